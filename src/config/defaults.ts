@@ -1,0 +1,18 @@
+/** Every default, with durations in milliseconds. The schema, the tuner and the docs' tests read them from here. */
+export const DEFAULTS = {
+  connectMs: 1000,
+  windowMs: 30_000,
+  minCalls: 10,
+  failureRate: 0.5,
+  slowRate: 0.8,
+  cooldown: { initial: 30_000, factor: 2, max: 120_000, jitter: 0.1 },
+  probes: 3,
+  bulkheadMax: 100,
+  bulkheadQueue: 0,
+  /** A call waits in the bulkhead's queue for at most this share of its total timeout. */
+  maxWaitShare: 0.1,
+  /** Abandoned work is written off after this many total timeouts, but no sooner than `minWriteOffMs`. */
+  writeOffTimeouts: 10,
+  minWriteOffMs: 60_000,
+  recordMaxBytes: 100_000_000,
+} as const;

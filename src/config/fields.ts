@@ -1,0 +1,80 @@
+import { inspect } from 'node:util';
+import * as v from 'valibot';
+import { DURATION_PATTERN, MAX_DURATION_MS, parseDuration } from './duration.ts';
+
+// The kinds of value that options are made of. Each message finishes a sentence that starts with the option's path.
+
+type Field<Output> = v.GenericSchema<unknown, Output>;
+type Message = (issue: v.BaseIssue<unknown>) => string;
+
+/** A value as a message quotes it: short, on one line, with control characters escaped. */
+export function quote(value: unknown): string {
+  return inspect(value, { depth: 0, maxStringLength: 80, maxArrayLength: 3, breakLength: Number.POSITIVE_INFINITY });
+}
+
+/** The message for a wrong value, ending in the given fix. */
+export function wrong(fix: string): Message {
+  return ({ input }) => `is ${quote(input)}; ${fix}`;
+}
+
+/** A duration above zero, read as milliseconds. */
+export function duration(about: string): Field<number> {
+  const message = wrong("give milliseconds above 0, or a number with a unit such as '800ms', '1.5s' or '2m'");
+  return v.pipe(
+    v.union(
+      [v.pipe(v.number(), v.gtValue(0, message)), v.pipe(v.string(), v.regex(DURATION_PATTERN, message))],
+      message,
+    ),
+    v.description(about),
+    v.transform(parseDuration),
+    v.gtValue(0, message),
+    v.maxValue(MAX_DURATION_MS, ({ input }) => `is ${input} ms; the longest duration is 24 days`),
+  );
+}
+
+/** A whole number within bounds. */
+export function count(min: number, max: number, about: string): Field<number> {
+  const message = wrong(`give a whole number from ${min} to ${max}`);
+  return v.pipe(
+    v.number(message),
+    v.integer(message),
+    v.minValue(min, message),
+    v.maxValue(max, message),
+    v.description(about),
+  );
+}
+
+/** A share of a whole, up to 1. */
+export function share(lowest: 'from 0' | 'above 0', about: string): Field<number> {
+  const message: Message = ({ input }) => {
+    const percent = Number.parseFloat(String(input));
+    const fix = percent > 1 && percent <= 100 ? `use ${percent / 100}` : `give a number ${lowest} up to 1`;
+    return `is ${quote(input)}; it is a share, so ${fix}`;
+  };
+  return v.pipe(
+    v.number(message),
+    lowest === 'from 0' ? v.minValue<number, 0, Message>(0, message) : v.gtValue<number, 0, Message>(0, message),
+    v.maxValue(1, message),
+    v.description(about),
+  );
+}
+
+/** A group of options in which an unknown key is an error. `example` shows the group with its required keys. */
+export function group<const Entries extends v.ObjectEntries>(
+  entries: Entries,
+  example: string,
+): v.StrictObjectSchema<Entries, Message> {
+  return v.strictObject(entries, ({ expected, input }) => {
+    if (expected === 'never') return `is not an option; ${suggestKey(String(input), Object.keys(entries))}`;
+    if (expected === 'Object') return `is ${quote(input)}; give options such as ${example}`;
+    return `is missing and has no default; add it, as in ${example}`;
+  });
+}
+
+function suggestKey(unknown: string, known: readonly string[]): string {
+  const plain = unknown.toLowerCase().replace(/[^a-z]/g, '');
+  const meant = known.find((key) => key.toLowerCase() === plain);
+  if (meant !== undefined) return `write it as ${meant}`;
+  if (unknown === 'origin') return "only httpDependency() from 'switchgear/http' takes one";
+  return `the options here are ${known.join(', ')}`;
+}

@@ -1,0 +1,78 @@
+import type { Settings } from '../core/settings.ts';
+import { ConfigError } from './error.ts';
+import { quote } from './fields.ts';
+import type { DependencyOptions, HttpDependencyOptions } from './options.ts';
+import { checkOptions, toSettings } from './resolve.ts';
+import { fileEntrySchema, httpSchema } from './schema.ts';
+import { readYamlFile, type YamlFile } from './yaml-file.ts';
+
+/** One dependency of a configuration file: its settings with the defaults filled in, valid as options. */
+export type ConfiguredDependency = Settings & Pick<DependencyOptions, 'record'> & { readonly origin?: string };
+
+/** A checked `switchgear.yaml`. */
+export interface Config {
+  /** Every dependency in the file, by name. */
+  readonly dependencies: Readonly<Record<string, ConfiguredDependency>>;
+  /** The options for `dependency(name, …)`. A key of `extra` replaces the file's. */
+  options(name: string, extra?: Partial<DependencyOptions>): DependencyOptions;
+  /** The options for `httpDependency(name, …)`. Give the `origin` in `extra` if the file has none. */
+  httpOptions(name: string, extra?: Partial<HttpDependencyOptions>): HttpDependencyOptions;
+}
+
+/** Reads and checks a `switchgear.yaml`. Any fault is a `ConfigError` that names the file, the line and the fix. */
+export function loadConfig(path: string = 'switchgear.yaml'): Config {
+  const file = readYamlFile(path);
+  const dependencies: Record<string, ConfiguredDependency> = Object.create(null);
+  for (const [name, options] of entriesOf(file)) {
+    dependencies[name] = located(file, name, () => {
+      const checked = checkOptions(name, fileEntrySchema, options);
+      return { ...checked, ...toSettings(name, checked) };
+    });
+  }
+
+  const find = (name: string): ConfiguredDependency => {
+    const found = dependencies[name];
+    if (found !== undefined) return found;
+    throw new ConfigError(`${path}: has no dependency ${quote(name)}; it has ${Object.keys(dependencies).join(', ')}`);
+  };
+  return {
+    dependencies,
+    options(name, extra): DependencyOptions {
+      const { origin: _, ...options } = find(name);
+      return { ...options, ...extra };
+    },
+    httpOptions(name, extra): HttpDependencyOptions {
+      const options = { ...find(name), ...extra };
+      located(file, name, () => checkOptions(name, httpSchema, options));
+      return options as HttpDependencyOptions;
+    },
+  };
+}
+
+function entriesOf({ content, locate }: YamlFile): [string, unknown][] {
+  const shape = "it should start with 'dependencies:', and have each dependency's name and options under that";
+  if (content === null) throw new ConfigError(`${locate([])}: the file is empty; ${shape}`);
+  if (!isMapping(content)) throw new ConfigError(`${locate([])}: this is no Switchgear configuration; ${shape}`);
+
+  const unknown = Object.keys(content).find((key) => key !== 'dependencies');
+  if (unknown !== undefined)
+    throw new ConfigError(`${locate([unknown])}: ${quote(unknown)} is not an option; ${shape}`);
+
+  const entries = isMapping(content.dependencies) ? Object.entries(content.dependencies) : [];
+  if (entries.length === 0) throw new ConfigError(`${locate(['dependencies'])}: no dependency is named; ${shape}`);
+  return entries;
+}
+
+function isMapping(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function located<T>(file: YamlFile, name: string, check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    const path = ['dependencies', name, ...error.path];
+    throw new ConfigError(`${file.locate(path)}: ${error.message}`, path);
+  }
+}

@@ -1,0 +1,103 @@
+import type { ConnectionOptions } from 'node:tls';
+import type { Verdict } from '../core/verdict.ts';
+import type { Duration } from './duration.ts';
+
+/** How long a call may take. */
+export interface TimeoutOptions {
+  /** DNS, TCP and TLS. `httpDependency` enforces it; `dependency` hands it to the work, for its driver. */
+  connect?: Duration | undefined;
+  /** The wait for headers and each gap in the body. Enforced or handed on like `connect`. */
+  read?: Duration | undefined;
+  /** The whole call, with queueing and the response body. */
+  total: Duration;
+}
+
+/** When a breaker opens, and how it finds out that its dependency is back. */
+export interface BreakerOptions {
+  /** The recent outcomes that are judged: a span of time or a number of calls. */
+  window?: { time: Duration; calls?: never } | { calls: number; time?: never } | undefined;
+  /** The outcomes that the window must hold before the breaker can open. */
+  minCalls?: number | undefined;
+  /** The share of failures, above 0 and up to 1, at which it opens. */
+  failureRate?: number | undefined;
+  /** Also opens it when the share `rate` of calls take longer than `after`. */
+  slow?: { after: Duration; rate?: number | undefined } | undefined;
+  /** How long it stays open: `initial`, times `factor` per failed round of probes up to `max`, plus up to `jitter` of that. */
+  cooldown?:
+    | {
+        initial?: Duration | undefined;
+        factor?: number | undefined;
+        max?: Duration | undefined;
+        jitter?: number | undefined;
+      }
+    | undefined;
+  /** The calls let through after a cooldown. All must succeed to close the breaker. */
+  probes?: number | undefined;
+}
+
+/** How many calls may be under way at once. */
+export interface BulkheadOptions {
+  /** The calls that may run at once. */
+  max?: number | undefined;
+  /** The further calls that may wait for a slot. */
+  queue?: number | undefined;
+  /** How long a call may wait for a slot. */
+  maxWait?: Duration | undefined;
+  /** How long work that ignores its signal keeps its slot after its caller was answered. */
+  writeOffAfter?: Duration | undefined;
+}
+
+/** What `classify` is shown: the work's value or its error, and the HTTP status if there was one. */
+export type CallResult =
+  | { ok: true; value: unknown; error?: undefined; status: number | undefined }
+  | { ok: false; value?: undefined; error: unknown; status: number | undefined };
+
+/** Says what a result means for the breaker; `undefined` keeps the usual rules. */
+export type Classify = (result: CallResult) => Verdict | undefined;
+
+/** A pending wake-up. */
+export interface Timer {
+  cancel(): void;
+  /** Sets whether the timer keeps the process alive. */
+  keepAlive(on: boolean): void;
+}
+
+/** A dependency's source of time. */
+export interface Clock {
+  /** The epoch time, in milliseconds, at which `now()` was 0. */
+  readonly originMs: number;
+  /** Monotonic time in milliseconds. */
+  now(): number;
+  /** Calls `wake` once, at about `atMs` on this clock. */
+  wakeAt(atMs: number, wake: () => void): Timer;
+}
+
+/** Where calls are recorded for the tuner. */
+export interface RecordOptions {
+  /** A JSON Lines file, which several dependencies may share. */
+  path: string;
+  /** The most that the file and its one older part, `<path>.1`, take up together. */
+  maxBytes?: number | undefined;
+}
+
+/** The options of `dependency()`. */
+export interface DependencyOptions {
+  /** Required, because no default is safe. */
+  timeout: TimeoutOptions;
+  breaker?: BreakerOptions | undefined;
+  bulkhead?: BulkheadOptions | undefined;
+  /** Records every call for the tuner: a file's path, or the path with a size limit. */
+  record?: string | RecordOptions | undefined;
+  classify?: Classify | undefined;
+  /** For tests: `fakeClock()` from `switchgear/testing`. */
+  clock?: Clock | undefined;
+}
+
+/** The options of `httpDependency()`. */
+export interface HttpDependencyOptions extends DependencyOptions {
+  /** The scheme, host and port that every request goes to. */
+  origin: string | URL;
+  timeout: TimeoutOptions & { read: Duration };
+  /** Passed to `tls.connect`, for a private CA or a client certificate. */
+  tls?: ConnectionOptions | undefined;
+}

@@ -1,0 +1,17 @@
+import type { Outcome } from '../core/verdict.ts';
+
+/** The version of the recorded calls that this release writes. The tuner reads it and every earlier one. */
+export const RECORD_VERSION = 1;
+
+/** One line of a recording: what the library writes and the tuner reads. */
+export interface RecordedCall {
+  readonly v: number;
+  /** The call's start, in ISO 8601. */
+  readonly timestamp: string;
+  readonly dependency: string;
+  readonly operation: string | undefined;
+  readonly duration_ms: number;
+  readonly outcome: Outcome;
+  readonly reason: string | undefined;
+  readonly status: number | undefined;
+}

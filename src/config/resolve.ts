@@ -1,0 +1,86 @@
+import * as v from 'valibot';
+import type { BreakerSettings, Settings } from '../core/settings.ts';
+import { DEFAULTS } from './defaults.ts';
+import { formatDuration, MAX_DURATION_MS } from './duration.ts';
+import { ConfigError } from './error.ts';
+import { quote } from './fields.ts';
+import type { DependencyOptions } from './options.ts';
+import { type CheckedOptions, dependencySchema } from './schema.ts';
+
+/** Checks a dependency's options against a schema, and throws a `ConfigError` for the first fault. */
+export function checkOptions<Checked>(
+  name: string,
+  schema: v.GenericSchema<unknown, Checked>,
+  options: unknown,
+): Checked {
+  if (typeof name !== 'string' || name === '') {
+    throw new ConfigError(`A dependency's name is ${quote(name)}; give a name such as 'inventory' first`);
+  }
+  const result = v.safeParse(schema, options);
+  if (result.success) return result.output;
+
+  // A misspelt key also shows up as a missing one, and the misspelling is the better clue.
+  const issue = result.issues.find(({ expected }) => expected === 'never') ?? result.issues[0];
+  const inner = issue.issues?.find(({ path }) => path !== undefined);
+  const path = [...(issue.path ?? []), ...(inner?.path ?? [])].map(({ key }) => String(key));
+  throw fault(name, path, (inner ?? issue).message);
+}
+
+/** Fills in the defaults of checked options, and rejects those that contradict each other. */
+export function toSettings(name: string, { timeout, breaker, bulkhead = {} }: CheckedOptions): Settings {
+  const writeOffMs = Math.max(DEFAULTS.minWriteOffMs, timeout.total * DEFAULTS.writeOffTimeouts);
+  return {
+    timeout: Object.freeze(timeout) as Settings['timeout'],
+    breaker: toBreakerSettings(name, breaker),
+    bulkhead: {
+      max: bulkhead.max ?? DEFAULTS.bulkheadMax,
+      queue: bulkhead.queue ?? DEFAULTS.bulkheadQueue,
+      maxWait: bulkhead.maxWait ?? Math.ceil(timeout.total * DEFAULTS.maxWaitShare),
+      writeOffAfter: bulkhead.writeOffAfter ?? Math.min(writeOffMs, MAX_DURATION_MS),
+    },
+  };
+}
+
+/** Checks options and fills in their defaults. */
+export function resolveSettings(name: string, options: DependencyOptions): Settings {
+  return toSettings(name, checkOptions(name, dependencySchema, options));
+}
+
+// Where a default would contradict a value that was given, the default yields.
+function toBreakerSettings(name: string, breaker: CheckedOptions['breaker'] = {}): BreakerSettings {
+  const { window: { time, calls } = {}, slow, cooldown = {} } = breaker;
+  if (time !== undefined && calls !== undefined) {
+    throw fault(name, ['breaker', 'window'], 'has both time and calls; keep one of them');
+  }
+
+  const minCalls = breaker.minCalls ?? Math.min(DEFAULTS.minCalls, calls ?? DEFAULTS.minCalls);
+  if (calls !== undefined && minCalls > calls) {
+    const problem = `is ${minCalls}, but the window holds ${calls} calls, so it could never open; use ${calls} or less`;
+    throw fault(name, ['breaker', 'minCalls'], problem);
+  }
+
+  const initial = cooldown.initial ?? Math.min(DEFAULTS.cooldown.initial, cooldown.max ?? DEFAULTS.cooldown.initial);
+  const max = cooldown.max ?? Math.max(DEFAULTS.cooldown.max, initial);
+  if (max < initial) {
+    const problem = `is ${formatDuration(max)}, below the initial cooldown; use ${formatDuration(initial)} or more`;
+    throw fault(name, ['breaker', 'cooldown', 'max'], problem);
+  }
+
+  return {
+    window: calls === undefined ? { time: time ?? DEFAULTS.windowMs } : { calls },
+    minCalls,
+    failureRate: breaker.failureRate ?? DEFAULTS.failureRate,
+    ...(slow && { slow: { after: slow.after, rate: slow.rate ?? DEFAULTS.slowRate } }),
+    cooldown: {
+      initial,
+      factor: cooldown.factor ?? DEFAULTS.cooldown.factor,
+      max,
+      jitter: cooldown.jitter ?? DEFAULTS.cooldown.jitter,
+    },
+    probes: breaker.probes ?? DEFAULTS.probes,
+  };
+}
+
+function fault(name: string, path: readonly string[], problem: string): ConfigError {
+  return new ConfigError(`${name}: ${path.join('.') || 'its configuration'} ${problem}`, path);
+}

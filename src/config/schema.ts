@@ -1,0 +1,145 @@
+import type { ConnectionOptions } from 'node:tls';
+import * as v from 'valibot';
+import { DEFAULTS } from './defaults.ts';
+import { formatDuration } from './duration.ts';
+import { count, duration, group, quote, share, wrong } from './fields.ts';
+import type { Classify, Clock } from './options.ts';
+
+const MAX_COUNT = 1_000_000;
+const { cooldown } = DEFAULTS;
+
+const connect = v.optional(duration(`DNS, TCP and TLS. Default for HTTP: ${formatDuration(DEFAULTS.connectMs)}.`));
+const read = duration('The wait for headers, and each gap in the body. Required for HTTP.');
+const total = duration('The whole call, with queueing and the response body.');
+const factorMessage = wrong('give a number from 1 (no back-off) to 100');
+const pathMessage = wrong("give a file's path, such as 'calls.jsonl'");
+const path = v.pipe(v.string(pathMessage), v.minLength(1, pathMessage), v.description('A JSON Lines file.'));
+
+const breaker = group(
+  {
+    window: v.optional(
+      v.pipe(
+        group(
+          {
+            time: v.optional(duration(`Judge the calls of this long. Default: ${formatDuration(DEFAULTS.windowMs)}.`)),
+            calls: v.optional(count(1, MAX_COUNT, 'Judge this many of the latest calls.')),
+          },
+          "{ time: '30s' } or { calls: 100 }",
+        ),
+        v.metadata({ maxProperties: 1 }),
+      ),
+    ),
+    minCalls: v.optional(count(1, MAX_COUNT, `Outcomes needed before it can open. Default: ${DEFAULTS.minCalls}.`)),
+    failureRate: v.optional(share('above 0', `The share of failures that opens it. Default: ${DEFAULTS.failureRate}.`)),
+    slow: v.optional(
+      group(
+        {
+          after: duration('A call that takes longer than this is slow.'),
+          rate: v.optional(share('above 0', `The share of slow calls that opens it. Default: ${DEFAULTS.slowRate}.`)),
+        },
+        "{ after: '400ms' }",
+      ),
+    ),
+    cooldown: v.optional(
+      group(
+        {
+          initial: v.optional(duration(`The first wait while open. Default: ${formatDuration(cooldown.initial)}.`)),
+          factor: v.optional(
+            v.pipe(
+              v.number(factorMessage),
+              v.minValue(1, factorMessage),
+              v.maxValue(100, factorMessage),
+              v.description(`Multiplies the wait after a failed probe. Default: ${cooldown.factor}.`),
+            ),
+          ),
+          max: v.optional(duration(`The longest wait, before jitter. Default: ${formatDuration(cooldown.max)}.`)),
+          jitter: v.optional(share('from 0', `Lengthens each wait by up to this share. Default: ${cooldown.jitter}.`)),
+        },
+        "{ initial: '30s' }",
+      ),
+    ),
+    probes: v.optional(count(1, MAX_COUNT, `Calls that must succeed to close it. Default: ${DEFAULTS.probes}.`)),
+  },
+  '{ failureRate: 0.5 }',
+);
+
+const bulkhead = group(
+  {
+    max: v.optional(count(1, MAX_COUNT, `Calls that may run at once. Default: ${DEFAULTS.bulkheadMax}.`)),
+    queue: v.optional(count(0, MAX_COUNT, `Calls that may wait for a slot. Default: ${DEFAULTS.bulkheadQueue}.`)),
+    maxWait: v.optional(duration(`The longest wait for a slot. Default: ${DEFAULTS.maxWaitShare} of timeout.total.`)),
+    writeOffAfter: v.optional(duration('How long work keeps its slot after its caller was answered.')),
+  },
+  '{ max: 100 }',
+);
+
+const recordGroup = group(
+  {
+    path,
+    maxBytes: v.optional(count(10_000, 1e12, `The most disk space to use. Default: ${DEFAULTS.recordMaxBytes}.`)),
+  },
+  "{ path: 'calls.jsonl' }",
+);
+
+const origin = v.pipe(
+  v.string(wrong("give a URL such as 'https://catalog.internal'")),
+  v.description('The scheme, host and port of an HTTP dependency.'),
+  v.check(isOrigin, ({ input }) => {
+    // A URL's password or query may be a secret, and this message may reach a log.
+    const shown = quote(input.replace(/[^/]*@/, '***@').replace(/\?.*/, '?***'));
+    return `is ${shown}; give only http:// or https://, a host and a port, as in 'https://catalog.internal'`;
+  }),
+);
+
+function isOrigin(text: string): boolean {
+  if (!URL.canParse(text)) return false;
+  const url = new URL(text);
+  return /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`;
+}
+
+const dataEntries = {
+  timeout: group({ connect, read: v.optional(read), total }, "{ total: '800ms' }"),
+  breaker: v.optional(breaker),
+  bulkhead: v.optional(bulkhead),
+  record: v.optional(v.union([path, recordGroup], pathMessage)),
+};
+
+const codeEntries = {
+  classify: v.optional(v.custom<Classify>((value) => typeof value === 'function', wrong('give a function'))),
+  clock: v.optional(
+    v.custom<Clock>(
+      (value) => typeof (value as Clock | null)?.wakeAt === 'function',
+      wrong("give fakeClock() from 'switchgear/testing'"),
+    ),
+  ),
+};
+
+const EXAMPLE = "{ timeout: { total: '800ms' } }";
+
+/** The options of `dependency()`. */
+export const dependencySchema = group({ ...dataEntries, ...codeEntries }, EXAMPLE);
+
+/** The options of `httpDependency()`. */
+export const httpSchema = group(
+  {
+    ...dataEntries,
+    ...codeEntries,
+    origin: v.pipe(
+      v.unknown(),
+      v.transform((value) => (value instanceof URL ? value.href : value)),
+      origin,
+    ),
+    timeout: group({ connect, read, total }, "{ read: '400ms', total: '1.5s' }"),
+    // The value is not quoted: it may be a private key.
+    tls: v.optional(
+      v.custom<ConnectionOptions>((value) => typeof value === 'object', 'must be an object such as { ca }'),
+    ),
+  },
+  "{ origin: 'https://catalog.internal', timeout: { read: '400ms', total: '1.5s' } }",
+);
+
+/** One dependency in `switchgear.yaml`. */
+export const fileEntrySchema = group({ origin: v.optional(origin), ...dataEntries }, EXAMPLE);
+
+/** Options that passed any of these schemas, with durations in milliseconds. */
+export type CheckedOptions = v.InferOutput<typeof dependencySchema>;

@@ -1,0 +1,76 @@
+/** Something due at a time. The schedule keeps its books in these fields; start `position` at `UNSCHEDULED`. */
+export interface Scheduled {
+  dueAtMs: number;
+  position: number;
+  sequence: number;
+}
+
+/** The `position` of an entry that is in no schedule. */
+export const UNSCHEDULED = -1;
+
+/** Entries in the order they fall due, first come first served at equal times: a heap that can move or drop any entry. */
+export class Schedule<Entry extends Scheduled> {
+  private readonly heap: Entry[] = [];
+  /** The array never shrinks: giving back and regrowing its storage on every call shows in the benchmark. */
+  private size = 0;
+  private sequence = 0;
+
+  /** The entry that is due first. */
+  get first(): Entry | undefined {
+    return this.size === 0 ? undefined : this.heap[0];
+  }
+
+  /** Adds an entry, or moves it to a new time. */
+  set(entry: Entry, dueAtMs: number): void {
+    entry.dueAtMs = dueAtMs;
+    entry.sequence = this.sequence++;
+    this.place(entry, entry.position === UNSCHEDULED ? this.size++ : entry.position);
+  }
+
+  /** Drops an entry, if it is here. */
+  delete(entry: Entry): void {
+    const { position } = entry;
+    if (position === UNSCHEDULED) return;
+    entry.position = UNSCHEDULED;
+    const last = this.heap[--this.size] as Entry;
+    (this.heap as (Entry | undefined)[])[this.size] = undefined;
+    if (last !== entry) this.place(last, position);
+  }
+
+  /** Drops and returns the first entry if it is due by `nowMs`. */
+  takeDue(nowMs: number): Entry | undefined {
+    const { first } = this;
+    if (first === undefined || first.dueAtMs > nowMs) return undefined;
+    this.delete(first);
+    return first;
+  }
+
+  private place(entry: Entry, from: number): void {
+    const { heap, size } = this;
+    let at = from;
+    while (at > 0) {
+      const parent = heap[(at - 1) >> 1] as Entry;
+      if (!precedes(entry, parent)) break;
+      at = this.move(parent, at);
+    }
+    for (let left = at * 2 + 1; left < size; left = at * 2 + 1) {
+      let child = heap[left] as Entry;
+      if (left + 1 < size && precedes(heap[left + 1] as Entry, child)) child = heap[left + 1] as Entry;
+      if (!precedes(child, entry)) break;
+      at = this.move(child, at);
+    }
+    this.move(entry, at);
+  }
+
+  /** Puts an entry at a position, and returns the one it left. */
+  private move(entry: Entry, to: number): number {
+    const from = entry.position;
+    entry.position = to;
+    this.heap[to] = entry;
+    return from;
+  }
+}
+
+function precedes(a: Scheduled, b: Scheduled): boolean {
+  return a.dueAtMs < b.dueAtMs || (a.dueAtMs === b.dueAtMs && a.sequence < b.sequence);
+}

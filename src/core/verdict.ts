@@ -1,0 +1,16 @@
+/** What a finished call tells the breaker about its dependency. */
+export type Verdict = 'success' | 'failure' | 'ignored';
+
+/** How a call ended: with a verdict, given up by its caller, or never sent. */
+export type Outcome = Verdict | 'cancelled' | 'refused';
+
+/** Judges an HTTP status: a 4xx is the caller's mistake, unless it says that the upstream is slow or overloaded. */
+export function verdictOfStatus(status: number): Verdict {
+  if (status < 400) return 'success';
+  return status >= 500 || status === 408 || status === 429 ? 'failure' : 'ignored';
+}
+
+/** Whether a caller who gave up had waited so long that it counts as a hang. Else impatient callers would hide one. */
+export function looksHung(waitedMs: number, timeoutMs: number): boolean {
+  return waitedMs * 2 >= timeoutMs;
+}
