@@ -1,0 +1,174 @@
+import type { Duplex, Readable } from 'node:stream';
+import { type Dispatcher, errors } from 'undici';
+import { UNSCHEDULED } from '../core/schedule.ts';
+import { looksHung } from '../core/verdict.ts';
+import type { Deadline } from '../runtime/deadlines.ts';
+import type { Guard } from '../runtime/guard.ts';
+import type { Handler } from './handler.ts';
+import type { Borrower, Connection, Pool } from './pool.ts';
+
+/** What all requests to one HTTP dependency share. */
+export interface Upstream {
+  readonly guard: Guard;
+  readonly pool: Pool;
+  readonly timeoutsMs: { readonly connect: number; readonly read: number };
+}
+
+/** How an exchange ended: in full, by the upstream's fault, as a request that can't be sent, or by its consumer's wish. */
+export type Ending = 'complete' | 'broken' | 'invalid' | 'dropped';
+
+/** The call that an exchange belongs to. */
+export interface ExchangeOwner {
+  responded(status: number): void;
+  timedOut(phase: 'connect' | 'read', nowMs: number): void;
+  ended(exchange: Exchange, ending: Ending, error?: Error): void;
+}
+
+/** One request and its response, on the way between undici and the consumer, under the connect and read timeouts. */
+export class Exchange implements Handler, Borrower, Deadline {
+  dueAtMs = 0;
+  position = UNSCHEDULED;
+  sequence = 0;
+  extended = false;
+
+  readonly options: Dispatcher.DispatchOptions;
+  /** The response's status, once its headers are in. */
+  status: number | undefined;
+  done = false;
+  owner: ExchangeOwner | undefined;
+  private readonly upstream: Upstream;
+  private readonly consumer: Handler;
+  private connection: Connection | undefined;
+  /** Whom it is waiting for: the pool, the upstream (`connect`, `read`), or a consumer that has not read what it has. */
+  private waitingFor: 'pool' | 'connect' | 'read' | 'consumer' = 'pool';
+  private waitingSinceMs = 0;
+  private pausedMs = 0;
+
+  constructor(upstream: Upstream, options: Dispatcher.DispatchOptions, consumer: Handler) {
+    this.upstream = upstream;
+    this.options = options;
+    this.consumer = consumer;
+  }
+
+  /** Lets the consumer abort from now on. undici would wait until there is a connection. */
+  announce(): void {
+    this.consumer.onConnect?.((reason) => this.end('dropped', reason ?? new errors.RequestAbortedError()));
+  }
+
+  useConnection(connection: Connection): void {
+    this.connection = connection;
+    this.waitFor('connect');
+    const options = { ...this.options, headersTimeout: 0, bodyTimeout: 0 };
+    connection.client.dispatch(options, this as unknown as Dispatcher.DispatchHandler);
+  }
+
+  /** Stops it for its owner, who needs no word back. */
+  abort(reason: unknown): void {
+    this.owner = undefined;
+    this.end('dropped', reason as Error);
+  }
+
+  /** The time that the consumer has held the response up. */
+  heldUpMs(nowMs: number): number {
+    return this.pausedMs + (this.waitingFor === 'consumer' ? nowMs - this.waitingSinceMs : 0);
+  }
+
+  /** Whether the upstream has used half of the connect or read timeout that is running. */
+  hangs(nowMs: number): boolean {
+    const phase = this.waitingFor;
+    if (phase !== 'connect' && phase !== 'read') return false;
+    return looksHung(nowMs - this.waitingSinceMs, this.upstream.timeoutsMs[phase]);
+  }
+
+  due(nowMs: number): void {
+    this.owner?.timedOut(this.waitingFor === 'connect' ? 'connect' : 'read', nowMs);
+  }
+
+  onConnect(): void {
+    this.waitFor('read');
+  }
+
+  onBodySent(chunk: unknown): void {
+    if (this.status === undefined) this.waitFor('read');
+    this.consumer.onBodySent?.(chunk);
+  }
+
+  onRequestSent(): void {
+    this.consumer.onRequestSent?.();
+  }
+
+  onResponseStarted(): void {
+    this.consumer.onResponseStarted?.();
+  }
+
+  onUpgrade(status: number, headers: Buffer[], socket: Duplex): void {
+    this.status = status;
+    this.owner?.responded(status);
+    // The socket is the consumer's now, so closing the pool must not reach it.
+    this.connection?.disown();
+    if (this.end('complete')) this.consumer.onUpgrade?.(status, headers, socket);
+  }
+
+  onHeaders(status: number, headers: Buffer[], resume: () => void, statusText: string): boolean {
+    if (this.done) return true;
+    // An interim 1xx is not the answer, and earns no more time.
+    if (status < 200) return this.consumer.onHeaders?.(status, headers, resume, statusText) !== false;
+    this.status = status;
+    this.owner?.responded(status);
+    const resumed = (): void => {
+      if (this.done) return;
+      if (this.waitingFor === 'consumer') this.waitFor('read');
+      resume();
+    };
+    return this.flow(this.consumer.onHeaders?.(status, headers, resumed, statusText));
+  }
+
+  onData(chunk: Buffer): boolean {
+    return this.done || this.flow(this.consumer.onData?.(chunk));
+  }
+
+  onComplete(trailers: Buffer[] | null): void {
+    if (this.end('complete')) this.consumer.onComplete?.(trailers);
+  }
+
+  onError(error: Error): void {
+    const { code } = error as NodeJS.ErrnoException;
+    const ownBodyFailed = (this.options.body as Readable | null | undefined)?.errored === error;
+    this.end(ownBodyFailed || INVALID_REQUEST.has(code) ? 'invalid' : 'broken', error);
+  }
+
+  /** Ends it, once, and says whether this was the time. The consumer hears of any ending but `complete`. */
+  end(ending: Ending, error?: Error): boolean {
+    if (this.done) return false;
+    this.done = true;
+    const { guard, pool } = this.upstream;
+    guard.deadlines.clear(this);
+    if (this.connection === undefined) pool.withdraw(this);
+    else pool.giveBack(this.connection, ending === 'complete');
+    this.owner?.ended(this, ending, error);
+    if (ending !== 'complete') this.consumer.onError?.(error as Error);
+    return true;
+  }
+
+  private flow(wantsMore: boolean | undefined): boolean {
+    this.waitFor(wantsMore === false ? 'consumer' : 'read');
+    return wantsMore !== false;
+  }
+
+  private waitFor(next: 'connect' | 'read' | 'consumer'): void {
+    if (this.done) return;
+    const { guard, timeoutsMs } = this.upstream;
+    const nowMs = guard.clock.now();
+    this.pausedMs = this.heldUpMs(nowMs);
+    this.waitingFor = next;
+    this.waitingSinceMs = nowMs;
+    if (next === 'consumer') guard.deadlines.clear(this);
+    else guard.deadlines.set(this, nowMs + timeoutsMs[next]);
+  }
+}
+
+const INVALID_REQUEST: ReadonlySet<string | undefined> = new Set([
+  'UND_ERR_INVALID_ARG',
+  'UND_ERR_NOT_SUPPORTED',
+  'UND_ERR_REQ_CONTENT_LENGTH_MISMATCH',
+]);

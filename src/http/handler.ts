@@ -1,0 +1,88 @@
+import type { Duplex } from 'node:stream';
+import { type Dispatcher, util } from 'undici';
+
+/** The handler that undici 7 itself speaks, and so do `request` and the `fetch` built into Node 20 to 24. */
+export interface Handler {
+  onConnect?(abort: (reason?: Error) => void): void;
+  onBodySent?(chunk: unknown): void;
+  onRequestSent?(): void;
+  onResponseStarted?(): void;
+  onUpgrade?(status: number, headers: Buffer[], socket: Duplex): void;
+  onHeaders?(status: number, headers: Buffer[], resume: () => void, statusText: string): boolean | undefined;
+  onData?(chunk: Buffer): boolean | undefined;
+  onComplete?(trailers: Buffer[] | null): void;
+  onError?(error: Error): void;
+}
+
+/** Takes either of undici's two kinds of handler. Interceptors and later versions of `fetch` bring the other kind. */
+export function asHandler(handler: Dispatcher.DispatchHandler): Handler {
+  return handler.onRequestStart === undefined ? (handler as Handler) : new Controlled(handler);
+}
+
+/** Drives a handler that expects a controller, and is that controller. */
+class Controlled implements Handler, Dispatcher.DispatchController {
+  aborted = false;
+  paused = false;
+  reason: Error | null = null;
+  rawHeaders: Buffer[] | null = null;
+  rawTrailers: Buffer[] | null = null;
+  private readonly handler: Dispatcher.DispatchHandler;
+  private abortRequest: ((reason: Error) => void) | undefined;
+  private resumeBody: (() => void) | undefined;
+
+  constructor(handler: Dispatcher.DispatchHandler) {
+    this.handler = handler;
+  }
+
+  abort(reason: Error): void {
+    if (this.aborted) return;
+    this.aborted = true;
+    this.reason = reason;
+    this.abortRequest?.(reason);
+  }
+
+  pause(): void {
+    this.paused = true;
+  }
+
+  resume(): void {
+    if (!this.paused) return;
+    this.paused = false;
+    this.resumeBody?.();
+  }
+
+  onConnect(abort: (reason: Error) => void): void {
+    this.abortRequest = abort;
+    this.handler.onRequestStart?.(this, undefined);
+  }
+
+  onResponseStarted(): void {
+    this.handler.onResponseStarted?.();
+  }
+
+  onUpgrade(status: number, headers: Buffer[], socket: Duplex): void {
+    this.rawHeaders = headers;
+    this.handler.onRequestUpgrade?.(this, status, util.parseHeaders(headers), socket);
+  }
+
+  onHeaders(status: number, headers: Buffer[], resume: () => void, statusText: string): boolean {
+    this.rawHeaders = headers;
+    this.resumeBody = resume;
+    this.handler.onResponseStart?.(this, status, util.parseHeaders(headers), statusText);
+    return !this.paused;
+  }
+
+  onData(chunk: Buffer): boolean {
+    this.handler.onResponseData?.(this, chunk);
+    return !this.paused;
+  }
+
+  onComplete(trailers: Buffer[] | null): void {
+    this.rawTrailers = trailers;
+    this.handler.onResponseEnd?.(this, util.parseHeaders(trailers ?? []));
+  }
+
+  onError(error: Error): void {
+    this.handler.onResponseError?.(this, error);
+  }
+}

@@ -1,0 +1,179 @@
+import type { Outcome } from '../core/verdict.ts';
+import { Call } from '../runtime/call.ts';
+import type { CallOptions } from '../runtime/call-options.ts';
+import { TimeoutError, type TimeoutPhase } from '../runtime/errors.ts';
+import type { OutcomeReason } from '../runtime/events.ts';
+import { usualVerdict } from '../runtime/guard.ts';
+import { statusOf } from '../runtime/status.ts';
+import { Evidence } from './evidence.ts';
+import type { Ending, Exchange, ExchangeOwner, Upstream } from './exchange.ts';
+import { wrongOrigin } from './origin.ts';
+
+/** A call whose work makes HTTP requests. It is judged by their responses, and lasts until their bodies end. */
+export class HttpCall extends Call implements ExchangeOwner {
+  /** Set when the work is one request of our own making, and none of the user's code. */
+  lone = false;
+  private readonly upstream: Upstream;
+  private readonly exchanges = new Set<Exchange>();
+  private readonly evidence = new Evidence();
+  private abortedWith: { cause: unknown } | undefined;
+  private bodies: AbortController | undefined;
+  /** While streaming: what the caller was given, and whether a success still hangs on the body. */
+  private returned: unknown;
+  private awaitsBody = false;
+  private answeredAfterMs = 0;
+  private heldUpMs = 0;
+
+  constructor(upstream: Upstream, work: (call: HttpCall) => unknown, options: CallOptions<unknown>) {
+    super(upstream.guard, work, options);
+    this.upstream = upstream;
+  }
+
+  /** Whether its work is still going, so that a request made from it belongs to this call. */
+  get working(): boolean {
+    return this.stage === 'running' || this.stage === 'abandoned';
+  }
+
+  /** For `fetch`, whose body would otherwise fail with a bare "terminated" when we cut it off. */
+  get bodySignal(): AbortSignal {
+    this.bodies ??= new AbortController();
+    return this.bodies.signal;
+  }
+
+  /** Sends a request as part of this call. */
+  send(exchange: Exchange): void {
+    if (exchange.done) return;
+    if (this.abortedWith !== undefined || this.stage === 'ended') {
+      exchange.abort(this.abortedWith?.cause ?? new Error('The call had ended'));
+      return;
+    }
+    exchange.owner = this;
+    this.exchanges.add(exchange);
+    this.evidence.requested();
+    const error = wrongOrigin(this.upstream, exchange.options);
+    if (error === undefined) this.upstream.pool.borrow(exchange);
+    else exchange.end('invalid', error);
+  }
+
+  responded(status: number): void {
+    this.evidence.responded(status);
+  }
+
+  timedOut(phase: 'connect' | 'read', nowMs: number): void {
+    const error = new TimeoutError(this.guard.name, phase, this.upstream.timeoutsMs[phase]);
+    this.runInAsyncScope(() => this.interrupt(error, phase, nowMs));
+  }
+
+  ended(exchange: Exchange, ending: Ending, error?: Error): void {
+    const nowMs = this.guard.clock.now();
+    this.exchanges.delete(exchange);
+    this.heldUpMs = Math.max(this.heldUpMs, exchange.heldUpMs(nowMs));
+    this.evidence.ended(ending);
+    if (this.stage !== 'streaming') return;
+
+    this.runInAsyncScope(() => {
+      if (ending === 'broken' && this.awaitsBody) {
+        this.concludeBody(this.guard.judge(false, error, this.evidence.status), 'broken-body', nowMs);
+      }
+      if (this.exchanges.size > 0 || this.stage !== 'streaming') return;
+      this.leaveFlight('ended');
+      this.concludeBody('success', undefined, nowMs);
+      this.guard.freeSlot();
+    });
+  }
+
+  protected override perform(): unknown {
+    const work = this.work as (call: HttpCall) => unknown;
+    return work(this);
+  }
+
+  protected override complete(ok: boolean, result: unknown): void {
+    const { guard, evidence } = this;
+    const status = statusOf(ok, result) ?? evidence.status;
+    const badArgument = !ok && (evidence.invalid || (this.lone && evidence.requests === 0));
+    const usual = badArgument ? 'ignored' : usualVerdict(ok && !evidence.broken, status);
+    const verdict = guard.judge(ok, result, status, usual);
+    // `classify` is the user's code, and may have cancelled this very call.
+    if (this.stage !== 'running') {
+      this.workEnded(ok, result);
+      return;
+    }
+
+    const nowMs = guard.clock.now();
+    if (this.exchanges.size > 0 && (verdict !== 'failure' || this.fallback === undefined)) {
+      this.stage = 'streaming';
+      this.returned = result;
+      this.answeredAfterMs = this.elapsedMs(nowMs);
+      this.awaitsBody = verdict === 'success';
+      if (!this.awaitsBody) this.conclude(verdict, undefined, status, nowMs);
+    } else {
+      this.leaveFlight('ended');
+      if (this.exchanges.size > 0) this.abortExchanges(new Error('The fallback answered in place of this response'));
+      this.conclude(verdict, undefined, status, nowMs);
+      guard.freeSlot();
+    }
+    this.answer(verdict, ok, result, status);
+  }
+
+  protected override interrupt(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {
+    if (this.stage !== 'streaming') {
+      super.interrupt(cause, phase, nowMs);
+      return;
+    }
+    this.leaveFlight('ended');
+    for (const exchange of this.exchanges) this.heldUpMs = Math.max(this.heldUpMs, exchange.heldUpMs(nowMs));
+    if (this.awaitsBody && this.callerHeldBodyUp(phase, nowMs)) {
+      this.concludeBody('success', undefined, nowMs);
+    } else if (this.awaitsBody) {
+      const reason = phase === undefined ? 'cancelled' : (`timeout-${phase}` as const);
+      this.concludeBody(this.outcomeOfInterruption(cause, phase, nowMs), reason, nowMs);
+    }
+    this.abortExchanges(cause);
+    this.guard.freeSlot();
+  }
+
+  protected override hangs(nowMs: number): boolean {
+    return super.hangs(nowMs) || [...this.exchanges].some((exchange) => exchange.hangs(nowMs));
+  }
+
+  protected override abortWork(cause: unknown): void {
+    this.abortExchanges(cause);
+    super.abortWork(cause);
+    // With its request gone, such work is over, and a caller who tries again at once must find the slot free.
+    if (this.lone) this.workEnded(false, cause);
+  }
+
+  protected override workedMs(nowMs: number): number {
+    return this.elapsedMs(nowMs) - this.heldUpMs;
+  }
+
+  /** Whether the body is unfinished because the caller never read it, or was slower than the upstream. */
+  private callerHeldBodyUp(phase: TimeoutPhase | undefined, nowMs: number): boolean {
+    const bodyMs = this.elapsedMs(nowMs) - this.answeredAfterMs;
+    if (isUnread(this.returned)) this.heldUpMs = Math.max(this.heldUpMs, bodyMs);
+    else if (phase === 'read' || phase === 'connect') return false;
+    return this.heldUpMs * 2 >= bodyMs;
+  }
+
+  private concludeBody(outcome: Outcome, reason: OutcomeReason | undefined, nowMs: number): void {
+    if (!this.awaitsBody) return;
+    this.awaitsBody = false;
+    this.conclude(outcome, reason, this.evidence.status, nowMs);
+  }
+
+  private abortExchanges(cause: unknown): void {
+    this.abortedWith = { cause };
+    const exchanges = [...this.exchanges];
+    this.exchanges.clear();
+    for (const exchange of exchanges) exchange.owner = undefined;
+    this.bodies?.abort(cause);
+    for (const exchange of exchanges) exchange.abort(cause);
+  }
+}
+
+/** Whether this is a response, from `fetch` or `request`, whose body nobody has begun to read. */
+function isUnread(value: unknown): boolean {
+  if (value instanceof Response) return !value.bodyUsed && value.body?.locked === false;
+  const body = (value as { body?: { bodyUsed?: unknown; readableFlowing?: unknown } } | null | undefined)?.body;
+  return body?.bodyUsed === false && body.readableFlowing === null;
+}

@@ -1,0 +1,93 @@
+import type { Socket } from 'node:net';
+import type { ConnectionOptions } from 'node:tls';
+import { buildConnector, Client } from 'undici';
+
+/** One keep-alive connection, made on first use and again whenever the upstream has closed it. */
+export class Connection {
+  readonly client: Client;
+  private socket: Socket | undefined;
+
+  constructor(origin: string, connector: buildConnector.connector) {
+    // undici's timers tick twice a second and can't fire in under one, so they are off and ours run instead.
+    this.client = new Client(origin, {
+      headersTimeout: 0,
+      bodyTimeout: 0,
+      connect: (options, callback) => {
+        this.socket = connector(options, callback) as unknown as Socket;
+      },
+    });
+  }
+
+  /** Lets go of a socket that an upgrade has handed to someone else. */
+  disown(): void {
+    this.socket = undefined;
+  }
+
+  /** Ends it at once. The client alone would leave a socket that is still connecting. */
+  destroy(): void {
+    this.client.destroy(() => {});
+    this.socket?.destroy();
+  }
+}
+
+/** A request that needs a connection. */
+export interface Borrower {
+  useConnection(connection: Connection): void;
+}
+
+/**
+ * One origin's connections, each lent to one request at a time. undici's own `Pool` can neither take a request out of
+ * its queue nor stop a connect, so a call that gave up would keep its slot or its socket.
+ */
+export class Pool {
+  readonly origin: string;
+  private readonly connector: buildConnector.connector;
+  private readonly size: number;
+  private readonly idle: Connection[] = [];
+  /** Only an operation that makes several requests at once can find every connection lent. */
+  private readonly waiting = new Set<Borrower>();
+  private lent = 0;
+
+  constructor(origin: string, size: number, tls: ConnectionOptions | undefined) {
+    this.origin = origin;
+    this.size = size;
+    this.connector = buildConnector({ ...tls, timeout: 0 } as buildConnector.BuildOptions);
+  }
+
+  /** Lends a connection now, or when one comes back. */
+  borrow(borrower: Borrower): void {
+    if (this.lent === this.size) {
+      this.waiting.add(borrower);
+      return;
+    }
+    this.lent++;
+    borrower.useConnection(this.idle.pop() ?? new Connection(this.origin, this.connector));
+  }
+
+  /** Takes a borrower out of the line. */
+  withdraw(borrower: Borrower): void {
+    this.waiting.delete(borrower);
+  }
+
+  /** Takes a connection back. One whose request didn't end cleanly is never used again. */
+  giveBack(connection: Connection, clean: boolean): void {
+    this.lent--;
+    if (clean) this.idle.push(connection);
+    else connection.destroy();
+    // Not at once: the waiters may be about to be aborted along with the request that just ended.
+    if (this.waiting.size > 0) queueMicrotask(() => this.serveWaiting());
+  }
+
+  /** Closes every connection. None may be lent. */
+  close(): void {
+    for (const connection of this.idle.splice(0)) connection.destroy();
+  }
+
+  private serveWaiting(): void {
+    for (const borrower of this.waiting) {
+      if (this.lent === this.size) return;
+      this.waiting.delete(borrower);
+      this.borrow(borrower);
+    }
+  }
+}

@@ -1,0 +1,47 @@
+import { type Duration, parseDuration } from '../config/duration.ts';
+import { quote } from '../config/fields.ts';
+
+/** The caller's own limits on a call. */
+export interface CallerLimits {
+  /** Cancels the call, which then rejects with the signal's reason. */
+  signal?: AbortSignal | null | undefined;
+  /** When the caller needs an answer: a duration from now, a `Date`, or a time like `Date.now() + 200`. */
+  deadline?: Duration | Date | undefined;
+}
+
+/** The options of one call. */
+export interface CallOptions<Fallback = never> extends CallerLimits {
+  /** Answers in place of a call that failed, timed out or was refused. */
+  fallback?: ((cause: unknown) => Fallback | PromiseLike<Fallback>) | undefined;
+  /** Names the call site in events and recordings. */
+  operation?: string | undefined;
+}
+
+/** As a duration this would be over 30 years, so a number above it can only be an epoch time. */
+const EPOCH_FROM_MS = 1e12;
+
+/** Throws for work or options that would otherwise fail later, with a slot taken or in the middle of an outage. */
+export function checkCall(dependency: string, work: unknown, options: CallOptions<unknown>): void {
+  const { signal, fallback, operation } = options;
+  if (typeof work !== 'function') {
+    throw new TypeError(`${dependency}: the work is not a function; pass one that starts it, as in () => db.query()`);
+  }
+  if (fallback !== undefined && typeof fallback !== 'function') {
+    throw new TypeError(`${dependency}: fallback is ${quote(fallback)}; give a function, as in () => value`);
+  }
+  if (signal != null && (typeof signal.addEventListener !== 'function' || typeof signal.aborted !== 'boolean')) {
+    throw new TypeError(`${dependency}: signal is ${quote(signal)}; give an AbortSignal, such as controller.signal`);
+  }
+  if (operation !== undefined && typeof operation !== 'string') {
+    throw new TypeError(`${dependency}: operation is ${quote(operation)}; give a name, such as 'price'`);
+  }
+}
+
+/** The milliseconds that a caller's deadline leaves. */
+export function timeLeftMs(dependency: string, deadline: Duration | Date): number {
+  const ms = deadline instanceof Date ? deadline.getTime() : parseDuration(deadline);
+  if (Number.isNaN(ms)) {
+    throw new TypeError(`${dependency}: deadline is ${quote(deadline)}; give a duration such as '200ms', or a Date`);
+  }
+  return deadline instanceof Date || ms > EPOCH_FROM_MS ? ms - Date.now() : ms;
+}

@@ -1,0 +1,106 @@
+import { quote } from '../config/fields.ts';
+import type { DependencyOptions } from '../config/options.ts';
+import { checkOptions } from '../config/resolve.ts';
+import { dependencySchema } from '../config/schema.ts';
+import type { BreakerState } from '../core/breaker.ts';
+import type { Settings } from '../core/settings.ts';
+import type { CallContext } from './attempt.ts';
+import { Call } from './call.ts';
+import { type CallOptions, checkCall } from './call-options.ts';
+import type { DependencyEvents, Listener } from './events.ts';
+import { Guard } from './guard.ts';
+import { createOperation, type Operation, type OperationOptions } from './operation.ts';
+import type { Stats } from './stats.ts';
+
+/** One upstream, behind its own breaker, bulkhead and timeout. */
+export interface Dependency<Context = CallContext> {
+  readonly name: string;
+  /** The options in force, with the defaults filled in and durations in milliseconds. */
+  readonly settings: Settings;
+  /** The breaker's state now. Reading it uses no probe. */
+  readonly state: BreakerState;
+  /** Runs the work under the guard. */
+  call<Live, Fallback = never>(
+    work: (context: Context) => Live | PromiseLike<Live>,
+    options?: CallOptions<Fallback>,
+  ): Promise<Live | Fallback>;
+  /** Makes a named, guarded function with a standing fallback. */
+  operation<Args extends unknown[], Live, Fallback = never>(
+    name: string,
+    work: (context: Context, ...args: Args) => Live | PromiseLike<Live>,
+    options?: OperationOptions<NoInfer<Args>, Fallback>,
+  ): Operation<Args, Live, Fallback>;
+  /** Adds a listener, and returns the function that removes it. */
+  on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): () => void;
+  /** The dependency's figures now. */
+  stats(): Stats;
+  /** Takes no more calls, waits for those in flight, and writes out what is recorded. */
+  close(): Promise<void>;
+}
+
+const NO_OPTIONS: CallOptions = {};
+
+/** The face of a guard. `httpDependency` extends it. */
+export class GuardedDependency<Context> implements Dependency<Context> {
+  protected readonly guard: Guard;
+
+  constructor(guard: Guard) {
+    this.guard = guard;
+  }
+
+  get name(): string {
+    return this.guard.name;
+  }
+
+  get settings(): Settings {
+    return structuredClone(this.guard.settings);
+  }
+
+  get state(): BreakerState {
+    return this.guard.gate.breaker.stateAt(this.guard.clock.now());
+  }
+
+  call<Live, Fallback = never>(
+    work: (context: Context) => Live | PromiseLike<Live>,
+    options: CallOptions<Fallback> = NO_OPTIONS,
+  ): Promise<Live | Fallback> {
+    return new Promise((resolve, reject) => this.newCall(work, options).start(resolve, reject));
+  }
+
+  operation<Args extends unknown[], Live, Fallback = never>(
+    name: string,
+    work: (context: Context, ...args: Args) => Live | PromiseLike<Live>,
+    { fallback, ...unknown }: OperationOptions<Args, Fallback> = {},
+  ): Operation<Args, Live, Fallback> {
+    checkCall(this.name, work, { operation: name, fallback } as CallOptions);
+    for (const key of Object.keys(unknown)) {
+      throw new TypeError(`${this.name}: ${quote(key)} is not an option of an operation; it takes only fallback`);
+    }
+    return createOperation<Args, Live, Fallback>(
+      (args, options) => this.call((context) => work(context, ...args), options),
+      { operation: name, fallback },
+    );
+  }
+
+  on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): () => void {
+    this.guard.events.on(name, listener);
+    return () => this.guard.events.off(name, listener);
+  }
+
+  stats(): Stats {
+    return this.guard.stats();
+  }
+
+  close(): Promise<void> {
+    return this.guard.close();
+  }
+
+  protected newCall(work: (context: Context) => unknown, options: CallOptions<unknown>): Call {
+    return new Call(this.guard, work, options);
+  }
+}
+
+/** Guards the calls to one upstream. Make it once and share it: its breaker learns only from its own calls. */
+export function dependency(name: string, options: DependencyOptions): Dependency {
+  return new GuardedDependency(new Guard(name, checkOptions(name, dependencySchema, options)));
+}

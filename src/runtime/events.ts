@@ -1,0 +1,83 @@
+import type { Transition } from '../core/breaker.ts';
+import type { Outcome } from '../core/verdict.ts';
+import type { TimeoutPhase } from './errors.ts';
+
+/** Why a call had its outcome, where the outcome alone doesn't say. */
+export type OutcomeReason = 'circuit-open' | 'bulkhead-full' | `timeout-${TimeoutPhase}` | 'cancelled' | 'broken-body';
+
+/** The breaker changed its state. */
+export interface TransitionEvent extends Transition {
+  readonly dependency: string;
+}
+
+/** A call got its outcome. */
+export interface CallEvent {
+  readonly dependency: string;
+  readonly operation: string | undefined;
+  /** When the call was made, in epoch milliseconds. */
+  readonly startedAtMs: number;
+  /** How long the work ran, without any wait for a slot; 0 if it never ran. */
+  readonly durationMs: number;
+  readonly outcome: Outcome;
+  readonly reason: OutcomeReason | undefined;
+  readonly status: number | undefined;
+}
+
+/** A fallback is about to run. */
+export interface FallbackEvent {
+  readonly dependency: string;
+  readonly operation: string | undefined;
+  readonly cause: unknown;
+}
+
+/** A dependency's events, by name. */
+export interface DependencyEvents {
+  transition: TransitionEvent;
+  call: CallEvent;
+  fallback: FallbackEvent;
+}
+
+/** Hears one kind of event. Whatever it returns or throws, no call is affected. */
+export type Listener<Name extends keyof DependencyEvents> = (event: DependencyEvents[Name]) => unknown;
+
+/** Delivers events so that no listener can harm a call or another listener, which `EventEmitter` doesn't promise. */
+export class Events {
+  // The arrays are replaced, never changed, so a listener may add or remove listeners.
+  private readonly listeners: { [Name in keyof DependencyEvents]: readonly Listener<Name>[] } = {
+    transition: [],
+    call: [],
+    fallback: [],
+  };
+  private readonly warn: (culprit: string, error: unknown) => void;
+
+  constructor(warn: (culprit: string, error: unknown) => void) {
+    this.warn = warn;
+  }
+
+  /** Whether building this event is worth the cost. */
+  heard(name: keyof DependencyEvents): boolean {
+    return this.listeners[name].length > 0;
+  }
+
+  on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): void {
+    if (!Object.hasOwn(this.listeners, name)) {
+      throw new TypeError(`There is no event '${name}'; the events are ${Object.keys(this.listeners).join(', ')}`);
+    }
+    Object.assign(this.listeners, { [name]: [...this.listeners[name], listener] });
+  }
+
+  off<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): void {
+    Object.assign(this.listeners, { [name]: this.listeners[name].filter((each) => each !== listener) });
+  }
+
+  emit<Name extends keyof DependencyEvents>(name: Name, event: DependencyEvents[Name]): void {
+    for (const listener of this.listeners[name]) {
+      try {
+        const result = listener(event);
+        if (result instanceof Promise) result.catch((error) => this.warn(`a '${name}' listener`, error));
+      } catch (error) {
+        this.warn(`a '${name}' listener`, error);
+      }
+    }
+  }
+}

@@ -1,0 +1,127 @@
+import { inspect } from 'node:util';
+import { quote } from '../config/fields.ts';
+import type { Classify, Clock } from '../config/options.ts';
+import { toSettings } from '../config/resolve.ts';
+import type { CheckedOptions } from '../config/schema.ts';
+import type { Transition } from '../core/breaker.ts';
+import { Gate, type Ticket } from '../core/gate.ts';
+import type { Settings } from '../core/settings.ts';
+import { type Verdict, verdictOfStatus } from '../core/verdict.ts';
+import { Deadlines } from './deadlines.ts';
+import { Events } from './events.ts';
+import { Recorder } from './recorder.ts';
+import { Counters, type Stats } from './stats.ts';
+import { systemClock } from './system-clock.ts';
+
+/** A call in the bulkhead's queue. */
+export interface Waiter extends Ticket {
+  /** Offers it a slot; false if it can no longer use one. */
+  takeSlot(nowMs: number): boolean;
+}
+
+/** What the calls to one dependency share. */
+export class Guard {
+  readonly name: string;
+  readonly settings: Settings;
+  readonly clock: Clock;
+  readonly gate: Gate<Waiter>;
+  readonly deadlines: Deadlines;
+  readonly events = new Events((culprit, error) => this.warn(culprit, error));
+  readonly counters = new Counters();
+  readonly recorder: Recorder | undefined;
+  closed = false;
+  private readonly classify: Classify | undefined;
+  private inFlight = 0;
+  private drained: (() => void) | undefined;
+  private closing: Promise<void> | undefined;
+  private warned: Set<string> | undefined;
+
+  constructor(name: string, options: CheckedOptions) {
+    this.name = name;
+    this.settings = toSettings(name, options);
+    this.clock = options.clock ?? systemClock;
+    this.classify = options.classify;
+    this.gate = new Gate(this.settings, this);
+    this.deadlines = new Deadlines(this.clock);
+    this.recorder = options.record === undefined ? undefined : Recorder.for(options.record);
+  }
+
+  chance(): number {
+    return Math.random();
+  }
+
+  transitioned(transition: Transition): void {
+    if (transition.to === 'open') this.counters.trips++;
+    this.events.emit('transition', { dependency: this.name, ...transition });
+  }
+
+  /** The verdict on a value or an error: the user's `classify` if it has one, else `usual`. */
+  judge(ok: boolean, result: unknown, status: number | undefined, usual = usualVerdict(ok, status)): Verdict {
+    const { classify } = this;
+    if (classify === undefined) return usual;
+    try {
+      const verdict: unknown = classify(ok ? { ok, value: result, status } : { ok, error: result, status });
+      if (verdict === 'success' || verdict === 'failure' || verdict === 'ignored') return verdict;
+      if (verdict instanceof Promise) verdict.catch(() => {});
+      if (verdict !== undefined) {
+        throw new TypeError(`It returned ${quote(verdict)}; return 'success', 'failure', 'ignored' or undefined`);
+      }
+    } catch (error) {
+      this.warn('classify', error);
+    }
+    return usual;
+  }
+
+  /** Counts a call that keeps the process alive, and that `close` waits for. */
+  callBegan(): void {
+    if (this.inFlight++ === 0) this.deadlines.keepAlive(true);
+  }
+
+  callEnded(): void {
+    if (--this.inFlight > 0) return;
+    this.deadlines.keepAlive(false);
+    this.drained?.();
+  }
+
+  /** Hands a slot to the first waiter who can still use it, or frees it. */
+  freeSlot(): void {
+    let waiter = this.gate.leave();
+    while (waiter !== undefined && !waiter.takeSlot(this.clock.now())) waiter = this.gate.leave();
+  }
+
+  stats(): Stats {
+    const nowMs = this.clock.now();
+    const { breaker, bulkhead } = this.gate;
+    const { active, queued } = bulkhead;
+    return {
+      state: breaker.stateAt(nowMs),
+      ...this.counters.snapshot(),
+      window: breaker.windowAt(nowMs),
+      bulkhead: { max: this.settings.bulkhead.max, active, queued, writtenOff: this.counters.writtenOff },
+    };
+  }
+
+  close(): Promise<void> {
+    this.closed = true;
+    this.closing ??= new Promise<void>((resolve) => {
+      if (this.inFlight === 0) resolve();
+      else this.drained = resolve;
+    }).then(() => this.recorder?.flush());
+    return this.closing;
+  }
+
+  /** Reports the user's code that failed, once per culprit: it may fail on every call. */
+  private warn(culprit: string, error: unknown): void {
+    this.warned ??= new Set();
+    if (this.warned.has(culprit)) return;
+    this.warned.add(culprit);
+    const warning = `${this.name}: ${culprit} failed; calls go on, and this is reported only once`;
+    process.emitWarning(warning, { type: 'SwitchgearWarning', detail: inspect(error) });
+  }
+}
+
+/** The verdict without `classify`. An error is a failure unless its status blames the caller. */
+export function usualVerdict(ok: boolean, status: number | undefined): Verdict {
+  if (status !== undefined && status >= 400) return verdictOfStatus(status);
+  return ok ? 'success' : 'failure';
+}

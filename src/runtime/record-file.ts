@@ -1,0 +1,55 @@
+import { appendFileSync, closeSync, fstatSync, mkdirSync, openSync, readSync, renameSync, statSync } from 'node:fs';
+import { mkdir, open, rename, stat } from 'node:fs/promises';
+import { dirname } from 'node:path';
+
+// The file is opened for each batch. That holds no descriptor, and follows it when logrotate or another process moves it.
+
+/** Whole lines, asked for only at the moment of writing, so that until then an exit can still save them. */
+export interface Batch {
+  readonly bytes: number;
+  take(): string;
+}
+
+/** Whether the file must become the older part before it takes a batch. Devices and pipes have no size, so never do. */
+function mustRotate(size: number, batch: Batch, maxBytes: number): boolean {
+  return size > 0 && size + batch.bytes + 1 > maxBytes / 2;
+}
+
+/** A crash or a full disk may have left half a line, which must not swallow the next one. */
+function separator(size: number, lastByte: Buffer): string {
+  return size > 0 && lastByte.toString() !== '\n' ? '\n' : '';
+}
+
+/** Appends a batch, keeping the file and its older part within `maxBytes` together. */
+export async function appendBatch(path: string, batch: Batch, maxBytes: number): Promise<void> {
+  const found = await stat(path).catch(() => undefined);
+  if (found === undefined) await mkdir(dirname(path), { recursive: true });
+  else if (mustRotate(found.size, batch, maxBytes)) await rename(path, `${path}.1`);
+
+  const file = await open(path, 'a+');
+  try {
+    const { size } = await file.stat();
+    const lastByte = Buffer.alloc(1);
+    if (size > 0) await file.read(lastByte, 0, 1, size - 1);
+    await file.appendFile(separator(size, lastByte) + batch.take());
+  } finally {
+    await file.close();
+  }
+}
+
+/** The same as the process exits, when nothing asynchronous can run. */
+export function appendBatchAtExit(path: string, batch: Batch, maxBytes: number): void {
+  const found = statSync(path, { throwIfNoEntry: false });
+  if (found === undefined) mkdirSync(dirname(path), { recursive: true });
+  else if (mustRotate(found.size, batch, maxBytes)) renameSync(path, `${path}.1`);
+
+  const file = openSync(path, 'a+');
+  try {
+    const { size } = fstatSync(file);
+    const lastByte = Buffer.alloc(1);
+    if (size > 0) readSync(file, lastByte, 0, 1, size - 1);
+    appendFileSync(file, separator(size, lastByte) + batch.take());
+  } finally {
+    closeSync(file);
+  }
+}
