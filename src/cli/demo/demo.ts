@@ -1,0 +1,34 @@
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describeFileError } from '../../config/file-error.ts';
+import { CONFIG_FILE } from '../../targets/switchgear/config-yaml.ts';
+import { tuneCommand } from '../commands.ts';
+import { type Terminal, UsageError } from '../terminal.ts';
+import { runOutage } from './outage.ts';
+
+const RECORDING = 'calls.jsonl';
+
+/** `switchgear demo`. */
+export async function demoCommand({ out }: { out?: string }, terminal: Terminal): Promise<void> {
+  const folder = out === undefined ? mkdtempSync(join(tmpdir(), 'switchgear-demo-')) : prepare(out);
+  const record = join(folder, RECORDING);
+  try {
+    await runOutage(record, terminal);
+    terminal.out(`\nThe shop recorded its calls. Now: switchgear tune ${RECORDING} --dependency reviews\n`);
+    await tuneCommand([record], { dependency: 'reviews', out }, terminal);
+  } finally {
+    if (out === undefined) rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+function prepare(folder: string): string {
+  const taken = [RECORDING, CONFIG_FILE].map((name) => join(folder, name)).find((path) => existsSync(path));
+  if (taken !== undefined) throw new UsageError(`${taken}: it is already there; give --out a new folder`);
+  try {
+    mkdirSync(folder, { recursive: true });
+  } catch (error) {
+    throw new UsageError(`${folder}: can't be made: ${describeFileError(error)}`);
+  }
+  return folder;
+}

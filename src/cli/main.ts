@@ -1,0 +1,110 @@
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { MAX_DURATION_MS, parseDuration } from '../config/duration.ts';
+import { ConfigError } from '../config/error.ts';
+import { printable } from '../report/layout.ts';
+import { LogError, UNIT_MS } from '../tuner/logs/log-format.ts';
+import { profileCommand, replayCommand, tuneCommand } from './commands.ts';
+import { type Terminal, UsageError } from './terminal.ts';
+
+const BAD_INPUT = 2;
+
+/** Runs the command line, and gives its exit code. */
+export async function main(args: readonly string[], terminal: Terminal): Promise<number> {
+  try {
+    await program(terminal).parseAsync(args, { from: 'user' });
+    return 0;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_INPUT;
+    if (!(error instanceof LogError || error instanceof ConfigError || error instanceof UsageError)) throw error;
+    terminal.err(`error: ${printable(error.message)}`);
+    return BAD_INPUT;
+  }
+}
+
+/** The commands and their flags. */
+export function program(terminal: Terminal): Command {
+  const root = new Command('switchgear')
+    .description("Works out timeouts, breaker and bulkhead settings from a service's own call logs.")
+    .version(manifest.version)
+    .exitOverride()
+    .showHelpAfterError('Add --help to see what is allowed.')
+    .configureOutput({
+      writeOut: (text) => terminal.out(text.trimEnd()),
+      writeErr: (text) => terminal.err(text.trimEnd()),
+    });
+  const command = (name: string, description: string, example: string): Command =>
+    root
+      .command(name)
+      .description(description)
+      .addHelpText('after', `\nExample:\n  switchgear ${name} ${example}`.trimEnd());
+
+  command('demo', 'watch a breaker ride out an outage on loopback, then tune from its calls', '--out demo')
+    .option('--out <dir>', 'keep the recorded calls and switchgear.yaml in this folder', text)
+    // Only the demo needs undici, which takes longer to load than a small log takes to tune.
+    .action(async (flags) => (await import('./demo/demo.ts')).demoCommand(flags, terminal));
+
+  readsLogs(command('profile', "show each dependency's traffic, latency and incidents", 'calls.jsonl')).action(
+    (paths, flags) => profileCommand(paths, flags, terminal),
+  );
+
+  readsLogs(
+    command('tune', 'recommend settings, with the evidence for each', 'calls.jsonl --caller-timeout 3s --out config')
+      .option('--out <dir>', 'write switchgear.yaml in this folder', text)
+      .option('--force', 'replace that file even if it was edited')
+      .option('--current <config>', 'also replay the settings in this switchgear.yaml', text)
+      .option('--caller-timeout <duration>', "how long your service's own caller waits, such as 3s", duration)
+      .option('--recovery <duration>', 'how long the dependency takes to come back, such as 45s', duration),
+  ).action((paths, flags) => tuneCommand(paths, flags, terminal));
+
+  readsLogs(
+    command(
+      'replay',
+      'show what some settings would have done to a log',
+      'calls.jsonl --config switchgear.yaml',
+    ).requiredOption('--config <config>', 'the switchgear.yaml to replay', text),
+  ).action((paths, flags) => replayCommand(paths, flags, terminal));
+  return root;
+}
+
+function readsLogs(command: Command): Command {
+  const units = Object.keys(UNIT_MS);
+  return command
+    .argument('<log...>', 'recorded calls, CSV, JSON Lines or JMeter CSV')
+    .option('--dependency <name>', 'only this dependency', text)
+    .option('--json', 'print one JSON object')
+    .optionsGroup('Reading a log:')
+    .option('--name <name>', 'take all calls as one dependency of this name', text)
+    .option('--dependency-column <column>', "the column that names each call's dependency", text)
+    .option('--time-column <column>', "the column with each call's time", text)
+    .addOption(new Option('--time-unit <unit>', 'the unit of a time that is a number').choices(units))
+    .addOption(
+      new Option('--time-marks <moment>', "whether that time is the call's start (the default) or end").choices([
+        'start',
+        'end',
+      ]),
+    )
+    .addOption(new Option('--date-order <order>', 'how to read a date such as 01/02/2025').choices(['dmy', 'mdy']))
+    .option('--duration-column <column>', "the column with each call's duration", text)
+    .addOption(new Option('--duration-unit <unit>', 'the unit of that duration').choices(units))
+    .addOption(new Option('--decimal <mark>', 'the decimal mark in a number such as 1,234').choices(['point', 'comma']))
+    .option('--status-column <column>', "the column with each call's HTTP status or result", text)
+    .option('--success <statuses>', 'more statuses that mean success, separated by commas', list)
+    .option('--failure <statuses>', 'more statuses that mean failure, separated by commas', list)
+    .option('--allow-truncated', 'use a log that ends in the middle of a row');
+}
+
+function duration(value: string): number {
+  const ms = parseDuration(value);
+  if (ms >= 1 && ms <= MAX_DURATION_MS) return ms;
+  throw new InvalidArgumentError('Give a duration above zero with its unit, such as 800ms, 3s or 2m.');
+}
+
+function text(value: string): string {
+  if (value.trim() !== '' && !value.startsWith('--')) return value;
+  throw new InvalidArgumentError('Give it a value.');
+}
+
+function list(value: string, earlier: string[] = []): string[] {
+  return [...earlier, ...value.split(',')];
+}

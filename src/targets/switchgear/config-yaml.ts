@@ -1,0 +1,39 @@
+import { Document, type Pair, Scalar, type YAMLMap } from 'yaml';
+import { chosenValues } from '../../tuner/chosen-values.ts';
+import { showCount } from '../../tuner/figures.ts';
+import type { Tuning } from '../../tuner/tune.ts';
+
+/** The name that `loadConfig` looks for. */
+export const CONFIG_FILE = 'switchgear.yaml';
+
+/** Writes tuned settings as a `switchgear.yaml`, each value under a comment with its reason. */
+export function configYaml(tunings: ReadonlyMap<string, Tuning>): string {
+  const document = new Document({ dependencies: {} });
+  const dependencies = document.get('dependencies') as YAMLMap;
+  for (const [name, tuning] of tunings) {
+    // Only plain names go bare, so that one like `no`, `<<` or `007` stays that text for every YAML parser.
+    const key = new Scalar(name);
+    if (!/^[a-z][\w.-]*$/i.test(name) || /^(?:y|n|yes|no|on|off)$/i.test(name)) key.type = Scalar.QUOTE_DOUBLE;
+    key.commentBefore = [summary(tuning), ...tuning.notes].map((line) => ` ${line}`).join('\n');
+    key.spaceBefore = dependencies.items.length > 0;
+    dependencies.add(document.createPair(key, optionsOf(tuning)));
+  }
+  return document.toString({ lineWidth: 0, doubleQuotedMinMultiLineLength: Number.POSITIVE_INFINITY });
+}
+
+function optionsOf(tuning: Tuning): YAMLMap {
+  const document = new Document({});
+  for (const { path, value, reason } of chosenValues(tuning)) {
+    document.setIn(path, value);
+    const group = document.getIn(path.slice(0, -1)) as YAMLMap;
+    const pair = group.items.at(-1) as Pair;
+    pair.key = Object.assign(new Scalar(path.at(-1)), { commentBefore: ` ${reason.basis}: ${reason.text}` });
+  }
+  return document.contents as YAMLMap;
+}
+
+function summary({ replay: { recommended, noBreaker } }: Tuning): string {
+  const lost = showCount(recommended.goodCallsLost, 'good call');
+  const sent = `${showCount(recommended.doomedCallsSent)} of ${showCount(noBreaker.doomedCallsSent, 'doomed call')}`;
+  return `Replayed on the log, these settings lose ${lost} and send ${sent}.`;
+}

@@ -1,0 +1,21 @@
+import { formatDuration } from '../config/duration.ts';
+import type { Reason } from './derive.ts';
+import type { Tuning } from './tune.ts';
+
+/** One value that the tuner chose, as a person would write it. */
+export interface ChosenValue {
+  readonly path: readonly string[];
+  readonly value: string | number;
+  readonly reason: Reason;
+}
+
+const DURATIONS = /^timeout\.|\.(?:time|after|initial)$|cooldown\.max$/;
+
+/** Lists a tuning's values in the order of the options, each beside its reason. */
+export function chosenValues({ settings, reasons }: Tuning): ChosenValue[] {
+  return Object.entries(reasons).map(([key, reason]) => {
+    const path = key.split('.');
+    const value = path.reduce<unknown>((group, name) => (group as Record<string, unknown>)[name], settings) as number;
+    return { path, value: DURATIONS.test(key) ? formatDuration(value) : value, reason };
+  });
+}

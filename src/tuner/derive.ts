@@ -1,0 +1,103 @@
+import { DEFAULTS } from '../config/defaults.ts';
+import { showCount, showTime } from './figures.ts';
+import type { Profile } from './profile.ts';
+
+/** Why a setting has its value. */
+export interface Reason {
+  /** Whether it rests on the log, on what the user said, or on neither. */
+  readonly basis: 'measured' | 'stated' | 'assumed';
+  readonly text: string;
+}
+
+/** A value with its reason. */
+export interface Derived<Value> extends Reason {
+  readonly value: Value;
+}
+
+/** Floors that keep a pause for garbage collection, or a small burst, from looking like a fault. */
+const MIN_TIMEOUT_MS = 100;
+const MIN_SLOTS = 10;
+/** The share of the caller's timeout that a call may use; the rest is for the fallback and the reply. */
+const CALLER_SHARE = 0.9;
+/** Fewer healthy calls than this say little about the slowest ones, and too little to search on. */
+export const MIN_HEALTHY_CALLS = 200;
+const UNKNOWN_READ_MS = 5000;
+
+/** Rounds up to two figures, as a person would write it. */
+export function roundUp(ms: number): number {
+  const step = Math.max(1, 10 ** (Math.floor(Math.log10(ms)) - 1));
+  return Math.ceil(ms / step - 1e-9) * step;
+}
+
+/** The three timeouts that follow from healthy latency and from the caller's own timeout. */
+export function deriveTimeouts(
+  profile: Profile,
+  callerTimeoutMs: number | undefined,
+): Record<'connect' | 'read' | 'total', Derived<number>> {
+  const read = deriveRead(profile);
+  const connect: Derived<number> = {
+    value: DEFAULTS.connectMs,
+    basis: 'assumed',
+    text: 'a log has no connect times; this is ample for DNS, TCP and TLS',
+  };
+  if (callerTimeoutMs === undefined) {
+    const text = "connect plus read; give --caller-timeout to keep it below your caller's";
+    return { connect, read, total: { value: connect.value + read.value, basis: 'assumed', text } };
+  }
+
+  const caller = `the caller's ${showTime(callerTimeoutMs)}`;
+  const totalMs = Math.min(connect.value + read.value, Math.max(1, Math.floor(callerTimeoutMs * CALLER_SHARE)));
+  const within = (timeout: Derived<number>): Derived<number> =>
+    timeout.value <= totalMs
+      ? timeout
+      : {
+          value: totalMs,
+          basis: 'stated',
+          text: `all that ${caller} leaves; otherwise it would be ${showTime(timeout.value)}`,
+        };
+  const text =
+    totalMs === connect.value + read.value ? `connect plus read, within ${caller}` : `a tenth below ${caller}`;
+  return { connect: within(connect), read: within(read), total: { value: totalMs, basis: 'stated', text } };
+}
+
+function deriveRead({ healthy: { calls, latencyMs } }: Profile): Derived<number> {
+  if (calls === 0) return { value: UNKNOWN_READ_MS, basis: 'assumed', text: 'the log has no healthy call to measure' };
+  if (calls < MIN_HEALTHY_CALLS) {
+    const text = `three times the slowest of only ${showCount(calls, 'healthy call')} (${showTime(latencyMs.max)}), and at least 1 s`;
+    return { value: roundUp(Math.max(1000, latencyMs.max * 3)), basis: 'assumed', text };
+  }
+  const neededMs = Math.max(latencyMs.p99 * 1.5, latencyMs.p999 * 1.25);
+  const seen = `healthy p99 is ${showTime(latencyMs.p99)} and p99.9 is ${showTime(latencyMs.p999)}`;
+  const text =
+    neededMs < MIN_TIMEOUT_MS
+      ? `${seen}; this floor outlasts a pause for garbage collection`
+      : `${seen}, plus headroom`;
+  return { value: roundUp(Math.max(MIN_TIMEOUT_MS, neededMs)), basis: 'measured', text };
+}
+
+/** The slow-call threshold between healthy calls and the read timeout, if there is room for one. */
+export function deriveSlowAfter({ healthy }: Profile, readMs: number): Derived<number> | undefined {
+  const value = roundUp(Math.max(MIN_TIMEOUT_MS, healthy.latencyMs.p99 * 1.2, readMs * 0.7));
+  if (healthy.calls < MIN_HEALTHY_CALLS || !(value < readMs)) return undefined;
+  return {
+    value,
+    basis: 'measured',
+    text: `above healthy p99 (${showTime(healthy.latencyMs.p99)}) and below the read timeout`,
+  };
+}
+
+/** The bulkhead's size: the most healthy calls seen at once, with headroom. */
+export function deriveSlots({ healthy: { calls, peakConcurrency } }: Profile): Derived<number> {
+  const needed = Math.min(1_000_000, roundUp(Math.max(1, peakConcurrency * 1.5)));
+  const seen = `at most ${showCount(peakConcurrency, 'healthy call')} ran at once`;
+  if (calls < MIN_HEALTHY_CALLS && needed <= DEFAULTS.bulkheadMax) {
+    return {
+      value: DEFAULTS.bulkheadMax,
+      basis: 'assumed',
+      text: `the default; ${seen}, but the log is too short to go by`,
+    };
+  }
+  const text =
+    needed < MIN_SLOTS ? `${seen}; this floor leaves room for a small burst` : `${seen}, plus half as headroom`;
+  return { value: Math.max(MIN_SLOTS, needed), basis: 'measured', text };
+}

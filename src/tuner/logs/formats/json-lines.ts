@@ -1,0 +1,20 @@
+import { type JsonRow, readJsonRows, sampleJsonRows } from '../json-rows.ts';
+import type { LogFormat } from '../log-format.ts';
+import { type Row, rowReader } from '../table.ts';
+
+/** The plain log as JSON Lines, or any other whose top-level keys the flags name. */
+export const jsonLines: LogFormat = {
+  name: 'JSON Lines',
+  recognises: (text) => sampleJsonRows(text).length > 0,
+  read(text, options, sink): Promise<void> {
+    const samples = sampleJsonRows(text);
+    const headings = [...new Set(samples.flatMap((sample) => Object.keys(sample)))];
+    const toRow = (object: JsonRow): Row => headings.map((key) => toText(object[key]));
+    const read = rowReader({ where: text.path, headings, samples: samples.map(toRow), commaCountry: false }, options);
+    return readJsonRows(text, (object) => read(toRow(object)), sink);
+  },
+};
+
+function toText(value: unknown): string | undefined {
+  return value === undefined || typeof value === 'object' ? undefined : String(value);
+}

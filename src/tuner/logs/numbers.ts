@@ -1,0 +1,53 @@
+import { quote } from '../../config/fields.ts';
+import { type LogOptions, Unreadable } from './log-format.ts';
+
+const PLAIN = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$/;
+/** One mark before exactly three digits: a decimal mark in one country, a thousands mark in another. */
+const EITHER_WAY = /^[1-9]\d{0,2}[.,]\d{3}$/;
+const SPELLINGS = {
+  point: { grouped: /^[1-9]\d{0,2}(?:[,'’\s]\d{2,3})*[,'’\s]\d{3}(?:\.\d+)?$/, marks: /[,'’\s]/g },
+  comma: { grouped: /^[1-9]\d{0,2}(?:[.'’\s]\d{3})+(?:,\d+)?$/, marks: /[.'’\s]/g },
+} as const;
+
+type Mark = keyof typeof SPELLINGS;
+
+function readWith(mark: Mark, text: string): number {
+  if (mark === 'point' && PLAIN.test(text)) return Number(text);
+  const { grouped, marks } = SPELLINGS[mark];
+  let plain = grouped.test(text) ? text.replace(marks, '') : text;
+  if (mark === 'comma') plain = plain.includes('.') ? '' : plain.replace(',', '.');
+  return PLAIN.test(plain) ? Number(plain) : Number.NaN;
+}
+
+/**
+ * Makes the reader of one column's numbers, which gives `NaN` for text that is none. The column's first values show its
+ * decimal mark. Where they don't, a value that could be read either way stops the reading.
+ */
+export function numberReader(
+  samples: readonly string[],
+  { decimal }: LogOptions,
+  commaCountry: boolean,
+): (text: string) => number | Unreadable {
+  const only = (mark: Mark, other: Mark): number =>
+    samples.filter((text) => !Number.isNaN(readWith(mark, text)) && Number.isNaN(readWith(other, text))).length;
+  const lead = only('point', 'comma') - only('comma', 'point');
+  const mark = decimal ?? (lead === 0 ? undefined : lead > 0 ? 'point' : 'comma');
+  if (mark !== undefined) {
+    const other = mark === 'point' ? 'comma' : 'point';
+    return (text) => {
+      const value = readWith(mark, text);
+      return Number.isNaN(value) && decimal === undefined ? readWith(other, text) : value;
+    };
+  }
+
+  // Whole numbers beside the odd 1.234 suggest a thousands mark, but only in a file from where that is the custom.
+  const pointInDoubt = commaCountry && samples.some((text) => /^\d{1,3}$/.test(text));
+  return (text) => {
+    if (EITHER_WAY.test(text) && (pointInDoubt || text.includes(','))) {
+      const readings = `${readWith('point', text)} or ${readWith('comma', text)}`;
+      return new Unreadable(`${quote(text)} could be ${readings}; add --decimal point or --decimal comma`, 'log');
+    }
+    const value = readWith('point', text);
+    return Number.isNaN(value) ? readWith('comma', text) : value;
+  };
+}

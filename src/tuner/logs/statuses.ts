@@ -1,0 +1,48 @@
+import { quote } from '../../config/fields.ts';
+import { type Verdict, verdictOfStatus } from '../../core/verdict.ts';
+import { type LogOptions, Unreadable } from './log-format.ts';
+
+const HTTP_STATUS = /^(?:http\s*)?([1-5]\d\d)(?:[.,]0+)?(?:\s+[a-z].*)?$/;
+const SUCCESS = /^(?:ok|success|successful|succeeded|pass|passed)$/;
+/** Includes status 0, which HTTP clients log when no response came, and system error codes. */
+const FAILURE =
+  /^(?:0+(?:[.,]0+)?|ko|fail|failed|failure|err|error|timeout|timed[ _-]?out|e(?:conn|host|net|ai_)\w+|etimedout|epipe|enotfound|non http response code.*)$/;
+
+/** The verdict of an HTTP status written as text, such as `503` or `200 OK`. */
+export function verdictOfStatusText(text: string): Verdict | undefined {
+  const status = HTTP_STATUS.exec(text.toLowerCase())?.[1];
+  return status === undefined ? undefined : verdictOfStatus(Number(status));
+}
+
+/**
+ * Makes the reader of one column's statuses. The user's own values come first. True and false are read only under a
+ * heading that says what is true.
+ */
+export function statusReader(column: string, options: LogOptions): (text: string) => Verdict | Unreadable {
+  const known = new Map<string, Verdict | Unreadable>();
+  const trueMeans = /error|fail/i.test(column) ? 'failure' : 'success';
+  const isFlag = /^(?:is[ _-]?)?(?:ok|success|error|failed)$/i.test(column);
+  const listed = (values: readonly string[] | undefined, word: string): boolean =>
+    values?.some((value) => value.trim().toLowerCase() === word) ?? false;
+
+  const read = (text: string): Verdict | Unreadable => {
+    const word = text.toLowerCase();
+    if (listed(options.success, word)) return 'success';
+    if (listed(options.failure, word)) return 'failure';
+    if (word === 'true' || (isFlag && /^(?:1|yes)$/.test(word))) return trueMeans;
+    if (word === 'false' || (isFlag && /^(?:0|no)$/.test(word))) return trueMeans === 'success' ? 'failure' : 'success';
+    const verdict = verdictOfStatusText(word) ?? (SUCCESS.test(word) ? 'success' : FAILURE.test(word) && 'failure');
+    if (verdict) return verdict;
+    const value = quote(text);
+    return new Unreadable(`the status ${value} is unknown; add --failure ${value} or --success ${value}`, 'recurring');
+  };
+
+  return (text) => {
+    let verdict = known.get(text);
+    if (verdict === undefined) {
+      verdict = read(text);
+      if (known.size < 10_000) known.set(text, verdict);
+    }
+    return verdict;
+  };
+}

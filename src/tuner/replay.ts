@@ -1,0 +1,156 @@
+import { REFUSED } from '../core/breaker.ts';
+import { Gate, type Ticket } from '../core/gate.ts';
+import { Schedule, type Scheduled, UNSCHEDULED } from '../core/schedule.ts';
+import type { Settings } from '../core/settings.ts';
+import type { Verdict } from '../core/verdict.ts';
+import { at, CODE, type Trace } from './trace.ts';
+
+/** What some settings would have done to a trace. Their score is the sum of the first two: the misjudged calls. */
+export interface ReplayResult {
+  /** Calls that succeeded or got a 4xx in the log, and would have been refused or cut off. */
+  readonly goodCallsLost: number;
+  /** Calls that failed in the log, and would have been sent. */
+  readonly doomedCallsSent: number;
+  readonly trips: number;
+}
+
+/** What would have become of one call. */
+export type Decision = 'answered' | 'timed-out' | 'circuit-open' | 'bulkhead-full';
+
+/** Ways to look into a replay. */
+export interface ReplayOptions {
+  /** Hears the decision on each call, by its index in the trace. */
+  decided?: (index: number, decision: Decision) => void;
+  /** The chance behind each cooldown's jitter. By default it is spread evenly, and the same in every replay. */
+  chance?: () => number;
+}
+
+interface Flight extends Scheduled, Ticket {
+  index: number;
+  /** `NaN` while it waits for a slot. */
+  ranAtMs: number;
+  cut: boolean;
+}
+
+const VERDICTS: readonly Verdict[] = ['success', 'failure', 'ignored', 'ignored'];
+const GOLDEN_RATIO = 0.618033988749895;
+
+/** The score that the tuner brings down. */
+export function misjudged({ goodCallsLost, doomedCallsSent }: ReplayResult): number {
+  return goodCallsLost + doomedCallsSent;
+}
+
+/** The result of sending every call and waiting for it. */
+export function replayUnguarded(trace: Trace): ReplayResult {
+  const doomedCallsSent = withKnownOutcomes(trace).outcome.reduce(
+    (sum, code) => sum + Number(code === CODE.failure),
+    0,
+  );
+  return { goodCallsLost: 0, doomedCallsSent, trips: 0 };
+}
+
+/**
+ * Sends a trace through the library's own gate. A log has only whole durations, so each counts as the wait for an
+ * answer, which the read timeout cuts as well as the total. A call that is cut frees its slot at once.
+ */
+export function replay(logged: Trace, settings: Settings, { decided, chance }: ReplayOptions = {}): ReplayResult {
+  const { length, startMs, durationMs, outcome } = withKnownOutcomes(logged);
+  const { total, read = total } = settings.timeout;
+  const maxWaitMs = Math.min(settings.bulkhead.maxWait, total);
+  const result = { goodCallsLost: 0, doomedCallsSent: 0, trips: 0 };
+  const flights = new Schedule<Flight>();
+  const spare: Flight[] = [];
+  const gate = new Gate<Flight>(settings, {
+    chance: chance ?? (() => (0.5 + result.trips * GOLDEN_RATIO) % 1),
+    transitioned: ({ to }) => {
+      if (to === 'open') result.trips++;
+    },
+  });
+
+  const decide = (flight: Flight, decision: Decision): void => {
+    const code = outcome[flight.index];
+    if (decision !== 'answered' && (code === CODE.success || code === CODE.ignored)) result.goodCallsLost++;
+    decided?.(flight.index, decision);
+    spare.push(flight);
+  };
+
+  const run = (flight: Flight, nowMs: number): void => {
+    const limitMs = Math.min(read, total - (nowMs - at(startMs, flight.index)));
+    const neededMs = at(durationMs, flight.index);
+    if (outcome[flight.index] === CODE.failure) result.doomedCallsSent++;
+    flight.ranAtMs = nowMs;
+    flight.cut = neededMs > limitMs;
+    flights.set(flight, nowMs + (flight.cut ? limitMs : neededMs));
+  };
+
+  const land = (flight: Flight): void => {
+    const nowMs = flight.dueAtMs;
+    if (Number.isNaN(flight.ranAtMs)) {
+      gate.withdraw(flight);
+      decide(flight, maxWaitMs < total ? 'bulkhead-full' : 'timed-out');
+      return;
+    }
+    const verdict = flight.cut ? 'failure' : (VERDICTS[at(outcome, flight.index)] as Verdict);
+    gate.record(flight, verdict, flight.cut ? nowMs - flight.ranAtMs : at(durationMs, flight.index), nowMs);
+    decide(flight, flight.cut ? 'timed-out' : 'answered');
+
+    let waiter = gate.leave();
+    for (; waiter !== undefined && !gate.readmit(waiter, nowMs); waiter = gate.leave()) {
+      flights.delete(waiter);
+      decide(waiter, 'circuit-open');
+    }
+    if (waiter !== undefined) run(waiter, nowMs);
+  };
+
+  const landUntil = (nowMs: number): void => {
+    for (let flight = flights.takeDue(nowMs); flight !== undefined; flight = flights.takeDue(nowMs)) land(flight);
+  };
+
+  for (let index = 0; index < length; index++) {
+    const nowMs = at(startMs, index);
+    landUntil(nowMs);
+    const flight = spare.pop() ?? newFlight();
+    flight.index = index;
+    const admission = gate.enter(flight, nowMs);
+    if (admission === 'run') run(flight, nowMs);
+    else if (admission !== 'wait') decide(flight, admission === 'open' ? 'circuit-open' : 'bulkhead-full');
+    else {
+      flight.ranAtMs = Number.NaN;
+      flights.set(flight, nowMs + maxWaitMs);
+    }
+  }
+  landUntil(Number.POSITIVE_INFINITY);
+  return result;
+}
+
+function newFlight(): Flight {
+  return {
+    dueAtMs: Number.NaN,
+    position: UNSCHEDULED,
+    sequence: 0,
+    permit: REFUSED,
+    index: 0,
+    ranAtMs: Number.NaN,
+    cut: false,
+  };
+}
+
+/**
+ * Takes each refused call to have ended like the next call that was sent. An outage then ends with its last failure,
+ * and the time that a breaker stayed open after it is never mistaken for more outage.
+ */
+export function withKnownOutcomes(trace: Trace): Trace {
+  if (!trace.outcome.includes(CODE.refused)) return trace;
+  const outcome = trace.outcome.slice();
+  const durationMs = trace.durationMs.slice();
+  const isKnown = (code: number | undefined): boolean => code !== CODE.refused && code !== CODE.cancelled;
+  let model = outcome.findLastIndex(isKnown);
+  for (let index = trace.length - 1; index >= 0; index--) {
+    if (isKnown(outcome[index])) model = index;
+    else if (outcome[index] === CODE.refused) {
+      outcome[index] = outcome[model] ?? CODE.cancelled;
+      durationMs[index] = durationMs[model] ?? 0;
+    }
+  }
+  return { ...trace, outcome, durationMs };
+}

@@ -1,0 +1,84 @@
+import type { Outcome } from '../core/verdict.ts';
+
+/** How a trace stores each outcome. */
+export const CODE = { success: 0, failure: 1, ignored: 2, cancelled: 3, refused: 4 } as const satisfies Record<
+  Outcome,
+  number
+>;
+
+/** One dependency's calls in order of their start, as columns: ten million calls must fit in memory. */
+export interface Trace {
+  readonly length: number;
+  /** Epoch milliseconds. */
+  readonly startMs: Float64Array;
+  readonly durationMs: Float64Array;
+  /** Values of `CODE`. */
+  readonly outcome: Uint8Array;
+}
+
+/** Reads a column at an index that is known to be in range. */
+export function at(column: ArrayLike<number>, index: number): number {
+  return column[index] as number;
+}
+
+/** Collects calls in any order. */
+export class TraceBuilder {
+  private length = 0;
+  private startMs = new Float64Array(64);
+  private durationMs = new Float64Array(64);
+  private outcome = new Uint8Array(64);
+  private sorted = true;
+
+  add(startMs: number, durationMs: number, outcome: number): void {
+    const index = this.length++;
+    if (index === this.outcome.length) {
+      this.startMs = copyInto(new Float64Array(index * 2), this.startMs);
+      this.durationMs = copyInto(new Float64Array(index * 2), this.durationMs);
+      this.outcome = copyInto(new Uint8Array(index * 2), this.outcome);
+    }
+    if (index > 0 && startMs < at(this.startMs, index - 1)) this.sorted = false;
+    this.startMs[index] = startMs;
+    this.durationMs[index] = durationMs;
+    this.outcome[index] = outcome;
+  }
+
+  build(): Trace {
+    const { length, startMs, durationMs, outcome } = this;
+    const trace = slice({ length, startMs, durationMs, outcome }, 0, length);
+    if (this.sorted) return trace;
+    const order = Uint32Array.from({ length }, (_, index) => index).sort((a, b) => at(startMs, a) - at(startMs, b));
+    return {
+      length,
+      startMs: trace.startMs.map((_, index) => at(startMs, at(order, index))),
+      durationMs: trace.durationMs.map((_, index) => at(durationMs, at(order, index))),
+      outcome: trace.outcome.map((_, index) => at(outcome, at(order, index))),
+    };
+  }
+}
+
+function copyInto<Column extends Float64Array | Uint8Array>(larger: Column, column: Column): Column {
+  larger.set(column);
+  return larger;
+}
+
+/** The calls from index `from` up to `to`, sharing the trace's memory. */
+export function slice({ startMs, durationMs, outcome }: Trace, from: number, to: number): Trace {
+  return {
+    length: to - from,
+    startMs: startMs.subarray(from, to),
+    durationMs: durationMs.subarray(from, to),
+    outcome: outcome.subarray(from, to),
+  };
+}
+
+/** The index of the first call that starts at or after `timeMs`. */
+export function indexAt({ startMs, length }: Trace, timeMs: number): number {
+  let low = 0;
+  let high = length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (at(startMs, middle) < timeMs) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
