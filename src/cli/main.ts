@@ -2,7 +2,7 @@ import { Command, CommanderError, InvalidArgumentError, Option } from 'commander
 import manifest from '../../package.json' with { type: 'json' };
 import { MAX_DURATION_MS, parseDuration } from '../config/duration.ts';
 import { ConfigError } from '../config/error.ts';
-import { printable } from '../report/layout.ts';
+import { printable } from '../config/printable.ts';
 import { LogError, UNIT_MS } from '../tuner/logs/log-format.ts';
 import { profileCommand, replayCommand, tuneCommand } from './commands.ts';
 import { type Terminal, UsageError } from './terminal.ts';

@@ -14,4 +14,6 @@ export interface RecordedCall {
   readonly outcome: Outcome;
   readonly reason: string | undefined;
   readonly status: number | undefined;
+  /** On a call that the breaker refused: its first cooldown. Refusals hide the recovery, so the tuner keeps to this. */
+  readonly cooldown_ms: number | undefined;
 }

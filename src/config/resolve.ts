@@ -20,10 +20,21 @@ export function checkOptions<Checked>(
   if (result.success) return result.output;
 
   // A misspelt key also shows up as a missing one, and the misspelling is the better clue.
-  const issue = result.issues.find(({ expected }) => expected === 'never') ?? result.issues[0];
-  const inner = issue.issues?.find(({ path }) => path !== undefined);
-  const path = [...(issue.path ?? []), ...(inner?.path ?? [])].map(({ key }) => String(key));
-  throw fault(name, path, (inner ?? issue).message);
+  const faults = result.issues.flatMap((issue) => innermost(issue, []));
+  const { path, issue } = faults.find(({ issue }) => issue.expected === 'never') ?? (faults[0] as Fault);
+  throw fault(name, path, issue.message);
+}
+
+interface Fault {
+  readonly path: readonly string[];
+  readonly issue: v.BaseIssue<unknown>;
+}
+
+/** A value that may be text or a group has the group's own faults inside it. */
+function innermost(issue: v.BaseIssue<unknown>, above: readonly string[]): Fault[] {
+  const path = [...above, ...(issue.path ?? []).map(({ key }) => String(key))];
+  const inner = issue.issues?.filter((each) => each.path !== undefined) ?? [];
+  return inner.length === 0 ? [{ path, issue }] : inner.flatMap((each) => innermost(each, path));
 }
 
 /** Fills in the defaults of checked options, and rejects those that contradict each other. */

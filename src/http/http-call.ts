@@ -166,7 +166,8 @@ export class HttpCall extends Call implements ExchangeOwner {
     const exchanges = [...this.exchanges];
     this.exchanges.clear();
     for (const exchange of exchanges) exchange.owner = undefined;
-    this.bodies?.abort(cause);
+    // An aborted `fetch` forgets the reason for a body that is read later, while a broken one keeps it as the cause.
+    if (!isUnread(this.returned)) this.bodies?.abort(cause);
     for (const exchange of exchanges) exchange.abort(cause);
   }
 }

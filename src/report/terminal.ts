@@ -1,11 +1,12 @@
+import { printable } from '../config/printable.ts';
 import { chosenValues } from '../tuner/chosen-values.ts';
 import { showCount, showShare, showTime } from '../tuner/figures.ts';
 import type { Incident } from '../tuner/incidents.ts';
 import type { Profile } from '../tuner/profile.ts';
 import { misjudged } from '../tuner/replay.ts';
 import type { Tuning } from '../tuner/tune.ts';
+import { columns } from './columns.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
-import { columns, printable } from './layout.ts';
 
 const MAX_INCIDENTS_LISTED = 20;
 const CANDIDATES = [

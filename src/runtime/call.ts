@@ -258,7 +258,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
       reason,
       status,
     };
-    guard.recorder?.record(event, guard.counters);
+    guard.recorder?.record(event, guard.settings.breaker.cooldown.initial, guard.counters);
     guard.events.emit('call', event);
   }
 

@@ -78,8 +78,8 @@ export class Recorder {
   }
 
   /** Queues a call for writing. */
-  record(call: CallEvent, tally: Tally): void {
-    const line = `${JSON.stringify(toRecordedCall(call))}\n`;
+  record(call: CallEvent, cooldownMs: number, tally: Tally): void {
+    const line = `${JSON.stringify(toRecordedCall(call, cooldownMs))}\n`;
     const bytes = Buffer.byteLength(line);
     const batchBytes = Math.min(MAX_BATCH_BYTES, this.maxBytes / 4);
     if (this.pendingBytes + bytes > MAX_PENDING_BYTES || bytes > batchBytes) {
@@ -131,7 +131,7 @@ export class Recorder {
   }
 }
 
-function toRecordedCall(call: CallEvent): RecordedCall {
+function toRecordedCall(call: CallEvent, cooldownMs: number): RecordedCall {
   return {
     v: RECORD_VERSION,
     timestamp: new Date(call.startedAtMs).toISOString(),
@@ -141,5 +141,6 @@ function toRecordedCall(call: CallEvent): RecordedCall {
     outcome: call.outcome,
     reason: call.reason,
     status: call.status,
+    cooldown_ms: call.reason === 'circuit-open' ? cooldownMs : undefined,
   };
 }

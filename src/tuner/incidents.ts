@@ -1,4 +1,4 @@
-import { at, CODE, indexAt, type Trace } from './trace.ts';
+import { at, CODE, type Trace } from './trace.ts';
 
 /** A stretch in which a dependency failed, or answered far slower than usual. */
 export interface Incident {
@@ -9,8 +9,6 @@ export interface Incident {
    * until `endMs`. `unknown`: the log stops or falls silent first, or began during it.
    */
   readonly recovery: 'seen' | 'hidden' | 'unknown';
-  /** For `hidden`: how long the breaker refused calls when it first opened. */
-  readonly refusingMs?: number;
 }
 
 /** Less than this is a blip, and counts among the background failures. */
@@ -32,11 +30,7 @@ interface Stretch {
  * That rate is only known once the incidents are left out, so the two are worked out in turn.
  */
 export function findIncidents(trace: Trace, medianMs: number, callsPerSecond: number): Incident[] {
-  const slowMs = Math.max(10 * medianMs, medianMs + 1000);
-  const signs = Int8Array.from(trace.outcome, (outcome, index) => {
-    if (outcome === CODE.success) return at(trace.durationMs, index) > slowMs ? BAD : GOOD;
-    return outcome === CODE.failure ? BAD : SILENT;
-  });
+  const signs = signsOf(trace, Math.max(10 * medianMs, medianMs + 1000));
   const silenceMs = Math.max(MIN_SILENCE_MS, 20_000 / callsPerSecond);
 
   let stretches: Stretch[] = [];
@@ -45,7 +39,8 @@ export function findIncidents(trace: Trace, medianMs: number, callsPerSecond: nu
     if (Math.abs(estimate - background) < 0.002) break;
     background = estimate;
     stretches = merged(trace, likelyOutages(trace, signs, background, silenceMs)).filter(
-      ({ first, last, bad }) => bad >= MIN_BAD_CALLS && lengthMs(trace, signs, first, last) >= MIN_LENGTH_MS,
+      ({ first, last, bad }) =>
+        bad >= MIN_BAD_CALLS && at(trace.startMs, last) - at(trace.startMs, first) >= MIN_LENGTH_MS,
     );
   }
   return stretches.map((stretch) => toIncident(trace, signs, stretch, silenceMs));
@@ -53,8 +48,21 @@ export function findIncidents(trace: Trace, medianMs: number, callsPerSecond: nu
 
 const BAD = 1;
 const GOOD = -1;
-/** A 4xx, a cancelled call or a refused one says nothing about the dependency's health. */
+/** A 4xx or a cancelled call says nothing about the dependency's health. */
 const SILENT = 0;
+
+function signsOf({ outcome, durationMs, length }: Trace, slowMs: number): Int8Array {
+  const signs = new Int8Array(length);
+  for (let index = 0, latest = GOOD; index < length; index++) {
+    const code = outcome[index];
+    if (code === CODE.success) latest = at(durationMs, index) > slowMs ? BAD : GOOD;
+    else if (code === CODE.failure) latest = BAD;
+    // A quick breaker leaves only a few failures to see, and the refusals that follow them are the rest of the evidence.
+    else if (code !== CODE.refused || latest === GOOD) continue;
+    signs[index] = latest;
+  }
+  return signs;
+}
 
 function backgroundShare(signs: Int8Array, stretches: readonly Stretch[]): number {
   let bad = 0;
@@ -117,41 +125,21 @@ function merged({ startMs }: Trace, stretches: readonly Stretch[]): Stretch[] {
   return result;
 }
 
-/** Up to the next success: a breaker that trips at once leaves only a moment of failures to see. */
-function lengthMs({ startMs, length }: Trace, signs: Int8Array, first: number, last: number): number {
-  const next = signs.indexOf(GOOD, last);
-  return at(startMs, next === -1 ? length - 1 : next) - at(startMs, first);
-}
-
 function toIncident(trace: Trace, signs: Int8Array, { first, last }: Stretch, silenceMs: number): Incident {
+  let lastSent = last;
+  while (lastSent > first && (trace.outcome[lastSent] === CODE.refused || signs[lastSent] !== BAD)) lastSent--;
   const startMs = at(trace.startMs, first);
-  const lastFailureMs = at(trace.startMs, last) + at(trace.durationMs, last);
+  const lastFailureMs = at(trace.startMs, lastSent) + at(trace.durationMs, lastSent);
   const next = signs.indexOf(GOOD, last);
-  if (next === -1) return { startMs, endMs: lastFailureMs, recovery: 'unknown' };
-
-  const successMs = at(trace.startMs, next);
+  const successMs = next === -1 ? Number.POSITIVE_INFINITY : at(trace.startMs, next);
   const endMs = Math.min(lastFailureMs, successMs);
-  const refusingMs = firstRefusingMs(trace, first, next);
   // Refusals that end as the last failure does came from a full bulkhead, and hide nothing.
-  if (successMs > endMs && trace.outcome.subarray(indexAt(trace, endMs), next).includes(CODE.refused)) {
-    return { startMs, endMs, recovery: 'hidden', refusingMs };
-  }
+  if (at(trace.startMs, last) > lastFailureMs) return { startMs, endMs, recovery: 'hidden' };
+  if (next === -1) return { startMs, endMs, recovery: 'unknown' };
+
   const silent = successMs - at(trace.startMs, next - 1) > silenceMs;
   if (silent || signs.lastIndexOf(GOOD, first) === -1) {
     return { startMs, endMs: silent ? endMs : successMs, recovery: 'unknown' };
   }
   return { startMs, endMs: successMs, recovery: 'seen' };
-}
-
-/** The span of the first run of refusals that lasts a second or more. Shorter runs are a bulkhead's, or probes under way. */
-function firstRefusingMs({ startMs, outcome }: Trace, from: number, to: number): number {
-  let runFrom = from;
-  for (let index = from; index < to; index++) {
-    if (outcome[index] !== CODE.refused) runFrom = index + 1;
-    else if (outcome[index + 1] !== CODE.refused) {
-      const spanMs = at(startMs, index) - at(startMs, runFrom);
-      if (spanMs >= MIN_LENGTH_MS) return spanMs;
-    }
-  }
-  return 0;
 }

@@ -8,7 +8,7 @@ const MIN_COOLDOWN_MS = 5000;
 /** Past this, a breaker that waits is slower to recover than most people on call. */
 export const MAX_COOLDOWN_MS = 120_000;
 /** A cooldown runs from the trip, not from the start of the outage, so it needs little margin. */
-const MARGINS = [1.01, 1.04, 1.08];
+const MARGINS = [1.01, 1.04, 1.08] as const;
 
 /** How long a dependency takes to come back, and the first cooldowns worth trying for that. */
 export interface Recovery extends Reason {
@@ -17,7 +17,11 @@ export interface Recovery extends Reason {
 }
 
 /** Works out the recovery time from what the user states, else from the incidents. */
-export function deriveRecovery(incidents: readonly Incident[], statedMs: number | undefined): Recovery {
+export function deriveRecovery(
+  incidents: readonly Incident[],
+  statedMs: number | undefined,
+  cooldownInForceMs: number | undefined,
+): Recovery {
   if (statedMs !== undefined) return justAbove(statedMs, 'stated', `the stated recovery of ${showTime(statedMs)}`);
 
   const lengthsOf = (kind: Incident['recovery']): number[] =>
@@ -29,7 +33,7 @@ export function deriveRecovery(incidents: readonly Incident[], statedMs: number 
     const evidence = seen.length === 1 ? 'the one incident' : `${showCount(seen.length, 'incident')} of ${range}`;
     return justAbove(typical(seen), 'measured', `the typical recovery, ${showTime(typical(seen))} (from ${evidence})`);
   }
-  if (hidden.length > 0) return behindBreaker(incidents, typical(hidden));
+  if (hidden.length > 0) return behindBreaker(typical(hidden), cooldownInForceMs);
 
   const ms = DEFAULTS.cooldown.initial;
   return { ms, cooldownsMs: [ms], basis: 'assumed', text: 'the log shows no recovery; give --recovery if you know it' };
@@ -43,21 +47,15 @@ function typical(lengthsMs: readonly number[]): number {
 }
 
 /**
- * Refused calls hid the recovery. Only a failed probe is evidence for a longer cooldown; without one the old cooldown
- * stands, less the jitter it may have had, or each round of record and tune would raise it.
+ * Refused calls hid the recovery. Only failures that outlast the cooldown are evidence for a longer one. Without them it
+ * stands as it is, or each round of record and tune would move it.
  */
-function behindBreaker(incidents: readonly Incident[], atLeastMs: number): Recovery {
-  const refusingMs = Math.min(...incidents.flatMap(({ refusingMs }) => refusingMs ?? []));
-  const keptMs = Math.floor(refusingMs / (1 + DEFAULTS.cooldown.jitter) / 500) * 500;
-  if (atLeastMs >= keptMs) {
-    return justAbove(
-      atLeastMs,
-      'measured',
-      `the ${showTime(atLeastMs)} that failures lasted; refused calls hid the recovery itself`,
-    );
-  }
-  const text = `about the cooldown that was in force: refused calls hid the recovery, which took ${showTime(atLeastMs)} or more`;
-  return { ms: keptMs, cooldownsMs: [bounded(keptMs)], basis: 'assumed', text };
+function behindBreaker(atLeastMs: number, inForceMs = 0): Recovery {
+  const lasted = `the ${showTime(atLeastMs)} that failures lasted`;
+  if (atLeastMs >= inForceMs)
+    return justAbove(atLeastMs, 'measured', `${lasted}; refused calls hid the recovery itself`);
+  const text = `the cooldown in force, since refused calls hid the recovery; give --recovery if you know it`;
+  return { ms: inForceMs / MARGINS[1], cooldownsMs: [bounded(inForceMs)], basis: 'assumed', text };
 }
 
 function justAbove(ms: number, basis: Reason['basis'], evidence: string): Recovery {

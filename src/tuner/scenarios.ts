@@ -80,6 +80,7 @@ export function injectedScenarios(trace: Trace, profile: Profile, recoveryMs: nu
     const { trace, weight } = traffic.withFault(fault, 60_000 + 4 * Math.min(outageMs, MAX_COOLDOWN_MS));
     return { trace, weight: weight / faults.length };
   });
+  if (profile.backgroundFailureRate === 0) return injected;
   const calmCalls = Math.max(profile.calls, (profile.callsPerSecond.typical * HOUR_MS) / 1000);
   return [...injected, { trace: traffic.calm(), weight: calmCalls / CALM_CALLS }];
 }

@@ -14,6 +14,8 @@ export interface Trace {
   readonly durationMs: Float64Array;
   /** Values of `CODE`. */
   readonly outcome: Uint8Array;
+  /** The first cooldown of the breaker that last refused one of these calls, if the log says. */
+  readonly cooldownMs?: number | undefined;
 }
 
 /** Reads a column at an index that is known to be in range. */
@@ -28,6 +30,7 @@ export class TraceBuilder {
   private durationMs = new Float64Array(64);
   private outcome = new Uint8Array(64);
   private sorted = true;
+  private cooldown: { atMs: number; ms: number } | undefined;
 
   add(startMs: number, durationMs: number, outcome: number): void {
     const index = this.length++;
@@ -42,13 +45,17 @@ export class TraceBuilder {
     this.outcome[index] = outcome;
   }
 
+  noteCooldown(atMs: number, ms: number): void {
+    if (this.cooldown === undefined || atMs >= this.cooldown.atMs) this.cooldown = { atMs, ms };
+  }
+
   build(): Trace {
     const { length, startMs, durationMs, outcome } = this;
-    const trace = slice({ length, startMs, durationMs, outcome }, 0, length);
+    const trace = { ...slice({ length, startMs, durationMs, outcome }, 0, length), cooldownMs: this.cooldown?.ms };
     if (this.sorted) return trace;
     const order = Uint32Array.from({ length }, (_, index) => index).sort((a, b) => at(startMs, a) - at(startMs, b));
     return {
-      length,
+      ...trace,
       startMs: trace.startMs.map((_, index) => at(startMs, at(order, index))),
       durationMs: trace.durationMs.map((_, index) => at(durationMs, at(order, index))),
       outcome: trace.outcome.map((_, index) => at(outcome, at(order, index))),

@@ -47,7 +47,7 @@ export function tune(logged: Trace, profile: Profile, stated: StatedFacts = {}):
   const { connect, read, total } = deriveTimeouts(profile, stated.callerTimeoutMs);
   const slowAfter = deriveSlowAfter(profile, read.value);
   const slots = deriveSlots(profile);
-  const recovery = deriveRecovery(profile.incidents, stated.recoveryMs);
+  const recovery = deriveRecovery(profile.incidents, stated.recoveryMs, trace.cooldownMs);
   const start = resolveSettings('tuning', {
     timeout: { connect: connect.value, read: read.value, total: total.value },
     breaker: {

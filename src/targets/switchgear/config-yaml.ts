@@ -1,4 +1,5 @@
 import { Document, type Pair, Scalar, type YAMLMap } from 'yaml';
+import { escaped } from '../../config/printable.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
 import { showCount } from '../../tuner/figures.ts';
 import type { Tuning } from '../../tuner/tune.ts';
@@ -18,7 +19,9 @@ export function configYaml(tunings: ReadonlyMap<string, Tuning>): string {
     key.spaceBefore = dependencies.items.length > 0;
     dependencies.add(document.createPair(key, optionsOf(tuning)));
   }
-  return document.toString({ lineWidth: 0, doubleQuotedMinMultiLineLength: Number.POSITIVE_INFINITY });
+  const text = document.toString({ lineWidth: 0, doubleQuotedMinMultiLineLength: Number.POSITIVE_INFINITY });
+  // The library leaves these raw, though YAML forbids some and a terminal obeys others. Only quoted names can hold them.
+  return text.replace(/[\x7f-\x9f\u2028\u2029\ufffe\uffff\p{Bidi_Control}]/gu, escaped);
 }
 
 function optionsOf(tuning: Tuning): YAMLMap {

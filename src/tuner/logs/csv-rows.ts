@@ -48,11 +48,11 @@ export function findCsvHead({ path, head }: LogText, options: LogOptions): CsvHe
   }
   if (best === undefined) return undefined;
 
-  const samples = parse(head.slice(best.offset), best.separator);
+  const samples = parse(head.slice(best.offset), best.separator).filter((row) => row.some(Boolean));
   // With no heading that we know, only rows of the same width make it a table and not prose.
   const width = best.headings.length;
-  const isTable = best.score > 0 || samples.slice(0, 2).every((row) => row.length === width);
-  return isTable && (best.score > 0 || samples.length > 0) ? { ...best, samples } : undefined;
+  const isTable = best.score > 0 || (samples.length > 0 && samples.slice(0, 2).every((row) => row.length === width));
+  return isTable ? { ...best, samples } : undefined;
 }
 
 /** Streams a CSV file's rows through `read`. Blank rows, comments and repeats of the headings are no calls. */

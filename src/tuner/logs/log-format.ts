@@ -46,6 +46,8 @@ export interface LoggedCall {
   readonly startMs: number;
   readonly durationMs: number;
   readonly outcome: Outcome;
+  /** If a breaker refused it: that breaker's first cooldown. */
+  readonly cooldownMs?: number | undefined;
 }
 
 /** What a row turns out to be; `undefined` for one that is no call, such as a blank row. */

@@ -105,7 +105,7 @@ class Collector {
     );
   }
 
-  private add({ dependency, startMs, durationMs, outcome }: LoggedCall, path: string): void {
+  private add({ dependency, startMs, durationMs, outcome, cooldownMs }: LoggedCall, path: string): void {
     const name = this.options.name ?? (dependency || 'unknown');
     let builder = this.builders.get(name);
     if (builder === undefined) {
@@ -119,6 +119,7 @@ class Collector {
     }
     if (++this.calls > MAX_CALLS) throw new LogError(`${path}: over ${MAX_CALLS} calls in all; give a shorter period`);
     builder.add(startMs, durationMs, CODE[outcome]);
+    if (cooldownMs !== undefined) builder.noteCooldown(startMs, cooldownMs);
   }
 }
 

@@ -14,7 +14,7 @@ export const recorded: LogFormat = {
   read: (text, _options, sink) => readJsonRows(text, readCall, sink),
 };
 
-function readCall({ v, timestamp, dependency, duration_ms: durationMs, outcome }: JsonRow): Reading {
+function readCall({ v, timestamp, dependency, duration_ms: durationMs, outcome, cooldown_ms }: JsonRow): Reading {
   if (typeof v === 'number' && v > RECORD_VERSION) {
     return new Unreadable(
       `it has format version ${v}, and this release reads up to ${RECORD_VERSION}; upgrade Switchgear`,
@@ -30,5 +30,6 @@ function readCall({ v, timestamp, dependency, duration_ms: durationMs, outcome }
     typeof outcome === 'string' &&
     Object.hasOwn(CODE, outcome);
   if (!whole) return new Unreadable('it lacks a valid timestamp, dependency, duration_ms or outcome');
-  return { dependency, startMs, durationMs, outcome: outcome as Outcome };
+  const cooldownMs = typeof cooldown_ms === 'number' && cooldown_ms > 0 ? cooldown_ms : undefined;
+  return { dependency, startMs, durationMs, outcome: outcome as Outcome, cooldownMs };
 }

@@ -3,14 +3,6 @@ import Table from 'cli-table3';
 const BORDERS =
   'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left-mid mid mid-mid right right-mid';
 
-/** Text from a log or a file with its control characters spelt out, so that it can't drive the terminal. */
-export function printable(text: string): string {
-  return text.replace(
-    /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-}
-
 /** Rows as indented, aligned columns without borders. */
 export function columns(rows: readonly string[][], colAligns: ('left' | 'right')[] = []): string {
   const table = new Table({

@@ -1,0 +1,155 @@
+import { appendFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Ajv } from 'ajv';
+import { describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { json, switchgear } from '../../test/support/command.ts';
+import { scratchFile, scratchFolder } from '../../test/support/scratch.ts';
+import { csvOf, workload } from '../../test/support/workload.ts';
+import { loadConfig } from '../config/index.ts';
+import { httpDependency } from '../http/index.ts';
+import { dependency } from '../index.ts';
+
+const CALLS = workload({ seconds: 200, outages: [[60, 80]] });
+const FAILURES = CALLS.filter(({ outcome }) => outcome === 'failure').length;
+const log = () => scratchFile('calls.csv', csvOf(CALLS));
+const shortLog = (name) => scratchFile('calls.csv', csvOf(CALLS.slice(0, 20), name));
+const RESULT = { goodCallsLost: expect.any(Number), doomedCallsSent: expect.any(Number), trips: expect.any(Number) };
+
+describe('results', () => {
+  test('profile --json has the shape of the contract, and warns of skipped rows apart from it', async () => {
+    const { code, out, err } = await switchgear(
+      'profile',
+      scratchFile('calls.csv', `${csvOf(CALLS)}rubbish\n`),
+      '--json',
+    );
+    expect([code, err]).toEqual([0, expect.stringContaining('warning: skipped 1 unreadable row')]);
+    const incident = {
+      start: expect.stringMatching(/^2025-03-14T09:01:00/),
+      end: expect.stringMatching(/^2025-03-14T09:01:20/),
+    };
+    const latencyMs = { p50: expect.closeTo(40, -1), p99: expect.closeTo(60, -1) };
+    expect(JSON.parse(out)).toMatchObject({
+      dependencies: [
+        { name: 'stock', calls: CALLS.length, failures: FAILURES, ignored: 0, latencyMs, incidents: [incident] },
+      ],
+      skipped: 1,
+    });
+  });
+
+  test('tune writes a file that the library, the schema and replay all take, with the settings it printed', async () => {
+    const out = join(scratchFolder(), 'new');
+    const file = join(out, 'switchgear.yaml');
+    const [{ settings, replay }] = (await json('tune', log(), '--out', out)).dependencies;
+    expect(replay).toEqual({
+      recommended: RESULT,
+      defaults: RESULT,
+      noBreaker: { goodCallsLost: 0, doomedCallsSent: FAILURES, trips: 0 },
+    });
+
+    const config = loadConfig(file);
+    expect(dependency('stock', config.options('stock')).settings).toEqual(settings);
+    expect(httpDependency('stock', config.httpOptions('stock', { origin: 'http://127.0.0.1' })).settings).toEqual(
+      settings,
+    );
+    const text = readFileSync(file, 'utf8');
+    expect(new Ajv().validate(JSON.parse(readFileSync('switchgear.schema.json', 'utf8')), parse(text))).toBe(true);
+    const values = text.match(/^ +\w+: \S+$/gm);
+    expect(text.match(/^ +# (?:measured|stated|assumed): .+\n +\w+: \S+$/gm)).toHaveLength(values.length);
+
+    expect((await json('replay', log(), '--config', file)).dependencies[0].replay.current).toEqual(replay.recommended);
+    expect((await json('tune', log(), '--current', file)).dependencies[0].replay.current).toEqual(replay.recommended);
+  });
+
+  test('tune prints each setting with its reason, and the comparison', async () => {
+    const { out } = await switchgear('tune', log(), '--caller-timeout', '1s');
+    expect(out).toMatch(/timeout.total +900ms +stated +a tenth below the caller's 1 s/);
+    expect(out).toMatch(new RegExp(`recommended .*\\n +defaults .*\\n +no breaker +0 +${FAILURES} +${FAILURES} +0`));
+  });
+
+  test.each(['a: b # c', '__proto__', '<<', 'no', 'null', '007', '../x', 'two\nlines', '\x1b[2J\u009b"\'', '支払い'])(
+    'the name %j stays text in the file and on the terminal',
+    async (name) => {
+      const out = scratchFolder();
+      const printed = await switchgear('tune', shortLog(`"${name.replaceAll('"', '""')}"`), '--out', out);
+      expect(Object.keys(loadConfig(join(out, 'switchgear.yaml')).dependencies)).toEqual([name]);
+      expect(printed.out.split('\n')[0]).toMatch(/^\P{Cc}+: 20 calls\P{Cc}+$/u);
+      expect(readFileSync(join(out, 'switchgear.yaml'), 'utf8').replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
+    },
+  );
+});
+
+describe('tune --out', () => {
+  async function written() {
+    const out = scratchFolder();
+    await json('tune', shortLog(), '--out', out);
+    return { out, file: join(out, 'switchgear.yaml') };
+  }
+
+  test('replaces its own file, also once Git has changed the line ends', async () => {
+    const { out, file } = await written();
+    writeFileSync(file, readFileSync(file, 'utf8').replaceAll('\n', '\r\n'));
+    await json('tune', shortLog(), '--out', out, '--caller-timeout', '500ms');
+    expect([loadConfig(file).dependencies.stock.timeout.total, readdirSync(out)]).toEqual([450, ['switchgear.yaml']]);
+  });
+
+  test.each([
+    ['a changed value', (file) => writeFileSync(file, readFileSync(file, 'utf8').replace('probes: 3', 'probes: 4'))],
+    ['a comment at the end', (file) => appendFileSync(file, '# mine\n')],
+    ["the user's own file", (file) => writeFileSync(file, 'dependencies: {}\n')],
+  ])('leaves %s alone, unless forced', async (_, edit) => {
+    const { out, file } = await written();
+    edit(file);
+    const edited = readFileSync(file, 'utf8');
+    expect(await switchgear('tune', shortLog(), '--out', out)).toEqual({
+      code: 2,
+      out: '',
+      err: expect.stringMatching(/has been edited.*--force/),
+    });
+    expect(readFileSync(file, 'utf8')).toBe(edited);
+    await json('tune', shortLog(), '--out', out, '--force');
+    expect(readFileSync(file, 'utf8')).not.toBe(edited);
+  });
+
+  test("doesn't drop another dependency's settings", async () => {
+    const { out } = await written();
+    expect((await switchgear('tune', shortLog('tax'), '--out', out)).err).toContain(
+      "settings for 'stock' would be lost",
+    );
+  });
+});
+
+test.each([
+  [() => [], 'Usage: switchgear'],
+  [() => ['tunes'], "unknown command 'tunes'"],
+  [() => ['tune'], "missing required argument 'log'"],
+  [() => ['tune', shortLog(), '--recover', '5s'], 'Did you mean --recovery?'],
+  [() => ['tune', shortLog(), '--recovery', '45'], 'Give a duration above zero with its unit'],
+  [() => ['tune', shortLog(), '--duration-unit', 'days'], 'Allowed choices are s, ms, us, ns'],
+  [() => ['tune', shortLog(), '--out', '--json'], 'Give it a value'],
+  [() => ['tune', shortLog(), '--out', shortLog()], "can't be written"],
+  [() => ['tune', shortLog(), '--dependency', 'tax'], "'tax' is not in the log, which has 'stock'"],
+  [() => ['tune', scratchFile('a.csv', '')], 'a.csv: the file is empty'],
+  [() => ['profile', scratchFile('a.csv', csvOf(CALLS).slice(0, -20))], 'the file looks truncated'],
+  [
+    () => ['profile', scratchFile('a.png', Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 1]))],
+    'no log that Switchgear knows',
+  ],
+  [() => ['replay', shortLog()], "'--config <config>' not specified"],
+  [() => ['replay', shortLog(), '--config', shortLog()], 'no Switchgear configuration'],
+  [
+    () => ['replay', shortLog(), '--config', scratchFile('a.yaml', 'dependencies: {a: {timeout: {total: 1}}}')],
+    'no dependency matches',
+  ],
+  [() => ['demo', '--out', join(scratchFile('calls.jsonl', 'mine'), '..')], 'it is already there'],
+])('bad usage or input gets a message and exit 2: %#, $1', async (args, message) => {
+  expect(await switchgear(...args())).toEqual({ code: 2, out: '', err: expect.stringContaining(message) });
+});
+
+test.each(['demo', 'profile', 'tune', 'replay'])('%s --help exits 0 with an example', async (command) => {
+  expect(await switchgear(command, '--help')).toEqual({
+    code: 0,
+    err: '',
+    out: expect.stringContaining(`Example:\n  switchgear ${command}`),
+  });
+});

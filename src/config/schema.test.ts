@@ -1,0 +1,36 @@
+import { readFileSync } from 'node:fs';
+import { toJsonSchema } from '@valibot/to-json-schema';
+import { Ajv } from 'ajv';
+import * as v from 'valibot';
+import { expect, test } from 'vitest';
+import { scratchFile } from '../../test/support/scratch.ts';
+import { loadConfig } from './load.ts';
+import { fileEntrySchema } from './schema.ts';
+
+// After a change to the options, `npx vitest run src/config --update` rewrites the published schema.
+test('the published JSON Schema is the one that the options give', async () => {
+  const file = v.strictObject({ dependencies: v.record(v.string(), fileEntrySchema) });
+  const schema = { title: 'switchgear.yaml', ...toJsonSchema(file, { typeMode: 'input', ignoreActions: ['check'] }) };
+  await expect(`${JSON.stringify(schema, null, 2)}\n`).toMatchFileSnapshot('../../switchgear.schema.json');
+});
+
+const timeout = { total: '1s' };
+test.each([
+  [true, { timeout: { connect: 50, read: '400MS', total: '1.5 s' }, origin: 'https://a', record: 'calls.jsonl' }],
+  [true, { timeout, breaker: { window: { calls: 20 }, slow: { after: '1s' }, cooldown: { jitter: 0 } } }],
+  [true, { timeout, bulkhead: { max: 1, queue: 0 }, record: { path: 'a', maxBytes: 50_000 } }],
+  [false, {}],
+  [false, { timeout: { total: '800' } }],
+  [false, { timeout: { total: 0 } }],
+  [false, { timeout, breaker: { failureRate: 50 } }],
+  [false, { timeout, breaker: { window: { calls: 20, time: '1s' } } }],
+  [false, { timeout, breaker: { probe: 3 } }],
+  [false, { timeout, bulkhead: { max: 1.5 } }],
+])('an editor and the loader agree that valid is %s for %j', (valid, options) => {
+  const validate = new Ajv().compile(JSON.parse(readFileSync('switchgear.schema.json', 'utf8')));
+  const content = { dependencies: { a: options } };
+  const load = () => loadConfig(scratchFile('switchgear.yaml', JSON.stringify(content)));
+  expect(validate(content)).toBe(valid);
+  if (valid) expect(load).not.toThrow();
+  else expect(load).toThrow();
+});

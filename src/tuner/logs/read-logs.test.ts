@@ -1,0 +1,244 @@
+import { gzipSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
+import { scratchFile, scratchFolder } from '../../../test/support/scratch.ts';
+import { CODE } from '../trace.ts';
+import { readLogs } from './read-logs.ts';
+
+const T0 = Date.UTC(2025, 2, 14, 13, 5, 9, 250);
+const OUTCOMES = Object.keys(CODE);
+
+/** Each call as [dependency, milliseconds after T0, duration, outcome]. */
+function callsOf({ traces }) {
+  return [...traces].flatMap(([name, { startMs, durationMs, outcome }]) =>
+    Array.from(startMs, (ms, i) => [name, Math.round(ms) - T0, Number(durationMs[i].toFixed(6)), OUTCOMES[outcome[i]]]),
+  );
+}
+const open = (content, options) => readLogs([scratchFile('log', content)], options);
+const read = async (content, options) => callsOf(await open(content, options));
+
+const HEADER = 'timestamp,dependency,duration_ms,status';
+const ROWS = [
+  '2025-03-14T13:05:09.250Z,stock,12.5,200',
+  '2025-03-14T13:05:10.250Z,stock,1500,503',
+  '2025-03-14T13:05:11.250Z,tax,7,404',
+];
+const CSV = `${[HEADER, ...ROWS].join('\n')}\n`;
+const CALLS = [
+  ['stock', 0, 12.5, 'success'],
+  ['stock', 1000, 1500, 'failure'],
+  ['tax', 2000, 7, 'ignored'],
+];
+const JSONL = ROWS.map((row) => row.split(','))
+  .map(
+    ([timestamp, dependency, ms, status]) =>
+      `${JSON.stringify({ timestamp, dependency, duration_ms: +ms, status: +status })}\n`,
+  )
+  .join('');
+const withCell = (column, ...values) =>
+  `${HEADER}\n${values.map((value) => `${ROWS[0].split(',').with(column, `"${value}"`)}\n`).join('')}`;
+
+describe('the plain log', () => {
+  test.each([
+    ['CSV', CSV],
+    ['no last line end', CSV.trimEnd()],
+    ['CRLF and a byte-order mark', `\ufeff${CSV.replaceAll('\n', '\r\n')}`],
+    ['CR alone', CSV.replaceAll('\n', '\r')],
+    ['UTF-16', Buffer.from(`\ufeff${CSV}`, 'utf16le')],
+    ['tabs', CSV.replaceAll(',', '\t')],
+    ['semicolons and decimal commas', CSV.replaceAll(',', ';').replaceAll('.', ',')],
+    ['a thousands mark', CSV.replace('1500', '"1,500"')],
+    ['spaces around cells', CSV.replaceAll(',', ' , ')],
+    ['other spellings of the headings', CSV.replace(HEADER, 'Time Stamp,DEPENDENCY,Duration (ms),statusCode')],
+    ['a title, blank rows and a comment', `Calls, March, all hosts\n\n${CSV.replace('\n', '\n,,,\n\n# note\n')}\n`],
+    ['two files joined', `${HEADER}\n${ROWS[0]}\n${HEADER}\n${ROWS[1]}\n${ROWS[2]}\n`],
+    ['rows out of order', `${HEADER}\n${ROWS.toReversed().join('\n')}\n`],
+    ['JSON Lines', JSONL],
+    [
+      'JSON Lines with blank lines and numbers as text',
+      JSONL.replaceAll('\n', '\r\n\r\n').replace(/:([\d.]+)([,}])/g, ':"$1"$2'),
+    ],
+  ])('reads the same with %s', async (_, content) => {
+    const logs = await open(content);
+    expect([callsOf(logs), logs.skipped]).toEqual([CALLS, 0]);
+  });
+
+  test.each([
+    '1741957509.25',
+    '1741957509250',
+    '1741957509250000',
+    '1741957509250000000',
+    '1,741,957,509,250',
+    '2025-03-14 13:05:09,250',
+    '2025-03-14T15:35:09.250+02:30',
+    '2025-03-14 08:05:09.250 -0500',
+    '2025/03/14 13:05:09.250 UTC',
+    '14.03.2025 13:05:09.250',
+    '14/03/2025 13:05:09.250',
+    '3/14/25 1:05:09.250 PM',
+    '[14/Mar/2025:13:05:09.250 +0000]',
+    'Fri, 14 Mar 2025 13:05:09.250 GMT',
+    'March 14, 2025 1:05:09.250 pm',
+  ])('reads the time %s', async (time) => {
+    expect(await read(withCell(0, time))).toEqual([CALLS[0]]);
+  });
+
+  test('knows HTTP statuses, common words and system errors', async () => {
+    const outcomes = async (...statuses) => new Set((await read(withCell(3, ...statuses))).map((call) => call[3]));
+    expect(await outcomes('200', '304', '200 OK', 'OK', 'Success', 'true')).toEqual(new Set(['success']));
+    expect(await outcomes('500', '408', '429', '0', 'FAIL', 'timeout', 'ECONNRESET')).toEqual(new Set(['failure']));
+    expect(await outcomes('400', '404', '499')).toEqual(new Set(['ignored']));
+  });
+
+  test('joins several files of different formats, and reads a file named twice once', async () => {
+    const csv = scratchFile('a.csv', CSV);
+    expect(callsOf(await readLogs([csv, scratchFile('b.jsonl', JSONL), csv]))).toEqual(
+      CALLS.flatMap((call) => [call, call]),
+    );
+  });
+
+  test('reads a log longer than its buffers, with quoted line breaks, and still counts lines', async () => {
+    const rows = `${ROWS[0]},"two\r\nlines"\r\n`.repeat(20_000);
+    const logs = await open(`${HEADER},note\r\n${rows}rubbish\r\n${ROWS[0]},\r\n`);
+    expect([logs.traces.get('stock').length, logs.skipped]).toEqual([20_001, 1]);
+    expect(logs.warnings[0]).toMatch(/skipped 1 unreadable row; the first is .*log:40002: 'rubbish' is no date/);
+  });
+
+  test('spreads the calls of each whole second over it, and says so', async () => {
+    const logs = await open(withCell(0, 1741957509, 1741957509, 1741957510));
+    expect(callsOf(logs).map((call) => call[1])).toEqual([-250, 250, 750]);
+    expect(logs.warnings).toEqual([expect.stringContaining('whole seconds')]);
+  });
+});
+
+describe('any other CSV', () => {
+  test('is read by flags that name its columns, units and statuses', async () => {
+    const content = `when;who;took;result\n${T0 / 1000 + 0.5};db;0.5;DONE\n${T0 / 1000 + 3};db;2;Aborted\n`;
+    const columns = { timeColumn: 'when', dependencyColumn: 'WHO', durationColumn: 'took', statusColumn: 'result' };
+    const options = { ...columns, timeMarks: 'end', durationUnit: 's', success: ['done'], failure: ['aborted'] };
+    expect(await read(content, options)).toEqual([
+      ['db', 0, 500, 'success'],
+      ['db', 1000, 2000, 'failure'],
+    ]);
+  });
+
+  test('may carry its units in the cells, and count time from the start of a run', async () => {
+    const content = 't,latency,success\n1.5,250ms,1\n2.25,1.5 s,0\n';
+    expect(await read(content, { timeUnit: 's', name: 'db' })).toEqual([
+      ['db', 1500 - T0, 250, 'success'],
+      ['db', 2250 - T0, 1500, 'failure'],
+    ]);
+  });
+
+  test('has its dates and decimals settled by flag where the file does not', async () => {
+    const content = `${HEADER}\n04/03/2025 13:05:09.250,a,"1,234",200\n`;
+    expect(await read(content, { dateOrder: 'dmy', decimal: 'comma' })).toEqual([
+      ['a', -10 * 86_400_000, 1.234, 'success'],
+    ]);
+    expect(await read(content, { dateOrder: 'mdy', decimal: 'point' })).toEqual([
+      ['a', 20 * 86_400_000, 1234, 'success'],
+    ]);
+  });
+});
+
+describe('JMeter CSV', () => {
+  test('goes by the HTTP status, groups by host or label, and leaves out transactions', async () => {
+    const rows = [
+      'timeStamp,elapsed,label,responseCode,responseMessage,success,URL,Latency',
+      `${T0},10,cart,Non HTTP response code: java.net.ConnectException,refused,false,null,0`,
+      `${T0 + 1},11,cart,200,a failed assertion,false,https://me:pw@Shop.test/cart?id=1,1`,
+      `${T0 + 2},12,pay,404,Not Found,false,https://shop.test/pay,1`,
+      `${T0 + 3},33,flow,200,"Number of samples in transaction : 3, number of failing samples : 1",true,null,0`,
+      `${T0 + 4},13,query,null 0,OK,true,null,1`,
+    ];
+    expect(await read(`${rows.join('\n')}\n`)).toEqual([
+      ['shop.test', 0, 10, 'failure'],
+      ['shop.test', 1, 11, 'success'],
+      ['shop.test', 2, 12, 'ignored'],
+      ['query', 4, 13, 'success'],
+    ]);
+  });
+});
+
+describe('recorded calls', () => {
+  // Users keep these lines, so every later release must read them whole.
+  const VERSION_1 = `{"v":1,"timestamp":"2025-03-14T13:05:09.250Z","dependency":"a","operation":"GET","duration_ms":12.5,"outcome":"success","status":200}
+{"v":1,"timestamp":"2025-03-14T13:05:09.251Z","dependency":"a","duration_ms":400,"outcome":"failure","reason":"timeout-read"}
+{"v":1,"timestamp":"2025-03-14T13:05:09.252Z","dependency":"a","duration_ms":3,"outcome":"ignored","status":404}
+{"v":1,"timestamp":"2025-03-14T13:05:09.253Z","dependency":"a","duration_ms":4,"outcome":"cancelled","reason":"cancelled"}
+{"v":1,"timestamp":"2025-03-14T13:05:09.254Z","dependency":"a","duration_ms":0,"outcome":"refused","reason":"circuit-open","cooldown_ms":30000}
+`;
+
+  test('of format version 1 open whole', async () => {
+    expect(await read(VERSION_1)).toEqual([12.5, 400, 3, 4, 0].map((ms, index) => ['a', index, ms, OUTCOMES[index]]));
+  });
+
+  test('say which cooldown was in force when a call was last refused', async () => {
+    const older = VERSION_1.replaceAll('03-14', '03-13').replace('30000', '5000');
+    expect((await open(VERSION_1 + older)).traces.get('a').cooldownMs).toBe(30_000);
+  });
+
+  test('of a later version are refused', async () => {
+    await expect(open(VERSION_1.replaceAll('"v":1', '"v":2'))).rejects.toThrow(
+      /log:1: it has format version 2.*upgrade/,
+    );
+  });
+});
+
+describe('a log that cannot be used', () => {
+  test.each([
+    ['is empty', ' \n', /log: the file is empty/],
+    ['has only headings', `${HEADER}\n`, /log: it has no calls/],
+    ['is cut in its headings', 'timestamp,depend', /no log that Switchgear knows, or it is truncated/],
+    ['is cut in a row', CSV.slice(0, -8), /log:4: the file looks truncated.*--allow-truncated/],
+    ['is cut in its status', CSV.slice(0, -2), /log:4: the file looks truncated/],
+    [
+      'is cut in a column that is not needed',
+      `${HEADER},a,b\n${ROWS[0]},1,2\n${ROWS[1]},1`,
+      /log:3: the file looks truncated/,
+    ],
+    ['is cut in a JSON line', JSONL.slice(0, -9), /log:3: the file looks truncated/],
+    ['is cut in its only JSON line', JSONL.slice(0, 30), /or it is truncated/],
+    ['has a stray quote', CSV.replace('stock', '"stock'), /log:2: a quote opens here and never closes/],
+    ['is prose', 'Dear all,\nthe service was down.\n', /no log that Switchgear knows/],
+    ['is XML', '<?xml version="1.0"?>\n<testResults a="1, 2, 3">\n', /no log that Switchgear knows/],
+    ['is one JSON document', JSON.stringify([{ a: 1, b: 2, c: 3 }], null, 1), /no log that Switchgear knows/],
+    ['is compressed', gzipSync(CSV), /no log that Switchgear knows.*uncompressed/],
+    ['has no headings', `${ROWS.join('\n')}\n`, /no log that Switchgear knows/],
+    [
+      'has unknown headings',
+      'a,b,c\n1,2,3\n',
+      /log:1: no column is known to hold the time; give --time-column one of 'a', 'b', 'c'/,
+    ],
+    [
+      'has two durations',
+      't,latency_ms,elapsed_ms,status\n',
+      /'latency_ms' or 'elapsed_ms'; choose one with --duration-column/,
+    ],
+    ['names no unit', CSV.replace('_ms', ''), /log:2: the column 'duration' names no unit; add --duration-unit/],
+    ['has an ambiguous date', withCell(0, '01/02/2025 10:00:00'), /log:2: .*add --date-order dmy/],
+    ['has an ambiguous number', withCell(2, '12', '1,234'), /log:3: '1,234' could be 1234 or 1.234; add --decimal/],
+    ['has lost its seconds', withCell(0, '2025-03-14 13:05'), /has no seconds/],
+    ['has rounded times', withCell(0, '1.74196E+12'), /has lost its last digits/],
+    ['has times that are no epoch', withCell(0, '12.5'), /add --time-unit/],
+    [
+      'hides a kind of call',
+      withCell(3, ...Array(20).fill(200), 'RESET', 'RESET', 'RESET'),
+      /log:22: the status 'RESET' is unknown; add --failure/,
+    ],
+    ['has an endless row', `${CSV}"${'x'.repeat(3e6)}`, /log:5: this row is over 1000000 characters/],
+    ['has an endless JSON line', `${JSONL}${'x'.repeat(2e6)}`, /log:4: this line is over 1000000 characters/],
+    ['has too many dependencies', withCell(1, ...Array(1001).keys()), /over 1000 dependencies; .*--name/],
+  ])('%s', async (_, content, message) => {
+    await expect(open(content)).rejects.toThrow(message);
+  });
+
+  test('is missing, or a folder', async () => {
+    await expect(readLogs([`${scratchFolder()}/none`])).rejects.toThrow("none: can't be read: there is no such file");
+    await expect(readLogs([scratchFolder()])).rejects.toThrow('it is a folder');
+  });
+
+  test('is truncated, unless the user allows that', async () => {
+    const logs = await open(CSV.slice(0, -8), { allowTruncated: true });
+    expect([callsOf(logs), logs.skipped]).toEqual([CALLS.slice(0, 2), 1]);
+  });
+});

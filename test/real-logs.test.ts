@@ -1,0 +1,64 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { loadConfig } from '../src/config/index.ts';
+import { dependency } from '../src/index.ts';
+import { misjudged } from '../src/tuner/index.ts';
+import { json } from './support/command.ts';
+import { scratchFile, scratchFolder } from './support/scratch.ts';
+
+// Other people's public logs, which are not part of this repository. docs/development.md says where they come from.
+const FOLDER = process.env.SWITCHGEAR_REAL_LOGS ?? '../shared/data/logs';
+const REDIS = join(FOLDER, 'redis-migrations.csv');
+const REDIS_FLAGS = ['--duration-unit', 's', '--name', 'redis'];
+
+describe.runIf(existsSync(FOLDER))('real logs', () => {
+  test.each([
+    ['redis-migrations.csv', REDIS_FLAGS, [7164, 1543, 0, 10.106, 114.678]],
+    ['jmeter-report.csv', [], [255, 0, 3, 232, 353]],
+    ['jmeter-taurus.jtl', [], [599, 61, 0, 490, 3201]],
+    ['jmeter-taurus.jtl', ['--name', 'bank'], [599, 61, 0, 490, 3201]],
+  ])(
+    '%s %j profiles as counted by other means, tunes, and the library loads the result',
+    async (name, flags, figures) => {
+      const [calls, failures, ignored, p50, p99] = figures;
+      const profiled = await json('profile', join(FOLDER, name), ...flags);
+      expect([profiled.total, profiled.skipped]).toEqual([{ calls, failures, ignored, latencyMs: { p50, p99 } }, 0]);
+
+      const out = scratchFolder();
+      const { dependencies } = await json('tune', join(FOLDER, name), ...flags, '--out', out);
+      const config = loadConfig(join(out, 'switchgear.yaml'));
+      expect(dependencies).toHaveLength(profiled.dependencies.length);
+      for (const { name, settings } of dependencies) {
+        const dep = dependency(name, config.options(name));
+        expect([dep.settings, await dep.call(() => 1)]).toEqual([settings, 1]);
+      }
+    },
+  );
+
+  test('the Redis log has ten outages, and gets a cooldown just above their length', async () => {
+    const [{ incidents, settings }] = (await json('tune', REDIS, ...REDIS_FLAGS)).dependencies;
+    const lengthsMs = incidents.map(({ start, end }) => Date.parse(end) - Date.parse(start));
+    expect(lengthsMs.map((ms) => ms > 21_500 && ms < 24_000)).toEqual(Array(10).fill(true));
+    expect(settings.breaker.cooldown.initial).toBeGreaterThan(Math.max(...lengthsMs));
+    expect(settings.breaker.cooldown.initial).toBeLessThanOrEqual(25_000);
+  });
+
+  test('tuned on its first half, it misjudges at most half as many calls on the second as no breaker', async () => {
+    const [header, ...rows] = readFileSync(REDIS, 'utf8').trimEnd().split('\n');
+    const half = (part) => scratchFile('half.csv', `${[header, ...part].join('\n')}\n`);
+    const out = scratchFolder();
+    await json('tune', half(rows.slice(0, rows.length / 2)), ...REDIS_FLAGS, '--out', out);
+    const second = half(rows.slice(rows.length / 2));
+    const [{ replay }] = (await json('replay', second, ...REDIS_FLAGS, '--config', join(out, 'switchgear.yaml')))
+      .dependencies;
+    console.log(
+      'Misjudged on the second half:',
+      Object.entries(replay)
+        .map(([name, result]) => `${name} ${misjudged(result)}`)
+        .join(', '),
+    );
+    expect(misjudged(replay.noBreaker)).toBe(782);
+    expect(misjudged(replay.current)).toBeLessThanOrEqual(782 / 2);
+  });
+});
