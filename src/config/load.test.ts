@@ -29,6 +29,7 @@ test('both kinds of dependency take their options from the file', () => {
 
 test.each([
   ['a byte-order mark and CRLF', `\ufeff${YAML.replaceAll('\n', '\r\n')}`],
+  ['CR alone', YAML.replaceAll('\n', '\r')],
   ['UTF-16', Buffer.from(`\ufeff${YAML}`, 'utf16le')],
   ['document marks', `---\n${YAML}...\n`],
 ])('a file with %s reads the same', (_, content) => {

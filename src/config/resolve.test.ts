@@ -49,6 +49,7 @@ test.each([
   [{ timeout, breaker: { cooldown: { initial: '1m', max: '5s' } } }, 'breaker.cooldown.max is 5s, below the initial'],
   [{ timeout, bulkhead: { max: 2.5 } }, 'bulkhead.max is 2.5; give a whole number from 1'],
   [{ timeout, record: { file: 'a' } }, 'record.file is not an option; the options here are path, maxBytes'],
+  [{ timeout, bulkhead: { max: '5' } }, "bulkhead.max is '5', which is text; give it as a number"],
   [{ timeout, record: true }, "record is true; give a file's path"],
   [{ timeout, classify: 'x' }, "classify is 'x'; give a function"],
   [{ timeout, origin: 'http://a' }, 'origin is not an option; only httpDependency()'],

@@ -22,7 +22,12 @@ export function checkOptions<Checked>(
   // A misspelt key also shows up as a missing one, and the misspelling is the better clue.
   const faults = result.issues.flatMap((issue) => innermost(issue, []));
   const { path, issue } = faults.find(({ issue }) => issue.expected === 'never') ?? (faults[0] as Fault);
-  throw fault(name, path, issue.message);
+  const isQuotedNumber = issue.expected === 'number' && typeof issue.input === 'string' && /^[\d.]+$/.test(issue.input);
+  throw fault(
+    name,
+    path,
+    isQuotedNumber ? `is ${quote(issue.input)}, which is text; give it as a number` : issue.message,
+  );
 }
 
 interface Fault {

@@ -18,7 +18,7 @@ export function readYamlFile(path: string): YamlFile {
   const lines = new LineCounter();
   const at = (offset: number): string => `${path}:${lines.linePos(offset).line}`;
   const options = { lineCounter: lines, prettyErrors: false, merge: true, logLevel: 'error' } as const;
-  const document = parseDocument(readText(path), options);
+  const document = parseDocument(readText(path).replace(/\r\n?/g, '\n'), options);
 
   const [error] = document.errors;
   if (error !== undefined) {

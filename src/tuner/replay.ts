@@ -3,7 +3,7 @@ import { Gate, type Ticket } from '../core/gate.ts';
 import { Schedule, type Scheduled, UNSCHEDULED } from '../core/schedule.ts';
 import type { Settings } from '../core/settings.ts';
 import type { Verdict } from '../core/verdict.ts';
-import { at, CODE, type Trace } from './trace.ts';
+import { CODE, type Trace } from './trace.ts';
 
 /** What some settings would have done to a trace. Their score is the sum of the first two: the misjudged calls. */
 export interface ReplayResult {
@@ -75,8 +75,8 @@ export function replay(logged: Trace, settings: Settings, { decided, chance }: R
   };
 
   const run = (flight: Flight, nowMs: number): void => {
-    const limitMs = Math.min(read, total - (nowMs - at(startMs, flight.index)));
-    const neededMs = at(durationMs, flight.index);
+    const limitMs = Math.min(read, total - (nowMs - (startMs[flight.index] as number)));
+    const neededMs = durationMs[flight.index] as number;
     if (outcome[flight.index] === CODE.failure) result.doomedCallsSent++;
     flight.ranAtMs = nowMs;
     flight.cut = neededMs > limitMs;
@@ -90,8 +90,8 @@ export function replay(logged: Trace, settings: Settings, { decided, chance }: R
       decide(flight, maxWaitMs < total ? 'bulkhead-full' : 'timed-out');
       return;
     }
-    const verdict = flight.cut ? 'failure' : (VERDICTS[at(outcome, flight.index)] as Verdict);
-    gate.record(flight, verdict, flight.cut ? nowMs - flight.ranAtMs : at(durationMs, flight.index), nowMs);
+    const verdict = flight.cut ? 'failure' : (VERDICTS[outcome[flight.index] as number] as Verdict);
+    gate.record(flight, verdict, flight.cut ? nowMs - flight.ranAtMs : (durationMs[flight.index] as number), nowMs);
     decide(flight, flight.cut ? 'timed-out' : 'answered');
 
     let waiter = gate.leave();
@@ -107,7 +107,7 @@ export function replay(logged: Trace, settings: Settings, { decided, chance }: R
   };
 
   for (let index = 0; index < length; index++) {
-    const nowMs = at(startMs, index);
+    const nowMs = startMs[index] as number;
     landUntil(nowMs);
     const flight = spare.pop() ?? newFlight();
     flight.index = index;

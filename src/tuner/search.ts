@@ -9,8 +9,8 @@ const MIN_CALLS = [10, 20, 50];
 const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
 /** A threshold nearer than this to the background failure rate would trip on noise. */
 const BACKGROUND_MARGIN = 0.15;
-/** A change must gain this share of the score, so that noise doesn't pull settings away from the usual ones. */
-const MIN_GAIN = 0.01;
+/** A change must spare this share of the calls made during outages, so that noise doesn't decide. */
+const MIN_GAIN = 0.002;
 const FINALISTS = 5;
 
 type Step = (from: BreakerSettings) => BreakerSettings[];
@@ -36,12 +36,16 @@ export function searchBreaker(input: SearchInput): { breaker: BreakerSettings; t
     return entry.score;
   };
 
+  const { profile, recovery } = input;
+  const outageCalls = ((profile.incidents.length + 1) * recovery.ms * profile.callsPerSecond.typical) / 1000;
+  const minGain = outageCalls * MIN_GAIN;
   const steps = stepsFor(input);
   let best = input.start;
   for (const step of [...steps, ...steps]) {
     const candidates = step(best);
     // The start may lie outside the checklist, and then it must not win by default.
-    if (candidates.length > 0) best = bestOf(scored.size === 0 ? candidates : [best, ...candidates], quickScore);
+    if (candidates.length > 0)
+      best = bestOf(scored.size === 0 ? candidates : [best, ...candidates], quickScore, minGain);
   }
 
   // Rivals differ in how readily they trip, which is what a slice of a long log gets wrong.
@@ -51,13 +55,21 @@ export function searchBreaker(input: SearchInput): { breaker: BreakerSettings; t
   const finalists = [best, ...rivals].filter(
     ({ window }, index, all) => all.findIndex((other) => isDeepStrictEqual(other.window, window)) === index,
   );
-  return { breaker: bestOf(finalists.slice(0, FINALISTS), input.fullScore), tried: scored.size };
+  const winner = bestOf(finalists.slice(0, FINALISTS), input.fullScore, minGain);
+  // Background failures fail the odd probe, and only the whole log shows what backing off then costs.
+  const steady = { ...winner, cooldown: { ...winner.cooldown, factor: 1, max: winner.cooldown.initial } };
+  return { breaker: bestOf([winner, steady], input.fullScore, minGain), tried: scored.size };
 }
 
-function bestOf(candidates: readonly BreakerSettings[], score: (breaker: BreakerSettings) => number): BreakerSettings {
+/** The first candidate that no other beats by more than `minGain`. */
+function bestOf(
+  candidates: readonly BreakerSettings[],
+  score: (breaker: BreakerSettings) => number,
+  minGain: number,
+): BreakerSettings {
   const scores = candidates.map(score);
   const lowest = Math.min(...scores);
-  return candidates[scores.findIndex((each) => each <= lowest * (1 + MIN_GAIN))] as BreakerSettings;
+  return candidates[scores.findIndex((each) => each <= lowest + minGain)] as BreakerSettings;
 }
 
 function stepsFor({ start, profile, recovery }: SearchInput): Step[] {

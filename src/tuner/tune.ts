@@ -105,9 +105,7 @@ function breakerReasons(
   const replayed = incidents.length > 0 ? 'the log and injected faults' : "injected faults in the log's traffic";
   const background = `${showShare(backgroundFailureRate)} of calls fail outside incidents`;
   const backOff =
-    cooldown.factor === 1
-      ? 'backing off lost more good calls in replay than it spared'
-      : 'backing off cost little in replay';
+    cooldown.max === cooldown.initial ? 'backing off gained nothing in replay' : 'backing off cost little in replay';
   return {
     [`breaker.window.${'calls' in window ? 'calls' : 'time'}`]: searched(
       `the best of ${tried} candidates replayed on ${replayed}`,

@@ -68,6 +68,8 @@ export type RowSink = (reading: Reading, line: number, unfinished: boolean) => v
 /** One kind of log. */
 export interface LogFormat {
   readonly name: string;
+  /** Set where names come from code, so that two spellings are two dependencies. */
+  readonly exactNames?: boolean;
   recognises(text: LogText, options: LogOptions): boolean;
   read(text: LogText, options: LogOptions, sink: RowSink): Promise<void>;
 }

@@ -103,6 +103,11 @@ describe('the plain log', () => {
     expect(logs.warnings[0]).toMatch(/skipped 1 unreadable row; the first is .*log:40002: 'rubbish' is no date/);
   });
 
+  test('takes other spellings of a name as the commonest one, and says so', async () => {
+    const logs = await open(withCell(1, 'CAFÉ', 'café', 'cafe\u0301', 'café', 'café.'));
+    expect([[...logs.traces.keys()], logs.traces.get('café').length, logs.warnings.length]).toEqual([['café'], 5, 3]);
+  });
+
   test('spreads the calls of each whole second over it, and says so', async () => {
     const logs = await open(withCell(0, 1741957509, 1741957509, 1741957510));
     expect(callsOf(logs).map((call) => call[1])).toEqual([-250, 250, 750]);
@@ -141,6 +146,12 @@ describe('any other CSV', () => {
 });
 
 describe('JMeter CSV', () => {
+  test.each(['1.803', '1,803', '1803.0'])('has whole milliseconds, so %s is 1803', async (elapsed) => {
+    expect(await read(`timeStamp;elapsed;label;success\n${T0};${elapsed};a;true\n`)).toEqual([
+      ['a', 0, 1803, 'success'],
+    ]);
+  });
+
   test('goes by the HTTP status, groups by host or label, and leaves out transactions', async () => {
     const rows = [
       'timeStamp,elapsed,label,responseCode,responseMessage,success,URL,Latency',
@@ -177,6 +188,10 @@ describe('recorded calls', () => {
     expect((await open(VERSION_1 + older)).traces.get('a').cooldownMs).toBe(30_000);
   });
 
+  test('keep names that differ only in case apart', async () => {
+    expect([...(await open(VERSION_1.replace('"a"', '"A"'))).traces.keys()]).toEqual(['a', 'A']);
+  });
+
   test('of a later version are refused', async () => {
     await expect(open(VERSION_1.replaceAll('"v":1', '"v":2'))).rejects.toThrow(
       /log:1: it has format version 2.*upgrade/,
@@ -200,8 +215,8 @@ describe('a log that cannot be used', () => {
     ['is cut in its only JSON line', JSONL.slice(0, 30), /or it is truncated/],
     ['has a stray quote', CSV.replace('stock', '"stock'), /log:2: a quote opens here and never closes/],
     ['is prose', 'Dear all,\nthe service was down.\n', /no log that Switchgear knows/],
-    ['is XML', '<?xml version="1.0"?>\n<testResults a="1, 2, 3">\n', /no log that Switchgear knows/],
-    ['is one JSON document', JSON.stringify([{ a: 1, b: 2, c: 3 }], null, 1), /no log that Switchgear knows/],
+    ['is XML', '<?xml version="1.0"?>\n<testResults a="1, 2, 3">\n', /this is XML/],
+    ['is one JSON document', JSON.stringify([{ a: 1, b: 2, c: 3 }], null, 1), /this is one JSON document/],
     ['is compressed', gzipSync(CSV), /no log that Switchgear knows.*uncompressed/],
     ['has no headings', `${ROWS.join('\n')}\n`, /no log that Switchgear knows/],
     [

@@ -24,6 +24,8 @@ export interface TableHead {
 export interface RowRules {
   readonly verdict?: (row: Row) => Verdict | Unreadable;
   readonly dependency?: (row: Row) => string;
+  /** Set where durations are whole numbers, so that any mark in one is a thousands mark. */
+  readonly wholeDurations?: boolean;
 }
 
 /** A cell's text without the space around it. */
@@ -48,7 +50,8 @@ export function rowReader(head: TableHead, options: LogOptions, rules: RowRules 
   return (row) => {
     const timeMs = readTime(cell(row, time));
     if (typeof timeMs !== 'number') return timeMs;
-    const durationMs = readDuration(cell(row, duration));
+    const durationText = cell(row, duration);
+    const durationMs = readDuration(rules.wholeDurations ? durationText.replace(/[.,](?=\d{3}\b)/g, '') : durationText);
     if (typeof durationMs !== 'number') return durationMs;
     const outcome = readVerdict(row);
     if (typeof outcome !== 'string') return outcome;

@@ -7,7 +7,7 @@ import { LogError, type LogText } from './log-format.ts';
 const HEAD_LENGTH = 128 * 1024;
 
 /** Opens a log as a stream of text, for as long as `use` takes. */
-export async function withLogText(path: string, use: (text: LogText) => Promise<void>): Promise<void> {
+export async function withLogText<T>(path: string, use: (text: LogText) => Promise<T>): Promise<T> {
   const source = chunksOf(path);
   try {
     let head = '';
@@ -16,7 +16,7 @@ export async function withLogText(path: string, use: (text: LogText) => Promise<
       if (next.done) break;
       head += next.value;
     }
-    await use({ path, head, chunks: prepend(head, source) });
+    return await use({ path, head, chunks: prepend(head, source) });
   } finally {
     await source.return();
   }

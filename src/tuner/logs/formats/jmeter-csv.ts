@@ -19,6 +19,7 @@ export const jmeterCsv: LogFormat = {
     // JMeter's own Latency column is the time to the first byte, so the duration has to be named.
     const durationColumn = options.durationColumn ?? head.headings[column(head, 'elapsed')];
     const read = rowReader(head, { ...options, durationColumn, durationUnit: options.durationUnit ?? 'ms' }, {
+      wholeDurations: options.durationColumn === undefined && options.decimal === undefined,
       ...(options.statusColumn === undefined && { verdict: verdictRule(head, options) }),
       ...(options.dependencyColumn === undefined && { dependency: dependencyRule(head) }),
     } satisfies RowRules);

@@ -7,10 +7,8 @@ import { type LogFormat, type Reading, Unreadable } from '../log-format.ts';
 /** The calls that the library's `record` option writes. */
 export const recorded: LogFormat = {
   name: 'recorded calls',
-  recognises(text): boolean {
-    const [first] = sampleJsonRows(text);
-    return typeof first?.v === 'number' && 'outcome' in first && 'dependency' in first;
-  },
+  exactNames: true,
+  recognises: (text) => sampleJsonRows(text).some((row) => 'v' in row && 'outcome' in row && 'duration_ms' in row),
   read: (text, _options, sink) => readJsonRows(text, readCall, sink),
 };
 
