@@ -1,0 +1,43 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { program } from '../src/cli/main.ts';
+import { DEFAULTS } from '../src/config/defaults.ts';
+import { parseDuration } from '../src/config/duration.ts';
+import { loadConfig } from '../src/config/index.ts';
+import { httpDependency } from '../src/http/index.ts';
+import { json } from './support/command.ts';
+import { scratchFile } from './support/scratch.ts';
+
+const page = (name) => readFileSync(`docs/${name}`, 'utf8');
+const block = (name, language) => new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'ms').exec(page(name))[1];
+
+function leavesOf({ properties, anyOf = [] }, path) {
+  const inner = properties ?? anyOf.find((each) => each.properties)?.properties;
+  return inner ? Object.entries(inner).flatMap(([key, schema]) => leavesOf(schema, [...path, key])) : [path.join('.')];
+}
+
+test('the table of settings has every option, with its real default', () => {
+  const rows = [...page('settings.md').matchAll(/^\| `([\w.]+)` \| (?:`(\S+)`)?/gm)];
+  const entry = JSON.parse(readFileSync('switchgear.schema.json', 'utf8')).properties.dependencies.additionalProperties;
+  expect(['origin', ...rows.map(([, path]) => path)].sort()).toEqual(leavesOf(entry, []).sort());
+
+  const options = { origin: 'http://127.0.0.1', timeout: { read: 1, total: 1 }, breaker: { slow: { after: 1 } } };
+  const actual = { ...httpDependency('a', options).settings, record: { maxBytes: DEFAULTS.recordMaxBytes } };
+  for (const [, path, shown] of rows.filter((row) => row[2] !== undefined)) {
+    const value = path.split('.').reduce((group, key) => group[key], actual);
+    expect([path, /[a-z]/.test(shown) ? parseDuration(shown) : Number(shown)]).toEqual([path, value]);
+  }
+});
+
+test('every flag is in the docs', () => {
+  const all = readdirSync('docs').map(page).join('');
+  const flags = program({}).commands.flatMap(({ options }) => options.map(({ long }) => long));
+  expect(flags.filter((flag) => !new RegExp(`${flag}(?![\\w-])`).test(all))).toEqual([]);
+});
+
+test('the sample configuration and logs load', async () => {
+  const { dependencies } = loadConfig(scratchFile('switchgear.yaml', block('settings.md', 'yaml')));
+  expect(Object.keys(dependencies)).toEqual(['inventory', 'catalog']);
+  const logs = ['json', 'csv'].map((language) => scratchFile('log', block('logs.md', language)));
+  expect((await json('profile', ...logs)).dependencies).toMatchObject([{ name: 'catalog', calls: 2 }]);
+});

@@ -1,0 +1,153 @@
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { faultyUpstream } from './support/sockets.ts';
+
+const root = mkdtempSync(join(tmpdir(), 'switchgear-package-'));
+const source = join(root, 'source');
+// What npm hands down to a script describes this checkout, and would misdirect the installs below.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^npm_(?:package|lifecycle|config_local_prefix)/i.test(name)),
+);
+const run = async (cwd, command, ...args) => (await promisify(execFile)(command, args, { cwd, env })).stdout;
+const GIT = ['-c', 'user.name=test', '-c', 'user.email=test@localhost', '-c', 'commit.gpgsign=false'];
+
+async function install(name, spec) {
+  const app = join(root, name);
+  mkdirSync(app);
+  writeFileSync(join(app, 'package.json'), '{ "private": true }');
+  await run(app, 'npm', 'install', '--prefer-offline', spec);
+}
+
+beforeAll(async () => {
+  const files = (await run('.', 'git', 'ls-files', '--cached', '--others', '--exclude-standard'))
+    .split('\n')
+    .filter(existsSync);
+  for (const file of files) cpSync(file, join(source, file));
+  for (const args of [['init'], ['add', '.'], ['commit', '-m', 'test']]) await run(source, 'git', ...GIT, ...args);
+
+  await run('.', 'npm', 'pack', '--pack-destination', root);
+  await install(
+    'tarball',
+    join(
+      root,
+      readdirSync(root).find((name) => name.endsWith('.tgz')),
+    ),
+  );
+  await install('git', `git+${pathToFileURL(source)}`);
+});
+afterAll(() => rmSync(root, { recursive: true, force: true }));
+
+test.each(['tarball', 'git'])('installed from a %s, it runs the demo within a minute, and tunes', async (name) => {
+  const switchgear = (...args) => run(join(root, name), 'npx', '--no', 'switchgear', ...args);
+  const beganMs = Date.now();
+  const shown = await switchgear('demo', '--out', 'demo');
+  expect(Date.now() - beganMs).toBeLessThan(60_000);
+  expect(shown).toMatch(
+    /upstream hangs.*reviews: closed -> open.*upstream recovers.*reviews: half-open -> closed.*recommended/s,
+  );
+  expect(shown).not.toMatch(/catalog: \w+ -> /);
+
+  // What the demo says must agree with what its service recorded.
+  const { dependencies } = JSON.parse(await switchgear('tune', 'demo/calls.jsonl', '--out', 'tuned', '--json'));
+  const { catalog, reviews } = Object.fromEntries(dependencies.map((each) => [each.name, each]));
+  expect([catalog.calls, catalog.failures, catalog.refused, reviews.incidents.length]).toEqual([800, 0, 0, 1]);
+  expect(shown).toMatch(/catalog +300 of 300 calls live/);
+  expect(Math.abs(shown.match(/(\d+) reached the hanging upstream/)[1] - reviews.failures)).toBeLessThanOrEqual(3);
+
+  const load =
+    "require('switchgear').dependency('reviews', require('switchgear/config').loadConfig('tuned/switchgear.yaml').options('reviews'))";
+  expect(JSON.parse(await run(join(root, name), 'node', '-p', `JSON.stringify(${load}.settings)`))).toEqual(
+    reviews.settings,
+  );
+});
+
+describe('the packed package', () => {
+  const app = join(root, 'tarball');
+  const script = (file, content, ...flags) => {
+    writeFileSync(join(app, file), content);
+    return run(app, 'node', ...flags, file);
+  };
+
+  test('loads every entry point as plain CommonJS, and the main one loads no undici, YAML or tuner', async () => {
+    const content = `require('switchgear');
+      const loaded = Object.keys(require.cache).filter((path) => /undici|yaml|papaparse|tuner|luxon/.test(path));
+      for (const entry of ['http', 'config', 'testing', 'tuner', 'switchgear.schema.json']) require('switchgear/' + entry);
+      console.log(JSON.stringify(loaded));`;
+    expect(await script('load.cjs', content, '--no-experimental-require-module')).toBe('[]\n');
+  });
+
+  test('errors and the fake clock work across ESM and CommonJS', async () => {
+    const content = `import { createRequire } from 'node:module';
+      import * as esm from 'switchgear';
+      import { fakeClock } from 'switchgear/testing';
+      const cjs = createRequire(import.meta.url)('switchgear');
+      for (const [one, other] of [[esm, cjs], [cjs, esm]]) {
+        const clock = fakeClock();
+        const call = one.dependency('a', { timeout: { total: '1h' }, clock }).call(() => new Promise(() => {})).catch((e) => e);
+        await clock.advance('1h');
+        const error = await call;
+        console.log(one.TimeoutError === other.TimeoutError, ...['SwitchgearError', 'TimeoutError', 'CircuitOpenError'].map((name) => error instanceof other[name]));
+      }`;
+    expect(await script('both.mjs', content)).toBe('false true true false\n'.repeat(2));
+  });
+
+  const TYPED = `import { CircuitOpenError, dependency } from 'switchgear';
+    import { loadConfig } from 'switchgear/config';
+    import { httpDependency } from 'switchgear/http';
+    import { fakeClock } from 'switchgear/testing';
+    import { profile, readLogs } from 'switchgear/tuner';
+    export async function use() {
+      const db = dependency('db', loadConfig().options('db', { clock: fakeClock() }));
+      const either: number | 'none' = await db.call(async ({ signal }) => Number(signal.aborted), { fallback: () => 'none' as const });
+      // @ts-expect-error the fallback's type is part of the result
+      const wrong: number = await db.call(() => 1, { fallback: () => 'none' });
+      // @ts-expect-error a timeout is required
+      dependency('a', {});
+      const catalog = httpDependency('catalog', loadConfig().httpOptions('catalog'));
+      const price = catalog.operation('price', async ({ fetch }, sku: string) => (await fetch(sku)).status, { fallback: (_, sku) => sku.length });
+      const status: number = (await price.sourced('a')).value + (await catalog.request({ path: '/' })).statusCode;
+      // @ts-expect-error an operation keeps its arguments' types
+      await price(1);
+      const sdkFetch: typeof fetch = catalog.fetch;
+      const waitMs = (error: unknown): number => (error instanceof CircuitOpenError ? error.retryAfterMs : 0);
+      return [either, wrong, status, sdkFetch, waitMs, [...(await readLogs([])).traces.values()].map(profile)];
+    }`;
+  const tsc = (lib, files, ...flags) => {
+    const types = ['--typeRoots', resolve('node_modules/@types'), '--types', 'node'];
+    const args = ['--noEmit', '--strict', '--target', 'es2022', '--lib', lib, ...types, ...flags, ...files];
+    return run(app, 'node', resolve('node_modules/typescript/bin/tsc'), ...args).catch(({ stdout }) => stdout);
+  };
+
+  test.each(['es2022', 'es2022,dom'])('type-checks from ESM and CommonJS with the libraries %s', async (lib) => {
+    for (const file of ['use.mts', 'use.cts']) writeFileSync(join(app, file), TYPED);
+    expect(await tsc(lib, ['use.mts', 'use.cts'], '--module', 'node16')).toBe('');
+  });
+
+  const examples = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].flatMap((path) =>
+    [...readFileSync(path, 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code),
+  );
+
+  test("the docs' examples type-check", async () => {
+    const files = examples.map((code, index) => {
+      writeFileSync(join(app, `example-${index}.mts`), code);
+      return `example-${index}.mts`;
+    });
+    expect(files.length).toBeGreaterThan(5);
+    expect(await tsc('es2022', files, '--module', 'nodenext')).toBe('');
+  });
+
+  test("the README's example runs, and records its call", async () => {
+    const upstream = await faultyUpstream();
+    const code = examples[0].replace('https://catalog.internal', upstream.origin).replace('/items/', '/status/503?');
+    expect(await script('readme.mjs', code.replace(': string', ''))).toBe('{ known: false }\n');
+    expect(JSON.parse(readFileSync(join(app, 'calls.jsonl'), 'utf8'))).toMatchObject({
+      operation: 'item',
+      outcome: 'failure',
+    });
+  });
+});
