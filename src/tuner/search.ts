@@ -11,6 +11,11 @@ const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
 const BACKGROUND_MARGIN = 0.15;
 /** A change must spare this share of the calls made during outages, so that noise doesn't decide. */
 const MIN_GAIN = 0.002;
+const NO_BACK_OFF = { factor: 1, cap: 1 };
+const BACK_OFFS = [{ factor: 2, cap: 4 }, { factor: 2, cap: 2 }, { factor: 1.5, cap: 3 }, NO_BACK_OFF];
+/** Shares of probe rounds that background failures alone would fail: too many, and enough to rule out backing off. */
+const MAX_CHANCE_FAILURE = 0.1;
+const NOTICEABLE_CHANCE_FAILURE = 0.02;
 const FINALISTS = 5;
 
 type Step = (from: BreakerSettings) => BreakerSettings[];
@@ -43,9 +48,9 @@ export function searchBreaker(input: SearchInput): { breaker: BreakerSettings; t
   let best = input.start;
   for (const step of [...steps, ...steps]) {
     const candidates = step(best);
-    // The start may lie outside the checklist, and then it must not win by default.
-    if (candidates.length > 0)
-      best = bestOf(scored.size === 0 ? candidates : [best, ...candidates], quickScore, minGain);
+    // What was best so far stays in a tie, unless the step rules it out.
+    const kept = candidates.filter((candidate) => isDeepStrictEqual(candidate, best));
+    if (candidates.length > 0) best = bestOf([...kept, ...candidates], quickScore, minGain);
   }
 
   // Rivals differ in how readily they trip, which is what a slice of a long log gets wrong.
@@ -55,10 +60,7 @@ export function searchBreaker(input: SearchInput): { breaker: BreakerSettings; t
   const finalists = [best, ...rivals].filter(
     ({ window }, index, all) => all.findIndex((other) => isDeepStrictEqual(other.window, window)) === index,
   );
-  const winner = bestOf(finalists.slice(0, FINALISTS), input.fullScore, minGain);
-  // Background failures fail the odd probe, and only the whole log shows what backing off then costs.
-  const steady = { ...winner, cooldown: { ...winner.cooldown, factor: 1, max: winner.cooldown.initial } };
-  return { breaker: bestOf([winner, steady], input.fullScore, minGain), tried: scored.size };
+  return { breaker: bestOf(finalists.slice(0, FINALISTS), input.fullScore, minGain), tried: scored.size };
 }
 
 /** The first candidate that no other beats by more than `minGain`. */
@@ -79,29 +81,29 @@ function stepsFor({ start, profile, recovery }: SearchInput): Step[] {
   const canFill = ({ window, minCalls }: BreakerSettings): boolean =>
     minCalls <= ('calls' in window ? window.calls : (callsPerSecond.quiet * window.time) / 2000);
   const windows = [...WINDOW_CALLS.map((calls) => ({ calls })), ...WINDOW_TIMES_MS.map((time) => ({ time }))];
-  // Fewer than three probes only where background failures would fail one round in five.
-  const probes = (1 - backgroundFailureRate) ** 3 < 0.8 ? [3, 2, 1] : [3, 4, 5];
+  // A replay holds few rounds of probes, so where chance fails some it would reward luck. Arithmetic decides instead.
+  const byChance = (count: number): number => 1 - (1 - backgroundFailureRate) ** count;
+  const fewest = [3, 2].find((count) => byChance(count) <= MAX_CHANCE_FAILURE) ?? 1;
+  const luckMatters = byChance(fewest) > NOTICEABLE_CHANCE_FAILURE;
+  const probes = luckMatters ? [fewest] : [3, 4, 5].filter((count) => byChance(count) <= NOTICEABLE_CHANCE_FAILURE);
+  const cooldownsMs = luckMatters ? [recovery.cooldownsMs[0]] : recovery.cooldownsMs;
+  const backOffs = luckMatters ? [NO_BACK_OFF] : BACK_OFFS;
 
   return [
+    (from) => probes.map((count) => ({ ...from, probes: count })),
+    (from) =>
+      cooldownsMs.flatMap((initial) =>
+        backOffs.map(({ factor, cap }) => ({
+          ...from,
+          cooldown: { ...from.cooldown, initial, factor, max: Math.min(initial * cap, MAX_COOLDOWN_MS) },
+        })),
+      ),
     (from) =>
       windows
         .flatMap((window) => failureRates.map((failureRate) => ({ ...from, window, failureRate })))
         .map((breaker) => (canFill(breaker) ? breaker : { ...breaker, minCalls: start.minCalls }))
         .filter(canFill),
     (from) => MIN_CALLS.map((minCalls) => ({ ...from, minCalls })).filter(canFill),
-    (from) => probes.map((count) => ({ ...from, probes: count })),
-    (from) =>
-      recovery.cooldownsMs.flatMap((initial) =>
-        [
-          { factor: 2, max: initial * 4 },
-          { factor: 2, max: initial * 2 },
-          { factor: 1.5, max: initial * 3 },
-          { factor: 1, max: initial },
-        ].map(({ factor, max }) => ({
-          ...from,
-          cooldown: { ...from.cooldown, initial, factor, max: Math.min(max, MAX_COOLDOWN_MS) },
-        })),
-      ),
     ({ slow: _, ...from }) => (start.slow === undefined ? [] : [{ ...from, slow: start.slow }, from]),
   ];
 }

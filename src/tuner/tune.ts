@@ -105,7 +105,9 @@ function breakerReasons(
   const replayed = incidents.length > 0 ? 'the log and injected faults' : "injected faults in the log's traffic";
   const background = `${showShare(backgroundFailureRate)} of calls fail outside incidents`;
   const backOff =
-    cooldown.max === cooldown.initial ? 'backing off gained nothing in replay' : 'backing off cost little in replay';
+    cooldown.max === cooldown.initial
+      ? 'a failed probe would cost more good calls with back-off'
+      : 'backing off cost little in replay';
   return {
     [`breaker.window.${'calls' in window ? 'calls' : 'time'}`]: searched(
       `the best of ${tried} candidates replayed on ${replayed}`,
