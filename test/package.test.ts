@@ -113,9 +113,11 @@ describe('the packed package', () => {
       const status: number = (await price.sourced('a')).value + (await catalog.request({ path: '/' })).statusCode;
       // @ts-expect-error an operation keeps its arguments' types
       await price(1);
+      const shorter = db.operation('a', async (_, id: string, count = 1) => id.repeat(count), { fallback: (cause) => cause instanceof Error });
+      const textOrFlag: string | boolean = await shorter('a');
       const sdkFetch: typeof fetch = catalog.fetch;
       const waitMs = (error: unknown): number => (error instanceof CircuitOpenError ? error.retryAfterMs : 0);
-      return [either, wrong, status, sdkFetch, waitMs, [...(await readLogs([])).traces.values()].map(profile)];
+      return [textOrFlag, either, wrong, status, sdkFetch, waitMs, [...(await readLogs([])).traces.values()].map(profile)];
     }`;
   const tsc = (lib, files, ...flags) => {
     const types = ['--typeRoots', resolve('node_modules/@types'), '--types', 'node'];

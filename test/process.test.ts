@@ -87,3 +87,16 @@ test('a full disk fails no call, and is reported once', async () => {
   expect(value).toMatchObject({ successes: 10_000, unrecorded: 10_000 });
   expect(stderr.match(/the disk is full/g)).toHaveLength(1);
 });
+
+test('an operation that starts its own next call keeps none of the earlier ones', async () => {
+  const { value } = await run(`
+    const dep = httpDependency('a', { origin: 'http://127.0.0.1', timeout: { read: '1s', total: '1s' } });
+    const refs = [];
+    const poll = dep.operation('poll', ({ signal }) => {
+      if (refs.push(new WeakRef(signal)) < 1000) return void setImmediate(poll);
+      gc();
+      report([refs.filter((ref) => ref.deref()).length < 5, dep.stats().calls]);
+    });
+    poll();`);
+  expect(value).toEqual([true, 999]);
+});

@@ -1,13 +1,14 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Dispatcher } from 'undici';
 import type { CallContext } from '../runtime/attempt.ts';
 import type { CallOptions } from '../runtime/call-options.ts';
 import { SwitchgearError } from '../runtime/errors.ts';
+import { callInScope } from '../runtime/scopes.ts';
 import { DispatchedCall } from './dispatched-call.ts';
-import type { Upstream } from './exchange.ts';
+import type { Exchange, Upstream } from './exchange.ts';
 import { HttpCall } from './http-call.ts';
 import { wrongOrigin } from './origin.ts';
 import { type GuardedDispatcher, route } from './route.ts';
+import { mindUpload } from './upload.ts';
 
 /** The options of `fetch`, with those of a guarded call. */
 export type FetchOptions<Fallback = never> = Omit<RequestInit, 'dispatcher'> & CallOptions<Fallback>;
@@ -34,85 +35,86 @@ export interface HttpClient {
 /** What the work of an HTTP dependency is given. Its requests are part of the one call. */
 export interface HttpContext extends CallContext, HttpClient {}
 
-interface Scope {
-  readonly call: HttpCall;
-  readonly outer: Scope | undefined;
-}
-
-// An SDK is built once, on the dependency's own `fetch` or dispatcher. This is how its requests find the operation they run in.
-const scopes = new AsyncLocalStorage<Scope>();
-
-/** Runs a call's work with its context, so that every request that it makes to this upstream joins the call. */
-export function runInside(upstream: Upstream, call: HttpCall, work: (context: HttpContext) => unknown): unknown {
-  return scopes.run({ call, outer: scopes.getStore() }, work, new Context(upstream, call));
-}
-
 /** Turns each way of asking into exchanges on a call: the one whose work is asking, or else a new one. */
 export class Client implements HttpClient {
-  private readonly upstream: Upstream;
-  private readonly call: HttpCall | undefined;
-  private route: GuardedDispatcher | undefined;
+  readonly #upstream: Upstream;
+  readonly #call: HttpCall | undefined;
+  #route: GuardedDispatcher | undefined;
 
   constructor(upstream: Upstream, call?: HttpCall) {
-    this.upstream = upstream;
-    this.call = call;
+    this.#upstream = upstream;
+    this.#call = call;
   }
 
   readonly fetch: HttpClient['fetch'] = async (input, options = {}) => {
     const request = input instanceof Request ? input : undefined;
-    const url = new URL(request?.url ?? String(input), this.upstream.pool.origin);
-    const error = wrongOrigin(this.upstream, url);
-    if (error !== undefined) throw error;
-
     const { fallback, deadline, operation, signal = request?.signal, ...init } = options;
     const method = (init.method ?? request?.method ?? 'GET').toUpperCase();
-    return this.guarded({ fallback, deadline, signal, operation: operation ?? method }, (call, ownSignal) => {
-      const sent = { ...init, signal: ownSignal ?? call.bodySignal, dispatcher: this.routeTo(call) };
-      return fetch(request ?? url, sent).catch(unwrapOurs);
-    });
+    const send: Send<Response> = async (dispatcher, call, ownSignal) => {
+      const url = new URL(request?.url ?? String(input), this.#upstream.pool.origin);
+      // `fetch` answers some schemes, such as data:, without asking the dispatcher.
+      const error = wrongOrigin(this.#upstream, url);
+      if (error !== undefined) throw error;
+      return fetch(request ?? url, { ...init, signal: ownSignal ?? call.bodySignal, dispatcher }).catch(unwrapOurs);
+    };
+    return mindUpload(init.body, this.#guarded({ fallback, deadline, signal, operation: operation ?? method }, send));
   };
 
-  readonly request: HttpClient['request'] = ({ fallback, deadline, operation, signal, method = 'GET', ...rest }) =>
-    this.guarded({ fallback, deadline, signal, operation: operation ?? method }, (call, ownSignal) =>
-      this.routeTo(call).request({ ...rest, method, signal: ownSignal ?? null }),
-    );
+  readonly request: HttpClient['request'] = ({ fallback, deadline, operation, signal, method = 'GET', ...rest }) => {
+    const send: Send<Dispatcher.ResponseData> = (dispatcher, _, ownSignal) =>
+      dispatcher.request({ ...rest, method, signal: ownSignal ?? null });
+    return mindUpload(rest.body, this.#guarded({ fallback, deadline, signal, operation: operation ?? method }, send));
+  };
 
   get dispatcher(): GuardedDispatcher {
-    this.route ??= route(this.upstream, (exchange) => {
-      const call = this.enclosingCall();
-      if (call === undefined) DispatchedCall.start(this.upstream, exchange);
+    this.#route ??= route(this.#upstream, (exchange) => {
+      const call = this.#enclosingCall();
+      if (call === undefined) DispatchedCall.start(this.#upstream, exchange);
       else call.send(exchange);
     });
-    return this.route;
+    return this.#route;
   }
 
-  /** `send` gets the caller's signal only when it joins a call; a call of its own watches the signal itself. */
-  private guarded<Live, Fallback>(
-    options: CallOptions<Fallback>,
-    send: (call: HttpCall, ownSignal?: AbortSignal | null) => Promise<Live>,
-  ): Promise<Live | Fallback> {
-    const enclosing = options.fallback === undefined && options.deadline === undefined && this.enclosingCall();
-    if (enclosing) return send(enclosing, options.signal);
+  #guarded<Live, Fallback>(options: CallOptions<Fallback>, send: Send<Live>): Promise<Live | Fallback> {
+    const enclosing = this.#enclosingCall();
+    if (enclosing !== undefined && options.fallback === undefined && options.deadline === undefined) {
+      return this.#sendIn(enclosing, send, options.signal);
+    }
     return new Promise((resolve, reject) => {
-      const call = new HttpCall(this.upstream, send, options);
+      const call = new HttpCall(this.#upstream, (own) => this.#sendIn(own, send), options, enclosing);
       call.lone = true;
       call.start(resolve, reject);
     });
   }
 
-  private enclosingCall(): HttpCall | undefined {
-    if (this.call?.working) return this.call;
-    let scope = scopes.getStore();
-    while (scope !== undefined && scope.call.guard !== this.upstream.guard) scope = scope.outer;
-    return scope?.call.working ? scope.call : undefined;
+  async #sendIn<Live>(call: HttpCall, send: Send<Live>, signal?: AbortSignal | null): Promise<Live> {
+    let latest: Exchange | undefined;
+    const dispatcher = route(this.#upstream, (exchange) => {
+      // A second request is a redirect, and `fetch` leaves the first one's body unread.
+      latest?.discard();
+      latest = exchange;
+      exchange.senderSignal = signal ?? undefined;
+      call.send(exchange);
+    });
+    try {
+      return await send(dispatcher, call, signal);
+    } catch (error) {
+      if (latest === undefined) call.excuse();
+      throw error;
+    }
   }
 
-  private routeTo(call: HttpCall): GuardedDispatcher {
-    return route(this.upstream, (exchange) => call.send(exchange));
+  #enclosingCall(): HttpCall | undefined {
+    const call = this.#call?.working ? this.#call : (callInScope(this.#upstream.guard) as HttpCall | undefined);
+    return call?.working ? call : undefined;
   }
 }
 
-class Context extends Client implements HttpContext {
+/** Sends one request as part of a call. It gets the caller's signal only in a call that isn't watching that itself. */
+type Send<Live> = (dispatcher: GuardedDispatcher, call: HttpCall, ownSignal?: AbortSignal | null) => Promise<Live>;
+
+/** What the work of an HTTP call is given. */
+export class Context extends Client implements HttpContext {
   readonly #attempt: CallContext;
 
   constructor(upstream: Upstream, call: HttpCall) {

@@ -1,35 +1,48 @@
-import { verdictOfStatus } from '../core/verdict.ts';
+import { type Verdict, verdictOfStatus } from '../core/verdict.ts';
 import type { Ending } from './exchange.ts';
 
 const SEVERITY = { success: 0, ignored: 1, failure: 2 } as const;
 
+function worse(a: number | undefined, b: number | undefined): number | undefined {
+  if (a === undefined || b === undefined) return a ?? b;
+  return SEVERITY[verdictOfStatus(b)] > SEVERITY[verdictOfStatus(a)] ? b : a;
+}
+
 /**
  * What a call's requests say of the upstream. A request supersedes all that was heard before it began, as a redirect or
- * an SDK's own retry does. Among requests that ran side by side, the worst answer stands.
+ * an SDK's own retry does. Of what was heard since, the worst stands.
  */
 export class Evidence {
-  requests = 0;
   status: number | undefined;
   /** Whether a connection or a body failed. */
-  broken = false;
-  /** Whether a request could not be sent as given, which is no fault of the upstream. */
-  invalid = false;
+  private broken = false;
+  /** Whether a request could not be sent as given, or its sender gave up early: no fault of the upstream. */
+  private excused = false;
+  private anySucceeded = false;
 
   requested(): void {
-    this.requests++;
     this.status = undefined;
     this.broken = false;
-    this.invalid = false;
+    this.excused = false;
   }
 
   responded(status: number): void {
-    if (this.status === undefined || SEVERITY[verdictOfStatus(status)] > SEVERITY[verdictOfStatus(this.status)]) {
-      this.status = status;
-    }
+    this.status = worse(this.status, status);
+    this.anySucceeded ||= status < 400;
   }
 
   ended(ending: Ending): void {
     this.broken ||= ending === 'broken';
-    this.invalid ||= ending === 'invalid';
+    this.excused ||= ending === 'excused';
+  }
+
+  /** The status and the usual verdict of the whole call, given how its work ended. */
+  weigh(ok: boolean, statusOfResult: number | undefined): { status: number | undefined; verdict: Verdict } {
+    const status = worse(this.status, statusOfResult);
+    const heard = status === undefined ? 'success' : verdictOfStatus(status);
+    if (heard === 'failure' || this.broken) return { status, verdict: 'failure' };
+    if (!ok) return { status, verdict: this.excused || heard === 'ignored' ? 'ignored' : 'failure' };
+    // Work that expects a 404 among its answers must still be able to succeed, or it could never pass a probe.
+    return { status, verdict: this.anySucceeded && statusOfResult === undefined ? 'success' : heard };
   }
 }

@@ -1,4 +1,5 @@
-import type { Duplex, Readable } from 'node:stream';
+import { AsyncResource } from 'node:async_hooks';
+import type { Duplex } from 'node:stream';
 import { type Dispatcher, errors } from 'undici';
 import { UNSCHEDULED } from '../core/schedule.ts';
 import { looksHung } from '../core/verdict.ts';
@@ -14,8 +15,11 @@ export interface Upstream {
   readonly timeoutsMs: { readonly connect: number; readonly read: number };
 }
 
-/** How an exchange ended: in full, by the upstream's fault, as a request that can't be sent, or by its consumer's wish. */
-export type Ending = 'complete' | 'broken' | 'invalid' | 'dropped';
+/**
+ * How an exchange ended: in full; by the upstream's fault; `excused`, by a bad request or a sender who gave up early;
+ * or `dropped`, because nobody wants the rest of the body.
+ */
+export type Ending = 'complete' | 'broken' | 'excused' | 'dropped';
 
 /** The call that an exchange belongs to. */
 export interface ExchangeOwner {
@@ -24,8 +28,11 @@ export interface ExchangeOwner {
   ended(exchange: Exchange, ending: Ending, error?: Error): void;
 }
 
-/** One request and its response, on the way between undici and the consumer, under the connect and read timeouts. */
-export class Exchange implements Handler, Borrower, Deadline {
+/**
+ * One request and its response, on the way between undici and the consumer, under the connect and read timeouts.
+ * undici calls back in the async context of whoever opened the socket, so the consumer is put back in its own.
+ */
+export class Exchange extends AsyncResource implements Handler, Borrower, Deadline {
   dueAtMs = 0;
   position = UNSCHEDULED;
   sequence = 0;
@@ -35,16 +42,22 @@ export class Exchange implements Handler, Borrower, Deadline {
   /** The response's status, once its headers are in. */
   status: number | undefined;
   done = false;
+  /** Whether the consumer aborted it. */
+  abandoned = false;
+  /** Tells a sender who gave up in mid-body from one who has read enough. */
+  senderSignal: AbortSignal | undefined;
   owner: ExchangeOwner | undefined;
   private readonly upstream: Upstream;
-  private readonly consumer: Handler;
+  private consumer: Handler;
+  private uploading = true;
   private connection: Connection | undefined;
-  /** Whom it is waiting for: the pool, the upstream (`connect`, `read`), or a consumer that has not read what it has. */
+  /** Whom it is waiting for: the pool, the upstream (`connect`, `read`), or a consumer that is slow to read or to upload. */
   private waitingFor: 'pool' | 'connect' | 'read' | 'consumer' = 'pool';
   private waitingSinceMs = 0;
   private pausedMs = 0;
 
   constructor(upstream: Upstream, options: Dispatcher.DispatchOptions, consumer: Handler) {
+    super('SwitchgearExchange');
     this.upstream = upstream;
     this.options = options;
     this.consumer = consumer;
@@ -52,7 +65,7 @@ export class Exchange implements Handler, Borrower, Deadline {
 
   /** Lets the consumer abort from now on. undici would wait until there is a connection. */
   announce(): void {
-    this.consumer.onConnect?.((reason) => this.end('dropped', reason ?? new errors.RequestAbortedError()));
+    this.consumer.onConnect?.((reason) => this.abandon(reason ?? new errors.RequestAbortedError()));
   }
 
   useConnection(connection: Connection): void {
@@ -68,6 +81,12 @@ export class Exchange implements Handler, Borrower, Deadline {
     this.end('dropped', reason as Error);
   }
 
+  /** Stops it without a word to the consumer, who has moved on. */
+  discard(): void {
+    this.consumer = {};
+    this.end('dropped');
+  }
+
   /** The time that the consumer has held the response up. */
   heldUpMs(nowMs: number): number {
     return this.pausedMs + (this.waitingFor === 'consumer' ? nowMs - this.waitingSinceMs : 0);
@@ -75,13 +94,14 @@ export class Exchange implements Handler, Borrower, Deadline {
 
   /** Whether the upstream has used half of the connect or read timeout that is running. */
   hangs(nowMs: number): boolean {
-    const phase = this.waitingFor;
+    const phase = this.awaitsUpload() ? 'consumer' : this.waitingFor;
     if (phase !== 'connect' && phase !== 'read') return false;
     return looksHung(nowMs - this.waitingSinceMs, this.upstream.timeoutsMs[phase]);
   }
 
   due(nowMs: number): void {
-    this.owner?.timedOut(this.waitingFor === 'connect' ? 'connect' : 'read', nowMs);
+    if (this.awaitsUpload()) this.waitingFor = 'consumer';
+    else this.owner?.timedOut(this.waitingFor === 'connect' ? 'connect' : 'read', nowMs);
   }
 
   onConnect(): void {
@@ -89,11 +109,13 @@ export class Exchange implements Handler, Borrower, Deadline {
   }
 
   onBodySent(chunk: unknown): void {
-    if (this.status === undefined) this.waitFor('read');
+    if (this.status === undefined) this.waitFor(this.connection?.congested ? 'read' : 'consumer');
     this.consumer.onBodySent?.(chunk);
   }
 
   onRequestSent(): void {
+    this.uploading = false;
+    if (this.status === undefined && this.waitingFor === 'consumer') this.waitFor('read');
     this.consumer.onRequestSent?.();
   }
 
@@ -106,13 +128,13 @@ export class Exchange implements Handler, Borrower, Deadline {
     this.owner?.responded(status);
     // The socket is the consumer's now, so closing the pool must not reach it.
     this.connection?.disown();
-    if (this.end('complete')) this.consumer.onUpgrade?.(status, headers, socket);
+    if (this.end('complete')) this.tellLast(() => this.consumer.onUpgrade?.(status, headers, socket));
   }
 
   onHeaders(status: number, headers: Buffer[], resume: () => void, statusText: string): boolean {
     if (this.done) return true;
     // An interim 1xx is not the answer, and earns no more time.
-    if (status < 200) return this.consumer.onHeaders?.(status, headers, resume, statusText) !== false;
+    if (status < 200) return this.tell(() => this.consumer.onHeaders?.(status, headers, resume, statusText)) !== false;
     this.status = status;
     this.owner?.responded(status);
     const resumed = (): void => {
@@ -120,21 +142,21 @@ export class Exchange implements Handler, Borrower, Deadline {
       if (this.waitingFor === 'consumer') this.waitFor('read');
       resume();
     };
-    return this.flow(this.consumer.onHeaders?.(status, headers, resumed, statusText));
+    return this.flow(this.tell(() => this.consumer.onHeaders?.(status, headers, resumed, statusText)));
   }
 
   onData(chunk: Buffer): boolean {
-    return this.done || this.flow(this.consumer.onData?.(chunk));
+    return this.done || this.flow(this.tell(() => this.consumer.onData?.(chunk)));
   }
 
   onComplete(trailers: Buffer[] | null): void {
-    if (this.end('complete')) this.consumer.onComplete?.(trailers);
+    if (this.end('complete')) this.tellLast(() => this.consumer.onComplete?.(trailers));
   }
 
   onError(error: Error): void {
     const { code } = error as NodeJS.ErrnoException;
-    const ownBodyFailed = (this.options.body as Readable | null | undefined)?.errored === error;
-    this.end(ownBodyFailed || INVALID_REQUEST.has(code) ? 'invalid' : 'broken', error);
+    // An error while the socket is sound comes from this side, such as a body's stream that failed.
+    this.end(INVALID_REQUEST.has(code) || !this.connection?.lost ? 'excused' : 'broken', error);
   }
 
   /** Ends it, once, and says whether this was the time. The consumer hears of any ending but `complete`. */
@@ -146,8 +168,40 @@ export class Exchange implements Handler, Borrower, Deadline {
     if (this.connection === undefined) pool.withdraw(this);
     else pool.giveBack(this.connection, ending === 'complete');
     this.owner?.ended(this, ending, error);
-    if (ending !== 'complete') this.consumer.onError?.(error as Error);
+    if (ending !== 'complete') this.runInAsyncScope(() => this.consumer.onError?.(error as Error));
     return true;
+  }
+
+  /** The consumer aborts. That is a hang if it had waited long enough, and else no fault of the upstream. */
+  private abandon(reason: Error): void {
+    this.abandoned = true;
+    if (this.hangs(this.upstream.guard.clock.now())) this.end('broken', reason);
+    else this.end(this.status === undefined || this.senderSignal?.aborted ? 'excused' : 'dropped', reason);
+  }
+
+  private tell<T>(callback: () => T): T | undefined {
+    try {
+      return this.runInAsyncScope(callback);
+    } catch (error) {
+      this.end('dropped', error as Error);
+      return undefined;
+    }
+  }
+
+  /** A consumer that throws at the end expects its error back: undici's retry interceptor starts its next try that way. */
+  private tellLast(callback: () => void): void {
+    this.runInAsyncScope(() => {
+      try {
+        callback();
+      } catch (error) {
+        this.consumer.onError?.(error as Error);
+      }
+    });
+  }
+
+  /** Whether the upstream has taken all of the request so far, and it is the rest that is late. */
+  private awaitsUpload(): boolean {
+    return this.waitingFor === 'read' && this.uploading && this.status === undefined && !this.connection?.congested;
   }
 
   private flow(wantsMore: boolean | undefined): boolean {

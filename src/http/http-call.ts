@@ -3,7 +3,6 @@ import { Call } from '../runtime/call.ts';
 import type { CallOptions } from '../runtime/call-options.ts';
 import { TimeoutError, type TimeoutPhase } from '../runtime/errors.ts';
 import type { OutcomeReason } from '../runtime/events.ts';
-import { usualVerdict } from '../runtime/guard.ts';
 import { statusOf } from '../runtime/status.ts';
 import { Evidence } from './evidence.ts';
 import type { Ending, Exchange, ExchangeOwner, Upstream } from './exchange.ts';
@@ -24,14 +23,9 @@ export class HttpCall extends Call implements ExchangeOwner {
   private answeredAfterMs = 0;
   private heldUpMs = 0;
 
-  constructor(upstream: Upstream, work: (call: HttpCall) => unknown, options: CallOptions<unknown>) {
-    super(upstream.guard, work, options);
+  constructor(upstream: Upstream, work: (call: HttpCall) => unknown, options: CallOptions<unknown>, within?: HttpCall) {
+    super(upstream.guard, work, options, within);
     this.upstream = upstream;
-  }
-
-  /** Whether its work is still going, so that a request made from it belongs to this call. */
-  get working(): boolean {
-    return this.stage === 'running' || this.stage === 'abandoned';
   }
 
   /** For `fetch`, whose body would otherwise fail with a bare "terminated" when we cut it off. */
@@ -52,7 +46,12 @@ export class HttpCall extends Call implements ExchangeOwner {
     this.evidence.requested();
     const error = wrongOrigin(this.upstream, exchange.options);
     if (error === undefined) this.upstream.pool.borrow(exchange);
-    else exchange.end('invalid', error);
+    else exchange.end('excused', error);
+  }
+
+  /** Notes that a request failed before it was sent, or on its own signal, which is no fault of the upstream. */
+  excuse(): void {
+    this.evidence.ended('excused');
   }
 
   responded(status: number): void {
@@ -73,26 +72,24 @@ export class HttpCall extends Call implements ExchangeOwner {
 
     this.runInAsyncScope(() => {
       if (ending === 'broken' && this.awaitsBody) {
-        this.concludeBody(this.guard.judge(false, error, this.evidence.status), 'broken-body', nowMs);
+        this.concludeBody(this.guard.judge(false, error, this.evidence.status, 'failure'), 'broken-body', nowMs);
       }
       if (this.exchanges.size > 0 || this.stage !== 'streaming') return;
       this.leaveFlight('ended');
       this.concludeBody('success', undefined, nowMs);
-      this.guard.freeSlot();
+      this.freeSlot();
     });
   }
 
   protected override perform(): unknown {
     const work = this.work as (call: HttpCall) => unknown;
-    return work(this);
+    return this.lone ? work(this) : this.inScope(true, () => work(this));
   }
 
   protected override complete(ok: boolean, result: unknown): void {
     const { guard, evidence } = this;
-    const status = statusOf(ok, result) ?? evidence.status;
-    const badArgument = !ok && (evidence.invalid || (this.lone && evidence.requests === 0));
-    const usual = badArgument ? 'ignored' : usualVerdict(ok && !evidence.broken, status);
-    const verdict = guard.judge(ok, result, status, usual);
+    const { status, verdict: usual } = evidence.weigh(ok, statusOf(ok, result));
+    const verdict = this.judge(ok, result, status, usual);
     // `classify` is the user's code, and may have cancelled this very call.
     if (this.stage !== 'running') {
       this.workEnded(ok, result);
@@ -110,18 +107,18 @@ export class HttpCall extends Call implements ExchangeOwner {
       this.leaveFlight('ended');
       if (this.exchanges.size > 0) this.abortExchanges(new Error('The fallback answered in place of this response'));
       this.conclude(verdict, undefined, status, nowMs);
-      guard.freeSlot();
+      this.freeSlot();
     }
     this.answer(verdict, ok, result, status);
   }
 
   protected override interrupt(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {
+    for (const exchange of this.exchanges) this.heldUpMs = Math.max(this.heldUpMs, exchange.heldUpMs(nowMs));
     if (this.stage !== 'streaming') {
       super.interrupt(cause, phase, nowMs);
       return;
     }
     this.leaveFlight('ended');
-    for (const exchange of this.exchanges) this.heldUpMs = Math.max(this.heldUpMs, exchange.heldUpMs(nowMs));
     if (this.awaitsBody && this.callerHeldBodyUp(phase, nowMs)) {
       this.concludeBody('success', undefined, nowMs);
     } else if (this.awaitsBody) {
@@ -129,7 +126,13 @@ export class HttpCall extends Call implements ExchangeOwner {
       this.concludeBody(this.outcomeOfInterruption(cause, phase, nowMs), reason, nowMs);
     }
     this.abortExchanges(cause);
-    this.guard.freeSlot();
+    this.freeSlot();
+  }
+
+  protected override outcomeOfInterruption(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): Outcome {
+    // Time that ran out mostly on the caller's own reading or uploading says nothing about the upstream.
+    const ownTime = phase !== 'read' && phase !== 'connect' && this.heldUpMs * 2 > this.elapsedMs(nowMs);
+    return ownTime ? 'cancelled' : super.outcomeOfInterruption(cause, phase, nowMs);
   }
 
   protected override hangs(nowMs: number): boolean {

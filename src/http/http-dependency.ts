@@ -1,4 +1,6 @@
+import { type ConnectionOptions, createSecureContext } from 'node:tls';
 import { DEFAULTS } from '../config/defaults.ts';
+import { ConfigError } from '../config/error.ts';
 import type { HttpDependencyOptions } from '../config/options.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { httpSchema } from '../config/schema.ts';
@@ -6,7 +8,7 @@ import type { Call } from '../runtime/call.ts';
 import { type CallOptions, checkCall } from '../runtime/call-options.ts';
 import { type Dependency, GuardedDependency } from '../runtime/dependency.ts';
 import { Guard } from '../runtime/guard.ts';
-import { Client, type HttpClient, type HttpContext, runInside } from './client.ts';
+import { Client, Context, type HttpClient, type HttpContext } from './client.ts';
 import type { Upstream } from './exchange.ts';
 import { HttpCall } from './http-call.ts';
 import { Pool } from './pool.ts';
@@ -40,7 +42,7 @@ class GuardedHttpDependency extends GuardedDependency<HttpContext> implements Ht
 
   protected override newCall(work: (context: HttpContext) => unknown, options: CallOptions<unknown>): Call {
     checkCall(this.name, work, options);
-    return new HttpCall(this.upstream, (call) => runInside(this.upstream, call, work), options);
+    return new HttpCall(this.upstream, (call) => work(new Context(this.upstream, call)), options);
   }
 }
 
@@ -48,7 +50,18 @@ class GuardedHttpDependency extends GuardedDependency<HttpContext> implements Ht
 export function httpDependency(name: string, options: HttpDependencyOptions): HttpDependency {
   const checked = checkOptions(name, httpSchema, options);
   const timeout = { ...checked.timeout, connect: checked.timeout.connect ?? DEFAULTS.connectMs };
+  if (checked.tls !== undefined) checkTls(name, checked.tls);
   const guard = new Guard(name, { ...checked, timeout });
   const pool = new Pool(new URL(checked.origin).origin, guard.settings.bulkhead.max, checked.tls);
   return new GuardedHttpDependency({ guard, pool, timeoutsMs: timeout });
+}
+
+/** A bad key or certificate would otherwise fail every call, and a fallback would hide why. */
+function checkTls(name: string, tls: ConnectionOptions): void {
+  try {
+    createSecureContext(tls);
+  } catch (error) {
+    const problem = `can't be used (${(error as Error).message}); give each key and certificate as PEM content, not a path`;
+    throw new ConfigError(`${name}: tls ${problem}`, ['tls']);
+  }
 }

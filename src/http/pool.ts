@@ -18,6 +18,16 @@ export class Connection {
     });
   }
 
+  /** Whether its socket has failed or been closed. */
+  get lost(): boolean {
+    return this.socket?.destroyed === true;
+  }
+
+  /** Whether it is waiting for the upstream to take what was written. */
+  get congested(): boolean {
+    return this.socket?.writableNeedDrain === true;
+  }
+
   /** Lets go of a socket that an upgrade has handed to someone else. */
   disown(): void {
     this.socket = undefined;

@@ -23,6 +23,13 @@ const EPOCH_FROM_MS = 1e12;
 /** Throws for work or options that would otherwise fail later, with a slot taken or in the middle of an outage. */
 export function checkCall(dependency: string, work: unknown, options: CallOptions<unknown>): void {
   const { signal, fallback, operation } = options;
+  for (const key in options) {
+    if (key !== 'fallback' && key !== 'signal' && key !== 'deadline' && key !== 'operation') {
+      throw new TypeError(
+        `${dependency}: ${quote(key)} is not an option of a call; use fallback, signal, deadline or operation`,
+      );
+    }
+  }
   if (typeof work !== 'function') {
     throw new TypeError(`${dependency}: the work is not a function; pass one that starts it, as in () => db.query()`);
   }

@@ -14,7 +14,9 @@ import {
   UpstreamFailedError,
 } from './errors.ts';
 import type { OutcomeReason } from './events.ts';
-import type { Guard, Waiter } from './guard.ts';
+import { type Guard, usualVerdict, type Waiter } from './guard.ts';
+import { NestedCalls } from './nested-calls.ts';
+import { callInScope, closeScope, runInScope, type Scope } from './scopes.ts';
 import { type Cancellable, unwatchSignal, watchSignal } from './signals.ts';
 import { statusOf } from './status.ts';
 
@@ -45,11 +47,20 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   /** The total timeout, or the caller's deadline if that is shorter. */
   private readonly budgetMs: number;
   private readonly startedAtMs: number;
+  /** For a nested call: the call whose work made it, and the outermost one, which holds the permit and the slot. */
+  private readonly outer: { readonly nested: NestedCalls; readonly root: Call } | undefined;
+  private nested: NestedCalls | undefined;
+  private scope: Scope | undefined;
   private ranAtMs = Number.NaN;
   private resolve!: (value: unknown) => void;
   private reject!: (error: unknown) => void;
 
-  constructor(guard: Guard, work: (context: never) => unknown, options: CallOptions<unknown>) {
+  constructor(
+    guard: Guard,
+    work: (context: never) => unknown,
+    options: CallOptions<unknown>,
+    within = callInScope(guard) as Call | undefined,
+  ) {
     super('SwitchgearCall');
     checkCall(guard.name, work, options);
     const { timeout } = guard.settings;
@@ -62,15 +73,28 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     this.operation = options.operation;
     this.budgetMs = deadline === undefined ? timeout.total : Math.min(timeout.total, timeLeftMs(guard.name, deadline));
     this.startedAtMs = guard.clock.now();
+    const root = within?.outer?.root ?? within;
+    if (within !== undefined && root?.working) {
+      within.nested ??= new NestedCalls();
+      this.outer = { nested: within.nested, root };
+      this.outer.nested.began(this);
+    }
+  }
+
+  /** Whether its work is still going, so that what the work asks of the dependency belongs to this call. */
+  get working(): boolean {
+    return this.stage === 'running' || this.stage === 'abandoned';
   }
 
   /** Runs, queues or refuses the call. Exactly one of the two functions is called, once. */
   start(resolve: (value: never) => void, reject: (error: unknown) => void): void {
-    const { guard, signal, startedAtMs } = this;
+    const { guard, signal, startedAtMs, outer } = this;
     this.resolve = resolve as (value: unknown) => void;
     this.reject = reject;
 
-    if (guard.closed) reject(new ClosedError(guard.name));
+    if (guard.closed && outer === undefined) reject(new ClosedError(guard.name));
+    else if (outer?.root.stage === 'abandoned')
+      this.interrupt(outer.root.attempt.signal.reason, undefined, startedAtMs);
     else if (signal?.aborted) this.interrupt(signal.reason, undefined, startedAtMs);
     else if (this.budgetMs <= 0) this.expire(startedAtMs);
     else this.enter(startedAtMs);
@@ -96,7 +120,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
       if (this.stage === 'queued') this.outwait(nowMs);
       else if (this.stage !== 'abandoned') this.expire(nowMs);
       else {
-        this.guard.counters.writtenOff++;
+        if (this.outer === undefined) this.guard.counters.writtenOff++;
         this.end();
       }
     });
@@ -108,7 +132,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
 
   private enter(nowMs: number): void {
     const { guard, signal } = this;
-    const admission = guard.gate.enter(this, nowMs);
+    const admission = this.outer === undefined ? guard.gate.enter(this, nowMs) : 'run';
     if (admission === 'open' || admission === 'full') {
       this.refuse(admission === 'open' ? 'circuit-open' : 'bulkhead-full', nowMs);
       return;
@@ -129,7 +153,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     this.guard.deadlines.set(this, this.startedAtMs + this.budgetMs);
     let result: unknown;
     try {
-      result = this.perform();
+      result = this.perform(nowMs);
     } catch (error) {
       result = Promise.reject(error);
     }
@@ -139,12 +163,21 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     );
   }
 
-  protected perform(): unknown {
+  protected perform(nowMs: number): unknown {
     const work = this.work as (context: CallContext) => unknown;
-    return work(this.attempt);
+    // A scope costs too much for every call, but a probe needs one: its nested calls would find no probe free, for good.
+    const needsScope = this.outer !== undefined || this.guard.gate.breaker.stateAt(nowMs) === 'half-open';
+    return needsScope ? this.inScope(false, () => work(this.attempt)) : work(this.attempt);
+  }
+
+  /** Runs the work so that the calls it makes to this dependency are nested in this one. */
+  protected inScope(frequent: boolean, work: () => unknown): unknown {
+    this.scope = { dependency: this.guard, call: this };
+    return runInScope(this.scope, frequent, work);
   }
 
   protected workEnded(ok: boolean, result: unknown): void {
+    if (this.scope !== undefined) closeScope(this.scope);
     if (this.stage === 'running') this.complete(ok, result);
     else if (this.stage === 'abandoned') this.end();
   }
@@ -153,10 +186,19 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   protected complete(ok: boolean, result: unknown): void {
     const status = statusOf(ok, result);
     this.leaveFlight('ended');
-    const verdict = this.guard.judge(ok, result, status);
+    const verdict = this.judge(ok, result, status, usualVerdict(ok, status));
     this.conclude(verdict, undefined, status, this.guard.clock.now());
-    this.guard.freeSlot();
+    this.freeSlot();
     this.answer(verdict, ok, result, status);
+  }
+
+  protected judge(ok: boolean, result: unknown, status: number | undefined, usual: Verdict): Verdict {
+    if (!ok && this.guard.refused(result)) return 'ignored';
+    return this.guard.judge(ok, result, status, this.nested?.amend(usual, ok) ?? usual);
+  }
+
+  protected freeSlot(): void {
+    if (this.outer === undefined) this.guard.freeSlot();
   }
 
   /** The call's time in the queue is up. */
@@ -187,12 +229,12 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     const outcome = ran ? this.outcomeOfInterruption(cause, phase, nowMs) : 'cancelled';
     this.conclude(outcome, phase === undefined ? 'cancelled' : `timeout-${phase}`, undefined, nowMs);
     if (ran) this.abortWork(cause);
-    if (phase === 'deadline' || (phase !== undefined && (outcome === 'failure' || !ran))) this.fallBack(cause);
+    if (phase !== undefined && (outcome === 'failure' || outcome === 'cancelled')) this.fallBack(cause);
     else this.reject(cause);
   }
 
   protected outcomeOfInterruption(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): Outcome {
-    if (phase !== undefined && phase !== 'deadline') return this.guard.judge(false, cause, undefined);
+    if (phase !== undefined && phase !== 'deadline') return this.guard.judge(false, cause, undefined, 'failure');
     return this.hangs(nowMs) ? 'failure' : 'cancelled';
   }
 
@@ -203,6 +245,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
 
   protected abortWork(cause: unknown): void {
     this.attempt.abort(cause);
+    this.nested?.cancel(cause);
   }
 
   private refuse(reason: 'circuit-open' | 'bulkhead-full', nowMs: number): void {
@@ -229,18 +272,20 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   /** Abandoned work has ended, or is written off. */
   private end(): void {
     this.stage = 'ended';
+    if (this.scope !== undefined) closeScope(this.scope);
     this.guard.deadlines.clear(this);
-    this.guard.freeSlot();
+    this.freeSlot();
   }
 
   /** Gives the call its one outcome: for the counters, the breaker, the recording and the listeners. */
-  protected conclude(
-    outcome: Outcome,
-    reason: OutcomeReason | undefined,
-    status: number | undefined,
-    nowMs: number,
-  ): void {
+  protected conclude(own: Outcome, reason: OutcomeReason | undefined, status: number | undefined, nowMs: number): void {
     const { guard } = this;
+    const outcome = this.nested?.failed ? 'failure' : own;
+    if (this.outer !== undefined) {
+      this.outer.nested.concluded(this, own, this.fallback !== undefined);
+      this.outer.nested.failed ||= outcome === 'failure';
+      return;
+    }
     const ran = !Number.isNaN(this.ranAtMs);
     const durationMs = ran ? this.workedMs(nowMs) : 0;
     guard.counters.count(outcome, reason);
@@ -274,10 +319,15 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
 
   /** Gives the caller the work's own result, unless it is a failure and there is a fallback. */
   protected answer(verdict: Verdict, ok: boolean, result: unknown, status: number | undefined): void {
-    if (verdict === 'failure' && this.fallback !== undefined) {
+    if (this.fallback !== undefined && (verdict === 'failure' || (!ok && this.cutShort(result)))) {
       this.fallBack(ok ? new UpstreamFailedError(this.guard.name, status, result) : result);
     } else if (ok) this.resolve(result);
     else this.reject(result);
+  }
+
+  /** Whether the work failed because this very guard refused or timed out a call that the work made. */
+  private cutShort(error: unknown): boolean {
+    return this.guard.refused(error) || (error instanceof TimeoutError && error.dependency === this.guard.name);
   }
 
   private fallBack(cause: unknown): void {

@@ -9,7 +9,13 @@ import { Call } from './call.ts';
 import { type CallOptions, checkCall } from './call-options.ts';
 import type { DependencyEvents, Listener } from './events.ts';
 import { Guard } from './guard.ts';
-import { createOperation, type Operation, type OperationOptions } from './operation.ts';
+import {
+  type ArgsOf,
+  createOperation,
+  type Operation,
+  type OperationOptions,
+  type OperationWork,
+} from './operation.ts';
 import type { Stats } from './stats.ts';
 
 /** One upstream, behind its own breaker, bulkhead and timeout. */
@@ -25,11 +31,11 @@ export interface Dependency<Context = CallContext> {
     options?: CallOptions<Fallback>,
   ): Promise<Live | Fallback>;
   /** Makes a named, guarded function with a standing fallback. */
-  operation<Args extends unknown[], Live, Fallback = never>(
+  operation<Work extends OperationWork<Context>, Fallback = never>(
     name: string,
-    work: (context: Context, ...args: Args) => Live | PromiseLike<Live>,
-    options?: OperationOptions<NoInfer<Args>, Fallback>,
-  ): Operation<Args, Live, Fallback>;
+    work: Work,
+    options?: OperationOptions<ArgsOf<Work>, Fallback>,
+  ): Operation<ArgsOf<Work>, Awaited<ReturnType<Work>>, Fallback>;
   /** Adds a listener, and returns the function that removes it. */
   on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): () => void;
   /** The dependency's figures now. */
@@ -67,17 +73,17 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     return new Promise((resolve, reject) => this.newCall(work, options).start(resolve, reject));
   }
 
-  operation<Args extends unknown[], Live, Fallback = never>(
+  operation<Work extends OperationWork<Context>, Fallback = never>(
     name: string,
-    work: (context: Context, ...args: Args) => Live | PromiseLike<Live>,
-    { fallback, ...unknown }: OperationOptions<Args, Fallback> = {},
-  ): Operation<Args, Live, Fallback> {
+    work: Work,
+    { fallback, ...unknown }: OperationOptions<ArgsOf<Work>, Fallback> = {},
+  ): Operation<ArgsOf<Work>, Awaited<ReturnType<Work>>, Fallback> {
     checkCall(this.name, work, { operation: name, fallback } as CallOptions);
     for (const key of Object.keys(unknown)) {
       throw new TypeError(`${this.name}: ${quote(key)} is not an option of an operation; it takes only fallback`);
     }
-    return createOperation<Args, Live, Fallback>(
-      (args, options) => this.call((context) => work(context, ...args), options),
+    return createOperation<ArgsOf<Work>, Awaited<ReturnType<Work>>, Fallback>(
+      (args, options) => this.call((context) => work(context, ...args) as Awaited<ReturnType<Work>>, options),
       { operation: name, fallback },
     );
   }

@@ -8,6 +8,7 @@ import { Gate, type Ticket } from '../core/gate.ts';
 import type { Settings } from '../core/settings.ts';
 import { type Verdict, verdictOfStatus } from '../core/verdict.ts';
 import { Deadlines } from './deadlines.ts';
+import { BulkheadFullError, CircuitOpenError } from './errors.ts';
 import { Events } from './events.ts';
 import { Recorder } from './recorder.ts';
 import { Counters, type Stats } from './stats.ts';
@@ -56,7 +57,7 @@ export class Guard {
   }
 
   /** The verdict on a value or an error: the user's `classify` if it has one, else `usual`. */
-  judge(ok: boolean, result: unknown, status: number | undefined, usual = usualVerdict(ok, status)): Verdict {
+  judge(ok: boolean, result: unknown, status: number | undefined, usual: Verdict): Verdict {
     const { classify } = this;
     if (classify === undefined) return usual;
     try {
@@ -70,6 +71,11 @@ export class Guard {
       this.warn('classify', error);
     }
     return usual;
+  }
+
+  /** Whether an error is this guard's own refusal, which is never the dependency's failure. */
+  refused(error: unknown): boolean {
+    return (error instanceof CircuitOpenError || error instanceof BulkheadFullError) && error.dependency === this.name;
   }
 
   /** Counts a call that keeps the process alive, and that `close` waits for. */

@@ -5,6 +5,13 @@ export type Sourced<Live, Fallback> =
   | { readonly source: 'live'; readonly value: Live }
   | { readonly source: 'default'; readonly value: Fallback; readonly cause: unknown };
 
+/** An operation's work: it gets the call's context, then the operation's arguments. */
+// biome-ignore lint/suspicious/noExplicitAny: no other type lets a function of any arguments fit
+export type OperationWork<Context> = (context: Context, ...args: any[]) => unknown;
+
+/** The arguments are taken from the work alone, so that a fallback may leave some out. */
+export type ArgsOf<Work> = Work extends (context: never, ...args: infer Args) => unknown ? Args : never;
+
 /** The options of an operation. */
 export interface OperationOptions<Args extends unknown[], Fallback> {
   /** Answers in place of a call that failed, timed out or was refused. It gets the cause, then the arguments. */

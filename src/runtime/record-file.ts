@@ -1,5 +1,16 @@
-import { appendFileSync, closeSync, fstatSync, mkdirSync, openSync, readSync, renameSync, statSync } from 'node:fs';
-import { mkdir, open, rename, stat } from 'node:fs/promises';
+import {
+  appendFileSync,
+  closeSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readSync,
+  realpathSync,
+  renameSync,
+  type Stats,
+  statSync,
+} from 'node:fs';
+import { mkdir, open, realpath, rename, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 
 // The file is opened for each batch. That holds no descriptor, and follows it when logrotate or another process moves it.
@@ -10,9 +21,9 @@ export interface Batch {
   take(): string;
 }
 
-/** Whether the file must become the older part before it takes a batch. Devices and pipes have no size, so never do. */
-function mustRotate(size: number, batch: Batch, maxBytes: number): boolean {
-  return size > 0 && size + batch.bytes + 1 > maxBytes / 2;
+/** Whether the file must become the older part before it takes a batch. A device, pipe or folder is never moved. */
+function mustRotate(found: Stats, batch: Batch, maxBytes: number): boolean {
+  return found.isFile() && found.size + batch.bytes + 1 > maxBytes / 2;
 }
 
 /** A crash or a full disk may have left half a line, which must not swallow the next one. */
@@ -24,7 +35,7 @@ function separator(size: number, lastByte: Buffer): string {
 export async function appendBatch(path: string, batch: Batch, maxBytes: number): Promise<void> {
   const found = await stat(path).catch(() => undefined);
   if (found === undefined) await mkdir(dirname(path), { recursive: true });
-  else if (mustRotate(found.size, batch, maxBytes)) await rename(path, `${path}.1`);
+  else if (mustRotate(found, batch, maxBytes)) await realpath(path).then((real) => rename(real, `${real}.1`));
 
   const file = await open(path, 'a+');
   try {
@@ -41,7 +52,7 @@ export async function appendBatch(path: string, batch: Batch, maxBytes: number):
 export function appendBatchAtExit(path: string, batch: Batch, maxBytes: number): void {
   const found = statSync(path, { throwIfNoEntry: false });
   if (found === undefined) mkdirSync(dirname(path), { recursive: true });
-  else if (mustRotate(found.size, batch, maxBytes)) renameSync(path, `${path}.1`);
+  else if (mustRotate(found, batch, maxBytes)) renameSync(realpathSync(path), `${realpathSync(path)}.1`);
 
   const file = openSync(path, 'a+');
   try {

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { fail, guarded, never, watch } from '../../test/support/calls.ts';
@@ -73,4 +73,15 @@ test('calls that outrun the disk are dropped and counted, so memory stays bounde
   await dep.close();
   expect(statSync(path).size).toBeLessThanOrEqual(16 * 1024 * 1024);
   expect(linesOf(path).length + dep.stats().unrecorded).toBe(20_000);
+});
+
+test('a link is followed, so the file that it names is the one kept within the limit', async () => {
+  const target = scratchFile('calls.jsonl', '');
+  const path = join(scratchFolder(), 'link');
+  symlinkSync(target, path);
+  const { dep } = guarded({ record: { path, maxBytes: 10_000 } });
+  for (let i = 0; i < 500; i++) await dep.call(() => 1);
+  await dep.close();
+  expect(lstatSync(path).isSymbolicLink()).toBe(true);
+  expect(statSync(target).size + statSync(`${target}.1`).size).toBeLessThanOrEqual(10_000);
 });

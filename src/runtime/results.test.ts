@@ -118,6 +118,7 @@ describe('errors', () => {
     [Promise.resolve(1), {}, 'the work is not a function'],
     [never, { fallback: 5 }, 'fallback is 5; give a function'],
     [never, { signal: new AbortController() }, 'give an AbortSignal'],
+    [never, { timeout: 10 }, "'timeout' is not an option of a call"],
     [never, { deadline: 'soon' }, "deadline is 'soon'"],
   ])('misuse rejects at once and takes no slot: case %#', async (work, options, message) => {
     const { dep } = guarded();

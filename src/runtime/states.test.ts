@@ -123,3 +123,18 @@ test('close waits for calls in flight and in the queue, and refuses new ones', a
   await clock.advance(1);
   expect([closed.settled, calls.map(({ value }) => value)]).toEqual([true, [1, 2]]);
 });
+
+test('a probe whose work calls the same dependency can still close the breaker', async () => {
+  const { dep, clock, trip } = guarded({ breaker: { probes: 1 } });
+  const inner = dep.operation('inner', () => 1);
+  await trip();
+  await clock.advance('10s');
+  expect(await dep.call(async () => (await inner()) + (await inner()))).toBe(2);
+  expect(dep.stats()).toMatchObject({ state: 'closed', successes: 1, bulkhead: { active: 0 } });
+});
+
+test("the guard's own refusal of an inner call is no failure of the outer one", async () => {
+  const { dep } = guarded({ bulkhead: { max: 1 } });
+  expect(await dep.call(() => dep.call(never), { fallback: (cause) => cause.code })).toBe('BULKHEAD_FULL');
+  expect(dep.stats().failures).toBe(0);
+});
