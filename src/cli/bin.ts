@@ -1,8 +1,16 @@
 #!/usr/bin/env node
+import { describeFileError } from '../config/file-error.ts';
 import { main } from './main.ts';
 
-// The console, unlike a bare stream, is quiet when a pipe such as `| head` closes early.
+// A pipe such as `| head` may close early, but results lost in any other way must not look like success.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') console.error(`error: the results can't be written: ${describeFileError(error)}`);
+  process.exit(error.code === 'EPIPE' ? 0 : 2);
+});
+
+const err = (text: string): void => console.error('%s', text);
 process.exitCode = await main(process.argv.slice(2), {
-  out: (text) => console.log('%s', text),
-  err: (text) => console.error('%s', text),
+  out: (text) => process.stdout.write(`${text}\n`),
+  err,
+  ...(process.stderr.isTTY && { progress: err }),
 });

@@ -72,6 +72,8 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
 
   const tunings = new Map<string, Tuning>();
   const dependencies = [...logs.traces].map(([name, trace]): DependencyFindings => {
+    if (logs.traces.size > 1)
+      terminal.progress?.(`Tuning ${printable(name)} (${tunings.size + 1} of ${logs.traces.size})`);
     const measured = profile(trace);
     const tuning = tune(trace, measured, { callerTimeoutMs: flags.callerTimeout, recoveryMs: flags.recovery });
     const configured = current?.dependencies[name];
@@ -80,7 +82,7 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     return { name, profile: measured, tuning, settings: tuning.settings, replay: results };
   });
 
-  if (file !== undefined) writeGenerated(file, configYaml(tunings));
+  if (file !== undefined) writeGenerated(file, configYaml(tunings, current));
   print(dependencies, logs, flags, terminal);
   if (file !== undefined) terminal.err(`Wrote ${printable(file)}`);
   else if (!flags.json) terminal.err(`Add --out DIR to write these settings as ${CONFIG_FILE}.`);

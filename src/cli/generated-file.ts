@@ -1,5 +1,14 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { describeFileError } from '../config/file-error.ts';
 import { UsageError } from './terminal.ts';
@@ -26,7 +35,7 @@ export function writeGenerated(path: string, body: string): void {
     const target = existsSync(path) ? realpathSync(path) : path;
     const draft = `${target}.${process.pid}.tmp`;
     try {
-      writeFileSync(draft, sealed(`${body}\n`));
+      writeFileSync(draft, sealed(`${body}\n`), { mode: statSync(target, { throwIfNoEntry: false })?.mode });
       renameSync(draft, target);
     } finally {
       rmSync(draft, { force: true });

@@ -1,4 +1,4 @@
-import { appendFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Ajv } from 'ajv';
 import { describe, expect, test } from 'vitest';
@@ -109,6 +109,18 @@ describe('tune --out', () => {
     expect(readFileSync(file, 'utf8')).toBe(edited);
     await json('tune', shortLog(), '--out', out, '--force');
     expect(readFileSync(file, 'utf8')).not.toBe(edited);
+  });
+
+  test("keeps the current file's origin and recording, and the replaced file's permissions", async () => {
+    const kept = { origin: 'https://stock.internal', record: { path: 'calls.jsonl', maxBytes: 50_000 } };
+    const file = scratchFile(
+      'switchgear.yaml',
+      JSON.stringify({ dependencies: { stock: { ...kept, timeout: { total: 1 } } } }),
+    );
+    chmodSync(file, 0o600);
+    const { mode } = statSync(file);
+    await json('tune', shortLog(), '--current', file, '--out', join(file, '..'), '--force');
+    expect([loadConfig(file).dependencies.stock, statSync(file).mode]).toMatchObject([kept, mode]);
   });
 
   test("doesn't drop another dependency's settings", async () => {

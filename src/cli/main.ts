@@ -84,14 +84,16 @@ function readsLogs(command: Command): Command {
         'end',
       ]),
     )
-    .addOption(new Option('--date-order <order>', 'how to read a date such as 01/02/2025').choices(['dmy', 'mdy']))
+    .addOption(
+      new Option('--date-order <order>', 'how to read a date such as 01/02/2025').choices(['dmy', 'mdy', 'ymd']),
+    )
     .option('--duration-column <column>', "the column with each call's duration", text)
     .addOption(new Option('--duration-unit <unit>', 'the unit of that duration').choices(units))
     .addOption(new Option('--decimal <mark>', 'the decimal mark in a number such as 1,234').choices(['point', 'comma']))
     .option('--status-column <column>', "the column with each call's HTTP status or result", text)
     .option('--success <statuses>', 'more statuses that mean success, separated by commas', list)
     .option('--failure <statuses>', 'more statuses that mean failure, separated by commas', list)
-    .option('--allow-truncated', 'use a log that ends in the middle of a row');
+    .option('--skip-unreadable', 'go on past a truncated last row, or many rows with one fault');
 }
 
 function duration(value: string): number {

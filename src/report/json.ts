@@ -11,7 +11,11 @@ function dependencyJson({ name, profile, tuning, settings, replay }: DependencyF
     name,
     ...figures,
     ...period({ startMs, endMs }),
-    incidents: incidents.map((incident) => ({ ...period(incident), recovery: incident.recovery })),
+    incidents: incidents.map((incident) => ({
+      ...period(incident),
+      recovery: incident.recovery,
+      severity: incident.severity,
+    })),
     settings,
     reasons: tuning?.reasons,
     replay,

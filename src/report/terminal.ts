@@ -67,13 +67,13 @@ function profileTable(profile: Profile, inFull: boolean): string {
   return columns(rows);
 }
 
-function describeIncident({ startMs, endMs, recovery }: Incident): string {
+function describeIncident({ startMs, endMs, recovery, severity }: Incident): string {
   const qualifier = {
     seen: '',
     hidden: ' or more; calls were being refused',
     unknown: ' or more; the log has only part',
   };
-  return `${new Date(startMs).toISOString().slice(0, 19)}Z  ${showTime(endMs - startMs)}${qualifier[recovery]}`;
+  return `${new Date(startMs).toISOString().slice(0, 19)}Z  ${showShare(severity)} failing or slow, for ${showTime(endMs - startMs)}${qualifier[recovery]}`;
 }
 
 function settingsTable(tuning: Tuning): string {

@@ -66,8 +66,11 @@ function deriveRead({ healthy: { calls, latencyMs } }: Profile): Derived<number>
     const text = `three times the slowest of only ${showCount(calls, 'healthy call')} (${showTime(latencyMs.max)}), and at least 1 s`;
     return { value: roundUp(Math.max(1000, latencyMs.max * 3)), basis: 'assumed', text };
   }
-  const neededMs = Math.max(latencyMs.p99 * 1.5, latencyMs.p999 * 1.25);
-  const seen = `healthy p99 is ${showTime(latencyMs.p99)} and p99.9 is ${showTime(latencyMs.p999)}`;
+  // In a short log p99.9 is a single call, and one stray must not set the timeout.
+  const hasStray = calls < 2000 && latencyMs.p999 > latencyMs.p99 * 5;
+  const neededMs = Math.max(latencyMs.p99 * 1.5, hasStray ? latencyMs.p99 * 5 : latencyMs.p999 * 1.25);
+  const tail = hasStray ? `(a stray of ${showTime(latencyMs.max)} aside)` : `and p99.9 is ${showTime(latencyMs.p999)}`;
+  const seen = `healthy p99 is ${showTime(latencyMs.p99)} ${tail}`;
   const text =
     neededMs < MIN_TIMEOUT_MS
       ? `${seen}; this floor outlasts a pause for garbage collection`

@@ -80,3 +80,33 @@ test('a day of silence in the log bends neither the rate nor an incident', () =>
   expect(Math.abs(found.callsPerSecond.typical - 20)).toBeLessThan(2);
   expect(secondsOf(found).flat().map(Math.round)).toEqual([80, 100]);
 });
+
+test('a partial outage is one incident, and stays out of the background', () => {
+  const calls = workload({ seconds: 1200 }).map((call, index) =>
+    call.startMs > EPOCH + 300_000 && call.startMs < EPOCH + 600_000 && index % 50 < 10
+      ? { ...call, outcome: 'failure' }
+      : call,
+  );
+  const { incidents, backgroundFailureRate } = profile(traceOf(calls));
+  expect([incidents, backgroundFailureRate]).toEqual([
+    [expect.objectContaining({ severity: expect.closeTo(0.2, 1) })],
+    0,
+  ]);
+});
+
+test.each([
+  ['a 499', { outcome: 'ignored', durationMs: 30_000 }],
+  ['a cancel', { outcome: 'cancelled', durationMs: 400 }],
+])('a hang that callers left with %s is an incident', (_, during) => {
+  const found = profileOf({ outages: [[100, 160]], during });
+  expect([secondsOf(found).flat().map(Math.round), found.healthy.latencyMs.max < 61]).toEqual([[100, 160], true]);
+});
+
+test('an outage across bursts of traffic is one incident, of unknown recovery', () => {
+  const calls = Array.from({ length: 2000 }, (_, i) => ({
+    startMs: Math.floor(i / 50) * 300_000 + (i % 50) * 10,
+    durationMs: 5,
+    outcome: i >= 500 && i < 1000 ? 'failure' : 'success',
+  }));
+  expect(profile(traceOf(calls))).toMatchObject({ incidents: [{ recovery: 'unknown' }], backgroundFailureRate: 0 });
+});

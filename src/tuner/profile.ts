@@ -1,4 +1,5 @@
-import { findIncidents, type Incident } from './incidents.ts';
+import { farSlowerMs, findIncidents, type Incident } from './incidents.ts';
+import { withKnownOutcomes } from './known-outcomes.ts';
 import { quantile, sortedWhere } from './quantile.ts';
 import { at, CODE, indexAt, type Trace } from './trace.ts';
 
@@ -20,7 +21,10 @@ export interface Profile {
   readonly healthy: {
     readonly calls: number;
     readonly latencyMs: { readonly p50: number; readonly p99: number; readonly p999: number; readonly max: number };
+    /** It includes refused calls. */
     readonly peakConcurrency: number;
+    /** Whether a fifth or more of them are far slower than the fast ones, as after a deploy or in a long slowdown. */
+    readonly twoSpeeds: boolean;
   };
   /** The share of failures outside incidents, among successes and failures. */
   readonly backgroundFailureRate: number;
@@ -42,15 +46,17 @@ export function profile(trace: Trace): Profile {
   );
   const incidents = findIncidents(trace, successMedianMs, callsPerSecond.typical);
   const inIncident = incidentMask(trace, incidents);
-  const isHealthy = (index: number): boolean =>
-    !inIncident[index] && (outcome[index] === CODE.success || outcome[index] === CODE.ignored);
+  const isHealthyIn = (calls: Trace) => (index: number) =>
+    !inIncident[index] && (calls.outcome[index] === CODE.success || calls.outcome[index] === CODE.ignored);
+  // Calls that a full bulkhead refused are part of the demand that the next one must fit.
+  const demand = withKnownOutcomes(trace);
   const background = [0, 0, 0, 0, 0];
   outcome.forEach((code, index) => {
     if (!inIncident[index]) background[code] = at(background, code) + 1;
   });
 
   const sent = sortedWhere(durationMs, (index) => outcome[index] !== CODE.refused);
-  const healthy = sortedWhere(durationMs, isHealthy);
+  const healthy = sortedWhere(durationMs, isHealthyIn(trace));
   return {
     calls: length,
     failures: at(counts, CODE.failure),
@@ -64,7 +70,8 @@ export function profile(trace: Trace): Profile {
     healthy: {
       calls: healthy.length,
       latencyMs: { ...latencies(healthy), p999: micros(quantile(healthy, 0.999)), max: micros(quantile(healthy, 1)) },
-      peakConcurrency: peakConcurrency(trace, isHealthy),
+      twoSpeeds: quantile(healthy, 0.8) > farSlowerMs(quantile(healthy, 0.1)),
+      peakConcurrency: peakConcurrency(demand, isHealthyIn(demand)),
     },
     backgroundFailureRate:
       at(background, CODE.failure) / Math.max(1, at(background, CODE.failure) + at(background, CODE.success)),

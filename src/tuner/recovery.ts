@@ -10,6 +10,9 @@ export const MAX_COOLDOWN_MS = 120_000;
 /** A cooldown runs from the trip, not from the start of the outage, so it needs little margin. */
 const MARGINS = [1.01, 1.04, 1.08] as const;
 
+/** In a milder incident most calls still succeed, so a breaker should stay closed, and its length sets no cooldown. */
+const MIN_SEVERITY = 0.5;
+
 /** How long a dependency takes to come back, and the first cooldowns worth trying for that. */
 export interface Recovery extends Reason {
   readonly ms: number;
@@ -25,7 +28,9 @@ export function deriveRecovery(
   if (statedMs !== undefined) return justAbove(statedMs, 'stated', `the stated recovery of ${showTime(statedMs)}`);
 
   const lengthsOf = (kind: Incident['recovery']): number[] =>
-    incidents.filter(({ recovery }) => recovery === kind).map(({ startMs, endMs }) => endMs - startMs);
+    incidents
+      .filter(({ recovery, severity }) => recovery === kind && severity >= MIN_SEVERITY)
+      .map(({ startMs, endMs }) => endMs - startMs);
   const seen = lengthsOf('seen');
   const hidden = lengthsOf('hidden');
   if (seen.length > 0 && seen.length >= hidden.length) {
@@ -36,7 +41,12 @@ export function deriveRecovery(
   if (hidden.length > 0) return behindBreaker(typical(hidden), cooldownInForceMs);
 
   const ms = DEFAULTS.cooldown.initial;
-  return { ms, cooldownsMs: [ms], basis: 'assumed', text: 'the log shows no recovery; give --recovery if you know it' };
+  return {
+    ms,
+    cooldownsMs: [ms],
+    basis: 'assumed',
+    text: 'the log shows no recovery from an outage; give --recovery if you know it',
+  };
 }
 
 /** The longest of the incidents that are about as long as the median one. */
@@ -63,7 +73,7 @@ function justAbove(ms: number, basis: Reason['basis'], evidence: string): Recove
   const [first = ms, ...others] = new Set(MARGINS.map((margin) => bounded(Math.ceil((ms * margin) / step) * step)));
   const relation =
     first <= ms
-      ? 'the longest that is advisable, though below'
+      ? 'the longest that is advisable, though no more than'
       : first === MIN_COOLDOWN_MS
         ? 'the shortest that is advisable, and above'
         : 'just above';

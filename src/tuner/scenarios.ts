@@ -61,6 +61,8 @@ interface Fault {
   readonly hangs?: boolean;
 }
 
+const SCATTERED: Fault = { lengthMs: Number.POSITIVE_INFINITY, failing: 0.03 };
+
 /**
  * The log's healthy traffic with faults put in. Most logs hold one outage or none, and settings fitted to that alone
  * would either never trip or trip on anything. Together the faults weigh as one more incident, and the calm traffic as
@@ -74,13 +76,12 @@ export function injectedScenarios(trace: Trace, profile: Profile, recoveryMs: nu
     { lengthMs: outageMs, failing: 1, hangs: true },
     { lengthMs: outageMs, failing: 0.8 },
     { lengthMs: outageMs * 2.5, failing: 1 },
-    { lengthMs: 300, failing: 1 },
+    { lengthMs: 700, failing: 1 },
   ];
   const injected = faults.map((fault): Scenario => {
     const { trace, weight } = traffic.withFault(fault, 60_000 + 4 * Math.min(outageMs, MAX_COOLDOWN_MS));
     return { trace, weight: weight / faults.length };
   });
-  if (profile.backgroundFailureRate === 0) return injected;
   const calmCalls = Math.max(profile.calls, (profile.callsPerSecond.typical * HOUR_MS) / 1000);
   return [...injected, { trace: traffic.calm(), weight: calmCalls / CALM_CALLS }];
 }
@@ -101,8 +102,9 @@ class Traffic {
     this.gapMs = 1000 / callsPerSecond.typical;
   }
 
+  /** No outage, but a few more failures than the log has, since a log without any would favour a hair trigger. */
   calm(): Trace {
-    return this.draw(CALM_CALLS, this.gapMs, () => undefined);
+    return this.draw(CALM_CALLS, this.gapMs, () => SCATTERED);
   }
 
   /** Rounds of rest and fault. Light traffic gets many rounds; heavy traffic gets one, thinned. */

@@ -3,12 +3,16 @@ import type { BreakerSettings } from '../core/settings.ts';
 import type { Profile } from './profile.ts';
 import { MAX_COOLDOWN_MS, type Recovery } from './recovery.ts';
 
-const WINDOW_CALLS = [10, 15, 20, 30, 50, 100, 200];
-const WINDOW_TIMES_MS = [5000, 10_000, 30_000, 60_000];
+const WINDOW_CALLS = [10, 15, 20, 30, 50, 100, 200, 1000, 5000];
+const WINDOW_TIMES_MS = [2000, 5000, 10_000, 30_000, 60_000];
 const MIN_CALLS = [10, 20, 50];
 const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
 /** A threshold nearer than this to the background failure rate would trip on noise. */
 const BACKGROUND_MARGIN = 0.15;
+/** Above this, a breaker sits out outages in which most calls fail. Only a high background rate justifies more. */
+const USUAL_MAX_RATE = 0.7;
+/** However heavy the traffic, failures must last this long to open a breaker: a dropped connection is no outage. */
+const MIN_TRIP_MS = 500;
 /** A change must spare this share of the calls made during outages, so that noise doesn't decide. */
 const MIN_GAIN = 0.002;
 const NO_BACK_OFF = { factor: 1, cap: 1 };
@@ -76,10 +80,16 @@ function bestOf(
 
 function stepsFor({ start, profile, recovery }: SearchInput): Step[] {
   const { backgroundFailureRate, callsPerSecond } = profile;
-  const failureRates = FAILURE_RATES.filter((rate) => rate >= Math.min(0.9, backgroundFailureRate + BACKGROUND_MARGIN));
-  // A time window must fill with room to spare even in quiet traffic, or it could never trip then.
-  const canFill = ({ window, minCalls }: BreakerSettings): boolean =>
-    minCalls <= ('calls' in window ? window.calls : (callsPerSecond.quiet * window.time) / 2000);
+  const lowestRate = Math.min(0.9, backgroundFailureRate + BACKGROUND_MARGIN);
+  const failureRates = FAILURE_RATES.filter(
+    (rate) => rate >= lowestRate && rate <= Math.max(USUAL_MAX_RATE, lowestRate + 0.3),
+  );
+  const suitsTraffic = ({ window, minCalls, failureRate }: BreakerSettings): boolean => {
+    // A time window must fill with room to spare even in quiet traffic, or it could never trip then.
+    if ('time' in window) return minCalls <= (callsPerSecond.quiet * window.time) / 2000;
+    const spanMs = (window.calls * 1000) / callsPerSecond.typical;
+    return minCalls <= window.calls && spanMs * failureRate >= MIN_TRIP_MS && (window.calls <= 20 || spanMs <= 60_000);
+  };
   const windows = [...WINDOW_CALLS.map((calls) => ({ calls })), ...WINDOW_TIMES_MS.map((time) => ({ time }))];
   // A replay holds few rounds of probes, so where chance fails some it would reward luck. Arithmetic decides instead.
   const byChance = (count: number): number => 1 - (1 - backgroundFailureRate) ** count;
@@ -95,15 +105,20 @@ function stepsFor({ start, profile, recovery }: SearchInput): Step[] {
       cooldownsMs.flatMap((initial) =>
         backOffs.map(({ factor, cap }) => ({
           ...from,
-          cooldown: { ...from.cooldown, initial, factor, max: Math.min(initial * cap, MAX_COOLDOWN_MS) },
+          cooldown: {
+            ...from.cooldown,
+            initial,
+            factor: initial < MAX_COOLDOWN_MS ? factor : 1,
+            max: Math.min(initial * cap, MAX_COOLDOWN_MS),
+          },
         })),
       ),
     (from) =>
       windows
         .flatMap((window) => failureRates.map((failureRate) => ({ ...from, window, failureRate })))
-        .map((breaker) => (canFill(breaker) ? breaker : { ...breaker, minCalls: start.minCalls }))
-        .filter(canFill),
-    (from) => MIN_CALLS.map((minCalls) => ({ ...from, minCalls })).filter(canFill),
+        .map((breaker) => (suitsTraffic(breaker) ? breaker : { ...breaker, minCalls: start.minCalls }))
+        .filter(suitsTraffic),
+    (from) => MIN_CALLS.map((minCalls) => ({ ...from, minCalls })).filter(suitsTraffic),
     ({ slow: _, ...from }) => (start.slow === undefined ? [] : [{ ...from, slow: start.slow }, from]),
   ];
 }

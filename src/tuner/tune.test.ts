@@ -40,6 +40,17 @@ describe('the breaker', () => {
     expect([settings.breaker.cooldown.initial, reasons['breaker.cooldown.initial'].basis]).toEqual([30_000, 'assumed']);
   });
 
+  test('in heavy traffic it sits out a blip of a hundred failures', () => {
+    const { settings } = tuned(workload({ rate: 2000, seconds: 20 }));
+    expect(replay(traceOf(workload({ rate: 2000, seconds: 20, outages: [[10, 10.05]] })), settings).trips).toBe(0);
+    expect(replay(traceOf(workload({ rate: 2000, seconds: 20, outages: [[10, 20]] })), settings).trips).toBe(1);
+  });
+
+  test.each([1, 2, 3])('a log without a failure gives no hair trigger: seed %i', (seed) => {
+    const { settings } = tuned(workload({ rate: 3, seed }));
+    expect(replay(traceOf(workload({ rate: 3, seconds: 3600, failing: 0.02 })), settings).trips).toBe(0);
+  });
+
   test.each([
     [1000, 5000, 5000],
     [45_000, 45_001, 49_000],
@@ -92,6 +103,29 @@ describe('timeouts and the bulkhead', () => {
     expect(settings.timeout.read).toBeLessThanOrEqual(1800);
     expect(settings.breaker.slow.after).toBeGreaterThan(1200);
     expect(settings.breaker.slow.after).toBeLessThan(settings.timeout.read);
+  });
+
+  test('the bulkhead fits the calls that the old one refused', () => {
+    const calls = workload({ rate: 100, seconds: 30 }).map((call, index) =>
+      index % 4 === 0 ? { ...call, durationMs: 500 } : { ...call, durationMs: 0, outcome: 'refused' },
+    );
+    expect(tuned(calls).replay.recommended.goodCallsLost).toBe(0);
+  });
+
+  test('one stray in a short log sets no timeout', () => {
+    const calls = workload({ rate: 1 });
+    expect(tuned(calls.with(9, { ...calls[9], durationMs: 30_000 })).settings.timeout.read).toBeLessThan(400);
+  });
+
+  test('a lasting rise in latency is fitted, a passing one is cut, and a note says which', () => {
+    const slowIn = (outage) =>
+      tuned(workload({ rate: 5, outages: [outage], during: { outcome: 'success', durationMs: 1500 } }));
+    const [lasting, passing] = [slowIn([400, 600]), slowIn([400, 430])];
+    expect([lasting.replay.recommended.goodCallsLost, passing.settings.timeout.read]).toEqual([0, 100]);
+    expect([lasting.notes[0], passing.notes[0]]).toEqual([
+      expect.stringContaining('Latency has two levels'),
+      expect.stringMatching(/read timeout would cut \d+ calls .* typically after 1.5 s/),
+    ]);
   });
 
   test("the total stays below the caller's timeout, and a note says when healthy calls don't fit", () => {

@@ -1,4 +1,5 @@
 import { Document, type Pair, Scalar, type YAMLMap } from 'yaml';
+import type { Config } from '../../config/load.ts';
 import { escaped } from '../../config/printable.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
 import { showCount } from '../../tuner/figures.ts';
@@ -7,8 +8,8 @@ import type { Tuning } from '../../tuner/tune.ts';
 /** The name that `loadConfig` looks for. */
 export const CONFIG_FILE = 'switchgear.yaml';
 
-/** Writes tuned settings as a `switchgear.yaml`, each value under a comment with its reason. */
-export function configYaml(tunings: ReadonlyMap<string, Tuning>): string {
+/** Writes tuned settings as a `switchgear.yaml`, each value under a comment with its reason. What isn't tuned is kept from `current`. */
+export function configYaml(tunings: ReadonlyMap<string, Tuning>, current?: Config): string {
   const document = new Document({ dependencies: {} });
   const dependencies = document.get('dependencies') as YAMLMap;
   for (const [name, tuning] of tunings) {
@@ -17,10 +18,14 @@ export function configYaml(tunings: ReadonlyMap<string, Tuning>): string {
     if (!/^[a-z][\w.-]*$/i.test(name) || /^(?:y|n|yes|no|on|off)$/i.test(name)) key.type = Scalar.QUOTE_DOUBLE;
     key.commentBefore = [summary(tuning), ...tuning.notes].map((line) => ` ${line}`).join('\n');
     key.spaceBefore = dependencies.items.length > 0;
-    dependencies.add(document.createPair(key, optionsOf(tuning)));
+    const options = optionsOf(tuning);
+    const { origin, record } = current?.dependencies[name] ?? {};
+    for (const [option, value] of Object.entries({ origin, record }))
+      if (value !== undefined) options.set(option, document.createNode(value));
+    dependencies.add(document.createPair(key, options));
   }
   const text = document.toString({ lineWidth: 0, doubleQuotedMinMultiLineLength: Number.POSITIVE_INFINITY });
-  // The library leaves these raw, though YAML forbids some and a terminal obeys others. Only quoted names can hold them.
+  // The library leaves these raw, though YAML forbids some and a terminal obeys others. Only quoted text can hold them.
   return text.replace(/[\x7f-\x9f\u2028\u2029\ufffe\uffff\p{Bidi_Control}]/gu, escaped);
 }
 

@@ -28,7 +28,7 @@ export class CallSorter {
   }
 
   /** The traces, the busiest first, each under its commonest spelling. */
-  finish(warn: (warning: string) => void): Map<string, Trace> {
+  finish(timesAreEnds: boolean, warn: (warning: string) => void): Map<string, Trace> {
     const names = new Map<TraceBuilder, string>();
     for (const [name, { builder }] of [...this.spellings].sort(([, a], [, b]) => b.calls - a.calls)) {
       const usual = names.get(builder);
@@ -39,6 +39,7 @@ export class CallSorter {
     if (traces.filter(([, trace]) => spreadWholeSeconds(trace)).length > 0) {
       warn("times are in whole seconds, so each second's calls are taken as evenly spread over it");
     }
+    for (const entry of timesAreEnds ? traces : []) entry[1] = fromEnds(entry[1]);
     return new Map(traces.sort(([a, first], [b, second]) => second.length - first.length || (a < b ? -1 : 1)));
   }
 
@@ -66,4 +67,11 @@ function spreadWholeSeconds({ startMs, length }: Trace): boolean {
     spread ||= to - from > 1;
   }
   return spread;
+}
+
+function fromEnds({ startMs: endMs, durationMs, outcome, cooldownMs }: Trace): Trace {
+  const builder = new TraceBuilder();
+  for (const [index, code] of outcome.entries())
+    builder.add(at(endMs, index) - at(durationMs, index), at(durationMs, index), code);
+  return { ...builder.build(), cooldownMs };
 }

@@ -43,5 +43,6 @@ export async function readJsonRows(text: LogText, read: (row: JsonRow) => Readin
       );
     }
   }
-  sink(reading(rest), number + 1, true);
+  const last = reading(rest);
+  sink(last, number + 1, last instanceof Unreadable);
 }

@@ -11,7 +11,7 @@ export interface LogOptions {
   timeColumn?: string | undefined;
   timeUnit?: Unit | undefined;
   timeMarks?: 'start' | 'end' | undefined;
-  dateOrder?: 'dmy' | 'mdy' | undefined;
+  dateOrder?: 'dmy' | 'mdy' | 'ymd' | undefined;
   durationColumn?: string | undefined;
   durationUnit?: Unit | undefined;
   decimal?: 'point' | 'comma' | undefined;
@@ -20,7 +20,7 @@ export interface LogOptions {
   failure?: readonly string[] | undefined;
   dependencyColumn?: string | undefined;
   name?: string | undefined;
-  allowTruncated?: boolean | undefined;
+  skipUnreadable?: boolean | undefined;
 }
 
 /** A log that can't be used. The message names the file, the cause and the way out. */
@@ -43,6 +43,7 @@ export class Unreadable {
 /** One call of a log. */
 export interface LoggedCall {
   readonly dependency: string;
+  /** Its start, unless `timeMarks` says that the log has ends. */
   readonly startMs: number;
   readonly durationMs: number;
   readonly outcome: Outcome;
@@ -62,7 +63,7 @@ export interface LogText {
   readonly chunks: AsyncIterable<string>;
 }
 
-/** Takes each row's reading. `unfinished` is set for a last line that has no line end. */
+/** Takes each row's reading. `unfinished` is set for a last line that may have been cut. */
 export type RowSink = (reading: Reading, line: number, unfinished: boolean) => void;
 
 /** One kind of log. */

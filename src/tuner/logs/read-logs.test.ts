@@ -1,3 +1,4 @@
+import { symlinkSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { scratchFile, scratchFolder } from '../../../test/support/scratch.ts';
@@ -77,6 +78,9 @@ describe('the plain log', () => {
     '3/14/25 1:05:09.250 PM',
     '[14/Mar/2025:13:05:09.250 +0000]',
     'Fri, 14 Mar 2025 13:05:09.250 GMT',
+    'Mar 14, 2025 @ 13:05:09.250',
+    '2025-03-14 13:05:09.25 +0000 UTC',
+    '2025-03-14T14:05:09.250+01:00[Europe/Paris]',
     'March 14, 2025 1:05:09.250 pm',
   ])('reads the time %s', async (time) => {
     expect(await read(withCell(0, time))).toEqual([CALLS[0]]);
@@ -106,6 +110,26 @@ describe('the plain log', () => {
   test('takes other spellings of a name as the commonest one, and says so', async () => {
     const logs = await open(withCell(1, 'CAFÉ', 'café', 'cafe\u0301', 'café', 'café.'));
     expect([[...logs.traces.keys()], logs.traces.get('café').length, logs.warnings.length]).toEqual([['café'], 5, 3]);
+  });
+
+  test('passes over an empty file and a link among rotated logs', async () => {
+    const [full, link] = [scratchFile('a.csv', CSV), `${scratchFolder()}/current`];
+    symlinkSync(full, link);
+    const logs = await readLogs([full, link, scratchFile('a.csv.1', '')]);
+    expect([callsOf(logs), logs.warnings]).toEqual([CALLS, [expect.stringContaining('a.csv.1 is empty')]]);
+  });
+
+  test.each([
+    [CSV.trimEnd(), 'its last cell may be cut'],
+    [CSV.replace('dependency', 'service'), "grouped as 'unknown'; --dependency-column"],
+    [withCell(3, 0), 'add it with --success'],
+  ])('warns of what may be a misreading: %#', async (content, warning) => {
+    expect((await open(content)).warnings).toEqual([expect.stringContaining(warning)]);
+  });
+
+  test('spreads whole seconds that mark the end of a call before it finds the start', async () => {
+    const calls = await read(withCell(0, 1741957509, 1741957509).replaceAll('12.5', '100'), { timeMarks: 'end' });
+    expect(calls.map((call) => call[1])).toEqual([-350, 150]);
   });
 
   test('spreads the calls of each whole second over it, and says so', async () => {
@@ -204,7 +228,7 @@ describe('a log that cannot be used', () => {
     ['is empty', ' \n', /log: the file is empty/],
     ['has only headings', `${HEADER}\n`, /log: it has no calls/],
     ['is cut in its headings', 'timestamp,depend', /no log that Switchgear knows, or it is truncated/],
-    ['is cut in a row', CSV.slice(0, -8), /log:4: the file looks truncated.*--allow-truncated/],
+    ['is cut in a row', CSV.slice(0, -8), /log:4: the file looks truncated.*--skip-unreadable/],
     ['is cut in its status', CSV.slice(0, -2), /log:4: the file looks truncated/],
     [
       'is cut in a column that is not needed',
@@ -231,13 +255,19 @@ describe('a log that cannot be used', () => {
     ],
     ['names no unit', CSV.replace('_ms', ''), /log:2: the column 'duration' names no unit; add --duration-unit/],
     ['has an ambiguous date', withCell(0, '01/02/2025 10:00:00'), /log:2: .*add --date-order dmy/],
+    ['may begin its dates with the year', withCell(0, '25-03-14 10:00:00'), /add --date-order dmy, mdy or ymd/],
+    [
+      'hides a short outage',
+      withCell(3, ...Array(5000).fill(200), ...Array(20).fill('')),
+      /the status '' is unknown.*20 rows/,
+    ],
     ['has an ambiguous number', withCell(2, '12', '1,234'), /log:3: '1,234' could be 1234 or 1.234; add --decimal/],
     ['has lost its seconds', withCell(0, '2025-03-14 13:05'), /has no seconds/],
     ['has rounded times', withCell(0, '1.74196E+12'), /has lost its last digits/],
     ['has times that are no epoch', withCell(0, '12.5'), /add --time-unit/],
     [
       'hides a kind of call',
-      withCell(3, ...Array(20).fill(200), 'RESET', 'RESET', 'RESET'),
+      withCell(3, ...Array(20).fill(200), ...Array(5).fill('RESET')),
       /log:22: the status 'RESET' is unknown; add --failure/,
     ],
     ['has an endless row', `${CSV}"${'x'.repeat(3e6)}`, /log:5: this row is over 1000000 characters/],
@@ -253,7 +283,7 @@ describe('a log that cannot be used', () => {
   });
 
   test('is truncated, unless the user allows that', async () => {
-    const logs = await open(CSV.slice(0, -8), { allowTruncated: true });
+    const logs = await open(CSV.slice(0, -8), { skipUnreadable: true });
     expect([callsOf(logs), logs.skipped]).toEqual([CALLS.slice(0, 2), 1]);
   });
 });

@@ -1,5 +1,5 @@
-import { resolve } from 'node:path';
-import type { Trace } from '../trace.ts';
+import { realpath } from 'node:fs/promises';
+import { CODE, type Trace } from '../trace.ts';
 import { CallSorter } from './call-sorter.ts';
 import { csv } from './formats/csv.ts';
 import { jmeterCsv } from './formats/jmeter-csv.ts';
@@ -11,9 +11,10 @@ import { withLogText } from './text.ts';
 /** Every format, the more particular before the more general. */
 const FORMATS: readonly LogFormat[] = [recorded, jsonLines, jmeterCsv, csv];
 
-/** The same fault in this many rows, and in one of every hundred, is a kind of call and no accident. */
-const RECURRING_ROWS = 3;
-const RECURRING_SHARE = 0.01;
+/** The same fault in this many rows is a kind of call and no accident: a few in a short log, or more in any. */
+const RECURRING = { fewRows: 5, share: 0.01, manyRows: 20 };
+const UNNAMED = 'unknown';
+const SKIP = '--skip-unreadable';
 
 /** The calls in some logs. */
 export interface Logs {
@@ -29,21 +30,40 @@ export async function readLogs(paths: readonly string[], options: LogOptions = {
   const sorter = new CallSorter();
   const warnings: string[] = [];
   let skipped = 0;
-  // A file that two patterns both match is still one file.
-  for (const path of new Map(paths.map((path) => [resolve(path), path])).values()) {
-    const { rows, first } = await withLogText(path, (text) => readLog(text, options, sorter));
-    if (rows > 0) warnings.push(`skipped ${rows} unreadable ${rows === 1 ? 'row' : 'rows'}; the first is ${first}`);
-    skipped += rows;
+  const warn = (warning: string): void => void warnings.push(warning);
+  // A file that two patterns or a link both lead to is still one file.
+  const files = new Map(
+    await Promise.all(paths.map(async (path) => [await realpath(path).catch(() => path), path] as const)),
+  );
+  const empty: string[] = [];
+  for (const path of files.values()) {
+    await withLogText(path, async (text) => {
+      // Rotation leaves empty files among the full ones.
+      if (text.head.trim() === '') empty.push(path);
+      else skipped += await readLog(text, options, sorter, warn);
+    });
   }
-  return { traces: sorter.finish((warning) => warnings.push(warning)), skipped, warnings };
+  if (empty.length === files.size)
+    throw new LogError(`${empty.join(', ')}: the file is empty; give a log with calls in it`);
+  for (const path of empty) warn(`${path} is empty`);
+
+  const traces = sorter.finish(options.timeMarks === 'end', warn);
+  if (traces.has(UNNAMED) && options.name === undefined) {
+    warn(`calls with no dependency are grouped as '${UNNAMED}'; --dependency-column or --name gives them one`);
+  }
+  if (![...traces.values()].some(({ outcome }) => outcome.includes(CODE.success))) {
+    warn('no call succeeded; if a status such as 0 means success here, add it with --success');
+  }
+  return { traces, skipped, warnings };
 }
 
-/** Hands one file's calls to the sorter, and gives the count of rows that it skipped and the first of them. */
+/** Hands one file's calls to the sorter, and gives the count of rows that it skipped. */
 async function readLog(
   text: LogText,
   options: LogOptions,
   sorter: CallSorter,
-): Promise<{ rows: number; first: string }> {
+  warn: (warning: string) => void,
+): Promise<number> {
   const { path } = text;
   const format = formatOf(text, options);
   const recurring = new Map<string, { rows: number; line: number }>();
@@ -55,13 +75,15 @@ async function readLog(
     if (reading === undefined) return;
     if (!(reading instanceof Unreadable)) {
       calls++;
-      sorter.add(options.name ?? (reading.dependency || 'unknown'), format.exactNames === true, reading, path);
+      if (unfinished)
+        warn(`${path}:${line}: this last row has no line end; if the file is truncated, its last cell may be cut`);
+      sorter.add(options.name ?? (reading.dependency || UNNAMED), format.exactNames === true, reading, path);
       return;
     }
     if (reading.scope === 'log') throw new LogError(`${path}:${line}: ${reading.why}`);
     if (skipped++ === 0) first = `${path}:${line}: ${reading.why}`;
-    if (unfinished && !options.allowTruncated && skipped <= calls) {
-      const fix = 'copy it again, or add --allow-truncated to use the rows before this one';
+    if (unfinished && !options.skipUnreadable && skipped <= calls) {
+      const fix = `copy it again, or add ${SKIP} to use the rows before this one`;
       throw new LogError(`${path}:${line}: the file looks truncated: it ends in the middle of a row; ${fix}`);
     }
     if (reading.scope === 'recurring' && (recurring.size < 1000 || recurring.has(reading.why))) {
@@ -71,18 +93,19 @@ async function readLog(
   });
 
   for (const [why, { rows, line }] of recurring) {
-    if (rows < Math.max(RECURRING_ROWS, calls * RECURRING_SHARE)) continue;
-    throw new LogError(`${path}:${line}: ${why} (${rows} rows are like this)`);
+    const isKind = rows >= Math.min(RECURRING.manyRows, Math.max(RECURRING.fewRows, calls * RECURRING.share));
+    if (!isKind || options.skipUnreadable) continue;
+    throw new LogError(`${path}:${line}: ${why} (${rows} rows are like this; ${SKIP} leaves them out)`);
   }
   if (skipped > calls) throw new LogError(`${first} (${skipped} of ${skipped + calls} rows can't be read)`);
   if (calls === 0)
     throw new LogError(`${path}: it has no calls under its headings; if it is truncated, export it again`);
-  return { rows: skipped, first };
+  if (skipped > 0) warn(`skipped ${skipped} unreadable ${skipped === 1 ? 'row' : 'rows'}; the first is ${first}`);
+  return skipped;
 }
 
 function formatOf(text: LogText, options: LogOptions): LogFormat {
   const start = text.head.trimStart();
-  if (start === '') throw new LogError(`${text.path}: the file is empty; give a log with calls in it`);
   const format = FORMATS.find((each) => each.recognises(text, options));
   if (format !== undefined) return format;
   const kind = start.startsWith('<') ? 'XML' : /^(?:\[\s*\{|\{\s*\n)/.test(start) ? 'one JSON document' : undefined;

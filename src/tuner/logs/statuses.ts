@@ -6,7 +6,7 @@ const HTTP_STATUS = /^(?:http\s*)?([1-5]\d\d)(?:[.,]0+)?(?:\s+[a-z].*)?$/;
 const SUCCESS = /^(?:ok|success|successful|succeeded|pass|passed)$/;
 /** Includes status 0, which HTTP clients log when no response came, and system error codes. */
 const FAILURE =
-  /^(?:0+(?:[.,]0+)?|ko|fail|failed|failure|err|error|timeout|timed[ _-]?out|e(?:conn|host|net|ai_)\w+|etimedout|epipe|enotfound|non http response code.*)$/;
+  /^(?:0+(?:[.,]0+)?|ko|fail|failed|failure|err|error|timeout|timed[ _-]?out|e(?:conn|host|net|socket|ai_)\w+|etimedout|epipe|enotfound|non http response code.*)$/;
 
 /** The verdict of an HTTP status written as text, such as `503` or `200 OK`. */
 export function verdictOfStatusText(text: string): Verdict | undefined {

@@ -55,8 +55,7 @@ export function rowReader(head: TableHead, options: LogOptions, rules: RowRules 
     if (typeof durationMs !== 'number') return durationMs;
     const outcome = readVerdict(row);
     if (typeof outcome !== 'string') return outcome;
-    const startMs = options.timeMarks === 'end' ? timeMs - durationMs : timeMs;
-    return { dependency: readDependency(row), startMs, durationMs, outcome };
+    return { dependency: readDependency(row), startMs: timeMs, durationMs, outcome };
   };
 }
 

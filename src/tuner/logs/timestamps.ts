@@ -9,8 +9,9 @@ const LATEST_MS = Date.UTC(2100, 0);
 const UNIT_SIZES_MS = Object.values(UNIT_MS);
 
 const DATE_AND_TIME =
-  /^\[?(.{6,32}?)(?:[T_:]|,?\s+(?:at\s+)?)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([AP]M)?\s*(?:Z|(?:UTC|GMT)?([+-])(\d\d):?(\d\d)?|UTC|GMT)?\]?$/i;
+  /^\[?(.{6,32}?)(?:[T_:]|,?\s+(?:(?:at|@)\s+)?)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([AP]M)?\s*(?:Z|(?:UTC|GMT)?([+-])(\d\d):?(\d\d)?(?: [A-Z]{3,5}|\[[\w/+-]+)?|UTC|GMT)?\]?$/i;
 const DAY_AND_MONTH = /^(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)$/;
+const NUMERIC_SPELLINGS = { dmy: 'd M yy', mdy: 'M d yy', ymd: 'yy M d' };
 const SPELLINGS = ['y M d', 'yyyyMMdd', 'd MMM yy', 'd MMMM yy', 'MMM d yy', 'MMMM d yy'];
 
 /** Makes the reader of one column's times, which gives epoch milliseconds. A time without a zone is UTC. */
@@ -66,21 +67,23 @@ function fromNumber(value: number, text: string, unit: Unit | undefined): number
 
 function dateOrderOf(samples: readonly string[]): LogOptions['dateOrder'] {
   for (const text of samples) {
-    const [, first, mark, second] = DAY_AND_MONTH.exec(DATE_AND_TIME.exec(text)?.[1] ?? '') ?? [];
+    const [, first, mark, second, year] = DAY_AND_MONTH.exec(DATE_AND_TIME.exec(text)?.[1] ?? '') ?? [];
     if (Number(second) > 12) return 'mdy';
+    // 25-03-14 may as well begin with its year.
+    if (mark === '-' && year?.length === 2) continue;
     if (Number(first) > 12 || mark === '.') return 'dmy';
   }
   return undefined;
 }
 
 function readDate(date: string, order: LogOptions['dateOrder']): number | Unreadable {
-  const [, first, , second] = DAY_AND_MONTH.exec(date) ?? [];
-  if (first !== undefined && order === undefined && Number(first) !== Number(second)) {
-    const why = `in ${quote(date)} the day could come first or second; add --date-order dmy or --date-order mdy`;
+  const [, first, , second, year] = DAY_AND_MONTH.exec(date) ?? [];
+  if (first !== undefined && order === undefined && (Number(first) !== Number(second) || year?.length === 2)) {
+    const why = `in ${quote(date)} the order of day, month and year is unclear; add --date-order dmy, mdy or ymd`;
     return new Unreadable(why, 'log');
   }
   const words = date.replace(/^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+/i, '').replace(/[-/.,\s]+/g, ' ');
-  for (const spelling of first === undefined ? SPELLINGS : [order === 'mdy' ? 'M d yy' : 'd M yy']) {
+  for (const spelling of first === undefined ? SPELLINGS : [NUMERIC_SPELLINGS[order ?? 'dmy']]) {
     const ms = DateTime.fromFormat(words, spelling, { zone: 'utc', locale: 'en-US' }).toMillis();
     if (ms >= 0 && ms < LATEST_MS) return ms;
   }

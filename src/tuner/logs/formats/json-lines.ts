@@ -1,3 +1,4 @@
+import { findColumn } from '../columns.ts';
 import { type JsonRow, readJsonRows, sampleJsonRows } from '../json-rows.ts';
 import type { LogFormat } from '../log-format.ts';
 import { type Row, rowReader } from '../table.ts';
@@ -9,6 +10,8 @@ export const jsonLines: LogFormat = {
   read(text, options, sink): Promise<void> {
     const samples = sampleJsonRows(text);
     const headings = [...new Set(samples.flatMap((sample) => Object.keys(sample)))];
+    // The key may first appear far down the file.
+    if (findColumn('dependency', headings, options, text.path) === -1) headings.push('dependency');
     const toRow = (object: JsonRow): Row => headings.map((key) => toText(object[key]));
     const read = rowReader({ where: text.path, headings, samples: samples.map(toRow), commaCountry: false }, options);
     return readJsonRows(text, (object) => read(toRow(object)), sink);

@@ -9,7 +9,12 @@ export const recorded: LogFormat = {
   name: 'recorded calls',
   exactNames: true,
   recognises: (text) => sampleJsonRows(text).some((row) => 'v' in row && 'outcome' in row && 'duration_ms' in row),
-  read: (text, _options, sink) => readJsonRows(text, readCall, sink),
+  read: (text, { dependencyColumn }, sink) =>
+    readJsonRows(
+      text,
+      (row) => readCall(dependencyColumn === 'operation' ? { ...row, dependency: row.operation ?? '' } : row),
+      sink,
+    ),
 };
 
 function readCall({ v, timestamp, dependency, duration_ms: durationMs, outcome, cooldown_ms }: JsonRow): Reading {

@@ -1,0 +1,71 @@
+import type { Settings } from '../core/settings.ts';
+import { MIN_HEALTHY_CALLS } from './derive.ts';
+import { showCount, showTime } from './figures.ts';
+import type { Profile } from './profile.ts';
+import { quantile, sortedWhere } from './quantile.ts';
+import { misjudged, type ReplayResult } from './replay.ts';
+import { at, CODE, type Trace } from './trace.ts';
+
+/** What the user should know before relying on some tuned settings. */
+export function notesOn(
+  { outcome, durationMs }: Trace,
+  { calls, healthy, existingTimeoutMs, refused, cancelled, failures, incidents }: Profile,
+  { timeout }: Settings,
+  results: Record<'recommended' | 'defaults' | 'noBreaker', ReplayResult>,
+  callerTimeoutMs: number | undefined,
+): string[] {
+  const notes: string[] = [];
+  if (healthy.calls < MIN_HEALTHY_CALLS) {
+    const shortfall = `${showCount(healthy.calls, 'healthy call')}, where ${MIN_HEALTHY_CALLS} are needed`;
+    notes.push(`Too little data to tune: ${shortfall}. These settings are cautious ones; tune again on a longer log.`);
+  }
+
+  const limitMs = timeout.read ?? timeout.total;
+  const isAnswered = (index: number): boolean => outcome[index] === CODE.success || outcome[index] === CODE.ignored;
+  const cut = sortedWhere(durationMs, (index) => isAnswered(index) && at(durationMs, index) > limitMs);
+  const cutsMany = cut.length > Math.max(2, calls * 0.003);
+  if (callerTimeoutMs !== undefined && healthy.latencyMs.p999 > timeout.total) {
+    const tail = `their p99 is ${showTime(healthy.latencyMs.p99)} and p99.9 is ${showTime(healthy.latencyMs.p999)}`;
+    notes.push(
+      `Healthy calls can't all fit in the caller's ${showTime(callerTimeoutMs)}: ${tail}, so the timeouts cut some.`,
+    );
+  } else if (cutsMany) {
+    const slow = `${showCount(cut.length, 'call')} that did get an answer, typically after ${showTime(quantile(cut, 0.5))}`;
+    notes.push(`The read timeout would cut ${slow}. They were taken for a slowdown; if they are normal, raise it.`);
+  }
+  if (healthy.twoSpeeds) {
+    notes.push(
+      'Latency has two levels, far apart, and the timeouts fit the slow one. If that was a fault, tune on a calmer log.',
+    );
+  }
+  if (existingTimeoutMs !== undefined) {
+    const pile = `Failures pile up at ${showTime(existingTimeoutMs)}`;
+    notes.push(`${pile}, which looks like a timeout already in force. Their true latency is unknown.`);
+  }
+  if (refused > 0) {
+    notes.push(
+      `${showCount(refused, 'call')} had been refused. The replay takes each to end like the next call that was sent.`,
+    );
+  }
+
+  const score = misjudged(results.recommended);
+  if (incidents.length === 0) {
+    notes.push('No incident was found, so the comparison shows only what these settings cost in ordinary traffic.');
+  } else if (incidents.some(({ recovery }) => recovery === 'hidden')) {
+    notes.push('Refusals hid how long some incidents lasted, so the comparison understates what a breaker spares.');
+  } else if (cancelled > failures) {
+    notes.push(
+      'Cancelled calls have no outcome and are not scored, so the comparison understates what a breaker spares.',
+    );
+  } else if (score > misjudged(results.noBreaker) * 1.02 && !cutsMany) {
+    notes.push(
+      'These settings misjudge more calls here than no breaker. The incidents may be too short or mild for one to help.',
+    );
+  }
+  if (score > misjudged(results.defaults) * 1.2 + 10) {
+    notes.push(
+      'The default breaker and bulkhead did better on this log. Compare the two on another before you change.',
+    );
+  }
+  return notes;
+}
