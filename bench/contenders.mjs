@@ -14,7 +14,7 @@ export const CONTENDERS = {
 
   async opossum(work, fallback) {
     const { default: CircuitBreaker } = await import('opossum');
-    // Its percentiles and snapshots are off, which is its fastest setting that still has a rolling window.
+    // Its percentiles and snapshots are off, since Switchgear keeps neither.
     const breaker = new CircuitBreaker(work, {
       timeout: 1000,
       capacity: 1000,

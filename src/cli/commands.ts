@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { quote } from '../config/fields.ts';
-import { type Config, loadConfig } from '../config/load.ts';
+import { CONFIG_FILE, type Config, loadConfig } from '../config/load.ts';
 import { printable } from '../config/printable.ts';
 import type { DependencyFindings, Findings } from '../report/findings.ts';
 import { jsonReport } from '../report/json.ts';
 import { terminalReport } from '../report/terminal.ts';
-import { CONFIG_FILE, configYaml } from '../targets/switchgear/config-yaml.ts';
+import { configYaml } from '../targets/switchgear/config-yaml.ts';
 import type { LogOptions } from '../tuner/logs/log-format.ts';
 import { readLogs } from '../tuner/logs/read-logs.ts';
 import { overallLatencyMs, profile } from '../tuner/profile.ts';
@@ -129,7 +129,8 @@ function print(
 ): void {
   const sum = (figure: 'calls' | 'failures' | 'ignored'): number =>
     dependencies.reduce((total, { profile }) => total + profile[figure], 0);
-  const latencyMs = overallLatencyMs([...traces.values()]);
+  const only = dependencies.length === 1 ? dependencies[0] : undefined;
+  const latencyMs = only?.profile.latencyMs ?? overallLatencyMs([...traces.values()]);
   const total = { calls: sum('calls'), failures: sum('failures'), ignored: sum('ignored'), latencyMs };
   const findings: Findings = { dependencies, total, skipped };
   terminal.out(flags.json ? jsonReport(findings) : terminalReport(findings));

@@ -6,6 +6,9 @@ import { checkOptions, toSettings } from './resolve.ts';
 import { fileEntrySchema, httpSchema } from './schema.ts';
 import { readYamlFile, type YamlFile } from './yaml-file.ts';
 
+/** The name that `tune` writes and `loadConfig` looks for. */
+export const CONFIG_FILE = 'switchgear.yaml';
+
 /** One dependency of a configuration file: its settings with the defaults filled in, valid as options. */
 export type ConfiguredDependency = Settings & Pick<DependencyOptions, 'record'> & { readonly origin?: string };
 
@@ -20,7 +23,7 @@ export interface Config {
 }
 
 /** Reads and checks a `switchgear.yaml`. Any fault is a `ConfigError` that names the file, the line and the fix. */
-export function loadConfig(path: string = 'switchgear.yaml'): Config {
+export function loadConfig(path: string = CONFIG_FILE): Config {
   const file = readYamlFile(path);
   const dependencies: Record<string, ConfiguredDependency> = Object.create(null);
   for (const [name, options] of entriesOf(file)) {

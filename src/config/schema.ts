@@ -5,7 +5,8 @@ import { formatDuration } from './duration.ts';
 import { count, duration, group, quote, share, wrong } from './fields.ts';
 import type { Classify, Clock } from './options.ts';
 
-const MAX_COUNT = 1_000_000;
+/** The most that any count among the options may be. */
+export const MAX_COUNT = 1_000_000;
 const { cooldown } = DEFAULTS;
 
 const connect = v.optional(duration(`DNS, TCP and TLS. Default for HTTP: ${formatDuration(DEFAULTS.connectMs)}.`));

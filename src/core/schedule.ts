@@ -11,20 +11,18 @@ export const UNSCHEDULED = -1;
 /** Entries in the order they fall due, first come first served at equal times: a heap that can move or drop any entry. */
 export class Schedule<Entry extends Scheduled> {
   private readonly heap: Entry[] = [];
-  /** The array never shrinks: giving back and regrowing its storage on every call shows in the benchmark. */
-  private size = 0;
   private sequence = 0;
 
   /** The entry that is due first. */
   get first(): Entry | undefined {
-    return this.size === 0 ? undefined : this.heap[0];
+    return this.heap[0];
   }
 
   /** Adds an entry, or moves it to a new time. */
   set(entry: Entry, dueAtMs: number): void {
     entry.dueAtMs = dueAtMs;
     entry.sequence = this.sequence++;
-    this.place(entry, entry.position === UNSCHEDULED ? this.size++ : entry.position);
+    this.place(entry, entry.position === UNSCHEDULED ? this.heap.push(entry) - 1 : entry.position);
   }
 
   /** Drops an entry, if it is here. */
@@ -32,8 +30,7 @@ export class Schedule<Entry extends Scheduled> {
     const { position } = entry;
     if (position === UNSCHEDULED) return;
     entry.position = UNSCHEDULED;
-    const last = this.heap[--this.size] as Entry;
-    (this.heap as (Entry | undefined)[])[this.size] = undefined;
+    const last = this.heap.pop() as Entry;
     if (last !== entry) this.place(last, position);
   }
 
@@ -46,7 +43,8 @@ export class Schedule<Entry extends Scheduled> {
   }
 
   private place(entry: Entry, from: number): void {
-    const { heap, size } = this;
+    const { heap } = this;
+    const size = heap.length;
     let at = from;
     while (at > 0) {
       const parent = heap[(at - 1) >> 1] as Entry;

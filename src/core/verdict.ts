@@ -10,6 +10,12 @@ export function verdictOfStatus(status: number): Verdict {
   return status >= 500 || status === 408 || status === 429 ? 'failure' : 'ignored';
 }
 
+/** The verdict without `classify`. An error is a failure unless its status blames the caller. */
+export function usualVerdict(ok: boolean, status: number | undefined): Verdict {
+  if (status !== undefined && status >= 400) return verdictOfStatus(status);
+  return ok ? 'success' : 'failure';
+}
+
 /** Whether a caller who gave up had waited so long that it counts as a hang. Else impatient callers would hide one. */
 export function looksHung(waitedMs: number, timeoutMs: number): boolean {
   return waitedMs * 2 >= timeoutMs;

@@ -1,4 +1,4 @@
-import { type Verdict, verdictOfStatus } from '../core/verdict.ts';
+import { usualVerdict, type Verdict, verdictOfStatus } from '../core/verdict.ts';
 import type { Ending } from './exchange.ts';
 
 const SEVERITY = { success: 0, ignored: 1, failure: 2 } as const;
@@ -39,10 +39,10 @@ export class Evidence {
   /** The status and the usual verdict of the whole call, given how its work ended. */
   weigh(ok: boolean, statusOfResult: number | undefined): { status: number | undefined; verdict: Verdict } {
     const status = worse(this.status, statusOfResult);
-    const heard = status === undefined ? 'success' : verdictOfStatus(status);
-    if (heard === 'failure' || this.broken) return { status, verdict: 'failure' };
-    if (!ok) return { status, verdict: this.excused || heard === 'ignored' ? 'ignored' : 'failure' };
+    const usual = usualVerdict(ok, status);
+    if (this.broken || usualVerdict(true, status) === 'failure') return { status, verdict: 'failure' };
+    if (!ok) return { status, verdict: this.excused ? 'ignored' : usual };
     // Work that expects a 404 among its answers must still be able to succeed, or it could never pass a probe.
-    return { status, verdict: this.anySucceeded && statusOfResult === undefined ? 'success' : heard };
+    return { status, verdict: this.anySucceeded && statusOfResult === undefined ? 'success' : usual };
   }
 }

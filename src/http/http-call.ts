@@ -49,7 +49,7 @@ export class HttpCall extends Call implements ExchangeOwner {
     else exchange.end('excused', error);
   }
 
-  /** Notes that a request failed before it was sent, or on its own signal, which is no fault of the upstream. */
+  /** Notes that a request failed before it was sent, which is no fault of the upstream. */
   excuse(): void {
     this.evidence.ended('excused');
   }

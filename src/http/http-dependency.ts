@@ -5,7 +5,7 @@ import type { HttpDependencyOptions } from '../config/options.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { httpSchema } from '../config/schema.ts';
 import type { Call } from '../runtime/call.ts';
-import { type CallOptions, checkCall } from '../runtime/call-options.ts';
+import { type CallOptions, checkWork } from '../runtime/call-options.ts';
 import { type Dependency, GuardedDependency } from '../runtime/dependency.ts';
 import { Guard } from '../runtime/guard.ts';
 import { Client, Context, type HttpClient, type HttpContext } from './client.ts';
@@ -41,7 +41,7 @@ class GuardedHttpDependency extends GuardedDependency<HttpContext> implements Ht
   }
 
   protected override newCall(work: (context: HttpContext) => unknown, options: CallOptions<unknown>): Call {
-    checkCall(this.name, work, options);
+    checkWork(this.name, work);
     return new HttpCall(this.upstream, (call) => work(new Context(this.upstream, call)), options);
   }
 }

@@ -30,9 +30,7 @@ export function checkCall(dependency: string, work: unknown, options: CallOption
       );
     }
   }
-  if (typeof work !== 'function') {
-    throw new TypeError(`${dependency}: the work is not a function; pass one that starts it, as in () => db.query()`);
-  }
+  checkWork(dependency, work);
   if (fallback !== undefined && typeof fallback !== 'function') {
     throw new TypeError(`${dependency}: fallback is ${quote(fallback)}; give a function, as in () => value`);
   }
@@ -41,6 +39,13 @@ export function checkCall(dependency: string, work: unknown, options: CallOption
   }
   if (operation !== undefined && typeof operation !== 'string') {
     throw new TypeError(`${dependency}: operation is ${quote(operation)}; give a name, such as 'price'`);
+  }
+}
+
+/** Throws for work that is no function, such as a promise that has already started. */
+export function checkWork(dependency: string, work: unknown): void {
+  if (typeof work !== 'function') {
+    throw new TypeError(`${dependency}: the work is not a function; pass one that starts it, as in () => db.query()`);
   }
 }
 

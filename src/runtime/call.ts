@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { REFUSED } from '../core/breaker.ts';
 import { UNSCHEDULED } from '../core/schedule.ts';
-import { looksHung, type Outcome, type Verdict } from '../core/verdict.ts';
+import { looksHung, type Outcome, usualVerdict, type Verdict } from '../core/verdict.ts';
 import { Attempt, type CallContext } from './attempt.ts';
 import { type CallOptions, checkCall, timeLeftMs } from './call-options.ts';
 import type { Deadline } from './deadlines.ts';
@@ -14,7 +14,7 @@ import {
   UpstreamFailedError,
 } from './errors.ts';
 import type { OutcomeReason } from './events.ts';
-import { type Guard, usualVerdict, type Waiter } from './guard.ts';
+import type { Guard, Waiter } from './guard.ts';
 import { NestedCalls } from './nested-calls.ts';
 import { callInScope, closeScope, runInScope, type Scope } from './scopes.ts';
 import { type Cancellable, unwatchSignal, watchSignal } from './signals.ts';
@@ -291,10 +291,9 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     guard.counters.count(outcome, reason);
     if (ran)
       guard.gate.record(this, outcome === 'success' || outcome === 'failure' ? outcome : 'ignored', durationMs, nowMs);
-    if (guard.recorder === undefined && !guard.events.heard('call')) return;
-
+    if (!guard.observed) return;
     const startedAtMs = guard.clock.originMs + this.startedAtMs;
-    const event = {
+    guard.publish({
       dependency: guard.name,
       operation: this.operation,
       startedAtMs,
@@ -302,9 +301,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
       outcome,
       reason,
       status,
-    };
-    guard.recorder?.record(event, guard.settings.breaker.cooldown.initial, guard.counters);
-    guard.events.emit('call', event);
+    });
   }
 
   /** The time since the work began. */
@@ -319,15 +316,10 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
 
   /** Gives the caller the work's own result, unless it is a failure and there is a fallback. */
   protected answer(verdict: Verdict, ok: boolean, result: unknown, status: number | undefined): void {
-    if (this.fallback !== undefined && (verdict === 'failure' || (!ok && this.cutShort(result)))) {
+    if (this.fallback !== undefined && (verdict === 'failure' || (!ok && this.guard.cutShort(result)))) {
       this.fallBack(ok ? new UpstreamFailedError(this.guard.name, status, result) : result);
     } else if (ok) this.resolve(result);
     else this.reject(result);
-  }
-
-  /** Whether the work failed because this very guard refused or timed out a call that the work made. */
-  private cutShort(error: unknown): boolean {
-    return this.guard.refused(error) || (error instanceof TimeoutError && error.dependency === this.guard.name);
   }
 
   private fallBack(cause: unknown): void {
@@ -336,10 +328,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
       this.reject(cause);
       return;
     }
-    guard.counters.fallbacks++;
-    if (guard.events.heard('fallback')) {
-      guard.events.emit('fallback', { dependency: guard.name, operation: this.operation, cause });
-    }
+    guard.fallingBack(this.operation, cause);
     try {
       this.resolve(fallback(cause));
     } catch (error) {

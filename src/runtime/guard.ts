@@ -6,10 +6,10 @@ import type { CheckedOptions } from '../config/schema.ts';
 import type { Transition } from '../core/breaker.ts';
 import { Gate, type Ticket } from '../core/gate.ts';
 import type { Settings } from '../core/settings.ts';
-import { type Verdict, verdictOfStatus } from '../core/verdict.ts';
+import type { Verdict } from '../core/verdict.ts';
 import { Deadlines } from './deadlines.ts';
-import { BulkheadFullError, CircuitOpenError } from './errors.ts';
-import { Events } from './events.ts';
+import { BulkheadFullError, CircuitOpenError, TimeoutError } from './errors.ts';
+import { type CallEvent, Events } from './events.ts';
 import { Recorder } from './recorder.ts';
 import { Counters, type Stats } from './stats.ts';
 import { systemClock } from './system-clock.ts';
@@ -29,8 +29,7 @@ export class Guard {
   readonly deadlines: Deadlines;
   readonly events = new Events((culprit, error) => this.warn(culprit, error));
   readonly counters = new Counters();
-  readonly recorder: Recorder | undefined;
-  closed = false;
+  private readonly recorder: Recorder | undefined;
   private readonly classify: Classify | undefined;
   private inFlight = 0;
   private drained: (() => void) | undefined;
@@ -47,6 +46,15 @@ export class Guard {
     this.recorder = options.record === undefined ? undefined : Recorder.for(options.record);
   }
 
+  get closed(): boolean {
+    return this.closing !== undefined;
+  }
+
+  /** Whether anything wants each call's event, which is otherwise not worth building. */
+  get observed(): boolean {
+    return this.recorder !== undefined || this.events.heard('call');
+  }
+
   chance(): number {
     return Math.random();
   }
@@ -54,6 +62,18 @@ export class Guard {
   transitioned(transition: Transition): void {
     if (transition.to === 'open') this.counters.trips++;
     this.events.emit('transition', { dependency: this.name, ...transition });
+  }
+
+  /** Hands a call's outcome to the recording and the listeners. */
+  publish(call: CallEvent): void {
+    this.recorder?.record(call, this.settings.breaker.cooldown.initial, this.counters);
+    this.events.emit('call', call);
+  }
+
+  /** Counts and announces a fallback that is about to run. */
+  fallingBack(operation: string | undefined, cause: unknown): void {
+    this.counters.fallbacks++;
+    if (this.events.heard('fallback')) this.events.emit('fallback', { dependency: this.name, operation, cause });
   }
 
   /** The verdict on a value or an error: the user's `classify` if it has one, else `usual`. */
@@ -76,6 +96,11 @@ export class Guard {
   /** Whether an error is this guard's own refusal, which is never the dependency's failure. */
   refused(error: unknown): boolean {
     return (error instanceof CircuitOpenError || error instanceof BulkheadFullError) && error.dependency === this.name;
+  }
+
+  /** Whether an error is this guard's own refusal or timeout, as work gets from a call that it makes. */
+  cutShort(error: unknown): boolean {
+    return this.refused(error) || (error instanceof TimeoutError && error.dependency === this.name);
   }
 
   /** Counts a call that keeps the process alive, and that `close` waits for. */
@@ -108,7 +133,6 @@ export class Guard {
   }
 
   close(): Promise<void> {
-    this.closed = true;
     this.closing ??= new Promise<void>((resolve) => {
       if (this.inFlight === 0) resolve();
       else this.drained = resolve;
@@ -124,10 +148,4 @@ export class Guard {
     const warning = `${this.name}: ${culprit} failed; calls go on, and this is reported only once`;
     process.emitWarning(warning, { type: 'SwitchgearWarning', detail: inspect(error) });
   }
-}
-
-/** The verdict without `classify`. An error is a failure unless its status blames the caller. */
-export function usualVerdict(ok: boolean, status: number | undefined): Verdict {
-  if (status !== undefined && status >= 400) return verdictOfStatus(status);
-  return ok ? 'success' : 'failure';
 }

@@ -1,4 +1,5 @@
 import { DEFAULTS } from '../config/defaults.ts';
+import { MAX_COUNT } from '../config/schema.ts';
 import { showCount, showTime } from './figures.ts';
 import type { Profile } from './profile.ts';
 
@@ -24,7 +25,7 @@ export const MIN_HEALTHY_CALLS = 200;
 const UNKNOWN_READ_MS = 5000;
 
 /** Rounds up to two figures, as a person would write it. */
-export function roundUp(ms: number): number {
+function roundUp(ms: number): number {
   const step = Math.max(1, 10 ** (Math.floor(Math.log10(ms)) - 1));
   return Math.ceil(ms / step - 1e-9) * step;
 }
@@ -91,7 +92,7 @@ export function deriveSlowAfter({ healthy }: Profile, readMs: number): Derived<n
 
 /** The bulkhead's size: the most healthy calls seen at once, with headroom. */
 export function deriveSlots({ healthy: { calls, peakConcurrency } }: Profile): Derived<number> {
-  const needed = Math.min(1_000_000, roundUp(Math.max(1, peakConcurrency * 1.5)));
+  const needed = Math.min(MAX_COUNT, roundUp(Math.max(1, peakConcurrency * 1.5)));
   const seen = `at most ${showCount(peakConcurrency, 'healthy call')} ran at once`;
   if (calls < MIN_HEALTHY_CALLS && needed <= DEFAULTS.bulkheadMax) {
     return {

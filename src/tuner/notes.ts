@@ -4,7 +4,7 @@ import { showCount, showTime } from './figures.ts';
 import type { Profile } from './profile.ts';
 import { quantile, sortedWhere } from './quantile.ts';
 import { misjudged, type ReplayResult } from './replay.ts';
-import { at, CODE, type Trace } from './trace.ts';
+import { at, isGood, type Trace } from './trace.ts';
 
 /** What the user should know before relying on some tuned settings. */
 export function notesOn(
@@ -21,8 +21,7 @@ export function notesOn(
   }
 
   const limitMs = timeout.read ?? timeout.total;
-  const isAnswered = (index: number): boolean => outcome[index] === CODE.success || outcome[index] === CODE.ignored;
-  const cut = sortedWhere(durationMs, (index) => isAnswered(index) && at(durationMs, index) > limitMs);
+  const cut = sortedWhere(durationMs, (index) => isGood(outcome[index]) && at(durationMs, index) > limitMs);
   const cutsMany = cut.length > Math.max(2, calls * 0.003);
   if (callerTimeoutMs !== undefined && healthy.latencyMs.p999 > timeout.total) {
     const tail = `their p99 is ${showTime(healthy.latencyMs.p99)} and p99.9 is ${showTime(healthy.latencyMs.p999)}`;

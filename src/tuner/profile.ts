@@ -1,7 +1,7 @@
 import { farSlowerMs, findIncidents, type Incident } from './incidents.ts';
 import { withKnownOutcomes } from './known-outcomes.ts';
 import { quantile, sortedWhere } from './quantile.ts';
-import { at, CODE, indexAt, type Trace } from './trace.ts';
+import { at, CODE, indexAt, isGood, type Trace } from './trace.ts';
 
 /** What a log shows of one dependency. A quantile of no calls is `NaN`. */
 export interface Profile {
@@ -46,8 +46,7 @@ export function profile(trace: Trace): Profile {
   );
   const incidents = findIncidents(trace, successMedianMs, callsPerSecond.typical);
   const inIncident = incidentMask(trace, incidents);
-  const isHealthyIn = (calls: Trace) => (index: number) =>
-    !inIncident[index] && (calls.outcome[index] === CODE.success || calls.outcome[index] === CODE.ignored);
+  const isHealthyIn = (calls: Trace) => (index: number) => !inIncident[index] && isGood(calls.outcome[index]);
   // Calls that a full bulkhead refused are part of the demand that the next one must fit.
   const demand = withKnownOutcomes(trace);
   const background = [0, 0, 0, 0, 0];

@@ -4,7 +4,7 @@ import { Schedule, type Scheduled, UNSCHEDULED } from '../core/schedule.ts';
 import type { Settings } from '../core/settings.ts';
 import type { Verdict } from '../core/verdict.ts';
 import { withKnownOutcomes } from './known-outcomes.ts';
-import { CODE, type Trace } from './trace.ts';
+import { CODE, isGood, type Trace } from './trace.ts';
 
 /** What some settings would have done to a trace. Their score is the sum of the first two: the misjudged calls. */
 export interface ReplayResult {
@@ -69,8 +69,7 @@ export function replay(logged: Trace, settings: Settings, { decided, chance }: R
   });
 
   const decide = (flight: Flight, decision: Decision): void => {
-    const code = outcome[flight.index];
-    if (decision !== 'answered' && (code === CODE.success || code === CODE.ignored)) result.goodCallsLost++;
+    if (decision !== 'answered' && isGood(outcome[flight.index])) result.goodCallsLost++;
     decided?.(flight.index, decision);
     spare.push(flight);
   };

@@ -6,6 +6,11 @@ export const CODE = { success: 0, failure: 1, ignored: 2, cancelled: 3, refused:
   number
 >;
 
+/** Whether a call with this code got an answer worth having: a success or a 4xx. */
+export function isGood(code: number | undefined): boolean {
+  return code === CODE.success || code === CODE.ignored;
+}
+
 /** One dependency's calls in order of their start, as columns: ten million calls must fit in memory. */
 export interface Trace {
   readonly length: number;

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describeFileError } from '../../config/file-error.ts';
-import { CONFIG_FILE } from '../../targets/switchgear/config-yaml.ts';
+import { CONFIG_FILE } from '../../config/load.ts';
 import { tuneCommand } from '../commands.ts';
 import { type Terminal, UsageError } from '../terminal.ts';
 import { runOutage } from './outage.ts';

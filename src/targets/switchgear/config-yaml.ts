@@ -5,9 +5,6 @@ import { chosenValues } from '../../tuner/chosen-values.ts';
 import { showCount } from '../../tuner/figures.ts';
 import type { Tuning } from '../../tuner/tune.ts';
 
-/** The name that `loadConfig` looks for. */
-export const CONFIG_FILE = 'switchgear.yaml';
-
 /** Writes tuned settings as a `switchgear.yaml`, each value under a comment with its reason. What isn't tuned is kept from `current`. */
 export function configYaml(tunings: ReadonlyMap<string, Tuning>, current?: Config): string {
   const document = new Document({ dependencies: {} });

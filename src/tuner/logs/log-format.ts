@@ -66,13 +66,16 @@ export interface LogText {
 /** Takes each row's reading. `unfinished` is set for a last line that may have been cut. */
 export type RowSink = (reading: Reading, line: number, unfinished: boolean) => void;
 
+/** Streams one log's rows to a sink. */
+export type LogReader = (sink: RowSink) => Promise<void>;
+
 /** One kind of log. */
 export interface LogFormat {
   readonly name: string;
   /** Set where names come from code, so that two spellings are two dependencies. */
   readonly exactNames?: boolean;
-  recognises(text: LogText, options: LogOptions): boolean;
-  read(text: LogText, options: LogOptions, sink: RowSink): Promise<void>;
+  /** The reader of this text, or `undefined` if it is not of this format. */
+  open(text: LogText, options: LogOptions): LogReader | undefined;
 }
 
 /** The longest row of a log, in characters. */

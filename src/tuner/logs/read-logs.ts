@@ -5,7 +5,7 @@ import { csv } from './formats/csv.ts';
 import { jmeterCsv } from './formats/jmeter-csv.ts';
 import { jsonLines } from './formats/json-lines.ts';
 import { recorded } from './formats/recorded.ts';
-import { LogError, type LogFormat, type LogOptions, type LogText, Unreadable } from './log-format.ts';
+import { LogError, type LogFormat, type LogOptions, type LogReader, type LogText, Unreadable } from './log-format.ts';
 import { withLogText } from './text.ts';
 
 /** Every format, the more particular before the more general. */
@@ -65,13 +65,13 @@ async function readLog(
   warn: (warning: string) => void,
 ): Promise<number> {
   const { path } = text;
-  const format = formatOf(text, options);
+  const { format, read } = open(text, options);
   const recurring = new Map<string, { rows: number; line: number }>();
   let calls = 0;
   let skipped = 0;
   let first = '';
 
-  await format.read(text, options, (reading, line, unfinished) => {
+  await read((reading, line, unfinished) => {
     if (reading === undefined) return;
     if (!(reading instanceof Unreadable)) {
       calls++;
@@ -104,10 +104,12 @@ async function readLog(
   return skipped;
 }
 
-function formatOf(text: LogText, options: LogOptions): LogFormat {
+function open(text: LogText, options: LogOptions): { format: LogFormat; read: LogReader } {
+  for (const format of FORMATS) {
+    const read = format.open(text, options);
+    if (read !== undefined) return { format, read };
+  }
   const start = text.head.trimStart();
-  const format = FORMATS.find((each) => each.recognises(text, options));
-  if (format !== undefined) return format;
   const kind = start.startsWith('<') ? 'XML' : /^(?:\[\s*\{|\{\s*\n)/.test(start) ? 'one JSON document' : undefined;
   const problem = kind
     ? `this is ${kind}, which Switchgear doesn't read`

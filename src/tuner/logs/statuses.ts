@@ -15,8 +15,8 @@ export function verdictOfStatusText(text: string): Verdict | undefined {
 }
 
 /**
- * Makes the reader of one column's statuses. The user's own values come first. True and false are read only under a
- * heading that says what is true.
+ * Makes the reader of one column's statuses. The user's own values come first. Yes, no, 1 and 0 are read as true
+ * and false only under a heading such as `success` or `failed`.
  */
 export function statusReader(column: string, options: LogOptions): (text: string) => Verdict | Unreadable {
   const known = new Map<string, Verdict | Unreadable>();

@@ -1,21 +1,18 @@
 import type { Verdict } from '../../../core/verdict.ts';
 import { parseHeading } from '../columns.ts';
 import { type CsvHead, findCsvHead, readCsvRows } from '../csv-rows.ts';
-import type { LogFormat, LogOptions, Unreadable } from '../log-format.ts';
+import type { LogFormat, LogOptions, LogReader, Unreadable } from '../log-format.ts';
 import { statusReader, verdictOfStatusText } from '../statuses.ts';
 import { cell, type Row, type RowRules, rowReader } from '../table.ts';
+
+const REQUIRED = ['timestamp', 'elapsed', 'label', 'success'];
 
 /** JMeter's results as CSV. Calls group by their URL's host, or by their label where there is no URL. */
 export const jmeterCsv: LogFormat = {
   name: 'JMeter CSV',
-  recognises(text, options): boolean {
+  open(text, options): LogReader | undefined {
     const head = findCsvHead(text, options);
-    return (
-      head !== undefined && ['timestamp', 'elapsed', 'label', 'success'].every((name) => column(head, name) !== -1)
-    );
-  },
-  read(text, options, sink): Promise<void> {
-    const head = findCsvHead(text, options) as CsvHead;
+    if (head === undefined || REQUIRED.some((name) => column(head, name) === -1)) return undefined;
     // JMeter's own Latency column is the time to the first byte, so the duration has to be named.
     const durationColumn = options.durationColumn ?? head.headings[column(head, 'elapsed')];
     const read = rowReader(head, { ...options, durationColumn, durationUnit: options.durationUnit ?? 'ms' }, {
@@ -26,7 +23,7 @@ export const jmeterCsv: LogFormat = {
     const message = column(head, 'responsemessage');
     const isTransaction = (row: Row): boolean => /^number of samples in transaction/i.test(cell(row, message));
     // A transaction's row sums up calls that have rows of their own.
-    return readCsvRows(text, head, (row) => (isTransaction(row) ? undefined : read(row)), sink);
+    return (sink) => readCsvRows(text, head, (row) => (isTransaction(row) ? undefined : read(row)), sink);
   },
 };
 

@@ -2,19 +2,17 @@ import { RECORD_VERSION } from '../../../config/record-format.ts';
 import type { Outcome } from '../../../core/verdict.ts';
 import { CODE } from '../../trace.ts';
 import { type JsonRow, readJsonRows, sampleJsonRows } from '../json-rows.ts';
-import { type LogFormat, type Reading, Unreadable } from '../log-format.ts';
+import { type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
 
 /** The calls that the library's `record` option writes. */
 export const recorded: LogFormat = {
   name: 'recorded calls',
   exactNames: true,
-  recognises: (text) => sampleJsonRows(text).some((row) => 'v' in row && 'outcome' in row && 'duration_ms' in row),
-  read: (text, { dependencyColumn }, sink) =>
-    readJsonRows(
-      text,
-      (row) => readCall(dependencyColumn === 'operation' ? { ...row, dependency: row.operation ?? '' } : row),
-      sink,
-    ),
+  open(text, { dependencyColumn }): LogReader | undefined {
+    if (!sampleJsonRows(text).some((row) => 'v' in row && 'outcome' in row && 'duration_ms' in row)) return undefined;
+    const byOperation = (row: JsonRow): Reading => readCall({ ...row, dependency: row.operation ?? '' });
+    return (sink) => readJsonRows(text, dependencyColumn === 'operation' ? byOperation : readCall, sink);
+  },
 };
 
 function readCall({ v, timestamp, dependency, duration_ms: durationMs, outcome, cooldown_ms }: JsonRow): Reading {
