@@ -58,7 +58,9 @@ export function searchBreaker(input: SearchInput): { breaker: BreakerSettings; t
   }
 
   // Rivals differ in how readily they trip, which is what a slice of a long log gets wrong.
+  // The first steps were scored under the starting window, which may not suit this traffic.
   const rivals = [...scored.values()]
+    .filter(({ breaker }) => suits(profile, breaker))
     .sort((a, b) => a.score - b.score)
     .map(({ breaker: { window, minCalls, failureRate } }) => ({ ...best, window, minCalls, failureRate }));
   const finalists = [best, ...rivals].filter(
@@ -78,18 +80,22 @@ function bestOf(
   return candidates[scores.findIndex((each) => each <= lowest + minGain)] as BreakerSettings;
 }
 
-function stepsFor({ start, profile, recovery }: SearchInput): Step[] {
-  const { backgroundFailureRate, callsPerSecond } = profile;
+/** Whether a window, minimum and failure rate are safe for this traffic, however well they might score. */
+function suits(
+  { backgroundFailureRate, callsPerSecond }: Profile,
+  { window, minCalls, failureRate }: BreakerSettings,
+): boolean {
   const lowestRate = Math.min(0.9, backgroundFailureRate + BACKGROUND_MARGIN);
-  const failureRates = FAILURE_RATES.filter(
-    (rate) => rate >= lowestRate && rate <= Math.max(USUAL_MAX_RATE, lowestRate + 0.3),
-  );
-  const suitsTraffic = ({ window, minCalls, failureRate }: BreakerSettings): boolean => {
-    // A time window must fill with room to spare even in quiet traffic, or it could never trip then.
-    if ('time' in window) return minCalls <= (callsPerSecond.quiet * window.time) / 2000;
-    const spanMs = (window.calls * 1000) / callsPerSecond.typical;
-    return minCalls <= window.calls && spanMs * failureRate >= MIN_TRIP_MS && (window.calls <= 20 || spanMs <= 60_000);
-  };
+  if (failureRate < lowestRate || failureRate > Math.max(USUAL_MAX_RATE, lowestRate + 0.3)) return false;
+  // A time window must fill with room to spare even in quiet traffic, or it could never trip then.
+  if ('time' in window) return minCalls <= (callsPerSecond.quiet * window.time) / 2000;
+  const spanMs = (window.calls * 1000) / callsPerSecond.typical;
+  return minCalls <= window.calls && spanMs * failureRate >= MIN_TRIP_MS && (window.calls <= 20 || spanMs <= 60_000);
+}
+
+function stepsFor({ start, profile, recovery }: SearchInput): Step[] {
+  const { backgroundFailureRate } = profile;
+  const suitable = (breaker: BreakerSettings): boolean => suits(profile, breaker);
   const windows = [...WINDOW_CALLS.map((calls) => ({ calls })), ...WINDOW_TIMES_MS.map((time) => ({ time }))];
   // A replay holds few rounds of probes, so where chance fails some it would reward luck. Arithmetic decides instead.
   const byChance = (count: number): number => 1 - (1 - backgroundFailureRate) ** count;
@@ -115,10 +121,10 @@ function stepsFor({ start, profile, recovery }: SearchInput): Step[] {
       ),
     (from) =>
       windows
-        .flatMap((window) => failureRates.map((failureRate) => ({ ...from, window, failureRate })))
-        .map((breaker) => (suitsTraffic(breaker) ? breaker : { ...breaker, minCalls: start.minCalls }))
-        .filter(suitsTraffic),
-    (from) => MIN_CALLS.map((minCalls) => ({ ...from, minCalls })).filter(suitsTraffic),
+        .flatMap((window) => FAILURE_RATES.map((failureRate) => ({ ...from, window, failureRate })))
+        .map((breaker) => (suitable(breaker) ? breaker : { ...breaker, minCalls: start.minCalls }))
+        .filter(suitable),
+    (from) => MIN_CALLS.map((minCalls) => ({ ...from, minCalls })).filter(suitable),
     ({ slow: _, ...from }) => (start.slow === undefined ? [] : [{ ...from, slow: start.slow }, from]),
   ];
 }
