@@ -68,7 +68,7 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
   const logs = await select(paths, flags, terminal);
   if (current !== undefined) checkCoverage(current, flags.current ?? '', logs, terminal);
   const file = flags.out === undefined ? undefined : join(flags.out, CONFIG_FILE);
-  if (file !== undefined && !flags.force) checkReplaceable(file, logs);
+  const replaced = file === undefined || flags.force ? undefined : checkReplaceable(file, logs);
 
   const tunings = new Map<string, Tuning>();
   const dependencies = [...logs.traces].map(([name, trace]): DependencyFindings => {
@@ -82,7 +82,11 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     return { name, profile: measured, tuning, settings: tuning.settings, replay: results };
   });
 
-  if (file !== undefined) writeGenerated(file, configYaml(tunings, current));
+  if (file !== undefined)
+    writeGenerated(
+      file,
+      configYaml(tunings, (name) => ({ ...replaced?.dependencies[name], ...current?.dependencies[name] })),
+    );
   print(dependencies, logs, flags, terminal);
   if (file !== undefined) terminal.err(`Wrote ${printable(file)}`);
   else if (!flags.json) terminal.err(`Add --out DIR to write these settings as ${CONFIG_FILE}.`);
@@ -108,12 +112,15 @@ function checkCoverage(config: Config, path: string, { traces }: Selection, term
   if (missing.length > 0) terminal.err(printable(`warning: ${path} has no settings to replay for ${listed(missing)}`));
 }
 
-function checkReplaceable(file: string, { traces }: Selection): void {
+/** Throws unless the file may be replaced, and gives what it holds, if it is there. */
+function checkReplaceable(file: string, { traces }: Selection): Config | undefined {
   const wayOut = 'give --out another folder, or add --force to replace it';
   if (isEdited(file)) throw new UsageError(`${file}: it has been edited, so it was left as it is; ${wayOut}`);
-  if (!existsSync(file)) return;
-  const lost = Object.keys(loadConfig(file).dependencies).filter((name) => !traces.has(name));
+  if (!existsSync(file)) return undefined;
+  const config = loadConfig(file);
+  const lost = Object.keys(config.dependencies).filter((name) => !traces.has(name));
   if (lost.length > 0) throw new UsageError(`${file}: its settings for ${listed(lost)} would be lost; ${wayOut}`);
+  return config;
 }
 
 function listed(names: Iterable<string>): string {

@@ -123,6 +123,18 @@ describe('tune --out', () => {
     expect([loadConfig(file).dependencies.stock, statSync(file).mode]).toMatchObject([kept, mode]);
   });
 
+  test('keeps that origin and recording when it later replaces its own file', async () => {
+    const kept = { origin: 'https://stock.internal', record: 'calls.jsonl' };
+    const current = scratchFile(
+      'a.yaml',
+      JSON.stringify({ dependencies: { stock: { ...kept, timeout: { total: 1 } } } }),
+    );
+    const out = scratchFolder();
+    await json('tune', shortLog(), '--current', current, '--out', out);
+    await json('tune', shortLog(), '--out', out);
+    expect(loadConfig(join(out, 'switchgear.yaml')).dependencies.stock).toMatchObject(kept);
+  });
+
   test("doesn't drop another dependency's settings", async () => {
     const { out } = await written();
     expect((await switchgear('tune', shortLog('tax'), '--out', out)).err).toContain(

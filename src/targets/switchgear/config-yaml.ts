@@ -1,12 +1,15 @@
 import { Document, type Pair, Scalar, type YAMLMap } from 'yaml';
-import type { Config } from '../../config/load.ts';
+import type { ConfiguredDependency } from '../../config/load.ts';
 import { escaped } from '../../config/printable.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
 import { showCount } from '../../tuner/figures.ts';
 import type { Tuning } from '../../tuner/tune.ts';
 
-/** Writes tuned settings as a `switchgear.yaml`, each value under a comment with its reason. What isn't tuned is kept from `current`. */
-export function configYaml(tunings: ReadonlyMap<string, Tuning>, current?: Config): string {
+/** Writes tuned settings as a `switchgear.yaml`, each value under a comment with its reason. What isn't tuned is kept from `earlier`. */
+export function configYaml(
+  tunings: ReadonlyMap<string, Tuning>,
+  earlier: (name: string) => Partial<ConfiguredDependency>,
+): string {
   const document = new Document({ dependencies: {} });
   const dependencies = document.get('dependencies') as YAMLMap;
   for (const [name, tuning] of tunings) {
@@ -16,7 +19,7 @@ export function configYaml(tunings: ReadonlyMap<string, Tuning>, current?: Confi
     key.commentBefore = [summary(tuning), ...tuning.notes].map((line) => ` ${line}`).join('\n');
     key.spaceBefore = dependencies.items.length > 0;
     const options = optionsOf(tuning);
-    const { origin, record } = current?.dependencies[name] ?? {};
+    const { origin, record } = earlier(name);
     for (const [option, value] of Object.entries({ origin, record }))
       if (value !== undefined) options.set(option, document.createNode(value));
     dependencies.add(document.createPair(key, options));
