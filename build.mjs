@@ -6,8 +6,19 @@ const entry = {
   config: 'src/config/index.ts',
   testing: 'src/testing/index.ts',
   tuner: 'src/tuner/index.ts',
+  sqlite: 'src/adapters/sqlite.ts',
+  postgres: 'src/adapters/postgres.ts',
+  prometheus: 'src/adapters/prometheus.ts',
+  otel: 'src/adapters/otel.ts',
 };
-const shared = { config: false, dts: true, logLevel: 'warn', checks: { pluginTimings: false, legacyCjs: false } };
+const shared = {
+  // devalue has no CommonJS build, and it writes a stored format, which must not change with a user's install.
+  deps: { onlyBundle: ['devalue'] },
+  config: false,
+  dts: true,
+  logLevel: 'warn',
+  checks: { pluginTimings: false, legacyCjs: false },
+};
 
 await build({ ...shared, entry: { ...entry, cli: 'src/cli/bin.ts' }, format: 'esm' });
 await build({ ...shared, entry, format: 'cjs', clean: false });

@@ -3,16 +3,11 @@ import { execFileSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { CASES } from './cases.mjs';
+import { summarise } from './summarise.mjs';
 
 const ROUNDS = 7;
 const script = fileURLToPath(new URL('measure.mjs', import.meta.url));
 const measure = (...args) => Number(execFileSync(process.execPath, [script, ...args], { encoding: 'utf8' }));
-
-function summarise(samples) {
-  const sorted = samples.map(Math.round).sort((a, b) => a - b);
-  const median = sorted[sorted.length >> 1];
-  return { median, text: `${median} (${sorted[0]} to ${sorted.at(-1)})` };
-}
 
 console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}; ns per call, median of ${ROUNDS}\n`);
 console.log('| Case | Switchgear | opossum 10 | Ratio |\n|---|---|---|---|');

@@ -1,20 +1,17 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { quote } from '../config/fields.ts';
+import { listed, quote } from '../config/fields.ts';
 import { CONFIG_FILE, type Config, loadConfig } from '../config/load.ts';
 import { printable } from '../config/printable.ts';
 import type { DependencyFindings, Findings } from '../report/findings.ts';
 import { jsonReport } from '../report/json.ts';
 import { terminalReport } from '../report/terminal.ts';
-import { configYaml } from '../targets/switchgear/config-yaml.ts';
 import type { LogOptions } from '../tuner/logs/log-format.ts';
 import { readLogs } from '../tuner/logs/read-logs.ts';
 import { overallLatencyMs, profile } from '../tuner/profile.ts';
 import { replay } from '../tuner/replay.ts';
 import type { Trace } from '../tuner/trace.ts';
 import { baselines, type Tuning, tune } from '../tuner/tune.ts';
-import { isEdited, writeGenerated } from './generated-file.ts';
 import { type Terminal, UsageError } from './terminal.ts';
+import { checkReplaceable, type OutputFlags, writeOutputs } from './tune-outputs.ts';
 
 /** The flags of every command that reads logs. */
 export interface LogFlags extends LogOptions {
@@ -23,9 +20,8 @@ export interface LogFlags extends LogOptions {
 }
 
 /** The flags of `tune`, with durations in milliseconds. */
-export interface TuneFlags extends LogFlags {
+export interface TuneFlags extends LogFlags, OutputFlags {
   out?: string | undefined;
-  force?: boolean;
   current?: string;
   callerTimeout?: number;
   recovery?: number;
@@ -64,11 +60,15 @@ export async function replayCommand(
 
 /** `switchgear tune`. */
 export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: Terminal): Promise<void> {
+  const { out } = flags;
+  if (flags.fallback !== undefined && out === undefined)
+    throw new UsageError('--fallback chooses a file to write; add --out DIR');
+  if (flags.client !== undefined && flags.fallback === undefined)
+    throw new UsageError('--client goes with --fallback; add that, such as --fallback stale');
   const current = flags.current === undefined ? undefined : loadConfig(flags.current);
   const logs = await select(paths, flags, terminal);
   if (current !== undefined) checkCoverage(current, flags.current ?? '', logs, terminal);
-  const file = flags.out === undefined ? undefined : join(flags.out, CONFIG_FILE);
-  const replaced = file === undefined || flags.force ? undefined : checkReplaceable(file, logs);
+  const replaced = out === undefined || flags.force ? undefined : checkReplaceable(out, [...logs.traces.keys()]);
 
   const tunings = new Map<string, Tuning>();
   const dependencies = [...logs.traces].map(([name, trace]): DependencyFindings => {
@@ -82,14 +82,11 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     return { name, profile: measured, tuning, settings: tuning.settings, replay: results };
   });
 
-  if (file !== undefined)
-    writeGenerated(
-      file,
-      configYaml(tunings, (name) => ({ ...replaced?.dependencies[name], ...current?.dependencies[name] })),
-    );
+  const earlier = (name: string): object => ({ ...replaced?.dependencies[name], ...current?.dependencies[name] });
+  const written = out === undefined ? undefined : writeOutputs(out, tunings, earlier, flags);
   print(dependencies, logs, flags, terminal);
-  if (file !== undefined) terminal.err(`Wrote ${printable(file)}`);
-  else if (!flags.json) terminal.err(`Add --out DIR to write these settings as ${CONFIG_FILE}.`);
+  if (written !== undefined) terminal.err(written);
+  else if (!flags.json) terminal.err(`Add --out DIR to write ${CONFIG_FILE}, a fallback, alert rules and a test.`);
 }
 
 async function select(paths: string[], flags: LogFlags, terminal: Terminal): Promise<Selection> {
@@ -110,22 +107,6 @@ function checkCoverage(config: Config, path: string, { traces }: Selection, term
     throw new UsageError(`${path}: no dependency matches: ${names}; rename one, or name the log's calls with --name`);
   }
   if (missing.length > 0) terminal.err(printable(`warning: ${path} has no settings to replay for ${listed(missing)}`));
-}
-
-/** Throws unless the file may be replaced, and gives what it holds, if it is there. */
-function checkReplaceable(file: string, { traces }: Selection): Config | undefined {
-  const wayOut = 'give --out another folder, or add --force to replace it';
-  if (isEdited(file)) throw new UsageError(`${file}: it has been edited, so it was left as it is; ${wayOut}`);
-  if (!existsSync(file)) return undefined;
-  const config = loadConfig(file);
-  const lost = Object.keys(config.dependencies).filter((name) => !traces.has(name));
-  if (lost.length > 0) throw new UsageError(`${file}: its settings for ${listed(lost)} would be lost; ${wayOut}`);
-  return config;
-}
-
-function listed(names: Iterable<string>): string {
-  const all = [...names];
-  return all.slice(0, 10).map(quote).join(', ') + (all.length > 10 ? ` and ${all.length - 10} more` : '');
 }
 
 function print(

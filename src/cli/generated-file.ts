@@ -15,17 +15,21 @@ import { UsageError } from './terminal.ts';
 
 // A generated file ends in a checksum of the rest, so the file itself shows whether anyone has edited it.
 
-const SEAL = '# Written by switchgear tune, which replaces this file only while it matches: ';
+const SEAL = ' Written by switchgear tune, which replaces this file only while it matches: ';
 
-function sealed(body: string): string {
-  return `${body}${SEAL}${createHash('sha256').update(body).digest('hex').slice(0, 16)}\n`;
+function sealOf(path: string): string {
+  return (path.endsWith('.yaml') ? '#' : '//') + SEAL;
+}
+
+function sealed(path: string, body: string): string {
+  return `${body}${sealOf(path)}${createHash('sha256').update(body).digest('hex').slice(0, 16)}\n`;
 }
 
 /** Whether there is a file here with anything in it that `writeGenerated` didn't write. Line ends don't count: Git changes them. */
 export function isEdited(path: string): boolean {
   if (!existsSync(path)) return false;
   const text = attempt(path, () => readFileSync(path, 'utf8')).replaceAll('\r\n', '\n');
-  return text !== sealed(text.slice(0, Math.max(0, text.lastIndexOf(SEAL))));
+  return text !== sealed(path, text.slice(0, Math.max(0, text.lastIndexOf(sealOf(path)))));
 }
 
 /** Writes a file whole or not at all. */
@@ -35,7 +39,7 @@ export function writeGenerated(path: string, body: string): void {
     const target = existsSync(path) ? realpathSync(path) : path;
     const draft = `${target}.${process.pid}.tmp`;
     try {
-      writeFileSync(draft, sealed(`${body}\n`), { mode: statSync(target, { throwIfNoEntry: false })?.mode });
+      writeFileSync(draft, sealed(path, `${body}\n`), { mode: statSync(target, { throwIfNoEntry: false })?.mode });
       renameSync(draft, target);
     } finally {
       rmSync(draft, { force: true });

@@ -90,7 +90,11 @@ describe('tune --out', () => {
     const { out, file } = await written();
     writeFileSync(file, readFileSync(file, 'utf8').replaceAll('\n', '\r\n'));
     await json('tune', shortLog(), '--out', out, '--caller-timeout', '500ms');
-    expect([loadConfig(file).dependencies.stock.timeout.total, readdirSync(out)]).toEqual([450, ['switchgear.yaml']]);
+    expect([loadConfig(file).dependencies.stock.timeout.total, readdirSync(out)]).toEqual([
+      450,
+      ['stock.breaker.test.mts', 'stock.guard.ts', 'switchgear-alerts.yaml', 'switchgear.yaml'],
+    ]);
+    expect(readFileSync(join(out, 'stock.breaker.test.mts'), 'utf8')).toContain('total: 450');
   });
 
   test.each([
@@ -135,6 +139,39 @@ describe('tune --out', () => {
     expect(loadConfig(join(out, 'switchgear.yaml')).dependencies.stock).toMatchObject(kept);
   });
 
+  test.each(['switchgear-alerts.yaml', 'stock.breaker.test.mts'])('keeps an edited %s, and says so', async (name) => {
+    const { out, file } = await written();
+    appendFileSync(join(out, name), 'mine');
+    const { code, err } = await switchgear('tune', shortLog(), '--out', out, '--caller-timeout', '500ms');
+    expect([code, loadConfig(file).dependencies.stock.timeout.total]).toEqual([0, 450]);
+    expect(err).toMatch(new RegExp(`Kept +\\S+${name} +it has been edited`));
+    expect(readFileSync(join(out, name), 'utf8')).toMatch(/mine$/);
+    await json('tune', shortLog(), '--out', out, '--force');
+    expect(readFileSync(join(out, name), 'utf8')).not.toMatch(/mine$/);
+  });
+
+  test('replaces the fallback only for a new --fallback, and an edited one only with --force as well', async () => {
+    const { out } = await written();
+    const module = join(out, 'stock.guard.ts');
+    const after = (...flags) =>
+      json('tune', shortLog(), '--out', out, ...flags).then(() => readFileSync(module, 'utf8'));
+    expect(await after('--fallback', 'queue')).toContain('queue({');
+    expect(await after()).toContain('queue({');
+    appendFileSync(module, 'mine');
+    expect([await after('--force'), await after('--fallback', 'none')]).toEqual(
+      Array(2).fill(expect.stringMatching(/mine$/)),
+    );
+    expect(await after('--fallback', 'stale', '--force')).toContain('stale({');
+  });
+
+  test('gives each dependency files of its own, inside the folder, whatever its name', async () => {
+    const names = ['../up', '/up', 'GET /up', 'nul', '日本', '中国', `${'x'.repeat(300)}a`, `${'x'.repeat(300)}b`];
+    const out = scratchFolder();
+    await json('tune', ...names.map((name) => shortLog(name)), '--out', out);
+    const modules = readdirSync(out).filter((name) => name.endsWith('.guard.ts'));
+    expect(modules).toEqual(names.map(() => expect.stringMatching(/^[a-z-]{1,40}-[\da-f]{8}\.guard\.ts$/)));
+  });
+
   test("doesn't drop another dependency's settings", async () => {
     const { out } = await written();
     expect((await switchgear('tune', shortLog('tax'), '--out', out)).err).toContain(
@@ -159,6 +196,9 @@ test.each([
     () => ['profile', scratchFile('a.png', Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 1]))],
     'no log that Switchgear knows',
   ],
+  [() => ['tune', shortLog(), '--fallback', 'queue'], 'add --out DIR'],
+  [() => ['tune', shortLog(), '--out', scratchFolder(), '--client', 'other'], '--client goes with --fallback'],
+  [() => ['outbox', 'list', 'mysql://user:secret@db/shop'], "a SQLite file's path, or a postgres:// URL"],
   [() => ['replay', shortLog()], "'--config <config>' not specified"],
   [() => ['replay', shortLog(), '--config', shortLog()], 'no Switchgear configuration'],
   [
@@ -170,10 +210,13 @@ test.each([
   expect(await switchgear(...args())).toEqual({ code: 2, out: '', err: expect.stringContaining(message) });
 });
 
-test.each(['demo', 'profile', 'tune', 'replay'])('%s --help exits 0 with an example', async (command) => {
-  expect(await switchgear(command, '--help')).toEqual({
-    code: 0,
-    err: '',
-    out: expect.stringContaining(`Example:\n  switchgear ${command}`),
-  });
-});
+test.each(['demo', 'profile', 'tune', 'replay', 'outbox', 'outbox drop'])(
+  '%s --help exits 0 with an example',
+  async (command) => {
+    expect(await switchgear(...command.split(' '), '--help')).toEqual({
+      code: 0,
+      err: '',
+      out: expect.stringContaining(`Example:\n  switchgear ${command}`),
+    });
+  },
+);

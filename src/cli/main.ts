@@ -3,8 +3,12 @@ import manifest from '../../package.json' with { type: 'json' };
 import { MAX_DURATION_MS, parseDuration } from '../config/duration.ts';
 import { ConfigError } from '../config/error.ts';
 import { printable } from '../config/printable.ts';
+import { OutboxError } from '../fallback/outbox/database.ts';
+import { ENTRY_STATES } from '../fallback/outbox/entries.ts';
+import { CLIENTS, FALLBACK_KINDS } from '../targets/switchgear/guard-module.ts';
 import { LogError, UNIT_MS } from '../tuner/logs/log-format.ts';
 import { profileCommand, replayCommand, tuneCommand } from './commands.ts';
+import { changeCommand, listCommand } from './outbox-commands.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 
 const BAD_INPUT = 2;
@@ -16,8 +20,8 @@ export async function main(args: readonly string[], terminal: Terminal): Promise
     return 0;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_INPUT;
-    if (!(error instanceof LogError || error instanceof ConfigError || error instanceof UsageError)) throw error;
-    terminal.err(`error: ${printable(error.message)}`);
+    if (![LogError, ConfigError, UsageError, OutboxError].some((kind) => error instanceof kind)) throw error;
+    terminal.err(`error: ${printable((error as Error).message)}`);
     return BAD_INPUT;
   }
 }
@@ -34,13 +38,10 @@ export function program(terminal: Terminal): Command {
       writeErr: (text) => terminal.err(text.trimEnd()),
     });
   const command = (name: string, description: string, example: string): Command =>
-    root
-      .command(name)
-      .description(description)
-      .addHelpText('after', `\nExample:\n  switchgear ${name} ${example}`.trimEnd());
+    subcommand(root, name, description, example);
 
   command('demo', 'watch a breaker ride out an outage on loopback, then tune from its calls', '--out demo')
-    .option('--out <dir>', 'keep the recorded calls and switchgear.yaml in this folder', text)
+    .option('--out <dir>', 'keep the recorded calls and what tune writes in this folder', text)
     // Only the demo needs undici, which takes longer to load than a small log takes to tune.
     .action(async (flags) => (await import('./demo/demo.ts')).demoCommand(flags, terminal));
 
@@ -50,8 +51,16 @@ export function program(terminal: Terminal): Command {
 
   readsLogs(
     command('tune', 'recommend settings, with the evidence for each', 'calls.jsonl --caller-timeout 3s --out config')
-      .option('--out <dir>', 'write switchgear.yaml in this folder', text)
-      .option('--force', 'replace that file even if it was edited')
+      .option('--out <dir>', 'write switchgear.yaml, a fallback, alert rules and a test in this folder', text)
+      .addOption(
+        new Option('--fallback <kind>', 'the kind of fallback to write; stale unless given').choices(FALLBACK_KINDS),
+      )
+      .addOption(
+        new Option('--client <client>', 'write that fallback for HTTP (the default) or any other client').choices(
+          CLIENTS,
+        ),
+      )
+      .option('--force', 'replace files even if they were edited')
       .option('--current <config>', 'also replay the settings in this switchgear.yaml', text)
       .option('--caller-timeout <duration>', "how long your service's own caller waits, such as 3s", duration)
       .option('--recovery <duration>', 'how long the dependency takes to come back, such as 45s', duration),
@@ -64,7 +73,43 @@ export function program(terminal: Terminal): Command {
       'calls.jsonl --config switchgear.yaml',
     ).requiredOption('--config <config>', 'the switchgear.yaml to replay', text),
   ).action((paths, flags) => replayCommand(paths, flags, terminal));
+
+  addOutboxCommands(command('outbox', 'list, retry or drop queued writes', 'list outbox.db --state dead'), terminal);
   return root;
+}
+
+function subcommand(parent: Command, name: string, description: string, example: string): Command {
+  const path = parent.parent === null ? name : `${parent.name()} ${name}`;
+  return parent
+    .command(name)
+    .description(description)
+    .addHelpText('after', `\nExample:\n  switchgear ${path} ${example}`);
+}
+
+function addOutboxCommands(outbox: Command, terminal: Terminal): void {
+  picksEntries(subcommand(outbox, 'list', 'show what an outbox holds, oldest first', 'outbox.db --state in-doubt'))
+    .option('--limit <count>', 'show at most this many entries', wholeNumber, 20)
+    .option('--args', "also show each write's arguments")
+    .action((store, flags) => listCommand(store, flags, terminal));
+
+  const changes = { retry: 'have entries sent again as soon as may be', drop: 'delete entries for good' } as const;
+  for (const action of ['retry', 'drop'] as const) {
+    picksEntries(subcommand(outbox, action, changes[action], 'outbox.db 17 18'))
+      .argument('[id...]', 'the ids that list shows', (id, ids: number[]) => [...ids, wholeNumber(id)], [])
+      .option('--all', 'every entry that the flags match, in place of ids; it needs --state')
+      .action((store, ids, flags) => changeCommand(action, store, ids, flags, terminal));
+  }
+}
+
+function picksEntries(command: Command): Command {
+  return command
+    .argument('<store>', 'a SQLite file, or a postgres:// URL; the password may be in PGPASSWORD')
+    .option('--dependency <name>', 'only this dependency', text)
+    .option('--operation <name>', 'only this operation', text)
+    .addOption(new Option('--state <state>', 'only entries in this state').choices(ENTRY_STATES))
+    .option('--key <key>', 'only this idempotency key', text)
+    .option('--ordering-key <key>', 'only this ordering key', text)
+    .option('--json', 'print one JSON object');
 }
 
 function readsLogs(command: Command): Command {
@@ -100,6 +145,11 @@ function duration(value: string): number {
   const ms = parseDuration(value);
   if (ms >= 1 && ms <= MAX_DURATION_MS) return ms;
   throw new InvalidArgumentError('Give a duration above zero with its unit, such as 800ms, 3s or 2m.');
+}
+
+function wholeNumber(value: string): number {
+  if (/^[1-9]\d{0,14}$/.test(value)) return Number(value);
+  throw new InvalidArgumentError('Give a whole number from 1 up.');
 }
 
 function text(value: string): string {

@@ -15,4 +15,18 @@ export const DEFAULTS = {
   writeOffTimeouts: 10,
   minWriteOffMs: 60_000,
   recordMaxBytes: 100_000_000,
+  stale: {
+    maxEntries: 10_000,
+    maxBytes: 50_000_000,
+    /** A caller whose call has failed waits this long for a value from a store. */
+    storeWaitMs: 250,
+  },
+  outbox: {
+    maxWrites: 1_000_000,
+    maxWriteBytes: 1_000_000,
+    rate: 50,
+    backoff: { initial: 1000, max: 60_000 },
+    timeout: 5000,
+    keyHeader: 'Idempotency-Key',
+  },
 } as const;

@@ -12,13 +12,19 @@ export function quote(value: unknown): string {
   return inspect(value, { depth: 0, maxStringLength: 80, maxArrayLength: 3, breakLength: Number.POSITIVE_INFINITY });
 }
 
+/** Names as a message lists them: the first ten. */
+export function listed(names: Iterable<string>): string {
+  const all = [...names];
+  return all.slice(0, 10).map(quote).join(', ') + (all.length > 10 ? ` and ${all.length - 10} more` : '');
+}
+
 /** The message for a wrong value, ending in the given fix. */
 export function wrong(fix: string): Message {
   return ({ input }) => `is ${quote(input)}; ${fix}`;
 }
 
 /** A duration above zero, read as milliseconds. */
-export function duration(about: string): Field<number> {
+export function duration(about: string = ''): Field<number> {
   const message = wrong("give milliseconds above 0, or a number with a unit such as '800ms', '1.5s' or '2m'");
   return v.pipe(
     v.union(
@@ -33,7 +39,7 @@ export function duration(about: string): Field<number> {
 }
 
 /** A whole number within bounds. */
-export function count(min: number, max: number, about: string): Field<number> {
+export function count(min: number, max: number, about: string = ''): Field<number> {
   const message = wrong(`give a whole number from ${min} to ${max}`);
   return v.pipe(
     v.number(message),
@@ -77,4 +83,9 @@ function suggestKey(unknown: string, known: readonly string[]): string {
   if (meant !== undefined) return `write it as ${meant}`;
   if (unknown === 'origin') return "only httpDependency() from 'switchgear/http' takes one";
   return `the options here are ${known.join(', ')}`;
+}
+
+/** A function, such as `example`. */
+export function callback(example: string): Field<(...args: unknown[]) => unknown> {
+  return v.function(wrong(`give a function, as in ${example}`));
 }

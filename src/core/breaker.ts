@@ -62,13 +62,15 @@ export class Breaker {
 
   /** Gives a permit for one call, or `REFUSED`. Every permit must come back through `record` or `giveBack`. */
   admit(nowMs: number): Permit {
-    const state = this.advance(nowMs);
-    if (state.name === 'open') return REFUSED;
-    if (state.name === 'half-open') {
-      if (state.admitted === this.settings.probes) return REFUSED;
-      state.admitted++;
-    }
+    if (!this.wouldAdmit(nowMs)) return REFUSED;
+    if (this.state.name === 'half-open') this.state.admitted++;
     return this.generation;
+  }
+
+  /** Whether a call would get a permit now. Asking uses no probe. */
+  wouldAdmit(nowMs: number): boolean {
+    const state = this.advance(nowMs);
+    return state.name === 'closed' || (state.name === 'half-open' && state.admitted < this.settings.probes);
   }
 
   /** Whether the state that gave this permit still stands. */

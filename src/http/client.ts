@@ -129,6 +129,10 @@ export class Context extends Client implements HttpContext {
   get timeout(): CallContext['timeout'] {
     return this.#attempt.timeout;
   }
+
+  get idempotencyKey(): string {
+    return this.#attempt.idempotencyKey;
+  }
 }
 
 /** `fetch` wraps every failure in a TypeError. Ours are taken out again, so that they look the same everywhere. */

@@ -36,13 +36,18 @@ export class Evidence {
     this.excused ||= ending === 'excused';
   }
 
-  /** The status and the usual verdict of the whole call, given how its work ended. */
-  weigh(ok: boolean, statusOfResult: number | undefined): { status: number | undefined; verdict: Verdict } {
+  /** The status and the usual verdict of the whole call, given how its work ended and how its write, if any, was answered. */
+  weigh(
+    ok: boolean,
+    statusOfResult: number | undefined,
+    statusOfWrite: number | undefined,
+  ): { status: number | undefined; verdict: Verdict } {
     const status = worse(this.status, statusOfResult);
     const usual = usualVerdict(ok, status);
     if (this.broken || usualVerdict(true, status) === 'failure') return { status, verdict: 'failure' };
     if (!ok) return { status, verdict: this.excused ? 'ignored' : usual };
     // Work that expects a 404 among its answers must still be able to succeed, or it could never pass a probe.
-    return { status, verdict: this.anySucceeded && statusOfResult === undefined ? 'success' : usual };
+    const expected = this.anySucceeded && statusOfResult === undefined && status !== statusOfWrite;
+    return { status, verdict: expected ? 'success' : usual };
   }
 }

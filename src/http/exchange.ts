@@ -7,6 +7,7 @@ import type { Deadline } from '../runtime/deadlines.ts';
 import type { Guard } from '../runtime/guard.ts';
 import type { Handler } from './handler.ts';
 import type { Borrower, Connection, Pool } from './pool.ts';
+import type { WriteRequest } from './write-request.ts';
 
 /** What all requests to one HTTP dependency share. */
 export interface Upstream {
@@ -47,6 +48,8 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
   /** Tells a sender who gave up in mid-body from one who has read enough. */
   senderSignal: AbortSignal | undefined;
   owner: ExchangeOwner | undefined;
+  /** Set for a request that is part of a write that may be queued. */
+  write: WriteRequest | undefined;
   private readonly upstream: Upstream;
   private consumer: Handler;
   private uploading = true;
@@ -72,6 +75,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
     this.connection = connection;
     this.waitFor('connect');
     const options = { ...this.options, headersTimeout: 0, bodyTimeout: 0 };
+    if (this.write?.headers !== undefined) options.headers = this.write.headers;
     connection.client.dispatch(options, this as unknown as Dispatcher.DispatchHandler);
   }
 
@@ -105,6 +109,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
   }
 
   onConnect(): void {
+    this.write?.connected();
     this.waitFor('read');
   }
 
@@ -136,6 +141,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
     // An interim 1xx is not the answer, and earns no more time.
     if (status < 200) return this.tell(() => this.consumer.onHeaders?.(status, headers, resume, statusText)) !== false;
     this.status = status;
+    this.write?.responded(status);
     this.owner?.responded(status);
     const resumed = (): void => {
       if (this.done) return;
@@ -165,6 +171,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
     this.done = true;
     const { guard, pool } = this.upstream;
     guard.deadlines.clear(this);
+    if (ending !== 'complete' && this.status === undefined) this.write?.unanswered();
     if (this.connection === undefined) pool.withdraw(this);
     else pool.giveBack(this.connection, ending === 'complete');
     this.owner?.ended(this, ending, error);

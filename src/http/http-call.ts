@@ -7,6 +7,7 @@ import { statusOf } from '../runtime/status.ts';
 import { Evidence } from './evidence.ts';
 import type { Ending, Exchange, ExchangeOwner, Upstream } from './exchange.ts';
 import { wrongOrigin } from './origin.ts';
+import { WriteRequest } from './write-request.ts';
 
 /** A call whose work makes HTTP requests. It is judged by their responses, and lasts until their bodies end. */
 export class HttpCall extends Call implements ExchangeOwner {
@@ -44,7 +45,9 @@ export class HttpCall extends Call implements ExchangeOwner {
     exchange.owner = this;
     this.exchanges.add(exchange);
     this.evidence.requested();
-    const error = wrongOrigin(this.upstream, exchange.options);
+    const { write } = this.attempt;
+    exchange.write = write && new WriteRequest(write, exchange.options);
+    const error = wrongOrigin(this.upstream, exchange.options) ?? exchange.write?.takeKey(this.guard.name);
     if (error === undefined) this.upstream.pool.borrow(exchange);
     else exchange.end('excused', error);
   }
@@ -88,7 +91,7 @@ export class HttpCall extends Call implements ExchangeOwner {
 
   protected override complete(ok: boolean, result: unknown): void {
     const { guard, evidence } = this;
-    const { status, verdict: usual } = evidence.weigh(ok, statusOf(ok, result));
+    const { status, verdict: usual } = evidence.weigh(ok, statusOf(ok, result), this.attempt.write?.status);
     const verdict = this.judge(ok, result, status, usual);
     // `classify` is the user's code, and may have cancelled this very call.
     if (this.stage !== 'running') {
@@ -97,7 +100,7 @@ export class HttpCall extends Call implements ExchangeOwner {
     }
 
     const nowMs = guard.clock.now();
-    if (this.exchanges.size > 0 && (verdict !== 'failure' || this.fallback === undefined)) {
+    if (this.exchanges.size > 0 && (verdict !== 'failure' || !this.hasFallback)) {
       this.stage = 'streaming';
       this.returned = result;
       this.answeredAfterMs = this.elapsedMs(nowMs);

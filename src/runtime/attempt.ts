@@ -1,4 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import type { TimeoutSettings } from '../core/settings.ts';
+import type { Write } from './write.ts';
 
 /** What the work is given. */
 export interface CallContext {
@@ -6,11 +8,16 @@ export interface CallContext {
   readonly signal: AbortSignal;
   /** The dependency's timeouts in milliseconds, for a driver that takes its own. */
   readonly timeout: TimeoutSettings;
+  /** Unique to this call, and the same for every attempt at a write that is queued. */
+  readonly idempotencyKey: string;
 }
 
 /** One run of the work. Its signal is built on first read, because it costs several times the rest of a call. */
 export class Attempt implements CallContext {
   readonly timeout: TimeoutSettings;
+  /** The write that this run, or one that it is nested in, is an attempt at. */
+  write: Write | undefined;
+  #idempotencyKey: string | undefined;
   #controller: AbortController | undefined;
   #abortedWith: { reason: unknown } | undefined;
 
@@ -24,6 +31,17 @@ export class Attempt implements CallContext {
       if (this.#abortedWith !== undefined) this.#controller.abort(this.#abortedWith.reason);
     }
     return this.#controller.signal;
+  }
+
+  get idempotencyKey(): string {
+    this.#idempotencyKey ??= this.write?.idempotencyKey ?? randomUUID();
+    return this.#idempotencyKey;
+  }
+
+  /** Makes this run an attempt at a write. One that it is nested in can then no longer be called unsent. */
+  carry(write: Write): void {
+    if (this.write !== undefined) Object.assign(this.write, { requested: true, connected: true });
+    this.write = write;
   }
 
   abort(reason: unknown): void {

@@ -1,5 +1,7 @@
 import { type Duration, parseDuration } from '../config/duration.ts';
 import { quote } from '../config/fields.ts';
+import { type Default, isThenable } from './default-fallback.ts';
+import { isStrategy } from './strategy.ts';
 
 /** The caller's own limits on a call. */
 export interface CallerLimits {
@@ -11,8 +13,8 @@ export interface CallerLimits {
 
 /** The options of one call. */
 export interface CallOptions<Fallback = never> extends CallerLimits {
-  /** Answers in place of a call that failed, timed out or was refused. */
-  fallback?: ((cause: unknown) => Fallback | PromiseLike<Fallback>) | undefined;
+  /** Answers in place of a call that failed, timed out or was refused: a value, or a function of the cause. */
+  fallback?: Default<[], Fallback> | undefined;
   /** Names the call site in events and recordings. */
   operation?: string | undefined;
 }
@@ -22,7 +24,7 @@ const EPOCH_FROM_MS = 1e12;
 
 /** Throws for work or options that would otherwise fail later, with a slot taken or in the middle of an outage. */
 export function checkCall(dependency: string, work: unknown, options: CallOptions<unknown>): void {
-  const { signal, fallback, operation } = options;
+  const { fallback, operation } = options;
   for (const key in options) {
     if (key !== 'fallback' && key !== 'signal' && key !== 'deadline' && key !== 'operation') {
       throw new TypeError(
@@ -31,14 +33,28 @@ export function checkCall(dependency: string, work: unknown, options: CallOption
     }
   }
   checkWork(dependency, work);
-  if (fallback !== undefined && typeof fallback !== 'function') {
-    throw new TypeError(`${dependency}: fallback is ${quote(fallback)}; give a function, as in () => value`);
+  if (typeof fallback === 'object') checkFallbackValue(dependency, fallback);
+  checkLimits(dependency, options);
+  if (operation !== undefined && typeof operation !== 'string') {
+    throw new TypeError(`${dependency}: operation is ${quote(operation)}; give a name, such as 'price'`);
   }
+}
+
+/** Throws for a signal that is none. A deadline is checked as it is read. */
+export function checkLimits(dependency: string, { signal }: CallerLimits): void {
   if (signal != null && (typeof signal.addEventListener !== 'function' || typeof signal.aborted !== 'boolean')) {
     throw new TypeError(`${dependency}: signal is ${quote(signal)}; give an AbortSignal, such as controller.signal`);
   }
-  if (operation !== undefined && typeof operation !== 'string') {
-    throw new TypeError(`${dependency}: operation is ${quote(operation)}; give a name, such as 'price'`);
+}
+
+function checkFallbackValue(dependency: string, fallback: unknown): void {
+  if (isStrategy(fallback)) {
+    throw new TypeError(
+      `${dependency}: stale, queue and reconcile need a name and arguments; give them to operation()`,
+    );
+  }
+  if (isThenable(fallback)) {
+    throw new TypeError(`${dependency}: fallback is a promise, so it has run already; give a function that starts it`);
   }
 }
 

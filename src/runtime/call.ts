@@ -5,6 +5,7 @@ import { looksHung, type Outcome, usualVerdict, type Verdict } from '../core/ver
 import { Attempt, type CallContext } from './attempt.ts';
 import { type CallOptions, checkCall, timeLeftMs } from './call-options.ts';
 import type { Deadline } from './deadlines.ts';
+import { runDefault } from './default-fallback.ts';
 import {
   BulkheadFullError,
   CircuitOpenError,
@@ -19,6 +20,7 @@ import { NestedCalls } from './nested-calls.ts';
 import { callInScope, closeScope, runInScope, type Scope } from './scopes.ts';
 import { type Cancellable, unwatchSignal, watchSignal } from './signals.ts';
 import { statusOf } from './status.ts';
+import type { Report } from './strategy.ts';
 
 /**
  * Where a call is in its life. In `streaming`, an HTTP call's caller has the response and its body is still coming.
@@ -39,7 +41,8 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
 
   readonly guard: Guard;
   protected stage: Stage = 'new';
-  protected readonly fallback: CallOptions<unknown>['fallback'];
+  private readonly fallback: unknown;
+  private report: Report | undefined;
   readonly attempt: Attempt;
   protected readonly work: (context: never) => unknown;
   private readonly signal: AbortSignal | undefined;
@@ -78,6 +81,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
       within.nested ??= new NestedCalls();
       this.outer = { nested: within.nested, root };
       this.outer.nested.began(this);
+      this.attempt.write = within.attempt.write;
     }
   }
 
@@ -86,9 +90,16 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     return this.stage === 'running' || this.stage === 'abandoned';
   }
 
+  /** Whether something other than the work's own result will answer for a failure. */
+  protected get hasFallback(): boolean {
+    return this.fallback !== undefined || this.report !== undefined;
+  }
+
   /** Runs, queues or refuses the call. Exactly one of the two functions is called, once. */
-  start(resolve: (value: never) => void, reject: (error: unknown) => void): void {
+  start(resolve: (value: never) => void, reject: (error: unknown) => void, report?: Report): void {
     const { guard, signal, startedAtMs, outer } = this;
+    this.report = report;
+    if (report?.write !== undefined) this.attempt.carry(report.write);
     this.resolve = resolve as (value: unknown) => void;
     this.reject = reject;
 
@@ -150,6 +161,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   private run(nowMs: number): void {
     this.stage = 'running';
     this.ranAtMs = nowMs;
+    if (this.report !== undefined) this.report.ran = true;
     this.guard.deadlines.set(this, this.startedAtMs + this.budgetMs);
     let result: unknown;
     try {
@@ -282,7 +294,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     const { guard } = this;
     const outcome = this.nested?.failed ? 'failure' : own;
     if (this.outer !== undefined) {
-      this.outer.nested.concluded(this, own, this.fallback !== undefined);
+      this.outer.nested.concluded(this, own, this.hasFallback);
       this.outer.nested.failed ||= outcome === 'failure';
       return;
     }
@@ -316,21 +328,25 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
 
   /** Gives the caller the work's own result, unless it is a failure and there is a fallback. */
   protected answer(verdict: Verdict, ok: boolean, result: unknown, status: number | undefined): void {
-    if (this.fallback !== undefined && (verdict === 'failure' || (!ok && this.guard.cutShort(result)))) {
+    if (this.report !== undefined) {
+      this.report.verdict = this.nested?.failed ? 'failure' : verdict;
+      this.report.status = status;
+    }
+    if (this.hasFallback && (verdict === 'failure' || (!ok && this.guard.cutShort(result)))) {
       this.fallBack(ok ? new UpstreamFailedError(this.guard.name, status, result) : result);
     } else if (ok) this.resolve(result);
     else this.reject(result);
   }
 
   private fallBack(cause: unknown): void {
-    const { guard, fallback } = this;
+    const { guard, fallback, report } = this;
     if (fallback === undefined) {
+      if (report !== undefined) report.failed = true;
       this.reject(cause);
       return;
     }
-    guard.fallingBack(this.operation, cause);
     try {
-      this.resolve(fallback(cause));
+      this.resolve(runDefault(guard, this.operation, cause, fallback));
     } catch (error) {
       this.reject(error);
     }

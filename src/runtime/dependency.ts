@@ -1,10 +1,10 @@
-import { quote } from '../config/fields.ts';
 import type { DependencyOptions } from '../config/options.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { dependencySchema } from '../config/schema.ts';
 import type { BreakerState } from '../core/breaker.ts';
 import type { Settings } from '../core/settings.ts';
 import type { CallContext } from './attempt.ts';
+import type { Backlog } from './backlog.ts';
 import { Call } from './call.ts';
 import { type CallOptions, checkCall } from './call-options.ts';
 import type { DependencyEvents, Listener } from './events.ts';
@@ -17,6 +17,7 @@ import {
   type OperationWork,
 } from './operation.ts';
 import type { Stats } from './stats.ts';
+import type { FallbackSource } from './strategy.ts';
 
 /** One upstream, behind its own breaker, bulkhead and timeout. */
 export interface Dependency<Context = CallContext> {
@@ -25,22 +26,26 @@ export interface Dependency<Context = CallContext> {
   readonly settings: Settings;
   /** The breaker's state now. Reading it uses no probe. */
   readonly state: BreakerState;
+  /** The names of its operations, up to the first hundred. */
+  readonly operations: readonly string[];
   /** Runs the work under the guard. */
   call<Live, Fallback = never>(
     work: (context: Context) => Live | PromiseLike<Live>,
     options?: CallOptions<Fallback>,
   ): Promise<Live | Fallback>;
   /** Makes a named, guarded function with a standing fallback. */
-  operation<Work extends OperationWork<Context>, Fallback = never>(
+  operation<Work extends OperationWork<Context>, Fallback = never, Source extends FallbackSource = 'default'>(
     name: string,
     work: Work,
-    options?: OperationOptions<ArgsOf<Work>, Fallback>,
-  ): Operation<ArgsOf<Work>, Awaited<ReturnType<Work>>, Fallback>;
+    options?: OperationOptions<ArgsOf<Work>, Fallback, Awaited<ReturnType<Work>>, Source>,
+  ): Operation<ArgsOf<Work>, Awaited<ReturnType<Work>>, Fallback, Source>;
   /** Adds a listener, and returns the function that removes it. */
   on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): () => void;
   /** The dependency's figures now. */
   stats(): Stats;
-  /** Takes no more calls, waits for those in flight, and writes out what is recorded. */
+  /** What its outboxes hold for it, by operation. Undefined if it uses none. */
+  backlog(): Promise<Backlog[]> | undefined;
+  /** Takes no more calls, waits for those in flight and the writes they queue, and writes out what is recorded. */
   close(): Promise<void>;
 }
 
@@ -66,6 +71,10 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     return this.guard.gate.breaker.stateAt(this.guard.clock.now());
   }
 
+  get operations(): readonly string[] {
+    return [...(this.guard.operations ?? [])];
+  }
+
   call<Live, Fallback = never>(
     work: (context: Context) => Live | PromiseLike<Live>,
     options: CallOptions<Fallback> = NO_OPTIONS,
@@ -73,19 +82,21 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     return new Promise((resolve, reject) => this.newCall(work, options).start(resolve, reject));
   }
 
-  operation<Work extends OperationWork<Context>, Fallback = never>(
+  operation<Work extends OperationWork<Context>, Fallback = never, Source extends FallbackSource = 'default'>(
     name: string,
     work: Work,
-    { fallback, ...unknown }: OperationOptions<ArgsOf<Work>, Fallback> = {},
-  ): Operation<ArgsOf<Work>, Awaited<ReturnType<Work>>, Fallback> {
-    checkCall(this.name, work, { operation: name, fallback } as CallOptions);
-    for (const key of Object.keys(unknown)) {
-      throw new TypeError(`${this.name}: ${quote(key)} is not an option of an operation; it takes only fallback`);
-    }
-    return createOperation<ArgsOf<Work>, Awaited<ReturnType<Work>>, Fallback>(
-      (args, options) => this.call((context) => work(context, ...args) as Awaited<ReturnType<Work>>, options),
-      { operation: name, fallback },
-    );
+    options: OperationOptions<ArgsOf<Work>, Fallback, Awaited<ReturnType<Work>>, Source> = {},
+  ): Operation<ArgsOf<Work>, Awaited<ReturnType<Work>>, Fallback, Source> {
+    checkCall(this.name, work, { operation: name });
+    return createOperation(
+      this.guard,
+      name,
+      options,
+      (args, callOptions, report) =>
+        new Promise((resolve, reject) =>
+          this.newCall((context) => work(context, ...args), callOptions).start(resolve, reject, report),
+        ),
+    ) as never;
   }
 
   on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): () => void {
@@ -95,6 +106,11 @@ export class GuardedDependency<Context> implements Dependency<Context> {
 
   stats(): Stats {
     return this.guard.stats();
+  }
+
+  backlog(): Promise<Backlog[]> | undefined {
+    const { drains } = this.guard;
+    return drains && Promise.all(drains.map((drain) => drain.backlog())).then((each) => each.flat());
   }
 
   close(): Promise<void> {

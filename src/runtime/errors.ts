@@ -1,7 +1,17 @@
 import { formatDuration } from '../config/duration.ts';
 
 /** The `code` of each of Switchgear's errors. */
-export type ErrorCode = 'CIRCUIT_OPEN' | 'BULKHEAD_FULL' | 'TIMEOUT' | 'UPSTREAM_FAILED' | 'WRONG_ORIGIN' | 'CLOSED';
+export type ErrorCode =
+  | 'CIRCUIT_OPEN'
+  | 'BULKHEAD_FULL'
+  | 'TIMEOUT'
+  | 'UPSTREAM_FAILED'
+  | 'WRONG_ORIGIN'
+  | 'CLOSED'
+  | 'NOT_QUEUED'
+  | 'WRITE_IN_DOUBT'
+  | 'WRITE_REFUSED'
+  | 'SECOND_WRITE';
 
 /** Which limit ran out: one of the dependency's timeouts, or the caller's own deadline. */
 export type TimeoutPhase = 'connect' | 'read' | 'total' | 'deadline';
@@ -14,11 +24,11 @@ export class SwitchgearError extends Error {
   /** The name of the dependency that was called. */
   readonly dependency: string;
 
-  constructor(code: ErrorCode, dependency: string, problem: string) {
+  constructor(code: ErrorCode, dependency: string, problem: string, options?: ErrorOptions) {
     // A stack trace would cost more than all the rest of a refusal, and would show only Switchgear's own frames.
     const { stackTraceLimit } = Error;
     Reflect.set(Error, 'stackTraceLimit', 0);
-    super(`${dependency}: ${problem}`);
+    super(`${dependency}: ${problem}`, options);
     Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
     this.code = code;
     this.dependency = dependency;
@@ -111,7 +121,14 @@ export class ClosedError extends SwitchgearError {
   }
 }
 
-for (const [name, { prototype }] of Object.entries({
+/** Names error classes, and lets `instanceof` know them across builds. */
+export function brand(classes: Readonly<Record<string, { prototype: SwitchgearError }>>): void {
+  for (const [name, { prototype }] of Object.entries(classes)) {
+    Object.defineProperties(prototype, { name: { value: name, writable: true }, [BRAND]: { value: name } });
+  }
+}
+
+brand({
   SwitchgearError,
   CircuitOpenError,
   BulkheadFullError,
@@ -119,6 +136,4 @@ for (const [name, { prototype }] of Object.entries({
   UpstreamFailedError,
   WrongOriginError,
   ClosedError,
-})) {
-  Object.defineProperties(prototype, { name: { value: name, writable: true }, [BRAND]: { value: name } });
-}
+});

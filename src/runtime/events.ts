@@ -1,6 +1,8 @@
+import { type Channel, channel } from 'node:diagnostics_channel';
 import type { Transition } from '../core/breaker.ts';
 import type { Outcome } from '../core/verdict.ts';
 import type { TimeoutPhase } from './errors.ts';
+import type { FallbackSource } from './strategy.ts';
 
 /** Why a call had its outcome, where the outcome alone doesn't say. */
 export type OutcomeReason = 'circuit-open' | 'bulkhead-full' | `timeout-${TimeoutPhase}` | 'cancelled' | 'broken-body';
@@ -23,10 +25,27 @@ export interface CallEvent {
   readonly status: number | undefined;
 }
 
-/** A fallback is about to run. */
+/** What a fallback answered with, or `failed` if it had no answer and the caller gets an error. */
+export type FallbackKind = FallbackSource | 'failed';
+
+/** A fallback has run, and its caller is about to hear. */
 export interface FallbackEvent {
   readonly dependency: string;
   readonly operation: string | undefined;
+  readonly kind: FallbackKind;
+  readonly cause: unknown;
+}
+
+/** What became of one attempt to send a queued write. */
+export type DeliveryOutcome = 'delivered' | 'retry' | 'in-doubt' | 'dead';
+
+/** An outbox tried to send a write. */
+export interface DeliveryEvent {
+  readonly dependency: string;
+  readonly operation: string;
+  readonly idempotencyKey: string;
+  readonly outcome: DeliveryOutcome;
+  /** Why it was not delivered. */
   readonly cause: unknown;
 }
 
@@ -35,7 +54,15 @@ export interface DependencyEvents {
   transition: TransitionEvent;
   call: CallEvent;
   fallback: FallbackEvent;
+  delivery: DeliveryEvent;
 }
+
+const CHANNELS: Readonly<Record<keyof DependencyEvents, Channel>> = {
+  transition: channel('switchgear:transition'),
+  call: channel('switchgear:call'),
+  fallback: channel('switchgear:fallback'),
+  delivery: channel('switchgear:delivery'),
+};
 
 /** Hears one kind of event. Whatever it returns or throws, no call is affected. */
 export type Listener<Name extends keyof DependencyEvents> = (event: DependencyEvents[Name]) => unknown;
@@ -47,6 +74,7 @@ export class Events {
     transition: [],
     call: [],
     fallback: [],
+    delivery: [],
   };
   private readonly warn: (culprit: string, error: unknown) => void;
 
@@ -56,7 +84,7 @@ export class Events {
 
   /** Whether building this event is worth the cost. */
   heard(name: keyof DependencyEvents): boolean {
-    return this.listeners[name].length > 0;
+    return this.listeners[name].length > 0 || CHANNELS[name].hasSubscribers;
   }
 
   on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): void {
@@ -79,5 +107,6 @@ export class Events {
         this.warn(`a '${name}' listener`, error);
       }
     }
+    CHANNELS[name].publish(event);
   }
 }

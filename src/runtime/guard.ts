@@ -7,9 +7,10 @@ import type { Transition } from '../core/breaker.ts';
 import { Gate, type Ticket } from '../core/gate.ts';
 import type { Settings } from '../core/settings.ts';
 import type { Verdict } from '../core/verdict.ts';
+import type { Drain } from './backlog.ts';
 import { Deadlines } from './deadlines.ts';
 import { BulkheadFullError, CircuitOpenError, TimeoutError } from './errors.ts';
-import { type CallEvent, Events } from './events.ts';
+import { type CallEvent, Events, type FallbackKind } from './events.ts';
 import { Recorder } from './recorder.ts';
 import { Counters, type Stats } from './stats.ts';
 import { systemClock } from './system-clock.ts';
@@ -20,6 +21,9 @@ export interface Waiter extends Ticket {
   takeSlot(nowMs: number): boolean;
 }
 
+/** Names become metric labels, and a program may make operations without end. */
+export const MAX_OPERATIONS = 100;
+
 /** What the calls to one dependency share. */
 export class Guard {
   readonly name: string;
@@ -29,6 +33,8 @@ export class Guard {
   readonly deadlines: Deadlines;
   readonly events = new Events((culprit, error) => this.warn(culprit, error));
   readonly counters = new Counters();
+  operations: Set<string> | undefined;
+  drains: Drain[] | undefined;
   private readonly recorder: Recorder | undefined;
   private readonly classify: Classify | undefined;
   private inFlight = 0;
@@ -70,10 +76,16 @@ export class Guard {
     this.events.emit('call', call);
   }
 
-  /** Counts and announces a fallback that is about to run. */
-  fallingBack(operation: string | undefined, cause: unknown): void {
+  /** Notes an operation's name, so that its metrics can start from zero. */
+  declare(operation: string): void {
+    this.operations ??= new Set();
+    if (this.operations.size < MAX_OPERATIONS) this.operations.add(operation);
+  }
+
+  /** Counts and announces a fallback that has run. */
+  fellBack(operation: string | undefined, kind: FallbackKind, cause: unknown): void {
     this.counters.fallbacks++;
-    if (this.events.heard('fallback')) this.events.emit('fallback', { dependency: this.name, operation, cause });
+    if (this.events.heard('fallback')) this.events.emit('fallback', { dependency: this.name, operation, kind, cause });
   }
 
   /** The verdict on a value or an error: the user's `classify` if it has one, else `usual`. */
@@ -133,15 +145,18 @@ export class Guard {
   }
 
   close(): Promise<void> {
-    this.closing ??= new Promise<void>((resolve) => {
-      if (this.inFlight === 0) resolve();
-      else this.drained = resolve;
-    }).then(() => this.recorder?.flush());
+    this.closing ??= Promise.all([
+      new Promise<void>((resolve) => {
+        if (this.inFlight === 0) resolve();
+        else this.drained = resolve;
+      }),
+      ...(this.drains ?? []).map((drain) => drain.stop()),
+    ]).then(() => this.recorder?.flush());
     return this.closing;
   }
 
-  /** Reports the user's code that failed, once per culprit: it may fail on every call. */
-  private warn(culprit: string, error: unknown): void {
+  /** Reports a failure that no caller hears of, once per culprit: it may fail on every call. */
+  warn(culprit: string, error: unknown): void {
     this.warned ??= new Set();
     if (this.warned.has(culprit)) return;
     this.warned.add(culprit);

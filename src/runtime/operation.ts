@@ -1,9 +1,8 @@
+import { quote } from '../config/fields.ts';
 import type { CallerLimits, CallOptions } from './call-options.ts';
-
-/** An operation's value, and where it came from. */
-export type Sourced<Live, Fallback> =
-  | { readonly source: 'live'; readonly value: Live }
-  | { readonly source: 'default'; readonly value: Fallback; readonly cause: unknown };
+import { type Default, defaultFunction } from './default-fallback.ts';
+import type { Guard } from './guard.ts';
+import { type FallbackSource, isStrategy, type Report, type Runner, type Sourced, type Strategy } from './strategy.ts';
 
 /** An operation's work: it gets the call's context, then the operation's arguments. */
 // biome-ignore lint/suspicious/noExplicitAny: no other type lets a function of any arguments fit
@@ -13,47 +12,90 @@ export type OperationWork<Context> = (context: Context, ...args: any[]) => unkno
 export type ArgsOf<Work> = Work extends (context: never, ...args: infer Args) => unknown ? Args : never;
 
 /** The options of an operation. */
-export interface OperationOptions<Args extends unknown[], Fallback> {
-  /** Answers in place of a call that failed, timed out or was refused. It gets the cause, then the arguments. */
-  fallback?: ((cause: unknown, ...args: Args) => Fallback | PromiseLike<Fallback>) | undefined;
+export interface OperationOptions<
+  Args extends unknown[],
+  Fallback,
+  Live = never,
+  Source extends FallbackSource = never,
+> {
+  /** Answers in place of a call that failed, timed out or was refused: a default, `stale`, `queue` or `reconcile`. */
+  fallback?: Default<Args, Fallback> | Strategy<Args, Live, Fallback, Source> | undefined;
+  /** Declares that sending the write twice under one key is safe, so that it may be queued after any failure. */
+  idempotent?: boolean | undefined;
 }
 
 /** A named call site with a standing fallback. Call it like the function it guards. */
-export interface Operation<Args extends unknown[], Live, Fallback = never> {
+export interface Operation<Args extends unknown[], Live, Fallback = never, Source extends FallbackSource = 'default'> {
   (...args: Args): Promise<Live | Fallback>;
-  /** Makes the call, and also says whether the value is live or came from the fallback. */
-  sourced(...args: Args): Promise<Sourced<Live, Fallback>>;
+  /** Makes the call, and also says whether the value is live or which fallback it came from. */
+  sourced(...args: Args): Promise<Sourced<Live, Fallback, Source>>;
   /** The same operation under a caller's signal or deadline. */
-  with(limits: CallerLimits): Operation<Args, Live, Fallback>;
+  with(limits: CallerLimits): Operation<Args, Live, Fallback, Source>;
 }
 
+type AnyOperation = Operation<unknown[], unknown, unknown, FallbackSource>;
+
 /** Builds an operation on `call`, which makes one guarded call with the given arguments. */
-export function createOperation<Args extends unknown[], Live, Fallback>(
-  call: <Answer>(args: Args, options: CallOptions<Answer>) => Promise<Live | Answer>,
-  site: CallerLimits & OperationOptions<Args, Fallback> & { operation: string },
-): Operation<Args, Live, Fallback> {
-  const { operation, signal, deadline, fallback } = site;
-  const run = (args: Args, fellBack?: (cause: unknown) => void): Promise<Live | Fallback> =>
+export function createOperation(
+  guard: Guard,
+  operation: string,
+  { fallback, idempotent = false, ...unknown }: { fallback?: unknown; idempotent?: unknown },
+  call: (args: unknown[], options: CallOptions<unknown>, report?: Report) => Promise<unknown>,
+): AnyOperation {
+  for (const key of Object.keys(unknown)) {
+    throw new TypeError(`${guard.name}: ${quote(key)} is not an option of an operation; use fallback or idempotent`);
+  }
+  if (typeof idempotent !== 'boolean') {
+    throw new TypeError(`${guard.name}: idempotent is ${quote(idempotent)}; give true or false`);
+  }
+  if (Array.isArray(fallback) && fallback.some(isStrategy)) {
+    throw new TypeError(`${guard.name}: fallback is a list; to chain, write stale({ maxAge, else: value })`);
+  }
+  guard.declare(operation);
+
+  if (isStrategy(fallback)) {
+    const sourced = fallback.attachStrategy({
+      guard,
+      operation,
+      idempotent,
+      call: (args, { signal, deadline }, report) => call(args, { operation, signal, deadline }, report),
+    });
+    return withLimits({}, sourced, async (args, limits) => (await sourced(args, limits)).value);
+  }
+
+  const answer = fallback === undefined ? undefined : defaultFunction(`${guard.name}: fallback`, fallback);
+  const run = (args: unknown[], limits: CallerLimits, fellBack?: (cause: unknown) => void): Promise<unknown> =>
     call(args, {
       operation,
-      signal,
-      deadline,
+      signal: limits.signal,
+      deadline: limits.deadline,
       fallback:
-        fallback &&
-        ((cause) => {
+        answer &&
+        ((cause: unknown) => {
           fellBack?.(cause);
-          return fallback(cause, ...args);
+          return answer(cause, ...args);
         }),
     });
-
-  return Object.assign((...args: Args) => run(args), {
-    async sourced(...args: Args): Promise<Sourced<Live, Fallback>> {
+  return withLimits(
+    {},
+    async (args, limits) => {
       let origin: { source: 'live' } | { source: 'default'; cause: unknown } = { source: 'live' };
-      const value = await run(args, (cause) => {
+      const value = await run(args, limits, (cause) => {
         origin = { source: 'default', cause };
       });
-      return { ...origin, value } as Sourced<Live, Fallback>;
+      return { ...origin, value };
     },
-    with: (limits: CallerLimits) => createOperation<Args, Live, Fallback>(call, { ...site, ...limits }),
+    run,
+  );
+}
+
+function withLimits(
+  limits: CallerLimits,
+  sourced: Runner<unknown[], unknown, unknown, FallbackSource>,
+  plain: (args: unknown[], limits: CallerLimits) => Promise<unknown>,
+): AnyOperation {
+  return Object.assign((...args: unknown[]) => plain(args, limits), {
+    sourced: (...args: unknown[]) => sourced(args, limits),
+    with: (more: CallerLimits) => withLimits({ ...limits, ...more }, sourced, plain),
   });
 }

@@ -116,7 +116,7 @@ describe('errors', () => {
 
   test.each([
     [Promise.resolve(1), {}, 'the work is not a function'],
-    [never, { fallback: 5 }, 'fallback is 5; give a function'],
+    [never, { fallback: Promise.resolve(5) }, 'fallback is a promise'],
     [never, { signal: new AbortController() }, 'give an AbortSignal'],
     [never, { timeout: 10 }, "'timeout' is not an option of a call"],
     [never, { deadline: 'soon' }, "deadline is 'soon'"],

@@ -29,3 +29,8 @@ export const systemClock: Clock = {
   now: () => performance.now(),
   wakeAt: (atMs, wake) => new SystemTimer(Math.max(1, Math.ceil(atMs - performance.now())), wake),
 };
+
+/** The time of day. The system's own is asked afresh, since its monotonic time stands still while a machine is suspended. */
+export function epochMs(clock: Clock): number {
+  return clock.originMs === performance.timeOrigin ? Date.now() : clock.originMs + clock.now();
+}

@@ -1,9 +1,9 @@
 import { Document, type Pair, Scalar, type YAMLMap } from 'yaml';
 import type { ConfiguredDependency } from '../../config/load.ts';
-import { escaped } from '../../config/printable.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
 import { showCount } from '../../tuner/figures.ts';
 import type { Tuning } from '../../tuner/tune.ts';
+import { yamlText } from '../user-text.ts';
 
 /** Writes tuned settings as a `switchgear.yaml`, each value under a comment with its reason. What isn't tuned is kept from `earlier`. */
 export function configYaml(
@@ -24,9 +24,7 @@ export function configYaml(
       if (value !== undefined) options.set(option, document.createNode(value));
     dependencies.add(document.createPair(key, options));
   }
-  const text = document.toString({ lineWidth: 0, doubleQuotedMinMultiLineLength: Number.POSITIVE_INFINITY });
-  // The library leaves these raw, though YAML forbids some and a terminal obeys others. Only quoted text can hold them.
-  return text.replace(/[\x7f-\x9f\u2028\u2029\ufffe\uffff\p{Bidi_Control}]/gu, escaped);
+  return yamlText(document);
 }
 
 function optionsOf(tuning: Tuning): YAMLMap {

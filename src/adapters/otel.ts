@@ -1,0 +1,80 @@
+import { type BatchObservableCallback, type MeterProvider, metrics, trace } from '@opentelemetry/api';
+import { DURATION_BUCKETS_S, METRICS } from '../config/metrics.ts';
+import { checkExportable, Meter, type Observable, READ_KEYS } from './meter.ts';
+
+/** The options of `exportToOpenTelemetry`. */
+export interface OpenTelemetryOptions {
+  /** The global one unless given. That must be set before the call. */
+  meterProvider?: MeterProvider | undefined;
+}
+
+const exported = new WeakMap<MeterProvider, Set<Meter>>();
+
+/** Reports these dependencies' metrics, and their refusals and fallbacks as span events. It returns the function that stops that. */
+export function exportToOpenTelemetry(
+  dependencies: readonly Observable[],
+  { meterProvider = metrics.getMeterProvider() }: OpenTelemetryOptions = {},
+): () => void {
+  const all = exported.get(meterProvider) ?? new Set();
+  checkExportable('exportToOpenTelemetry()', dependencies, all);
+  const scope = meterProvider.getMeter('switchgear');
+  const histogram = scope.createHistogram(METRICS.duration.name, {
+    description: METRICS.duration.help,
+    unit: 's',
+    advice: { explicitBucketBoundaries: DURATION_BUCKETS_S },
+  });
+  const meters = dependencies.map(
+    (each) => new Meter(each, (labels) => (seconds) => histogram.record(seconds, labels)),
+  );
+
+  const instruments = READ_KEYS.map((key) => {
+    const { name, type, help: description } = METRICS[key];
+    // Prometheus exporters add `_total` to a counter, so the names come out as prom-client's do.
+    const instrument =
+      type === 'counter'
+        ? scope.createObservableCounter(name.replace(/_total$/, ''), { description })
+        : scope.createObservableGauge(name, { description, ...(name.endsWith('_seconds') && { unit: 's' }) });
+    return { key, instrument };
+  });
+  const collect: BatchObservableCallback = async (result) => {
+    const reads = instruments.flatMap(({ key, instrument }) =>
+      meters.map(async (meter) => {
+        for (const [labels, value] of await meter.read(key)) result.observe(instrument, value, labels);
+      }),
+    );
+    await Promise.all(reads);
+  };
+  const observables = instruments.map(({ instrument }) => instrument);
+  scope.addBatchObservableCallback(collect, observables);
+  exported.set(meterProvider, all);
+  for (const meter of meters) all.add(meter);
+
+  const removers = dependencies.flatMap(tellSpans);
+  return () => {
+    scope.removeBatchObservableCallback(collect, observables);
+    for (const remove of removers) remove();
+    for (const meter of meters) {
+      meter.stop();
+      all.delete(meter);
+    }
+  };
+}
+
+/** Listeners run in the caller's async context, so the active span is the caller's. */
+function tellSpans(dependency: Observable): (() => void)[] {
+  const tell = (event: string, operation: string | undefined, detail: Record<string, string | undefined>): void => {
+    const attributes = {
+      'switchgear.dependency': dependency.name,
+      ...(operation && { 'switchgear.operation': operation }),
+    };
+    trace.getActiveSpan()?.addEvent(event, { ...attributes, ...detail });
+  };
+  return [
+    dependency.on('call', ({ operation, outcome, reason }) => {
+      if (outcome === 'refused') tell('switchgear.refusal', operation, { 'switchgear.reason': reason });
+    }),
+    dependency.on('fallback', ({ operation, kind }) =>
+      tell('switchgear.fallback', operation, { 'switchgear.kind': kind }),
+    ),
+  ];
+}

@@ -1,0 +1,102 @@
+import type { Changed, EntryFilter, EntryState } from '../fallback/outbox/entries.ts';
+import type { Outbox } from '../fallback/outbox/outbox.ts';
+import { outboxJson, outboxReport } from './outbox-report.ts';
+import { type Terminal, UsageError } from './terminal.ts';
+
+/** The flags that pick entries. */
+export interface OutboxFlags {
+  dependency?: string;
+  operation?: string;
+  state?: EntryState;
+  key?: string;
+  orderingKey?: string;
+  json?: boolean;
+}
+
+/** `switchgear outbox list`. */
+export function listCommand(
+  store: string,
+  flags: OutboxFlags & { limit: number; args?: boolean },
+  terminal: Terminal,
+): Promise<void> {
+  return withOutbox(store, async (outbox) => {
+    const backlog = (await outbox.backlog()).filter(
+      ({ dependency, operation }) =>
+        (flags.dependency ?? dependency) === dependency && (flags.operation ?? operation) === operation,
+    );
+    const found = await outbox.list({ ...filterOf(flags), limit: flags.limit + 1 });
+    const listing = { backlog, entries: found.slice(0, flags.limit), more: found.length > flags.limit };
+    terminal.out((flags.json ? outboxJson : outboxReport)(listing, flags.args ?? false));
+  });
+}
+
+/** `switchgear outbox retry` and `switchgear outbox drop`. */
+export function changeCommand(
+  action: 'retry' | 'drop',
+  store: string,
+  ids: number[],
+  flags: OutboxFlags & { all?: boolean },
+  terminal: Terminal,
+): Promise<void> {
+  const filter = filterOf(flags);
+  if (ids.length > 0 && flags.all) throw new UsageError('give either ids or --all, not both');
+  if (ids.length === 0 && !flags.all) {
+    throw new UsageError(`name the entries to ${action} by id, or add --all for every one that the flags match`);
+  }
+  // A write in doubt may be applied twice by a retry, and any write is lost by a drop, so neither happens in passing.
+  if (flags.all && filter.state === undefined) {
+    throw new UsageError(`--all needs --state, such as --state dead, to say which entries to ${action}`);
+  }
+  return withOutbox(store, async (outbox) => {
+    const filters = flags.all ? [filter] : [...new Set(ids)].map((id) => ({ ...filter, id }));
+    for (const each of filters) if (!flags.all) await checkChangeable(outbox, each);
+    const results: Changed[] = [];
+    for (const each of filters) results.push(await outbox[action](each));
+    const [changed, sending] = (['changed', 'sending'] as const).map((key) =>
+      results.reduce((sum, each) => sum + each[key], 0),
+    );
+
+    const entries = `${changed} ${changed === 1 ? 'entry' : 'entries'}`;
+    const done =
+      action === 'drop' ? `Dropped ${entries}.` : `${entries} will be sent by the service, as its breaker allows.`;
+    terminal.out(flags.json ? JSON.stringify({ changed, sending }) : done);
+    if (sending) terminal.err(`warning: ${sending} being sent just now, and left alone; list them again in a moment`);
+  });
+}
+
+async function checkChangeable(outbox: Outbox, filter: EntryFilter): Promise<void> {
+  const [entry] = await outbox.list(filter);
+  if (entry !== undefined && entry.state !== 'sending') return;
+  const problem = entry ? 'is being sent just now' : 'is not in the outbox, or does not match the flags';
+  throw new UsageError(`entry ${filter.id} ${problem}, so nothing was changed; list the entries again`);
+}
+
+function filterOf({ dependency, operation, state, key, orderingKey }: OutboxFlags): EntryFilter {
+  const all = { dependency, operation, state, idempotencyKey: key, orderingKey };
+  return Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined));
+}
+
+async function withOutbox(store: string, use: (outbox: Outbox) => Promise<void>): Promise<void> {
+  const outbox = await open(store);
+  try {
+    await use(outbox);
+  } finally {
+    await outbox.close();
+  }
+}
+
+async function open(store: string): Promise<Outbox> {
+  const isPostgres = /^postgres(?:ql)?:\/\//.test(store);
+  if (!isPostgres && store.includes('://')) throw new UsageError("give a SQLite file's path, or a postgres:// URL");
+  try {
+    return isPostgres
+      ? (await import('../adapters/postgres.ts')).postgresOutbox(store, { create: false })
+      : (await import('../adapters/sqlite.ts')).sqliteOutbox(store, { create: false });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_MODULE_NOT_FOUND') throw error;
+    const driver = isPostgres ? 'pg' : 'better-sqlite3@12';
+    throw new UsageError(
+      `this store needs its driver; run the command where the service is installed, or npm install ${driver}`,
+    );
+  }
+}

@@ -1,0 +1,56 @@
+import { inspect } from 'node:util';
+import { printable } from '../config/printable.ts';
+import type { OutboxEntry } from '../fallback/outbox/entries.ts';
+import { columns } from '../report/columns.ts';
+import type { Backlog } from '../runtime/backlog.ts';
+import { showCount, showTime } from '../tuner/figures.ts';
+
+/** What `switchgear outbox list` found. */
+export interface Listing {
+  readonly backlog: readonly Backlog[];
+  readonly entries: readonly OutboxEntry[];
+  readonly more: boolean;
+}
+
+/** A listing for a person. Arguments are shown only when asked for, since they are the users' data. */
+export function outboxReport({ backlog, entries, more }: Listing, withArgs: boolean): string {
+  const held = backlog.filter(({ pending, inDoubt, dead }) => pending + inDoubt + dead > 0);
+  if (held.length === 0 && entries.length === 0) return 'No entries.';
+  const figures = held.map(({ dependency, operation, pending, inDoubt, dead, oldestAgeMs }) => [
+    printable(dependency),
+    printable(operation),
+    ...[pending, inDoubt, dead].map((count) => showCount(count)),
+    pending === 0 ? '' : showTime(oldestAgeMs),
+  ]);
+  const heading = ['dependency', 'operation', 'pending', 'in doubt', 'dead', 'oldest'];
+  return [
+    columns([heading, ...figures], ['left', 'left', 'right', 'right', 'right', 'right']),
+    ...entries.map((entry) => describe(entry, withArgs)),
+    ...(entries.length === 0 ? ['No entry matches.'] : []),
+    ...(more ? ['There are more; narrow the list with --state, or raise --limit.'] : []),
+  ].join('\n\n');
+}
+
+function describe(entry: OutboxEntry, withArgs: boolean): string {
+  const { id, state, dependency, operation, queuedAt, attempts, idempotencyKey, orderingKey, problem, args } = entry;
+  const whole = { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: Number.POSITIVE_INFINITY };
+  const lines = [
+    `${id}  ${state}  ${dependency} ${operation}  queued ${queuedAt.toISOString()}, ${showCount(attempts, 'attempt')}`,
+    `    key: ${idempotencyKey}${orderingKey === undefined ? '' : `  ordering key: ${orderingKey}`}`,
+    problem !== undefined && state !== 'sending' && `    problem: ${problem}`,
+    withArgs && `    args: ${inspect(args, { ...whole, compact: true })}`,
+  ];
+  return lines.flatMap((line) => (line ? [printable(line)] : [])).join('\n');
+}
+
+/** A listing for a program. */
+export function outboxJson({ backlog, entries, more }: Listing, withArgs: boolean): string {
+  const shown = entries.map(({ args, ...entry }) => (withArgs ? { ...entry, args } : entry));
+  return JSON.stringify({ backlog, entries: shown, more }, asJson, 2);
+}
+
+/** JSON has no form for these, and would throw or write `{}`. */
+function asJson(_key: string, value: unknown): unknown {
+  if (typeof value === 'bigint') return String(value);
+  return value instanceof Map || value instanceof Set ? [...value] : value;
+}

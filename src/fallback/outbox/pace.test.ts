@@ -1,0 +1,68 @@
+import { expect, test } from 'vitest';
+import { DEFAULTS } from '../../config/defaults.ts';
+import { backoffMs, Pace } from './pace.ts';
+
+const IDLE = { state: 'closed', probeFree: true, active: 0, max: 100 };
+
+/** Drains for some time against an upstream that takes `latencyMs`, and gives each send's time and the most at once. */
+function drain({ forMs, latencyMs = 1, healthy = true, load = IDLE, pace = new Pace(DEFAULTS.outbox, 0) }) {
+  const sentAt = [];
+  let ends = [];
+  let most = 0;
+  for (let nowMs = 0; nowMs < forMs; nowMs++) {
+    for (const _ of ends.filter((endMs) => endMs <= nowMs)) pace.ended(healthy, nowMs);
+    ends = ends.filter((endMs) => endMs > nowMs);
+    for (let room = pace.allowance({ ...load, active: load.active + ends.length }, nowMs).room; room > 0; room--) {
+      pace.began();
+      sentAt.push(nowMs);
+      most = Math.max(most, ends.push(nowMs + latencyMs));
+    }
+  }
+  return { sentAt, most };
+}
+
+test('it keeps to the rate', () => {
+  expect(drain({ forMs: 10_000 }).sentAt.length).toBeCloseTo(500, -1);
+});
+
+test('it begins with one write, and never takes over a quarter of the bulkhead', () => {
+  const { sentAt, most } = drain({ forMs: 20_000, latencyMs: 2000, load: { ...IDLE, max: 20 } });
+  expect([sentAt.filter((ms) => ms < 2000).length, most]).toEqual([1, 5]);
+});
+
+test.each([
+  [74, 100, 1],
+  [75, 100, 0],
+  [1, 2, 0],
+  [0, 1, 1],
+])('with %i of %i slots in use it sends %i at a time', (active, max, most) => {
+  expect(drain({ forMs: 1000, latencyMs: 100, load: { ...IDLE, active, max } }).most).toBe(most);
+});
+
+test('its failures alone are too few to open a default breaker', () => {
+  const { sentAt, most } = drain({ forMs: 120_000, healthy: false });
+  const busiest = Math.max(
+    ...sentAt.map((from) => sentAt.filter((ms) => ms >= from && ms < from + DEFAULTS.windowMs).length),
+  );
+  expect([most, busiest < DEFAULTS.minCalls, sentAt.length > 20]).toEqual([1, true, true]);
+});
+
+test('it sends nothing while open, and leaves the first second of half-open to live calls', () => {
+  expect(drain({ forMs: 5000, load: { ...IDLE, state: 'open', probeFree: false } }).sentAt).toEqual([]);
+  expect(drain({ forMs: 5000, load: { ...IDLE, state: 'half-open', probeFree: false } }).sentAt).toEqual([]);
+  const { sentAt, most } = drain({ forMs: 5000, latencyMs: 100, load: { ...IDLE, state: 'half-open' } });
+  expect([sentAt[0], most]).toEqual([1000, 1]);
+});
+
+test('writes held back in a long outage earn no flood', () => {
+  const pace = new Pace(DEFAULTS.outbox, 0);
+  for (let write = 0; write < 10_000; write++) pace.heldBack();
+  expect(drain({ forMs: 1000, pace }).sentAt.length).toBeLessThanOrEqual(100);
+});
+
+test('the back-off doubles up to its cap, and chance only shortens it', () => {
+  expect([1, 2, 3, 7, 5000].map((attempts) => backoffMs(DEFAULTS.outbox, attempts, 0))).toEqual([
+    1000, 2000, 4000, 60_000, 60_000,
+  ]);
+  expect(backoffMs(DEFAULTS.outbox, 1, 1)).toBe(500);
+});

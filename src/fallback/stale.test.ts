@@ -1,0 +1,269 @@
+import fc from 'fast-check';
+import Keyv from 'keyv';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { fail, guarded, never, rejection, watch } from '../../test/support/calls.ts';
+import { stale } from '../index.ts';
+
+/** A read whose work can be swapped. */
+function read(options = {}, shared = guarded({ breaker: { minCalls: 1000 } }), name = 'price') {
+  const upstream = { work: (...args) => ({ args }) };
+  const fallback = stale({ maxAge: '10m', ...options });
+  const price = shared.dep.operation(name, (_, ...args) => upstream.work(...args), { fallback });
+  const answer = (work) => Object.assign(upstream, { work });
+  return { ...shared, price, answer };
+}
+
+function warnings() {
+  const spy = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  onTestFinished(() => spy.mockRestore());
+  return () => spy.mock.calls.map(([warning, { detail }]) => `${warning} ${detail}`);
+}
+
+const withStatus = (status) => () => Promise.reject(Object.assign(new Error('no'), { status }));
+
+describe.each([
+  ['in memory', () => ({})],
+  ['in Keyv', () => ({ store: new Keyv() })],
+])('a stale cache %s', (_, options) => {
+  test('serves the last good value with its age and the cause, up to maxAge', async () => {
+    const { price, answer, clock } = read(options());
+    expect(await price.sourced('a')).toEqual({ source: 'live', value: { args: ['a'] } });
+    answer(fail);
+    await clock.advance('10m');
+    expect(await price.sourced('a')).toEqual({
+      source: 'stale',
+      value: { args: ['a'] },
+      ageMs: 600_000,
+      cause: new Error('down'),
+    });
+    await clock.advance(1);
+    await expect(price('a')).rejects.toThrow('down');
+  });
+
+  test('answers for a timeout and for an open breaker', async () => {
+    const { price, answer, clock, trip } = read(options(), guarded());
+    await price('a');
+    answer(never);
+    const late = price.sourced('a');
+    await clock.advance('1s');
+    await trip();
+    const answers = [await late, await price.sourced('a')];
+    expect(answers.map(({ source, cause }) => [source, cause.code])).toEqual([
+      ['stale', 'TIMEOUT'],
+      ['stale', 'CIRCUIT_OPEN'],
+    ]);
+  });
+
+  test.each([
+    [404, 'default'],
+    [410, 'default'],
+    [400, 'stale'],
+  ])('after a %i, which its caller gets, the next failure is answered by %s', async (status, source) => {
+    for (const work of [withStatus(status), () => ({ status })]) {
+      const { price, answer, clock } = read({ ...options(), else: null });
+      await price('a');
+      answer(work);
+      expect(await price('a').catch((error) => error)).toMatchObject({ status });
+      await clock.advance(1);
+      answer(fail);
+      expect(await price.sourced('a')).toMatchObject({ source, value: source === 'stale' ? { args: ['a'] } : null });
+    }
+  });
+
+  test("no caller sees another's changes to a value", async () => {
+    const { price, answer, clock } = read(options());
+    (await price('a')).args.push('live');
+    await clock.advance(1);
+    answer(fail);
+    (await price('a')).args.push('stale');
+    expect(await price('a')).toEqual({ args: ['a'] });
+  });
+
+  test('operations and dependencies never share an entry', async () => {
+    const shared = options();
+    const first = read(shared);
+    await first.price('a');
+    await first.clock.advance(1);
+    const other = read(shared, first, 'stock');
+    other.answer(fail);
+    await expect(other.price('a')).rejects.toThrow('down');
+  });
+});
+
+test('with nothing to serve it goes on to its default, and says which answered', async () => {
+  const { price, answer, dep } = read({ else: (cause, sku) => `${cause.message} ${sku}` });
+  const kinds = [];
+  dep.on('fallback', ({ kind }) => kinds.push(kind));
+  await price('a');
+  answer(fail);
+  expect([await price('a'), await price.sourced('b')]).toMatchObject([
+    { args: ['a'] },
+    { source: 'default', value: 'down b' },
+  ]);
+  expect([kinds, dep.stats().fallbacks]).toEqual([['stale', 'default'], 2]);
+});
+
+test('a default that fails after it keeps the original cause', async () => {
+  const { price, answer } = read({ else: () => JSON.parse('{') });
+  answer(fail);
+  expect(await rejection(price('a'))).toMatchObject({ name: 'SyntaxError', cause: { message: 'down' } });
+});
+
+test('a caller who cancels gets no stale value', async () => {
+  const { price, answer } = read();
+  await price('a');
+  answer(never);
+  const controller = new AbortController();
+  const call = price.with({ signal: controller.signal })('a');
+  controller.abort('left');
+  expect(await rejection(call)).toBe('left');
+});
+
+test('falsy values are values', async () => {
+  for (const value of [undefined, null, 0, '', false]) {
+    const { price, answer } = read();
+    answer(() => value);
+    await price();
+    answer(fail);
+    expect(await price.sourced()).toMatchObject({ source: 'stale', value });
+  }
+});
+
+test('two different argument lists never share an entry', async () => {
+  const alike = [
+    1,
+    '1',
+    1n,
+    [1],
+    '[1]',
+    { 0: 1 },
+    0,
+    -0,
+    null,
+    undefined,
+    Number.NaN,
+    'null',
+    'a,b',
+    'a',
+    'b',
+    {},
+    [],
+    new Map(),
+    new Map([[1, 1]]),
+    new Set([1]),
+    new Date(0),
+    new Date(0).toJSON(),
+    { a: undefined },
+    '\ud800',
+    '\ud801',
+    Buffer.from('1'),
+  ];
+  const picks = fc.array(fc.nat(alike.length - 1), { maxLength: 2 });
+  await fc.assert(
+    fc.asyncProperty(fc.uniqueArray(picks, { selector: String, minLength: 40 }), async (lists) => {
+      const { price, answer } = read();
+      for (const list of lists) {
+        answer(() => list);
+        await price(...list.map((index) => alike[index]));
+      }
+      answer(fail);
+      for (const list of lists) expect(await price(...list.map((index) => alike[index]))).toEqual(list);
+    }),
+    { seed: 1, numRuns: 30 },
+  );
+});
+
+test("arguments that can't be told apart ask for a key, before the work runs", async () => {
+  class User {
+    id = 1;
+  }
+  const { price, dep } = read();
+  await expect(price(new User())).rejects.toThrow(/inventory: price: .*\[0\] is an instance of User.*key:/);
+  await expect(read({ key: (user) => user.ID }).price(new User())).rejects.toThrow('it is undefined');
+  expect(dep.stats().calls).toBe(0);
+
+  const keyed = read({ key: (user) => user.id });
+  keyed.answer(() => 'found');
+  await keyed.price(new User());
+  keyed.answer(fail);
+  expect(await keyed.price(new User())).toBe('found');
+});
+
+test.each([
+  ['a newer value', () => 'new', 'new'],
+  ['a 404', withStatus(404), null],
+])('a slow call does not undo %s from a later call', async (_, later, expected) => {
+  const { price, answer, clock } = read({ else: null });
+  answer(() => clock.sleep(500).then(() => 'old'));
+  const slow = price('a');
+  answer(later);
+  await price('a').catch(() => {});
+  await clock.advance(500);
+  answer(fail);
+  expect([await slow, await price('a')]).toEqual(['old', expected]);
+});
+
+test.each([{ maxEntries: 2 }, { maxBytes: 2500 }])('%j drops the value used longest ago', async (limit) => {
+  const { price, answer } = read({ ...limit, else: 'gone' });
+  answer((sku) => sku.repeat(1000));
+  for (const sku of 'abac') await price(sku);
+  answer(fail);
+  expect((await Promise.all([...'abc'].map((sku) => price(sku)))).map((value) => value[0])).toEqual(['a', 'g', 'c']);
+});
+
+test("a value that can't be kept is still returned, displaces the older one, and is reported once", async () => {
+  const heard = warnings();
+  const { price, answer } = read();
+  await price('a');
+  answer(() => new Response('once'));
+  expect([await (await price('a')).text(), await (await price('a')).text()]).toEqual(['once', 'once']);
+  answer(fail);
+  await expect(price('a')).rejects.toThrow('down');
+  expect(heard()).toEqual([expect.stringMatching(/keeping a value of price.*instance of Response/)]);
+});
+
+test.each([
+  ['throws', () => JSON.parse('{')],
+  ['rejects', fail],
+  ['hangs', never],
+  ['holds rubbish', () => '1 rubbish'],
+])('a store that %s harms no live call, and leaves the original cause', async (_, behave) => {
+  warnings();
+  const { price, answer, clock } = read({ store: { get: behave, set: behave, delete: behave } });
+  expect(await price('a')).toEqual({ args: ['a'] });
+  answer(withStatus(503));
+  const failed = watch(price('a'));
+  await clock.advance(250);
+  expect(failed.error.status).toBe(503);
+});
+
+test('a store that hangs is not handed values without end, and never sees the arguments', async () => {
+  const set = vi.fn(never);
+  const { price, answer } = read({ store: { get: never, set, delete: never } });
+  answer(() => 1);
+  for (let call = 0; call < 1500; call++) await price('secret', call);
+  expect([set.mock.calls.length, JSON.stringify(set.mock.calls).includes('secret')]).toEqual([1000, false]);
+});
+
+test('an entry of format 1 still reads', async () => {
+  const shared = guarded();
+  const entries = new Map([
+    ['switchgear:stale:1:zyPt5B97qGY4avT3U7ob8_uSyh0tB8B75KZzQw9A_kE', `${shared.clock.originMs} [{"cents":1},250]`],
+  ]);
+  const { price, answer } = read({ store: entries }, shared);
+  answer(fail);
+  expect(await price('a')).toEqual({ cents: 250 });
+});
+
+test.each([
+  [() => stale({}), 'stale(): maxAge is missing'],
+  [() => stale({ maxAge: '1m', max_age: 1 }), 'write it as maxAge'],
+  [
+    () => stale({ maxAge: '1m', store: 'redis://:secret@cache' }),
+    /^stale\(\): store must have get, set and delete[^:]*$/,
+  ],
+  [() => guarded().dep.call(fail, { fallback: stale({ maxAge: '1m' }) }), 'give them to operation()'],
+  [() => guarded().dep.operation('a', fail, { fallback: [stale({ maxAge: '1m' }), null] }), 'else'],
+])('a mistake is named at once: case %#', async (make, message) => {
+  await expect(async () => make()).rejects.toThrow(message);
+});

@@ -1,0 +1,20 @@
+/** What an outbox holds for one operation. */
+export interface Backlog {
+  readonly dependency: string;
+  readonly operation: string;
+  /** Writes that the outbox will see through by itself. */
+  readonly pending: number;
+  /** Writes that may have been applied, and wait for a person. */
+  readonly inDoubt: number;
+  /** Writes that the upstream refused for good. */
+  readonly dead: number;
+  /** How long ago the oldest pending write was queued; 0 with none. */
+  readonly oldestAgeMs: number;
+}
+
+/** An outbox as a dependency that uses it sees it. */
+export interface Drain {
+  backlog(): Promise<Backlog[]>;
+  /** Stops sending, and waits until each write under way is delivered or stored. */
+  stop(): Promise<void>;
+}

@@ -1,0 +1,78 @@
+import type { Verdict } from '../core/verdict.ts';
+import type { CallerLimits } from './call-options.ts';
+import type { Guard } from './guard.ts';
+import type { Write } from './write.ts';
+
+/** Where a value came from, if not from the dependency just now. */
+export type FallbackSource = 'stale' | 'queued' | 'default';
+
+/** An operation's value, and where it came from. */
+export type Sourced<Live, Fallback, Source extends FallbackSource = 'default'> =
+  | { readonly source: 'live'; readonly value: Live }
+  | {
+      stale: { readonly source: 'stale'; readonly value: Live; readonly cause: unknown; readonly ageMs: number };
+      queued: {
+        readonly source: 'queued';
+        readonly value: Fallback;
+        /** Undefined for a write that was not tried, because it had to go behind others. */
+        readonly cause: unknown;
+        readonly idempotencyKey: string;
+      };
+      default: { readonly source: 'default'; readonly value: Fallback; readonly cause: unknown };
+    }[Source];
+
+/** What a strategy learns of a call that it makes. The call fills it in, and runs no fallback itself. */
+export class Report {
+  readonly write: Write | undefined;
+  /** Whether the work began. */
+  ran = false;
+  /** Whether the call ended in a way that asks for the fallback. It then rejects with the cause. */
+  failed = false;
+  /** Undefined unless the work ended in time. */
+  verdict: Verdict | undefined;
+  status: number | undefined;
+
+  constructor(write?: Write) {
+    this.write = write;
+  }
+}
+
+/** An operation as its strategy sees it. */
+export interface Site<Args extends unknown[], Live> {
+  readonly guard: Guard;
+  readonly operation: string;
+  readonly idempotent: boolean;
+  call(args: Args, limits: CallerLimits, report: Report): Promise<Live>;
+}
+
+/** Makes one call of an operation, fallback and all. */
+export type Runner<Args extends unknown[], Live, Fallback, Source extends FallbackSource> = (
+  args: Args,
+  limits: CallerLimits,
+) => Promise<Sourced<Live, Fallback, Source>>;
+
+/** A fallback that takes part in every call of its operation: what `stale`, `queue` and `reconcile` make. */
+export interface Strategy<Args extends unknown[], Live, Fallback, Source extends FallbackSource> {
+  readonly attachStrategy: (site: Site<Args, Live>) => Runner<Args, Live, Fallback, Source>;
+}
+
+/**
+ * A strategy as its maker returns it. The signature can't be called. It makes TypeScript look at `stale({ … })` only
+ * after the operation's work, so that the callbacks in the options get the types of the work's arguments.
+ */
+export type StrategyOption<Args extends unknown[], Live, Fallback, Source extends FallbackSource> = {
+  (this: never, cause: never): never;
+  readonly attachStrategy: Strategy<Args, Live, Fallback, Source>['attachStrategy'];
+};
+
+/** Makes a strategy from what it does for each operation that is given it. */
+export function strategy<Args extends unknown[], Live, Fallback, Source extends FallbackSource>(
+  attachStrategy: (site: Site<Args, Live>) => Runner<Args, Live, Fallback, FallbackSource>,
+): StrategyOption<Args, Live, Fallback, Source> {
+  return { attachStrategy } as StrategyOption<Args, Live, Fallback, Source>;
+}
+
+/** Tells a strategy from a default. */
+export function isStrategy(fallback: unknown): fallback is Strategy<unknown[], unknown, unknown, FallbackSource> {
+  return typeof fallback === 'object' && fallback !== null && 'attachStrategy' in fallback;
+}

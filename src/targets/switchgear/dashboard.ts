@@ -1,0 +1,106 @@
+import { METRICS, type MetricKey } from '../../config/metrics.ts';
+
+interface Panel {
+  readonly title: string;
+  readonly unit: string;
+  /** Each query with its legend. */
+  readonly queries: readonly (readonly [expr: string, legend: string])[];
+}
+
+const DATASOURCE = { type: 'prometheus', uid: '$datasource' };
+
+const series = (key: MetricKey, suffix = '', ...matchers: string[]): string =>
+  `${METRICS[key].name}${suffix}{${['job=~"$job"', 'dependency=~"$dependency"', ...matchers].join(', ')}}`;
+
+function rate(key: MetricKey, label: string): Panel['queries'][number] {
+  return [`sum by (dependency, ${label}) (rate(${series(key)}[$__rate_interval]))`, `{{dependency}} {{${label}}}`];
+}
+
+function latency(quantile: number): Panel['queries'][number] {
+  const buckets = `sum by (dependency, operation, le) (rate(${series('duration', '_bucket')}[$__rate_interval]))`;
+  return [`histogram_quantile(${quantile}, ${buckets}) >= 0`, `{{dependency}} {{operation}} p${quantile * 100}`];
+}
+
+const PANELS: readonly Panel[] = [
+  {
+    title: 'Instances whose breaker is not closed',
+    unit: 'short',
+    queries: [[`sum by (dependency, state) (${series('state', '', 'state!="closed"')})`, '{{dependency}} {{state}}']],
+  },
+  {
+    title: 'Trips',
+    unit: 'short',
+    queries: [[`sum by (dependency) (increase(${series('trips')}[$__rate_interval]))`, '{{dependency}}']],
+  },
+  { title: 'Calls', unit: 'reqps', queries: [rate('calls', 'outcome')] },
+  { title: 'Latency', unit: 's', queries: [latency(0.5), latency(0.99)] },
+  { title: 'Timeouts', unit: 'reqps', queries: [rate('timeouts', 'phase')] },
+  { title: 'Refusals', unit: 'reqps', queries: [rate('refusals', 'reason')] },
+  { title: 'Fallbacks', unit: 'reqps', queries: [rate('fallbacks', 'kind')] },
+  {
+    title: 'Bulkhead use, on the fullest instance',
+    unit: 'percentunit',
+    queries: [[`max by (dependency) (${series('bulkheadActive')} / ${series('bulkheadMax')})`, '{{dependency}}']],
+  },
+  {
+    title: 'Writes in the fullest outbox',
+    unit: 'short',
+    queries: [
+      [`max by (dependency, operation, state) (${series('outboxWrites')})`, '{{dependency}} {{operation}} {{state}}'],
+    ],
+  },
+  {
+    title: 'Oldest pending write',
+    unit: 's',
+    queries: [[`max by (dependency) (${series('outboxAge')})`, '{{dependency}}']],
+  },
+  { title: 'Deliveries from the outbox', unit: 'reqps', queries: [rate('deliveries', 'outcome')] },
+  {
+    title: 'Outbox reachable',
+    unit: 'bool_yes_no',
+    queries: [[`min by (dependency) (${series('outboxUp')})`, '{{dependency}}']],
+  },
+];
+
+function variable(name: string): object {
+  const query = `label_values(${METRICS.state.name}, ${name})`;
+  const current = { text: 'All', value: '$__all' };
+  return {
+    name,
+    type: 'query',
+    datasource: DATASOURCE,
+    query,
+    refresh: 2,
+    multi: true,
+    includeAll: true,
+    allValue: '.*',
+    current,
+  };
+}
+
+/** The Grafana dashboard, as JSON. */
+export function dashboard(): string {
+  const panels = PANELS.map(({ title, unit, queries }, index) => ({
+    id: index + 1,
+    type: 'timeseries',
+    title,
+    datasource: DATASOURCE,
+    gridPos: { x: (index % 2) * 12, y: Math.floor(index / 2) * 8, w: 12, h: 8 },
+    fieldConfig: { defaults: { unit, min: 0 }, overrides: [] },
+    options: { tooltip: { mode: 'multi', sort: 'desc' } },
+    targets: queries.map(([expr, legendFormat], query) => ({ refId: 'AB'[query], expr, legendFormat })),
+  }));
+  const board = {
+    uid: 'switchgear',
+    title: 'Switchgear',
+    schemaVersion: 39,
+    graphTooltip: 1,
+    time: { from: 'now-1h', to: 'now' },
+    refresh: '30s',
+    templating: {
+      list: [{ name: 'datasource', type: 'datasource', query: 'prometheus' }, variable('job'), variable('dependency')],
+    },
+    panels,
+  };
+  return `${JSON.stringify(board, null, 2)}\n`;
+}

@@ -1,0 +1,142 @@
+import { CONFIG_FILE } from '../../config/load.ts';
+import { stringLiteral } from '../user-text.ts';
+
+/** The fallbacks that `tune` can write. */
+export const FALLBACK_KINDS = ['stale', 'default', 'none', 'queue', 'reconcile'] as const;
+
+/** How the service reaches the dependency: over HTTP, or through any other client, such as a database's. */
+export const CLIENTS = ['http', 'other'] as const;
+
+/** What a log can't say about the code to write. */
+export interface ModuleChoice {
+  readonly fallback: (typeof FALLBACK_KINDS)[number];
+  readonly client: (typeof CLIENTS)[number];
+}
+
+interface Kind {
+  readonly imports: readonly string[];
+  readonly writes: boolean;
+  readonly parameters: readonly string[];
+  readonly options: readonly string[];
+}
+
+const OUTBOX = [
+  "// From sqliteOutbox() in 'switchgear/sqlite', or postgresOutbox() in 'switchgear/postgres'.",
+  'outbox: Outbox,',
+];
+const IDEMPOTENT = [
+  '// A write that may have been sent gives its caller WRITE_IN_DOUBT. Make this true only if the upstream',
+  '// applies each idempotency key once; then every failed write is queued.',
+  'idempotent: false,',
+];
+
+const KINDS: Readonly<Record<ModuleChoice['fallback'], Kind>> = {
+  stale: {
+    imports: ['stale'],
+    writes: false,
+    parameters: [],
+    options: [
+      '// The last good value for the same argument. maxAge is assumed: set it to what your users can bear.',
+      "fallback: stale({ maxAge: '10m' }),",
+    ],
+  },
+  default: {
+    imports: [],
+    writes: false,
+    parameters: [],
+    options: [
+      '// The answer while the dependency is unwell: any plain value, or a function of the cause.',
+      'fallback: null,',
+    ],
+  },
+  none: {
+    imports: [],
+    writes: false,
+    parameters: [],
+    options: ['// No fallback: while the breaker is open, a call fails at once with CIRCUIT_OPEN and retryAfterMs.'],
+  },
+  queue: {
+    imports: ['type Outbox', 'queue'],
+    writes: true,
+    parameters: OUTBOX,
+    options: [
+      ...IDEMPOTENT,
+      '// The caller gets { queued: true } once the write is on disk.',
+      'fallback: queue({ outbox }),',
+    ],
+  },
+  reconcile: {
+    imports: ['type Outbox', 'reconcile'],
+    writes: true,
+    parameters: [
+      ...OUTBOX,
+      '// These hear what became of a queued write. After a crash they may hear it twice.',
+      'onResult: (result: unknown, write: { idempotencyKey: string }) => unknown,',
+      'onRefusal: (error: Error, write: { idempotencyKey: string }) => unknown,',
+    ],
+    options: [
+      ...IDEMPOTENT,
+      'fallback: reconcile({',
+      '  outbox,',
+      "  provisional: ({ idempotencyKey }) => ({ status: 'pending' as const, idempotencyKey }),",
+      '  onResult,',
+      '  onRefusal,',
+      '}),',
+    ],
+  },
+};
+
+const READ_RESPONSE = [
+  '  const text = await response.text();',
+  "  if (!response.ok) throw Object.assign(new Error('HTTP ' + response.status), { status: response.status });",
+  "  return text === '' ? null : JSON.parse(text);",
+  '},',
+];
+const HTTP_READ = [
+  'async ({ fetch }, path: string): Promise<unknown> => {',
+  '  const response = await fetch(path);',
+  ...READ_RESPONSE,
+];
+const HTTP_WRITE = [
+  'async ({ fetch }, path: string, body: unknown): Promise<unknown> => {',
+  "  const headers = { 'content-type': 'application/json' };",
+  "  const response = await fetch(path, { method: 'POST', headers, body: JSON.stringify(body) });",
+  ...READ_RESPONSE,
+];
+const OWN_WORK = [
+  '// Give your client context.signal, and context.timeout.read as its own timeout.',
+  'work: (context: CallContext, input: Input) => Promise<Output>,',
+];
+
+/** A TypeScript module with the guarded dependency and one operation, whose fallback is of the chosen kind. */
+export function guardModule(name: string, { fallback, client }: ModuleChoice): string {
+  const kind = KINDS[fallback];
+  const http = client === 'http';
+  const operation = kind.writes ? 'write' : 'read';
+  const literal = stringLiteral(name);
+  const imports = [...(http ? [] : ['type CallContext', 'dependency']), ...kind.imports];
+  const indented = (depth: number, lines: readonly string[]): string[] =>
+    lines.map((line) => '  '.repeat(depth) + line);
+  return [
+    `// This file is yours to edit. The timeouts, the breaker and the bulkhead come from ${CONFIG_FILE}.`,
+    ...(imports.length === 0 ? [] : [`import { ${imports.join(', ')} } from 'switchgear';`]),
+    "import type { Config } from 'switchgear/config';",
+    ...(http ? ["import { httpDependency } from 'switchgear/http';"] : []),
+    '',
+    "/** Call it once, with loadConfig(path) from 'switchgear/config', and share what it returns. */",
+    `export function guard${http ? '' : '<Input, Output>'}(`,
+    ...indented(1, ['config: Config,', ...(http ? ['origin: string,'] : OWN_WORK), ...kind.parameters]),
+    ') {',
+    `  const name = ${literal};`,
+    `  const guarded = ${http ? 'httpDependency(name, config.httpOptions(name, { origin }))' : 'dependency(name, config.options(name))'};`,
+    `  const ${operation} = guarded.operation(`,
+    ...indented(2, [`'${operation}',`, ...(http ? (kind.writes ? HTTP_WRITE : HTTP_READ) : ['work,']), '{']),
+    ...indented(3, kind.options),
+    '    },',
+    '  );',
+    '  // Give `dependency` to exportToPrometheus() or exportToOpenTelemetry(): the alert rules need its metrics.',
+    `  return { dependency: guarded, ${operation} };`,
+    '}',
+    '',
+  ].join('\n');
+}

@@ -1,0 +1,28 @@
+import { createHash } from 'node:crypto';
+import type { Document } from 'yaml';
+import { escaped } from '../config/printable.ts';
+
+// A dependency's name comes from a log, and may hold anything. These keep it text in the files that are written.
+
+/** A YAML document as text, with no line folded. Users' words in it must stand between double quotes. */
+export function yamlText(document: Document): string {
+  return visible(document.toString({ lineWidth: 0, doubleQuotedMinMultiLineLength: Number.POSITIVE_INFINITY }));
+}
+
+/** A string literal for TypeScript or PromQL. */
+export function stringLiteral(text: string): string {
+  return visible(JSON.stringify(text));
+}
+
+/** The start of a file's name, which is safe on every system and differs for every dependency. */
+export function fileStem(name: string): string {
+  const words = name.toLowerCase().match(/[a-z0-9_]+/g) ?? ['dependency'];
+  const stem = words.join('-').slice(0, 40);
+  const isDevice = /^(?:con|prn|aux|nul|(?:com|lpt)\d)$/.test(stem);
+  return stem === name && !isDevice ? stem : `${stem}-${createHash('sha256').update(name).digest('hex').slice(0, 8)}`;
+}
+
+/** The libraries leave these characters raw, though YAML forbids some and a terminal obeys others. */
+function visible(text: string): string {
+  return text.replace(/[\x7f-\x9f\u2028\u2029\ufffe\uffff\p{Bidi_Control}]/gu, escaped);
+}

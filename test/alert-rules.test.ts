@@ -1,0 +1,162 @@
+import { spawnSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { alertRules } from '../src/targets/switchgear/alert-rules.ts';
+import { scratchFolder } from './support/scratch.ts';
+
+const SHIPPED = readFileSync('monitoring/alerts.yaml', 'utf8');
+
+// One sample a minute. A case lists the minutes at which its alert fires, and those at which it is quiet.
+const closed = (values) => ({ 'state{state="closed"}': values });
+const calls = { 'calls_total{operation="a",outcome="success"}': '0+100x30' };
+const pending = (values, age) => ({
+  'outbox_writes{operation="a",state="pending"}': values,
+  'outbox_oldest_age_seconds{operation="a"}': age,
+});
+const bulkhead = (active, refusals) => ({
+  'bulkhead_active{}': active,
+  'bulkhead_max{}': '10x30',
+  'refusals_total{operation="a",reason="bulkhead-full"}': refusals,
+});
+
+const CASES = {
+  SwitchgearCircuitOpened: [
+    ['a trip that no scrape saw open', { 'trips_total{}': '0x10 1x20', ...closed('1x30') }, [11, 14], [10, 17]],
+    [
+      'a trip before the first scrape',
+      { 'trips_total{}': '_x10 1x20', 'last_trip_timestamp_seconds{}': '_x10 590x20' },
+      [10, 14],
+      [9, 16],
+    ],
+    [
+      'an old trip that Prometheus sees for the first time',
+      { 'trips_total{}': '_x20 1x10', 'last_trip_timestamp_seconds{}': '_x20 60x10' },
+      [],
+      [20, 22],
+    ],
+    ['a restart', { 'trips_total{}': '3x10 0x20' }, [], [11, 13]],
+  ],
+  SwitchgearCircuitStuckOpen: [
+    [
+      'one long cooldown',
+      { ...closed('0x20 1x10'), 'state{state="open"}': '1x20 0x10', 'trips_total{}': '1x30' },
+      [10, 20],
+      [9, 21],
+    ],
+    [
+      'probes that keep failing between scrapes',
+      { ...closed('0x30'), 'state{state="open"}': '0x30', 'trips_total{}': '1+1x30' },
+      [12],
+      [9],
+    ],
+    [
+      'half-open with no calls',
+      { ...closed('1 0x30'), 'state{state="open"}': '0 1 0x30', 'trips_total{}': '0 1x30' },
+      [],
+      [11, 12, 25],
+    ],
+    ['tripping but closing', { ...closed('1x30'), 'state{state="open"}': '0x30', 'trips_total{}': '1+1x30' }, [], [25]],
+  ],
+  SwitchgearCircuitFlapping: [
+    ['three openings', { 'transitions_total{from="closed",to="open"}': '0x15 1x2 2x2 3x20' }, [22, 28], [21, 33]],
+    [
+      'one long outage',
+      {
+        'transitions_total{from="closed",to="open"}': '0 1x30',
+        'transitions_total{from="half-open",to="open"}': '0+1x30',
+      },
+      [],
+      [10, 20],
+    ],
+  ],
+  SwitchgearHighFallbackRate: [
+    ['a fifth of the calls', { ...calls, 'fallbacks_total{operation="a",kind="stale"}': '0+20x30' }, [7, 30], [4]],
+    ['a twentieth', { ...calls, 'fallbacks_total{operation="a",kind="stale"}': '0+5x30' }, [], [30]],
+    [
+      'a handful of calls',
+      {
+        'calls_total{operation="a",outcome="failure"}': '0+0.5x30',
+        'fallbacks_total{operation="a",kind="stale"}': '0+0.5x30',
+      },
+      [],
+      [30],
+    ],
+  ],
+  SwitchgearHighTimeoutRate: [
+    ['a tenth of the calls', { ...calls, 'timeouts_total{operation="a",phase="read"}': '0+10x30' }, [7, 30], [4]],
+    ['a fiftieth', { ...calls, 'timeouts_total{operation="a",phase="read"}': '0+2x30' }, [], [30]],
+  ],
+  SwitchgearBulkheadSaturated: [
+    ['nearly full', bulkhead('9x20 2x10', '0x30'), [5, 20], [4, 21]],
+    ['full only between scrapes', bulkhead('1x30', '0+3x30'), [7], [4]],
+    ['one burst', bulkhead('1x30', '0x10 50x20'), [], [11, 15, 16, 17]],
+  ],
+  SwitchgearOutboxGrowing: [
+    ['filling', pending('0+50x30', '0+60x30'), [13, 30], [9]],
+    ['draining', pending('3000-50x30', '3000x30'), [], [15, 30]],
+    ['keeping up', pending('0+1x30', '1x30'), [], [30]],
+  ],
+  SwitchgearOutboxStalled: [['a write that gets nowhere', pending('1x30', '3000+60x30'), [11], [10]]],
+  SwitchgearOutboxNeedsDecision: [
+    ['a dead letter', { 'outbox_writes{operation="a",state="dead"}': '0x5 1x5 0x5' }, [6], [5, 12]],
+    ['a write in doubt', { 'outbox_writes{operation="a",state="in-doubt"}': '0x5 1x5' }, [6], [5]],
+    ['pending writes', pending('9x30', '9x30'), [], [20]],
+  ],
+  SwitchgearOutboxDown: [['a store that stays away', { 'outbox_up{}': '1 0 1x5 0x10' }, [10], [1, 2, 9]]],
+};
+
+/** Runs promtool's unit tests on some rules, for a dependency of this name, and gives what it has to complain of. */
+function promtool(rules, alert, dependency, series, firing, quiet) {
+  const own = `job="shop",dependency=${JSON.stringify(dependency)}`;
+  const input_series = Object.entries(series).map(([name, values]) => ({
+    series: `switchgear_${name.replace('{', `{${own},instance="a",`)}`,
+    values,
+  }));
+  const expr = `count(ALERTS{alertname="${alert}",alertstate="firing",${own}})`;
+  const at = (minute, exp_samples) => ({ expr, eval_time: `${minute}m`, exp_samples });
+  const promql_expr_test = [
+    ...firing.map((minute) => at(minute, [{ labels: '{}', value: 1 }])),
+    ...quiet.map((minute) => at(minute, [])),
+  ];
+  const cwd = scratchFolder();
+  writeFileSync(join(cwd, 'rules.yaml'), rules);
+  writeFileSync(
+    join(cwd, 'test.yaml'),
+    stringify({ rule_files: ['rules.yaml'], tests: [{ interval: '1m', input_series, promql_expr_test }] }),
+  );
+  const { status, stdout, stderr, error } = spawnSync('promtool', ['test', 'rules', 'test.yaml'], {
+    cwd,
+    encoding: 'utf8',
+  });
+  return status === 0 ? '' : `${error ?? stdout + stderr}`;
+}
+
+test('every rule has a case in which it fires and one in which it is quiet', () => {
+  const covered = Object.keys(CASES).filter((alert) =>
+    [2, 3].every((list) => CASES[alert].some((each) => each[list].length > 0)),
+  );
+  expect(covered).toEqual(parse(SHIPPED).groups[0].rules.map(({ alert }) => alert));
+});
+
+test.each(Object.entries(CASES).flatMap(([alert, cases]) => cases.map((each) => [alert, ...each])))(
+  '%s on %s',
+  (alert, _, series, firing, quiet) => {
+    expect(promtool(SHIPPED, alert, 'payments', series, firing, quiet)).toBe('');
+    expect(promtool(alertRules(['catalog', 'payments']), alert, 'payments', series, firing, quiet)).toBe('');
+  },
+);
+
+test.each([
+  'a.b',
+  'GET /items/{id}?x=(1|2)*',
+  'say "hi" \\ \'there\' # no',
+  '{{ .Value }}: [ $1',
+  'two\nlines\t日本😀',
+])('rules for the dependency %j fire for it and for no other', (name) => {
+  const [, series] = CASES.SwitchgearCircuitOpened[0];
+  const rules = alertRules([name, 'other\u202e']);
+  expect(promtool(rules, 'SwitchgearCircuitOpened', name, series, [11], [10])).toBe('');
+  expect(promtool(rules, 'SwitchgearCircuitOpened', 'a-b', series, [], [11])).toBe('');
+});

@@ -1,0 +1,65 @@
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { postgresOutbox } from '../../src/adapters/postgres.ts';
+import { sqliteOutbox } from '../../src/adapters/sqlite.ts';
+import { httpDependency } from '../../src/http/index.ts';
+import { queue } from '../../src/index.ts';
+import { faultyUpstream } from '../../src/testing/index.ts';
+import { scratchFolder } from './scratch.ts';
+import { eventually, postgres } from './servers.ts';
+
+export const newFile = () => join(scratchFolder(), 'outbox.db');
+
+/** Both kinds of store, each with a function that gives a new, empty place for one. `server()` is the PostgreSQL behind it. */
+export function bothStores(...settings) {
+  let server;
+  beforeAll(async () => {
+    server = await postgres(...settings);
+  });
+  afterAll(() => server?.remove());
+  const stores = [
+    ['SQLite', async () => newFile()],
+    ['PostgreSQL', () => server.newDatabase()],
+  ];
+  return { stores, server: () => server };
+}
+
+/** An outbox that is quick to try again, and is closed when the test ends. */
+export function open(place, options = {}) {
+  const make = place.startsWith('postgres:') ? postgresOutbox : sqliteOutbox;
+  const outbox = make(place, { rate: 1000, backoff: { initial: 10, max: 40 }, ...options });
+  onTestFinished(() => outbox.close());
+  return outbox;
+}
+
+export async function upstreamOf(handler) {
+  const upstream = await faultyUpstream(handler);
+  onTestFinished(() => upstream.close());
+  return Object.assign(upstream, {
+    bodies: () => upstream.requests.map(({ body }) => JSON.parse(body)),
+    keys: () => upstream.requests.map(({ headers }) => headers['idempotency-key']),
+  });
+}
+
+export const post = async ({ fetch }, body) =>
+  (await fetch('/charges', { method: 'POST', body: JSON.stringify(body) })).json();
+
+/** A service with one write operation. Its breaker stays closed unless told otherwise. */
+export function service(origin, outbox, { work = post, idempotent, fallback = queue, options, ...rest } = {}) {
+  const payments = httpDependency('payments', {
+    origin,
+    timeout: { read: '2s', total: '2s' },
+    breaker: { minCalls: 1_000_000 },
+    ...options,
+  });
+  onTestFinished(() => payments.close());
+  const charge = payments.operation('charge', work, { idempotent, fallback: fallback({ outbox, ...rest }) });
+  const deliveries = [];
+  payments.on('delivery', ({ outcome }) => deliveries.push(outcome));
+  return { payments, charge, deliveries };
+}
+
+export const states = async (outbox) => (await outbox.list()).map(({ state }) => state);
+
+/** Waits until the outbox holds entries in just these states. */
+export const settlesTo = (outbox, expected) => eventually(async () => expect(await states(outbox)).toEqual(expected));
