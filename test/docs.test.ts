@@ -1,9 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { program } from '../src/cli/main.ts';
 import { DEFAULTS } from '../src/config/defaults.ts';
 import { parseDuration } from '../src/config/duration.ts';
 import { loadConfig } from '../src/config/index.ts';
+import { METRICS } from '../src/config/metrics.ts';
 import { httpDependency } from '../src/http/index.ts';
 import { json } from './support/command.ts';
 import { scratchFile } from './support/scratch.ts';
@@ -29,9 +31,37 @@ test('the table of settings has every option, with its real default', () => {
   }
 });
 
+test('the tables of cache and outbox options have the real defaults', () => {
+  for (const [name, defaults, count] of [
+    ['fallbacks.md', DEFAULTS.stale, 2],
+    ['outbox.md', DEFAULTS.outbox, 7],
+  ]) {
+    const rows = [...page(name).matchAll(/^\| `([a-z][\w.]+)` \| `(\S+)` \|/gm)];
+    expect(rows).toHaveLength(count);
+    for (const [, path, shown] of rows) {
+      const value = path.split('.').reduce((group, key) => group[key], defaults);
+      expect([path, parseDuration(shown) || Number(shown) || shown]).toEqual([path, value]);
+    }
+  }
+});
+
+test('the docs have every metric with its labels, and every alert with its severity', () => {
+  const rows = (start) =>
+    [...page('metrics.md').matchAll(new RegExp(`^\\| \`(${start}\\w+)\` \\|(.*?)\\|`, 'gm'))].map(([, name, cell]) => [
+      name,
+      ...(cell.match(/\w+/g) ?? []),
+    ]);
+  expect(rows('switchgear_')).toEqual(Object.values(METRICS).map(({ name, labels }) => [name, ...labels]));
+  const { rules } = parse(readFileSync('monitoring/alerts.yaml', 'utf8')).groups[0];
+  expect(rows('Switchgear')).toEqual(rules.map(({ alert, labels }) => [alert, labels.severity]));
+});
+
+const flagsOf = ({ commands }) =>
+  commands.flatMap((each) => [...each.options.map(({ long }) => long), ...flagsOf(each)]);
+
 test('every flag is in the docs', () => {
   const all = readdirSync('docs').map(page).join('');
-  const flags = program({}).commands.flatMap(({ options }) => options.map(({ long }) => long));
+  const flags = flagsOf(program({}));
   expect(flags.filter((flag) => !new RegExp(`${flag}(?![\\w-])`).test(all))).toEqual([]);
 });
 

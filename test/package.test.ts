@@ -1,27 +1,14 @@
-import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { install, lendPeers, pack, run, tsc } from './support/installed.ts';
 import { faultyUpstream } from './support/sockets.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'switchgear-package-'));
 const source = join(root, 'source');
-// What npm hands down to a script describes this checkout, and would misdirect the installs below.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^npm_(?:package|lifecycle|config_local_prefix)/i.test(name)),
-);
-const run = async (cwd, command, ...args) => (await promisify(execFile)(command, args, { cwd, env })).stdout;
 const GIT = ['-c', 'user.name=test', '-c', 'user.email=test@localhost', '-c', 'commit.gpgsign=false'];
-
-async function install(name, spec) {
-  const app = join(root, name);
-  mkdirSync(app);
-  writeFileSync(join(app, 'package.json'), '{ "private": true }');
-  await run(app, 'npm', 'install', '--prefer-offline', spec);
-}
 
 beforeAll(async () => {
   const files = (await run('.', 'git', 'ls-files', '--cached', '--others', '--exclude-standard'))
@@ -30,15 +17,9 @@ beforeAll(async () => {
   for (const file of files) cpSync(file, join(source, file));
   for (const args of [['init'], ['add', '.'], ['commit', '-m', 'test']]) await run(source, 'git', ...GIT, ...args);
 
-  await run('.', 'npm', 'pack', '--pack-destination', root);
-  await install(
-    'tarball',
-    join(
-      root,
-      readdirSync(root).find((name) => name.endsWith('.tgz')),
-    ),
-  );
-  await install('git', `git+${pathToFileURL(source)}`);
+  await install(join(root, 'tarball'), await pack(root));
+  await install(join(root, 'git'), `git+${pathToFileURL(source)}`);
+  lendPeers(join(root, 'tarball'));
 });
 afterAll(() => rmSync(root, { recursive: true, force: true }));
 
@@ -66,6 +47,16 @@ test.each(['tarball', 'git'])('installed from a %s, it runs the demo within a mi
   );
 });
 
+test.each([
+  ['outbox.db', 'better-sqlite3@12'],
+  ['postgres://127.0.0.1:1/shop', 'pg'],
+])('without its driver, `switchgear outbox list %s` says what to install', async (store, driver) => {
+  const { code, stderr } = await run(join(root, 'git'), 'npx', '--no', 'switchgear', 'outbox', 'list', store).catch(
+    (error) => error,
+  );
+  expect([code, stderr]).toEqual([2, expect.stringMatching(new RegExp(`^error: .*npm install ${driver}\n$`))]);
+});
+
 describe('the packed package', () => {
   const app = join(root, 'tarball');
   const script = (file, content, ...flags) => {
@@ -73,10 +64,10 @@ describe('the packed package', () => {
     return run(app, 'node', ...flags, file);
   };
 
-  test('loads every entry point as plain CommonJS, and the main one loads no undici, YAML or tuner', async () => {
+  test('loads every entry point as plain CommonJS, and the main one loads no undici, YAML, tuner or adapter', async () => {
     const content = `require('switchgear');
-      const loaded = Object.keys(require.cache).filter((path) => /undici|yaml|papaparse|tuner|luxon/.test(path));
-      for (const entry of ['http', 'config', 'testing', 'tuner', 'switchgear.schema.json']) require('switchgear/' + entry);
+      const loaded = Object.keys(require.cache).filter((path) => /undici|yaml|papaparse|tuner|luxon|sqlite|postgres|prom|otel/.test(path));
+      for (const entry of ['http', 'config', 'testing', 'tuner', 'sqlite', 'postgres', 'prometheus', 'otel', 'switchgear.schema.json', 'monitoring/dashboard.json']) require('switchgear/' + entry);
       console.log(JSON.stringify(loaded));`;
     expect(await script('load.cjs', content, '--no-experimental-require-module')).toBe('[]\n');
   });
@@ -96,7 +87,10 @@ describe('the packed package', () => {
     expect(await script('both.mjs', content)).toBe('false true true false\n'.repeat(2));
   });
 
-  const TYPED = `import { CircuitOpenError, dependency } from 'switchgear';
+  const TYPED = `import { CircuitOpenError, dependency, type Operation, type OperationOptions, type Queued, queue, reconcile, type Sourced, stale } from 'switchgear';
+    import { exportToOpenTelemetry } from 'switchgear/otel';
+    import { postgresOutbox } from 'switchgear/postgres';
+    import { exportToPrometheus } from 'switchgear/prometheus';
     import { loadConfig } from 'switchgear/config';
     import { httpDependency } from 'switchgear/http';
     import { fakeClock } from 'switchgear/testing';
@@ -117,17 +111,28 @@ describe('the packed package', () => {
       const textOrFlag: string | boolean = await shorter('a');
       const sdkFetch: typeof fetch = catalog.fetch;
       const waitMs = (error: unknown): number => (error instanceof CircuitOpenError ? error.retryAfterMs : 0);
-      return [textOrFlag, either, wrong, status, sdkFetch, waitMs, [...(await readLogs([])).traces.values()].map(profile)];
+      const plainOptions: OperationOptions<[string], null> = { fallback: () => null };
+      const plain: Operation<[string], number, null> = db.operation('a', (_, id: string) => id.length, plainOptions);
+      const plainSourced: Sourced<number, null> = await plain.sourced('a');
+      const plainSource: 'live' | 'default' = plainSourced.source;
+      const cached = await catalog.operation('b', async ({ fetch }, id: string) => (await fetch(id)).status, { fallback: stale({ maxAge: 1, key: (id) => id.length, else: 'none' as const }) }).sourced('a');
+      const ageOrValue: number | 'none' = cached.source === 'stale' ? cached.ageMs + cached.value : cached.value;
+      // @ts-expect-error a stale cache queues nothing
+      cached.source === 'queued';
+      const outbox = postgresOutbox('');
+      const pay = catalog.operation('c', async ({ idempotencyKey }, cents: number) => idempotencyKey + cents, { fallback: queue({ outbox, orderingKey: (cents) => cents.toFixed() }) });
+      const paid: string | Queued = await pay(1);
+      // @ts-expect-error a queued write has no result yet
+      const receipt: string = await pay(1);
+      const later: string | { due: number } = await db.operation('d', async (_, cents: number) => String(cents), { fallback: reconcile({ outbox, provisional: ({ args: [due] }) => ({ due }), onResult: (text, { args }) => text.repeat(args[0]), onRefusal: (error) => error.status }) })(1);
+      exportToPrometheus([db, catalog]);
+      exportToOpenTelemetry([db, catalog]);
+      return [plainSource, ageOrValue, paid, receipt, later, textOrFlag, either, wrong, status, sdkFetch, waitMs, [...(await readLogs([])).traces.values()].map(profile)];
     }`;
-  const tsc = (lib, files, ...flags) => {
-    const types = ['--typeRoots', resolve('node_modules/@types'), '--types', 'node'];
-    const args = ['--noEmit', '--strict', '--target', 'es2022', '--lib', lib, ...types, ...flags, ...files];
-    return run(app, 'node', resolve('node_modules/typescript/bin/tsc'), ...args).catch(({ stdout }) => stdout);
-  };
 
   test.each(['es2022', 'es2022,dom'])('type-checks from ESM and CommonJS with the libraries %s', async (lib) => {
     for (const file of ['use.mts', 'use.cts']) writeFileSync(join(app, file), TYPED);
-    expect(await tsc(lib, ['use.mts', 'use.cts'], '--module', 'node16')).toBe('');
+    expect(await tsc(app, lib, ['use.mts', 'use.cts'], '--module', 'node16')).toBe('');
   });
 
   const examples = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].flatMap((path) =>
@@ -140,7 +145,13 @@ describe('the packed package', () => {
       return `example-${index}.mts`;
     });
     expect(files.length).toBeGreaterThan(5);
-    expect(await tsc('es2022', files, '--module', 'nodenext')).toBe('');
+    expect(await tsc(app, 'es2022', files, '--module', 'nodenext')).toBe('');
+  });
+
+  test("the docs' tests pass", async () => {
+    const tests = examples.filter((code) => code.includes('node:assert'));
+    expect(tests).toHaveLength(2);
+    for (const code of tests) await script('example.mjs', code);
   });
 
   test("the README's example runs, and records its call", async () => {

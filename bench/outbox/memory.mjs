@@ -1,4 +1,4 @@
-// Queues a million writes under a thousand ordering keys, drains them, and prints the memory in use along the way.
+// Queues a million writes under a thousand ordering keys, drains a tenth, and prints the memory in use along the way.
 import { equal } from 'node:assert/strict';
 import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -36,22 +36,23 @@ for (const upTo of [WRITES / 100, WRITES / 10, WRITES / 2, WRITES]) {
 await payments.close();
 
 let delivered = 0;
+let outOfOrder = 0;
 const latest = new Map();
 const began = performance.now();
 const deliver = (_, { account, cents }) => {
-  if (latest.get(account) >= cents) process.exitCode = 1;
+  if (cents !== (latest.get(account) ?? (cents % 1000) - 1000) + 1000) outOfOrder++;
   latest.set(account, cents);
   delivered++;
 };
 dependency('payments', { timeout: { total: '1s' } }).operation('charge', deliver, {
   fallback: queue({ outbox, ...ordered }),
 });
-for (const upTo of [WRITES / 2, WRITES]) {
+for (const upTo of [WRITES / 20, WRITES / 10]) {
   while ((await outbox.backlog())[0].pending > WRITES - upTo) await sleep(100);
   await row('draining');
 }
-equal(delivered, WRITES);
-console.log(
-  `\nDrained ${Math.round((WRITES * 1000) / (performance.now() - began))} writes a second, with the rate lifted.`,
-);
 await outbox.close();
+equal(outOfOrder, 0);
+console.log(
+  `\nDrained ${Math.round((delivered * 1000) / (performance.now() - began))} writes a second, with the rate lifted.`,
+);

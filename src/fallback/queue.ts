@@ -81,11 +81,11 @@ function onOutbox<Args extends unknown[], Live, Answer>(
   settings: IntakeSettings & { outbox: StoredOutbox; keyHeader: string | false },
   callbacks: Callbacks | undefined,
 ): StrategyOption<Args, Live, Answer, 'queued'> {
-  return strategy<unknown[], unknown, unknown, 'queued'>((site) => {
+  return strategy((site) => {
     const lane = settings.outbox.laneOf(site.guard);
     const sender = { ...site, keyHeader: settings.keyHeader, callbacks };
     const intake = new Intake(lane, sender, settings);
     lane.join(sender);
     return (args, limits) => lane.track(intake.accept(args, limits));
-  }) as never;
+  });
 }

@@ -46,7 +46,7 @@ export function stale<Args extends unknown[], Live, Answer = never>(
   const checked = checkOptions('stale()', schema, options);
   const otherwise = checked.else === undefined ? undefined : defaultFunction('stale(): else', checked.else);
 
-  return strategy<Args, Live, Answer, never>(({ guard, operation, call }) => {
+  return strategy(({ guard, operation, call }) => {
     const cache = new StaleCache(guard, operation, checked);
     return async (args, limits) => {
       const slot = cache.open(args);
@@ -60,14 +60,14 @@ export function stale<Args extends unknown[], Live, Answer = never>(
         const found = await slot.read();
         if (found !== undefined) {
           guard.fellBack(operation, 'stale', cause);
-          return { source: 'stale', value: found.value as Live, ageMs: found.ageMs, cause };
+          return { source: 'stale', value: found.value, ageMs: found.ageMs, cause };
         }
         if (otherwise === undefined) {
           guard.fellBack(operation, 'failed', cause);
           throw cause;
         }
         const value = await runDefault(guard, operation, cause, () => otherwise(cause, ...args));
-        return { source: 'default', value: value as Answer, cause };
+        return { source: 'default', value, cause };
       } finally {
         if (report.verdict !== 'success' && (report.status === 404 || report.status === 410)) slot.drop();
         slot.close();

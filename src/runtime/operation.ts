@@ -15,8 +15,8 @@ export type ArgsOf<Work> = Work extends (context: never, ...args: infer Args) =>
 export interface OperationOptions<
   Args extends unknown[],
   Fallback,
-  Live = never,
-  Source extends FallbackSource = never,
+  Live = unknown,
+  Source extends FallbackSource = 'default',
 > {
   /** Answers in place of a call that failed, timed out or was refused: a default, `stale`, `queue` or `reconcile`. */
   fallback?: Default<Args, Fallback> | Strategy<Args, Live, Fallback, Source> | undefined;
@@ -91,7 +91,7 @@ export function createOperation(
 
 function withLimits(
   limits: CallerLimits,
-  sourced: Runner<unknown[], unknown, unknown, FallbackSource>,
+  sourced: Runner,
   plain: (args: unknown[], limits: CallerLimits) => Promise<unknown>,
 ): AnyOperation {
   return Object.assign((...args: unknown[]) => plain(args, limits), {

@@ -38,22 +38,24 @@ export class Report {
 }
 
 /** An operation as its strategy sees it. */
-export interface Site<Args extends unknown[], Live> {
+export interface Site {
   readonly guard: Guard;
   readonly operation: string;
   readonly idempotent: boolean;
-  call(args: Args, limits: CallerLimits, report: Report): Promise<Live>;
+  call(args: unknown[], limits: CallerLimits, report: Report): Promise<unknown>;
 }
 
 /** Makes one call of an operation, fallback and all. */
-export type Runner<Args extends unknown[], Live, Fallback, Source extends FallbackSource> = (
-  args: Args,
-  limits: CallerLimits,
-) => Promise<Sourced<Live, Fallback, Source>>;
+export type Runner = (args: unknown[], limits: CallerLimits) => Promise<Sourced<unknown, unknown, FallbackSource>>;
+
+/** What a strategy does for each operation that is given it. */
+type Attach = (site: Site) => Runner;
 
 /** A fallback that takes part in every call of its operation: what `stale`, `queue` and `reconcile` make. */
 export interface Strategy<Args extends unknown[], Live, Fallback, Source extends FallbackSource> {
-  readonly attachStrategy: (site: Site<Args, Live>) => Runner<Args, Live, Fallback, Source>;
+  readonly attachStrategy: unknown;
+  /** Never there: it tells TypeScript what the strategy takes from its operation, and what it answers with. */
+  readonly types?: (live: Live, ...args: Args) => [Fallback, Source];
 }
 
 /**
@@ -62,17 +64,18 @@ export interface Strategy<Args extends unknown[], Live, Fallback, Source extends
  */
 export type StrategyOption<Args extends unknown[], Live, Fallback, Source extends FallbackSource> = {
   (this: never, cause: never): never;
-  readonly attachStrategy: Strategy<Args, Live, Fallback, Source>['attachStrategy'];
+  readonly attachStrategy: unknown;
+  readonly types?: (live: Live, ...args: Args) => [Fallback, Source];
 };
 
-/** Makes a strategy from what it does for each operation that is given it. */
+/** Makes a strategy. Its types are the caller's promise. */
 export function strategy<Args extends unknown[], Live, Fallback, Source extends FallbackSource>(
-  attachStrategy: (site: Site<Args, Live>) => Runner<Args, Live, Fallback, FallbackSource>,
+  attachStrategy: Attach,
 ): StrategyOption<Args, Live, Fallback, Source> {
   return { attachStrategy } as StrategyOption<Args, Live, Fallback, Source>;
 }
 
 /** Tells a strategy from a default. */
-export function isStrategy(fallback: unknown): fallback is Strategy<unknown[], unknown, unknown, FallbackSource> {
+export function isStrategy(fallback: unknown): fallback is { readonly attachStrategy: Attach } {
   return typeof fallback === 'object' && fallback !== null && 'attachStrategy' in fallback;
 }

@@ -27,7 +27,7 @@ export interface Callbacks {
 }
 
 /** An operation whose writes this process can send. */
-export interface Sender extends Site<unknown[], unknown> {
+export interface Sender extends Site {
   readonly keyHeader: string | false;
   readonly callbacks: Callbacks | undefined;
 }

@@ -2,6 +2,7 @@ import type { Backlog } from '../../runtime/backlog.ts';
 import { decode } from '../../runtime/plain-data.ts';
 import { type Cell, query, type Steps } from './database.ts';
 import { type Placed, remove, revive } from './lifecycle.ts';
+import type { Sizes } from './sizes.ts';
 import type { Row } from './tables.ts';
 
 // What a person, or a scrape, asks of an outbox.
@@ -102,12 +103,12 @@ export function* list(filter: EntryFilter, range: IdRange, limit: number): Steps
 }
 
 /** Retries or drops the entries that match. */
-export function* change(action: 'retry' | 'drop', filter: EntryFilter, range: IdRange): Steps<Changed> {
+export function* change(action: 'retry' | 'drop', filter: EntryFilter, range: IdRange, sizes: Sizes): Steps<Changed> {
   const rows = yield* matching<Placed>('id, dependency, operation, ordering_key, state', filter, range, range[1]);
   const free = rows.filter(({ shown }) => shown !== 'sending');
   // Those behind go first: dropping the write ahead of one would change its state from what was read here.
   free.sort((a, b) => Number(b.state === 'behind') - Number(a.state === 'behind'));
-  for (const row of free) yield* action === 'drop' ? remove(row) : revive(row);
+  for (const row of free) yield* action === 'drop' ? remove(row, sizes) : revive(row);
   return { changed: free.length, sending: rows.length - free.length };
 }
 

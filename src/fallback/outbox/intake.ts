@@ -58,10 +58,10 @@ export class Intake {
     if (key !== null) await this.awaitTurn(key, signal ?? undefined, budgetMs);
     try {
       if (this.mayHavePredecessor(write) && (await this.hasPredecessor(write)))
-        return await this.store(write, args, UNTRIED);
+        return await this.enqueue(write, args, UNTRIED);
       const waitedMs = guard.clock.now() - calledAtMs;
       // A line that has moved this slowly is no place to keep callers, and a shortened attempt might end in doubt.
-      if (waitedMs > guard.settings.timeout.total || guard.closed) return await this.store(write, args, UNTRIED);
+      if (waitedMs > guard.settings.timeout.total || guard.closed) return await this.enqueue(write, args, UNTRIED);
       return await this.send(write, args, {
         signal,
         deadline: budgetMs === undefined ? undefined : budgetMs - waitedMs,
@@ -103,6 +103,7 @@ export class Intake {
       dependency: guard.name,
       operation,
       idempotency_key: this.keyOf('idempotencyKey', args) ?? randomUUID(),
+      own_key: this.settings.idempotencyKey === undefined ? 0 : 1,
       ordering_key: this.keyOf('orderingKey', args) ?? null,
       args: text,
     };
@@ -132,7 +133,7 @@ export class Intake {
   private async hasPredecessor(write: NewWrite): Promise<boolean> {
     const { mayRepeat } = this;
     try {
-      return await this.lane.database.read(function* () {
+      return await this.lane.store.read(function* () {
         return (yield* keyIsWaiting(write)) || (mayRepeat && (yield* admissionOfTwin(write)) !== undefined);
       });
     } catch (error) {
@@ -149,7 +150,7 @@ export class Intake {
     } catch (cause) {
       if (!report.failed) throw cause;
       const sent = report.ran && attempt.mayBeSent(cause);
-      if (!sent || this.sender.idempotent) return this.store(write, args, { cause, sent });
+      if (!sent || this.sender.idempotent) return this.enqueue(write, args, { cause, sent });
       throw this.inDoubt(
         write,
         'so it was not queued; if the upstream honours keys, declare it idempotent: true',
@@ -158,8 +159,8 @@ export class Intake {
     }
   }
 
-  private async store(write: NewWrite, args: unknown[], failure: Failure): Promise<Answer> {
-    const { guard, database, settings, pace } = this.lane;
+  private async enqueue(write: NewWrite, args: unknown[], failure: Failure): Promise<Answer> {
+    const { guard, store, settings, pace } = this.lane;
     const { cause } = failure;
     const idempotencyKey = write.idempotency_key;
     let value: unknown;
@@ -174,7 +175,7 @@ export class Intake {
 
     let admission: Admission;
     try {
-      admission = await database.write(() => add(write, settings.maxWrites));
+      admission = await store.write((sizes) => add(write, settings.maxWrites, sizes));
     } catch (error) {
       const { message, mayBeStored } = error as OutboxError;
       if (mayBeStored) throw this.inDoubt(write, `or may yet be, since it may have been queued: ${message}`, cause);

@@ -2,12 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigError } from '../../config/error.ts';
 import type { Backlog, Drain } from '../../runtime/backlog.ts';
 import type { Guard } from '../../runtime/guard.ts';
-import type { Database } from './database.ts';
 import { Delivery, type Sender } from './delivery.ts';
 import { backlog } from './entries.ts';
 import { dueInMs, type Settlement, settle, take } from './lifecycle.ts';
 import { Pace } from './pace.ts';
 import type { OutboxSettings } from './settings.ts';
+import type { Store } from './store.ts';
 import type { Row } from './tables.ts';
 import { Turns } from './turns.ts';
 
@@ -18,7 +18,7 @@ const SETTLE_AGAIN_MS = 250;
 /** One dependency's part of an outbox in one process. It drains from the moment that an operation joins it. */
 export class Lane implements Drain {
   readonly guard: Guard;
-  readonly database: Database;
+  readonly store: Store;
   readonly settings: OutboxSettings;
   readonly pace: Pace;
   readonly turns: Turns;
@@ -30,9 +30,9 @@ export class Lane implements Drain {
   private woken = false;
   private endNap: (() => void) | undefined;
 
-  constructor(guard: Guard, database: Database, settings: OutboxSettings) {
+  constructor(guard: Guard, store: Store, settings: OutboxSettings) {
     this.guard = guard;
-    this.database = database;
+    this.store = store;
     this.settings = settings;
     this.pace = new Pace(settings, guard.clock.now());
     this.turns = new Turns(guard);
@@ -69,7 +69,7 @@ export class Lane implements Drain {
 
   async backlog(): Promise<Backlog[]> {
     const { name: dependency } = this.guard;
-    const stored = await this.database.read(() => backlog(dependency));
+    const stored = await this.store.read(() => backlog(dependency));
     const unused = [...this.senders.keys()].filter((name) => !stored.some(({ operation }) => operation === name));
     return [
       ...stored,
@@ -100,14 +100,14 @@ export class Lane implements Drain {
 
   /** Starts the writes that may be sent now, and gives the time until it is worth looking again. */
   private async step(): Promise<number> {
-    const { guard, database, senders, holdMs } = this;
+    const { guard, store, senders, holdMs } = this;
     const { room, waitMs } = this.allowance();
     if (room === 0) return waitMs;
-    const dueMs = await database.read(() => dueInMs(guard.name, senders));
+    const dueMs = await store.read(() => dueInMs(guard.name, senders));
     if (dueMs > 0) return dueMs;
 
     const askedAtMs = guard.clock.now();
-    const rows = await database.write(() => take(guard.name, senders, room, holdMs));
+    const rows = await store.write(() => take(guard.name, senders, room, holdMs));
     // After a pause, the hold might end in mid-call, and another process would take the write or its successor.
     const inTime = guard.clock.now() - askedAtMs <= this.settings.timeout;
     for (const row of rows) void this.track(this.deliver(row, inTime && !this.stopped));
@@ -150,7 +150,7 @@ export class Lane implements Drain {
   private async settle(row: Row, settlement: Settlement, keepMs: number | undefined): Promise<boolean> {
     while (true) {
       try {
-        return await this.database.write(() => settle(row, settlement, keepMs));
+        return await this.store.write((sizes) => settle(row, settlement, keepMs, sizes));
       } catch (error) {
         this.guard.warn("writing to the outbox's store", error);
         if (this.stopped) return false;

@@ -1,10 +1,11 @@
 import { query, type Steps } from './database.ts';
+import type { Sizes } from './sizes.ts';
 import type { Row, State } from './tables.ts';
 
 // How a write enters an outbox, is taken, and leaves. Every change runs while no other process writes.
 
 /** A write that is not stored yet. */
-export type NewWrite = Pick<Row, 'dependency' | 'operation' | 'idempotency_key' | 'ordering_key' | 'args'>;
+export type NewWrite = Pick<Row, 'dependency' | 'operation' | 'idempotency_key' | 'own_key' | 'ordering_key' | 'args'>;
 
 /** What an outbox says to a new write. `queued` includes the same write a second time. */
 export type Admission = 'queued' | 'full' | 'key-in-use' | 'in-doubt';
@@ -19,36 +20,32 @@ export type Settlement =
 /** The operations that a process can send, and whether each is idempotent. */
 export type Senders = ReadonlyMap<string, { readonly idempotent: boolean }>;
 
-/** Stores a write. */
-export function* add(write: NewWrite, maxWrites: number): Steps<Admission> {
-  const { dependency, operation, idempotency_key, ordering_key, args } = write;
-  const [size] = yield* query<{ writes: number | null }>(
-    'SELECT CAST(SUM(writes) AS BIGINT) AS writes FROM switchgear_outbox_sizes WHERE dependency = ?',
-    dependency,
-  );
-  if ((size?.writes ?? 0) >= maxWrites) return (yield* admissionOfTwin(write)) ?? 'full';
+const ADD = `INSERT INTO switchgear_outbox
+  (dependency, operation, idempotency_key, own_key, ordering_key, args, queued_at, state, due_at)
+  VALUES (?, ?, ?, ?, ?, ?, NOW_MS,`;
+const ADD_WAITING = `${ADD} 'waiting', NOW_MS)`;
+const ADD_BEHIND = `${ADD} 'behind', NULL)`;
 
-  const behind = yield* keyIsWaiting(write);
-  const added = yield* query(
-    `INSERT INTO switchgear_outbox (dependency, operation, idempotency_key, ordering_key, args, queued_at, state, due_at)
-     VALUES (?, ?, ?, ?, ?, NOW_MS, ${behind ? "'behind', NULL" : "'waiting', NOW_MS"})
-     ON CONFLICT (dependency, operation, idempotency_key) DO NOTHING RETURNING id`,
-    ...[dependency, operation, idempotency_key, ordering_key, args],
-  );
-  if (added.length === 0) return (yield* admissionOfTwin(write)) ?? 'key-in-use';
+/** Stores a write. */
+export function* add(write: NewWrite, maxWrites: number, sizes: Sizes): Steps<Admission> {
+  const { dependency, operation, idempotency_key, own_key, ordering_key, args } = write;
+  const admission = yield* admissionOfTwin(write);
+  if (admission !== undefined) return admission;
+  if ((yield* sizes.of(dependency)) >= maxWrites) return 'full';
   yield* query(
-    `INSERT INTO switchgear_outbox_sizes AS sizes (dependency, operation, writes) VALUES (?, ?, 1)
-     ON CONFLICT (dependency, operation) DO UPDATE SET writes = sizes.writes + 1`,
-    ...[dependency, operation],
+    (yield* keyIsWaiting(write)) ? ADD_BEHIND : ADD_WAITING,
+    ...[dependency, operation, idempotency_key, own_key, ordering_key, args],
   );
+  sizes.change(write, 1);
   return 'queued';
 }
 
 /** The answer for a write whose idempotency key is in the outbox already. */
 export function* admissionOfTwin(write: NewWrite): Steps<Admission | undefined> {
+  if (write.own_key === 0) return undefined;
   const [twin] = yield* query<Row & { now: number }>(
     `SELECT args, state, held_until, NOW_MS AS now FROM switchgear_outbox
-     WHERE dependency = ? AND operation = ? AND idempotency_key = ?`,
+     WHERE dependency = ? AND operation = ? AND idempotency_key = ? AND own_key = 1`,
     ...[write.dependency, write.operation, write.idempotency_key],
   );
   if (twin === undefined) return undefined;
@@ -105,14 +102,14 @@ export function* take(dependency: string, senders: Senders, limit: number, holdM
 }
 
 /** Stores what became of a taken write. False if another process or a person has taken it over since. */
-export function* settle(row: Row, settlement: Settlement, holdMs?: number): Steps<boolean> {
+export function* settle(row: Row, settlement: Settlement, holdMs: number | undefined, sizes: Sizes): Steps<boolean> {
   const [current] = yield* query<Pick<Row, 'state'>>(
     "SELECT state FROM switchgear_outbox WHERE id = ? AND attempts = ? AND state NOT IN ('dead', 'behind')",
     ...[row.id, row.attempts],
   );
   if (current === undefined) return false;
   if (settlement.state === 'done') {
-    yield* remove({ ...row, ...current });
+    yield* remove({ ...row, ...current }, sizes);
     return true;
   }
   const { state, problem } = settlement;
@@ -135,12 +132,9 @@ export function* settle(row: Row, settlement: Settlement, holdMs?: number): Step
 export type Placed = Pick<Row, 'id' | 'dependency' | 'operation' | 'ordering_key'> & { readonly state: State };
 
 /** Deletes a write. */
-export function* remove(row: Placed): Steps<void> {
+export function* remove(row: Placed, sizes: Sizes): Steps<void> {
   yield* query('DELETE FROM switchgear_outbox WHERE id = ?', row.id);
-  yield* query(
-    'UPDATE switchgear_outbox_sizes SET writes = writes - 1 WHERE dependency = ? AND operation = ?',
-    ...[row.dependency, row.operation],
-  );
+  sizes.change(row, -1);
   if (row.state !== 'behind' && row.state !== 'dead') yield* letNextGo(row);
 }
 

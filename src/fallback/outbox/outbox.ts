@@ -7,7 +7,6 @@ import { count, duration, group, wrong } from '../../config/fields.ts';
 import { checkOptions } from '../../config/resolve.ts';
 import type { Backlog } from '../../runtime/backlog.ts';
 import type { Guard } from '../../runtime/guard.ts';
-import { Batcher } from './batcher.ts';
 import type { Database } from './database.ts';
 import {
   backlog,
@@ -23,6 +22,7 @@ import {
 } from './entries.ts';
 import { Lane } from './lane.ts';
 import type { OutboxSettings } from './settings.ts';
+import { Store } from './store.ts';
 
 /** The options of an outbox. The limits hold for each dependency that uses it. */
 export interface OutboxOptions {
@@ -95,21 +95,21 @@ const STRETCH = { read: 5000, write: 200 };
 /** An outbox on either database. */
 export class StoredOutbox implements Outbox {
   private readonly settings: OutboxSettings;
-  private readonly database: Database;
+  private readonly store: Store;
   private readonly lanes = new Map<string, Lane>();
   private closing: Promise<void> | undefined;
 
   /** `maker` names the function that the user called, for messages. */
   constructor(maker: string, options: OutboxOptions, open: (timeoutMs: number) => Database) {
     this.settings = checkOptions(maker, schema, options);
-    this.database = new Batcher(open(Math.ceil(this.settings.timeout)), this.settings.timeout);
+    this.store = new Store(open(Math.ceil(this.settings.timeout)), this.settings.timeout);
   }
 
   /** The part of the outbox that serves a dependency. */
   laneOf(guard: Guard): Lane {
     let lane = this.lanes.get(guard.name);
     if (lane === undefined || (lane.guard !== guard && lane.guard.closed)) {
-      lane = new Lane(guard, this.database, this.settings);
+      lane = new Lane(guard, this.store, this.settings);
       this.lanes.set(guard.name, lane);
       guard.drains = [...(guard.drains ?? []), lane];
     }
@@ -118,14 +118,14 @@ export class StoredOutbox implements Outbox {
   }
 
   backlog(): Promise<Backlog[]> {
-    return this.database.read(() => backlog(undefined));
+    return this.store.read(() => backlog(undefined));
   }
 
   async list(options: Parameters<Outbox['list']>[0] = {}): Promise<OutboxEntry[]> {
     const { limit, ...filter } = checkOptions('list()', listSchema, options);
     const entries: OutboxEntry[] = [];
     for await (const range of this.ranges(filter, STRETCH.read)) {
-      entries.push(...(await this.database.read(() => list(filter, range, limit - entries.length))));
+      entries.push(...(await this.store.read(() => list(filter, range, limit - entries.length))));
       if (entries.length === limit) break;
     }
     return entries;
@@ -140,7 +140,7 @@ export class StoredOutbox implements Outbox {
   }
 
   close(): Promise<void> {
-    this.closing ??= Promise.all([...this.lanes.values()].map((lane) => lane.stop())).then(() => this.database.close());
+    this.closing ??= Promise.all([...this.lanes.values()].map((lane) => lane.stop())).then(() => this.store.close());
     return this.closing;
   }
 
@@ -153,7 +153,7 @@ export class StoredOutbox implements Outbox {
 
     const total = { changed: 0, sending: 0 };
     for await (const range of this.ranges(filter, STRETCH.write)) {
-      const { changed, sending } = await this.database.write(() => change(action, filter, range));
+      const { changed, sending } = await this.store.write((sizes) => change(action, filter, range, sizes));
       total.changed += changed;
       total.sending += sending;
     }
@@ -163,11 +163,11 @@ export class StoredOutbox implements Outbox {
 
   /** The entries that are there now, in stretches. Writes that are queued meanwhile are left out. */
   private async *ranges({ id }: EntryFilter, length: number): AsyncGenerator<IdRange> {
-    const lastId = id ?? (await this.database.read(newestId));
+    const lastId = id ?? (await this.store.read(newestId));
     let range: IdRange | undefined = [0, id === undefined ? 0 : id - 1];
     while (true) {
       const afterId: number = range[1];
-      range = await this.database.read(() => nextRange(afterId, length, lastId));
+      range = await this.store.read(() => nextRange(afterId, length, lastId));
       if (range === undefined) return;
       yield range;
       await nextTurn();

@@ -23,6 +23,8 @@ export interface Row {
   readonly dependency: string;
   readonly operation: string;
   readonly idempotency_key: string;
+  /** 1 if the caller chose the key. Random keys never meet, and an index of them would cost a page for every write. */
+  readonly own_key: 0 | 1;
   readonly ordering_key: string | null;
   readonly args: string;
   readonly state: State;
@@ -45,6 +47,7 @@ export function* createTables(id: string): Steps<void> {
     dependency TEXT NOT NULL,
     operation TEXT NOT NULL,
     idempotency_key TEXT NOT NULL,
+    own_key INTEGER NOT NULL,
     ordering_key TEXT,
     state TEXT NOT NULL,
     queued_at BIGINT NOT NULL,
@@ -55,9 +58,8 @@ export function* createTables(id: string): Steps<void> {
     problem TEXT,
     outcome TEXT,
     args TEXT NOT NULL)`);
-  yield* query(
-    'CREATE UNIQUE INDEX switchgear_outbox_key ON switchgear_outbox (dependency, operation, idempotency_key)',
-  );
+  yield* query(`CREATE UNIQUE INDEX switchgear_outbox_key ON switchgear_outbox (dependency, operation, idempotency_key)
+    WHERE own_key = 1`);
   yield* query('CREATE INDEX switchgear_outbox_state ON switchgear_outbox (dependency, operation, state, id)');
   yield* query(`CREATE INDEX switchgear_outbox_due ON switchgear_outbox (dependency, operation, due_at, id)
     WHERE due_at IS NOT NULL`);

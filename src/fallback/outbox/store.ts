@@ -2,19 +2,20 @@ import { performance } from 'node:perf_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { formatDuration } from '../../config/duration.ts';
 import { type Database, OutboxError, type Steps } from './database.ts';
+import { Sizes } from './sizes.ts';
 
 /** Enough to spread the cost of a commit thin, and few enough that other processes soon get their turn. */
 const MAX_BATCH = 100;
 
 interface Change {
-  readonly steps: () => Steps<unknown>;
+  readonly steps: (sizes: Sizes) => Steps<unknown>;
   readonly askedAtMs: number;
   resolve(result: unknown): void;
   reject(error: unknown): void;
 }
 
-/** A database whose changes share commits: all that are asked for during one go into the next. */
-export class Batcher implements Database {
+/** An outbox's database. Changes share commits: all that are asked for during one go into the next. */
+export class Store {
   private readonly database: Database;
   private readonly timeoutMs: number;
   private changes: Change[] = [];
@@ -30,7 +31,7 @@ export class Batcher implements Database {
     return this.closed ? closedAlready() : this.database.read(steps);
   }
 
-  write<Result>(steps: () => Steps<Result>): Promise<Result> {
+  write<Result>(steps: (sizes: Sizes) => Steps<Result>): Promise<Result> {
     if (this.closed) return closedAlready();
     return new Promise((resolve, reject) => {
       this.changes.push({ steps, askedAtMs: performance.now(), resolve, reject });
@@ -51,7 +52,9 @@ export class Batcher implements Database {
       try {
         const results = await this.database.write(function* () {
           const each: unknown[] = [];
-          for (const { steps } of batch) each.push(yield* steps());
+          const sizes = new Sizes();
+          for (const { steps } of batch) each.push(yield* steps(sizes));
+          yield* sizes.save();
           return each;
         });
         for (const [index, { resolve }] of batch.entries()) resolve(results[index]);
