@@ -14,10 +14,10 @@ groups:
           description: Check the health and the latest deploys of {{ $labels.dependency }}. Its callers get fallbacks or errors until probes succeed, and the breaker then closes by itself.
       - alert: SwitchgearCircuitStuckOpen
         expr: |-
-          count by (job, dependency) ((switchgear_state{state="closed"} == 0)
-            and ignoring (state) (increase(switchgear_trips_total[5m]) > 0
-              or ignoring (state) switchgear_state{state="open"} == 1))
-        for: 10m
+          count by (job, dependency) (
+            max_over_time(switchgear_state{state="closed"}[10m]) == 0 and switchgear_state{state="closed"} offset 10m
+            and ignoring (state) (increase(switchgear_trips_total[5m]) > 0 or ignoring (state) switchgear_state{state="open"} == 1)
+          )
         labels:
           severity: critical
         annotations:
@@ -30,30 +30,40 @@ groups:
         annotations:
           summary: The breaker of {{ $labels.dependency }} keeps closing and opening again
           description: "{{ $labels.dependency }} passes its probes but not the full load, or fails at about breaker.failureRate. Give it capacity, or run `switchgear tune` on a recent log."
-      - alert: SwitchgearHighFallbackRate
+      - alert: SwitchgearHighFailureRate
         expr: |-
-          sum by (job, dependency) (increase(switchgear_fallbacks_total[5m])) / sum by (job, dependency) (increase(switchgear_calls_total[5m])) > 0.1
-          and sum by (job, dependency) (increase(switchgear_fallbacks_total[5m])) >= 5
+          clamp_max(sum by (job, dependency, operation) (increase(switchgear_calls_total{outcome="failure"}[5m])) / sum by (job, dependency, operation) (increase(switchgear_calls_total[5m])), 1) > 0.1
+          and sum by (job, dependency, operation) (increase(switchgear_calls_total{outcome="failure"}[5m])) >= 5
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.dependency }} end in a fallback"
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.operation }} calls to {{ $labels.dependency }} fail"
+          description: "Check the health of {{ $labels.dependency }}. If it is down and the breaker has stayed closed, the calls are too few for breaker.window: use a window of calls, or run `switchgear tune` on a recent log."
+      - alert: SwitchgearHighFallbackRate
+        expr: |-
+          clamp_max(sum by (job, dependency, operation) (increase(switchgear_fallbacks_total[5m])) / sum by (job, dependency, operation) (increase(switchgear_calls_total[5m])), 1) > 0.1
+          and sum by (job, dependency, operation) (increase(switchgear_fallbacks_total[5m])) >= 5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.operation }} calls to {{ $labels.dependency }} end in a fallback"
           description: Users get stale, queued or default answers, or errors. switchgear_fallbacks_total shows which, and switchgear_calls_total shows whether calls fail or are refused.
       - alert: SwitchgearHighTimeoutRate
         expr: |-
-          sum by (job, dependency) (increase(switchgear_timeouts_total[5m])) / sum by (job, dependency) (increase(switchgear_calls_total[5m])) > 0.05
-          and sum by (job, dependency) (increase(switchgear_timeouts_total[5m])) >= 5
+          clamp_max(sum by (job, dependency, operation) (increase(switchgear_timeouts_total[5m])) / sum by (job, dependency, operation) (increase(switchgear_calls_total[5m])), 1) > 0.05
+          and sum by (job, dependency, operation) (increase(switchgear_timeouts_total[5m])) >= 5
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.dependency }} time out"
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.operation }} calls to {{ $labels.dependency }} time out"
           description: "See the phase in switchgear_timeouts_total: connect points to the network, read and total to {{ $labels.dependency }}, and deadline to the caller's own budget. If the latency is normal now, run `switchgear tune` on a recent log."
       - alert: SwitchgearBulkheadSaturated
         expr: |-
           max by (job, dependency) (switchgear_bulkhead_active / switchgear_bulkhead_max) >= 0.9
-          or sum by (job, dependency) (increase(switchgear_refusals_total{reason="bulkhead-full"}[3m])) > 0
+          or sum by (job, dependency) (increase(switchgear_refusals_total{reason="bulkhead-full"}[3m])) >= 10
         for: 5m
         labels:
           severity: warning

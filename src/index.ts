@@ -14,8 +14,8 @@ export type { BreakerState, TransitionReason } from './core/breaker.ts';
 export type { Settings } from './core/settings.ts';
 export type { Outcome, Verdict } from './core/verdict.ts';
 export { OutboxError } from './fallback/outbox/database.ts';
-export type { QueuedWrite } from './fallback/outbox/delivery.ts';
 export type { Changed, EntryFilter, EntryState, OutboxEntry } from './fallback/outbox/entries.ts';
+export type { QueuedWrite } from './fallback/outbox/hold.ts';
 export type { Outbox, OutboxOptions } from './fallback/outbox/outbox.ts';
 export { type Queued, type QueueOptions, queue, type ReconcileOptions, reconcile } from './fallback/queue.ts';
 export { type StaleOptions, stale } from './fallback/stale.ts';
@@ -23,6 +23,7 @@ export type { CacheStore } from './fallback/stale-cache.ts';
 export type { CallContext } from './runtime/attempt.ts';
 export type { Backlog } from './runtime/backlog.ts';
 export type { CallerLimits, CallOptions } from './runtime/call-options.ts';
+export type { Default } from './runtime/default-fallback.ts';
 export { type Dependency, dependency } from './runtime/dependency.ts';
 export {
   BulkheadFullError,
@@ -47,10 +48,11 @@ export type {
 } from './runtime/events.ts';
 export type { Operation, OperationOptions } from './runtime/operation.ts';
 export type { Stats } from './runtime/stats.ts';
-export type { FallbackSource, Sourced } from './runtime/strategy.ts';
+export type { FallbackSource, Sourced, Strategy, StrategyOption } from './runtime/strategy.ts';
 export {
   NotQueuedError,
   type NotQueuedReason,
+  NotSentError,
   SecondWriteError,
   WriteInDoubtError,
   WriteRefusedError,

@@ -58,6 +58,17 @@ const CASES = {
       [11, 12, 25],
     ],
     ['tripping but closing', { ...closed('1x30'), 'state{state="open"}': '0x30', 'trips_total{}': '1+1x30' }, [], [25]],
+    [
+      'two instances that are each open for less',
+      {
+        ...closed('0x6 1x20'),
+        'state{state="open"}': '1x6 0x20',
+        'state{state="closed",pod="b"}': '1x4 0x7 1x20',
+        'state{state="open",pod="b"}': '0x4 1x7 0x20',
+      },
+      [],
+      [10, 11, 12],
+    ],
   ],
   SwitchgearCircuitFlapping: [
     ['three openings', { 'transitions_total{from="closed",to="open"}': '0x15 1x2 2x2 3x20' }, [22, 28], [21, 33]],
@@ -70,6 +81,21 @@ const CASES = {
       [],
       [10, 20],
     ],
+  ],
+  SwitchgearHighFailureRate: [
+    [
+      'an outage with too few calls to trip',
+      { 'calls_total{operation="a",outcome="failure"}': '0+15x30' },
+      [7, 30],
+      [4],
+    ],
+    [
+      'a rare operation beside a busy one',
+      { ...calls, 'calls_total{operation="b",outcome="failure"}': '0+3x30' },
+      [8],
+      [4],
+    ],
+    ['background failures', { ...calls, 'calls_total{operation="a",outcome="failure"}': '0+5x30' }, [], [30]],
   ],
   SwitchgearHighFallbackRate: [
     ['a fifth of the calls', { ...calls, 'fallbacks_total{operation="a",kind="stale"}': '0+20x30' }, [7, 30], [4]],
@@ -90,7 +116,8 @@ const CASES = {
   ],
   SwitchgearBulkheadSaturated: [
     ['nearly full', bulkhead('9x20 2x10', '0x30'), [5, 20], [4, 21]],
-    ['full only between scrapes', bulkhead('1x30', '0+3x30'), [7], [4]],
+    ['full only between scrapes', bulkhead('1x30', '0+6x30'), [8], [4]],
+    ['a refusal now and then', bulkhead('1x30', '0+1x30'), [], [30]],
     ['one burst', bulkhead('1x30', '0x10 50x20'), [], [11, 15, 16, 17]],
   ],
   SwitchgearOutboxGrowing: [

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
 import { dependency, queue, reconcile, WriteRefusedError } from '../src/index.ts';
-import { rejection } from './support/calls.ts';
+import { never, rejection } from './support/calls.ts';
 import { switchgear } from './support/command.ts';
 import { bothStores, open, post, service, settlesTo, states, upstreamOf } from './support/outboxes.ts';
 import { eventually } from './support/servers.ts';
@@ -262,6 +262,16 @@ describe.each(bothStores().stores)('an outbox on %s', (_, newPlace) => {
       expect([await states(outbox), (await outbox.backlog())[0].pending]).toEqual([left, left.length]);
     });
 
+    test('dropping all that are waiting drops none that were behind them', async () => {
+      const writes = Array.from({ length: 240 }, (_, n) => ({ account: n % 80 }));
+      const { outbox } = await holding(writes, byAccount);
+      expect(await outbox.drop({ state: 'waiting' })).toEqual({ changed: 80, sending: 0 });
+      expect((await outbox.list({ limit: 1000 })).map(({ state }) => state)).toEqual([
+        ...Array(80).fill('waiting'),
+        ...Array(80).fill('behind'),
+      ]);
+    });
+
     test('a key that is busier than the rate still leaves the outbox', async () => {
       const { upstream, charge } = await inOutage({ ...byAccount, outboxOptions: { rate: 10 } });
       for (let n = 0; n < 3; n++) await charge({ account: 'a' });
@@ -366,6 +376,22 @@ describe.each(bothStores().stores)('an outbox on %s', (_, newPlace) => {
         expect.stringContaining('was delivered'),
         [1, 2],
       ]);
+    });
+
+    test('a callback that outlasts the hold on its write is still called only once', async () => {
+      const { place, upstream, outbox } = await holding([1]);
+      const told = callbacks({
+        onResult: vi.fn(() => sleep(2000)),
+        options: { timeout: { read: '300ms', total: '300ms' } },
+      });
+      for (const _ of [1, 2]) service(upstream.origin, open(place, { timeout: '300ms' }), told);
+      await settlesTo(outbox, []);
+      expect(told.onResult).toHaveBeenCalledTimes(1);
+    });
+
+    test('a provisional answer that hangs becomes an error', async () => {
+      const { charge } = await inOutage(callbacks({ provisional: never, outboxOptions: { timeout: '200ms' } }));
+      await expect(charge(1)).rejects.toThrow('no answer came within 200ms');
     });
 
     test('nothing is queued if the provisional answer fails', async () => {

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { dependency, queue, WriteInDoubtError } from '../src/index.ts';
+import { dependency, NotSentError, queue, reconcile, WriteInDoubtError } from '../src/index.ts';
 import { never, rejection, watch } from './support/calls.ts';
 import { newFile, open, post, service, settlesTo, upstreamOf } from './support/outboxes.ts';
 import { eventually } from './support/servers.ts';
@@ -117,7 +117,10 @@ describe('a write that is drained', () => {
   test.each([
     // statuses, idempotent, what is left, requests
     [[401, 401], false, [], 3],
-    [[429], false, [], 2],
+    [[429], true, [], 2],
+    [[429], false, ['in-doubt'], 1],
+    [[403], true, ['dead'], 1],
+    [[503, 403], true, ['in-doubt'], 2],
     [[409, 409], true, [], 3],
     [[500, 503], true, [], 3],
     [[409], false, ['dead'], 1],
@@ -151,6 +154,87 @@ describe('a write that is drained', () => {
       handler: ({ method }) => Response.json({}, { status: method === 'GET' ? 200 : 422 }),
     });
     await settlesTo(outbox, ['dead']);
+  });
+
+  test.each([
+    [402, false, ['dead']],
+    [503, false, ['in-doubt']],
+    [503, true, []],
+  ])(
+    'answered %i (idempotent: %s) is not delivered because a later read went well',
+    async (status, idempotent, left) => {
+      const work = async (context, n) => (await post(context, n)) && (await context.fetch('/balance')).json();
+      const answer = answering(status);
+      const { upstream, outbox } = await draining({
+        work,
+        idempotent,
+        handler: ({ method }) => (method === 'GET' ? {} : answer()),
+      });
+      await settlesTo(outbox, left);
+      expect(upstream.keys().filter(Boolean)).toHaveLength(idempotent ? 2 : 1);
+    },
+  );
+
+  test('that is accepted, and whose work then always throws, is set aside in the end', async () => {
+    const { upstream, outbox } = await draining({
+      idempotent: true,
+      handler: () => new Response(null, { status: 204 }),
+    });
+    await settlesTo(outbox, ['in-doubt']);
+    expect([upstream.requests.length, (await outbox.list())[0].problem]).toEqual([
+      10,
+      expect.stringContaining('answered 204'),
+    ]);
+  });
+
+  test.each([
+    [[422], false],
+    [[503, 422], true],
+  ])('and answered %j tells onRefusal whether it may have been applied: %s', async (statuses, mayBeApplied) => {
+    const errors = [];
+    const callbacks = { provisional: () => 0, onResult() {}, onRefusal: (error) => errors.push(error) };
+    const { outbox } = await draining({
+      handler: answering(...statuses),
+      idempotent: true,
+      fallback: reconcile,
+      ...callbacks,
+    });
+    await settlesTo(outbox, ['dead']);
+    expect(errors).toMatchObject([{ status: 422, mayBeApplied }]);
+  });
+
+  test('whose work says that it was not sent stays queued, unless its write was seen to leave', async () => {
+    let token = false;
+    const work = async (context, n) => {
+      if (token) await post(context, n);
+      throw new NotSentError(new Error('no token'));
+    };
+    const { outbox, charge, deliveries } = await running({ work });
+    expect((await charge(1)).queued).toBe(true);
+    await eventually(() => expect(deliveries.slice(0, 3)).toEqual(['retry', 'retry', 'retry']));
+    token = true;
+    await settlesTo(outbox, ['in-doubt']);
+  });
+
+  test('that always fails neither opens the breaker nor holds up the writes behind it', async () => {
+    const handler = ({ body }) => Response.json({}, { status: body === '0' ? 500 : 200 });
+    const options = { breaker: { window: { calls: 10 } } };
+    const { upstream, outbox, payments, charge, deliveries } = await running({
+      handler,
+      idempotent: true,
+      options,
+      outboxOptions: { backoff: { initial: 20, max: 20 } },
+    });
+    for (let poison = 0; poison < 30; poison++) for (const n of [1, 1, 1, 0]) await charge(n);
+    await eventually(() => expect(deliveries.length).toBeGreaterThan(12));
+    expect(payments.stats().trips).toBe(0);
+
+    const attempts = deliveries.length;
+    await upstream.fail('down');
+    await charge(2);
+    await upstream.recover();
+    await eventually(async () => expect(await outbox.list()).toHaveLength(30));
+    expect(deliveries.length - attempts).toBeLessThan(15);
   });
 
   test('is not dead when it was accepted and only a later read was refused', async () => {
@@ -241,6 +325,14 @@ describe('the idempotency key', () => {
     expect(upstream.keys()).toEqual(['k0', 'k1', 'k1-2']);
   });
 
+  test('does not pass from a write that was refused to a different one', async () => {
+    const work = async ({ fetch }) => {
+      for (const path of ['/customers', '/customers', '/charges']) await (await fetch(path, options)).text();
+    };
+    const { upstream, charge } = await running({ work, handler: answering(409, 409), idempotencyKey: () => 'k' });
+    expect([(await rejection(charge())).code, upstream.keys()]).toEqual(['SECOND_WRITE', ['k', 'k']]);
+  });
+
   test.each([
     ['X-Request-Id', { 'x-request-id': 'k' }],
     [false, {}],
@@ -263,6 +355,23 @@ describe('a write that waits its turn behind one with its ordering key', () => {
       ['live', 'live', 'live'],
       [1, 2, 3],
     ]);
+  });
+
+  test('is sent with its arguments as they were at the call', async () => {
+    const { upstream, charge } = await running(ordered);
+    const reused = {};
+    await Promise.all([1, 2, 3].map((n) => charge(Object.assign(reused, { n }))));
+    expect(upstream.bodies()).toEqual([{ n: 1 }, { n: 2 }, { n: 3 }]);
+  });
+
+  test('is not queued if its caller cancels while the store is being asked', async () => {
+    const { upstream, outbox, charge } = await running(ordered);
+    await upstream.fail('down');
+    await charge(1);
+    const controller = new AbortController();
+    const second = rejection(charge.with({ signal: controller.signal })(2));
+    controller.abort('left');
+    expect([await second, (await outbox.list()).length]).toEqual(['left', 1]);
   });
 
   test("leaves at once on its caller's signal or deadline, unsent", async () => {

@@ -134,6 +134,19 @@ describe('SQLite', () => {
   );
 });
 
+/** The same database, behind a proxy that leaves it to `pass` what the client gets of each answer. */
+async function throughProxy(direct, pass) {
+  const url = new URL(direct);
+  const port = Number(url.port);
+  const proxy = createServer({ noDelay: true }, (client) => {
+    const real = connect({ port, host: '127.0.0.1', noDelay: true }).on('error', () => {});
+    client.on('close', () => real.destroy()).pipe(real);
+    real.on('data', (chunk) => pass(chunk, client));
+  });
+  url.port = new URL((await listen(proxy)).origin).port;
+  return url.href;
+}
+
 describe('PostgreSQL', () => {
   test.each([
     ['down', () => server().crash(), () => server().start()],
@@ -181,20 +194,41 @@ describe('PostgreSQL', () => {
   });
 
   test('whose answer to a commit is lost leaves the write in doubt, not "not queued"', async () => {
-    const url = new URL(await server().newDatabase());
-    const direct = open(url.href);
+    const url = await server().newDatabase();
+    const direct = open(url);
     await direct.list();
-    const port = Number(url.port);
-    const proxy = createServer((client) => {
-      const real = connect(port, '127.0.0.1').on('error', () => {});
-      client.pipe(real);
-      real.on('data', (chunk) => (chunk.includes('COMMIT') ? client.destroy() : client.write(chunk)));
-      client.on('close', () => real.destroy());
-    });
-    url.port = new URL((await listen(proxy)).origin).port;
-    const { charge } = service(await refusingOrigin(), open(url.href), OPENS_AT_ONCE);
+    const lossy = await throughProxy(url, (chunk, client) =>
+      chunk.includes('COMMIT') ? client.destroy() : client.write(chunk),
+    );
+    const { charge } = service(await refusingOrigin(), open(lossy), OPENS_AT_ONCE);
     const { code, idempotencyKey } = await rejection(charge(1));
     expect([code, await direct.list()]).toMatchObject(['WRITE_IN_DOUBT', [{ idempotencyKey }]]);
+  });
+
+  test('that is far away takes a burst in turns, each well inside the timeout', async () => {
+    const url = await throughProxy(await server().newDatabase(), (chunk, client) =>
+      setTimeout(() => client.write(chunk), 20),
+    );
+    const outbox = open(url, { timeout: '1500ms' });
+    await outbox.list();
+    const { charge } = service(await refusingOrigin(), outbox, {
+      ...OPENS_AT_ONCE,
+      idempotent: true,
+      idempotencyKey: (n) => n,
+    });
+    await charge(-1);
+    const results = await Promise.allSettled(Array.from({ length: 100 }, (_, n) => charge(n)));
+    const queued = results.filter(({ status }) => status === 'fulfilled').length;
+    expect([queued > 5, (await outbox.backlog())[0].pending]).toEqual([true, queued + 1]);
+  });
+
+  test("that hangs keeps an ordered write no longer than its caller's deadline", async () => {
+    const outbox = open(await throughProxy(await server().newDatabase(), () => {}), { timeout: '1s' });
+    const { charge } = service(await refusingOrigin(), outbox, { orderingKey: () => 'a' });
+    expect(await rejection(charge.with({ deadline: 50 })(1))).toMatchObject({
+      reason: 'deadline',
+      message: expect.stringMatching(/within \d+ms/),
+    });
   });
 
   test('is named in errors without its password', async () => {

@@ -19,14 +19,12 @@ export function shop(origins, outboxPath) {
   const registry = new Registry();
   exportToPrometheus(dependencies, { registry });
 
-  const item = catalog.operation('item', ({ fetch }, id) => fetch(`/items/${encodeURIComponent(id)}`).then(json), {
+  const item = catalog.operation('item', ({ fetch }, id) => fetch(`/items/${id}`).then(json), {
     fallback: stale({ maxAge: '10m' }),
   });
-  const related = recommendations.operation(
-    'related',
-    ({ fetch }, id) => fetch(`/related/${encodeURIComponent(id)}`).then(json),
-    { fallback: [] },
-  );
+  const related = recommendations.operation('related', ({ fetch }, id) => fetch(`/related/${id}`).then(json), {
+    fallback: [],
+  });
   const charge = payments.operation(
     'charge',
     ({ fetch }, payment) =>
@@ -43,12 +41,14 @@ export function shop(origins, outboxPath) {
 
   const app = express().use(express.json());
   app.get('/items/:id', async ({ params }, response) => {
-    const [found, others] = await Promise.all([item.sourced(params.id), related(params.id)]);
+    if (!isId(params.id)) throw Object.assign(new Error('no such item'), { status: 404 });
+    // A 4xx runs no fallback, and the page must not fail for its extras.
+    const [found, others] = await Promise.all([item.sourced(params.id), related(params.id).catch(() => [])]);
     response.json({ item: found.value, source: found.source, related: others });
   });
   app.post('/payments', async ({ body: { order, account, cents } = {} }, response) => {
-    if (![order, account].every(isId) || !Number.isInteger(cents)) {
-      response.status(400).json({ error: 'give order and account as ids, and cents as a whole number' });
+    if (![order, account].every(isId) || !Number.isInteger(cents) || cents < 1) {
+      response.status(400).json({ error: 'give order and account as ids, and cents as a whole number above 0' });
       return;
     }
     const { source, value } = await charge.sourced({ order, account, cents });
@@ -58,7 +58,9 @@ export function shop(origins, outboxPath) {
   app.use((error, _request, response, _next) => {
     const isOurs = error instanceof SwitchgearError;
     if (error.retryAfterMs > 0) response.set('retry-after', String(Math.ceil(error.retryAfterMs / 1000)));
-    response.status(!isOurs && error.status < 500 ? error.status : 503).json({ error: isOurs ? error.code : 'failed' });
+    response
+      .status(!isOurs && [400, 402, 404, 422].includes(error.status) ? error.status : 503)
+      .json({ error: isOurs ? error.code : 'failed' });
   });
 
   const close = async () => {

@@ -159,6 +159,11 @@ describe.each(Object.entries(EXPORTERS))('%s', (_, make) => {
   });
 });
 
+test('a registry or provider that is given bare is refused, not ignored', () => {
+  expect(() => exportToPrometheus([], new Registry())).toThrow('give it as { registry }');
+  expect(() => exportToOpenTelemetry([], new MeterProvider())).toThrow('give it as { meterProvider }');
+});
+
 test('prom-client keeps nothing of a dependency whose export has stopped', async () => {
   const { add, scrape } = EXPORTERS['prom-client']();
   const stop = add([guarded().dep]);

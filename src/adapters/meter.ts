@@ -7,6 +7,7 @@ import type { Dependency } from '../runtime/dependency.ts';
 import type { TimeoutPhase } from '../runtime/errors.ts';
 import type { CallEvent, DeliveryOutcome, FallbackKind, TransitionEvent } from '../runtime/events.ts';
 import { MAX_OPERATIONS } from '../runtime/guard.ts';
+import type { Stats } from '../runtime/stats.ts';
 import { systemClock } from '../runtime/system-clock.ts';
 import { within } from '../runtime/within.ts';
 
@@ -73,16 +74,15 @@ export class Meter {
   }
 
   /** Brings it up to date for a scrape: with operations that are new, and a cooldown that has passed. */
-  refresh(): void {
+  refresh(): Stats {
     for (const operation of this.dependency.operations) this.tally(operation);
-    this.dependency.stats();
+    return this.dependency.stats();
   }
 
   /** Every series of a metric, as it stands now. */
   async read(key: ReadKey): Promise<[Labels, number][]> {
-    this.refresh();
     const names: readonly string[] = METRICS[key].labels;
-    return (await this.samples(key)).map((sample) => [
+    return (await this.samples(key, this.refresh())).map((sample) => [
       { dependency: this.dependency.name, ...Object.fromEntries(names.map((name, index) => [name, sample[index]])) },
       sample.at(-1) as number,
     ]);
@@ -92,8 +92,7 @@ export class Meter {
     for (const remove of this.removers) remove();
   }
 
-  private async samples(key: ReadKey): Promise<Sample[]> {
-    const { state, trips, bulkhead } = this.dependency.stats();
+  private async samples(key: ReadKey, { state, trips, bulkhead }: Stats): Promise<Sample[]> {
     switch (key) {
       case 'state':
         return STATES.map((each) => [each, Number(each === state)]);
@@ -199,4 +198,14 @@ export function checkExportable(
   const twice = names.find((name, index) => names.indexOf(name) !== index);
   if (twice === undefined) return;
   throw new ConfigError(`${exporter}: ${twice} would be exported twice; rename one, or stop the earlier export first`);
+}
+
+/** The one option of an exporter. Given bare, without its braces, it would be ignored and nothing would be scraped. */
+export function optionOf<Options extends object, Key extends keyof Options & string>(
+  exporter: string,
+  options: Options,
+  key: Key,
+): Options[Key] {
+  if (Object.keys(options).every((each) => each === key)) return options[key];
+  throw new ConfigError(`${exporter}: its only option is ${key}; give it as { ${key} }`);
 }

@@ -1,6 +1,6 @@
 import { type BatchObservableCallback, type MeterProvider, metrics, trace } from '@opentelemetry/api';
 import { DURATION_BUCKETS_S, METRICS } from '../config/metrics.ts';
-import { checkExportable, Meter, type Observable, READ_KEYS } from './meter.ts';
+import { checkExportable, Meter, type Observable, optionOf, READ_KEYS } from './meter.ts';
 
 /** The options of `exportToOpenTelemetry`. */
 export interface OpenTelemetryOptions {
@@ -13,8 +13,9 @@ const exported = new WeakMap<MeterProvider, Set<Meter>>();
 /** Reports these dependencies' metrics, and their refusals and fallbacks as span events. It returns the function that stops that. */
 export function exportToOpenTelemetry(
   dependencies: readonly Observable[],
-  { meterProvider = metrics.getMeterProvider() }: OpenTelemetryOptions = {},
+  options: OpenTelemetryOptions = {},
 ): () => void {
+  const meterProvider = optionOf('exportToOpenTelemetry()', options, 'meterProvider') ?? metrics.getMeterProvider();
   const all = exported.get(meterProvider) ?? new Set();
   checkExportable('exportToOpenTelemetry()', dependencies, all);
   const scope = meterProvider.getMeter('switchgear');

@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry, type RegistryContentType, register } from 'prom-client';
 import { DURATION_BUCKETS_S, METRICS, type MetricSpec } from '../config/metrics.ts';
-import { checkExportable, Meter, type Observable, READ_KEYS, type ReadKey } from './meter.ts';
+import { checkExportable, Meter, type Observable, optionOf, READ_KEYS, type ReadKey } from './meter.ts';
 
 type AnyRegistry = Registry<RegistryContentType>;
 
@@ -14,10 +14,8 @@ export interface PrometheusOptions {
 type Shared = Histogram & { readonly meters: Set<Meter> };
 
 /** Adds these dependencies' metrics to a prom-client registry, and returns the function that takes them out again. */
-export function exportToPrometheus(
-  dependencies: readonly Observable[],
-  { registry = register }: PrometheusOptions = {},
-): () => void {
+export function exportToPrometheus(dependencies: readonly Observable[], options: PrometheusOptions = {}): () => void {
+  const registry = optionOf('exportToPrometheus()', options, 'registry') ?? register;
   const histogram = (registry.getSingleMetric(METRICS.duration.name) as Shared | undefined) ?? addMetrics(registry);
   checkExportable('exportToPrometheus()', dependencies, histogram.meters);
   const series: Record<string, string>[] = [];

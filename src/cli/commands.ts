@@ -11,7 +11,7 @@ import { replay } from '../tuner/replay.ts';
 import type { Trace } from '../tuner/trace.ts';
 import { baselines, type Tuning, tune } from '../tuner/tune.ts';
 import { type Terminal, UsageError } from './terminal.ts';
-import { checkReplaceable, type OutputFlags, writeOutputs } from './tune-outputs.ts';
+import { checkChoices, checkReplaceable, type OutputFlags, writeOutputs } from './tune-outputs.ts';
 
 /** The flags of every command that reads logs. */
 export interface LogFlags extends LogOptions {
@@ -61,13 +61,10 @@ export async function replayCommand(
 /** `switchgear tune`. */
 export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: Terminal): Promise<void> {
   const { out } = flags;
-  if (flags.fallback !== undefined && out === undefined)
-    throw new UsageError('--fallback chooses a file to write; add --out DIR');
-  if (flags.client !== undefined && flags.fallback === undefined)
-    throw new UsageError('--client goes with --fallback; add that, such as --fallback stale');
   const current = flags.current === undefined ? undefined : loadConfig(flags.current);
   const logs = await select(paths, flags, terminal);
   if (current !== undefined) checkCoverage(current, flags.current ?? '', logs, terminal);
+  checkChoices(flags, out, [...logs.traces.keys()]);
   const replaced = out === undefined || flags.force ? undefined : checkReplaceable(out, [...logs.traces.keys()]);
 
   const tunings = new Map<string, Tuning>();

@@ -150,18 +150,23 @@ describe('tune --out', () => {
     expect(readFileSync(join(out, name), 'utf8')).not.toMatch(/mine$/);
   });
 
-  test('replaces the fallback only for a new --fallback, and an edited one only with --force as well', async () => {
+  test('replaces the fallback only for a new --fallback, and never once it has been edited', async () => {
     const { out } = await written();
     const module = join(out, 'stock.guard.ts');
     const after = (...flags) =>
       json('tune', shortLog(), '--out', out, ...flags).then(() => readFileSync(module, 'utf8'));
     expect(await after('--fallback', 'queue')).toContain('queue({');
-    expect(await after()).toContain('queue({');
+    expect(await after('--force')).toContain('queue({');
     appendFileSync(module, 'mine');
-    expect([await after('--force'), await after('--fallback', 'none')]).toEqual(
-      Array(2).fill(expect.stringMatching(/mine$/)),
-    );
-    expect(await after('--fallback', 'stale', '--force')).toContain('stale({');
+    expect(await after('--fallback', 'stale', '--force')).toMatch(/mine$/);
+  });
+
+  test('gives each dependency the fallback and client that are named for it', async () => {
+    const out = scratchFolder();
+    const flags = ['--fallback', 'pay=queue', '--fallback', 'none', '--client', 'stock=other'];
+    await json('tune', shortLog(), shortLog('pay'), '--out', out, ...flags);
+    expect(readFileSync(join(out, 'pay.guard.ts'), 'utf8')).toMatch(/httpDependency.*queue\(\{/s);
+    expect(readFileSync(join(out, 'stock.guard.ts'), 'utf8')).toMatch(/= dependency\(.*No fallback/s);
   });
 
   test('gives each dependency files of its own, inside the folder, whatever its name', async () => {
@@ -198,6 +203,8 @@ test.each([
   ],
   [() => ['tune', shortLog(), '--fallback', 'queue'], 'add --out DIR'],
   [() => ['tune', shortLog(), '--out', scratchFolder(), '--client', 'other'], '--client goes with --fallback'],
+  [() => ['tune', shortLog(), '--out', scratchFolder(), '--fallback', 'tax=queue'], "'tax' is not among 'stock'"],
+  [() => ['tune', shortLog(), '--fallback', 'cache'], 'Allowed choices are stale'],
   [() => ['outbox', 'list', 'mysql://user:secret@db/shop'], "a SQLite file's path, or a postgres:// URL"],
   [() => ['replay', shortLog()], "'--config <config>' not specified"],
   [() => ['replay', shortLog(), '--config', shortLog()], 'no Switchgear configuration'],

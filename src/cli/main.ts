@@ -10,6 +10,7 @@ import { LogError, UNIT_MS } from '../tuner/logs/log-format.ts';
 import { profileCommand, replayCommand, tuneCommand } from './commands.ts';
 import { changeCommand, listCommand } from './outbox-commands.ts';
 import { type Terminal, UsageError } from './terminal.ts';
+import type { Choices } from './tune-outputs.ts';
 
 const BAD_INPUT = 2;
 
@@ -52,15 +53,17 @@ export function program(terminal: Terminal): Command {
   readsLogs(
     command('tune', 'recommend settings, with the evidence for each', 'calls.jsonl --caller-timeout 3s --out config')
       .option('--out <dir>', 'write switchgear.yaml, a fallback, alert rules and a test in this folder', text)
-      .addOption(
-        new Option('--fallback <kind>', 'the kind of fallback to write; stale unless given').choices(FALLBACK_KINDS),
+      .option(
+        '--fallback <[name=]kind>',
+        `the fallback to write: ${FALLBACK_KINDS.join(', ')}; repeat it for each name`,
+        choices(FALLBACK_KINDS),
       )
-      .addOption(
-        new Option('--client <client>', 'write that fallback for HTTP (the default) or any other client').choices(
-          CLIENTS,
-        ),
+      .option(
+        '--client <[name=]client>',
+        'write that fallback for http (the default) or any other client',
+        choices(CLIENTS),
       )
-      .option('--force', 'replace files even if they were edited')
+      .option('--force', 'replace the settings, rules and tests even if they were edited')
       .option('--current <config>', 'also replay the settings in this switchgear.yaml', text)
       .option('--caller-timeout <duration>', "how long your service's own caller waits, such as 3s", duration)
       .option('--recovery <duration>', 'how long the dependency takes to come back, such as 45s', duration),
@@ -145,6 +148,17 @@ function duration(value: string): number {
   const ms = parseDuration(value);
   if (ms >= 1 && ms <= MAX_DURATION_MS) return ms;
   throw new InvalidArgumentError('Give a duration above zero with its unit, such as 800ms, 3s or 2m.');
+}
+
+function choices<Value extends string>(
+  allowed: readonly Value[],
+): (text: string, earlier?: Choices<Value>) => Choices<Value> {
+  return (text, earlier) => {
+    const equals = text.lastIndexOf('=');
+    const value = allowed.find((each) => each === text.slice(equals + 1).toLowerCase());
+    if (value === undefined) throw new InvalidArgumentError(`Allowed choices are ${allowed.join(', ')}.`);
+    return new Map(earlier).set(equals < 0 ? undefined : text.slice(0, equals), value);
+  };
 }
 
 function wholeNumber(value: string): number {

@@ -14,9 +14,14 @@ import { isEdited, writeGenerated } from './generated-file.ts';
 import { UsageError } from './terminal.ts';
 
 /** The flags that say what `tune --out` writes. */
-export interface OutputFlags extends Partial<ModuleChoice> {
+export interface OutputFlags {
   force?: boolean;
+  fallback?: Choices<ModuleChoice['fallback']>;
+  client?: Choices<ModuleChoice['client']>;
 }
+
+/** A flag's values by dependency. The one under `undefined` is for all the others. */
+export type Choices<Value> = ReadonlyMap<string | undefined, Value>;
 
 interface Output {
   readonly path: string;
@@ -40,6 +45,23 @@ export function checkReplaceable(folder: string, names: readonly string[]): Conf
   return config;
 }
 
+/** Throws for a choice that would have no effect. */
+export function checkChoices(
+  { fallback, client }: OutputFlags,
+  folder: string | undefined,
+  names: readonly string[],
+): void {
+  const given = [...(fallback?.keys() ?? []), ...(client?.keys() ?? [])];
+  if (given.length > 0 && folder === undefined)
+    throw new UsageError('--fallback and --client choose a file to write; add --out DIR');
+  if (client !== undefined && fallback === undefined) {
+    throw new UsageError('--client goes with --fallback; add that, such as --fallback stale');
+  }
+  const unknown = given.filter((name): name is string => name !== undefined && !names.includes(name));
+  if (unknown.length > 0)
+    throw new UsageError(`${listed(unknown)} is not among ${listed(names)}; check --fallback and --client`);
+}
+
 /** Writes the five outputs, and gives the lines that say so. */
 export function writeOutputs(
   folder: string,
@@ -56,21 +78,23 @@ export function writeOutputs(
       kept: !force && isEdited(path) ? 'it has been edited; --force replaces it' : undefined,
     };
   };
-  const choice = { fallback: fallback ?? 'stale', client: client ?? 'http' };
+  const module = (name: string): Output => {
+    const path = join(folder, `${fileStem(name)}.guard.ts`);
+    const chosen = fallback?.get(name) ?? fallback?.get(undefined);
+    const choice = { fallback: chosen ?? 'stale', client: client?.get(name) ?? client?.get(undefined) ?? 'http' };
+    const about = `fallback: ${choice.fallback}${chosen ? '' : ' (assumed; see --fallback)'}, client: ${choice.client}`;
+    // A service imports this file, and it holds no settings, so only a new choice is a reason to replace it.
+    const unasked =
+      chosen === undefined && existsSync(path) ? 'it holds no settings; --fallback replaces it' : undefined;
+    const kept = isEdited(path) ? 'it has your code in it; delete it to get a new one' : unasked;
+    return { path, about, text: guardModule(name, choice), kept };
+  };
   const outputs = [
     output(CONFIG_FILE, 'timeouts, breaker and bulkhead, each with its reason', configYaml(tunings, earlier)),
     output(ALERTS_FILE, 'Prometheus alert rules', alertRules([...tunings.keys()])),
     ...[...tunings].flatMap(([name, { settings }]) => {
-      const stem = fileStem(name);
-      const test = `${stem}.breaker.test.mts`;
-      const about = `fallback: ${choice.fallback}, client: ${choice.client}${fallback ? '' : ' (assumed; see --fallback and --client)'}`;
-      const module = output(`${stem}.guard.ts`, about, guardModule(name, choice));
-      // A service imports this file, and it holds no settings, so only a new choice is a reason to replace it.
-      const stays = fallback === undefined && existsSync(module.path);
-      return [
-        stays ? { ...module, kept: 'it holds no settings; --fallback replaces it' } : module,
-        output(test, 'a test of each state with these settings', cycleTest(name, test, settings)),
-      ];
+      const test = `${fileStem(name)}.breaker.test.mts`;
+      return [module(name), output(test, 'a test of each state with these settings', cycleTest(name, test, settings))];
     }),
   ];
 

@@ -2,9 +2,9 @@ import * as v from 'valibot';
 import { DEFAULTS } from '../config/defaults.ts';
 import { callback, group, wrong } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
-import { type StrategyOption, strategy } from '../runtime/strategy.ts';
+import { type AnyArgs, type Given, type StrategyOption, strategy } from '../runtime/strategy.ts';
 import type { WriteRefusedError } from '../runtime/write-errors.ts';
-import type { Callbacks, QueuedWrite } from './outbox/delivery.ts';
+import type { Callbacks, QueuedWrite } from './outbox/hold.ts';
 import { Intake, type IntakeSettings } from './outbox/intake.ts';
 import type { Outbox, StoredOutbox } from './outbox/outbox.ts';
 
@@ -62,16 +62,16 @@ const reconcileSchema = group(
 );
 
 /** A fallback for writes: store the write, answer `{ queued: true }`, and send it when the dependency is back. */
-export function queue<Args extends unknown[], Live>(
-  options: QueueOptions<Args>,
+export function queue<Args extends unknown[] = AnyArgs, Live = unknown>(
+  options: QueueOptions<Given<Args>>,
 ): StrategyOption<Args, Live, Queued, 'queued'> {
   const provisional = ({ idempotencyKey }: QueuedWrite<unknown[]>): Queued => ({ queued: true, idempotencyKey });
   return onOutbox({ ...checkOptions('queue()', queueSchema, options), provisional }, undefined);
 }
 
 /** `queue()`, with an answer of your own now and a callback with the real result, or the final refusal, later. */
-export function reconcile<Args extends unknown[], Live, Provisional>(
-  options: ReconcileOptions<Args, Live, Provisional>,
+export function reconcile<Args extends unknown[] = AnyArgs, Live = unknown, Provisional = unknown>(
+  options: ReconcileOptions<Given<Args>, Live, Provisional>,
 ): StrategyOption<Args, Live, Provisional, 'queued'> {
   const checked = checkOptions('reconcile()', reconcileSchema, options);
   return onOutbox(checked, checked);

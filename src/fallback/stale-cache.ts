@@ -4,7 +4,7 @@ import { DEFAULTS } from '../config/defaults.ts';
 import type { Guard } from '../runtime/guard.ts';
 import { decode, encode, NotPlainData } from '../runtime/plain-data.ts';
 import { epochMs } from '../runtime/system-clock.ts';
-import { within } from '../runtime/within.ts';
+import { isThenable, within } from '../runtime/within.ts';
 
 /** Where a stale cache keeps its values, as text. Keyv fits as it is. */
 export interface CacheStore {
@@ -39,8 +39,8 @@ interface Race {
 /** An entry is `<time kept> <encoded value>`. The format's version is in the key, so two versions never meet. */
 const KEY_PREFIX = 'switchgear:stale:1:';
 
-/** Past this many unanswered changes, a store is taken to be down and is spared more values. */
-const MAX_PENDING_CHANGES = 1000;
+/** Past this many unanswered requests, a store is taken to be down and is spared more. */
+const MAX_PENDING = 1000;
 
 /** The last good values of one operation. No failure of its store reaches a caller. */
 export class StaleCache {
@@ -49,7 +49,7 @@ export class StaleCache {
   private readonly settings: CacheSettings;
   private readonly store: CacheStore;
   private readonly races = new Map<string, Race>();
-  private pendingChanges = 0;
+  private pending = 0;
 
   constructor(guard: Guard, operation: string, settings: CacheSettings) {
     this.guard = guard;
@@ -86,8 +86,8 @@ export class StaleCache {
     try {
       if (key === undefined) throw new NotPlainData('it is undefined');
       // A hash, so that a token among the arguments is not written to a shared store.
-      const hash = createHash('sha256').update(JSON.stringify([guard.name, operation]));
-      return KEY_PREFIX + hash.update(encode(key)).digest('base64url');
+      const hash = createHash('sha256').update(JSON.stringify([guard.name, guard.origin, operation]));
+      return KEY_PREFIX + hash.update(encode(key, 'argument')).digest('base64url');
     } catch (error) {
       const problem = `${settings.key ? 'its key' : 'its arguments'} can't tell calls apart: ${(error as Error).message}`;
       throw new TypeError(
@@ -100,7 +100,7 @@ export class StaleCache {
   private entryOf(value: unknown): string | undefined {
     const { guard, settings } = this;
     try {
-      const entry = `${Math.floor(this.nowMs())} ${encode(value)}`;
+      const entry = `${Math.floor(this.nowMs())} ${encode(value, 'result')}`;
       if (Buffer.byteLength(entry) <= settings.maxBytes) return entry;
       throw new NotPlainData(`it is larger than maxBytes (${settings.maxBytes})`);
     } catch (error) {
@@ -111,23 +111,20 @@ export class StaleCache {
 
   private async change(key: string, entry: string | undefined): Promise<void> {
     // A drop is worth more than a value: without it, something deleted would be served.
-    if (this.pendingChanges >= MAX_PENDING_CHANGES * (entry === undefined ? 10 : 1)) return;
-    this.pendingChanges++;
+    if (this.pending >= MAX_PENDING * (entry === undefined ? 10 : 1)) return;
+    const { store, settings } = this;
     try {
-      const done =
-        entry === undefined ? this.store.delete(key) : this.store.set(key, entry, Math.ceil(this.settings.maxAge));
-      if (done !== undefined) await done;
+      await this.counted(entry === undefined ? store.delete(key) : store.set(key, entry, Math.ceil(settings.maxAge)));
     } catch (error) {
       this.storeFailed(error);
-    } finally {
-      this.pendingChanges--;
     }
   }
 
   private async read(key: string): ReturnType<Slot['read']> {
     const { guard, settings, store } = this;
+    if (this.pending >= MAX_PENDING) return undefined;
     try {
-      const entry = await within(guard.clock, DEFAULTS.stale.storeWaitMs, store.get(key));
+      const entry = await within(guard.clock, DEFAULTS.stale.storeWaitMs, this.counted(store.get(key)));
       if (typeof entry !== 'string') return undefined;
       const space = entry.indexOf(' ');
       const ageMs = Math.max(0, Math.floor(this.nowMs()) - Number(entry.slice(0, space)));
@@ -136,6 +133,12 @@ export class StaleCache {
       this.storeFailed(error);
       return undefined;
     }
+  }
+
+  private counted(answer: unknown): unknown {
+    if (!isThenable(answer)) return answer;
+    this.pending++;
+    return Promise.resolve(answer).finally(() => this.pending--);
   }
 
   /** Processes that share a store have only the time of day in common. Within one, time is monotonic. */
@@ -151,13 +154,15 @@ export class StaleCache {
 
 function memoryStore({ maxEntries, maxBytes }: CacheSettings): CacheStore {
   const cache = new LRUCache<string, string>({
-    max: maxEntries,
     maxSize: maxBytes,
     sizeCalculation: (entry) => Buffer.byteLength(entry),
   });
   return {
     get: (key) => cache.get(key),
-    set: (key, entry) => void cache.set(key, entry),
+    set(key, entry): void {
+      // Its own `max` would take the memory for every entry at once.
+      if (cache.set(key, entry).size > maxEntries) cache.pop();
+    },
     delete: (key) => void cache.delete(key),
   };
 }

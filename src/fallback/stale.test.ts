@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import Keyv from 'keyv';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { fail, guarded, never, rejection, watch } from '../../test/support/calls.ts';
+import { httpDependency } from '../http/index.ts';
 import { stale } from '../index.ts';
 
 /** A read whose work can be swapped. */
@@ -79,7 +80,7 @@ describe.each([
     expect(await price('a')).toEqual({ args: ['a'] });
   });
 
-  test('operations and dependencies never share an entry', async () => {
+  test('operations never share an entry', async () => {
     const shared = options();
     const first = read(shared);
     await first.price('a');
@@ -117,6 +118,40 @@ test('a caller who cancels gets no stale value', async () => {
   const call = price.with({ signal: controller.signal })('a');
   controller.abort('left');
   expect(await rejection(call)).toBe('left');
+});
+
+test('nor does one who cancels while the store is being asked', async () => {
+  warnings();
+  const { price, answer, clock } = read({ store: { get: never, set: never, delete: never }, else: null });
+  answer(fail);
+  const controller = new AbortController();
+  const call = watch(price.with({ signal: controller.signal })('a'));
+  await clock.advance(10);
+  controller.abort('left');
+  await clock.advance(250);
+  expect(call.error).toBe('left');
+});
+
+test('a 404 that is thrown drops the entry, whatever classify calls it', async () => {
+  const classify = ({ status }) => (status === 404 ? 'success' : undefined);
+  const { price, answer } = read({ else: null }, guarded({ classify }));
+  await price('a');
+  answer(withStatus(404));
+  await rejection(price('a'));
+  answer(fail);
+  expect(await price('a')).toBe(null);
+});
+
+test('a name stands for one operation, and two origins of one name share nothing', async () => {
+  const store = new Map();
+  const [eu, us] = ['http://eu.test', 'http://us.test'].map((origin) => ({
+    dep: httpDependency('api', { origin, timeout: { read: 99, total: 999 } }),
+  }));
+  await read({ store }, eu).price('a');
+  expect(() => read({ store }, eu)).toThrow('has a stale cache already');
+  const { price, answer } = read({ store }, us);
+  answer(fail);
+  await expect(price('a')).rejects.toThrow('down');
 });
 
 test('falsy values are values', async () => {
@@ -237,18 +272,23 @@ test.each([
   expect(failed.error.status).toBe(503);
 });
 
-test('a store that hangs is not handed values without end, and never sees the arguments', async () => {
+test('a store that hangs is not asked without end, and never sees the arguments', async () => {
   const set = vi.fn(never);
   const { price, answer } = read({ store: { get: never, set, delete: never } });
   answer(() => 1);
   for (let call = 0; call < 1500; call++) await price('secret', call);
+  answer(fail);
+  await expect(price('secret', 1)).rejects.toThrow('down');
   expect([set.mock.calls.length, JSON.stringify(set.mock.calls).includes('secret')]).toEqual([1000, false]);
 });
 
 test('an entry of format 1 still reads', async () => {
   const shared = guarded();
   const entries = new Map([
-    ['switchgear:stale:1:zyPt5B97qGY4avT3U7ob8_uSyh0tB8B75KZzQw9A_kE', `${shared.clock.originMs} [{"cents":1},250]`],
+    [
+      'switchgear:stale:1:cmJ6ohc66r1tOP1kmxshWyOpHh8b_HnCp07YArYPsRI',
+      `${shared.clock.originMs} {"json":{"cents":250}}`,
+    ],
   ]);
   const { price, answer } = read({ store: entries }, shared);
   answer(fail);

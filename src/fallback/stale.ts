@@ -1,10 +1,12 @@
 import * as v from 'valibot';
 import { DEFAULTS } from '../config/defaults.ts';
 import type { Duration } from '../config/duration.ts';
+import { ConfigError } from '../config/error.ts';
 import { callback, count, duration, group } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { type Default, defaultFunction, runDefault } from '../runtime/default-fallback.ts';
-import { Report, type StrategyOption, strategy } from '../runtime/strategy.ts';
+import type { Guard } from '../runtime/guard.ts';
+import { type AnyArgs, type Given, Report, type StrategyOption, strategy } from '../runtime/strategy.ts';
 import { type CacheStore, StaleCache } from './stale-cache.ts';
 
 /** The options of `stale()`. */
@@ -40,24 +42,31 @@ const schema = group(
 );
 
 /** A fallback for reads: the last good value for the same arguments, if it is young enough. */
-export function stale<Args extends unknown[], Live, Answer = never>(
-  options: StaleOptions<Args, Answer>,
+export function stale<Args extends unknown[] = AnyArgs, Live = unknown, Answer = never>(
+  options: StaleOptions<Given<Args>, Answer>,
 ): StrategyOption<Args, Live, Answer, [Answer] extends [never] ? 'stale' : 'stale' | 'default'> {
   const checked = checkOptions('stale()', schema, options);
   const otherwise = checked.else === undefined ? undefined : defaultFunction('stale(): else', checked.else);
 
   return strategy(({ guard, operation, call }) => {
+    claim(guard, operation);
     const cache = new StaleCache(guard, operation, checked);
     return async (args, limits) => {
       const slot = cache.open(args);
       const report = new Report();
+      const dropIfGone = (): void => {
+        if (report.status === 404 || report.status === 410) slot.drop();
+      };
       try {
         const value = await call(args, limits, report);
         if (report.verdict === 'success') slot.keep(value);
+        else dropIfGone();
         return { source: 'live', value };
       } catch (cause) {
+        dropIfGone();
         if (!report.failed) throw cause;
         const found = await slot.read();
+        limits.signal?.throwIfAborted();
         if (found !== undefined) {
           guard.fellBack(operation, 'stale', cause);
           return { source: 'stale', value: found.value, ageMs: found.ageMs, cause };
@@ -69,9 +78,21 @@ export function stale<Args extends unknown[], Live, Answer = never>(
         const value = await runDefault(guard, operation, cause, () => otherwise(cause, ...args));
         return { source: 'default', value, cause };
       } finally {
-        if (report.verdict !== 'success' && (report.status === 404 || report.status === 410)) slot.drop();
         slot.close();
       }
     };
   });
+}
+
+const claimed = new WeakMap<Guard, Set<string>>();
+
+/** Two operations of one name would share their entries in a store. In memory, one made for each request would never have any. */
+function claim(guard: Guard, operation: string): void {
+  const names = claimed.get(guard) ?? new Set();
+  if (names.has(operation)) {
+    throw new ConfigError(
+      `${guard.name}: the operation ${operation} has a stale cache already; make it once and share it`,
+    );
+  }
+  claimed.set(guard, names.add(operation));
 }

@@ -36,18 +36,19 @@ export class Evidence {
     this.excused ||= ending === 'excused';
   }
 
-  /** The status and the usual verdict of the whole call, given how its work ended and how its write, if any, was answered. */
+  /** The status and the usual verdict of the whole call, given how its work ended. No later read makes up for a failed `write`. */
   weigh(
     ok: boolean,
     statusOfResult: number | undefined,
-    statusOfWrite: number | undefined,
+    write: { readonly status: number | undefined } | undefined,
   ): { status: number | undefined; verdict: Verdict } {
-    const status = worse(this.status, statusOfResult);
+    const status = worse(worse(this.status, statusOfResult), write?.status);
     const usual = usualVerdict(ok, status);
-    if (this.broken || usualVerdict(true, status) === 'failure') return { status, verdict: 'failure' };
+    const unanswered = write !== undefined && write.status === undefined && ok;
+    if (this.broken || unanswered || usualVerdict(true, status) === 'failure') return { status, verdict: 'failure' };
     if (!ok) return { status, verdict: this.excused ? 'ignored' : usual };
     // Work that expects a 404 among its answers must still be able to succeed, or it could never pass a probe.
-    const expected = this.anySucceeded && statusOfResult === undefined && status !== statusOfWrite;
+    const expected = this.anySucceeded && statusOfResult === undefined && (write?.status ?? 0) < 400;
     return { status, verdict: expected ? 'success' : usual };
   }
 }

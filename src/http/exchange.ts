@@ -141,7 +141,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
     // An interim 1xx is not the answer, and earns no more time.
     if (status < 200) return this.tell(() => this.consumer.onHeaders?.(status, headers, resume, statusText)) !== false;
     this.status = status;
-    this.write?.responded(status);
+    this.write?.ended(status);
     this.owner?.responded(status);
     const resumed = (): void => {
       if (this.done) return;
@@ -171,7 +171,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
     this.done = true;
     const { guard, pool } = this.upstream;
     guard.deadlines.clear(this);
-    if (ending !== 'complete' && this.status === undefined) this.write?.unanswered();
+    if (ending !== 'complete' && this.status === undefined) this.write?.ended(undefined);
     if (this.connection === undefined) pool.withdraw(this);
     else pool.giveBack(this.connection, ending === 'complete');
     this.owner?.ended(this, ending, error);

@@ -47,7 +47,7 @@ export class HttpCall extends Call implements ExchangeOwner {
     this.evidence.requested();
     const { write } = this.attempt;
     exchange.write = write && new WriteRequest(write, exchange.options);
-    const error = wrongOrigin(this.upstream, exchange.options) ?? exchange.write?.takeKey(this.guard.name);
+    const error = wrongOrigin(this.upstream, exchange.options) ?? exchange.write?.begin(this.guard.name);
     if (error === undefined) this.upstream.pool.borrow(exchange);
     else exchange.end('excused', error);
   }
@@ -91,7 +91,7 @@ export class HttpCall extends Call implements ExchangeOwner {
 
   protected override complete(ok: boolean, result: unknown): void {
     const { guard, evidence } = this;
-    const { status, verdict: usual } = evidence.weigh(ok, statusOf(ok, result), this.attempt.write?.status);
+    const { status, verdict: usual } = evidence.weigh(ok, statusOf(ok, result), this.report?.write?.latest);
     const verdict = this.judge(ok, result, status, usual);
     // `classify` is the user's code, and may have cancelled this very call.
     if (this.stage !== 'running') {

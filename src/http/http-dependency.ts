@@ -51,8 +51,9 @@ export function httpDependency(name: string, options: HttpDependencyOptions): Ht
   const checked = checkOptions(name, httpSchema, options);
   const timeout = { ...checked.timeout, connect: checked.timeout.connect ?? DEFAULTS.connectMs };
   if (checked.tls !== undefined) checkTls(name, checked.tls);
-  const guard = new Guard(name, { ...checked, timeout });
-  const pool = new Pool(new URL(checked.origin).origin, guard.settings.bulkhead.max, checked.tls);
+  const { origin } = new URL(checked.origin);
+  const guard = new Guard(name, { ...checked, timeout }, origin);
+  const pool = new Pool(origin, guard.settings.bulkhead.max, checked.tls);
   return new GuardedHttpDependency({ guard, pool, timeoutsMs: timeout });
 }
 

@@ -8,6 +8,7 @@ const READS = /^(?:GET|HEAD|OPTIONS)$/i;
 export class WriteRequest {
   /** The request's headers with the key added, if this request carries it. */
   headers: string[] | undefined;
+  status: number | undefined;
   private readonly write: Write;
   private readonly options: Dispatcher.DispatchOptions;
   private readonly writes: boolean;
@@ -16,40 +17,41 @@ export class WriteRequest {
     this.write = write;
     this.options = options;
     this.writes = !READS.test(options.method);
-    write.requested = true;
   }
 
-  /** Adds the key unless the work has set its own, or gives the error that stops the request. */
-  takeKey(dependency: string): SecondWriteError | undefined {
+  /** Makes it ready to send, with the key unless the work has set its own. An error means that it must not be sent. */
+  begin(dependency: string): SecondWriteError | undefined {
     const { write } = this;
-    const { keyHeader } = write;
-    if (!this.writes || keyHeader === false) return undefined;
+    const { keyHeader, keyFor } = write;
+    write.requested = true;
+    if (!this.writes) return undefined;
     const headers = flatten(this.options.headers);
-    const isKey = (name: string, index: number): boolean =>
-      index % 2 === 0 && String(name).toLowerCase() === keyHeader.toLowerCase() && headers[index + 1] !== undefined;
-    if (headers.some(isKey)) return undefined;
-    if (write.keyTaken) return new SecondWriteError(dependency, keyHeader);
-    write.keyTaken = true;
-    this.headers = [...headers, keyHeader, write.idempotencyKey];
+    if (keyHeader !== false && !hasHeader(headers, keyHeader)) {
+      const isSameWrite = keyFor === 'any' || (keyFor !== 'none' && keyFor.target === this.target);
+      if (!isSameWrite) return new SecondWriteError(dependency, keyHeader);
+      write.keyFor = 'none';
+      this.headers = [...headers, keyHeader, write.idempotencyKey];
+    }
+    write.latest = this;
     return undefined;
   }
 
   /** Its first byte is about to leave. */
   connected(): void {
     this.write.connected = true;
-    if (!this.writes) return;
-    this.write.writesSent++;
-    this.write.status = undefined;
+    if (this.writes) this.write.writesSent++;
   }
 
-  responded(status: number): void {
-    if (this.writes) this.write.status = status;
-    if (status >= 300) this.unanswered();
+  /** It was answered, or ended with no answer. A retry of one that failed, or a redirect, is the same write. */
+  ended(status: number | undefined): void {
+    this.status = status;
+    if (this.headers === undefined) return;
+    if (status === undefined || status >= 400) this.write.keyFor = { target: this.target };
+    else if (status >= 300) this.write.keyFor = 'any';
   }
 
-  /** A retry or a redirect of a request that came to nothing is the same write, and takes the key over. */
-  unanswered(): void {
-    if (this.headers !== undefined) this.write.keyTaken = false;
+  private get target(): string {
+    return `${this.options.method} ${this.options.path}`;
   }
 }
 
@@ -58,4 +60,10 @@ function flatten(headers: Dispatcher.DispatchOptions['headers']): string[] {
   if (headers == null) return [];
   if (Array.isArray(headers)) return headers;
   return (Symbol.iterator in headers ? [...headers] : Object.entries(headers)).flat() as string[];
+}
+
+function hasHeader(headers: readonly string[], wanted: string): boolean {
+  return headers.some(
+    (name, index) => index % 2 === 0 && name.toLowerCase() === wanted.toLowerCase() && headers[index + 1] !== undefined,
+  );
 }

@@ -40,7 +40,7 @@ export class Attempt implements CallContext {
 
   /** Makes this run an attempt at a write. One that it is nested in can then no longer be called unsent. */
   carry(write: Write): void {
-    if (this.write !== undefined) Object.assign(this.write, { requested: true, connected: true });
+    if (this.write !== undefined) this.write.nests = true;
     this.write = write;
   }
 

@@ -1,7 +1,8 @@
 import { type Duration, parseDuration } from '../config/duration.ts';
 import { quote } from '../config/fields.ts';
-import { type Default, isThenable } from './default-fallback.ts';
+import type { Default } from './default-fallback.ts';
 import { isStrategy } from './strategy.ts';
+import { isThenable } from './within.ts';
 
 /** The caller's own limits on a call. */
 export interface CallerLimits {

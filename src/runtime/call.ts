@@ -42,7 +42,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   readonly guard: Guard;
   protected stage: Stage = 'new';
   private readonly fallback: unknown;
-  private report: Report | undefined;
+  protected report: Report | undefined;
   readonly attempt: Attempt;
   protected readonly work: (context: never) => unknown;
   private readonly signal: AbortSignal | undefined;
@@ -301,8 +301,8 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     const ran = !Number.isNaN(this.ranAtMs);
     const durationMs = ran ? this.workedMs(nowMs) : 0;
     guard.counters.count(outcome, reason);
-    if (ran)
-      guard.gate.record(this, outcome === 'success' || outcome === 'failure' ? outcome : 'ignored', durationMs, nowMs);
+    const counts = outcome === 'success' || (outcome === 'failure' && !this.report?.suspect);
+    if (ran) guard.gate.record(this, counts ? outcome : 'ignored', durationMs, nowMs);
     if (!guard.observed) return;
     const startedAtMs = guard.clock.originMs + this.startedAtMs;
     guard.publish({

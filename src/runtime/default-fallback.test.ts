@@ -43,7 +43,15 @@ test('an error that has a cause keeps it, and the original comes after it', asyn
   });
 });
 
-test('the chain of causes never loops, and never grows from call to call', async () => {
+test('the original cause is not sent along when the error is written as JSON', async () => {
+  const own = Object.assign(new Error('busy'), { code: 503, cause: undefined });
+  await rejection(
+    guarded().dep.call(() => Promise.reject({ token: 'secret' }), { fallback: () => Promise.reject(own) }),
+  );
+  expect([own.cause, JSON.stringify(own)]).toEqual([{ token: 'secret' }, '{"code":503}']);
+});
+
+test('the chain of causes never loops, and an error that callers share names none of their failures', async () => {
   const { dep } = guarded({ breaker: { minCalls: 100 } });
   const failure = (message) => () => Promise.reject(new Error(message, { cause: new Error('inner') }));
   for (const pick of [(cause) => cause, (cause) => cause.cause, (cause) => new Error('own', { cause })]) {
@@ -54,7 +62,7 @@ test('the chain of causes never loops, and never grows from call to call', async
   const shared = new Error('unavailable');
   for (const message of ['first', 'second'])
     await rejection(dep.call(failure(message), { fallback: () => Promise.reject(shared) }));
-  expect([shared.cause.message, shared.cause.cause.cause]).toEqual(['second', undefined]);
+  expect(shared.cause).toBeUndefined();
 });
 
 test.each(['text', Object.freeze(new Error('frozen'))])('a fallback may throw %s', async (thrown) => {

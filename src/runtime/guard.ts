@@ -27,6 +27,8 @@ export const MAX_OPERATIONS = 100;
 /** What the calls to one dependency share. */
 export class Guard {
   readonly name: string;
+  /** Set for an HTTP dependency. */
+  readonly origin: string | undefined;
   readonly settings: Settings;
   readonly clock: Clock;
   readonly gate: Gate<Waiter>;
@@ -42,8 +44,9 @@ export class Guard {
   private closing: Promise<void> | undefined;
   private warned: Set<string> | undefined;
 
-  constructor(name: string, options: CheckedOptions) {
+  constructor(name: string, options: CheckedOptions, origin?: string) {
     this.name = name;
+    this.origin = origin;
     this.settings = toSettings(name, options);
     this.clock = options.clock ?? systemClock;
     this.classify = options.classify;

@@ -7,22 +7,26 @@ import { DevalueError, parse, stringify } from 'devalue';
 /** A value that would not come back from text as it went in. The message says which part, and never quotes it. */
 export class NotPlainData extends Error {}
 
-const REDUCERS = {
-  // As base64 of the visible bytes: the memory behind a view may hold other people's data.
-  Buffer: (value: unknown) => Buffer.isBuffer(value) && [value.toString('base64')],
-  checked: checkBuiltIn,
-  Bytes: (value: unknown) => value instanceof Uint8Array && [Buffer.from(value).toString('base64')],
-};
+/** What a value is. A hidden property of an argument may decide the answer, while a client's on its result is a mere extra. */
+export type Role = 'argument' | 'result';
 
-const REVIVERS = {
-  Buffer: ([text]: [string]) => Buffer.from(text, 'base64'),
-  Bytes: ([text]: [string]) => new Uint8Array(Buffer.from(text, 'base64')),
-};
+/** Deeper than this, a value may be a cycle, which JSON can't hold. */
+const MAX_JSON_DEPTH = 50;
+
+// Views are written as their visible bytes alone: the memory behind one may hold other people's data.
+const reducersFor = (role: Role): Record<string, (value: unknown) => unknown> => ({
+  Buffer: (value) => Buffer.isBuffer(value) && [value.toString('base64')],
+  checked: (value) => checkNothingIsLost(value, role),
+  View: (value) => ArrayBuffer.isView(value) && value.byteLength < value.buffer.byteLength && trimmed(value),
+});
+const REDUCERS = { argument: reducersFor('argument'), result: reducersFor('result') };
+const REVIVERS = { Buffer: ([text]: [string]) => Buffer.from(text, 'base64'), View: (view: unknown) => view };
 
 /** Writes plain data as text, and throws `NotPlainData` for anything else. */
-export function encode(value: unknown): string {
+export function encode(value: unknown, role: Role): string {
   try {
-    return stringify(value, REDUCERS);
+    // Most values are JSON, which is faster to write, and which a person can read in a database.
+    return isJson(value, role, 0) ? JSON.stringify({ json: value }) : stringify(value, REDUCERS[role]);
   } catch (error) {
     if (error instanceof NotPlainData) throw error;
     if (!(error instanceof DevalueError)) throw new NotPlainData(`it can't be read (${String(error)})`);
@@ -32,18 +36,43 @@ export function encode(value: unknown): string {
 
 /** Makes a fresh copy of what `encode` was given. */
 export function decode(text: string): unknown {
-  return parse(text, REVIVERS);
+  return text.startsWith('{') ? JSON.parse(text).json : parse(text, REVIVERS);
+}
+
+function isJson(value: unknown, role: Role, depth: number): boolean {
+  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
+  if (typeof value !== 'object') return typeof value === 'string' || typeof value === 'boolean';
+  if (value === null) return true;
+  if (depth === MAX_JSON_DEPTH || 'toJSON' in value) return false;
+  const prototype = Object.getPrototypeOf(value);
+  if (prototype !== Object.prototype && prototype !== Array.prototype) return false;
+
+  const parts = Object.values(value);
+  if (Array.isArray(value) && (parts.length !== value.length || value.includes(undefined))) return false;
+  if (role === 'argument' ? hasHiddenKeys(value) : Object.getOwnPropertySymbols(value).length > 0) return false;
+  return parts.every((part) => isJson(part, role, depth + 1));
 }
 
 /** The library would write a subclass of Array, Map or Date as its parent, and leave out any property added to one. */
-function checkBuiltIn(value: unknown): false {
+function checkNothingIsLost(value: unknown, role: Role): false {
   if (typeof value !== 'object' || value === null) return false;
   const tag = Object.prototype.toString.call(value).slice(8, -1);
+  if (role === 'argument' && ['Object', 'Array'].includes(className(value) ?? 'Object') && hasHiddenKeys(value)) {
+    throw new NotPlainData('it holds an object with a symbol key, or a property that is not enumerable');
+  }
   if (tag === 'Object') return false;
   if (className(value) !== tag) throw new NotPlainData(`it holds ${describe(value)}`);
   const lastKey = ArrayBuffer.isView(value) ? undefined : Object.keys(value).at(-1);
   if (lastKey === undefined || (tag === 'Array' && /^\d+$/.test(lastKey))) return false;
   throw new NotPlainData(`it holds ${describe(value)} with properties of its own`);
+}
+
+function hasHiddenKeys(value: object): boolean {
+  return Reflect.ownKeys(value).length - Object.keys(value).length > (Array.isArray(value) ? 1 : 0);
+}
+
+function trimmed({ constructor: View, buffer, byteOffset, byteLength }: ArrayBufferView): unknown {
+  return Reflect.construct(View, [buffer.slice(byteOffset, byteOffset + byteLength)]);
 }
 
 function describe(value: unknown): string {

@@ -24,6 +24,8 @@ export type Sourced<Live, Fallback, Source extends FallbackSource = 'default'> =
 /** What a strategy learns of a call that it makes. The call fills it in, and runs no fallback itself. */
 export class Report {
   readonly write: Write | undefined;
+  /** Set for a write that has failed before. It may be at fault itself, so its failure tells the breaker nothing. */
+  readonly suspect: boolean;
   /** Whether the work began. */
   ran = false;
   /** Whether the call ended in a way that asks for the fallback. It then rejects with the cause. */
@@ -32,8 +34,9 @@ export class Report {
   verdict: Verdict | undefined;
   status: number | undefined;
 
-  constructor(write?: Write) {
+  constructor(write?: Write, suspect = false) {
     this.write = write;
+    this.suspect = suspect;
   }
 }
 
@@ -67,6 +70,13 @@ export type StrategyOption<Args extends unknown[], Live, Fallback, Source extend
   readonly attachStrategy: unknown;
   readonly types?: (live: Live, ...args: Args) => [Fallback, Source];
 };
+
+/** The arguments of a strategy's callbacks. They come from the operation alone, so that a callback may leave some out. */
+export type Given<Args extends unknown[]> = [Args][Args extends unknown ? 0 : never];
+
+/** The arguments of a strategy that is made apart from its operation. */
+// biome-ignore lint/suspicious/noExplicitAny: no other type lets a function of any arguments fit
+export type AnyArgs = any[];
 
 /** Makes a strategy. Its types are the caller's promise. */
 export function strategy<Args extends unknown[], Live, Fallback, Source extends FallbackSource>(

@@ -30,11 +30,29 @@ export class WriteInDoubtError extends SwitchgearError {
 export class WriteRefusedError extends SwitchgearError {
   declare readonly code: 'WRITE_REFUSED';
   readonly status: number | undefined;
+  /** Whether an earlier attempt got no clear answer, so that the refusal may not be the whole story. */
+  readonly mayBeApplied: boolean;
 
-  constructor(dependency: string, operation: string, status: number | undefined, problem: string, cause?: unknown) {
+  constructor(
+    dependency: string,
+    operation: string,
+    refusal: { status: number | undefined; problem: string; mayBeApplied: boolean },
+    cause?: unknown,
+  ) {
     const options = cause === undefined ? undefined : { cause };
-    super('WRITE_REFUSED', dependency, `${operation} was refused for good: ${problem}`, options);
-    this.status = status;
+    super('WRITE_REFUSED', dependency, `${operation} was refused for good: ${refusal.problem}`, options);
+    this.status = refusal.status;
+    this.mayBeApplied = refusal.mayBeApplied;
+  }
+}
+
+/** For a write's work to throw when it has failed before sending the write, which may then be queued and tried again. */
+export class NotSentError extends Error {
+  override readonly name: string = 'NotSentError';
+  readonly code = 'NOT_SENT';
+
+  constructor(cause: unknown) {
+    super('the write was not sent', { cause });
   }
 }
 

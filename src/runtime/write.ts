@@ -1,19 +1,21 @@
-import { causesOf } from './default-fallback.ts';
+import { causesOf } from './causes.ts';
 
 /** One attempt at a write that may be queued: its key, and how far it got. Only HTTP can see its requests. */
 export class Write {
   readonly idempotencyKey: string;
   /** The header that carries the key, unless the work sends the key itself. */
   readonly keyHeader: string | false;
-  /** Whether the work asked the dependency's own pool for any request. */
+  /** Whether the work asked the dependency's own pool for any request, and whether any of those got a connection. */
   requested = false;
-  /** Whether any of those got a connection. */
   connected = false;
-  /** How many of those were of a method that writes, and the answer to the latest. */
+  /** How many requests of a method that writes got a connection. */
   writesSent = 0;
-  status: number | undefined;
-  /** Whether the key is with a request that is under way or was accepted, so that no other may carry it. */
-  keyTaken = false;
+  /** The latest request of such a method, with its answer if one came. Whatever else the work does, this speaks for the write. */
+  latest: { status: number | undefined } | undefined;
+  /** The request that may carry the key next: any, one with this method and path, or none. */
+  keyFor: 'any' | { readonly target: string } | 'none' = 'any';
+  /** Set when the work makes another write that may be queued, whose requests are not seen here. */
+  nests = false;
 
   constructor(idempotencyKey: string, keyHeader: string | false) {
     this.idempotencyKey = idempotencyKey;
@@ -22,7 +24,15 @@ export class Write {
 
   /** Whether work that ran, and failed with `cause`, may have reached the upstream. */
   mayBeSent(cause: unknown): boolean {
-    return this.requested ? this.connected : !causesOf(cause).some(isFailureToConnect);
+    if (this.nests || this.writesSent > 0) return true;
+    const causes = causesOf(cause);
+    if (causes.some((link) => 'code' in link && link.code === 'NOT_SENT')) return false;
+    return this.requested ? this.connected : !causes.some(isFailureToConnect);
+  }
+
+  /** Whether the attempt failed for want of a connection, which says nothing about this write in particular. */
+  couldNotConnect(cause: unknown): boolean {
+    return this.requested ? !this.connected : causesOf(cause).some(isFailureToConnect);
   }
 }
 

@@ -86,7 +86,7 @@ async function answer(response: ServerResponse, fault: Fault | undefined, handle
 
   const result = typeof fault === 'number' ? Response.json({ error: fault }, { status: fault }) : await handle();
   if (fault === 'lost-response') return void response.destroy();
-  const reply = result instanceof Response ? result : Response.json(result ?? null);
+  const reply = result instanceof Response ? result.clone() : Response.json(result ?? null);
   const body = Buffer.from(await reply.arrayBuffer());
   response.writeHead(reply.status, [...reply.headers].flat());
   if (fault === 'broken-body') response.write(body.subarray(0, body.length >> 1), () => response.destroy());

@@ -102,14 +102,23 @@ export function* list(filter: EntryFilter, range: IdRange, limit: number): Steps
   }));
 }
 
-/** Retries or drops the entries that match. */
-export function* change(action: 'retry' | 'drop', filter: EntryFilter, range: IdRange, sizes: Sizes): Steps<Changed> {
-  const rows = yield* matching<Placed>('id, dependency, operation, ordering_key, state', filter, range, range[1]);
-  const free = rows.filter(({ shown }) => shown !== 'sending');
-  // Those behind go first: dropping the write ahead of one would change its state from what was read here.
-  free.sort((a, b) => Number(b.state === 'behind') - Number(a.state === 'behind'));
-  for (const row of free) yield* action === 'drop' ? remove(row, sizes) : revive(row);
-  return { changed: free.length, sending: rows.length - free.length };
+/** The ids of the entries that match. */
+export function* idsOf(filter: EntryFilter, range: IdRange): Steps<number[]> {
+  return (yield* matching<{ id: number }>('id', filter, range, range[1])).map(({ id }) => id);
+}
+
+/** Retries or drops one entry, if it still matches. */
+export function* change(
+  action: 'retry' | 'drop',
+  id: number,
+  filter: EntryFilter,
+  sizes: Sizes,
+): Steps<keyof Changed | undefined> {
+  const [row] = yield* matching<Placed>('id, dependency, operation, ordering_key, state', filter, [id - 1, id], 1);
+  if (row === undefined) return undefined;
+  if (row.shown === 'sending') return 'sending';
+  yield* action === 'drop' ? remove(row, sizes) : revive(row);
+  return 'changed';
 }
 
 /** The figures of each operation that has ever queued a write, of one dependency or of all. */

@@ -1,16 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { quote } from '../../config/fields.ts';
 import { type CallerLimits, checkLimits, timeLeftMs } from '../../runtime/call-options.ts';
-import { withCause } from '../../runtime/default-fallback.ts';
+import { withCause } from '../../runtime/causes.ts';
 import { ClosedError } from '../../runtime/errors.ts';
-import { encode, NotPlainData } from '../../runtime/plain-data.ts';
+import { decode, encode, NotPlainData } from '../../runtime/plain-data.ts';
 import { Report, type Sourced } from '../../runtime/strategy.ts';
+import { within } from '../../runtime/within.ts';
 import { Write } from '../../runtime/write.ts';
 import { NotQueuedError, type NotQueuedReason, WriteInDoubtError } from '../../runtime/write-errors.ts';
 import type { OutboxError } from './database.ts';
-import type { QueuedWrite, Sender } from './delivery.ts';
+import type { QueuedWrite, Sender } from './hold.ts';
 import type { Lane } from './lane.ts';
-import { type Admission, add, admissionOfTwin, keyIsWaiting, type NewWrite } from './lifecycle.ts';
+import { type Admission, add, admissionOfTwin, type History, keyIsWaiting, type NewWrite } from './lifecycle.ts';
 
 /** How an operation's writes are keyed, and what its caller is given for one that is queued. */
 export interface IntakeSettings {
@@ -21,13 +22,13 @@ export interface IntakeSettings {
 
 type Answer = Sourced<unknown, unknown, 'queued'>;
 
-/** Why a write is to be queued, if it was tried, and whether it may have reached the upstream then. */
-interface Failure {
+/** Why a write is to be queued, and what its live attempt showed, if it had one. */
+interface Failure extends History {
+  readonly tried: boolean;
   readonly cause?: unknown;
-  readonly sent: boolean;
 }
 
-const UNTRIED: Failure = { sent: false };
+const UNTRIED: Failure = { tried: false, suspect: 0, may_be_applied: 0 };
 const KEYS = {
   idempotencyKey: { pattern: /^[!-~]{1,255}$/, shape: '1 to 255 visible ASCII characters, as a header needs' },
   orderingKey: { pattern: /^[^\p{Cc}\p{Cs}]{1,255}$/u, shape: '1 to 255 characters, with no control character' },
@@ -53,29 +54,28 @@ export class Intake {
     signal?.throwIfAborted();
     const write = this.prepare(args);
     const calledAtMs = guard.clock.now();
-    const budgetMs = deadline === undefined ? undefined : timeLeftMs(guard.name, deadline);
+    const answerByMs =
+      calledAtMs + (deadline === undefined ? Number.POSITIVE_INFINITY : timeLeftMs(guard.name, deadline));
     const key = write.ordering_key;
-    if (key !== null) await this.awaitTurn(key, signal ?? undefined, budgetMs);
+    if (key !== null) await this.awaitTurn(key, signal ?? undefined, answerByMs - calledAtMs);
     try {
-      if (this.mayHavePredecessor(write) && (await this.hasPredecessor(write)))
-        return await this.enqueue(write, args, UNTRIED);
-      const waitedMs = guard.clock.now() - calledAtMs;
+      const behind = this.mayHavePredecessor(write) && (await this.hasPredecessor(write, answerByMs));
+      signal?.throwIfAborted();
+      const nowMs = guard.clock.now();
       // A line that has moved this slowly is no place to keep callers, and a shortened attempt might end in doubt.
-      if (waitedMs > guard.settings.timeout.total || guard.closed) return await this.enqueue(write, args, UNTRIED);
-      return await this.send(write, args, {
-        signal,
-        deadline: budgetMs === undefined ? undefined : budgetMs - waitedMs,
-      });
+      const late = nowMs - calledAtMs > guard.settings.timeout.total;
+      if (behind || late || guard.closed) return await this.enqueue(write, UNTRIED);
+      return await this.send(write, { signal, deadline: deadline === undefined ? undefined : answerByMs - nowMs });
     } finally {
       if (key !== null) turns.pass(key);
     }
   }
 
-  private async awaitTurn(key: string, signal: AbortSignal | undefined, budgetMs: number | undefined): Promise<void> {
+  private async awaitTurn(key: string, signal: AbortSignal | undefined, budgetMs: number): Promise<void> {
     const { guard, settings, turns } = this.lane;
     // A line lasts longer than this only when the store is in trouble.
     const patienceMs = 2 * (guard.settings.timeout.total + settings.timeout);
-    const limitMs = Math.min(budgetMs ?? patienceMs, patienceMs);
+    const limitMs = Math.min(budgetMs, patienceMs);
     if (await turns.wait(key, signal, limitMs)) return;
     const [reason, problem] =
       limitMs < patienceMs
@@ -90,7 +90,7 @@ export class Intake {
     const { maxWriteBytes } = this.lane.settings;
     let text: string;
     try {
-      text = encode(args);
+      text = encode(args, 'argument');
     } catch (error) {
       if (!(error instanceof NotPlainData)) throw error;
       throw this.notQueued('unstorable', `its arguments can't be stored: ${error.message}; pass plain data`, UNTRIED);
@@ -130,52 +130,59 @@ export class Intake {
     return this.settings.idempotencyKey !== undefined && !this.sender.idempotent;
   }
 
-  private async hasPredecessor(write: NewWrite): Promise<boolean> {
+  private async hasPredecessor(write: NewWrite, answerByMs: number): Promise<boolean> {
     const { mayRepeat } = this;
+    const { guard, store } = this.lane;
+    const read = store.read(function* () {
+      return (yield* keyIsWaiting(write)) || (mayRepeat && (yield* admissionOfTwin(write)) !== undefined);
+    });
     try {
-      return await this.lane.store.read(function* () {
-        return (yield* keyIsWaiting(write)) || (mayRepeat && (yield* admissionOfTwin(write)) !== undefined);
-      });
+      return await (Number.isFinite(answerByMs)
+        ? within(guard.clock, Math.ceil(answerByMs - guard.clock.now()), read)
+        : read);
     } catch (error) {
       const problem = `the outbox can't say whether an earlier write is waiting: ${(error as Error).message}`;
-      throw this.notQueued('unavailable', problem, UNTRIED);
+      throw this.notQueued(guard.clock.now() < answerByMs ? 'unavailable' : 'deadline', problem, UNTRIED);
     }
   }
 
-  private async send(write: NewWrite, args: unknown[], limits: CallerLimits): Promise<Answer> {
+  /** The work gets a copy of the arguments as they were at the call, just as it would from the outbox. */
+  private async send(write: NewWrite, limits: CallerLimits): Promise<Answer> {
     const attempt = new Write(write.idempotency_key, this.sender.keyHeader);
     const report = new Report(attempt);
     try {
-      return { source: 'live', value: await this.sender.call(args, limits, report) };
+      return { source: 'live', value: await this.sender.call(decode(write.args) as unknown[], limits, report) };
     } catch (cause) {
       if (!report.failed) throw cause;
       const sent = report.ran && attempt.mayBeSent(cause);
-      if (!sent || this.sender.idempotent) return this.enqueue(write, args, { cause, sent });
-      throw this.inDoubt(
-        write,
-        'so it was not queued; if the upstream honours keys, declare it idempotent: true',
-        cause,
-      );
+      if (sent && !this.sender.idempotent) {
+        const problem = 'so it was not queued; if the upstream honours keys, declare it idempotent: true';
+        throw this.inDoubt(write, problem, cause);
+      }
+      const suspect = report.ran && !attempt.couldNotConnect(cause);
+      return this.enqueue(write, { tried: true, cause, suspect: suspect ? 1 : 0, may_be_applied: sent ? 1 : 0 });
     }
   }
 
-  private async enqueue(write: NewWrite, args: unknown[], failure: Failure): Promise<Answer> {
+  private async enqueue(write: NewWrite, failure: Failure): Promise<Answer> {
     const { guard, store, settings, pace } = this.lane;
     const { cause } = failure;
     const idempotencyKey = write.idempotency_key;
     let value: unknown;
     try {
       // First, so that a write is never queued behind its caller's back.
-      value = await this.settings.provisional({ args, idempotencyKey });
+      const provisional = this.settings.provisional({ args: decode(write.args) as unknown[], idempotencyKey });
+      value = await within(guard.clock, settings.timeout, provisional);
     } catch (error) {
-      if (failure.sent) throw this.inDoubt(write, 'and was not queued: provisional() failed', withCause(error, cause));
+      if (failure.may_be_applied)
+        throw this.inDoubt(write, 'and was not queued: provisional() failed', withCause(error, cause));
       guard.fellBack(write.operation, 'failed', cause);
       throw withCause(error, cause);
     }
 
     let admission: Admission;
     try {
-      admission = await store.write((sizes) => add(write, settings.maxWrites, sizes));
+      admission = await store.write((sizes) => add(write, failure, settings.maxWrites, sizes));
     } catch (error) {
       const { message, mayBeStored } = error as OutboxError;
       if (mayBeStored) throw this.inDoubt(write, `or may yet be, since it may have been queued: ${message}`, cause);
@@ -183,7 +190,7 @@ export class Intake {
     }
     if (admission !== 'queued') throw this.turnedDown(write, admission, failure);
 
-    if (failure === UNTRIED) pace.heldBack();
+    if (!failure.tried) pace.heldBack();
     this.lane.wake();
     guard.fellBack(write.operation, 'queued', cause);
     return { source: 'queued', value, cause, idempotencyKey };
@@ -206,7 +213,7 @@ export class Intake {
 
   /** The error for a write that the outbox didn't take. It never says "not sent" of one that may have been. */
   private refusal(write: NewWrite, reason: NotQueuedReason, problem: string, failure: Failure): Error {
-    if (!failure.sent) return this.notQueued(reason, problem, failure);
+    if (!failure.may_be_applied) return this.notQueued(reason, problem, failure);
     return this.inDoubt(write, `and was not queued: ${problem}`, failure.cause);
   }
 

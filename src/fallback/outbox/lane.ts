@@ -1,11 +1,13 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigError } from '../../config/error.ts';
 import type { Backlog, Drain } from '../../runtime/backlog.ts';
 import type { Guard } from '../../runtime/guard.ts';
-import { Delivery, type Sender } from './delivery.ts';
+import { deliver, giveBack } from './delivery.ts';
 import { backlog } from './entries.ts';
+import type { Hold, Sender } from './hold.ts';
 import { dueInMs, type Settlement, settle, take } from './lifecycle.ts';
-import { Pace } from './pace.ts';
+import { type Allowance, backoffMs, Pace } from './pace.ts';
 import type { OutboxSettings } from './settings.ts';
 import type { Store } from './store.ts';
 import type { Row } from './tables.ts';
@@ -26,7 +28,7 @@ export class Lane implements Drain {
   private readonly underWay = new Set<Promise<unknown>>();
   /** How long a taken write is this process's alone: the call, and a change of the store on either side. */
   private readonly holdMs: number;
-  private stopped = false;
+  private readonly stopper = new AbortController();
   private woken = false;
   private endNap: (() => void) | undefined;
 
@@ -37,8 +39,13 @@ export class Lane implements Drain {
     this.pace = new Pace(settings, guard.clock.now());
     this.turns = new Turns(guard);
     this.holdMs = Math.ceil(guard.settings.timeout.total + 2 * settings.timeout);
+    setMaxListeners(0, this.stopper.signal);
     guard.events.on('transition', () => this.wake());
     void this.track(this.drain());
+  }
+
+  private get stopped(): boolean {
+    return this.stopper.signal.aborted;
   }
 
   /** Adds an operation, whose stored writes this process will send from now on. */
@@ -78,7 +85,7 @@ export class Lane implements Drain {
   }
 
   async stop(): Promise<void> {
-    this.stopped = true;
+    this.stopper.abort();
     this.wake();
     // Twice, because the drain's last step may have taken writes, which it must give back.
     await Promise.allSettled(this.underWay);
@@ -101,48 +108,52 @@ export class Lane implements Drain {
   /** Starts the writes that may be sent now, and gives the time until it is worth looking again. */
   private async step(): Promise<number> {
     const { guard, store, senders, holdMs } = this;
-    const { room, waitMs } = this.allowance();
+    const { room, suspects, waitMs } = this.allowance();
     if (room === 0) return waitMs;
-    const dueMs = await store.read(() => dueInMs(guard.name, senders));
-    if (dueMs > 0) return dueMs;
+    const selection = { dependency: guard.name, senders, suspects };
+    const dueMs = await store.read(() => dueInMs(selection));
+    if (dueMs > 0) return Math.min(dueMs, waitMs);
 
     const askedAtMs = guard.clock.now();
-    const rows = await store.write(() => take(guard.name, senders, room, holdMs));
+    const rows = await store.write(() => take(selection, room, holdMs));
     // After a pause, the hold might end in mid-call, and another process would take the write or its successor.
     const inTime = guard.clock.now() - askedAtMs <= this.settings.timeout;
-    for (const row of rows) void this.track(this.deliver(row, inTime && !this.stopped));
+    for (const row of rows) void this.track(this.attempt(row, inTime && !this.stopped));
     return 0;
   }
 
-  private allowance(): ReturnType<Pace['allowance']> {
+  private allowance(): Allowance {
     const { gate, clock, settings } = this.guard;
     const nowMs = clock.now();
     const load = {
       state: gate.breaker.stateAt(nowMs),
       probeFree: gate.breaker.wouldAdmit(nowMs),
+      cooldownMs: settings.breaker.cooldown.initial,
       active: gate.bulkhead.active,
       max: settings.bulkhead.max,
     };
     return this.pace.allowance(load, nowMs);
   }
 
-  private async deliver(row: Row, send: boolean): Promise<void> {
+  private async attempt(row: Row, send: boolean): Promise<void> {
     const { guard, pace, holdMs } = this;
-    const hold = {
+    const hold: Hold = {
       row,
       holdMs,
-      settle: (settlement: Settlement, keepMs?: number) => this.settle(row, settlement, keepMs),
+      sender: this.senders.get(row.operation) as Sender,
+      stopping: this.stopper.signal,
+      backoffMs: () => backoffMs(this.settings, row.attempts, guard.chance()),
+      settle: (settlement, keepMs) => this.settle(row, settlement, keepMs),
     };
-    const delivery = new Delivery(this.senders.get(row.operation) as Sender, hold, this.settings);
     let healthy: boolean | undefined;
     pace.began();
     try {
-      if (send) healthy = await delivery.run();
-      else await delivery.giveBack();
+      if (send) healthy = await deliver(hold);
+      else await giveBack(hold);
     } catch (error) {
       guard.warn(`delivering a write of ${row.operation}`, error);
     }
-    pace.ended(healthy, guard.clock.now());
+    pace.ended(healthy, row.suspect === 1, guard.clock.now());
     this.wake();
   }
 
@@ -154,7 +165,7 @@ export class Lane implements Drain {
       } catch (error) {
         this.guard.warn("writing to the outbox's store", error);
         if (this.stopped) return false;
-        await sleep(SETTLE_AGAIN_MS);
+        await sleep(SETTLE_AGAIN_MS, undefined, { ref: false, signal: this.stopper.signal }).catch(() => {});
       }
     }
   }

@@ -1,4 +1,4 @@
-import { query, type Steps } from './database.ts';
+import { type Cell, query, type Steps } from './database.ts';
 import type { Sizes } from './sizes.ts';
 import type { Row, State } from './tables.ts';
 
@@ -7,35 +7,59 @@ import type { Row, State } from './tables.ts';
 /** A write that is not stored yet. */
 export type NewWrite = Pick<Row, 'dependency' | 'operation' | 'idempotency_key' | 'own_key' | 'ordering_key' | 'args'>;
 
+/** What the attempts at a write have shown. */
+export type History = Pick<Row, 'suspect' | 'may_be_applied'>;
+
 /** What an outbox says to a new write. `queued` includes the same write a second time. */
 export type Admission = 'queued' | 'full' | 'key-in-use' | 'in-doubt';
 
-/** What a process that took a write has to say of it. */
+/** What a process that took a write has to say of it. What it leaves out is as it was when the write was taken. */
 export type Settlement =
   | { readonly state: 'done' }
-  | { readonly state: 'waiting'; readonly afterMs: number; readonly problem: string | null; readonly conflicts: number }
-  | { readonly state: 'reporting'; readonly afterMs: number; readonly problem: string | null; readonly outcome: string }
-  | { readonly state: 'in-doubt' | 'dead'; readonly problem: string };
+  | (Pick<Row, 'problem'> &
+      Partial<History & Pick<Row, 'strikes' | 'outcome'>> &
+      (
+        | { readonly state: 'waiting' | 'reporting'; readonly afterMs: number }
+        | { readonly state: 'in-doubt' | 'dead' }
+      ));
 
-/** The operations that a process can send, and whether each is idempotent. */
-export type Senders = ReadonlyMap<string, { readonly idempotent: boolean }>;
+/** The writes to look among: a dependency's, of the operations that a process can send, with or without the suspects. */
+export interface Selection {
+  readonly dependency: string;
+  readonly senders: ReadonlyMap<string, { readonly idempotent: boolean }>;
+  readonly suspects: boolean;
+}
 
+const IN_LINE = "FROM switchgear_outbox WHERE dependency = ? AND ordering_key = ? AND state <> 'dead'";
 const ADD = `INSERT INTO switchgear_outbox
-  (dependency, operation, idempotency_key, own_key, ordering_key, args, queued_at, state, due_at)
-  VALUES (?, ?, ?, ?, ?, ?, NOW_MS,`;
-const ADD_WAITING = `${ADD} 'waiting', NOW_MS)`;
-const ADD_BEHIND = `${ADD} 'behind', NULL)`;
+  (dependency, operation, idempotency_key, own_key, ordering_key, args, suspect, may_be_applied, queued_at, state, due_at)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, NOW_MS,`;
+const ADD_UNKEYED = `${ADD} 'waiting', NOW_MS)`;
+// One statement, since each costs PostgreSQL's only writer a round trip.
+const ADD_KEYED = `${ADD}
+  COALESCE((SELECT 'behind' ${IN_LINE} LIMIT 1), 'waiting'), CASE WHEN NOT EXISTS (SELECT 1 ${IN_LINE}) THEN NOW_MS END)
+  ON CONFLICT (dependency, operation, idempotency_key) WHERE own_key = 1 DO NOTHING RETURNING id`;
 
 /** Stores a write. */
-export function* add(write: NewWrite, maxWrites: number, sizes: Sizes): Steps<Admission> {
+export function* add(write: NewWrite, history: History, maxWrites: number, sizes: Sizes): Steps<Admission> {
   const { dependency, operation, idempotency_key, own_key, ordering_key, args } = write;
-  const admission = yield* admissionOfTwin(write);
-  if (admission !== undefined) return admission;
-  if ((yield* sizes.of(dependency)) >= maxWrites) return 'full';
-  yield* query(
-    (yield* keyIsWaiting(write)) ? ADD_BEHIND : ADD_WAITING,
-    ...[dependency, operation, idempotency_key, own_key, ordering_key, args],
-  );
+  if ((yield* sizes.of(dependency)) >= maxWrites) return (yield* admissionOfTwin(write)) ?? 'full';
+  const values = [
+    dependency,
+    operation,
+    idempotency_key,
+    own_key,
+    ordering_key,
+    args,
+    history.suspect,
+    history.may_be_applied,
+  ];
+  if (own_key === 0 && ordering_key === null) {
+    yield* query(ADD_UNKEYED, ...values);
+  } else {
+    const added = yield* query(ADD_KEYED, ...values, dependency, ordering_key, dependency, ordering_key);
+    if (added.length === 0) return (yield* admissionOfTwin(write)) ?? 'key-in-use';
+  }
   sizes.change(write, 1);
   return 'queued';
 }
@@ -56,42 +80,41 @@ export function* admissionOfTwin(write: NewWrite): Steps<Admission | undefined> 
 /** Whether a write with this ordering key must go behind another. */
 export function* keyIsWaiting({ dependency, ordering_key }: Pick<Row, 'dependency' | 'ordering_key'>): Steps<boolean> {
   if (ordering_key === null) return false;
-  const found = yield* query(
-    "SELECT id FROM switchgear_outbox WHERE dependency = ? AND ordering_key = ? AND state <> 'dead' ORDER BY id LIMIT 1",
-    ...[dependency, ordering_key],
-  );
-  return found.length > 0;
+  return (yield* query(`SELECT 1 ${IN_LINE} LIMIT 1`, dependency, ordering_key)).length > 0;
 }
 
-/** How long it is until a write of these operations may be taken. It takes no lock, so an idle fleet can poll. */
-export function* dueInMs(dependency: string, senders: Senders): Steps<number> {
+/** The parts of the index of due writes that a selection covers. */
+function partsOf({ dependency, senders, suspects }: Selection): Cell[][] {
+  return [...senders.keys()].flatMap((operation) =>
+    (suspects ? [0, 1] : [0]).map((each) => [dependency, operation, each]),
+  );
+}
+
+const IN_PART = 'FROM switchgear_outbox WHERE dependency = ? AND operation = ? AND suspect = ?';
+
+/** How long it is until one of these writes may be taken. It takes no lock, so an idle fleet can poll. */
+export function* dueInMs(selection: Selection): Steps<number> {
   let soonestMs = Number.POSITIVE_INFINITY;
-  for (const operation of senders.keys()) {
-    const [first] = yield* query<{ ms: number }>(
-      `SELECT due_at - NOW_MS AS ms FROM switchgear_outbox
-       WHERE dependency = ? AND operation = ? AND due_at IS NOT NULL ORDER BY due_at, id LIMIT 1`,
-      ...[dependency, operation],
-    );
+  for (const part of partsOf(selection)) {
+    const sql = `SELECT due_at - NOW_MS AS ms ${IN_PART} AND due_at IS NOT NULL ORDER BY due_at, id LIMIT 1`;
+    const [first] = yield* query<{ ms: number }>(sql, ...part);
     soonestMs = Math.min(soonestMs, first?.ms ?? soonestMs);
   }
   return soonestMs;
 }
 
 /** Takes the writes that have been due longest, for `holdMs`. They are returned with the state that they had. */
-export function* take(dependency: string, senders: Senders, limit: number, holdMs: number): Steps<Row[]> {
+export function* take(selection: Selection, limit: number, holdMs: number): Steps<Row[]> {
   const due: Row[] = [];
-  for (const operation of senders.keys()) {
-    const rows = yield* query<Row>(
-      `SELECT * FROM switchgear_outbox WHERE dependency = ? AND operation = ? AND due_at <= NOW_MS
-       ORDER BY due_at, id LIMIT ?`,
-      ...[dependency, operation, limit],
+  for (const part of partsOf(selection)) {
+    due.push(
+      ...(yield* query<Row>(`SELECT * ${IN_PART} AND due_at <= NOW_MS ORDER BY due_at, id LIMIT ?`, ...part, limit)),
     );
-    due.push(...rows);
   }
   const taken = due.sort((a, b) => Number(a.due_at) - Number(b.due_at) || a.id - b.id).slice(0, limit);
   for (const { id, operation, state } of taken) {
-    const held = 'UPDATE switchgear_outbox SET attempts = attempts + 1, held_until = NOW_MS + ?';
-    if (state === 'reporting' || senders.get(operation)?.idempotent) {
+    const held = 'UPDATE switchgear_outbox SET attempts = attempts + 1, may_be_applied = 1, held_until = NOW_MS + ?';
+    if (state === 'reporting' || selection.senders.get(operation)?.idempotent) {
       yield* query(`${held}, due_at = NOW_MS + ? WHERE id = ?`, holdMs, holdMs, id);
     } else {
       const problem = 'no result was stored: its process may have stopped while sending it';
@@ -112,17 +135,12 @@ export function* settle(row: Row, settlement: Settlement, holdMs: number | undef
     yield* remove({ ...row, ...current }, sizes);
     return true;
   }
-  const { state, problem } = settlement;
+  const { state, problem, strikes, suspect, may_be_applied } = { ...row, ...settlement };
+  const afterMs = 'afterMs' in settlement ? settlement.afterMs : null;
   yield* query(
-    `UPDATE switchgear_outbox SET state = ?, problem = ?, outcome = ?, conflicts = ?,
+    `UPDATE switchgear_outbox SET state = ?, problem = ?, outcome = ?, strikes = ?, suspect = ?, may_be_applied = ?,
        due_at = NOW_MS + ?, held_until = COALESCE(NOW_MS + ?, 0) WHERE id = ?`,
-    state,
-    problem,
-    state === 'reporting' ? settlement.outcome : null,
-    state === 'waiting' ? settlement.conflicts : row.conflicts,
-    'afterMs' in settlement ? settlement.afterMs : null,
-    holdMs ?? null,
-    row.id,
+    ...[state, problem, settlement.outcome ?? null, strikes, suspect, may_be_applied, afterMs, holdMs ?? null, row.id],
   );
   if (state === 'dead') yield* letNextGo(row);
   return true;
@@ -144,14 +162,13 @@ export function* revive(row: Placed): Steps<void> {
   const next = behind
     ? "'behind', due_at = NULL"
     : `'${row.state === 'reporting' ? row.state : 'waiting'}', due_at = NOW_MS`;
-  yield* query(`UPDATE switchgear_outbox SET conflicts = 0, state = ${next} WHERE id = ?`, row.id);
+  yield* query(`UPDATE switchgear_outbox SET strikes = 0, state = ${next} WHERE id = ?`, row.id);
 }
 
 function* letNextGo({ dependency, ordering_key }: Pick<Row, 'dependency' | 'ordering_key'>): Steps<void> {
   if (ordering_key === null) return;
   yield* query(
-    `UPDATE switchgear_outbox SET state = 'waiting', due_at = queued_at WHERE id = (
-       SELECT id FROM switchgear_outbox WHERE dependency = ? AND ordering_key = ? AND state <> 'dead' ORDER BY id LIMIT 1)`,
+    `UPDATE switchgear_outbox SET state = 'waiting', due_at = queued_at WHERE id = (SELECT id ${IN_LINE} ORDER BY id LIMIT 1)`,
     ...[dependency, ordering_key],
   );
 }

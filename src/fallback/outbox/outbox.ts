@@ -15,6 +15,7 @@ import {
   ENTRY_STATES,
   type EntryFilter,
   type IdRange,
+  idsOf,
   list,
   newestId,
   nextRange,
@@ -89,8 +90,9 @@ const listSchema = group(
   "{ state: 'dead' }",
 );
 
-/** A search goes through this many entries at a time, so that it holds up neither the event loop nor other writers. */
-const STRETCH = { read: 5000, write: 200 };
+/** A search goes through this many entries at a time, so that it holds up the event loop only briefly. */
+const STRETCH = 5000;
+const CHANGES_AT_ONCE = 50;
 
 /** An outbox on either database. */
 export class StoredOutbox implements Outbox {
@@ -124,7 +126,7 @@ export class StoredOutbox implements Outbox {
   async list(options: Parameters<Outbox['list']>[0] = {}): Promise<OutboxEntry[]> {
     const { limit, ...filter } = checkOptions('list()', listSchema, options);
     const entries: OutboxEntry[] = [];
-    for await (const range of this.ranges(filter, STRETCH.read)) {
+    for await (const range of this.ranges(filter)) {
       entries.push(...(await this.store.read(() => list(filter, range, limit - entries.length))));
       if (entries.length === limit) break;
     }
@@ -151,23 +153,28 @@ export class StoredOutbox implements Outbox {
     if (missing !== undefined)
       throw new ConfigError(`${action}(): ${missing} is undefined; give a value or leave it out`);
 
+    // All are found first: dropping one write makes the next of its key `waiting`, and that one was not asked for.
+    const ids: number[] = [];
+    for await (const range of this.ranges(filter)) ids.push(...(await this.store.read(() => idsOf(filter, range))));
     const total = { changed: 0, sending: 0 };
-    for await (const range of this.ranges(filter, STRETCH.write)) {
-      const { changed, sending } = await this.store.write((sizes) => change(action, filter, range, sizes));
-      total.changed += changed;
-      total.sending += sending;
+    for (let from = 0; from < ids.length; from += CHANGES_AT_ONCE) {
+      const some = ids.slice(from, from + CHANGES_AT_ONCE);
+      const results = await Promise.all(
+        some.map((id) => this.store.write((sizes) => change(action, id, filter, sizes))),
+      );
+      for (const result of results) if (result !== undefined) total[result]++;
     }
     this.lanes.forEach((lane) => void lane.wake());
     return total;
   }
 
   /** The entries that are there now, in stretches. Writes that are queued meanwhile are left out. */
-  private async *ranges({ id }: EntryFilter, length: number): AsyncGenerator<IdRange> {
+  private async *ranges({ id }: EntryFilter): AsyncGenerator<IdRange> {
     const lastId = id ?? (await this.store.read(newestId));
     let range: IdRange | undefined = [0, id === undefined ? 0 : id - 1];
     while (true) {
       const afterId: number = range[1];
-      range = await this.store.read(() => nextRange(afterId, length, lastId));
+      range = await this.store.read(() => nextRange(afterId, STRETCH, lastId));
       if (range === undefined) return;
       yield range;
       await nextTurn();

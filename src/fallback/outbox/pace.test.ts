@@ -2,17 +2,25 @@ import { expect, test } from 'vitest';
 import { DEFAULTS } from '../../config/defaults.ts';
 import { backoffMs, Pace } from './pace.ts';
 
-const IDLE = { state: 'closed', probeFree: true, active: 0, max: 100 };
+const IDLE = { state: 'closed', probeFree: true, cooldownMs: 30_000, active: 0, max: 100 };
 
 /** Drains for some time against an upstream that takes `latencyMs`, and gives each send's time and the most at once. */
-function drain({ forMs, latencyMs = 1, healthy = true, load = IDLE, pace = new Pace(DEFAULTS.outbox, 0) }) {
+function drain({
+  forMs,
+  latencyMs = 1,
+  healthy = true,
+  suspect = false,
+  load = IDLE,
+  pace = new Pace(DEFAULTS.outbox, 0),
+}) {
   const sentAt = [];
   let ends = [];
   let most = 0;
   for (let nowMs = 0; nowMs < forMs; nowMs++) {
-    for (const _ of ends.filter((endMs) => endMs <= nowMs)) pace.ended(healthy, nowMs);
+    for (const _ of ends.filter((endMs) => endMs <= nowMs)) pace.ended(healthy, suspect, nowMs);
     ends = ends.filter((endMs) => endMs > nowMs);
-    for (let room = pace.allowance({ ...load, active: load.active + ends.length }, nowMs).room; room > 0; room--) {
+    const { room, suspects } = pace.allowance({ ...load, active: load.active + ends.length }, nowMs);
+    for (let left = suspect && !suspects ? 0 : room; left > 0; left--) {
       pace.began();
       sentAt.push(nowMs);
       most = Math.max(most, ends.push(nowMs + latencyMs));
@@ -52,6 +60,14 @@ test('it sends nothing while open, and leaves the first second of half-open to l
   expect(drain({ forMs: 5000, load: { ...IDLE, state: 'half-open', probeFree: false } }).sentAt).toEqual([]);
   const { sentAt, most } = drain({ forMs: 5000, latencyMs: 100, load: { ...IDLE, state: 'half-open' } });
   expect([sentAt[0], most]).toEqual([1000, 1]);
+});
+
+test('suspects that keep failing rest, for a whole cooldown while half-open, and others do not', () => {
+  const pace = new Pace(DEFAULTS.outbox, 0);
+  expect(drain({ forMs: 30_000, healthy: false, suspect: true, pace }).sentAt).toHaveLength(9);
+  expect(pace.allowance(IDLE, 30_000)).toMatchObject({ room: 1, suspects: false });
+  const load = { ...IDLE, state: 'half-open' };
+  expect(drain({ forMs: 60_000, healthy: false, suspect: true, load }).sentAt).toEqual([1000, 31_001]);
 });
 
 test('writes held back in a long outage earn no flood', () => {

@@ -4,22 +4,30 @@ import type { OutboxSettings } from './settings.ts';
 export interface Load {
   readonly state: 'closed' | 'open' | 'half-open';
   readonly probeFree: boolean;
+  readonly cooldownMs: number;
   readonly active: number;
   readonly max: number;
 }
 
-/** How many writes may be sent now; with none, when to ask again. */
+/** How many writes may be sent now, whether suspects may be among them, and how soon that may change. */
 export interface Allowance {
   readonly room: number;
+  readonly suspects: boolean;
   readonly waitMs: number;
 }
 
-/** How soon to look again at a breaker or a bulkhead that has no room. */
+/** How soon to look again at a bulkhead that has no room. */
 const LOOK_AGAIN_MS = 100;
 /** After failures in a row, the drain rests for up to this many first back-offs. */
 const MAX_REST = 5;
 /** The most writes that may be sent above the rate in one go. */
 const MAX_CREDIT = 50;
+
+/** A run of failures. */
+interface Streak {
+  failures: number;
+  lastAtMs: number;
+}
 
 /** Decides how fast a process drains. It takes the time as an argument. */
 export class Pace {
@@ -29,8 +37,11 @@ export class Pace {
   private window = 1;
   private tokens = 1;
   private countedAtMs: number;
-  private failuresInARow = 0;
-  private restUntilMs = 0;
+  /** Suspects have a streak of their own, so that writes that always fail hold no others up. */
+  private readonly streaks: Record<'usual' | 'suspect', Streak> = {
+    usual: { failures: 0, lastAtMs: 0 },
+    suspect: { failures: 0, lastAtMs: 0 },
+  };
   private halfOpenSinceMs: number | undefined;
 
   constructor(settings: OutboxSettings, nowMs: number) {
@@ -38,25 +49,32 @@ export class Pace {
     this.countedAtMs = nowMs;
   }
 
-  allowance({ state, probeFree, active, max }: Load, nowMs: number): Allowance {
+  allowance({ state, probeFree, cooldownMs, active, max }: Load, nowMs: number): Allowance {
     const { rate, backoff } = this.settings;
+    const { usual, suspect } = this.streaks;
     const burst = Math.max(1, rate / 10);
     if (this.tokens < burst) this.tokens = Math.min(burst, this.tokens + ((nowMs - this.countedAtMs) * rate) / 1000);
     this.countedAtMs = nowMs;
     this.window = state === 'closed' ? Math.min(this.window, Math.max(1, Math.floor(max / 4))) : 1;
     this.halfOpenSinceMs = state === 'half-open' ? (this.halfOpenSinceMs ?? nowMs) : undefined;
+    const none = (waitMs: number): Allowance => ({ room: 0, suspects: false, waitMs });
 
     // Live calls get the first chance to probe: a read that fails costs nothing, and a write may end up in doubt.
-    const readyAtMs = Math.max(this.restUntilMs, (this.halfOpenSinceMs ?? Number.NEGATIVE_INFINITY) + backoff.initial);
-    if (nowMs < readyAtMs) return { room: 0, waitMs: readyAtMs - nowMs };
-    if (state !== 'closed' && !probeFree) return { room: 0, waitMs: backoff.initial };
-    if (this.tokens < 1) return { room: 0, waitMs: ((1 - this.tokens) * 1000) / rate };
+    const graceUntilMs = (this.halfOpenSinceMs ?? Number.NEGATIVE_INFINITY) + backoff.initial;
+    const readyAtMs = Math.max(this.restUntilMs(usual), graceUntilMs);
+    if (nowMs < readyAtMs) return none(readyAtMs - nowMs);
+    if (state !== 'closed' && !probeFree) return none(backoff.initial);
+    if (this.tokens < 1) return none(((1 - this.tokens) * 1000) / rate);
     // The last quarter of the bulkhead is for live calls alone.
     const slots = Math.max(1, Math.floor(max * 0.75)) - active;
-    return {
-      room: Math.max(0, Math.min(slots, this.window - this.sending, Math.floor(this.tokens))),
-      waitMs: LOOK_AGAIN_MS,
-    };
+    const room = Math.min(slots, this.window - this.sending, Math.floor(this.tokens));
+    if (room <= 0) return none(LOOK_AGAIN_MS);
+
+    // A suspect's failed probe doesn't reopen the breaker, so it is the suspects that sit out the cooldown.
+    const coolsOff = state === 'half-open' && suspect.failures > 0;
+    const suspectsAtMs = coolsOff ? suspect.lastAtMs + cooldownMs : this.restUntilMs(suspect);
+    const suspects = nowMs >= suspectsAtMs;
+    return { room, suspects, waitMs: suspects ? Number.POSITIVE_INFINITY : suspectsAtMs - nowMs };
   }
 
   /**
@@ -73,13 +91,18 @@ export class Pace {
   }
 
   /** `healthy` is whether the upstream dealt with the write, or undefined if it was not asked. */
-  ended(healthy: boolean | undefined, nowMs: number): void {
+  ended(healthy: boolean | undefined, suspect: boolean, nowMs: number): void {
     this.sending--;
     if (healthy === undefined) return;
+    const streak = this.streaks[suspect ? 'suspect' : 'usual'];
     this.window = healthy ? this.window + 1 : 1;
-    this.failuresInARow = healthy ? 0 : this.failuresInARow + 1;
-    const rests = this.failuresInARow < 2 ? 0 : Math.min(2 ** (this.failuresInARow - 2), MAX_REST);
-    this.restUntilMs = nowMs + rests * this.settings.backoff.initial;
+    streak.failures = healthy ? 0 : streak.failures + 1;
+    streak.lastAtMs = nowMs;
+  }
+
+  private restUntilMs({ failures, lastAtMs }: Streak): number {
+    if (failures < 2) return Number.NEGATIVE_INFINITY;
+    return lastAtMs + Math.min(2 ** (failures - 2), MAX_REST) * this.settings.backoff.initial;
   }
 }
 

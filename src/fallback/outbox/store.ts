@@ -4,8 +4,8 @@ import { formatDuration } from '../../config/duration.ts';
 import { type Database, OutboxError, type Steps } from './database.ts';
 import { Sizes } from './sizes.ts';
 
-/** Enough to spread the cost of a commit thin, and few enough that other processes soon get their turn. */
-const MAX_BATCH = 100;
+/** A transaction takes no more changes past either limit, so that the event loop and other processes soon get their turn. */
+const MAX_BATCH = { changes: 100, ms: 50 };
 
 interface Change {
   readonly steps: (sizes: Sizes) => Steps<unknown>;
@@ -48,16 +48,11 @@ export class Store {
   private async run(): Promise<void> {
     while (this.changes.length > 0) {
       await nextTurn();
-      const batch = this.changes.splice(0, MAX_BATCH);
+      const batch = this.changes.splice(0, MAX_BATCH.changes);
       try {
-        const results = await this.database.write(function* () {
-          const each: unknown[] = [];
-          const sizes = new Sizes();
-          for (const { steps } of batch) each.push(yield* steps(sizes));
-          yield* sizes.save();
-          return each;
-        });
-        for (const [index, { resolve }] of batch.entries()) resolve(results[index]);
+        const results = await this.database.write(() => runInTime(batch));
+        this.changes.unshift(...batch.slice(results.length));
+        for (const [index, result] of results.entries()) batch[index]?.resolve(result);
       } catch (error) {
         for (const { reject } of batch) reject(error);
       }
@@ -73,6 +68,19 @@ export class Store {
       reject(new OutboxError(`the outbox's store is over ${formatDuration(this.timeoutMs)} behind; check its health`));
     }
   }
+}
+
+/** Runs as many of the changes as there is time for, and gives their results. */
+function* runInTime(changes: readonly Change[]): Steps<unknown[]> {
+  const untilMs = performance.now() + MAX_BATCH.ms;
+  const sizes = new Sizes();
+  const results: unknown[] = [];
+  for (const { steps } of changes) {
+    results.push(yield* steps(sizes));
+    if (performance.now() > untilMs) break;
+  }
+  yield* sizes.save();
+  return results;
 }
 
 function closedAlready(): Promise<never> {

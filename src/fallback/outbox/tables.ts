@@ -35,7 +35,11 @@ export interface Row {
   readonly held_until: number;
   /** How often it was taken. A process may settle it only while this is the number that it was given. */
   readonly attempts: number;
-  readonly conflicts: number;
+  readonly strikes: number;
+  /** 1 once it has failed for some reason other than a lack of connection: the fault may be the write's own. */
+  readonly suspect: 0 | 1;
+  /** 1 once an attempt has had no clear answer. */
+  readonly may_be_applied: 0 | 1;
   readonly problem: string | null;
   readonly outcome: string | null;
 }
@@ -54,14 +58,16 @@ export function* createTables(id: string): Steps<void> {
     due_at BIGINT,
     held_until BIGINT NOT NULL DEFAULT 0,
     attempts INTEGER NOT NULL DEFAULT 0,
-    conflicts INTEGER NOT NULL DEFAULT 0,
+    strikes INTEGER NOT NULL DEFAULT 0,
+    suspect INTEGER NOT NULL,
+    may_be_applied INTEGER NOT NULL,
     problem TEXT,
     outcome TEXT,
     args TEXT NOT NULL)`);
   yield* query(`CREATE UNIQUE INDEX switchgear_outbox_key ON switchgear_outbox (dependency, operation, idempotency_key)
     WHERE own_key = 1`);
   yield* query('CREATE INDEX switchgear_outbox_state ON switchgear_outbox (dependency, operation, state, id)');
-  yield* query(`CREATE INDEX switchgear_outbox_due ON switchgear_outbox (dependency, operation, due_at, id)
+  yield* query(`CREATE INDEX switchgear_outbox_due ON switchgear_outbox (dependency, operation, suspect, due_at, id)
     WHERE due_at IS NOT NULL`);
   yield* query(`CREATE INDEX switchgear_outbox_order ON switchgear_outbox (dependency, ordering_key, id)
     WHERE ordering_key IS NOT NULL AND state <> 'dead'`);

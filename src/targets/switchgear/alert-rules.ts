@@ -22,9 +22,16 @@ const LIST = '`switchgear outbox list STORE`';
 const by = (aggregate: string, inner: string): string => `${aggregate} by (job, dependency) (${inner})`;
 const recent = (series: string): string => by('sum', `increase(${series}[5m])`);
 
-/** A few events among a few calls are no rate. */
-const share = (series: Series, key: MetricKey, above: number): string =>
-  `${recent(series(key))} / ${recent(series('calls'))} > ${above}\nand ${recent(series(key))} >= 5`;
+const OPERATION = `{{ $labels.operation }} calls to ${NAME}`;
+
+/**
+ * For each operation, so that a busy one can't hide another. A few events among a few calls are no rate. A write that is
+ * queued behind others is a fallback with no call, hence the cap.
+ */
+function share(series: Series, events: string, above: number): string {
+  const count = (each: string): string => `sum by (job, dependency, operation) (increase(${each}[5m]))`;
+  return `clamp_max(${count(events)} / ${count(series('calls'))}, 1) > ${above}\nand ${count(events)} >= 5`;
+}
 
 const ALERTS: readonly Alert[] = [
   {
@@ -39,13 +46,15 @@ const ALERTS: readonly Alert[] = [
   {
     alert: 'SwitchgearCircuitStuckOpen',
     severity: 'critical',
-    for: '10m',
-    // Half-open with no trips is a dependency that nobody has called since.
-    expr: (series) =>
-      by(
+    // Each instance has its own ten minutes. Half-open with no trips is a dependency that nobody has called since.
+    expr: (series) => {
+      const [closed, open] = ['closed', 'open'].map((state) => series('state', `state="${state}"`));
+      const trying = `increase(${series('trips')}[5m]) > 0 or ignoring (state) ${open} == 1`;
+      return by(
         'count',
-        `(${series('state', 'state="closed"')} == 0)\n  and ignoring (state) (increase(${series('trips')}[5m]) > 0\n    or ignoring (state) ${series('state', 'state="open"')} == 1)`,
-      ),
+        `\n  max_over_time(${closed}[10m]) == 0 and ${closed} offset 10m\n  and ignoring (state) (${trying})\n`,
+      );
+    },
     summary: `The breaker of ${NAME} has not closed for 10 minutes, on {{ $value }} instance(s)`,
     action: `Its probes keep failing, so call the owners of ${NAME}. If it is well for others, check this service's network and credentials, and whether its timeouts or breaker.slow are below its latency.`,
   },
@@ -58,19 +67,28 @@ const ALERTS: readonly Alert[] = [
     action: `${NAME} passes its probes but not the full load, or fails at about breaker.failureRate. Give it capacity, or run \`switchgear tune\` on a recent log.`,
   },
   {
+    alert: 'SwitchgearHighFailureRate',
+    severity: 'warning',
+    for: '5m',
+    // Calls that are too few to fill the window, or that fail below its threshold, never open the breaker.
+    expr: (series) => share(series, series('calls', 'outcome="failure"'), 0.1),
+    summary: `{{ $value | humanizePercentage }} of the ${OPERATION} fail`,
+    action: `Check the health of ${NAME}. If it is down and the breaker has stayed closed, the calls are too few for breaker.window: use a window of calls, or run \`switchgear tune\` on a recent log.`,
+  },
+  {
     alert: 'SwitchgearHighFallbackRate',
     severity: 'warning',
     for: '5m',
-    expr: (series) => share(series, 'fallbacks', 0.1),
-    summary: `{{ $value | humanizePercentage }} of the calls to ${NAME} end in a fallback`,
+    expr: (series) => share(series, series('fallbacks'), 0.1),
+    summary: `{{ $value | humanizePercentage }} of the ${OPERATION} end in a fallback`,
     action: `Users get stale, queued or default answers, or errors. ${METRICS.fallbacks.name} shows which, and ${METRICS.calls.name} shows whether calls fail or are refused.`,
   },
   {
     alert: 'SwitchgearHighTimeoutRate',
     severity: 'warning',
     for: '5m',
-    expr: (series) => share(series, 'timeouts', 0.05),
-    summary: `{{ $value | humanizePercentage }} of the calls to ${NAME} time out`,
+    expr: (series) => share(series, series('timeouts'), 0.05),
+    summary: `{{ $value | humanizePercentage }} of the ${OPERATION} time out`,
     action: `See the phase in ${METRICS.timeouts.name}: connect points to the network, read and total to ${NAME}, and deadline to the caller's own budget. If the latency is normal now, run \`switchgear tune\` on a recent log.`,
   },
   {
@@ -79,7 +97,7 @@ const ALERTS: readonly Alert[] = [
     for: '5m',
     // Refusals show the bursts that come and go between scrapes.
     expr: (series) =>
-      `${by('max', `${series('bulkheadActive')} / ${series('bulkheadMax')}`)} >= 0.9\nor ${by('sum', `increase(${series('refusals', 'reason="bulkhead-full"')}[3m])`)} > 0`,
+      `${by('max', `${series('bulkheadActive')} / ${series('bulkheadMax')}`)} >= 0.9\nor ${by('sum', `increase(${series('refusals', 'reason="bulkhead-full"')}[3m])`)} >= 10`,
     summary: `The bulkhead of ${NAME} is full or nearly so`,
     action: `If ${NAME} has slowed down, mend that: the bulkhead is doing its job. If traffic has grown, raise bulkhead.max or add instances.`,
   },

@@ -1,0 +1,34 @@
+import type { Site } from '../../runtime/strategy.ts';
+import type { WriteRefusedError } from '../../runtime/write-errors.ts';
+import type { Settlement } from './lifecycle.ts';
+import type { Row } from './tables.ts';
+
+/** A write as the callbacks of `reconcile` are shown it. */
+export interface QueuedWrite<Args extends unknown[]> {
+  readonly args: Args;
+  readonly idempotencyKey: string;
+}
+
+/** Those to tell what became of a write. */
+export interface Callbacks {
+  onResult(result: unknown, write: QueuedWrite<unknown[]>): unknown;
+  onRefusal(error: WriteRefusedError, write: QueuedWrite<unknown[]>): unknown;
+}
+
+/** An operation whose writes this process can send. */
+export interface Sender extends Site {
+  readonly keyHeader: string | false;
+  readonly callbacks: Callbacks | undefined;
+}
+
+/** The process's hold on a write that it has taken. */
+export interface Hold {
+  readonly row: Row;
+  readonly sender: Sender;
+  readonly holdMs: number;
+  readonly stopping: AbortSignal;
+  /** The wait before its next attempt. */
+  backoffMs(): number;
+  /** Stores the write's new state, and keeps the hold for `holdMs` if given. False if the hold was lost. */
+  settle(settlement: Settlement, holdMs?: number): Promise<boolean>;
+}
