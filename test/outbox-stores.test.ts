@@ -231,6 +231,31 @@ describe('PostgreSQL', () => {
     });
   });
 
+  test("finds a busy key's writes and the backlog without walking another dependency's", async () => {
+    const url = await server().newDatabase();
+    const first = open(url);
+    await first.list();
+    await first.close();
+    await sql(
+      url,
+      `INSERT INTO switchgear_outbox (dependency, operation, idempotency_key, own_key, ordering_key, args, suspect, may_be_applied, queued_at, state)
+       SELECT CASE WHEN n <= 20000 THEN 'mail' ELSE 'payments' END, 'charge', n, 0, 'a', '{"json":[1]}', 0, 0, 1, 'behind' FROM generate_series(1, 40000) n;
+       INSERT INTO switchgear_outbox_sizes VALUES ('payments', 'charge', 20000); ANALYZE`,
+    );
+    const outbox = open(url);
+    const { payments, charge } = service(await refusingOrigin(), outbox, { orderingKey: () => 'a' });
+    await charge(1);
+    await payments.backlog();
+    await outbox.close();
+    await eventually(async () => {
+      const [{ inserted, read }] = await sql(
+        url,
+        "SELECT n_tup_ins::int AS inserted, (seq_tup_read + idx_tup_fetch)::int AS read FROM pg_stat_user_tables WHERE relname = 'switchgear_outbox'",
+      );
+      expect([inserted, read < 100]).toEqual([40_001, true]);
+    }, 5000);
+  });
+
   test('is named in errors without its password', async () => {
     const url = (await refusingOrigin()).replace('http://', 'postgres://shop:secret@');
     const { code, err } = await switchgear('outbox', 'list', url);

@@ -125,7 +125,7 @@ export function* change(
 export function* backlog(dependency: string | undefined): Steps<Backlog[]> {
   const own = 'FROM switchgear_outbox o WHERE o.dependency = s.dependency AND o.operation = s.operation';
   const age = (state: string): string =>
-    `(SELECT NOW_MS - queued_at ${own} AND state = '${state}' ORDER BY o.dependency, o.operation, state, id LIMIT 1)`;
+    `(SELECT NOW_MS - queued_at ${own} AND state = '${state}' ORDER BY queued_at LIMIT 1)`;
   type Figures = Record<'writes' | 'dead' | 'doubted', number> &
     Record<'waiting' | 'behind' | 'reporting', number | null>;
   const rows = yield* query<Pick<Row, 'dependency' | 'operation'> & Figures>(

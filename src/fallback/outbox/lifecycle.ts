@@ -30,14 +30,16 @@ export interface Selection {
   readonly suspects: boolean;
 }
 
-const IN_LINE = "FROM switchgear_outbox WHERE dependency = ? AND ordering_key = ? AND state <> 'dead'";
+// Only the index of ordering keys has `id + 0`. For a busy key, PostgreSQL would else walk the table in hope of an early hit.
+const FIRST_IN_LINE = `FROM switchgear_outbox WHERE dependency = ? AND ordering_key = ? AND state <> 'dead'
+  ORDER BY id + 0 LIMIT 1`;
 const ADD = `INSERT INTO switchgear_outbox
   (dependency, operation, idempotency_key, own_key, ordering_key, args, suspect, may_be_applied, queued_at, state, due_at)
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, NOW_MS,`;
 const ADD_UNKEYED = `${ADD} 'waiting', NOW_MS)`;
 // One statement, since each costs PostgreSQL's only writer a round trip.
 const ADD_KEYED = `${ADD}
-  COALESCE((SELECT 'behind' ${IN_LINE} LIMIT 1), 'waiting'), CASE WHEN NOT EXISTS (SELECT 1 ${IN_LINE}) THEN NOW_MS END)
+  COALESCE((SELECT 'behind' ${FIRST_IN_LINE}), 'waiting'), CASE WHEN (SELECT 1 ${FIRST_IN_LINE}) IS NULL THEN NOW_MS END)
   ON CONFLICT (dependency, operation, idempotency_key) WHERE own_key = 1 DO NOTHING RETURNING id`;
 
 /** Stores a write. */
@@ -80,7 +82,7 @@ export function* admissionOfTwin(write: NewWrite): Steps<Admission | undefined> 
 /** Whether a write with this ordering key must go behind another. */
 export function* keyIsWaiting({ dependency, ordering_key }: Pick<Row, 'dependency' | 'ordering_key'>): Steps<boolean> {
   if (ordering_key === null) return false;
-  return (yield* query(`SELECT 1 ${IN_LINE} LIMIT 1`, dependency, ordering_key)).length > 0;
+  return (yield* query(`SELECT 1 ${FIRST_IN_LINE}`, dependency, ordering_key)).length > 0;
 }
 
 /** The parts of the index of due writes that a selection covers. */
@@ -168,7 +170,7 @@ export function* revive(row: Placed): Steps<void> {
 function* letNextGo({ dependency, ordering_key }: Pick<Row, 'dependency' | 'ordering_key'>): Steps<void> {
   if (ordering_key === null) return;
   yield* query(
-    `UPDATE switchgear_outbox SET state = 'waiting', due_at = queued_at WHERE id = (SELECT id ${IN_LINE} ORDER BY id LIMIT 1)`,
+    `UPDATE switchgear_outbox SET state = 'waiting', due_at = queued_at WHERE id = (SELECT id ${FIRST_IN_LINE})`,
     ...[dependency, ordering_key],
   );
 }

@@ -66,10 +66,10 @@ export function* createTables(id: string): Steps<void> {
     args TEXT NOT NULL)`);
   yield* query(`CREATE UNIQUE INDEX switchgear_outbox_key ON switchgear_outbox (dependency, operation, idempotency_key)
     WHERE own_key = 1`);
-  yield* query('CREATE INDEX switchgear_outbox_state ON switchgear_outbox (dependency, operation, state, id)');
+  yield* query('CREATE INDEX switchgear_outbox_state ON switchgear_outbox (dependency, operation, state, queued_at)');
   yield* query(`CREATE INDEX switchgear_outbox_due ON switchgear_outbox (dependency, operation, suspect, due_at, id)
     WHERE due_at IS NOT NULL`);
-  yield* query(`CREATE INDEX switchgear_outbox_order ON switchgear_outbox (dependency, ordering_key, id)
+  yield* query(`CREATE INDEX switchgear_outbox_order ON switchgear_outbox (dependency, ordering_key, (id + 0))
     WHERE ordering_key IS NOT NULL AND state <> 'dead'`);
   // Counting a million rows would stall every write and every scrape.
   yield* query(`CREATE TABLE switchgear_outbox_sizes (
