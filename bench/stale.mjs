@@ -25,5 +25,7 @@ for (const [name, value] of Object.entries(VALUES)) {
   work = () => Promise.reject(new Error('down'));
   deepEqual(await read(), value);
   const [ours, parsing] = [0, 1].map((index) => summarise(rounds.map((round) => round[index])));
-  console.log(`| ${name} | ${text.length} | ${ours.text} | ${parsing.text} | ${(ours.median / parsing.median).toFixed(1)} |`);
+  console.log(
+    `| ${name} | ${text.length} | ${ours.text} | ${parsing.text} | ${(ours.median / parsing.median).toFixed(1)} |`,
+  );
 }

@@ -1,6 +1,5 @@
-import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { MAX_DURATION_MS, parseDuration } from '../config/duration.ts';
 import { ConfigError } from '../config/error.ts';
 import { printable } from '../config/printable.ts';
 import { OutboxError } from '../fallback/outbox/database.ts';
@@ -8,9 +7,9 @@ import { ENTRY_STATES } from '../fallback/outbox/entries.ts';
 import { CLIENTS, FALLBACK_KINDS } from '../targets/switchgear/guard-module.ts';
 import { LogError, UNIT_MS } from '../tuner/logs/log-format.ts';
 import { profileCommand, replayCommand, tuneCommand } from './commands.ts';
+import { choices, duration, list, text, wholeNumber } from './flag-values.ts';
 import { changeCommand, listCommand } from './outbox-commands.ts';
 import { type Terminal, UsageError } from './terminal.ts';
-import type { Choices } from './tune-outputs.ts';
 
 const BAD_INPUT = 2;
 
@@ -98,7 +97,7 @@ function addOutboxCommands(outbox: Command, terminal: Terminal): void {
   const changes = { retry: 'have entries sent again as soon as may be', drop: 'delete entries for good' } as const;
   for (const action of ['retry', 'drop'] as const) {
     picksEntries(subcommand(outbox, action, changes[action], 'outbox.db 17 18'))
-      .argument('[id...]', 'the ids that list shows', (id, ids: number[]) => [...ids, wholeNumber(id)], [])
+      .argument('[id...]', 'the ids that list shows', (id, ids: number[] = []) => [...ids, wholeNumber(id)])
       .option('--all', 'every entry that the flags match, in place of ids; it needs --state')
       .action((store, ids, flags) => changeCommand(action, store, ids, flags, terminal));
   }
@@ -142,35 +141,4 @@ function readsLogs(command: Command): Command {
     .option('--success <statuses>', 'more statuses that mean success, separated by commas', list)
     .option('--failure <statuses>', 'more statuses that mean failure, separated by commas', list)
     .option('--skip-unreadable', 'go on past a truncated last row, or many rows with one fault');
-}
-
-function duration(value: string): number {
-  const ms = parseDuration(value);
-  if (ms >= 1 && ms <= MAX_DURATION_MS) return ms;
-  throw new InvalidArgumentError('Give a duration above zero with its unit, such as 800ms, 3s or 2m.');
-}
-
-function choices<Value extends string>(
-  allowed: readonly Value[],
-): (text: string, earlier?: Choices<Value>) => Choices<Value> {
-  return (text, earlier) => {
-    const equals = text.lastIndexOf('=');
-    const value = allowed.find((each) => each === text.slice(equals + 1).toLowerCase());
-    if (value === undefined) throw new InvalidArgumentError(`Allowed choices are ${allowed.join(', ')}.`);
-    return new Map(earlier).set(equals < 0 ? undefined : text.slice(0, equals), value);
-  };
-}
-
-function wholeNumber(value: string): number {
-  if (/^[1-9]\d{0,14}$/.test(value)) return Number(value);
-  throw new InvalidArgumentError('Give a whole number from 1 up.');
-}
-
-function text(value: string): string {
-  if (value.trim() !== '' && !value.startsWith('--')) return value;
-  throw new InvalidArgumentError('Give it a value.');
-}
-
-function list(value: string, earlier: string[] = []): string[] {
-  return [...earlier, ...value.split(',')];
 }

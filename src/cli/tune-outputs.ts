@@ -10,6 +10,7 @@ import { cycleTest } from '../targets/switchgear/cycle-test.ts';
 import { guardModule, type ModuleChoice } from '../targets/switchgear/guard-module.ts';
 import { fileStem } from '../targets/user-text.ts';
 import type { Tuning } from '../tuner/tune.ts';
+import type { Choices } from './flag-values.ts';
 import { isEdited, writeGenerated } from './generated-file.ts';
 import { UsageError } from './terminal.ts';
 
@@ -19,9 +20,6 @@ export interface OutputFlags {
   fallback?: Choices<ModuleChoice['fallback']>;
   client?: Choices<ModuleChoice['client']>;
 }
-
-/** A flag's values by dependency. The one under `undefined` is for all the others. */
-export type Choices<Value> = ReadonlyMap<string | undefined, Value>;
 
 interface Output {
   readonly path: string;

@@ -1,9 +1,7 @@
-import { randomUUID } from 'node:crypto';
-import { quote } from '../../config/fields.ts';
 import { type CallerLimits, checkLimits, timeLeftMs } from '../../runtime/call-options.ts';
 import { withCause } from '../../runtime/causes.ts';
 import { ClosedError } from '../../runtime/errors.ts';
-import { decode, encode, NotPlainData } from '../../runtime/plain-data.ts';
+import { decode, NotPlainData } from '../../runtime/plain-data.ts';
 import { Report, type Sourced } from '../../runtime/strategy.ts';
 import { within } from '../../runtime/within.ts';
 import { Write } from '../../runtime/write.ts';
@@ -12,11 +10,10 @@ import type { OutboxError } from './database.ts';
 import type { QueuedWrite, Sender } from './hold.ts';
 import type { Lane } from './lane.ts';
 import { type Admission, add, admissionOfTwin, type History, keyIsWaiting, type NewWrite } from './lifecycle.ts';
+import { type KeyOptions, newWrite } from './new-write.ts';
 
 /** How an operation's writes are keyed, and what its caller is given for one that is queued. */
-export interface IntakeSettings {
-  readonly idempotencyKey?: ((...args: unknown[]) => unknown) | undefined;
-  readonly orderingKey?: ((...args: unknown[]) => unknown) | undefined;
+export interface IntakeSettings extends KeyOptions {
   provisional(write: QueuedWrite<unknown[]>): unknown;
 }
 
@@ -29,10 +26,6 @@ interface Failure extends History {
 }
 
 const UNTRIED: Failure = { tried: false, suspect: 0, may_be_applied: 0 };
-const KEYS = {
-  idempotencyKey: { pattern: /^[!-~]{1,255}$/, shape: '1 to 255 visible ASCII characters, as a header needs' },
-  orderingKey: { pattern: /^[^\p{Cc}\p{Cs}]{1,255}$/u, shape: '1 to 255 characters, with no control character' },
-};
 
 /** Takes one operation's writes from their callers: each is sent live, or stored, or refused with an error that says which. */
 export class Intake {
@@ -86,38 +79,16 @@ export class Intake {
 
   /** Arguments are checked on every call, so that what can't be queued is found before an outage, and before it is sent. */
   private prepare(args: unknown[]): NewWrite {
-    const { guard, operation } = this.sender;
-    const { maxWriteBytes } = this.lane.settings;
-    let text: string;
     try {
-      text = encode(args, 'argument');
+      return newWrite(this.sender, args, this.settings, this.lane.settings.maxWriteBytes);
     } catch (error) {
       if (!(error instanceof NotPlainData)) throw error;
-      throw this.notQueued('unstorable', `its arguments can't be stored: ${error.message}; pass plain data`, UNTRIED);
+      throw this.notQueued(
+        'unstorable',
+        `its arguments can't be stored: ${error.message}; pass small, plain data`,
+        UNTRIED,
+      );
     }
-    if (Buffer.byteLength(text) > maxWriteBytes) {
-      const problem = `its arguments take over ${maxWriteBytes} bytes; pass a reference, or raise maxWriteBytes`;
-      throw this.notQueued('unstorable', problem, UNTRIED);
-    }
-    return {
-      dependency: guard.name,
-      operation,
-      idempotency_key: this.keyOf('idempotencyKey', args) ?? randomUUID(),
-      own_key: this.settings.idempotencyKey === undefined ? 0 : 1,
-      ordering_key: this.keyOf('orderingKey', args) ?? null,
-      args: text,
-    };
-  }
-
-  private keyOf(option: keyof typeof KEYS, args: unknown[]): string | undefined {
-    const pick = this.settings[option];
-    if (pick === undefined) return undefined;
-    const key = pick(...args);
-    const { pattern, shape } = KEYS[option];
-    const isText = typeof key === 'string' || typeof key === 'bigint' || Number.isFinite(key);
-    if (isText && pattern.test(String(key))) return String(key);
-    const { guard, operation } = this.sender;
-    throw new TypeError(`${guard.name}: ${operation}: ${option} gave ${quote(key)}; return a number, or ${shape}`);
   }
 
   /** Other writes never wait for the store while the upstream is well. */

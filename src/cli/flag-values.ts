@@ -1,0 +1,43 @@
+import { InvalidArgumentError } from 'commander';
+import { MAX_DURATION_MS, parseDuration } from '../config/duration.ts';
+
+// The readers of flags' values.
+
+/** A flag's values by dependency. The one under `undefined` is for all the others. */
+export type Choices<Value> = ReadonlyMap<string | undefined, Value>;
+
+/** A duration above zero, as milliseconds. */
+export function duration(value: string): number {
+  const ms = parseDuration(value);
+  if (ms >= 1 && ms <= MAX_DURATION_MS) return ms;
+  throw new InvalidArgumentError('Give a duration above zero with its unit, such as 800ms, 3s or 2m.');
+}
+
+/** A repeatable `[NAME=]VALUE`. */
+export function choices<Value extends string>(
+  allowed: readonly Value[],
+): (text: string, earlier?: Choices<Value>) => Choices<Value> {
+  return (text, earlier) => {
+    const equals = text.lastIndexOf('=');
+    const value = allowed.find((each) => each === text.slice(equals + 1).toLowerCase());
+    if (value === undefined) throw new InvalidArgumentError(`Allowed choices are ${allowed.join(', ')}.`);
+    return new Map(earlier).set(equals < 0 ? undefined : text.slice(0, equals), value);
+  };
+}
+
+/** A count or an id. */
+export function wholeNumber(value: string): number {
+  if (/^[1-9]\d{0,14}$/.test(value)) return Number(value);
+  throw new InvalidArgumentError('Give a whole number from 1 up.');
+}
+
+/** Any text, but not the next flag. */
+export function text(value: string): string {
+  if (value.trim() !== '' && !value.startsWith('--')) return value;
+  throw new InvalidArgumentError('Give it a value.');
+}
+
+/** A repeatable list with commas. */
+export function list(value: string, earlier: string[] = []): string[] {
+  return [...earlier, ...value.split(',')];
+}
