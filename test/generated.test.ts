@@ -23,7 +23,7 @@ beforeAll(async () => {
   await install(app, await pack(root), 'tsx@4');
   lendPeers(app);
   writeFileSync(join(app, 'long.csv'), csvOf(workload({ seconds: 600, outages: [[200, 230]] })));
-  writeFileSync(join(app, 'short.csv'), csvOf(workload({ seconds: 2 })));
+  writeFileSync(join(app, 'short.csv'), csvOf(workload({ seconds: 2 }).map((call) => ({ ...call, durationMs: 900 }))));
   await tune('long.csv', '--out', 'tuned');
   await tune('short.csv', '--out', 'hostile', '--name', HOSTILE);
   for (const [fallback, client] of CHOICES) {
@@ -94,8 +94,6 @@ test.each(CHOICES)('the %s fallback for the client %s works in an outage', async
     import { guard } from './stock.guard.ts';
 
     const upstream = await faultyUpstream();
-    await fetch(upstream.origin); // Loading fetch can take longer than the tuned timeout.
-    upstream.requests.length = 0;
     const outbox = sqliteOutbox('${folder}/outbox.db', { backoff: { initial: 10 } });
     const work = async ({ signal }, path) => (await fetch(upstream.origin + path, { signal })).json();
     const told = [];

@@ -59,6 +59,16 @@ describe.each(bothStores().stores)('an outbox on %s', (_, newPlace) => {
       expect(upstream.bodies()).toEqual([1, 2, 3]);
     });
 
+    test('a write that is taken and then refused keeps its place', async () => {
+      const { place, upstream } = await holding([1, 2, 3]);
+      const outbox = open(place, { rate: 10 });
+      const { payments } = service(upstream.origin, outbox, { options: { bulkhead: { max: 1 } } });
+      await Promise.resolve(); // The drain has seen a free slot, and is asking the store.
+      await payments.call(() => eventually(() => expect(payments.stats().refused).toBe(1)));
+      await settlesTo(outbox, []);
+      expect(upstream.bodies()).toEqual([1, 2, 3]);
+    });
+
     test('the work gets its arguments as they were when the call was made', async () => {
       const text = 'quote \' " \\ ? NOW_MS $1 \0 \ud800 😀';
       const make = () => ({
@@ -273,10 +283,13 @@ describe.each(bothStores().stores)('an outbox on %s', (_, newPlace) => {
     });
 
     test('a key that is busier than the rate still leaves the outbox', async () => {
-      const { upstream, charge } = await inOutage({ ...byAccount, outboxOptions: { rate: 10 } });
+      const { upstream, charge } = await inOutage({ ...byAccount, outboxOptions: { rate: 1 } });
       for (let n = 0; n < 3; n++) await charge({ account: 'a' });
       await upstream.recover();
-      await eventually(async () => expect((await charge.sourced({ account: 'a' })).source).toBe('live'), 5000);
+      const sources = [];
+      while (sources.length < 40 && sources.at(-1) !== 'live')
+        sources.push((await sleep(300).then(() => charge.sourced({ account: 'a' }))).source);
+      expect(sources.at(-1)).toBe('live');
     });
   });
 

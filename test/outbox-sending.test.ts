@@ -390,9 +390,9 @@ describe('a write that waits its turn behind one with its ordering key', () => {
   test('is queued once it has waited a whole timeout', async () => {
     const { upstream, outbox, charge } = await running({
       ...ordered,
-      options: { timeout: { read: '300ms', total: '300ms' } },
+      options: { timeout: { read: '1s', total: '1s' } },
     });
-    await upstream.fail({ delay: '170ms' });
+    await upstream.fail({ delay: '550ms' });
     const answers = await Promise.all([1, 2, 3, 4].map((n) => charge.sourced(n)));
     expect(answers.map(({ source }) => source)).toEqual(['live', 'live', 'queued', 'queued']);
     await eventually(async () => expect([await outbox.list(), upstream.bodies()]).toEqual([[], [1, 2, 3, 4]]));

@@ -31,7 +31,7 @@ export async function deliver(hold: Hold): Promise<boolean | undefined> {
 export async function giveBack({ row, settle }: Hold): Promise<void> {
   const { problem, outcome } = row;
   const state = outcome === null ? 'waiting' : 'reporting';
-  await settle({ state, afterMs: 0, problem, outcome });
+  await settle({ state, problem, outcome });
 }
 
 function send({ row, sender }: Hold): Promise<Tried> {

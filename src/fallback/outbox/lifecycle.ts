@@ -19,7 +19,7 @@ export type Settlement =
   | (Pick<Row, 'problem'> &
       Partial<History & Pick<Row, 'strikes' | 'outcome'>> &
       (
-        | { readonly state: 'waiting' | 'reporting'; readonly afterMs: number }
+        | { readonly state: 'waiting' | 'reporting'; readonly afterMs?: number }
         | { readonly state: 'in-doubt' | 'dead' }
       ));
 
@@ -138,11 +138,14 @@ export function* settle(row: Row, settlement: Settlement, holdMs: number | undef
     return true;
   }
   const { state, problem, strikes, suspect, may_be_applied } = { ...row, ...settlement };
-  const afterMs = 'afterMs' in settlement ? settlement.afterMs : null;
+  const due =
+    settlement.state === 'waiting' || settlement.state === 'reporting'
+      ? [settlement.afterMs ?? null, row.due_at]
+      : [null, null];
   yield* query(
     `UPDATE switchgear_outbox SET state = ?, problem = ?, outcome = ?, strikes = ?, suspect = ?, may_be_applied = ?,
-       due_at = NOW_MS + ?, held_until = COALESCE(NOW_MS + ?, 0) WHERE id = ?`,
-    ...[state, problem, settlement.outcome ?? null, strikes, suspect, may_be_applied, afterMs, holdMs ?? null, row.id],
+       due_at = COALESCE(NOW_MS + ?, ?), held_until = COALESCE(NOW_MS + ?, 0) WHERE id = ?`,
+    ...[state, problem, settlement.outcome ?? null, strikes, suspect, may_be_applied, ...due, holdMs ?? null, row.id],
   );
   if (state === 'dead') yield* letNextGo(row);
   return true;

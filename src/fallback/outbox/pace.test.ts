@@ -70,6 +70,19 @@ test('suspects that keep failing rest, for a whole cooldown while half-open, and
   expect(drain({ forMs: 60_000, healthy: false, suspect: true, load }).sentAt).toEqual([1000, 31_001]);
 });
 
+test('writes held back are sent on top of the rate, not in its place', () => {
+  const pace = new Pace({ ...DEFAULTS.outbox, rate: 1 }, 0);
+  let sent = 0;
+  for (let nowMs = 0; nowMs < 10_000; nowMs += 250) {
+    pace.heldBack();
+    for (; pace.allowance(IDLE, nowMs).room > 0; sent++) {
+      pace.began();
+      pace.ended(true, false, nowMs);
+    }
+  }
+  expect(sent).toBe(40 + 10);
+});
+
 test('writes held back in a long outage earn no flood', () => {
   const pace = new Pace(DEFAULTS.outbox, 0);
   for (let write = 0; write < 10_000; write++) pace.heldBack();

@@ -36,6 +36,7 @@ export class Pace {
   /** How many writes may be under way: one after any trouble, and one more with each that succeeds. */
   private window = 1;
   private tokens = 1;
+  private credit = 0;
   private countedAtMs: number;
   /** Suspects have a streak of their own, so that writes that always fail hold no others up. */
   private readonly streaks: Record<'usual' | 'suspect', Streak> = {
@@ -53,7 +54,7 @@ export class Pace {
     const { rate, backoff } = this.settings;
     const { usual, suspect } = this.streaks;
     const burst = Math.max(1, rate / 10);
-    if (this.tokens < burst) this.tokens = Math.min(burst, this.tokens + ((nowMs - this.countedAtMs) * rate) / 1000);
+    this.tokens = Math.min(burst, this.tokens + ((nowMs - this.countedAtMs) * rate) / 1000);
     this.countedAtMs = nowMs;
     this.window = state === 'closed' ? Math.min(this.window, Math.max(1, Math.floor(max / 4))) : 1;
     this.halfOpenSinceMs = state === 'half-open' ? (this.halfOpenSinceMs ?? nowMs) : undefined;
@@ -64,10 +65,11 @@ export class Pace {
     const readyAtMs = Math.max(this.restUntilMs(usual), graceUntilMs);
     if (nowMs < readyAtMs) return none(readyAtMs - nowMs);
     if (state !== 'closed' && !probeFree) return none(backoff.initial);
-    if (this.tokens < 1) return none(((1 - this.tokens) * 1000) / rate);
+    const allowed = Math.floor(this.tokens) + this.credit;
+    if (allowed < 1) return none(((1 - this.tokens) * 1000) / rate);
     // The last quarter of the bulkhead is for live calls alone.
     const slots = Math.max(1, Math.floor(max * 0.75)) - active;
-    const room = Math.min(slots, this.window - this.sending, Math.floor(this.tokens));
+    const room = Math.min(slots, this.window - this.sending, allowed);
     if (room <= 0) return none(LOOK_AGAIN_MS);
 
     // A suspect's failed probe doesn't reopen the breaker, so it is the suspects that sit out the cooldown.
@@ -82,12 +84,13 @@ export class Pace {
    * that is busier than the rate would never leave the outbox.
    */
   heldBack(): void {
-    this.tokens = Math.min(this.tokens + 1, Math.max(this.tokens, MAX_CREDIT));
+    this.credit = Math.min(this.credit + 1, MAX_CREDIT);
   }
 
   began(): void {
     this.sending++;
-    this.tokens--;
+    if (this.credit > 0) this.credit--;
+    else this.tokens--;
   }
 
   /** `healthy` is whether the upstream dealt with the write, or undefined if it was not asked. */
