@@ -11,13 +11,13 @@ import { describe, expect, test } from 'vitest';
 import { fakeClock } from '../src/testing/index.ts';
 import { rejection, watch } from './support/calls.ts';
 import { scratchFolder } from './support/scratch.ts';
-import { causeOf, client, faultyUpstream, listen, refusingOrigin } from './support/sockets.ts';
+import { causeOf, client, listen, refusingOrigin, routedUpstream } from './support/sockets.ts';
 
 const fallback = (cause) => cause;
 
 describe('fetch and request', () => {
   test('fall back from a 5xx, a timeout and a refusal, but not from a 404', async () => {
-    const dep = client((await faultyUpstream()).origin, { timeout: { read: 200 }, breaker: { minCalls: 2 } });
+    const dep = client((await routedUpstream()).origin, { timeout: { read: 200 }, breaker: { minCalls: 2 } });
     expect((await dep.fetch('/status/404', { fallback })).status).toBe(404);
     expect(await dep.fetch('/status/503', { fallback })).toMatchObject({ code: 'UPSTREAM_FAILED', status: 503 });
     expect(await dep.request({ path: '/silent', fallback })).toMatchObject({ code: 'TIMEOUT', phase: 'read' });
@@ -44,13 +44,13 @@ describe('fetch and request', () => {
   });
 
   test('a redirect is part of one call', async () => {
-    const dep = client((await faultyUpstream()).origin, { bulkhead: { max: 1 } });
+    const dep = client((await routedUpstream()).origin, { bulkhead: { max: 1 } });
     expect((await dep.fetch(`/redirect/${encodeURIComponent('/status/503')}`)).status).toBe(503);
     expect(dep.stats()).toMatchObject({ calls: 1, failures: 1 });
   });
 
   test('another origin is an error with no fallback, and is sent nowhere', async () => {
-    const [own, other] = [await faultyUpstream(), await faultyUpstream()];
+    const [own, other] = [await routedUpstream(), await routedUpstream()];
     const dep = client(own.origin);
     const redirect = `/redirect/${encodeURIComponent(`${other.origin}/ok`)}`;
     for (const attempt of [
@@ -68,7 +68,7 @@ describe('fetch and request', () => {
   });
 
   test("the caller's own mistakes don't count against the upstream", async () => {
-    const dep = client((await faultyUpstream()).origin);
+    const dep = client((await routedUpstream()).origin);
     const broken = new Readable({ read: () => setTimeout(() => broken.destroy(new Error('upload failed')), 20) });
     await rejection(dep.fetch('/ok', { headers: { 'bad name': 'x' }, fallback }));
     await rejection(dep.request({ path: 'no-slash', fallback }));
@@ -86,7 +86,7 @@ describe('fetch and request', () => {
   });
 
   test('a caller who reads too slowly is cut off, and the upstream is not blamed', async () => {
-    const dep = client((await faultyUpstream()).origin, { timeout: { read: 200, total: 500 } });
+    const dep = client((await routedUpstream()).origin, { timeout: { read: 200, total: 500 } });
     const read = async () => {
       for await (const _ of (await dep.fetch('/big')).body) await sleep(40);
     };
@@ -95,13 +95,13 @@ describe('fetch and request', () => {
   });
 
   test('a stalled body that nobody asked for counts only by its status', async () => {
-    const dep = client((await faultyUpstream()).origin, { timeout: { read: 200 } });
+    const dep = client((await routedUpstream()).origin, { timeout: { read: 200 } });
     await Promise.all([dep.fetch('/stall'), dep.request({ path: '/stall' })]);
     await expect.poll(() => dep.stats()).toMatchObject({ successes: 2, bulkhead: { active: 0 } });
   });
 
   test('many requests share one signal through one listener, and leave none', async () => {
-    const dep = client((await faultyUpstream()).origin);
+    const dep = client((await routedUpstream()).origin);
     const { signal } = new AbortController();
     const all = Array.from({ length: 20 }, () => [dep.fetch('/ok', { signal }), dep.request({ path: '/ok', signal })]);
     expect(getEventListeners(signal, 'abort')).toHaveLength(1);
@@ -111,7 +111,7 @@ describe('fetch and request', () => {
 
   test('a recording holds no path, query, header or body', async () => {
     const record = join(scratchFolder(), 'calls.jsonl');
-    const dep = client((await faultyUpstream()).origin, { record });
+    const dep = client((await routedUpstream()).origin, { record });
     const options = { method: 'POST', headers: { authorization: 'secret' }, body: 'secret' };
     await (await dep.fetch('/echo/secret?key=secret', options)).text();
     await dep.close();
@@ -154,7 +154,7 @@ describe('fetch and request', () => {
 
   test('the read timeout runs on a fake clock', async () => {
     const clock = fakeClock();
-    const upstream = await faultyUpstream();
+    const upstream = await routedUpstream();
     const call = watch(client(upstream.origin, { clock }).fetch('/silent'));
     await expect.poll(() => upstream.requests).toHaveLength(1);
     await clock.advance('5s');
@@ -164,7 +164,7 @@ describe('fetch and request', () => {
 
 describe('an operation', () => {
   test('runs inside the guard once, by whichever way it makes its requests', async () => {
-    const upstream = await faultyUpstream();
+    const upstream = await routedUpstream();
     const dep = client(upstream.origin, { bulkhead: { max: 1 } });
     const all = dep.operation('all', ({ fetch: own, request, dispatcher }) =>
       Promise.all([
@@ -180,7 +180,7 @@ describe('an operation', () => {
   });
 
   test("leaves another dependency's requests to that dependency", async () => {
-    const { origin } = await faultyUpstream();
+    const { origin } = await routedUpstream();
     const [outer, inner] = [client(origin), client(origin)];
     expect(await outer.call(async () => (await inner.fetch('/status/503')).text())).toContain('503');
     expect([outer.stats().successes, inner.stats().failures]).toEqual([1, 1]);
@@ -191,14 +191,14 @@ describe('an operation', () => {
     ['/stall', 'TIMEOUT'],
     ['/reset', expect.stringMatching(/ECONNRESET|UND_ERR_SOCKET/)],
   ])('falls back from %s, which it reads inside the guard', async (path, code) => {
-    const dep = client((await faultyUpstream()).origin, { timeout: { read: 200 } });
+    const dep = client((await routedUpstream()).origin, { timeout: { read: 200 } });
     const read = dep.operation('read', async ({ fetch }) => (await fetch(path)).text(), { fallback: causeOf });
     expect(await read.sourced()).toMatchObject({ source: 'default', value: { code } });
     await expect.poll(() => dep.stats()).toMatchObject({ calls: 1, failures: 1, bulkhead: { active: 0 } });
   });
 
   test('that throws its own error for a 404 gets no fallback', async () => {
-    const dep = client((await faultyUpstream()).origin);
+    const dep = client((await routedUpstream()).origin);
     const find = dep.operation(
       'find',
       ({ fetch }) => fetch('/status/404').then(() => Promise.reject(new Error('none'))),
@@ -209,7 +209,7 @@ describe('an operation', () => {
   });
 
   test('is judged by its last request in a row, and by its worst side by side', async () => {
-    const dep = client((await faultyUpstream()).origin);
+    const dep = client((await routedUpstream()).origin);
     await dep.call(async ({ fetch }) => [await fetch('/status/503'), await fetch('/ok')]);
     expect(dep.stats()).toMatchObject({ successes: 1, failures: 0 });
     await dep.call(({ fetch }) => Promise.all([fetch('/status/503'), fetch('/slow/50')]));
@@ -223,7 +223,7 @@ describe('an operation', () => {
   });
 
   test('that timed out sends nothing more', async () => {
-    const upstream = await faultyUpstream();
+    const upstream = await routedUpstream();
     const dep = client(upstream.origin, { timeout: { total: 100 } });
     const late = [];
     const work = async () => {
@@ -236,7 +236,7 @@ describe('an operation', () => {
   });
 
   test('leaves a request made after its end to a call of its own', async () => {
-    const dep = client((await faultyUpstream()).origin);
+    const dep = client((await routedUpstream()).origin);
     const { later } = await dep.call(({ fetch }) => ({ later: sleep(20).then(() => fetch('/ok')) }));
     expect([await (await later).text(), dep.stats().calls]).toEqual(['ok', 2]);
   });

@@ -6,10 +6,10 @@ import {
   BIG,
   causeOf,
   client,
-  faultyUpstream,
   hangingOrigin,
   listen,
   refusingOrigin,
+  routedUpstream,
   WAYS,
 } from './support/sockets.ts';
 
@@ -30,7 +30,7 @@ describe.each(WAYS)('%s', (_, send) => {
   const text = async (...args) => (await send(...args)).text();
 
   test('a healthy upstream answers, over a kept connection', async () => {
-    const upstream = await faultyUpstream();
+    const upstream = await routedUpstream();
     const dep = client(upstream.origin);
     for (let i = 0; i < 5; i++) expect(await text(dep, '/ok')).toBe('ok');
     expect(await text(dep, '/echo', { method: 'POST', body: 'hello' })).toBe('hello');
@@ -41,7 +41,7 @@ describe.each(WAYS)('%s', (_, send) => {
   });
 
   test('every status is returned; 5xx, 408 and 429 are failures, and other 4xx are nothing', async () => {
-    const dep = client((await faultyUpstream()).origin);
+    const dep = client((await routedUpstream()).origin);
     for (const status of [200, 400, 404, 408, 429, 500, 503]) {
       const response = await send(dep, `/status/${status}`);
       expect([response.status, await response.text()]).toEqual([status, `{"status":"${status}"}`]);
@@ -80,7 +80,7 @@ describe.each(WAYS)('%s', (_, send) => {
     ['a body that stalls', '/stall', 'read'],
     ['a dripping body', '/drip', 'total'],
   ])('%s ends at its timeout, and the connection is closed', async (_, path, phase) => {
-    const upstream = await faultyUpstream();
+    const upstream = await routedUpstream();
     const dep = client(upstream.origin, { timeout: { [phase]: 200 } });
     await expectTimeout(dep, phase, () => text(dep, path));
     await expectNoSockets(upstream);
@@ -88,12 +88,12 @@ describe.each(WAYS)('%s', (_, send) => {
   });
 
   test('each chunk of a body restarts the read timeout', async () => {
-    const dep = client((await faultyUpstream()).origin, { timeout: { read: 200, total: 600 } });
+    const dep = client((await routedUpstream()).origin, { timeout: { read: 200, total: 600 } });
     expect(causeOf(await rejection(text(dep, '/drip'))).phase).toBe('total');
   });
 
   test('a reset mid-body is one failure, although the status was 200', async () => {
-    const dep = client((await faultyUpstream()).origin);
+    const dep = client((await routedUpstream()).origin);
     const response = await send(dep, '/reset');
     expect(response.status).toBe(200);
     expect(causeOf(await rejection(response.text())).code).toMatch(/ECONNRESET|UND_ERR_SOCKET/);
@@ -101,7 +101,7 @@ describe.each(WAYS)('%s', (_, send) => {
   });
 
   test('a body that is never read counts by its status, is not slow, and frees all at the total timeout', async () => {
-    const upstream = await faultyUpstream();
+    const upstream = await routedUpstream();
     const dep = client(upstream.origin, { timeout: { read: 300, total: 800 }, breaker: { slow: { after: 500 } } });
     const response = await send(dep, '/big');
     expect(dep.stats().bulkhead.active).toBe(1);
@@ -112,7 +112,7 @@ describe.each(WAYS)('%s', (_, send) => {
   });
 
   test('a large body that is read late arrives whole, with no read timeout', async () => {
-    const dep = client((await faultyUpstream()).origin, { timeout: { read: 300 } });
+    const dep = client((await routedUpstream()).origin, { timeout: { read: 300 } });
     const response = await send(dep, '/big');
     await sleep(500);
     expect((await response.text()).length).toBe(BIG.length);
@@ -120,7 +120,7 @@ describe.each(WAYS)('%s', (_, send) => {
   });
 
   test.each([20_000, 70_000, 200_000])('an unread body of %i bytes survives the upstream closing', async (bytes) => {
-    const dep = client((await faultyUpstream()).origin);
+    const dep = client((await routedUpstream()).origin);
     const response = await send(dep, `/last/${bytes}`);
     await sleep(100);
     expect((await response.text()).length).toBe(bytes);
@@ -128,7 +128,7 @@ describe.each(WAYS)('%s', (_, send) => {
   });
 
   test('a body that the caller drops counts by its status, and frees its slot', async () => {
-    const dep = client((await faultyUpstream()).origin);
+    const dep = client((await routedUpstream()).origin);
     await (await send(dep, '/drip')).drop();
     await expect.poll(() => dep.stats()).toMatchObject({ calls: 1, successes: 1, bulkhead: { active: 0 } });
   });
@@ -142,14 +142,14 @@ describe.each(WAYS)('%s', (_, send) => {
   test.each(['/silent', '/stall'])(
     'a caller who gives up on %s after half the read timeout reveals the hang',
     async (path) => {
-      const dep = client((await faultyUpstream()).origin, { timeout: { read: 800 } });
+      const dep = client((await routedUpstream()).origin, { timeout: { read: 800 } });
       await rejection(text(dep, path, { signal: AbortSignal.timeout(550) }));
       await expect.poll(() => dep.stats()).toMatchObject({ calls: 1, failures: 1, timeouts: { read: 0 } });
     },
   );
 
   test('a request that gave up in the queue is never sent, and the pool is no larger than the bulkhead', async () => {
-    const upstream = await faultyUpstream();
+    const upstream = await routedUpstream();
     const dep = client(upstream.origin, { bulkhead: { max: 2, queue: 3, maxWait: '5s' } });
     const sent = [1, 2, 3, 4].map(() => text(dep, '/slow/200'));
     await rejection(send(dep, '/ok', { signal: AbortSignal.timeout(50) }));

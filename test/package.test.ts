@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { install, lendPeers, pack, run, tsc } from './support/installed.ts';
-import { faultyUpstream } from './support/sockets.ts';
+import { routedUpstream } from './support/sockets.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'switchgear-package-'));
 const source = join(root, 'source');
@@ -161,7 +161,7 @@ describe('the packed package', () => {
   });
 
   test("the README's example runs, and records its call", async () => {
-    const upstream = await faultyUpstream();
+    const upstream = await routedUpstream();
     const code = examples[0].replace('https://catalog.internal', upstream.origin).replace('/items/', '/status/503?');
     expect(await script('readme.mjs', code.replace(': string', ''))).toBe('{ known: false }\n');
     expect(JSON.parse(readFileSync(join(app, 'calls.jsonl'), 'utf8'))).toMatchObject({

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { scratchFolder } from './support/scratch.ts';
-import { faultyUpstream } from './support/sockets.ts';
+import { routedUpstream } from './support/sockets.ts';
 
 /** Runs a script on the built package in a process of its own, which must end by itself. */
 async function run(script) {
@@ -16,7 +16,7 @@ async function run(script) {
 }
 
 test('a script that trips a breaker, abandons work and keeps a connection exits without close', async () => {
-  const { origin } = await faultyUpstream();
+  const { origin } = await routedUpstream();
   const { value } = await run(`
     const dep = dependency('a', { timeout: { total: '10m' }, breaker: { minCalls: 1, cooldown: { initial: '10m' } } });
     await dep.call(() => new Promise(() => {}), { deadline: 10, fallback: () => 0 });
@@ -56,7 +56,7 @@ test.each([
   ['before the requests have left', 'block();'],
   ['while the answers arrive', 'setTimeout(block, 10);'],
 ])('our own loop blocked for 300 ms %s causes no false timeout of 100 ms', async (_, stall) => {
-  const { origin } = await faultyUpstream();
+  const { origin } = await routedUpstream();
   const { value } = await run(`
     const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
     const burst = (dep) => Promise.allSettled(Array.from({ length: 50 }, async () => (await dep.request({ path: '/slow/15' })).body.text()));

@@ -1,7 +1,7 @@
 import type { ConnectionOptions } from 'node:tls';
 import pg from 'pg';
 import { ConfigError } from '../config/error.ts';
-import { type Database, OutboxError, query, type Steps } from '../fallback/outbox/database.ts';
+import { type Database, isPostgresUrl, OutboxError, query, type Steps } from '../fallback/outbox/database.ts';
 import { type Outbox, type OutboxOptions, StoredOutbox } from '../fallback/outbox/outbox.ts';
 import { checkVersion, createTables, FORMAT_TABLE } from '../fallback/outbox/tables.ts';
 import { systemClock } from '../runtime/system-clock.ts';
@@ -24,8 +24,7 @@ export function postgresOutbox(
   connection: string | PostgresConnection,
   options: OutboxOptions & { create?: boolean | undefined } = {},
 ): Outbox {
-  const isUrl = typeof connection === 'string' && /^postgres(?:ql)?:\/\//.test(connection);
-  if (!isUrl && Object.getPrototypeOf(connection ?? '') !== Object.prototype) {
+  if (!isPostgresUrl(connection) && Object.getPrototypeOf(connection ?? '') !== Object.prototype) {
     // The value is not quoted: it may hold a password.
     throw new ConfigError(
       "postgresOutbox(): give a URL such as 'postgres://db.internal/shop', or pg's connection options",

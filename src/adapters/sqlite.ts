@@ -87,7 +87,7 @@ class SqliteDatabase implements Database {
     }
     this.run(checkVersion(path));
     this.useWal();
-    // Every commit reaches the disk, past the drive's own cache on macOS too. Deleted writes are blanked.
+    // Every commit reaches the disk, past the drive's own cache on macOS too. A deleted write is blanked where that costs no I/O.
     connection.exec('PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST');
     // SQLite's own wait for a lock would stop the event loop.
     connection.pragma('busy_timeout = 0');

@@ -1,3 +1,4 @@
+import { isPostgresUrl } from '../fallback/outbox/database.ts';
 import type { Changed, EntryFilter, EntryState } from '../fallback/outbox/entries.ts';
 import type { Outbox } from '../fallback/outbox/outbox.ts';
 import { outboxJson, outboxReport } from './outbox-report.ts';
@@ -49,7 +50,7 @@ export function changeCommand(
   }
   return withOutbox(store, async (outbox) => {
     const filters = flags.all ? [filter] : [...new Set(ids)].map((id) => ({ ...filter, id }));
-    for (const each of filters) if (!flags.all) await checkChangeable(outbox, each);
+    if (!flags.all) for (const each of filters) await checkChangeable(outbox, each);
     const results: Changed[] = [];
     for (const each of filters) results.push(await outbox[action](each));
     const [changed, sending] = (['changed', 'sending'] as const).map((key) =>
@@ -86,7 +87,7 @@ async function withOutbox(store: string, use: (outbox: Outbox) => Promise<void>)
 }
 
 async function open(store: string): Promise<Outbox> {
-  const isPostgres = /^postgres(?:ql)?:\/\//.test(store);
+  const isPostgres = isPostgresUrl(store);
   if (!isPostgres && store.includes('://')) throw new UsageError("give a SQLite file's path, or a postgres:// URL");
   try {
     return isPostgres

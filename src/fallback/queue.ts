@@ -4,8 +4,9 @@ import { callback, group, wrong } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { type AnyArgs, type Given, type StrategyOption, strategy } from '../runtime/strategy.ts';
 import type { WriteRefusedError } from '../runtime/write-errors.ts';
-import type { Callbacks, QueuedWrite } from './outbox/hold.ts';
+import { type Callbacks, type QueuedWrite, shown } from './outbox/hold.ts';
 import { Intake, type IntakeSettings } from './outbox/intake.ts';
+import type { NewWrite } from './outbox/lifecycle.ts';
 import type { Outbox, StoredOutbox } from './outbox/outbox.ts';
 
 /** The options of `queue()`. */
@@ -65,7 +66,7 @@ const reconcileSchema = group(
 export function queue<Args extends unknown[] = AnyArgs, Live = unknown>(
   options: QueueOptions<Given<Args>>,
 ): StrategyOption<Args, Live, Queued, 'queued'> {
-  const provisional = ({ idempotencyKey }: QueuedWrite<unknown[]>): Queued => ({ queued: true, idempotencyKey });
+  const provisional = (write: NewWrite): Queued => ({ queued: true, idempotencyKey: write.idempotency_key });
   return onOutbox({ ...checkOptions('queue()', queueSchema, options), provisional }, undefined);
 }
 
@@ -74,7 +75,7 @@ export function reconcile<Args extends unknown[] = AnyArgs, Live = unknown, Prov
   options: ReconcileOptions<Given<Args>, Live, Provisional>,
 ): StrategyOption<Args, Live, Provisional, 'queued'> {
   const checked = checkOptions('reconcile()', reconcileSchema, options);
-  return onOutbox(checked, checked);
+  return onOutbox({ ...checked, provisional: (write) => checked.provisional(shown(write)) }, checked);
 }
 
 function onOutbox<Args extends unknown[], Live, Answer>(

@@ -49,12 +49,15 @@ export class StaleCache {
   private readonly settings: CacheSettings;
   private readonly store: CacheStore;
   private readonly races = new Map<string, Race>();
+  /** What sets this operation's keys apart from all others in a shared store. */
+  private readonly scope: string;
   private pending = 0;
 
   constructor(guard: Guard, operation: string, settings: CacheSettings) {
     this.guard = guard;
     this.operation = operation;
     this.settings = settings;
+    this.scope = JSON.stringify([guard.name, guard.origin, operation]);
     this.store = settings.store ?? memoryStore(settings);
   }
 
@@ -86,7 +89,7 @@ export class StaleCache {
     try {
       if (key === undefined) throw new NotPlainData('it is undefined');
       // A hash, so that a token among the arguments is not written to a shared store.
-      const hash = createHash('sha256').update(JSON.stringify([guard.name, guard.origin, operation]));
+      const hash = createHash('sha256').update(this.scope);
       return KEY_PREFIX + hash.update(encode(key, 'argument')).digest('base64url');
     } catch (error) {
       const problem = `${settings.key ? 'its key' : 'its arguments'} can't tell calls apart: ${(error as Error).message}`;

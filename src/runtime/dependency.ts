@@ -72,7 +72,7 @@ export class GuardedDependency<Context> implements Dependency<Context> {
   }
 
   get operations(): readonly string[] {
-    return [...(this.guard.operations ?? [])];
+    return this.guard.operations;
   }
 
   call<Live, Fallback = never>(

@@ -23,6 +23,7 @@ export interface Waiter extends Ticket {
 
 /** Names become metric labels, and a program may make operations without end. */
 export const MAX_OPERATIONS = 100;
+const NO_OPERATIONS: readonly string[] = Object.freeze([]);
 
 /** What the calls to one dependency share. */
 export class Guard {
@@ -35,7 +36,8 @@ export class Guard {
   readonly deadlines: Deadlines;
   readonly events = new Events((culprit, error) => this.warn(culprit, error));
   readonly counters = new Counters();
-  operations: Set<string> | undefined;
+  /** Replaced, never changed, so that it can be handed out as it is. */
+  operations: readonly string[] = NO_OPERATIONS;
   drains: Drain[] | undefined;
   private readonly recorder: Recorder | undefined;
   private readonly classify: Classify | undefined;
@@ -81,8 +83,9 @@ export class Guard {
 
   /** Notes an operation's name, so that its metrics can start from zero. */
   declare(operation: string): void {
-    this.operations ??= new Set();
-    if (this.operations.size < MAX_OPERATIONS) this.operations.add(operation);
+    const { operations } = this;
+    if (operations.length === MAX_OPERATIONS || operations.includes(operation)) return;
+    this.operations = Object.freeze([...operations, operation]);
   }
 
   /** Counts and announces a fallback that has run. */

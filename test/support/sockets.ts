@@ -46,7 +46,7 @@ const ROUTES = {
 };
 
 /** An upstream whose path names its behaviour, such as /status/503 or /drip. */
-export function faultyUpstream() {
+export function routedUpstream() {
   return listen(
     createServer((request, response) => {
       const [, route, argument] = request.url.split('?')[0].split('/');

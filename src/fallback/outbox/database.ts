@@ -35,3 +35,8 @@ export class OutboxError extends Error {
     this.mayBeStored = mayBeStored;
   }
 }
+
+/** Whether a store's address is PostgreSQL's. It is here because the command must know before it loads a driver. */
+export function isPostgresUrl(address: unknown): boolean {
+  return typeof address === 'string' && /^postgres(?:ql)?:\/\//.test(address);
+}

@@ -1,12 +1,18 @@
+import { decode } from '../../runtime/plain-data.ts';
 import type { Site } from '../../runtime/strategy.ts';
 import type { WriteRefusedError } from '../../runtime/write-errors.ts';
-import type { Settlement } from './lifecycle.ts';
+import type { NewWrite, Settlement } from './lifecycle.ts';
 import type { Row } from './tables.ts';
 
 /** A write as the callbacks of `reconcile` are shown it. */
 export interface QueuedWrite<Args extends unknown[]> {
   readonly args: Args;
   readonly idempotencyKey: string;
+}
+
+/** A stored write as a callback is shown it, with a copy of its arguments. */
+export function shown({ args, idempotency_key }: NewWrite): QueuedWrite<unknown[]> {
+  return { args: decode(args) as unknown[], idempotencyKey: idempotency_key };
 }
 
 /** Those to tell what became of a write. */

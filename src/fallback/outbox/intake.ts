@@ -7,14 +7,14 @@ import { within } from '../../runtime/within.ts';
 import { Write } from '../../runtime/write.ts';
 import { NotQueuedError, type NotQueuedReason, WriteInDoubtError } from '../../runtime/write-errors.ts';
 import type { OutboxError } from './database.ts';
-import type { QueuedWrite, Sender } from './hold.ts';
+import type { Sender } from './hold.ts';
 import type { Lane } from './lane.ts';
 import { type Admission, add, admissionOfTwin, type History, keyIsWaiting, type NewWrite } from './lifecycle.ts';
 import { type KeyOptions, newWrite } from './new-write.ts';
 
 /** How an operation's writes are keyed, and what its caller is given for one that is queued. */
 export interface IntakeSettings extends KeyOptions {
-  provisional(write: QueuedWrite<unknown[]>): unknown;
+  provisional(write: NewWrite): unknown;
 }
 
 type Answer = Sourced<unknown, unknown, 'queued'>;
@@ -142,8 +142,7 @@ export class Intake {
     let value: unknown;
     try {
       // First, so that a write is never queued behind its caller's back.
-      const provisional = this.settings.provisional({ args: decode(write.args) as unknown[], idempotencyKey });
-      value = await within(guard.clock, settings.timeout, provisional);
+      value = await within(guard.clock, settings.timeout, this.settings.provisional(write));
     } catch (error) {
       if (failure.may_be_applied)
         throw this.inDoubt(write, 'and was not queued: provisional() failed', withCause(error, cause));

@@ -1,7 +1,7 @@
 import { decode, encode } from '../../runtime/plain-data.ts';
 import { within } from '../../runtime/within.ts';
 import { WriteRefusedError } from '../../runtime/write-errors.ts';
-import type { Hold } from './hold.ts';
+import { type Hold, shown } from './hold.ts';
 import type { Settlement } from './lifecycle.ts';
 import { describeFailure } from './problem.ts';
 
@@ -46,7 +46,7 @@ async function report(hold: Hold, outcome: Outcome, stored: string | undefined, 
 
 async function tell({ row, sender }: Hold, outcome: Outcome, cause: unknown): Promise<void> {
   const { guard, operation, callbacks } = sender;
-  const write = { args: decode(row.args) as unknown[], idempotencyKey: row.idempotency_key };
+  const write = shown(row);
   if ('value' in outcome) await callbacks?.onResult(outcome.value, write);
   else await callbacks?.onRefusal(new WriteRefusedError(guard.name, operation, outcome, cause), write);
 }
