@@ -5,10 +5,11 @@ import { printable } from '../config/printable.ts';
 import { OutboxError } from '../fallback/outbox/database.ts';
 import { ENTRY_STATES } from '../fallback/outbox/entries.ts';
 import { CLIENTS, FALLBACK_KINDS } from '../targets/switchgear/guard-module.ts';
-import { LogError, UNIT_MS } from '../tuner/logs/log-format.ts';
+import { LogError } from '../tuner/logs/log-format.ts';
 import { profileCommand, replayCommand, tuneCommand } from './commands.ts';
-import { choices, duration, list, text, wholeNumber } from './flag-values.ts';
+import { choices, duration, text, wholeNumber } from './flag-values.ts';
 import { changeCommand, listCommand } from './outbox-commands.ts';
+import { addReadingFlags } from './reading-flags.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 
 const BAD_INPUT = 2;
@@ -115,30 +116,10 @@ function picksEntries(command: Command): Command {
 }
 
 function readsLogs(command: Command): Command {
-  const units = Object.keys(UNIT_MS);
-  return command
-    .argument('<log...>', 'recorded calls, CSV, JSON Lines or JMeter CSV')
-    .option('--dependency <name>', 'only this dependency', text)
-    .option('--json', 'print one JSON object')
-    .optionsGroup('Reading a log:')
-    .option('--name <name>', 'take all calls as one dependency of this name', text)
-    .option('--dependency-column <column>', "the column that names each call's dependency", text)
-    .option('--time-column <column>', "the column with each call's time", text)
-    .addOption(new Option('--time-unit <unit>', 'the unit of a time that is a number').choices(units))
-    .addOption(
-      new Option('--time-marks <moment>', "whether that time is the call's start (the default) or end").choices([
-        'start',
-        'end',
-      ]),
-    )
-    .addOption(
-      new Option('--date-order <order>', 'how to read a date such as 01/02/2025').choices(['dmy', 'mdy', 'ymd']),
-    )
-    .option('--duration-column <column>', "the column with each call's duration", text)
-    .addOption(new Option('--duration-unit <unit>', 'the unit of that duration').choices(units))
-    .addOption(new Option('--decimal <mark>', 'the decimal mark in a number such as 1,234').choices(['point', 'comma']))
-    .option('--status-column <column>', "the column with each call's HTTP status or result", text)
-    .option('--success <statuses>', 'more statuses that mean success, separated by commas', list)
-    .option('--failure <statuses>', 'more statuses that mean failure, separated by commas', list)
-    .option('--skip-unreadable', 'go on past a truncated last row, or many rows with one fault');
+  return addReadingFlags(
+    command
+      .argument('<log...>', 'logs in any known format, plain or gzip; - is standard input')
+      .option('--dependency <name>', 'only this dependency', text)
+      .option('--json', 'print one JSON object'),
+  );
 }

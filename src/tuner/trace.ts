@@ -21,6 +21,16 @@ export interface Trace {
   readonly outcome: Uint8Array;
   /** The first cooldown of the breaker that last refused one of these calls, if the log says. */
   readonly cooldownMs?: number | undefined;
+  readonly usage?: Usage | undefined;
+}
+
+/** How many calls the log shows to be of each kind. A call that doesn't say counts as neither of a pair. */
+export interface Usage {
+  readonly reads: number;
+  readonly writes: number;
+  readonly http: number;
+  /** Calls over anything but HTTP, such as a database's protocol or gRPC. */
+  readonly other: number;
 }
 
 /** Reads a column at an index that is known to be in range. */

@@ -26,7 +26,11 @@ export interface Logs {
 }
 
 /** Reads logs of any known format, in any order. Throws a `LogError` for one that can't be used. */
-export async function readLogs(paths: readonly string[], options: LogOptions = {}): Promise<Logs> {
+export async function readLogs(
+  paths: readonly string[],
+  options: LogOptions = {},
+  _progress?: (share: number) => void,
+): Promise<Logs> {
   const sorter = new CallSorter();
   const warnings: string[] = [];
   let skipped = 0;

@@ -1,0 +1,30 @@
+import { type Command, Option } from 'commander';
+import { UNIT_MS } from '../tuner/logs/log-format.ts';
+import { list, text } from './flag-values.ts';
+
+/** Adds the flags that say what a log doesn't say itself. They arrive as `LogOptions`. */
+export function addReadingFlags(command: Command): Command {
+  const units = Object.keys(UNIT_MS);
+  return command
+    .optionsGroup('Reading a log:')
+    .option('--name <name>', 'take all calls as one dependency of this name', text)
+    .option('--dependency-column <column>', "the column that names each call's dependency", text)
+    .option('--time-column <column>', "the column with each call's time", text)
+    .addOption(new Option('--time-unit <unit>', 'the unit of a time that is a number').choices(units))
+    .addOption(
+      new Option('--time-marks <moment>', "whether that time is the call's start (the default) or end").choices([
+        'start',
+        'end',
+      ]),
+    )
+    .addOption(
+      new Option('--date-order <order>', 'how to read a date such as 01/02/2025').choices(['dmy', 'mdy', 'ymd']),
+    )
+    .option('--duration-column <column>', "the column with each call's duration", text)
+    .addOption(new Option('--duration-unit <unit>', 'the unit of that duration').choices(units))
+    .addOption(new Option('--decimal <mark>', 'the decimal mark in a number such as 1,234').choices(['point', 'comma']))
+    .option('--status-column <column>', "the column with each call's HTTP status or result", text)
+    .option('--success <statuses>', 'more statuses that mean success, separated by commas', list)
+    .option('--failure <statuses>', 'more statuses that mean failure, separated by commas', list)
+    .option('--skip-unreadable', 'go on past a truncated last row, or many rows with one fault');
+}
