@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { build } from 'tsdown';
 
 const entry = {
@@ -22,3 +23,19 @@ const shared = {
 
 await build({ ...shared, entry: { ...entry, cli: 'src/cli/bin.ts' }, format: 'esm' });
 await build({ ...shared, entry, format: 'cjs', clean: false });
+
+// The script and the style that go inside each report.html.
+await build({
+  ...shared,
+  entry: { report: 'src/report/page/main.ts' },
+  format: 'iife',
+  platform: 'browser',
+  target: 'es2022',
+  deps: { alwaysBundle: ['uplot'], onlyBundle: ['uplot'] },
+  banner: '/*! Includes uPlot, copyright (c) 2022 Leon Sorokin, under the MIT licence. */',
+  minify: true,
+  dts: false,
+  clean: false,
+});
+const styles = ['node_modules/uplot/dist/uPlot.min.css', 'src/report/page/style.css'];
+writeFileSync('dist/report.css', styles.map((path) => readFileSync(path, 'utf8')).join('\n'));

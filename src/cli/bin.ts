@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { describeFileError } from '../config/file-error.ts';
 import { main } from './main.ts';
+import { progressBar } from './progress-bar.ts';
 
 // A pipe such as `| head` may close early, but results lost in any other way must not look like success.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
@@ -8,9 +9,8 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit(error.code === 'EPIPE' ? 0 : 2);
 });
 
-const err = (text: string): void => console.error('%s', text);
 process.exitCode = await main(process.argv.slice(2), {
   out: (text) => process.stdout.write(`${text}\n`),
-  err,
-  ...(process.stderr.isTTY && { progress: err }),
+  err: (text) => console.error('%s', text),
+  ...(process.stderr.isTTY && { progressBar: () => progressBar(process.stderr) }),
 });

@@ -31,6 +31,26 @@ export function wholeNumber(value: string): number {
   throw new InvalidArgumentError('Give a whole number from 1 up.');
 }
 
+/** A number in a range, such as a rate or a weight. */
+export function numberIn(low: number, high: number, example: string): (value: string) => number {
+  return (value) => {
+    const number = Number(value.replace(/\/s$/, ''));
+    if (number >= low && number <= high) return number;
+    throw new InvalidArgumentError(`Give a number from ${low} to ${high}, such as ${example}.`);
+  };
+}
+
+/** A share in a range, written as `0.1` or `10%`. */
+export function shareIn(low: number, high: number): (value: string) => number {
+  return (value) => {
+    const share = /^[\d.e-]+\s*%?$/.test(value)
+      ? Number(value.replace('%', '')) / (value.endsWith('%') ? 100 : 1)
+      : Number.NaN;
+    if (share >= low && share <= high) return share;
+    throw new InvalidArgumentError(`Give a share from ${low} to ${high}, such as 0.1 or 10%.`);
+  };
+}
+
 /** Any text, but not the next flag. */
 export function text(value: string): string {
   if (value.trim() !== '' && !value.startsWith('--')) return value;

@@ -18,11 +18,12 @@ import { UsageError } from './terminal.ts';
 const SEAL = ' Written by switchgear tune, which replaces this file only while it matches: ';
 
 function sealOf(path: string): string {
-  return (path.endsWith('.yaml') ? '#' : '//') + SEAL;
+  return (path.endsWith('.yaml') ? '#' : path.endsWith('.html') ? '<!--' : '//') + SEAL;
 }
 
 function sealed(path: string, body: string): string {
-  return `${body}${sealOf(path)}${createHash('sha256').update(body).digest('hex').slice(0, 16)}\n`;
+  const checksum = createHash('sha256').update(body).digest('hex').slice(0, 16);
+  return `${body}${sealOf(path)}${checksum}${path.endsWith('.html') ? ' -->' : ''}\n`;
 }
 
 /** Whether there is a file here with anything in it that `writeGenerated` didn't write. Line ends don't count: Git changes them. */

@@ -9,6 +9,7 @@ import { csvOf, workload } from '../../test/support/workload.ts';
 import { loadConfig } from '../config/index.ts';
 import { httpDependency } from '../http/index.ts';
 import { dependency } from '../index.ts';
+import { main } from './main.ts';
 
 const CALLS = workload({ seconds: 200, outages: [[60, 80]] });
 const FAILURES = CALLS.filter(({ outcome }) => outcome === 'failure').length;
@@ -43,6 +44,7 @@ describe('results', () => {
     const [{ settings, replay }] = (await json('tune', log(), '--out', out)).dependencies;
     expect(replay).toEqual({
       recommended: RESULT,
+      probeEarly: RESULT,
       defaults: RESULT,
       noBreaker: { goodCallsLost: 0, doomedCallsSent: FAILURES, trips: 0 },
     });
@@ -64,7 +66,71 @@ describe('results', () => {
   test('tune prints each setting with its reason, and the comparison', async () => {
     const { out } = await switchgear('tune', log(), '--caller-timeout', '1s');
     expect(out).toMatch(/timeout.total +900ms +stated +a tenth below the caller's 1 s/);
-    expect(out).toMatch(new RegExp(`recommended .*\\n +defaults .*\\n +no breaker +0 +${FAILURES} +${FAILURES} +0`));
+    expect(out).toMatch(
+      new RegExp(
+        `recommended .*\\n +with --probe-early .*\\n +defaults .*\\n +no breaker +0 +${FAILURES} +${FAILURES} +0`,
+      ),
+    );
+  });
+
+  test('tune with no log writes settings that fit the stated facts, and calls nothing measured', async () => {
+    const out = scratchFolder();
+    const facts = ['--name', 'pay', '--p99', '300ms', '--rate', '400', '--instances', '4', '--recovery', '45s'];
+    const [tuned] = (await json('tune', ...facts, '--out', out)).dependencies;
+    expect(tuned).toMatchObject({
+      calls: 0,
+      callsPerSecond: { typical: 100 },
+      settings: { timeout: { read: 900 }, bulkhead: { max: 60 }, breaker: { cooldown: { jitter: 0.1 } } },
+      replay: { recommended: RESULT, defaults: RESULT, noBreaker: RESULT },
+      replayedOn: 'injected faults',
+    });
+    expect(tuned.settings.breaker.cooldown.initial / 45_000).toBeCloseTo(1.04, 1);
+    expect(Object.values(tuned.reasons).filter(({ basis }) => basis === 'measured')).toEqual([]);
+    expect(loadConfig(join(out, 'switchgear.yaml')).dependencies.pay).toMatchObject(tuned.settings);
+  });
+
+  test.each([
+    ['1ms', '1000000', '0'],
+    ['1h', '0.001', '70%'],
+  ])('tune with no log copes with a p99 of %s at %s calls/s', async (p99, rate, errors) => {
+    const [{ settings }] = (await json('tune', '--name', 'a', '--p99', p99, '--rate', rate, '--error-rate', errors))
+      .dependencies;
+    expect(dependency('a', settings).settings).toEqual(settings);
+  });
+
+  test('--instances and --sample-rate change the rates and replays, and not the counts', async () => {
+    const config = scratchFile('a.yaml', 'dependencies: {stock: {timeout: {total: 1s}}}');
+    const flags = ['--config', config, '--instances', '2', '--sample-rate', '10%'];
+    const [{ calls, callsPerSecond, replay }] = (await json('replay', log(), ...flags)).dependencies;
+    expect([calls, callsPerSecond.typical / 100, replay.noBreaker.doomedCallsSent / FAILURES]).toEqual([
+      CALLS.length,
+      expect.closeTo(1, 1),
+      expect.closeTo(5, 0),
+    ]);
+    expect((await switchgear('replay', log(), ...flags)).out).toContain('10% of the calls of 2 instances');
+  });
+
+  test('the checklist passes what tune recommends, and names the faults of the current settings', async () => {
+    const current = scratchFile('a.yaml', 'dependencies: {stock: {timeout: {total: 5s}, breaker: {minCalls: 2}}}');
+    const flags = ['tune', log(), '--current', current, '--caller-timeout', '3s', '--probe-early'];
+    const [{ checklist }] = (await json(...flags)).dependencies;
+    const failed = (checks) => checks.filter(({ result }) => result === 'fail').map(({ rule }) => rule);
+    expect([failed(checklist.recommended), failed(checklist.current)]).toEqual([[], ['min-calls', 'no-timeout']]);
+    expect((await switchgear(...flags)).out).toContain(
+      'The current settings fail min-calls: it can open after only 2 calls.',
+    );
+  });
+
+  test('progress only ever grows, and its bar is gone before the results are printed', async () => {
+    const events = [];
+    const progressBar = () => ({
+      show: (label, share) => events.push([label, share]),
+      clear: () => events.push(['clear']),
+    });
+    await main(['tune', log(), shortLog('tax')], { out: () => events.push(['out']), err: () => {}, progressBar });
+    const shares = events.filter(([label]) => label === 'stock' || label === 'tax').map(([, share]) => share);
+    expect(shares).toEqual(shares.toSorted((a, b) => a - b));
+    expect([shares[0], shares.at(-1), ...events.slice(-2)]).toEqual([0, expect.closeTo(1, 1), ['clear'], ['out']]);
   });
 
   test.each(['a: b # c', '__proto__', '<<', 'no', 'null', '007', '../x', 'two\nlines', '\x1b[2J\u009b"\'', '支払い'])(
@@ -92,7 +158,7 @@ describe('tune --out', () => {
     await json('tune', shortLog(), '--out', out, '--caller-timeout', '500ms');
     expect([loadConfig(file).dependencies.stock.timeout.total, readdirSync(out)]).toEqual([
       450,
-      ['stock.breaker.test.mts', 'stock.guard.ts', 'switchgear-alerts.yaml', 'switchgear.yaml'],
+      ['report.html', 'stock.breaker.test.mts', 'stock.guard.ts', 'switchgear-alerts.yaml', 'switchgear.yaml'],
     ]);
     expect(readFileSync(join(out, 'stock.breaker.test.mts'), 'utf8')).toContain('total: 450');
   });
@@ -139,16 +205,19 @@ describe('tune --out', () => {
     expect(loadConfig(join(out, 'switchgear.yaml')).dependencies.stock).toMatchObject(kept);
   });
 
-  test.each(['switchgear-alerts.yaml', 'stock.breaker.test.mts'])('keeps an edited %s, and says so', async (name) => {
-    const { out, file } = await written();
-    appendFileSync(join(out, name), 'mine');
-    const { code, err } = await switchgear('tune', shortLog(), '--out', out, '--caller-timeout', '500ms');
-    expect([code, loadConfig(file).dependencies.stock.timeout.total]).toEqual([0, 450]);
-    expect(err).toMatch(new RegExp(`Kept +\\S+${name} +it has been edited`));
-    expect(readFileSync(join(out, name), 'utf8')).toMatch(/mine$/);
-    await json('tune', shortLog(), '--out', out, '--force');
-    expect(readFileSync(join(out, name), 'utf8')).not.toMatch(/mine$/);
-  });
+  test.each(['switchgear-alerts.yaml', 'stock.breaker.test.mts', 'report.html'])(
+    'keeps an edited %s, and says so',
+    async (name) => {
+      const { out, file } = await written();
+      appendFileSync(join(out, name), 'mine');
+      const { code, err } = await switchgear('tune', shortLog(), '--out', out, '--caller-timeout', '500ms');
+      expect([code, loadConfig(file).dependencies.stock.timeout.total]).toEqual([0, 450]);
+      expect(err).toMatch(new RegExp(`Kept +\\S+${name} +it has been edited`));
+      expect(readFileSync(join(out, name), 'utf8')).toMatch(/mine$/);
+      await json('tune', shortLog(), '--out', out, '--force');
+      expect(readFileSync(join(out, name), 'utf8')).not.toMatch(/mine$/);
+    },
+  );
 
   test('replaces the fallback only for a new --fallback, and never once it has been edited', async () => {
     const { out } = await written();
@@ -188,7 +257,16 @@ describe('tune --out', () => {
 test.each([
   [() => [], 'Usage: switchgear'],
   [() => ['tunes'], "unknown command 'tunes'"],
-  [() => ['tune'], "missing required argument 'log'"],
+  [() => ['profile'], "missing required argument 'log'"],
+  [() => ['tune'], 'give a log or, with none at hand, all of: --name'],
+  [() => ['tune', '--name', 'a', '--rate', '5'], '--p99 300ms'],
+  [() => ['tune', '--name', 'a', '--p99', '1s', '--rate', '0'], 'Give a number from 0.001'],
+  [() => ['tune', '--name', 'a', '--p99', '1s', '--rate', '1', '--sample-rate', '1%'], 'is about a log'],
+  [() => ['tune', shortLog(), '--p99', '1s'], 'stand in for a log'],
+  [() => ['tune', shortLog(), '--sample-rate', '10'], 'such as 0.1 or 10%'],
+  [() => ['tune', shortLog(), '--instances', '0'], 'a whole number from 1 up'],
+  [() => ['tune', shortLog(), '--good-call-weight', 'high'], 'Give a number from 0.01 to 100'],
+  [() => ['profile', log(), '--sample-rate', '0.01%'], 'give a shorter period'],
   [() => ['tune', shortLog(), '--recover', '5s'], 'Did you mean --recovery?'],
   [() => ['tune', shortLog(), '--recovery', '45'], 'Give a duration above zero with its unit'],
   [() => ['tune', shortLog(), '--duration-unit', 'days'], 'Allowed choices are s, ms, us, ns'],
@@ -201,7 +279,6 @@ test.each([
     () => ['profile', scratchFile('a.png', Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 1]))],
     'no log that Switchgear knows',
   ],
-  [() => ['tune', shortLog(), '--fallback', 'queue'], 'add --out DIR'],
   [() => ['tune', shortLog(), '--out', scratchFolder(), '--client', 'other'], '--client goes with --fallback'],
   [() => ['tune', shortLog(), '--out', scratchFolder(), '--fallback', 'tax=queue'], "'tax' is not among 'stock'"],
   [() => ['tune', shortLog(), '--fallback', 'cache'], 'Allowed choices are stale'],

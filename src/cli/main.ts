@@ -6,11 +6,12 @@ import { OutboxError } from '../fallback/outbox/database.ts';
 import { ENTRY_STATES } from '../fallback/outbox/entries.ts';
 import { CLIENTS, FALLBACK_KINDS } from '../targets/switchgear/guard-module.ts';
 import { LogError } from '../tuner/logs/log-format.ts';
-import { profileCommand, replayCommand, tuneCommand } from './commands.ts';
-import { choices, duration, text, wholeNumber } from './flag-values.ts';
+import { profileCommand, replayCommand } from './commands.ts';
+import { choices, duration, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';
 import { changeCommand, listCommand } from './outbox-commands.ts';
 import { addReadingFlags } from './reading-flags.ts';
 import { type Terminal, UsageError } from './terminal.ts';
+import { tuneCommand } from './tune-command.ts';
 
 const BAD_INPUT = 2;
 
@@ -52,29 +53,35 @@ export function program(terminal: Terminal): Command {
 
   readsLogs(
     command('tune', 'recommend settings, with the evidence for each', 'calls.jsonl --caller-timeout 3s --out config')
-      .option('--out <dir>', 'write switchgear.yaml, a fallback, alert rules and a test in this folder', text)
+      .option(
+        '--out <dir>',
+        'write report.html, switchgear.yaml, a fallback, alert rules and a test in this folder',
+        text,
+      )
       .option(
         '--fallback <[name=]kind>',
-        `the fallback to write: ${FALLBACK_KINDS.join(', ')}; repeat it for each name`,
+        `in place of the suggested fallback: ${FALLBACK_KINDS.join(', ')}; repeat it for each name`,
         choices(FALLBACK_KINDS),
       )
-      .option(
-        '--client <[name=]client>',
-        'write that fallback for http (the default) or any other client',
-        choices(CLIENTS),
-      )
-      .option('--force', 'replace the settings, rules and tests even if they were edited')
+      .option('--client <[name=]client>', 'write that fallback for http or any other client', choices(CLIENTS))
+      .option('--force', 'replace the settings, rules, tests and report even if they were edited')
       .option('--current <config>', 'also replay the settings in this switchgear.yaml', text)
       .option('--caller-timeout <duration>', "how long your service's own caller waits, such as 3s", duration)
-      .option('--recovery <duration>', 'how long the dependency takes to come back, such as 45s', duration),
+      .option('--recovery <duration>', 'how long the dependency takes to come back, such as 45s', duration)
+      .option('--probe-early', 'let the cooldown start below the recovery time, and back off')
+      .addOption(goodCallWeight())
+      .optionsGroup('With no log (give --name too):')
+      .option('--p99 <duration>', 'the time within which 99 of 100 healthy calls end', duration)
+      .option('--rate <calls>', 'the usual calls a second, of all instances together', numberIn(0.001, 1e6, '20'))
+      .option('--error-rate <share>', 'the share of calls that fail in ordinary times, such as 2%', shareIn(0, 0.7))
+      .optionsGroup('Options:'),
+    '[log...]',
   ).action((paths, flags) => tuneCommand(paths, flags, terminal));
 
   readsLogs(
-    command(
-      'replay',
-      'show what some settings would have done to a log',
-      'calls.jsonl --config switchgear.yaml',
-    ).requiredOption('--config <config>', 'the switchgear.yaml to replay', text),
+    command('replay', 'show what some settings would have done to a log', 'calls.jsonl --config switchgear.yaml')
+      .requiredOption('--config <config>', 'the switchgear.yaml to replay', text)
+      .addOption(goodCallWeight()),
   ).action((paths, flags) => replayCommand(paths, flags, terminal));
 
   addOutboxCommands(command('outbox', 'list, retry or drop queued writes', 'list outbox.db --state dead'), terminal);
@@ -115,11 +122,18 @@ function picksEntries(command: Command): Command {
     .option('--json', 'print one JSON object');
 }
 
-function readsLogs(command: Command): Command {
+function goodCallWeight(): Option {
+  const about = 'how many doomed calls sent are as bad as one good call lost; 1 unless given';
+  return new Option('--good-call-weight <weight>', about).argParser(numberIn(0.01, 100, '5'));
+}
+
+function readsLogs(command: Command, logs = '<log...>'): Command {
   return addReadingFlags(
     command
-      .argument('<log...>', 'logs in any known format, plain or gzip; - is standard input')
+      .argument(logs, 'logs in any known format, plain or gzip; - is standard input')
       .option('--dependency <name>', 'only this dependency', text)
+      .option('--instances <count>', "how many instances' calls are merged in the log", wholeNumber)
+      .option('--sample-rate <share>', 'the share of calls that the log holds, such as 10%', shareIn(0.0001, 1))
       .option('--json', 'print one JSON object'),
   );
 }

@@ -2,8 +2,27 @@
 export interface Terminal {
   out(text: string): void;
   err(text: string): void;
-  /** Says what is being worked on, if a person is watching. */
-  progress?(text: string): void;
+  /** Makes a bar, if a person is watching. */
+  progressBar?(): ProgressBar;
+}
+
+/** Shows how much of some work is done, from 0 to 1. */
+export interface ProgressBar {
+  show(label: string, share: number): void;
+  clear(): void;
+}
+
+/** Runs some work under a progress bar, which is gone before anything else is written. */
+export async function withProgress<Result>(
+  terminal: Terminal,
+  work: (show: ProgressBar['show']) => Result | Promise<Result>,
+): Promise<Result> {
+  const bar = terminal.progressBar?.();
+  try {
+    return await work((label, share) => bar?.show(label, share));
+  } finally {
+    bar?.clear();
+  }
 }
 
 /** A request that can't be carried out as given. The message says why, and the way out. */

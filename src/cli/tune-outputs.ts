@@ -4,11 +4,14 @@ import { listed } from '../config/fields.ts';
 import { CONFIG_FILE, type Config, loadConfig } from '../config/load.ts';
 import { printable } from '../config/printable.ts';
 import { columns } from '../report/columns.ts';
+import type { DependencyFindings, Findings } from '../report/findings.ts';
+import { htmlReport, type ShownFile } from '../report/html/report.ts';
 import { alertRules } from '../targets/switchgear/alert-rules.ts';
 import { configYaml } from '../targets/switchgear/config-yaml.ts';
 import { cycleTest } from '../targets/switchgear/cycle-test.ts';
 import { guardModule, type ModuleChoice } from '../targets/switchgear/guard-module.ts';
 import { fileStem } from '../targets/user-text.ts';
+import type { Reason } from '../tuner/derive.ts';
 import type { Tuning } from '../tuner/tune.ts';
 import type { Choices } from './flag-values.ts';
 import { isEdited, writeGenerated } from './generated-file.ts';
@@ -21,15 +24,19 @@ export interface OutputFlags {
   client?: Choices<ModuleChoice['client']>;
 }
 
-interface Output {
-  readonly path: string;
-  readonly about: string;
-  readonly text: string;
+/** A dependency with all that its files are made from. */
+export interface Tuned extends DependencyFindings {
+  readonly tuning: Tuning;
+  readonly fallback: Reason & { readonly kind: ModuleChoice['fallback']; readonly client: ModuleChoice['client'] };
+}
+
+interface Output extends ShownFile {
   /** Why the file that is there stays, if it does. */
   readonly kept: string | undefined;
 }
 
 const ALERTS_FILE = 'switchgear-alerts.yaml';
+const REPORT_FILE = 'report.html';
 
 /** Throws unless the configuration in a folder may be replaced by one for these names, and gives it if it is there. */
 export function checkReplaceable(folder: string, names: readonly string[]): Config | undefined {
@@ -44,14 +51,8 @@ export function checkReplaceable(folder: string, names: readonly string[]): Conf
 }
 
 /** Throws for a choice that would have no effect. */
-export function checkChoices(
-  { fallback, client }: OutputFlags,
-  folder: string | undefined,
-  names: readonly string[],
-): void {
+export function checkChoices({ fallback, client }: OutputFlags, names: readonly string[]): void {
   const given = [...(fallback?.keys() ?? []), ...(client?.keys() ?? [])];
-  if (given.length > 0 && folder === undefined)
-    throw new UsageError('--fallback and --client choose a file to write; add --out DIR');
   if (client !== undefined && fallback === undefined) {
     throw new UsageError('--client goes with --fallback; add that, such as --fallback stale');
   }
@@ -60,42 +61,59 @@ export function checkChoices(
     throw new UsageError(`${listed(unknown)} is not among ${listed(names)}; check --fallback and --client`);
 }
 
-/** Writes the five outputs, and gives the lines that say so. */
+/** Writes the five outputs and the report, and gives the lines that say so. */
 export function writeOutputs(
   folder: string,
-  tunings: ReadonlyMap<string, Tuning>,
+  findings: Findings & { dependencies: readonly Tuned[] },
   earlier: Parameters<typeof configYaml>[1],
-  { force, fallback, client }: OutputFlags,
+  { force, fallback }: OutputFlags,
 ): string {
-  const output = (file: string, about: string, text: string): Output => {
+  const output = (shown: ShownFile): Output => ({
+    ...shown,
+    kept: !force && isEdited(join(folder, shown.file)) ? 'it has been edited; --force replaces it' : undefined,
+  });
+  const module = ({ name, fallback: { kind, client } }: Tuned): Output => {
+    const file = `${fileStem(name)}.guard.ts`;
     const path = join(folder, file);
+    // A service imports this file, and it holds no settings, so only a new choice is a reason to replace it.
+    const isAsked = fallback?.has(name) || fallback?.has(undefined);
+    const unasked = !isAsked && existsSync(path) ? 'it holds no settings; --fallback replaces it' : undefined;
+    const kept = isEdited(path) ? 'it has your code in it; delete it to get a new one' : unasked;
     return {
-      path,
-      about,
-      text,
-      kept: !force && isEdited(path) ? 'it has been edited; --force replaces it' : undefined,
+      file,
+      name,
+      about: `fallback: ${kind}, client: ${client}`,
+      text: guardModule(name, { fallback: kind, client }),
+      kept,
     };
   };
-  const module = (name: string): Output => {
-    const path = join(folder, `${fileStem(name)}.guard.ts`);
-    const chosen = fallback?.get(name) ?? fallback?.get(undefined);
-    const choice = { fallback: chosen ?? 'stale', client: client?.get(name) ?? client?.get(undefined) ?? 'http' };
-    const about = `fallback: ${choice.fallback}${chosen ? '' : ' (assumed; see --fallback)'}, client: ${choice.client}`;
-    // A service imports this file, and it holds no settings, so only a new choice is a reason to replace it.
-    const unasked =
-      chosen === undefined && existsSync(path) ? 'it holds no settings; --fallback replaces it' : undefined;
-    const kept = isEdited(path) ? 'it has your code in it; delete it to get a new one' : unasked;
-    return { path, about, text: guardModule(name, choice), kept };
+  const test = ({ name, tuning }: Tuned): Output => {
+    const file = `${fileStem(name)}.breaker.test.mts`;
+    return output({
+      file,
+      name,
+      about: 'a test of each state with these settings',
+      text: cycleTest(name, file, tuning.settings),
+    });
   };
-  const outputs = [
-    output(CONFIG_FILE, 'timeouts, breaker and bulkhead, each with its reason', configYaml(tunings, earlier)),
-    output(ALERTS_FILE, 'Prometheus alert rules', alertRules([...tunings.keys()])),
-    ...[...tunings].flatMap(([name, { settings }]) => {
-      const test = `${fileStem(name)}.breaker.test.mts`;
-      return [module(name), output(test, 'a test of each state with these settings', cycleTest(name, test, settings))];
-    }),
-  ];
 
-  for (const { path, text, kept } of outputs) if (kept === undefined) writeGenerated(path, text);
-  return columns(outputs.map(({ path, about, kept }) => [kept ? 'Kept' : 'Wrote', printable(path), kept ?? about]));
+  const tuned: readonly Tuned[] = findings.dependencies;
+  const tunings = new Map(tuned.map(({ name, tuning }) => [name, tuning]));
+  const five = [
+    output({
+      file: CONFIG_FILE,
+      about: 'timeouts, breaker and bulkhead, each with its reason',
+      text: configYaml(tunings, earlier),
+    }),
+    output({ file: ALERTS_FILE, about: 'Prometheus alert rules', text: alertRules([...tunings.keys()]) }),
+    ...tuned.flatMap((each) => [module(each), test(each)]),
+  ];
+  const outputs = [
+    ...five,
+    output({ file: REPORT_FILE, about: 'the evidence, with charts', text: htmlReport(findings, five) }),
+  ];
+  for (const { file, text, kept } of outputs) if (kept === undefined) writeGenerated(join(folder, file), text);
+  return columns(
+    outputs.map(({ file, about, kept }) => [kept ? 'Kept' : 'Wrote', printable(join(folder, file)), kept ?? about]),
+  );
 }

@@ -1,3 +1,5 @@
+import type { Period } from '../tuner/incidents.ts';
+import type { Profile } from '../tuner/profile.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 
 /** The findings as the one object that `--json` prints. */
@@ -5,24 +7,45 @@ export function jsonReport({ dependencies, total, skipped }: Findings): string {
   return JSON.stringify({ dependencies: dependencies.map(dependencyJson), total, skipped }, null, 2);
 }
 
-function dependencyJson({ name, profile, tuning, settings, replay }: DependencyFindings): object {
-  const { startMs, endMs, incidents, ...figures } = profile;
+function dependencyJson({
+  name,
+  trace,
+  profile,
+  tuning,
+  settings,
+  replay,
+  fallback,
+  checklist,
+}: DependencyFindings): object {
+  const held = tuning?.heldBack;
   return {
     name,
-    ...figures,
-    ...period({ startMs, endMs }),
-    incidents: incidents.map((incident) => ({
-      ...period(incident),
-      recovery: incident.recovery,
-      severity: incident.severity,
-    })),
+    ...(trace === undefined ? statedJson(profile) : profileJson(profile)),
     settings,
     reasons: tuning?.reasons,
+    fallback,
     replay,
+    replayedOn: tuning?.replayedOn,
+    heldBack: held && { start: new Date(held.startMs).toISOString(), incidents: held.incidents, replay: held.replay },
+    injected: tuning?.injected,
+    checklist,
     notes: tuning?.notes,
   };
 }
 
-function period({ startMs, endMs }: { startMs: number; endMs: number }): { start: string; end: string } {
+function statedJson({ latencyMs, callsPerSecond, backgroundFailureRate }: Profile): object {
+  return { calls: 0, failures: 0, ignored: 0, latencyMs, callsPerSecond, backgroundFailureRate, incidents: [] };
+}
+
+function profileJson({ startMs, endMs, incidents, bursts, ...figures }: Profile): object {
+  return {
+    ...figures,
+    ...period({ startMs, endMs }),
+    incidents: incidents.map(({ recovery, severity, ...times }) => ({ ...period(times), recovery, severity })),
+    bursts: bursts.length,
+  };
+}
+
+function period({ startMs, endMs }: Period): { start: string; end: string } {
   return { start: new Date(startMs).toISOString(), end: new Date(endMs).toISOString() };
 }

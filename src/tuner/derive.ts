@@ -1,4 +1,5 @@
 import { DEFAULTS } from '../config/defaults.ts';
+import { MAX_DURATION_MS } from '../config/duration.ts';
 import { MAX_COUNT } from '../config/schema.ts';
 import { showCount, showTime } from './figures.ts';
 import type { Profile } from './profile.ts';
@@ -30,16 +31,15 @@ function roundUp(ms: number): number {
   return Math.ceil(ms / step - 1e-9) * step;
 }
 
-/** The three timeouts that follow from healthy latency and from the caller's own timeout. */
+/** The three timeouts that follow from the one that healthy calls need, and from the caller's own. */
 export function deriveTimeouts(
-  profile: Profile,
+  read: Derived<number>,
   callerTimeoutMs: number | undefined,
 ): Record<'connect' | 'read' | 'total', Derived<number>> {
-  const read = deriveRead(profile);
   const connect: Derived<number> = {
     value: DEFAULTS.connectMs,
     basis: 'assumed',
-    text: 'a log has no connect times; this is ample for DNS, TCP and TLS',
+    text: 'ample for DNS, TCP and TLS',
   };
   if (callerTimeoutMs === undefined) {
     const text = "connect plus read; give --caller-timeout to keep it below your caller's";
@@ -61,7 +61,8 @@ export function deriveTimeouts(
   return { connect: within(connect), read: within(read), total: { value: totalMs, basis: 'stated', text } };
 }
 
-function deriveRead({ healthy: { calls, latencyMs } }: Profile): Derived<number> {
+/** The read timeout that healthy calls need. */
+export function deriveRead({ healthy: { calls, latencyMs, censored } }: Profile): Derived<number> {
   if (calls === 0) return { value: UNKNOWN_READ_MS, basis: 'assumed', text: 'the log has no healthy call to measure' };
   if (calls < MIN_HEALTHY_CALLS) {
     const text = `three times the slowest of only ${showCount(calls, 'healthy call')} (${showTime(latencyMs.max)}), and at least 1 s`;
@@ -69,14 +70,28 @@ function deriveRead({ healthy: { calls, latencyMs } }: Profile): Derived<number>
   }
   // In a short log p99.9 is a single call, and one stray must not set the timeout.
   const hasStray = calls < 2000 && latencyMs.p999 > latencyMs.p99 * 5;
-  const neededMs = Math.max(latencyMs.p99 * 1.5, hasStray ? latencyMs.p99 * 5 : latencyMs.p999 * 1.25);
+  // The step from p99 to p99.9 shows how long the tail is. Two more such steps clear nearly all of it.
+  const headroom = Math.min(2, Math.max(1.25, (latencyMs.p999 / latencyMs.p99) ** 2 || 1));
+  const neededMs = Math.max(latencyMs.p99 * 1.5, hasStray ? latencyMs.p99 * 5 : latencyMs.p999 * headroom);
   const tail = hasStray ? `(a stray of ${showTime(latencyMs.max)} aside)` : `and p99.9 is ${showTime(latencyMs.p999)}`;
-  const seen = `healthy p99 is ${showTime(latencyMs.p99)} ${tail}`;
+  const seen = `healthy p99 is ${showTime(latencyMs.p99)} ${tail}${censored > calls / 1000 ? ' or more' : ''}`;
   const text =
     neededMs < MIN_TIMEOUT_MS
       ? `${seen}; this floor outlasts a pause for garbage collection`
       : `${seen}, plus headroom`;
   return { value: roundUp(Math.max(MIN_TIMEOUT_MS, neededMs)), basis: 'measured', text };
+}
+
+/** The read timeout where only p99 is known. */
+export function statedRead(p99Ms: number): Derived<number> {
+  const text = `three times the stated p99 of ${showTime(p99Ms)}, and at least ${showTime(MIN_TIMEOUT_MS)}`;
+  return { value: Math.min(MAX_DURATION_MS / 2, roundUp(Math.max(MIN_TIMEOUT_MS, p99Ms * 3))), basis: 'stated', text };
+}
+
+/** The bulkhead's size where only p99 and the rate are known. */
+export function statedSlots(p99Ms: number, callsPerSecond: number): Derived<number> {
+  const value = Math.min(MAX_COUNT, roundUp(Math.max(MIN_SLOTS, (2 * callsPerSecond * p99Ms) / 1000)));
+  return { value, basis: 'stated', text: `room for twice the rate with every call at p99, and at least ${MIN_SLOTS}` };
 }
 
 /** The slow-call threshold between healthy calls and the read timeout, if there is room for one. */

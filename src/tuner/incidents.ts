@@ -1,10 +1,14 @@
 import { SIGN, type Stretch, tally, unlikelyStretches } from './stretches.ts';
 import { at, CODE, type Trace } from './trace.ts';
 
-/** A stretch in which a dependency failed, or answered far slower than usual. */
-export interface Incident {
+/** A span of time, in epoch milliseconds. */
+export interface Period {
   readonly startMs: number;
   readonly endMs: number;
+}
+
+/** A stretch in which a dependency failed, or answered far slower than usual. */
+export interface Incident extends Period {
   /**
    * How its end is known. `seen`: a success followed. `hidden`: a breaker was refusing calls, so it lasted at least
    * until `endMs`. `unknown`: the log stops or falls silent first, or began during it.
@@ -14,7 +18,15 @@ export interface Incident {
   readonly severity: number;
 }
 
-/** Less than this is a blip, and counts among the background failures. */
+/** Trouble that is over before the shortest advisable cooldown is a blip. */
+export const BLIP_MS = 5000;
+
+/** Whether some trouble was too short for an open breaker to help. */
+export function isBlip({ startMs, endMs }: Period): boolean {
+  return endMs - startMs < BLIP_MS;
+}
+
+/** Less than this is a burst, and counts among the background failures. */
 const MIN_BAD_CALLS = 5;
 const MIN_LENGTH_MS = 1000;
 /** Stretches closer than this are one incident. */
@@ -30,32 +42,43 @@ export function farSlowerMs(usualMs: number): number {
 }
 
 /** Finds a trace's incidents. The background failure rate is only known once they are left out, so the two are worked out in turn. */
-export function findIncidents(trace: Trace, medianMs: number, callsPerSecond: number): Incident[] {
+export function findIncidents(
+  trace: Trace,
+  medianMs: number,
+  callsPerSecond: number,
+): { incidents: Incident[]; bursts: Period[] } {
   const signs = signsOf(trace, medianMs);
   const isLongEnough = ({ first, last }: Stretch): boolean =>
     at(trace.startMs, last) - at(trace.startMs, first) >= MIN_LENGTH_MS &&
     tally(signs, first, last + 1).bad >= MIN_BAD_CALLS;
 
+  let unlikely: Stretch[] = [];
   let stretches: Stretch[] = [];
   for (let round = 0, background = -1; round < 6; round++) {
     const estimate = backgroundShare(signs, stretches);
     if (Math.abs(estimate - background) < 0.002) break;
     background = estimate;
-    stretches = merged(trace, unlikelyStretches(signs, background)).filter(isLongEnough);
+    unlikely = merged(trace, unlikelyStretches(signs, background));
+    stretches = unlikely.filter(isLongEnough);
   }
 
   const silenceMs = Math.max(MIN_SILENCE_MS, 20_000 / callsPerSecond);
-  return stretches.map((stretch) => {
+  const incidents = stretches.map((stretch) => {
     const { bad, all } = tally(signs, stretch.first, stretch.last + 1);
     return { ...extentOf(trace, signs, stretch, silenceMs), severity: bad / all };
   });
+  const bursts = unlikely
+    .filter((stretch) => !isLongEnough(stretch))
+    .map(({ first, last }) => ({ startMs: at(trace.startMs, first), endMs: at(trace.startMs, last) }));
+  return { incidents, bursts };
 }
 
 function signsOf({ outcome, durationMs, length }: Trace, medianMs: number): Int8Array {
-  const isSlowSuccess = (ms: number, index: number): boolean =>
-    outcome[index] === CODE.success && ms > farSlowerMs(medianMs);
-  const slowIsUsual = durationMs.filter(isSlowSuccess).length > length * MAX_SLOW_SHARE;
-  const slowMs = slowIsUsual ? Number.POSITIVE_INFINITY : farSlowerMs(medianMs);
+  let slowMs = farSlowerMs(medianMs);
+  let slow = 0;
+  for (let index = 0; index < length; index++)
+    if (outcome[index] === CODE.success && at(durationMs, index) > slowMs) slow++;
+  if (slow > length * MAX_SLOW_SHARE) slowMs = Number.POSITIVE_INFINITY;
   const outwaitedMs = Math.max(5 * medianMs, medianMs + 100);
 
   const signs = new Int8Array(length);

@@ -1,6 +1,7 @@
 import type { Settings } from '../core/settings.ts';
 import { MIN_HEALTHY_CALLS } from './derive.ts';
 import { showCount, showTime } from './figures.ts';
+import type { StatedFacts } from './plan.ts';
 import type { Profile } from './profile.ts';
 import { quantile, sortedWhere } from './quantile.ts';
 import { misjudged, type ReplayResult } from './replay.ts';
@@ -12,7 +13,7 @@ export function notesOn(
   { calls, healthy, existingTimeoutMs, refused, cancelled, failures, incidents }: Profile,
   { timeout }: Settings,
   results: Record<'recommended' | 'defaults' | 'noBreaker', ReplayResult>,
-  callerTimeoutMs: number | undefined,
+  { callerTimeoutMs, goodCallWeight }: StatedFacts,
 ): string[] {
   const notes: string[] = [];
   if (healthy.calls < MIN_HEALTHY_CALLS) {
@@ -39,7 +40,9 @@ export function notesOn(
   }
   if (existingTimeoutMs !== undefined) {
     const pile = `Failures pile up at ${showTime(existingTimeoutMs)}`;
-    notes.push(`${pile}, which looks like a timeout already in force. Their true latency is unknown.`);
+    const healthyOnes = `; ${showCount(healthy.censored)} seem to be healthy calls that were only slow, so the new timeout allows more`;
+    const unknown = `Their true latency is unknown${healthy.censored > healthy.calls / 1000 ? healthyOnes : ''}`;
+    notes.push(`${pile}, which looks like a timeout already in force. ${unknown}.`);
   }
   if (refused > 0) {
     notes.push(
@@ -47,7 +50,7 @@ export function notesOn(
     );
   }
 
-  const score = misjudged(results.recommended);
+  const score = misjudged(results.recommended, goodCallWeight);
   if (incidents.length === 0) {
     notes.push('No incident was found, so the comparison shows only what these settings cost in ordinary traffic.');
   } else if (incidents.some(({ recovery }) => recovery === 'hidden')) {
@@ -61,7 +64,7 @@ export function notesOn(
       'These settings misjudge more calls here than no breaker. The incidents may be too short or mild for one to help.',
     );
   }
-  if (score > misjudged(results.defaults) * 1.2 + 10) {
+  if (score > misjudged(results.defaults, goodCallWeight) * 1.2 + 10) {
     notes.push(
       'The default breaker and bulkhead did better on this log. Compare the two on another before you change.',
     );

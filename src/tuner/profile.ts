@@ -1,5 +1,7 @@
-import { farSlowerMs, findIncidents, type Incident } from './incidents.ts';
+import { Schedule, type Scheduled, UNSCHEDULED } from '../core/schedule.ts';
+import { findIncidents, type Incident, isBlip, type Period } from './incidents.ts';
 import { withKnownOutcomes } from './known-outcomes.ts';
+import { type HealthyLatency, healthyLatency, latencies } from './latency.ts';
 import { quantile, sortedWhere } from './quantile.ts';
 import { at, CODE, indexAt, isGood, type Trace } from './trace.ts';
 
@@ -18,44 +20,40 @@ export interface Profile {
   readonly latencyMs: { readonly p50: number; readonly p99: number };
   readonly callsPerSecond: { readonly quiet: number; readonly typical: number; readonly peak: number };
   /** The calls that were answered outside incidents. */
-  readonly healthy: {
-    readonly calls: number;
-    readonly latencyMs: { readonly p50: number; readonly p99: number; readonly p999: number; readonly max: number };
+  readonly healthy: HealthyLatency & {
     /** It includes refused calls. */
     readonly peakConcurrency: number;
-    /** Whether a fifth or more of them are far slower than the fast ones, as after a deploy or in a long slowdown. */
-    readonly twoSpeeds: boolean;
   };
   /** The share of failures outside incidents, among successes and failures. */
   readonly backgroundFailureRate: number;
   /** A duration at which many failures pile up: a timeout that was already in force, and hides their true latency. */
   readonly existingTimeoutMs: number | undefined;
   readonly incidents: readonly Incident[];
+  /** Runs of failures too short to be incidents. */
+  readonly bursts: readonly Period[];
 }
+
+/** The median that finds incidents needs no more calls than this. */
+const MEDIAN_SAMPLE = 100_000;
 
 /** Measures one dependency's calls. */
 export function profile(trace: Trace): Profile {
   const { length, startMs, durationMs, outcome } = trace;
-  const counts = [0, 0, 0, 0, 0];
-  for (const code of outcome) counts[code] = at(counts, code) + 1;
-
   const callsPerSecond = rates(trace);
-  const successMedianMs = quantile(
-    sortedWhere(durationMs, (index) => outcome[index] === CODE.success),
-    0.5,
-  );
-  const incidents = findIncidents(trace, successMedianMs, callsPerSecond.typical);
+  const { incidents, bursts } = findIncidents(trace, successMedianMs(trace), callsPerSecond.typical);
   const inIncident = incidentMask(trace, incidents);
+  const counts = [0, 0, 0, 0, 0];
+  const background = [0, 0, 0, 0, 0];
+  for (let index = 0; index < length; index++) {
+    const code = at(outcome, index);
+    counts[code] = at(counts, code) + 1;
+    if (!inIncident[index]) background[code] = at(background, code) + 1;
+  }
+
   const isHealthyIn = (calls: Trace) => (index: number) => !inIncident[index] && isGood(calls.outcome[index]);
+  const { existingTimeoutMs, ...healthy } = healthyLatency(trace, inIncident);
   // Calls that a full bulkhead refused are part of the demand that the next one must fit.
   const demand = withKnownOutcomes(trace);
-  const background = [0, 0, 0, 0, 0];
-  outcome.forEach((code, index) => {
-    if (!inIncident[index]) background[code] = at(background, code) + 1;
-  });
-
-  const sent = sortedWhere(durationMs, (index) => outcome[index] !== CODE.refused);
-  const healthy = sortedWhere(durationMs, isHealthyIn(trace));
   return {
     calls: length,
     failures: at(counts, CODE.failure),
@@ -64,18 +62,14 @@ export function profile(trace: Trace): Profile {
     refused: at(counts, CODE.refused),
     startMs: at(startMs, 0),
     endMs: at(startMs, length - 1),
-    latencyMs: latencies(sent),
+    latencyMs: latencies(sortedWhere(durationMs, (index) => outcome[index] !== CODE.refused)),
     callsPerSecond,
-    healthy: {
-      calls: healthy.length,
-      latencyMs: { ...latencies(healthy), p999: micros(quantile(healthy, 0.999)), max: micros(quantile(healthy, 1)) },
-      twoSpeeds: quantile(healthy, 0.8) > farSlowerMs(quantile(healthy, 0.1)),
-      peakConcurrency: peakConcurrency(demand, isHealthyIn(demand)),
-    },
+    healthy: { ...healthy, peakConcurrency: peakConcurrency(demand, isHealthyIn(demand)) },
     backgroundFailureRate:
       at(background, CODE.failure) / Math.max(1, at(background, CODE.failure) + at(background, CODE.success)),
-    existingTimeoutMs: existingTimeoutMs(trace, quantile(healthy, 0.99)),
+    existingTimeoutMs,
     incidents,
+    bursts,
   };
 }
 
@@ -91,6 +85,11 @@ export function overallLatencyMs(traces: readonly Trace[]): Profile['latencyMs']
   return latencies(all.subarray(0, length).sort());
 }
 
+/** The incidents and bursts that a breaker should sit out. One that refusals hid may have been longer. */
+export function blipsOf({ incidents, bursts }: Profile): Period[] {
+  return [...incidents.filter((incident) => incident.recovery === 'seen' && isBlip(incident)), ...bursts];
+}
+
 /** 1 for each call that started during an incident. */
 export function incidentMask(trace: Trace, incidents: readonly Incident[]): Uint8Array {
   const mask = new Uint8Array(trace.length);
@@ -98,12 +97,12 @@ export function incidentMask(trace: Trace, incidents: readonly Incident[]): Uint
   return mask;
 }
 
-function latencies(sorted: Float64Array): Profile['latencyMs'] {
-  return { p50: micros(quantile(sorted, 0.5)), p99: micros(quantile(sorted, 0.99)) };
-}
-
-function micros(ms: number): number {
-  return Math.round(ms * 1000) / 1000;
+function successMedianMs({ durationMs, outcome, length }: Trace): number {
+  const stride = Math.ceil(length / MEDIAN_SAMPLE);
+  return quantile(
+    sortedWhere(durationMs, (index) => outcome[index] === CODE.success, stride),
+    0.5,
+  );
 }
 
 /** Rates over blocks of at least a second and 30 calls, so that neither a trickle nor a gap in the log distorts them. */
@@ -122,24 +121,19 @@ function rates({ startMs, length }: Trace): Profile['callsPerSecond'] {
 }
 
 function peakConcurrency({ startMs, durationMs, length }: Trace, counts: (index: number) => boolean): number {
-  const endsMs = sortedWhere(
-    startMs.map((ms, index) => ms + at(durationMs, index)),
-    counts,
-  );
-  let peak = 0;
-  for (let index = 0, started = 0, ended = 0; index < length; index++) {
+  const running = new Schedule<Scheduled>();
+  const spare: Scheduled[] = [];
+  let made = 0;
+  for (let index = 0; index < length; index++) {
     if (!counts(index)) continue;
-    while (ended < started && at(endsMs, ended) <= at(startMs, index)) ended++;
-    peak = Math.max(peak, ++started - ended);
+    const nowMs = at(startMs, index);
+    for (let ended = running.takeDue(nowMs); ended !== undefined; ended = running.takeDue(nowMs)) spare.push(ended);
+    // An entry is made only when all the others are running.
+    if (spare.length === 0) made++;
+    running.set(
+      spare.pop() ?? { dueAtMs: Number.NaN, position: UNSCHEDULED, sequence: 0 },
+      nowMs + at(durationMs, index),
+    );
   }
-  return peak;
-}
-
-/** Looks among the failures that were slower than healthy calls for many that are within 5% of the slowest ones. */
-function existingTimeoutMs({ durationMs, outcome }: Trace, healthyP99Ms: number): number | undefined {
-  const failed = sortedWhere(durationMs, (index) => outcome[index] === CODE.failure);
-  const topMs = quantile(failed, 0.97);
-  const pile = failed.filter((ms) => Math.abs(ms - topMs) <= topMs * 0.05);
-  const isPile = pile.length >= Math.max(5, failed.length * 0.15) && topMs >= 50 && !(topMs < healthyP99Ms);
-  return isPile ? Math.round(quantile(pile, 0.5)) : undefined;
+  return made;
 }

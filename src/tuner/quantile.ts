@@ -7,10 +7,10 @@ export function quantile(sorted: ArrayLike<number>, share: number): number {
   return at(sorted, Math.max(0, Math.ceil(share * sorted.length - 1e-9) - 1));
 }
 
-/** The values of a column at the indexes that `keep` accepts, ascending. */
-export function sortedWhere(column: Float64Array, keep: (index: number) => boolean): Float64Array {
-  const kept = new Float64Array(column.length);
+/** The values of a column at the indexes that `keep` accepts, ascending. A stride samples the column. */
+export function sortedWhere(column: Float64Array, keep: (index: number) => boolean, stride = 1): Float64Array {
+  const kept = new Float64Array(Math.ceil(column.length / stride));
   let length = 0;
-  for (let index = 0; index < column.length; index++) if (keep(index)) kept[length++] = at(column, index);
+  for (let index = 0; index < column.length; index += stride) if (keep(index)) kept[length++] = at(column, index);
   return kept.subarray(0, length).sort();
 }

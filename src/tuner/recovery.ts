@@ -1,22 +1,32 @@
 import { DEFAULTS } from '../config/defaults.ts';
 import type { Reason } from './derive.ts';
 import { showCount, showTime } from './figures.ts';
-import type { Incident } from './incidents.ts';
+import { BLIP_MS, type Incident, isBlip } from './incidents.ts';
 import { quantile } from './quantile.ts';
 
-const MIN_COOLDOWN_MS = 5000;
+/** The checklist's shortest cooldown. */
+export const MIN_COOLDOWN_MS = BLIP_MS;
 /** Past this, a breaker that waits is slower to recover than most people on call. */
 export const MAX_COOLDOWN_MS = 120_000;
 /** A cooldown runs from the trip, not from the start of the outage, so it needs little margin. */
-const MARGINS = [1.01, 1.04, 1.08] as const;
+export const USUAL_MARGIN = 1.04;
 
 /** In a milder incident most calls still succeed, so a breaker should stay closed, and its length sets no cooldown. */
 const MIN_SEVERITY = 0.5;
 
-/** How long a dependency takes to come back, and the first cooldowns worth trying for that. */
+/** How long a dependency takes to come back. Its text names the evidence. */
 export interface Recovery extends Reason {
+  /** The typical time. */
   readonly ms: number;
-  readonly cooldownsMs: readonly [number, ...number[]];
+  /** Every time that was measured or stated, ascending. */
+  readonly lengthsMs: readonly number[];
+  /** The cooldown to use, where nothing is known that could choose one. Then the text is its reason. */
+  readonly keptCooldownMs?: number;
+}
+
+/** Whether most of an incident's calls failed, so that a breaker should open. */
+export function isOutage({ severity }: Incident): boolean {
+  return severity >= MIN_SEVERITY;
 }
 
 /** Works out the recovery time from what the user states, else from the incidents. */
@@ -25,35 +35,34 @@ export function deriveRecovery(
   statedMs: number | undefined,
   cooldownInForceMs: number | undefined,
 ): Recovery {
-  if (statedMs !== undefined) return justAbove(statedMs, 'stated', `the stated recovery of ${showTime(statedMs)}`);
-
-  const lengthsOf = (kind: Incident['recovery']): number[] =>
-    incidents
-      .filter(({ recovery, severity }) => recovery === kind && severity >= MIN_SEVERITY)
-      .map(({ startMs, endMs }) => endMs - startMs);
-  const seen = lengthsOf('seen');
-  const hidden = lengthsOf('hidden');
-  if (seen.length > 0 && seen.length >= hidden.length) {
-    const range = `${showTime(Math.min(...seen))} to ${showTime(Math.max(...seen))}`;
-    const evidence = seen.length === 1 ? 'the one incident' : `${showCount(seen.length, 'incident')} of ${range}`;
-    return justAbove(typical(seen), 'measured', `the typical recovery, ${showTime(typical(seen))} (from ${evidence})`);
+  if (statedMs !== undefined) {
+    return {
+      ms: statedMs,
+      lengthsMs: [statedMs],
+      basis: 'stated',
+      text: `the stated recovery of ${showTime(statedMs)}`,
+    };
   }
-  if (hidden.length > 0) return behindBreaker(typical(hidden), cooldownInForceMs);
 
-  const ms = DEFAULTS.cooldown.initial;
-  return {
-    ms,
-    cooldownsMs: [ms],
-    basis: 'assumed',
-    text: 'the log shows no recovery from an outage; give --recovery if you know it',
-  };
+  const ofKind = (kind: Incident['recovery']): Incident[] =>
+    incidents.filter((incident) => incident.recovery === kind && isOutage(incident));
+  const [seen, hidden] = [ofKind('seen'), ofKind('hidden')];
+  // A breaker should sit out a blip, so blips set the cooldown only where there is nothing else.
+  const lasting = seen.filter((incident) => !isBlip(incident));
+  if (hidden.length > lasting.length) return behindBreaker(quantile(lengthsOf(hidden), 0.5), cooldownInForceMs);
+  if (seen.length > 0) {
+    const lengthsMs = lengthsOf(lasting.length > 0 ? lasting : seen);
+    const ms = quantile(lengthsMs, 0.5);
+    const range = `${showTime(quantile(lengthsMs, 0))} to ${showTime(quantile(lengthsMs, 1))}`;
+    const evidence = lengthsMs.length === 1 ? 'one outage' : `${showCount(lengthsMs.length, 'outage')} of ${range}`;
+    return { ms, lengthsMs, basis: 'measured', text: `the typical recovery, ${showTime(ms)} (from ${evidence})` };
+  }
+  const text = 'no recovery from an outage was seen; give --recovery if you know it';
+  return kept(DEFAULTS.cooldown.initial, text);
 }
 
-/** The longest of the incidents that are about as long as the median one. */
-function typical(lengthsMs: readonly number[]): number {
-  const sorted = lengthsMs.toSorted((a, b) => a - b);
-  const median = quantile(sorted, 0.5);
-  return sorted.findLast((ms) => ms <= median * 1.1) ?? median;
+function lengthsOf(incidents: readonly Incident[]): number[] {
+  return incidents.map(({ startMs, endMs }) => endMs - startMs).sort((a, b) => a - b);
 }
 
 /**
@@ -61,25 +70,21 @@ function typical(lengthsMs: readonly number[]): number {
  * stands as it is, or each round of record and tune would move it.
  */
 function behindBreaker(atLeastMs: number, inForceMs = 0): Recovery {
-  const lasted = `the ${showTime(atLeastMs)} that failures lasted`;
-  if (atLeastMs >= inForceMs)
-    return justAbove(atLeastMs, 'measured', `${lasted}; refused calls hid the recovery itself`);
-  const text = `the cooldown in force, since refused calls hid the recovery; give --recovery if you know it`;
-  return { ms: inForceMs / MARGINS[1], cooldownsMs: [bounded(inForceMs)], basis: 'assumed', text };
+  if (atLeastMs < inForceMs) {
+    const text = 'the cooldown in force, since refused calls hid the recovery; give --recovery if you know it';
+    return kept(Math.min(MAX_COOLDOWN_MS, Math.max(MIN_COOLDOWN_MS, inForceMs)), text);
+  }
+  const text = `the ${showTime(atLeastMs)} that failures lasted; refused calls hid the recovery itself`;
+  return { ms: atLeastMs, lengthsMs: [atLeastMs], basis: 'measured', text };
 }
 
-function justAbove(ms: number, basis: Reason['basis'], evidence: string): Recovery {
-  const step = ms < 20_000 ? 250 : 1000;
-  const [first = ms, ...others] = new Set(MARGINS.map((margin) => bounded(Math.ceil((ms * margin) / step) * step)));
-  const relation =
-    first <= ms
-      ? 'the longest that is advisable, though no more than'
-      : first === MIN_COOLDOWN_MS
-        ? 'the shortest that is advisable, and above'
-        : 'just above';
-  return { ms, cooldownsMs: [first, ...others], basis, text: `${relation} ${evidence}` };
+function kept(cooldownMs: number, text: string): Recovery {
+  const ms = Math.round(cooldownMs / USUAL_MARGIN / 1000) * 1000;
+  return { ms, lengthsMs: [ms], keptCooldownMs: cooldownMs, basis: 'assumed', text };
 }
 
-function bounded(ms: number): number {
-  return Math.min(MAX_COOLDOWN_MS, Math.max(MIN_COOLDOWN_MS, ms));
+/** A cooldown of at least this long, rounded as a person would write it and kept inside the checklist. */
+export function boundedCooldownMs(ms: number): number {
+  const step = ms < 20_000 ? 250 : ms < 40_000 ? 500 : 1000;
+  return Math.min(MAX_COOLDOWN_MS, Math.max(MIN_COOLDOWN_MS, Math.ceil(ms / step) * step));
 }

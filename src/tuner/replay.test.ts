@@ -70,6 +70,10 @@ test.each([
   expect({ decisions, trips }).toEqual(expected);
   expect(new Set(decisions)).toEqual(new Set(['answered', ...Object.values(DECISIONS)]));
   expect(trips).toBeGreaterThan(3);
+
+  // With nobody listening, the replay only counts the calls of each cooldown.
+  const [heard, unheard] = [{ decided }, {}].map((each) => replay(traceOf(calls), resolveSettings('a', options), each));
+  expect(unheard).toEqual(heard);
 });
 
 const everySecond = (...calls) =>

@@ -1,4 +1,4 @@
-import { REFUSED } from '../core/breaker.ts';
+import { type BreakerState, REFUSED } from '../core/breaker.ts';
 import { Gate, type Ticket } from '../core/gate.ts';
 import { Schedule, type Scheduled, UNSCHEDULED } from '../core/schedule.ts';
 import type { Settings } from '../core/settings.ts';
@@ -22,6 +22,8 @@ export type Decision = 'answered' | 'timed-out' | 'circuit-open' | 'bulkhead-ful
 export interface ReplayOptions {
   /** Hears the decision on each call, by its index in the trace. */
   decided?: (index: number, decision: Decision) => void;
+  /** Hears each change of the breaker's state, at the time of the call that showed it. */
+  transitioned?: (to: BreakerState, nowMs: number) => void;
   /** The chance behind each cooldown's jitter. By default it is spread evenly, and the same in every replay. */
   chance?: () => number;
 }
@@ -36,17 +38,16 @@ interface Flight extends Scheduled, Ticket {
 const VERDICTS: readonly Verdict[] = ['success', 'failure', 'ignored', 'ignored'];
 const GOLDEN_RATIO = 0.618033988749895;
 
-/** The score that the tuner brings down. */
-export function misjudged({ goodCallsLost, doomedCallsSent }: ReplayResult): number {
-  return goodCallsLost + doomedCallsSent;
+/** The score that the tuner brings down. A good call lost counts as `goodCallWeight` doomed calls sent. */
+export function misjudged({ goodCallsLost, doomedCallsSent }: ReplayResult, goodCallWeight = 1): number {
+  return goodCallsLost * goodCallWeight + doomedCallsSent;
 }
 
 /** The result of sending every call and waiting for it. */
 export function replayUnguarded(trace: Trace): ReplayResult {
-  const doomedCallsSent = withKnownOutcomes(trace).outcome.reduce(
-    (sum, code) => sum + Number(code === CODE.failure),
-    0,
-  );
+  const { outcome, length } = withKnownOutcomes(trace);
+  let doomedCallsSent = 0;
+  for (let index = 0; index < length; index++) if (outcome[index] === CODE.failure) doomedCallsSent++;
   return { goodCallsLost: 0, doomedCallsSent, trips: 0 };
 }
 
@@ -54,17 +55,21 @@ export function replayUnguarded(trace: Trace): ReplayResult {
  * Sends a trace through the library's own gate. A log has only whole durations, so each counts as the wait for an
  * answer, which the read timeout cuts as well as the total. A call that is cut frees its slot at once.
  */
-export function replay(logged: Trace, settings: Settings, { decided, chance }: ReplayOptions = {}): ReplayResult {
+export function replay(logged: Trace, settings: Settings, options: ReplayOptions = {}): ReplayResult {
+  const { decided, chance, transitioned } = options;
   const { length, startMs, durationMs, outcome } = withKnownOutcomes(logged);
   const { total, read = total } = settings.timeout;
   const maxWaitMs = Math.min(settings.bulkhead.maxWait, total);
   const result = { goodCallsLost: 0, doomedCallsSent: 0, trips: 0 };
   const flights = new Schedule<Flight>();
   const spare: Flight[] = [];
+  // A field, because a variable that closures share would box every time that is put in it.
+  const clock = { nowMs: Number.NaN };
   const gate = new Gate<Flight>(settings, {
     chance: chance ?? (() => (0.5 + result.trips * GOLDEN_RATIO) % 1),
     transitioned: ({ to }) => {
       if (to === 'open') result.trips++;
+      transitioned?.(to, clock.nowMs);
     },
   });
 
@@ -85,6 +90,7 @@ export function replay(logged: Trace, settings: Settings, { decided, chance }: R
 
   const land = (flight: Flight): void => {
     const nowMs = flight.dueAtMs;
+    clock.nowMs = nowMs;
     if (Number.isNaN(flight.ranAtMs)) {
       gate.withdraw(flight);
       decide(flight, maxWaitMs < total ? 'bulkhead-full' : 'timed-out');
@@ -109,6 +115,7 @@ export function replay(logged: Trace, settings: Settings, { decided, chance }: R
   for (let index = 0; index < length; index++) {
     const nowMs = startMs[index] as number;
     landUntil(nowMs);
+    clock.nowMs = nowMs;
     const flight = spare.pop() ?? newFlight();
     flight.index = index;
     const admission = gate.enter(flight, nowMs);
@@ -117,6 +124,13 @@ export function replay(logged: Trace, settings: Settings, { decided, chance }: R
     else {
       flight.ranAtMs = Number.NaN;
       flights.set(flight, nowMs + maxWaitMs);
+    }
+    if (admission === 'open' && decided === undefined) {
+      // Nothing can end a cooldown early, so the calls within it need only be counted. retryAfterMs rounds up.
+      const untilMs = nowMs + gate.breaker.retryAfterMs(nowMs) - 1;
+      while (index + 1 < length && (startMs[index + 1] as number) < untilMs) {
+        if (isGood(outcome[++index])) result.goodCallsLost++;
+      }
     }
   }
   landUntil(Number.POSITIVE_INFINITY);

@@ -1,130 +1,146 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { BreakerSettings } from '../core/settings.ts';
-import type { Profile } from './profile.ts';
-import { MAX_COOLDOWN_MS, type Recovery } from './recovery.ts';
-
-const WINDOW_CALLS = [10, 15, 20, 30, 50, 100, 200, 1000, 5000];
-const WINDOW_TIMES_MS = [2000, 5000, 10_000, 30_000, 60_000];
-const MIN_CALLS = [10, 20, 50];
-const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
-/** A threshold nearer than this to the background failure rate would trip on noise. */
-const BACKGROUND_MARGIN = 0.15;
-/** Above this, a breaker sits out outages in which most calls fail. Only a high background rate justifies more. */
-const USUAL_MAX_RATE = 0.7;
-/** However heavy the traffic, failures must last this long to open a breaker: a dropped connection is no outage. */
-const MIN_TRIP_MS = 500;
-/** A change must spare this share of the calls made during outages, so that noise doesn't decide. */
-const MIN_GAIN = 0.002;
-const NO_BACK_OFF = { factor: 1, cap: 1 };
-const BACK_OFFS = [{ factor: 2, cap: 4 }, { factor: 2, cap: 2 }, { factor: 1.5, cap: 3 }, NO_BACK_OFF];
-/** Shares of probe rounds that background failures alone would fail: too many, and enough to rule out backing off. */
-const MAX_CHANCE_FAILURE = 0.1;
-const NOTICEABLE_CHANCE_FAILURE = 0.02;
-const FINALISTS = 5;
-
-type Step = (from: BreakerSettings) => BreakerSettings[];
+import { DEFAULTS } from '../config/defaults.ts';
+import type { BreakerSettings, Settings } from '../core/settings.ts';
+import { type Draw, type FaultName, FOR_CHOOSING, FOR_SIFTING, injectedScenarios } from './injected.ts';
+import { withOutagesLasting } from './known-outcomes.ts';
+import { observedScenarios } from './observed.ts';
+import { blipsOf, type Profile } from './profile.ts';
+import type { Recovery } from './recovery.ts';
+import { misjudged } from './replay.ts';
+import { replayScenario, type Scenario } from './scenario.ts';
+import type { Trace } from './trace.ts';
+import type { Traffic } from './traffic.ts';
+import { safeTripRules, type TripRule, tripsByChance, verdictsPerSecond } from './trip-rules.ts';
+import { earlyWaits, patientWaits, type WaitInput } from './waits.ts';
 
 /** What a search needs to know. */
 export interface SearchInput {
-  readonly start: BreakerSettings;
+  readonly trace: Trace;
   readonly profile: Profile;
+  readonly traffic: Traffic;
   readonly recovery: Recovery;
-  /** Misjudged calls on bounded slices of traffic. */
-  quickScore(breaker: BreakerSettings): number;
-  /** The same with the whole log. */
-  fullScore(breaker: BreakerSettings): number;
+  /** The timeouts, bulkhead, jitter and slow-call threshold to search with. */
+  readonly start: Settings;
+  readonly current: BreakerSettings | undefined;
+  readonly goodCallWeight: number;
 }
 
-/** Improves one group of settings at a time, for two rounds, then lets the whole log choose among the best. */
-export function searchBreaker(input: SearchInput): { breaker: BreakerSettings; tried: number } {
-  const scored = new Map<string, { breaker: BreakerSettings; score: number }>();
-  const quickScore = (breaker: BreakerSettings): number => {
-    const key = JSON.stringify([breaker.slow, { ...breaker, slow: undefined }]);
-    const entry = scored.get(key) ?? { breaker, score: input.quickScore(breaker) };
-    scored.set(key, entry);
-    return entry.score;
-  };
+/** The best breaker that waits out a typical recovery, and the best that probes sooner. */
+export interface Found {
+  readonly patient: BreakerSettings;
+  readonly early: BreakerSettings;
+  readonly tried: number;
+}
 
-  const { profile, recovery } = input;
+/** The share of probe rounds that background failures may fail before there are fewer probes. */
+const MAX_CHANCE_FAILURE = 0.06;
+/** A change must spare this share of the calls made during outages, so that noise doesn't decide. */
+const MIN_GAIN = 0.002;
+/** A rule that is in force stays unless it is beaten by more: settings that change at every tuning earn no trust. */
+const MIN_GAIN_OVER_CURRENT = 0.03;
+const LEADERS = 10;
+const FINALISTS = 3;
+const HOUR_S = 3600;
+
+/** Chooses when to open and how long to wait in turn, on bounded slices. Then the whole log chooses among the best. */
+export function searchBreaker(input: SearchInput): Found {
+  const { profile, recovery, start, goodCallWeight } = input;
+  const trace = withOutagesLasting(input.trace, profile.incidents, recovery.ms);
+  const observed = observedScenarios(trace, profile, start.breaker.cooldown.initial);
+  const injected = weighedFaults(input, FOR_CHOOSING);
+  const tried = new Set<string>();
+  const rough = scorer(input, [...observed, ...weighedFaults(input, FOR_SIFTING)], tried);
+  const fine = scorer(input, [...observed, ...injected], tried);
+  const isWhole = observed[0]?.trace === trace;
+  const full = isWhole ? fine : scorer(input, [{ trace, stride: 1, weight: 1 }, ...injected], tried);
+
   const outageCalls = ((profile.incidents.length + 1) * recovery.ms * profile.callsPerSecond.typical) / 1000;
-  const minGain = outageCalls * MIN_GAIN;
-  const steps = stepsFor(input);
-  let best = input.start;
-  for (const step of [...steps, ...steps]) {
-    const candidates = step(best);
-    // What was best so far stays in a tie, unless the step rules it out.
-    const kept = candidates.filter((candidate) => isDeepStrictEqual(candidate, best));
-    if (candidates.length > 0) best = bestOf([...kept, ...candidates], quickScore, minGain);
-  }
+  /** The first candidate that no other clearly beats. */
+  const best = (candidates: readonly BreakerSettings[], score = fine, minGain = MIN_GAIN): BreakerSettings => {
+    const limit = Math.min(...candidates.map(score)) + outageCalls * minGain * Math.min(1, goodCallWeight);
+    return candidates.find((each) => score(each) <= limit) as BreakerSettings;
+  };
+  const ranked = (rules: readonly TripRule[], from: BreakerSettings, score: typeof fine): TripRule[] =>
+    rules.toSorted((a, b) => score({ ...from, ...a }) - score({ ...from, ...b }));
+  const withBestWait = (from: BreakerSettings, score = fine): BreakerSettings =>
+    best(
+      patientWaits(waitInput(input, from)).map((cooldown) => ({ ...from, cooldown })),
+      score,
+    );
 
-  // Rivals differ in how readily they trip, which is what a slice of a long log gets wrong.
-  // The first steps were scored under the starting window, which may not suit this traffic.
-  const rivals = [...scored.values()]
-    .filter(({ breaker }) => suits(profile, breaker))
-    .sort((a, b) => a.score - b.score)
-    .map(({ breaker: { window, minCalls, failureRate } }) => ({ ...best, window, minCalls, failureRate }));
-  const finalists = [best, ...rivals].filter(
-    ({ window }, index, all) => all.findIndex((other) => isDeepStrictEqual(other.window, window)) === index,
-  );
-  return { breaker: bestOf(finalists.slice(0, FINALISTS), input.fullScore, minGain), tried: scored.size };
+  const rules = safeTripRules(profile, start, goodCallWeight);
+  const first = withBestWait({ ...start.breaker, ...rules[0], probes: probesFor(profile) }, rough);
+  const leaders = ranked(rules, first, rough).slice(0, LEADERS);
+  const second = withBestWait({ ...first, ...leaders[0] }, rough);
+
+  // Finalists differ in how readily they trip, which is what slices of a long log get wrong.
+  const finalists = ranked(leaders, second, fine)
+    .filter(({ window }, index, all) => all.findIndex((other) => isDeepStrictEqual(other.window, window)) === index)
+    .slice(0, FINALISTS);
+  const withRule = (rule: TripRule): BreakerSettings => ({ ...second, ...rule });
+  const winner = best(rules.filter((rule) => finalists.includes(rule)).map(withRule), full);
+  const inForce = rules.filter((rule) => isDeepStrictEqual({ ...input.current, ...rule }, input.current));
+  const chosen = withBestWait(best([...inForce.map(withRule), winner], full, MIN_GAIN_OVER_CURRENT));
+
+  const { slow: _, ...withoutSlow } = chosen;
+  const patient = best([chosen, withoutSlow]);
+  const sooner = earlyWaits(waitInput(input, patient), patient.cooldown).map((cooldown) => ({ ...patient, cooldown }));
+  return { patient, early: best(sooner, rough), tried: tried.size };
 }
 
-/** The first candidate that no other beats by more than `minGain`. */
-function bestOf(
-  candidates: readonly BreakerSettings[],
-  score: (breaker: BreakerSettings) => number,
-  minGain: number,
-): BreakerSettings {
-  const scores = candidates.map(score);
-  const lowest = Math.min(...scores);
-  return candidates[scores.findIndex((each) => each <= lowest + minGain)] as BreakerSettings;
+/** Together the injected faults weigh as one more incident. Where blips are a habit, a longer one is to be expected. */
+function weighedFaults({ traffic, profile, recovery }: SearchInput, draw: Draw): Scenario[] {
+  const faults = injectedScenarios(traffic, profile, recovery.ms, draw);
+  const isExpected = (fault: FaultName): boolean => fault === 'blip' && blipsOf(profile).length > 1;
+  return faults.map((each) => ({ ...each, weight: each.weight / (isExpected(each.fault) ? 1 : faults.length) }));
 }
 
-/** Whether a window, minimum and failure rate are safe for this traffic, however well they might score. */
-function suits(
-  { backgroundFailureRate, callsPerSecond }: Profile,
-  { window, minCalls, failureRate }: BreakerSettings,
-): boolean {
-  const lowestRate = Math.min(0.9, backgroundFailureRate + BACKGROUND_MARGIN);
-  if (failureRate < lowestRate || failureRate > Math.max(USUAL_MAX_RATE, lowestRate + 0.3)) return false;
-  // A time window must fill with room to spare even in quiet traffic, or it could never trip then.
-  if ('time' in window) return minCalls <= (callsPerSecond.quiet * window.time) / 2000;
-  const spanMs = (window.calls * 1000) / callsPerSecond.typical;
-  return minCalls <= window.calls && spanMs * failureRate >= MIN_TRIP_MS && (window.calls <= 20 || spanMs <= 60_000);
+/** Misjudged calls in the scenarios, and those that trips by chance would add. Each candidate is replayed once. */
+function scorer(
+  { profile, start, goodCallWeight }: SearchInput,
+  scenarios: readonly Scenario[],
+  tried: Set<string>,
+): (breaker: BreakerSettings) => number {
+  const scores = new Map<string, number>();
+  const { typical } = profile.callsPerSecond;
+  // The injected incident comes with an hour of calm.
+  const calmResults = profile.calls - profile.ignored + HOUR_S * verdictsPerSecond(profile).typical;
+  return (breaker) => {
+    const { window, minCalls, failureRate, slow, cooldown } = breaker;
+    const key = JSON.stringify([window, minCalls, failureRate, slow, cooldown]);
+    let score = scores.get(key);
+    if (score === undefined) {
+      const { perCall, perFill } = tripsByChance(breaker, profile);
+      const trips = perCall * calmResults + perFill * (profile.incidents.length + 1);
+      score = (trips * cooldown.initial * typical * goodCallWeight) / 1000;
+      for (const each of scenarios) score += misjudged(replayScenario(each, { ...start, breaker }), goodCallWeight);
+      scores.set(key, score);
+      tried.add(key);
+    }
+    return score;
+  };
 }
 
-function stepsFor({ start, profile, recovery }: SearchInput): Step[] {
-  const { backgroundFailureRate } = profile;
-  const suitable = (breaker: BreakerSettings): boolean => suits(profile, breaker);
-  const windows = [...WINDOW_CALLS.map((calls) => ({ calls })), ...WINDOW_TIMES_MS.map((time) => ({ time }))];
-  // A replay holds few rounds of probes, so where chance fails some it would reward luck. Arithmetic decides instead.
-  const byChance = (count: number): number => 1 - (1 - backgroundFailureRate) ** count;
-  const fewest = [3, 2].find((count) => byChance(count) <= MAX_CHANCE_FAILURE) ?? 1;
-  const luckMatters = byChance(fewest) > NOTICEABLE_CHANCE_FAILURE;
-  const probes = luckMatters ? [fewest] : [3, 4, 5].filter((count) => byChance(count) <= NOTICEABLE_CHANCE_FAILURE);
-  const cooldownsMs = luckMatters ? [recovery.cooldownsMs[0]] : recovery.cooldownsMs;
-  const backOffs = luckMatters ? [NO_BACK_OFF] : BACK_OFFS;
+function chanceFailure({ backgroundFailureRate }: Profile, probes: number): number {
+  return 1 - (1 - backgroundFailureRate) ** probes;
+}
 
-  return [
-    (from) => probes.map((count) => ({ ...from, probes: count })),
-    (from) =>
-      cooldownsMs.flatMap((initial) =>
-        backOffs.map(({ factor, cap }) => ({
-          ...from,
-          cooldown: {
-            ...from.cooldown,
-            initial,
-            factor: initial < MAX_COOLDOWN_MS ? factor : 1,
-            max: Math.min(initial * cap, MAX_COOLDOWN_MS),
-          },
-        })),
-      ),
-    (from) =>
-      windows
-        .flatMap((window) => FAILURE_RATES.map((failureRate) => ({ ...from, window, failureRate })))
-        .map((breaker) => (suitable(breaker) ? breaker : { ...breaker, minCalls: start.minCalls }))
-        .filter(suitable),
-    (from) => MIN_CALLS.map((minCalls) => ({ ...from, minCalls })).filter(suitable),
-    ({ slow: _, ...from }) => (start.slow === undefined ? [] : [{ ...from, slow: start.slow }, from]),
-  ];
+/** A replay holds few rounds of probes, so where chance fails some it would reward luck. Arithmetic decides instead. */
+function probesFor(profile: Profile): number {
+  return [DEFAULTS.probes, 2].find((probes) => chanceFailure(profile, probes) <= MAX_CHANCE_FAILURE) ?? 1;
+}
+
+function waitInput({ profile, recovery, goodCallWeight }: SearchInput, breaker: BreakerSettings): WaitInput {
+  const { window, failureRate, probes, cooldown } = breaker;
+  const background = profile.backgroundFailureRate;
+  const gapMs = 1000 / verdictsPerSecond(profile).typical;
+  const spanMs = 'time' in window ? window.time : window.calls * gapMs;
+  return {
+    recovery,
+    jitter: cooldown.jitter,
+    // Outages in the busiest hours are found soonest, so this errs on the early side.
+    tripMs: ((spanMs * (failureRate - background)) / (1 - background)) * 0.7,
+    chanceFailure: chanceFailure(profile, probes),
+    roundCostMs: (gapMs * probes) / goodCallWeight,
+  };
 }

@@ -1,9 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { traceOf, workload } from '../../test/support/workload.ts';
+import { seeded, traceOf, workload } from '../../test/support/workload.ts';
 import { resolveSettings } from '../config/resolve.ts';
 import { profile } from './profile.ts';
+import { compare, defaultsUnder, replayOn } from './recommend.ts';
 import { misjudged, replay } from './replay.ts';
-import { baselines, tune } from './tune.ts';
+import { safeTripRules } from './trip-rules.ts';
+import { tune } from './tune.ts';
 
 function tuned(calls, stated, cooldownInForceMs) {
   const trace = traceOf(calls, cooldownInForceMs);
@@ -22,14 +24,15 @@ describe('the breaker', () => {
     ['15% background failures', { failing: 0.15, ignored: 0.2, seconds: 4000, outages: everyFewMinutes(20) }],
     ['hangs', { during: { durationMs: 30_000 } }],
   ])('tuned on %s beats the defaults and no breaker on calls that it never saw', (_, options) => {
-    const { settings } = tuned(workload({ outages: OUTAGES, ...options }));
+    const { settings, recovery } = tuned(workload({ outages: OUTAGES, ...options }));
     const unseen = traceOf(workload({ outages: OUTAGES, ...options, seed: 2 }));
-    const { defaults, noBreaker } = baselines(unseen, settings.timeout);
+    const { defaults, noBreaker } = compare({ defaults: defaultsUnder(settings.timeout) }, replayOn(unseen));
     // Most doomed calls among background failures are beyond any breaker's help; elsewhere it should spare over half.
     const bound = Math.min(misjudged(defaults), misjudged(noBreaker)) * (options.failing ? 1 : 0.5);
     expect(misjudged(replay(unseen, settings))).toBeLessThan(bound);
     expect(settings.breaker.minCalls).toBeGreaterThanOrEqual(10);
-    expect(settings.breaker.cooldown.initial).toBeGreaterThan(20_000);
+    expect(recovery.ms / 20_000).toBeCloseTo(1, 1);
+    expect(settings.breaker.cooldown.initial).toBeGreaterThan(recovery.ms);
     expect(settings.breaker.cooldown.initial).toBeLessThanOrEqual(24_000);
   });
 
@@ -60,6 +63,71 @@ describe('the breaker', () => {
     expect(settings.breaker.cooldown.initial).toBeGreaterThanOrEqual(low);
     expect(settings.breaker.cooldown.initial).toBeLessThanOrEqual(high);
     expect(reasons['breaker.cooldown.initial'].basis).toBe('stated');
+  });
+
+  test('a safe window is found at any rate, and none lets a blip open it', () => {
+    const { settings } = tuned(workload({ rate: 150, seconds: 60 }));
+    expect(replay(traceOf(workload({ rate: 150, seconds: 20, outages: [[10, 10.3]] })), settings).trips).toBe(0);
+    const trickle = tuned(workload({ rate: 0.01, seconds: 40_000, failing: 0.4 })).settings.breaker;
+    expect([trickle.window, trickle.failureRate > 0.55]).toEqual([{ calls: expect.any(Number) }, true]);
+  });
+
+  test('where blips are a habit, it sits out a longer one, and the outages set the cooldown', () => {
+    const blips = Array.from({ length: 12 }, (_, i) => [20 + i * 45, 21 + i * 45 + (i % 3) * 0.5]);
+    const { settings } = tuned(workload({ seconds: 900, outages: [...blips, [600, 630], [750, 780]] }));
+    expect(settings.breaker.cooldown.initial).toBeGreaterThan(30_000);
+    expect(replay(traceOf(workload({ seed: 2, outages: [[100, 102.2]] })), settings).trips).toBe(0);
+  });
+
+  test('outages of varying length get a cooldown that outlasts most, and not just the median', () => {
+    const outages = [18, 20, 21, 22, 24].map((length, i) => [50 + i * 110, 50 + i * 110 + length]);
+    const { initial } = tuned(workload({ outages })).settings.breaker.cooldown;
+    expect([initial >= 23_500, initial <= 27_000]).toEqual([true, true]);
+  });
+
+  test('weighing good calls more keeps it closed in a brownout that weighing them less opens it in', () => {
+    const random = seeded(5);
+    const brownouts = workload({ outages: OUTAGES }).map((call) =>
+      random() < 0.45 ? { ...call, outcome: 'success' } : call,
+    );
+    const trips = (goodCallWeight) => tuned(brownouts, { goodCallWeight }).replay.recommended.trips;
+    expect([trips(10), trips(0.2) >= 3]).toEqual([0, true]);
+  });
+
+  test('probing early starts lower, backs off to the usual cooldown, and is compared either way', () => {
+    const calls = workload({
+      outages: [
+        [100, 110],
+        [250, 290],
+        [400, 460],
+      ],
+    });
+    const [usual, early] = [tuned(calls), tuned(calls, { probeEarly: true })];
+    const { initial, factor, max } = early.settings.breaker.cooldown;
+    expect([initial <= 5000, factor > 1, max]).toEqual([true, true, usual.settings.breaker.cooldown.initial]);
+    expect([early.replay.recommended, early.replay.withoutProbeEarly]).toEqual([
+      usual.replay.probeEarly,
+      usual.replay.recommended,
+    ]);
+    expect(early.replay.recommended.goodCallsLost).toBeLessThan(usual.replay.recommended.goodCallsLost / 2);
+    expect(early.replay.recommended.doomedCallsSent).toBeGreaterThan(usual.replay.recommended.doomedCallsSent);
+  });
+
+  test('a time window fills in a hang, when the bulkhead lets few results through', () => {
+    const longTail = workload({ rate: 200, seconds: 60 }).map((call, i) => ({
+      ...call,
+      durationMs: i % 400 ? 5 : 900,
+    }));
+    const hang = workload({ rate: 200, seconds: 60, outages: [[10, 60]], during: { durationMs: 60_000 } });
+    const fast = hang.map((call) => (call.outcome === 'success' ? { ...call, durationMs: 5 } : call));
+    const trace = traceOf(longTail);
+    const { settings } = tuned(longTail);
+    for (const rule of safeTripRules(profile(trace), settings, 1).filter(({ window }) => 'time' in window)) {
+      expect(replay(traceOf(fast), { ...settings, breaker: { ...settings.breaker, ...rule } }).trips).toBeGreaterThan(
+        0,
+      );
+    }
+    expect(replay(traceOf(fast), settings).trips).toBeGreaterThan(0);
   });
 
   /** The cooldown after each round of enforcing the settings, recording and tuning again. */
@@ -112,6 +180,18 @@ describe('timeouts and the bulkhead', () => {
     expect(tuned(calls).replay.recommended.goodCallsLost).toBe(0);
   });
 
+  test('slow calls that an existing timeout cut count as healthy at that timeout, and hangs do not', () => {
+    const cutAt = (durationMs) =>
+      workload().map((call, i) => {
+        const ms = durationMs(call, i);
+        return ms < 500 ? { ...call, durationMs: ms } : { ...call, durationMs: 500, outcome: 'failure' };
+      });
+    const tail = tuned(cutAt((call, i) => (i % 10 ? call.durationMs : (i * 7) % 620)));
+    expect(tail.settings.timeout.read).toBe(750);
+    expect(tail.notes.join()).toMatch(/pile up at 500 ms.*healthy calls that were only slow/);
+    expect(tuned(cutAt((call, i) => (i % 50 ? call.durationMs : 9000))).settings.timeout.read).toBe(100);
+  });
+
   test('one stray in a short log sets no timeout', () => {
     const calls = workload({ rate: 1 });
     expect(tuned(calls.with(9, { ...calls[9], durationMs: 30_000 })).settings.timeout.read).toBeLessThan(400);
@@ -153,6 +233,37 @@ test.each([
   expect(settings.timeout.read).toBeGreaterThanOrEqual(1000);
   expect(settings.bulkhead.max).toBe(100);
   expect(Object.values(reasons).filter(({ basis }) => basis !== 'assumed')).toEqual([]);
+});
+
+describe('calls that the search never saw', () => {
+  test('the later part is replayed under settings that only the earlier part chose', () => {
+    const calls = workload({
+      outages: [
+        [100, 110],
+        [300, 360],
+      ],
+    });
+    const { heldBack } = tuned(calls);
+    const earlier = tuned(calls.filter(({ startMs }) => startMs < heldBack.startMs)).settings;
+    const later = traceOf(calls.filter(({ startMs }) => startMs >= heldBack.startMs));
+    expect([heldBack.incidents, heldBack.replay.recommended]).toEqual([1, replay(later, earlier)]);
+    expect(heldBack.replay.recommended.trips).toBeGreaterThanOrEqual(4);
+  });
+
+  test('with one incident there is nothing to hold back', () => {
+    expect(tuned(workload({ outages: [[100, 120]] })).heldBack).toBeUndefined();
+  });
+
+  test.each([5, 1000])('each injected fault is reported for one occurrence at the full rate of %i calls/s', (rate) => {
+    const { injected } = tuned(workload({ rate, seconds: 20_000 / rate }), { recoveryMs: 20_000 });
+    const by = Object.fromEntries(injected.map(({ fault, replay: results }) => [fault, results]));
+    expect(Object.keys(by)).toHaveLength(8);
+    const doomedSeconds = ['down', 'hang', 'brownout', 'flapping', 'long'].map(
+      (fault) => by[fault].noBreaker.doomedCallsSent / rate / 10,
+    );
+    expect(doomedSeconds).toEqual([2, 2, 1.6, 3, 5].map((tens) => expect.closeTo(tens, 0)));
+    expect([by.down.recommended.trips, by.blip.recommended.trips]).toEqual([1, expect.closeTo(0, 0)]);
+  });
 });
 
 test('the same log gives the same tuning', () => {

@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describeFileError } from '../../config/file-error.ts';
 import { CONFIG_FILE } from '../../config/load.ts';
-import { tuneCommand } from '../commands.ts';
 import { type Terminal, UsageError } from '../terminal.ts';
+import { tuneCommand } from '../tune-command.ts';
 import { runOutage } from './outage.ts';
 
 const RECORDING = 'calls.jsonl';

@@ -38,8 +38,8 @@ function optionsOf(tuning: Tuning): YAMLMap {
   return document.contents as YAMLMap;
 }
 
-function summary({ replay: { recommended, noBreaker } }: Tuning): string {
+function summary({ replay: { recommended, noBreaker }, replayedOn }: Tuning): string {
   const lost = showCount(recommended.goodCallsLost, 'good call');
   const sent = `${showCount(recommended.doomedCallsSent)} of ${showCount(noBreaker.doomedCallsSent, 'doomed call')}`;
-  return `Replayed on the log, these settings lose ${lost} and send ${sent}.`;
+  return `Replayed on ${replayedOn === 'log' ? 'the log' : replayedOn}, these settings lose ${lost} and send ${sent}.`;
 }

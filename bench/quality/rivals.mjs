@@ -1,0 +1,41 @@
+import { dependency } from '../../dist/index.mjs';
+import { misjudged, replay } from '../../dist/tuner.mjs';
+
+const steady = (initial) => ({ initial, factor: 1, max: initial, jitter: 0 });
+const RESILIENCE4J = { window: { calls: 100 }, minCalls: 100, failureRate: 0.5, cooldown: steady(60_000) };
+const HYSTRIX = { window: { time: 10_000 }, minCalls: 20, failureRate: 0.5, cooldown: steady(5000), probes: 1 };
+
+/** The misjudged calls of other people's numbers in Switchgear's breaker, with its default bulkhead and the tuned timeouts. */
+export function rivals(trace, { timeout }) {
+  const score = (breaker) => misjudged(replay(trace, dependency('rival', { timeout, breaker }).settings));
+  return {
+    defaults: score({}),
+    // Resilience4j closes if most of its ten probes succeed. Here all must, so it gets the better of ten probes and one.
+    Resilience4j: Math.min(...[10, 1].map((probes) => score({ ...RESILIENCE4J, probes }))),
+    Hystrix: score(HYSTRIX),
+    'no breaker': trace.outcome.filter((code) => code === 1).length,
+  };
+}
+
+/** The fewest misjudged calls that a search on the scored calls themselves finds, with no cooldown under the given one. */
+export function hindsight(trace, tuned, shortestCooldownMs) {
+  const windows = [
+    ...[10, 15, 20, 30, 50, 100, 200, 500].map((calls) => ({ calls })),
+    ...[1000, 2000, 5000, 10_000, 30_000].map((time) => ({ time })),
+  ];
+  const cooldownsMs = Array.from({ length: 80 }, (_, step) => shortestCooldownMs * 1.04 ** step);
+  const steps = [
+    cooldownsMs.filter((ms) => ms <= 120_000).map((ms) => ({ cooldown: steady(ms) })),
+    windows.flatMap((window) =>
+      [0.3, 0.4, 0.5, 0.7, 0.9].map((failureRate) => ({ window, failureRate, minCalls: 10 })),
+    ),
+    [1, 2, 3, 5].map((probes) => ({ probes })),
+  ];
+  let best = { breaker: { ...tuned.breaker, cooldown: steady(shortestCooldownMs) }, score: Number.POSITIVE_INFINITY };
+  for (const change of [...steps, ...steps].flat()) {
+    const breaker = { ...best.breaker, ...change };
+    const score = misjudged(replay(trace, { ...tuned, breaker }));
+    if (score < best.score) best = { breaker, score };
+  }
+  return best.score;
+}

@@ -1,0 +1,98 @@
+import { listed, quote } from '../config/fields.ts';
+import type { Config } from '../config/load.ts';
+import { printable } from '../config/printable.ts';
+import type { DependencyFindings, Findings } from '../report/findings.ts';
+import { jsonReport } from '../report/json.ts';
+import { terminalReport } from '../report/terminal.ts';
+import { showShare } from '../tuner/figures.ts';
+import type { LogOptions } from '../tuner/logs/log-format.ts';
+import { readLogs } from '../tuner/logs/read-logs.ts';
+import type { LogCoverage } from '../tuner/one-instance.ts';
+import { overallLatencyMs } from '../tuner/profile.ts';
+import type { Trace } from '../tuner/trace.ts';
+import { type Terminal, UsageError, withProgress } from './terminal.ts';
+
+// The first and last steps of every command that reads logs.
+
+/** The flags of every command that reads logs. */
+export interface LogFlags extends LogOptions, LogCoverage {
+  dependency?: string;
+  json?: boolean;
+  goodCallWeight?: number;
+}
+
+/** The dependencies that a command is to work on, as the logs have them. */
+export interface Selection {
+  readonly traces: ReadonlyMap<string, Trace>;
+  readonly skipped: number;
+}
+
+/** Reads the logs, says their warnings, and keeps the dependencies that the flags ask for. */
+export async function select(paths: string[], flags: LogFlags, terminal: Terminal): Promise<Selection> {
+  const { traces, skipped, warnings } = await withProgress(terminal, (show) =>
+    readLogs(paths, flags, (share) => show('Reading', share)),
+  );
+  for (const warning of warnings) terminal.err(`warning: ${printable(warning)}`);
+  if (flags.dependency === undefined) return { traces, skipped };
+  const trace = traces.get(flags.dependency);
+  if (trace !== undefined) return { traces: new Map([[flags.dependency, trace]]), skipped };
+  throw new UsageError(
+    `--dependency ${quote(flags.dependency)} is not in the log, which has ${listed(traces.keys())}; choose one, or name all its calls with --name`,
+  );
+}
+
+/** Works on each dependency in turn under one progress bar, in which each takes the share of its calls. */
+export function eachDependency<Result>(
+  { traces }: Selection,
+  terminal: Terminal,
+  work: (name: string, logged: Trace, progress: (share: number) => void) => Result,
+): Promise<Result[]> {
+  const all = [...traces.values()].reduce((sum, { length }) => sum + length, 0);
+  let done = 0;
+  return withProgress(terminal, (show) =>
+    [...traces].map(([name, logged]) => {
+      const before = done;
+      const progress = (share: number): void => show(printable(name), (before + share * logged.length) / all);
+      done += logged.length;
+      progress(0);
+      return work(name, logged, progress);
+    }),
+  );
+}
+
+/** Throws if a configuration has none of these dependencies, and warns if it lacks some. */
+export function checkCoverage(config: Config, path: string, names: readonly string[], terminal: Terminal): void {
+  const missing = names.filter((name) => config.dependencies[name] === undefined);
+  if (missing.length === names.length) {
+    const both = `it has ${listed(Object.keys(config.dependencies))} and the log has ${listed(missing)}`;
+    throw new UsageError(`${path}: no dependency matches: ${both}; rename one, or name the log's calls with --name`);
+  }
+  if (missing.length > 0) terminal.err(printable(`warning: ${path} has no settings to replay for ${listed(missing)}`));
+}
+
+/** Adds the figures that span all dependencies. */
+export function findingsOf(
+  dependencies: DependencyFindings[],
+  { traces, skipped }: Selection,
+  flags: LogFlags,
+): Findings {
+  const sum = (figure: 'calls' | 'failures' | 'ignored'): number =>
+    dependencies.reduce((total, { trace, profile }) => total + (trace ? profile[figure] : 0), 0);
+  const only = dependencies.length === 1 ? dependencies[0] : undefined;
+  const latencyMs = only?.profile.latencyMs ?? overallLatencyMs([...traces.values()]);
+  const total = { calls: sum('calls'), failures: sum('failures'), ignored: sum('ignored'), latencyMs };
+  const coverage = traces.size === 0 ? undefined : describeCoverage(flags);
+  return { dependencies, total, skipped, goodCallWeight: flags.goodCallWeight ?? 1, coverage };
+}
+
+function describeCoverage({ instances = 1, sampleRate = 1 }: LogCoverage): string | undefined {
+  if (instances === 1 && sampleRate === 1) return undefined;
+  const held = `${sampleRate === 1 ? 'the' : `${showShare(sampleRate)} of the`} calls of ${instances === 1 ? 'one instance' : `${instances} instances`}`;
+  const sampling = sampleRate === 1 ? '' : ' That takes the sampling to be blind to errors and latency.';
+  return `The log holds ${held}. Rates, concurrency and replays are those of all the calls of one.${sampling}`;
+}
+
+/** Prints the findings in the form that the flags ask for. */
+export function print(findings: Findings, { json }: LogFlags, terminal: Terminal): void {
+  terminal.out(json ? jsonReport(findings) : terminalReport(findings));
+}

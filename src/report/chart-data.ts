@@ -1,0 +1,39 @@
+// What a report hands to its own script, as JSON.
+
+/** Where one of the compared settings lies. */
+export interface ChartCandidate {
+  readonly key: string;
+  readonly label: string;
+  readonly goodCallsLost: number;
+  readonly doomedCallsSent: number;
+}
+
+/** A log in equal steps of time. A step with no call has no latency. */
+export interface ChartTimeline {
+  readonly startMs: number;
+  readonly stepMs: number;
+  readonly calls: readonly number[];
+  readonly failures: readonly number[];
+  readonly p50Ms: readonly (number | null)[];
+  readonly p99Ms: readonly (number | null)[];
+  /** The share of each step that lies in an incident. */
+  readonly incident: readonly number[];
+  /** The share of each step in which each breaker would not have been closed. */
+  readonly open: readonly { key: string; label: string; shares: readonly number[] }[];
+}
+
+/** Calls by duration, and the times to draw over them. */
+export interface ChartLatency {
+  readonly fromMs: readonly number[];
+  readonly good: readonly number[];
+  readonly failed: readonly number[];
+  readonly marks: readonly { key: string; label: string; ms: number }[];
+}
+
+/** The charts of one dependency. With no log there is only the comparison. */
+export interface ChartData {
+  readonly candidates: readonly ChartCandidate[];
+  readonly goodCallWeight: number;
+  readonly timeline?: ChartTimeline;
+  readonly latency?: ChartLatency;
+}

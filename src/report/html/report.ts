@@ -1,0 +1,68 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { showCount } from '../../tuner/figures.ts';
+import type { Findings } from '../findings.ts';
+import { legend, showScore } from '../wording.ts';
+import { dependencySection } from './dependency-section.ts';
+import { html, Markup, table } from './markup.ts';
+
+/** A file that goes with the report, shown in it ready to copy. */
+export interface ShownFile {
+  readonly file: string;
+  readonly about: string;
+  readonly text: string;
+  /** The dependency that it is for, unless it is for all. */
+  readonly name?: string;
+}
+
+/** More would make a page too large to pass around. */
+const MAX_IN_FULL = 30;
+
+/** The findings as one page that needs no network. */
+export function htmlReport(findings: Findings, files: readonly ShownFile[]): string {
+  const { dependencies, goodCallWeight, coverage } = findings;
+  const inFull = dependencies.slice(0, MAX_IN_FULL);
+  const shown = files.filter(({ name }) => name === undefined || inFull.some((each) => each.name === name));
+  const script = asset('#report-script');
+  const hash = createHash('sha256').update(script).digest('base64');
+  const only = dependencies.length === 1 ? dependencies[0]?.name : undefined;
+  return html`<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-${hash}'">
+<link rel="icon" href="data:,">
+<title>Switchgear: ${only ?? `${dependencies.length} dependencies`}</title>
+<style>${new Markup(asset('#report-style'))}</style>
+<h1>Switchgear tuning report</h1>
+${coverage && html`<p class="note">${coverage}</p>`}
+${only === undefined && overview(findings)}
+${inFull.map((each, index) => each.tuning && dependencySection(each, each.tuning, `dependency-${index}`, goodCallWeight))}
+<section id="outputs">
+<h2>The outputs</h2>
+${shown.map(
+  ({ file, about, text }) => html`<details><summary><code>${file}</code> ${about}</summary>
+<button type="button">Copy</button><pre>${text}</pre></details>`,
+)}
+</section>
+<footer>${legend(findings).map((line) => html`<p>${line}</p>`)}</footer>
+<script>${new Markup(script)}</script>
+`.text;
+}
+
+function overview({ dependencies, goodCallWeight }: Findings): Markup {
+  const rows = dependencies.map(({ name, profile, replay }, index) => [
+    index < MAX_IN_FULL ? html`<a href="#dependency-${index}">${name}</a>` : name,
+    ...[profile.calls, profile.failures, profile.incidents.length].map((count) => showCount(count)),
+    ...[replay?.recommended, replay?.defaults, replay?.noBreaker].map((result) => showScore(result, goodCallWeight)),
+  ]);
+  const head = ['dependency', 'calls', 'failures', 'incidents', 'misjudged: recommended', 'defaults', 'no breaker'];
+  const rest = `The ${MAX_IN_FULL} busiest are shown in full. For another, tune with --dependency.`;
+  return html`${table('figures', [head, ...rows])}${dependencies.length > MAX_IN_FULL && html`<p class="hint">${rest}</p>`}`;
+}
+
+/** The build makes these from `report/page`, and package.json says where they are. */
+function asset(name: string): string {
+  return readFileSync(createRequire(import.meta.url).resolve(name), 'utf8');
+}

@@ -1,0 +1,140 @@
+import { showCount, showShare, showTime } from '../tuner/figures.ts';
+import type { Incident } from '../tuner/incidents.ts';
+import type { Profile } from '../tuner/profile.ts';
+import type { Comparison } from '../tuner/recommend.ts';
+import { misjudged, type ReplayResult } from '../tuner/replay.ts';
+import type { Tuning } from '../tuner/tune.ts';
+import { totalOf } from '../tuner/validation.ts';
+import type { DependencyFindings, Findings } from './findings.ts';
+
+// The sentences and tables that the terminal and the HTML report share.
+
+/** The label of each thing that is compared, in the order shown. */
+const LABELS: Readonly<Record<keyof Comparison, string>> = {
+  recommended: 'recommended',
+  probeEarly: 'with --probe-early',
+  withoutProbeEarly: 'without --probe-early',
+  current: 'current',
+  defaults: 'defaults',
+  noBreaker: 'no breaker',
+};
+
+/** One row of a comparison. */
+export interface Candidate {
+  readonly key: keyof Comparison;
+  readonly label: string;
+  readonly result: ReplayResult;
+}
+
+/** What a comparison holds, in the order shown. */
+export function candidatesIn(comparison: Comparison): Candidate[] {
+  return (Object.keys(LABELS) as (keyof Comparison)[]).flatMap((key) => {
+    const result = comparison[key];
+    return result === undefined ? [] : [{ key, label: LABELS[key], result }];
+  });
+}
+
+/** A result's misjudged calls, or nothing for no result. */
+export function showScore(result: ReplayResult | undefined, goodCallWeight: number): string {
+  return result === undefined ? '' : showCount(Math.round(misjudged(result, goodCallWeight)));
+}
+
+/** The headings and rows of the main comparison. */
+export function comparisonTable(replay: Comparison, tuning: Tuning | undefined, goodCallWeight: number): string[][] {
+  const replayedOn = tuning?.replayedOn ?? 'log';
+  const unseen = Object.entries({
+    'held back': tuning?.heldBack?.replay,
+    injected: replayedOn === 'log' ? totalOf(tuning?.injected ?? []) : undefined,
+  }).filter(([, comparison]) => comparison !== undefined);
+  const title = `replayed on ${replayedOn === 'log' ? 'the log' : replayedOn}`;
+  return [
+    [title, 'good calls lost', 'doomed calls sent', 'misjudged', 'trips', ...unseen.map(([heading]) => heading)],
+    ...candidatesIn(replay).map(({ key, label, result }) => [
+      label,
+      showCount(result.goodCallsLost),
+      showCount(result.doomedCallsSent),
+      showScore(result, goodCallWeight),
+      showCount(result.trips),
+      ...unseen.map(([, comparison]) => showScore(comparison?.[key], goodCallWeight)),
+    ]),
+  ];
+}
+
+/** How to read the comparisons. */
+export function legend({ dependencies, goodCallWeight }: Findings): string[] {
+  const weighed = goodCallWeight === 1 ? '' : `, each counted ${goodCallWeight} times,`;
+  const lines = [
+    `Misjudged calls are good calls lost (refused or cut off)${weighed} plus doomed calls sent.`,
+    '"defaults" is the default breaker and bulkhead under the same timeouts.',
+  ];
+  if (dependencies.some(({ tuning }) => tuning?.heldBack)) {
+    lines.push(
+      `"held back" is misjudged calls in the log's later part, with settings tuned on its earlier part alone.`,
+    );
+  }
+  if (dependencies.some(({ tuning, trace }) => trace && tuning?.injected.length)) {
+    lines.push('"injected" is misjudged calls in eight kinds of fault, put in traffic that the search never saw.');
+  }
+  return [...lines, "A replay can't know how the upstream would have answered under less load."];
+}
+
+/** The calls, failures and ignored calls. */
+export function counts({ calls, failures, ignored }: Findings['total']): string {
+  return `${showCount(calls, 'call')}, ${showCount(failures, 'failure')}, ${showCount(ignored)} ignored`;
+}
+
+/** What the findings on a dependency rest on. */
+export function summary({ trace, profile }: DependencyFindings): string {
+  return trace === undefined
+    ? `no log; p99 ${showTime(profile.latencyMs.p99)} and ${profile.callsPerSecond.typical} calls/s in each instance, as stated`
+    : `${counts(profile)}, over ${showTime(profile.endMs - profile.startMs)}`;
+}
+
+/** The median and p99. */
+export function latency({ p50, p99 }: Profile['latencyMs']): string {
+  return `p50 ${showTime(p50)}, p99 ${showTime(p99)}`;
+}
+
+/** A profile's figures, each after its label. */
+export function profileRows(profile: Profile): string[][] {
+  const { callsPerSecond: rate, healthy, incidents, refused, cancelled } = profile;
+  const background = `${showShare(profile.backgroundFailureRate)} failures; up to ${healthy.peakConcurrency} at once`;
+  return [
+    ['calls/s', `${rate.quiet} quiet, ${rate.typical} typical, ${rate.peak} peak`],
+    ['latency', latency(profile.latencyMs)],
+    ['healthy', healthy.calls === 0 ? 'no calls' : `${latency(healthy.latencyMs)}; ${background}`],
+    ...(refused + cancelled > 0
+      ? [['no outcome', `${showCount(refused)} refused, ${showCount(cancelled)} cancelled`]]
+      : []),
+    ['incidents', incidents.length === 0 ? 'none' : showCount(incidents.length)],
+  ];
+}
+
+const MAX_INCIDENTS_LISTED = 20;
+const ENDINGS = { seen: '', hidden: ' or more; calls were being refused', unknown: ' or more; the log has only part' };
+
+/** A line for each of the first incidents. */
+export function incidentLines(incidents: readonly Incident[]): string[] {
+  const lines = incidents.slice(0, MAX_INCIDENTS_LISTED).map(({ startMs, endMs, recovery, severity }) => {
+    const start = `${new Date(startMs).toISOString().slice(0, 19)}Z`;
+    return `${start}  ${showShare(severity)} failing or slow, for ${showTime(endMs - startMs)}${ENDINGS[recovery]}`;
+  });
+  return incidents.length > lines.length ? [...lines, '--json lists them all'] : lines;
+}
+
+/** What probing early gains and costs, if there was a search. */
+export function probeEarlyTradeOff({ replay, candidates }: Tuning): string | undefined {
+  const [early, patient] = replay.probeEarly
+    ? [replay.probeEarly, replay.recommended]
+    : [replay.recommended, replay.withoutProbeEarly];
+  if (patient === undefined) return undefined;
+  const { initial, factor, max } = (candidates.probeEarly ?? candidates.recommended).breaker.cooldown;
+  const change = (figure: keyof ReplayResult, noun: string): string => {
+    const difference = Math.round(early[figure] - patient[figure]);
+    return difference === 0
+      ? `as many ${noun}`
+      : `${showCount(Math.abs(difference))} ${difference < 0 ? 'fewer' : 'more'} ${noun}`;
+  };
+  const waits = `--probe-early waits ${showTime(initial)}, then ${factor} times longer each round, up to ${showTime(max)}`;
+  return `${waits}: ${change('goodCallsLost', 'good calls lost')}, ${change('doomedCallsSent', 'doomed calls sent')}, ${change('trips', 'trips')}.`;
+}

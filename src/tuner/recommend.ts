@@ -1,0 +1,78 @@
+import { resolveSettings } from '../config/resolve.ts';
+import type { Settings } from '../core/settings.ts';
+import { deriveRead, deriveSlots, MIN_HEALTHY_CALLS } from './derive.ts';
+import { withKnownOutcomes } from './known-outcomes.ts';
+import { type Plan, planFor, type StatedFacts } from './plan.ts';
+import type { Profile } from './profile.ts';
+import type { ReplayResult } from './replay.ts';
+import { replayScenario } from './scenario.ts';
+import { searchBreaker } from './search.ts';
+import type { Trace } from './trace.ts';
+import { Traffic } from './traffic.ts';
+
+/** Something for each of the settings that are compared. */
+export interface Compared<Value> {
+  readonly recommended?: Value;
+  /** The recommendation as it would be with `probeEarly`, or without it. */
+  readonly probeEarly?: Value;
+  readonly withoutProbeEarly?: Value;
+  readonly current?: Value;
+  /** The default breaker and bulkhead under the same timeouts. */
+  readonly defaults: Value;
+}
+
+/** What each of the settings, and no guard at all, would have done. */
+export interface Comparison extends Compared<ReplayResult> {
+  readonly noBreaker: ReplayResult;
+}
+
+/** The recommended settings and those to hold them against. */
+export interface Recommendation {
+  readonly plan: Plan;
+  readonly candidates: Compared<Settings> & { readonly recommended: Settings };
+  /** Missing where there were too few calls to search. */
+  readonly search?: { readonly tried: number; readonly traffic: Traffic };
+}
+
+/** The default breaker and bulkhead. There is no default timeout, so they run under the given ones. */
+export function defaultsUnder(timeout: Settings['timeout']): Settings {
+  return resolveSettings('defaults', { timeout });
+}
+
+/** Runs each candidate, and no guard, through one replay. */
+export function compare<Candidates extends Compared<Settings>>(
+  candidates: Candidates,
+  run: (settings: Settings | undefined) => ReplayResult,
+): Comparison & { [Name in keyof Candidates]: ReplayResult } {
+  const results = Object.entries(candidates).map(([name, settings]) => [name, run(settings)]);
+  return { ...Object.fromEntries(results), noBreaker: run(undefined) };
+}
+
+/** The replay of a whole trace, for `compare`. */
+export function replayOn(trace: Trace): (settings: Settings | undefined) => ReplayResult {
+  const whole = { trace: withKnownOutcomes(trace), stride: 1, weight: 1 };
+  return (settings) => replayScenario(whole, settings);
+}
+
+/** The plan that a log's own figures give. */
+export function planFromLog(trace: Trace, profile: Profile, stated: StatedFacts): Plan {
+  const sizes = { read: deriveRead(profile), slots: deriveSlots(profile), cooldownInForceMs: trace.cooldownMs };
+  return planFor(profile, sizes, stated);
+}
+
+/** Searches for the breaker that completes a plan. */
+export function recommend(trace: Trace, profile: Profile, plan: Plan, stated: StatedFacts): Recommendation {
+  const { start, recovery } = plan;
+  const { current, probeEarly, goodCallWeight = 1 } = stated;
+  const rivals = { ...(current && { current }), defaults: defaultsUnder(start.timeout) };
+  if (profile.healthy.calls < MIN_HEALTHY_CALLS) return { plan, candidates: { recommended: start, ...rivals } };
+
+  const traffic = new Traffic(withKnownOutcomes(trace), profile);
+  const found = searchBreaker({ trace, profile, traffic, recovery, start, current: current?.breaker, goodCallWeight });
+  const patient = { ...start, breaker: found.patient };
+  const early = { ...start, breaker: found.early };
+  const own = probeEarly
+    ? { recommended: early, withoutProbeEarly: patient }
+    : { recommended: patient, probeEarly: early };
+  return { plan, candidates: { ...own, ...rivals }, search: { tried: found.tried, traffic } };
+}

@@ -1,0 +1,41 @@
+import { incidentMask, type Profile } from './profile.ts';
+import { randomGapMs } from './random.ts';
+import { at, CODE, type Trace, TraceBuilder } from './trace.ts';
+
+/** What goes wrong at some moment: the share of calls that fail, and whether they hang. */
+export interface Trouble {
+  readonly failing: number;
+  readonly hangs?: boolean;
+}
+
+/** Enough calls to show a background failure rate to within a fraction of a point. */
+const POOL_CALLS = 50_000;
+
+/** Calls like those outside a log's incidents. */
+export class Traffic {
+  private readonly trace: Trace;
+  private readonly pool: number[] = [];
+
+  constructor(trace: Trace, { incidents }: Profile) {
+    this.trace = trace;
+    const inIncident = incidentMask(trace, incidents);
+    const stride = Math.ceil(trace.length / POOL_CALLS);
+    for (let index = 0, seen = 0; index < trace.length; index++) {
+      if (!inIncident[index] && trace.outcome[index] !== CODE.cancelled && seen++ % stride === 0) this.pool.push(index);
+    }
+  }
+
+  /** Random arrivals from time 0 on, with some trouble put in. */
+  draw(spanMs: number, callsPerSecond: number, random: () => number, troubleAt: (nowMs: number) => Trouble): Trace {
+    const builder = new TraceBuilder();
+    const gapMs = (): number => randomGapMs(random, callsPerSecond);
+    for (let nowMs = gapMs(); nowMs < spanMs; nowMs += gapMs()) {
+      const model = at(this.pool, Math.floor(random() * this.pool.length));
+      const durationMs = at(this.trace.durationMs, model);
+      const { failing, hangs } = troubleAt(nowMs);
+      if (random() > failing) builder.add(nowMs, durationMs, at(this.trace.outcome, model));
+      else builder.add(nowMs, hangs ? Number.POSITIVE_INFINITY : durationMs, CODE.failure);
+    }
+    return builder.build();
+  }
+}

@@ -1,0 +1,90 @@
+import type { BreakerSettings, Settings, WindowSettings } from '../core/settings.ts';
+import type { Profile } from './profile.ts';
+
+/** The settings that decide when a closed breaker opens. */
+export type TripRule = Pick<BreakerSettings, 'window' | 'minCalls' | 'failureRate'>;
+
+/** The checklist's least minimum: below it, a call or two can open the circuit. */
+export const MIN_CALLS = 10;
+/** A threshold nearer than this to the background failure rate would trip on noise. */
+export const BACKGROUND_MARGIN = 0.15;
+
+const WINDOW_CALLS = [10, 15, 20, 30, 50, 100, 200, 500, 1000, 2000, 5000, 20_000];
+const WINDOW_TIMES_MS = [1000, 2000, 3000, 5000, 10_000, 30_000];
+const MINIMUMS = [100, 50, 20, MIN_CALLS];
+/** In the order that ties are settled. */
+const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
+/** Above this, a breaker sits out outages in which most calls fail. */
+const USUAL_MAX_RATE = 0.7;
+/** However heavy the traffic, failures must last this long to open a breaker: a dropped connection is no outage. */
+const MIN_TRIP_MS = 500;
+
+/** The rules that are safe for this traffic, however well others might score. There is always one. */
+export function safeTripRules(profile: Profile, settings: Settings, goodCallWeight: number): TripRule[] {
+  const lowest = Math.min(0.9, profile.backgroundFailureRate + BACKGROUND_MARGIN);
+  // Refusing pays only above this failure rate.
+  const breakEven = goodCallWeight / (1 + goodCallWeight);
+  const highest = Math.max(USUAL_MAX_RATE, lowest + 0.3, breakEven + 0.1);
+  const rates = FAILURE_RATES.filter((rate) => rate >= lowest && rate <= highest);
+  const { quiet, typical } = verdictsPerSecond(profile);
+
+  const counted = WINDOW_CALLS.flatMap((calls) => {
+    const spanMs = (calls * 1000) / typical;
+    const isLargest = calls === WINDOW_CALLS.at(-1);
+    const minCalls = calls <= 20 ? calls : calls / 2;
+    const fits = (rate: number): boolean =>
+      (isLargest || spanMs * rate >= MIN_TRIP_MS) && (calls <= 50 || spanMs <= 30_000);
+    return rates.filter(fits).map((failureRate) => ({ window: { calls }, minCalls, failureRate }));
+  });
+
+  // In a hang, results come no faster than the timeout empties the bulkhead.
+  const hanging = (settings.bulkhead.max * 1000) / (settings.timeout.read ?? settings.timeout.total);
+  const timed = WINDOW_TIMES_MS.flatMap((time) => {
+    const minCalls = MINIMUMS.find((count) => count <= (Math.min(quiet / 2, hanging * 0.8) * time) / 1000);
+    if (minCalls === undefined) return [];
+    const fitting = rates.filter((rate) => time * rate >= MIN_TRIP_MS);
+    return fitting.map((failureRate) => ({ window: { time }, minCalls, failureRate }));
+  });
+  return [...counted, ...timed];
+}
+
+/** The call rates without the calls that a breaker ignores. */
+export function verdictsPerSecond({ callsPerSecond, calls, ignored }: Profile): { quiet: number; typical: number } {
+  const share = Math.max(0.01, 1 - ignored / Math.max(1, calls));
+  return { quiet: callsPerSecond.quiet * share, typical: callsPerSecond.typical * share };
+}
+
+/**
+ * How often background failures alone would open the breaker: for each result, and each time its window fills from empty.
+ * Such trips are too rare for a bounded replay to meet and too costly to leave out, so arithmetic decides.
+ */
+export function tripsByChance(
+  { window, minCalls, failureRate }: TripRule,
+  profile: Profile,
+): { perCall: number; perFill: number } {
+  // A little more than the log has, since a log without any would favour a hair trigger.
+  const failing = Math.min(0.95, profile.backgroundFailureRate + 0.015);
+  const needed = (calls: number): number => Math.ceil(calls * failureRate - 1e-9);
+  // The window is one short, a failure comes in, and a success leaves.
+  const crossing = (calls: number): number => binomial(calls - 1, needed(calls) - 1, failing) * failing * (1 - failing);
+  const { quiet, typical } = verdictsPerSecond(profile);
+  const at = (rate: number): number => crossing(Math.max(minCalls, heldBy(window, rate)));
+  return {
+    perCall: 0.9 * at(typical) + 0.1 * at(quiet),
+    perFill: Math.min(1, 2 * binomial(minCalls, needed(minCalls), failing)),
+  };
+}
+
+/** The results in a full window. A time window is taken at a lean moment, which is when chance opens it. */
+function heldBy(window: WindowSettings, perSecond: number): number {
+  if ('calls' in window) return window.calls;
+  const mean = (perSecond * window.time) / 1000;
+  return Math.round(mean - Math.sqrt(mean));
+}
+
+/** The chance of exactly `hits` in so many tries. */
+function binomial(tries: number, hits: number, chance: number): number {
+  let log = hits * Math.log(chance) + (tries - hits) * Math.log(1 - chance);
+  for (let hit = 1; hit <= hits; hit++) log += Math.log((tries - hits + hit) / hit);
+  return Math.exp(log);
+}
