@@ -10,8 +10,9 @@ export function rivals(trace, { timeout }) {
   const score = (breaker) => misjudged(replay(trace, dependency('rival', { timeout, breaker }).settings));
   return {
     defaults: score({}),
-    // Resilience4j closes if most of its ten probes succeed. Here all must, so it gets the better of ten probes and one.
-    Resilience4j: Math.min(...[10, 1].map((probes) => score({ ...RESILIENCE4J, probes }))),
+    Resilience4j: score({ ...RESILIENCE4J, probes: 10 }),
+    // Resilience4j itself closes if most of its ten probes succeed, where all must here. One probe is kinder than either.
+    'the same, one probe': score({ ...RESILIENCE4J, probes: 1 }),
     Hystrix: score(HYSTRIX),
     'no breaker': trace.outcome.filter((code) => code === 1).length,
   };
