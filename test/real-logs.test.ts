@@ -1,24 +1,53 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadConfig } from '../src/config/index.ts';
 import { dependency } from '../src/index.ts';
 import { misjudged } from '../src/tuner/index.ts';
-import { json } from './support/command.ts';
+import { json, switchgear } from './support/command.ts';
 import { scratchFile, scratchFolder } from './support/scratch.ts';
 
-// Other people's public logs, which are not part of this repository. docs/development.md says where they come from.
+// Other people's public logs, which are not part of this repository. docs/logs.md says where they come from.
 const FOLDER = process.env.SWITCHGEAR_REAL_LOGS ?? '../shared/data/logs';
 const REDIS = join(FOLDER, 'redis-migrations.csv');
 const REDIS_FLAGS = ['--duration-unit', 's', '--name', 'redis'];
 
+/** Each file's flags, and its calls, failures, ignored calls, p50 and p99. */
+const LOGS = [
+  ['redis-migrations.csv', REDIS_FLAGS, [7164, 1543, 0, 10.106, 114.678]],
+  ['jmeter-report.csv', [], [255, 0, 3, 232, 353]],
+  ['jmeter-taurus.jtl', [], [599, 61, 0, 490, 3201]],
+  ['jmeter-taurus.jtl', ['--name', 'bank'], [599, 61, 0, 490, 3201]],
+  ['jmeter-xml-long.jtl', [], [10000, 1, 0, 251, 4026]],
+  ['jmeter-xml-assertions.jtl', [], [62, 0, 0, 15, 16646]],
+  ['gatling-overload.log', [], [1560, 545, 533, 15004, 60001]],
+  ['haproxy.log', [], [1999, 44, 10, 312, 2514]],
+  ['browser.har', [], [270, 94, 0, 17.691, 938.499]],
+  ['jaeger.json', [], [19, 0, 0, 1750, 3500]],
+  ['zipkin-oauth.json', [], [87, 0, 1, 1.347, 624.147]],
+  ['zipkin-small.json', [], [11, 0, 0, 1.066, 125]],
+];
+
 describe.runIf(existsSync(FOLDER))('real logs', () => {
+  test('are all listed here', () => {
+    expect(new Set(LOGS.map(([name]) => name))).toEqual(new Set(readdirSync(FOLDER)));
+  });
+
   test.each([
-    ['redis-migrations.csv', REDIS_FLAGS, [7164, 1543, 0, 10.106, 114.678]],
-    ['jmeter-report.csv', [], [255, 0, 3, 232, 353]],
-    ['jmeter-taurus.jtl', [], [599, 61, 0, 490, 3201]],
-    ['jmeter-taurus.jtl', ['--name', 'bank'], [599, 61, 0, 490, 3201]],
-  ])(
+    ['redis-migrations.csv', ['--duration-unit', 's'], ['unknown']],
+    ['jmeter-xml-long.jtl', [], ['jakarta.apache.org']],
+    ['gatling-overload.log', [], ['OpenModel_IncrementUsersPerSec']],
+    ['haproxy.log', [], ['deliverance', 'epp', 'stats']],
+  ])('%s %j groups into %j', async (name, flags, names) => {
+    const { dependencies } = await json('profile', join(FOLDER, name), ...flags);
+    expect(dependencies.map((each) => each.name)).toEqual(names);
+  });
+
+  test('a trace of eleven calls is said to be too little', async () => {
+    expect((await switchgear('tune', join(FOLDER, 'zipkin-small.json'))).out).toMatch(/too (few|little)/i);
+  });
+
+  test.each(LOGS)(
     '%s %j profiles as counted by other means, tunes, and the library loads the result',
     async (name, flags, figures) => {
       const [calls, failures, ignored, p50, p99] = figures;

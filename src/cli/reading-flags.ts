@@ -8,7 +8,12 @@ export function addReadingFlags(command: Command): Command {
   return command
     .optionsGroup('Reading a log:')
     .option('--name <name>', 'take all calls as one dependency of this name', text)
-    .option('--dependency-column <column>', "the column that names each call's dependency", text)
+    .option(
+      '--dependency-column <column>',
+      "the column, field or span attribute that names each call's dependency",
+      text,
+    )
+    .option('--log-format <format>', "nginx's log_format, if it is a custom one", text)
     .option('--time-column <column>', "the column with each call's time", text)
     .addOption(new Option('--time-unit <unit>', 'the unit of a time that is a number').choices(units))
     .addOption(

@@ -1,14 +1,24 @@
-import { at, CODE, type Trace, TraceBuilder } from '../trace.ts';
+import { at, CODE, type Trace, TraceBuilder, type Usage } from '../trace.ts';
+import { accessOf } from './access.ts';
 import { LogError, type LoggedCall } from './log-format.ts';
+import { shareable } from './names.ts';
 
 const MAX_DEPENDENCIES = 1000;
 const MAX_CALLS = 50_000_000;
 const MAX_NAME_LENGTH = 500;
 const REGROUP = 'group the calls by another column with --dependency-column, or as one with --name';
 
+/** One dependency's calls so far. */
+interface Group {
+  readonly starts: TraceBuilder;
+  /** Calls known by the second in which they ended. Their starts follow once each second's calls are all in. */
+  readonly ends: TraceBuilder;
+  readonly usage: { -readonly [Kind in keyof Usage]: number };
+}
+
 /** One way that a dependency's name is written, and how often. */
 interface Spelling {
-  readonly builder: TraceBuilder;
+  readonly group: Group;
   calls: number;
 }
 
@@ -16,41 +26,63 @@ interface Spelling {
 export class CallSorter {
   private calls = 0;
   private readonly spellings = new Map<string, Spelling>();
-  private readonly builders = new Map<string, TraceBuilder>();
+  private readonly groups = new Map<string, Group>();
 
-  /** Unless `exact`, names that differ only in letter case, Unicode form or a closing full stop are one dependency. */
-  add(name: string, exact: boolean, { startMs, durationMs, outcome, cooldownMs }: LoggedCall, path: string): void {
-    const spelling = this.spellings.get(name) ?? this.addSpelling(name, exact, path);
+  /**
+   * Unless `exact`, a name loses what must not be shared, and names that differ only in letter case, Unicode form or a
+   * closing full stop are one dependency.
+   */
+  add(name: string, exact: boolean, call: LoggedCall, path: string): void {
+    const spelling = this.spellings.get(name) ?? this.spellingOf(exact ? name : shareable(name), exact, path);
     if (++this.calls > MAX_CALLS) throw new LogError(`${path}: over ${MAX_CALLS} calls in all; give a shorter period`);
     spelling.calls++;
-    spelling.builder.add(startMs, durationMs, CODE[outcome]);
-    if (cooldownMs !== undefined) spelling.builder.noteCooldown(startMs, cooldownMs);
+    const { starts, ends, usage } = spelling.group;
+    (call.endSecond ? ends : starts).add(call.timeMs, call.durationMs, CODE[call.outcome]);
+    if (call.cooldownMs !== undefined) starts.noteCooldown(call.timeMs, call.cooldownMs);
+    if (call.protocol !== undefined) usage[call.protocol]++;
+    const access = call.action ? accessOf(call.action) : undefined;
+    if (access !== undefined) usage[access]++;
   }
 
   /** The traces, the busiest first, each under its commonest spelling. */
-  finish(timesAreEnds: boolean, warn: (warning: string) => void): Map<string, Trace> {
-    const names = new Map<TraceBuilder, string>();
-    for (const [name, { builder }] of [...this.spellings].sort(([, a], [, b]) => b.calls - a.calls)) {
-      const usual = names.get(builder);
-      if (usual === undefined) names.set(builder, name);
+  finish(warn: (warning: string) => void): Map<string, Trace> {
+    const names = new Map<Group, string>();
+    for (const [name, { group }] of [...this.spellings].sort(([, a], [, b]) => b.calls - a.calls)) {
+      const usual = names.get(group);
+      if (usual === undefined) names.set(group, name);
       else warn(`'${name}' is taken as another spelling of '${usual}'`);
     }
-    const traces = [...names].map(([builder, name]): [string, Trace] => [name, builder.build()]);
-    if (traces.filter(([, trace]) => spreadWholeSeconds(trace)).length > 0) {
-      warn("times are in whole seconds, so each second's calls are taken as evenly spread over it");
-    }
-    for (const entry of timesAreEnds ? traces : []) entry[1] = fromEnds(entry[1]);
+    const spread = (builder: TraceBuilder): Trace => {
+      const trace = builder.build();
+      if (spreadWholeSeconds(trace))
+        warn("times are in whole seconds, so each second's calls are taken as evenly spread over it");
+      return trace;
+    };
+    const traces = [...names].map(([{ starts, ends, usage }, name]): [string, Trace] => {
+      const { length, startMs: endMs, durationMs, outcome } = spread(ends);
+      for (let index = 0; index < length; index++) {
+        starts.add(at(endMs, index) - at(durationMs, index), at(durationMs, index), at(outcome, index));
+      }
+      return [name, { ...(length > 0 ? starts.build() : spread(starts)), usage }];
+    });
     return new Map(traces.sort(([a, first], [b, second]) => second.length - first.length || (a < b ? -1 : 1)));
   }
 
-  private addSpelling(name: string, exact: boolean, path: string): Spelling {
+  private spellingOf(name: string, exact: boolean, path: string): Spelling {
+    const known = this.spellings.get(name);
+    if (known !== undefined) return known;
     if (name.length > MAX_NAME_LENGTH)
       throw new LogError(`${path}: a name is over ${MAX_NAME_LENGTH} characters; ${REGROUP}`);
     if (this.spellings.size === MAX_DEPENDENCIES)
       throw new LogError(`${path}: over ${MAX_DEPENDENCIES} dependencies; ${REGROUP}`);
     const key = exact ? name : name.normalize('NFKC').toLowerCase().replace(/\.$/, '');
-    const spelling = { builder: this.builders.get(key) ?? new TraceBuilder(), calls: 0 };
-    this.builders.set(key, spelling.builder);
+    const group = this.groups.get(key) ?? {
+      starts: new TraceBuilder(),
+      ends: new TraceBuilder(),
+      usage: { reads: 0, writes: 0, http: 0, other: 0 },
+    };
+    const spelling = { group, calls: 0 };
+    this.groups.set(key, group);
     this.spellings.set(name, spelling);
     return spelling;
   }
@@ -67,11 +99,4 @@ function spreadWholeSeconds({ startMs, length }: Trace): boolean {
     spread ||= to - from > 1;
   }
   return spread;
-}
-
-function fromEnds({ startMs: endMs, durationMs, outcome, cooldownMs }: Trace): Trace {
-  const builder = new TraceBuilder();
-  for (const [index, code] of outcome.entries())
-    builder.add(at(endMs, index) - at(durationMs, index), at(durationMs, index), code);
-  return { ...builder.build(), cooldownMs };
 }

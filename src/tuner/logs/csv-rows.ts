@@ -17,9 +17,13 @@ const SEPARATORS = [',', ';', '\t', '|'];
 const MAX_LINES_ABOVE = 50;
 
 /** The start of a CSV file. */
-export interface CsvHead extends TableHead {
+export interface CsvHead extends CsvLayout, TableHead {}
+
+/** How a CSV file's rows are laid out. */
+export interface CsvLayout {
+  readonly headings: readonly string[];
   readonly separator: string;
-  /** The line of the headings, from 1. */
+  /** The line of the headings, from 1; 0 if the file has none. */
   readonly line: number;
   /** How much text stands before the first row. */
   readonly offset: number;
@@ -56,7 +60,7 @@ export function findCsvHead({ path, head }: LogText, options: LogOptions): CsvHe
 }
 
 /** Streams a CSV file's rows through `read`. Blank rows, comments and repeats of the headings are no calls. */
-export function readCsvRows(text: LogText, head: CsvHead, read: (row: Row) => Reading, sink: RowSink): Promise<void> {
+export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => Reading, sink: RowSink): Promise<void> {
   const width = head.headings.length;
   let line = head.line + 1;
   let fed = 0;
@@ -74,7 +78,6 @@ export function readCsvRows(text: LogText, head: CsvHead, read: (row: Row) => Re
       if (rest === '') continue;
       quoted ||= rest.includes('"');
       endsInNewline = rest.endsWith('\n');
-      fed += rest.length;
       yield rest;
     }
   }
@@ -95,9 +98,15 @@ export function readCsvRows(text: LogText, head: CsvHead, read: (row: Row) => Re
       `${text.path}:${line}: a quote opens here and never closes; if the file is truncated, drop its last row`,
     );
 
+  const tooLong = (): LogError =>
+    new LogError(`${text.path}:${line}: this row is over ${MAX_ROW_LENGTH} characters; look for a stray quote`);
+
   const take = ({ data, errors, meta }: Papa.ParseResult<string[]>): void => {
     const misquoted = new Set(errors.map(({ row }) => row));
-    for (const [index, row] of data.entries()) {
+    // A chunk is far shorter than the limit, so only the row that began before it can be too long.
+    if ((data[0]?.join(head.separator).length ?? 0) > MAX_ROW_LENGTH) throw tooLong();
+    for (let index = 0; index < data.length; index++) {
+      const row = data[index] as string[];
       const breaks = quoted ? lineBreaksIn(row) : 0;
       // A stray quote makes one cell of all the rows up to the next one.
       if (breaks > 0 && misquoted.has(index)) throw unclosed();
@@ -105,12 +114,12 @@ export function readCsvRows(text: LogText, head: CsvHead, read: (row: Row) => Re
       held = { row, line };
       line += 1 + breaks;
     }
-    if (fed - meta.cursor > 2 * MAX_ROW_LENGTH) {
-      throw new LogError(`${text.path}:${line}: this row is over ${MAX_ROW_LENGTH} characters; look for a stray quote`);
-    }
+    if (fed - meta.cursor > MAX_ROW_LENGTH) throw tooLong();
   };
 
-  const source = Readable.from(rowsText(), { highWaterMark: 1 });
+  const source = Readable.from(rowsText(), { highWaterMark: 1 }).on('data', (chunk: string) => {
+    fed += chunk.length;
+  });
   return new Promise<void>((resolve, reject) => {
     const options = {
       delimiter: head.separator,

@@ -1,48 +1,48 @@
-import { LogError, type LogText, MAX_ROW_LENGTH, type Reading, type RowSink, Unreadable } from './log-format.ts';
+import { entryByEntry, sampleEntries } from './json-document.ts';
+import { isObject } from './json-values.ts';
+import { lineByLine, sampleLines } from './lines.ts';
+import { type Fields, type LogReader, type LogText, type Readings, Unreadable } from './log-format.ts';
 
-/** One line of a JSON Lines file. */
-export type JsonRow = Readonly<Record<string, unknown>>;
+const NO_OBJECT = 'it is not a whole JSON object';
+const BROKEN = new Unreadable(NO_OBJECT);
+const NOT_JSON = new Unreadable(NO_OBJECT, 'stray');
 
-function parse(line: string): JsonRow | undefined {
+function parse(line: string): Fields | undefined {
+  if (!line.startsWith('{')) return undefined;
   try {
-    const value: unknown = JSON.parse(line.trim());
-    return typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as JsonRow) : undefined;
+    const value: unknown = JSON.parse(line);
+    return isObject(value) ? value : undefined;
   } catch {
     return undefined;
   }
 }
 
-/** The objects on the file's first lines, if it is JSON Lines. A cut first line or a few lines of title may precede them. */
-export function sampleJsonRows({ head }: LogText): JsonRow[] {
-  const lines = head.split('\n', 2000).filter((line) => line.trim() !== '');
-  const first = lines.slice(0, 20).findIndex((line) => parse(line) !== undefined);
-  if (first === -1 || /^\s*[[{]\s*$/.test(lines[0] ?? '')) return [];
-  return lines
-    .slice(first)
-    .map(parse)
-    .filter((row) => row !== undefined);
+/** Where the rows are, unless each has a line of its own: in an array, or indented one after another. */
+function pathOfRows({ head }: LogText): string | undefined {
+  if (/^\s*\[\s*\{/.test(head)) return '$.*';
+  return /^\s*\{[ \t]*\n/.test(head) ? '$' : undefined;
 }
 
-/** Streams a JSON Lines file's objects through `read`. Blank lines and comments are no calls. */
-export async function readJsonRows(text: LogText, read: (row: JsonRow) => Reading, sink: RowSink): Promise<void> {
-  const reading = (line: string): Reading => {
-    if (/^\s*(?:$|#|\/\/)/.test(line)) return undefined;
-    const row = parse(line);
-    return row === undefined ? new Unreadable('it is not a whole JSON object') : read(row);
-  };
+const sampled = new WeakMap<LogText, Fields[]>();
 
-  let number = 0;
-  let rest = '';
-  for await (const chunk of text.chunks) {
-    const lines = (rest + chunk).split('\n');
-    rest = lines.pop() ?? '';
-    for (const line of lines) sink(reading(line), ++number, false);
-    if (rest.length > MAX_ROW_LENGTH) {
-      throw new LogError(
-        `${text.path}:${number + 1}: this line is over ${MAX_ROW_LENGTH} characters; put one call on each line`,
-      );
-    }
-  }
-  const last = reading(rest);
-  sink(last, number + 1, last instanceof Unreadable);
+/** The first rows of a JSON array or of JSON Lines, which may have other output among them. */
+export function sampleJsonRows(text: LogText): Fields[] {
+  const path = pathOfRows(text);
+  const rows =
+    sampled.get(text) ??
+    (path === undefined ? sampleLines(text).map(parse).filter(isObject) : sampleEntries(text, [path]));
+  sampled.set(text, rows);
+  return rows;
+}
+
+/** Makes the reader that streams those rows through `read`. Lines that match `chatter` are the program's own messages. */
+export function rowByRow(text: LogText, read: (row: Fields) => Readings, chatter?: RegExp): LogReader {
+  const path = pathOfRows(text);
+  if (path !== undefined) return entryByEntry(text, [path], read);
+  return lineByLine(text, (line) => {
+    const row = parse(line);
+    if (row !== undefined) return read(row);
+    if (line.startsWith('{')) return BROKEN;
+    return chatter?.test(line) ? undefined : NOT_JSON;
+  });
 }

@@ -21,7 +21,20 @@ export interface LogOptions {
   dependencyColumn?: string | undefined;
   name?: string | undefined;
   skipUnreadable?: boolean | undefined;
+  logFormat?: string | undefined;
 }
+
+/** The options that say how to read a table's columns. Other formats say all that themselves. */
+export const TABLE_OPTIONS: readonly (keyof LogOptions)[] = [
+  'timeColumn',
+  'timeUnit',
+  'timeMarks',
+  'dateOrder',
+  'durationColumn',
+  'durationUnit',
+  'decimal',
+  'statusColumn',
+];
 
 /** A log that can't be used. The message names the file, the cause and the way out. */
 export class LogError extends Error {
@@ -31,8 +44,11 @@ export class LogError extends Error {
 /** Why a row can't be read. */
 export class Unreadable {
   readonly why: string;
-  /** `row`: skip it. `recurring`: stop if it keeps happening, since skipping a kind of call would bend every figure. `log`: stop. */
-  readonly scope: 'row' | 'recurring' | 'log';
+  /**
+   * `stray`: other output among the rows; skip any amount. `row`: skip it, unless most rows are unreadable. `recurring`:
+   * stop if it keeps happening, since skipping a kind of call would bend every figure. `log`: stop.
+   */
+  readonly scope: 'stray' | 'row' | 'recurring' | 'log';
 
   constructor(why: string, scope: Unreadable['scope'] = 'row') {
     this.why = why;
@@ -40,19 +56,47 @@ export class Unreadable {
   }
 }
 
+/** A kind of request that is no call to a dependency, and that the user should hear was left out. */
+export class LeftOut {
+  /** It completes "left out 3 ...". */
+  readonly what: string;
+
+  constructor(what: string) {
+    this.what = what;
+  }
+}
+
+/** A proxy's request that it answered itself. */
+export const NO_UPSTREAM: LeftOut = new LeftOut('of the requests, which went to no upstream');
+
+/** A row's values by name. */
+export type Fields = Readonly<Record<string, unknown>>;
+
 /** One call of a log. */
 export interface LoggedCall {
   readonly dependency: string;
-  /** Its start, unless `timeMarks` says that the log has ends. */
-  readonly startMs: number;
+  /** Its start, unless `endSecond` is set. */
+  readonly timeMs: number;
+  /** Set where the time is the whole second in which the call ended. */
+  readonly endSecond?: boolean | undefined;
   readonly durationMs: number;
   readonly outcome: Outcome;
+  /** The status that `--success` and `--failure` may overrule the outcome by. */
+  readonly status?: string | undefined;
+  /** An HTTP method, a statement or an operation's name, whose first word may tell a read from a write. */
+  readonly action?: string | undefined;
+  readonly protocol?: 'http' | 'other' | undefined;
+  /** What `--dependency-column` chooses from. A table has none, as it has chosen by its headings. */
+  readonly fields?: Fields | undefined;
   /** If a breaker refused it: that breaker's first cooldown. */
   readonly cooldownMs?: number | undefined;
 }
 
-/** What a row turns out to be; `undefined` for one that is no call, such as a blank row. */
-export type Reading = LoggedCall | Unreadable | undefined;
+/** What a row turns out to be; `undefined` for one that is no request at all, such as a blank row. */
+export type Reading = LoggedCall | Unreadable | LeftOut | undefined;
+
+/** The same, or the several calls of a proxy that tried several servers. */
+export type Readings = Reading | LoggedCall[];
 
 /** An open log file. */
 export interface LogText {
@@ -61,10 +105,12 @@ export interface LogText {
   readonly head: string;
   /** All of its text, from the start. Every line ends in a line feed, but for an unfinished last one. */
   readonly chunks: AsyncIterable<string>;
+  /** Tells the user something, once however often it is said. */
+  warn(warning: string): void;
 }
 
 /** Takes each row's reading. `unfinished` is set for a last line that may have been cut. */
-export type RowSink = (reading: Reading, line: number, unfinished: boolean) => void;
+export type RowSink = (readings: Readings, line: number, unfinished: boolean) => void;
 
 /** Streams one log's rows to a sink. */
 export type LogReader = (sink: RowSink) => Promise<void>;
@@ -74,7 +120,11 @@ export interface LogFormat {
   readonly name: string;
   /** Set where names come from code, so that two spellings are two dependencies. */
   readonly exactNames?: boolean;
-  /** The reader of this text, or `undefined` if it is not of this format. */
+  /** Set where the user may say how to read its columns, with `TABLE_OPTIONS`. */
+  readonly isTable?: boolean;
+  /** What to say of a file with no calls in it. */
+  readonly whenEmpty?: string;
+  /** The reader of this text, or `undefined` if it is not of this format. It throws for one that lacks what is needed. */
   open(text: LogText, options: LogOptions): LogReader | undefined;
 }
 

@@ -1,7 +1,7 @@
 import { quote } from '../../config/fields.ts';
 import { type LogOptions, Unreadable } from './log-format.ts';
 
-const PLAIN = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$/;
+const PLAIN = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?$/;
 /** One mark before exactly three digits: a decimal mark in one country, a thousands mark in another. */
 const EITHER_WAY = /^[1-9]\d{0,2}[.,]\d{3}$/;
 const SPELLINGS = {
@@ -9,9 +9,18 @@ const SPELLINGS = {
   comma: { grouped: /^[1-9]\d{0,2}(?:[.'’\s]\d{3})+(?:,\d+)?$/, marks: /[.'’\s]/g },
 } as const;
 
+const MAX_NUMBER_LENGTH = 100;
+
 type Mark = keyof typeof SPELLINGS;
 
+/** A number as a program writes it, in JSON or as text; `NaN` for anything else. */
+export function numberOf(value: unknown): number {
+  if (typeof value === 'number') return value;
+  return typeof value === 'string' && PLAIN.test(value) ? Number(value) : Number.NaN;
+}
+
 function readWith(mark: Mark, text: string): number {
+  if (text.length > MAX_NUMBER_LENGTH) return Number.NaN;
   if (mark === 'point' && PLAIN.test(text)) return Number(text);
   const { grouped, marks } = SPELLINGS[mark];
   let plain = grouped.test(text) ? text.replace(marks, '') : text;

@@ -1,21 +1,12 @@
+import { execFileSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { callsOf, OUTCOMES, open, read, T0 } from '../../../test/support/logs.ts';
 import { scratchFile, scratchFolder } from '../../../test/support/scratch.ts';
-import { CODE } from '../trace.ts';
 import { readLogs } from './read-logs.ts';
-
-const T0 = Date.UTC(2025, 2, 14, 13, 5, 9, 250);
-const OUTCOMES = Object.keys(CODE);
-
-/** Each call as [dependency, milliseconds after T0, duration, outcome]. */
-function callsOf({ traces }) {
-  return [...traces].flatMap(([name, { startMs, durationMs, outcome }]) =>
-    Array.from(startMs, (ms, i) => [name, Math.round(ms) - T0, Number(durationMs[i].toFixed(6)), OUTCOMES[outcome[i]]]),
-  );
-}
-const open = (content, options) => readLogs([scratchFile('log', content)], options);
-const read = async (content, options) => callsOf(await open(content, options));
 
 const HEADER = 'timestamp,dependency,duration_ms,status';
 const ROWS = [
@@ -35,6 +26,13 @@ const JSONL = ROWS.map((row) => row.split(','))
       `${JSON.stringify({ timestamp, dependency, duration_ms: +ms, status: +status })}\n`,
   )
   .join('');
+const ARRAY = JSON.stringify(
+  JSONL.trim()
+    .split('\n')
+    .map((line) => JSON.parse(line)),
+  null,
+  2,
+);
 const withCell = (column, ...values) =>
   `${HEADER}\n${values.map((value) => `${ROWS[0].split(',').with(column, `"${value}"`)}\n`).join('')}`;
 
@@ -54,6 +52,17 @@ describe('the plain log', () => {
     ['two files joined', `${HEADER}\n${ROWS[0]}\n${HEADER}\n${ROWS[1]}\n${ROWS[2]}\n`],
     ['rows out of order', `${HEADER}\n${ROWS.toReversed().join('\n')}\n`],
     ['JSON Lines', JSONL],
+    ['gzip', gzipSync(CSV)],
+    ['two gzip files joined', Buffer.concat([gzipSync(CSV.slice(0, 60)), gzipSync(CSV.slice(60))])],
+    ['a JSON array', ARRAY],
+    ['a JSON array on one line', JSON.stringify(JSON.parse(ARRAY))],
+    [
+      'indented JSON objects',
+      JSON.parse(ARRAY)
+        .map((row) => JSON.stringify(row, null, 2))
+        .join('\n'),
+    ],
+    ['a row just under the limit', CSV.replace(',200', `,200${' '.repeat(999_900)}`)],
     [
       'JSON Lines with blank lines and numbers as text',
       JSONL.replaceAll('\n', '\r\n\r\n').replace(/:([\d.]+)([,}])/g, ':"$1"$2'),
@@ -121,7 +130,8 @@ describe('the plain log', () => {
 
   test.each([
     [CSV.trimEnd(), 'its last cell may be cut'],
-    [CSV.replace('dependency', 'service'), "grouped as 'unknown'; --dependency-column"],
+    [CSV.replace('dependency', 'who'), "grouped as 'unknown'; --dependency-column"],
+    [CSV.replace('dependency', 'service'), "grouped by 'service'; --dependency-column"],
     [withCell(3, 0), 'add it with --success'],
   ])('warns of what may be a misreading: %#', async (content, warning) => {
     expect((await open(content)).warnings).toEqual([expect.stringContaining(warning)]);
@@ -136,6 +146,137 @@ describe('the plain log', () => {
     const logs = await open(withCell(0, 1741957509, 1741957509, 1741957510));
     expect(callsOf(logs).map((call) => call[1])).toEqual([-250, 250, 750]);
     expect(logs.warnings).toEqual([expect.stringContaining('whole seconds')]);
+  });
+});
+
+describe('the input', () => {
+  test('may be standard input, with gzip that arrives a byte at a time', async () => {
+    const bytes = [...gzipSync(CSV)].map((byte) => Buffer.of(byte));
+    const stdin = vi.spyOn(process, 'stdin', 'get').mockReturnValue(Readable.from(bytes));
+    onTestFinished(() => stdin.mockRestore());
+    expect(callsOf(await readLogs(['-', '-']))).toEqual(CALLS);
+  });
+
+  test('may be a pipe, whose progress is known only at its end', async () => {
+    const [pipe, shares] = [`${scratchFolder()}/pipe`, []];
+    execFileSync('mkfifo', [pipe]);
+    const [logs] = await Promise.all([readLogs([pipe], {}, (share) => shares.push(share)), writeFile(pipe, CSV)]);
+    expect([callsOf(logs), shares]).toEqual([CALLS, [1]]);
+  });
+
+  test('reports the share of all bytes that is read', async () => {
+    const file = () => scratchFile('a.csv', `${HEADER}\n${`${ROWS[0]}\n`.repeat(10_000)}`);
+    const shares = [];
+    await readLogs([file(), file()], {}, (share) => shares.push(share));
+    expect(shares).toEqual([...new Set(shares)].sort((a, b) => a - b));
+    expect([shares[0] < 0.1, shares.includes(0.5), shares.at(-1)]).toEqual([true, true, 1]);
+  });
+
+  test('may be a cut gzip file if the user allows that', async () => {
+    expect(await read(gzipSync(CSV).subarray(0, -8), { skipUnreadable: true })).toEqual(CALLS);
+  });
+
+  test('may have a file with no calls among the others', async () => {
+    const logs = await readLogs([scratchFile('a.csv', `${HEADER}\n`), scratchFile('b.csv', CSV)]);
+    expect([callsOf(logs), logs.warnings]).toEqual([CALLS, [expect.stringContaining('a.csv: it has no calls')]]);
+  });
+
+  test.each([
+    ['kubectl --timestamps', '2025-03-14T13:05:09.123456789Z '],
+    ['kubectl --prefix', '[pod/shop-7d9f/app] '],
+    ['both', '[pod/shop-7d9f/app] 2025-03-14T13:05:09.123456789+01:00 '],
+    ['a container runtime', '2025-03-14T13:05:09.123456789Z stdout F '],
+    ['Docker Compose', 'shop-1  | '],
+    ['syslog', 'Mar  4 13:05:09 web1 shop[12]: '],
+    ['syslog on the wire', '<134>Mar 14 13:05:09 shop: '],
+    ['rsyslog', '2025-03-14T13:05:09.123456+00:00 web1 shop[12]: '],
+    ['RFC 5424', '<134>1 2025-03-14T13:05:09Z web1 shop 12 - - '],
+  ])('may have the prefix of %s', async (_, prefix) => {
+    expect(await read(JSONL.replaceAll('{', `${prefix}{`))).toEqual(CALLS);
+  });
+
+  test("may be Docker's own log file", async () => {
+    const wrapped = JSONL.replace(/.+\n/g, (log) => `${JSON.stringify({ log, stream: 'stdout' })}\n`);
+    expect(await read(wrapped)).toEqual(CALLS);
+  });
+});
+
+describe('a table without flags', () => {
+  const table = (headings, ...rows) => `${[headings, ...rows].join('\n')}\n`;
+  const jsonl = (...rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
+
+  test('has nested keys found by their dotted paths, among other events', async () => {
+    const row = {
+      '@timestamp': new Date(T0).toISOString(),
+      service: { name: 'shop' },
+      event: { duration_ms: 12 },
+      url: { full: 'https://me:secret@Stock.test:443/items?key=1' },
+      http: { request: { method: 'PUT' }, response: { status_code: 503 } },
+    };
+    const started = { '@timestamp': row['@timestamp'], message: 'started' };
+    const logs = await open(jsonl(started, started, row));
+    expect([callsOf(logs), logs.skipped]).toEqual([[['stock.test', 0, 12, 'failure']], 2]);
+    expect(logs.traces.get('stock.test').usage).toEqual({ reads: 0, writes: 1, http: 1, other: 0 });
+    expect((await read(jsonl(row), { dependencyColumn: 'service.name' }))[0][0]).toBe('shop');
+  });
+
+  test('knows an end by its heading, and does not shift it twice', async () => {
+    const content = table('end_time,dependency,latency_ms,code', `${T0 + 40},a,40,200`);
+    for (const options of [{}, { timeMarks: 'end' }])
+      expect(await read(content, options)).toEqual([['a', 0, 40, 'success']]);
+  });
+
+  test('takes the duration from a start and an end', async () => {
+    const content = table('start_time,end_time,dependency,status', `${T0},${T0 + 40},a,200`);
+    expect(await read(content)).toEqual([['a', 0, 40, 'success']]);
+  });
+
+  test('takes an error with no status as a failure', async () => {
+    const call = { timestamp: T0, dependency: 'a', duration_ms: 1 };
+    const calls = await read(jsonl({ ...call, status: 200, error: null }, { ...call, error: 'socket hang up' }));
+    expect(calls.map((each) => each[3])).toEqual(['success', 'failure']);
+  });
+
+  test('groups by hosts, unless they are addresses or one dependency that moved', async () => {
+    const names = async (hosts) => [
+      ...(await open(table('t,host,duration_ms,status', ...hosts.map((host) => `${T0},${host},1,200`)))).traces.keys(),
+    ];
+    expect(await names(['a', 'b', 'a'])).toEqual(['a', 'b']);
+    expect(await names(['192.0.2.1', '192.0.2.2'])).toEqual(['unknown']);
+    expect(await names(['a', 'b', 'c'].flatMap((host) => Array(30).fill(host)))).toEqual(['unknown']);
+  });
+
+  test('finds a dependency key that first appears far down', async () => {
+    const call = { timestamp: T0, duration_ms: 1, status: 200 };
+    const logs = await open(jsonl(...Array(3000).fill(call), { ...call, dependency: 'late' }));
+    expect([...logs.traces.keys()]).toEqual(['unknown', 'late']);
+  });
+
+  test('asks for no dependency column beside --name', async () => {
+    const content = jsonl({ timestamp: T0, upstream: 'a', peer_service: 'b', duration_ms: 1, status: 200 });
+    await expect(open(content)).rejects.toThrow('choose one with --dependency-column');
+    expect(await read(content, { name: 'c' })).toEqual([['c', 0, 1, 'success']]);
+  });
+
+  test('reads each ISO time right as the minute, the zone and the digits change', async () => {
+    const times = ['05:09Z', '05:09.5Z', '05:59.123456789Z', '05:10.250+01:00', '06:00.001+01:00', '06:00.001Z'];
+    const texts = times.map((time) => `2025-03-14T13:${time}`);
+    const expected = texts.map((text) => Date.parse(text) - T0).sort((a, b) => a - b);
+    expect((await read(withCell(0, ...texts))).map((call) => call[1])).toEqual(expected);
+    expect((await open(withCell(0, texts[0], texts[1], '2025-03-14T13:05:75.000Z'))).skipped).toBe(1);
+  });
+
+  test('refuses to group by the addresses of clients', async () => {
+    const content = table('t,client_ip,duration_ms,status', `${T0},192.0.2.1,1,200`);
+    await expect(open(content, { dependencyColumn: 'client_ip' })).rejects.toThrow(
+      "'client_ip' holds clients' addresses",
+    );
+  });
+
+  test('makes one dependency of an endpoint with thousands of URLs', async () => {
+    const rows = Array.from({ length: 3000 }, (_, id) => `${T0},/items/${id}?key=${id},1,200`);
+    const logs = await open(table('t,path,duration_ms,status', ...rows), { dependencyColumn: 'path' });
+    expect([...logs.traces.keys()]).toEqual(['/items/:id']);
   });
 });
 
@@ -169,31 +310,6 @@ describe('any other CSV', () => {
   });
 });
 
-describe('JMeter CSV', () => {
-  test.each(['1.803', '1,803', '1803.0'])('has whole milliseconds, so %s is 1803', async (elapsed) => {
-    expect(await read(`timeStamp;elapsed;label;success\n${T0};${elapsed};a;true\n`)).toEqual([
-      ['a', 0, 1803, 'success'],
-    ]);
-  });
-
-  test('goes by the HTTP status, groups by host or label, and leaves out transactions', async () => {
-    const rows = [
-      'timeStamp,elapsed,label,responseCode,responseMessage,success,URL,Latency',
-      `${T0},10,cart,Non HTTP response code: java.net.ConnectException,refused,false,null,0`,
-      `${T0 + 1},11,cart,200,a failed assertion,false,https://me:pw@Shop.test/cart?id=1,1`,
-      `${T0 + 2},12,pay,404,Not Found,false,https://shop.test/pay,1`,
-      `${T0 + 3},33,flow,200,"Number of samples in transaction : 3, number of failing samples : 1",true,null,0`,
-      `${T0 + 4},13,query,null 0,OK,true,null,1`,
-    ];
-    expect(await read(`${rows.join('\n')}\n`)).toEqual([
-      ['shop.test', 0, 10, 'failure'],
-      ['shop.test', 1, 11, 'success'],
-      ['shop.test', 2, 12, 'ignored'],
-      ['query', 4, 13, 'success'],
-    ]);
-  });
-});
-
 describe('recorded calls', () => {
   // Users keep these lines, so every later release must read them whole.
   const VERSION_1 = `{"v":1,"timestamp":"2025-03-14T13:05:09.250Z","dependency":"a","operation":"GET","duration_ms":12.5,"outcome":"success","status":200}
@@ -210,6 +326,13 @@ describe('recorded calls', () => {
   test('say which cooldown was in force when a call was last refused', async () => {
     const older = VERSION_1.replaceAll('03-14', '03-13').replace('30000', '5000');
     expect((await open(VERSION_1 + older)).traces.get('a').cooldownMs).toBe(30_000);
+  });
+
+  test('tell reads from writes and HTTP from the rest, and regroup by operation', async () => {
+    const content = VERSION_1.replace('"duration_ms":400', '"operation":"saveCart","duration_ms":400');
+    expect((await open(content)).traces.get('a').usage).toEqual({ reads: 1, writes: 1, http: 2, other: 0 });
+    const { traces } = await open(content, { dependencyColumn: 'operation' });
+    expect([...traces.keys()]).toEqual(['unknown', 'GET', 'saveCart']);
   });
 
   test('keep names that differ only in case apart', async () => {
@@ -239,9 +362,18 @@ describe('a log that cannot be used', () => {
     ['is cut in its only JSON line', JSONL.slice(0, 30), /or it is truncated/],
     ['has a stray quote', CSV.replace('stock', '"stock'), /log:2: a quote opens here and never closes/],
     ['is prose', 'Dear all,\nthe service was down.\n', /no log that Switchgear knows/],
-    ['is XML', '<?xml version="1.0"?>\n<testResults a="1, 2, 3">\n', /this is XML/],
-    ['is one JSON document', JSON.stringify([{ a: 1, b: 2, c: 3 }], null, 1), /this is one JSON document/],
-    ['is compressed', gzipSync(CSV), /no log that Switchgear knows.*uncompressed/],
+    ['is XML of something else', '<?xml version="1.0"?>\n<pom a="1, 2, 3">\n', /no log that Switchgear knows/],
+    ['is a zip file', 'PK\x03\x04\x14\0', /this is a zip file.*unpack/],
+    ['is zstd', Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 4, 0]), /this is a zstd file/],
+    ['is a cut gzip file', gzipSync(CSV).subarray(0, -12), /log: can't be read: its gzip data is truncated/],
+    ['is a damaged gzip file', gzipSync(CSV).fill(255, 10, 20), /its gzip data is damaged/],
+    ['is a cut JSON array', ARRAY.slice(0, -30), /log:17: the file looks truncated/],
+    ['is a broken JSON array', ARRAY.replace('503', '503 }}'), /log:12: the JSON is broken here/],
+    ['nests without end', `${ARRAY.slice(0, -2)},${'['.repeat(1e6)}`, /nests over 100 levels/],
+    ['has an endless entry', `${ARRAY.slice(0, -2)},{"a":"${'x'.repeat(33e6)}`, /one entry has over 32000000 char/],
+    ['has an entry of endless parts', `${ARRAY.slice(0, -2)},{"a":[${'{},'.repeat(1e6)}`, /over 2000000 parts/],
+    ['has a row just over the limit', `${CSV}${ROWS[0]}${' '.repeat(1e6)}\n${ROWS[0]}\n`, /log:5: this row is over/],
+    ['has a JSON line just over the limit', `${JSONL}{"a":"${'x'.repeat(1e6)}"}\n`, /log:4: this line is over/],
     ['has no headings', `${ROWS.join('\n')}\n`, /no log that Switchgear knows/],
     [
       'has unknown headings',

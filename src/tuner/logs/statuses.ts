@@ -14,6 +14,23 @@ export function verdictOfStatusText(text: string): Verdict | undefined {
   return status === undefined ? undefined : verdictOfStatus(Number(status));
 }
 
+/** Whether a status is one of HTTP's, as programs write them. */
+export function isHttpStatus(text: string): boolean {
+  return text.length === 3 ? text >= '100' && text <= '599' : HTTP_STATUS.test(text.toLowerCase());
+}
+
+/** The verdict of a status that a client or a proxy logged, where anything but an HTTP status means that no answer came. */
+export function verdictOfAnswer(status: string): Verdict {
+  return verdictOfStatusText(status) ?? 'failure';
+}
+
+/** The verdicts that the user gave statuses, by their lower-case text. */
+export function statedVerdicts({ success = [], failure = [] }: LogOptions): ReadonlyMap<string, Verdict> {
+  const entries = (statuses: readonly string[], verdict: Verdict): [string, Verdict][] =>
+    statuses.map((status) => [status.trim().toLowerCase(), verdict]);
+  return new Map([...entries(failure, 'failure'), ...entries(success, 'success')]);
+}
+
 /**
  * Makes the reader of one column's statuses. The user's own values come first. Yes, no, 1 and 0 are read as true
  * and false only under a heading such as `success` or `failed`.
@@ -22,13 +39,12 @@ export function statusReader(column: string, options: LogOptions): (text: string
   const known = new Map<string, Verdict | Unreadable>();
   const trueMeans = /error|fail/i.test(column) ? 'failure' : 'success';
   const isFlag = /^(?:is[ _-]?)?(?:ok|success|error|failed)$/i.test(column);
-  const listed = (values: readonly string[] | undefined, word: string): boolean =>
-    values?.some((value) => value.trim().toLowerCase() === word) ?? false;
+  const stated = statedVerdicts(options);
 
   const read = (text: string): Verdict | Unreadable => {
     const word = text.toLowerCase();
-    if (listed(options.success, word)) return 'success';
-    if (listed(options.failure, word)) return 'failure';
+    const given = stated.get(word);
+    if (given !== undefined) return given;
     if (word === 'true' || (isFlag && /^(?:1|yes)$/.test(word))) return trueMeans;
     if (word === 'false' || (isFlag && /^(?:0|no)$/.test(word))) return trueMeans === 'success' ? 'failure' : 'success';
     const verdict = verdictOfStatusText(word) ?? (SUCCESS.test(word) ? 'success' : FAILURE.test(word) && 'failure');

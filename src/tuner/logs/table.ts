@@ -1,9 +1,12 @@
 import { quote } from '../../config/fields.ts';
 import type { Verdict } from '../../core/verdict.ts';
-import { findColumn, parseHeading, unitOfWord } from './columns.ts';
-import { type LogOptions, type Reading, UNIT_MS, type Unit, Unreadable } from './log-format.ts';
+import { MAX_CALL_MS, tidyMs } from './checked-call.ts';
+import { bestColumns, findColumn, hasColumn, namesAnEnd, parseHeading, unitOfWord } from './columns.ts';
+import { guessDependencyColumn } from './dependency-column.ts';
+import { type LogOptions, type LogText, type Reading, UNIT_MS, type Unit, Unreadable } from './log-format.ts';
+import { namerOf, wholeOrHost } from './names.ts';
 import { numberReader } from './numbers.ts';
-import { statusReader } from './statuses.ts';
+import { isHttpStatus, statusReader } from './statuses.ts';
 import { timestampReader } from './timestamps.ts';
 
 /** A row's cells, in the order of the headings. */
@@ -18,10 +21,14 @@ export interface TableHead {
   readonly samples: readonly Row[];
   /** Whether its separator is the one used where a comma is the decimal mark. */
   readonly commaCountry: boolean;
+  /** Where a row holds a `dependency` that the headings don't have. */
+  readonly lateDependency?: number;
 }
 
 /** What a format knows better than a single column can say. */
 export interface RowRules {
+  /** The column of the status, if `verdict` is given; -1 for none. */
+  readonly status?: number;
   readonly verdict?: (row: Row) => Verdict | Unreadable;
   readonly dependency?: (row: Row) => string;
   /** Set where durations are whole numbers, so that any mark in one is a thousands mark. */
@@ -33,41 +40,110 @@ export function cell(row: Row, column: number): string {
   return column < 0 ? '' : (row[column]?.trim() ?? '');
 }
 
-/** Makes the function that turns a row of this table into a call. */
-export function rowReader(head: TableHead, options: LogOptions, rules: RowRules = {}): (row: Row) => Reading {
-  const { where, headings } = head;
-  const heading = (column: number): string => headings[column] ?? '';
-  const samples = (column: number): string[] => head.samples.map((row) => cell(row, column));
+const METHOD_NAMES = [['method', 'httpmethod', 'requestmethod', 'verb'], ['operation']];
+const ERROR_NAMES = [['error', 'err', 'errorcode', 'errcode', 'errortype', 'errormessage', 'errmessage', 'exception']];
 
+/** Makes the function that turns a row of this table into a call. */
+export function rowReader(
+  head: TableHead,
+  options: LogOptions,
+  warn: LogText['warn'],
+  rules: RowRules = {},
+): (row: Row) => Reading {
+  const { where, headings } = head;
   const time = findColumn('time', headings, options, where);
-  const duration = findColumn('duration', headings, options, where);
-  const readTime = timestampReader(samples(time), options.timeUnit ?? parseHeading(heading(time)).unit, options);
-  const readDuration = durationReader(heading(duration), samples(duration), options, head.commaCountry);
-  const readVerdict = rules.verdict ?? columnVerdict(head, options);
-  const dependency = options.name === undefined ? findColumn('dependency', headings, options, where) : -1;
-  const readDependency = rules.dependency ?? ((row: Row) => cell(row, dependency));
+  const readTime = timeReader(head, time, options);
+  const readDuration = durationRule(head, time, options, rules);
+  const status = rules.status ?? findColumn('status', headings, options, where);
+  const readVerdict = rules.verdict ?? verdictRule(head, status, options);
+  const readDependency =
+    options.name === undefined ? (rules.dependency ?? dependencyRule(head, options, warn)) : undefined;
+  const [method = -1] = bestColumns(METHOD_NAMES, headings);
+
+  const ends = options.timeMarks === undefined ? namesAnEnd(headings[time] ?? '') : options.timeMarks === 'end';
+  const hasFraction = (ms: number | Unreadable): boolean => typeof ms === 'number' && ms % 1000 !== 0;
+  const wholeEnds = ends && !head.samples.map(readTime).some(hasFraction);
 
   return (row) => {
-    const timeMs = readTime(cell(row, time));
+    const timeMs = readTime(row);
     if (typeof timeMs !== 'number') return timeMs;
-    const durationText = cell(row, duration);
-    const durationMs = readDuration(rules.wholeDurations ? durationText.replace(/[.,](?=\d{3}\b)/g, '') : durationText);
+    const durationMs = readDuration(row, timeMs);
     if (typeof durationMs !== 'number') return durationMs;
     const outcome = readVerdict(row);
     if (typeof outcome !== 'string') return outcome;
-    return { dependency: readDependency(row), startMs: timeMs, durationMs, outcome };
+    return {
+      dependency: readDependency?.(row) ?? '',
+      timeMs: ends && !wholeEnds ? timeMs - durationMs : timeMs,
+      endSecond: wholeEnds,
+      durationMs,
+      outcome,
+      action: cell(row, method),
+      protocol: isHttpStatus(cell(row, status)) ? 'http' : undefined,
+    };
   };
 }
 
-function columnVerdict({ where, headings }: TableHead, options: LogOptions): (row: Row) => Verdict | Unreadable {
-  const column = findColumn('status', headings, options, where);
-  const read = statusReader(headings[column] ?? '', options);
+function samplesOf({ samples }: TableHead, column: number): string[] {
+  return samples.map((row) => cell(row, column));
+}
+
+function timeReader(head: TableHead, column: number, options: LogOptions): (row: Row) => number | Unreadable {
+  const unit = options.timeUnit ?? parseHeading(head.headings[column] ?? '').unit;
+  const read = timestampReader(samplesOf(head, column), unit, options);
   return (row) => read(cell(row, column));
 }
 
-/** No call takes a week, so a larger duration is in another unit or another column. */
-const MAX_CALL_MS = 7 * 86_400_000;
-const WITH_UNIT = /^(.*\d)\s*(\p{L}+)$/u;
+function durationRule(
+  head: TableHead,
+  time: number,
+  options: LogOptions,
+  { wholeDurations }: RowRules,
+): (row: Row, timeMs: number) => number | Unreadable {
+  const { where, headings } = head;
+  const end = headings.findIndex(namesAnEnd);
+  if (end !== -1 && end !== time && options.durationColumn === undefined && !hasColumn('duration', headings, options)) {
+    const readEnd = timeReader(head, end, options);
+    return (row, startMs) => {
+      const endMs = readEnd(row);
+      if (typeof endMs === 'number' && endMs >= startMs && endMs - startMs <= MAX_CALL_MS) {
+        return tidyMs(endMs - startMs);
+      }
+      return new Unreadable(`${quote(headings[end])} holds no time in the week after the start`, 'recurring');
+    };
+  }
+  const column = findColumn('duration', headings, options, where);
+  const read = durationReader(headings[column] ?? '', samplesOf(head, column), options, head.commaCountry);
+  if (wholeDurations) return (row) => read(cell(row, column).replace(/[.,](?=\d{3}\b)/g, ''));
+  return (row) => read(cell(row, column));
+}
+
+/** A call that got no answer often has no status, and its error in a column of its own. */
+function verdictRule({ headings }: TableHead, column: number, options: LogOptions): (row: Row) => Verdict | Unreadable {
+  const read = statusReader(headings[column] ?? '', options);
+  const errors = bestColumns(ERROR_NAMES, headings);
+  const isBlank = (text: string): boolean => /^(?:|-|0|null|none|false|n\/a)$/i.test(text);
+  return (row) => {
+    const verdict = read(cell(row, column));
+    if (typeof verdict === 'string' || !isBlank(cell(row, column))) return verdict;
+    return errors.some((error) => !isBlank(cell(row, error))) ? 'failure' : verdict;
+  };
+}
+
+function dependencyRule(head: TableHead, options: LogOptions, warn: LogText['warn']): (row: Row) => string {
+  const { where, headings } = head;
+  let column = findColumn('dependency', headings, options, where);
+  if (column === -1) {
+    column = guessDependencyColumn(headings, (index) => samplesOf(head, index));
+    if (column !== -1)
+      warn(`calls are grouped by ${quote(headings[column])}; --dependency-column or --name changes that`);
+    // In JSON Lines the plain log's own key may first appear far down the file.
+    else column = head.lateDependency ?? -1;
+  }
+  const name = options.dependencyColumn === undefined ? wholeOrHost : namerOf(headings[column] ?? '', where);
+  return (row) => name(cell(row, column));
+}
+
+const WITH_UNIT = /^(.{0,40}\d)\s{0,9}(\p{L}+)$/u;
 
 function durationReader(
   heading: string,

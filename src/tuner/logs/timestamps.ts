@@ -8,6 +8,7 @@ const EARLIEST_MS = Date.UTC(1990, 0);
 const LATEST_MS = Date.UTC(2100, 0);
 const UNIT_SIZES_MS = Object.values(UNIT_MS);
 
+const MAX_TIME_LENGTH = 100;
 const DATE_AND_TIME =
   /^\[?(.{6,32}?)(?:[T_:]|,?\s+(?:(?:at|@)\s+)?)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([AP]M)?\s*(?:Z|(?:UTC|GMT)?([+-])(\d\d):?(\d\d)?(?: [A-Z]{3,5}|\[[\w/+-]+)?|UTC|GMT)?\]?$/i;
 const DAY_AND_MONTH = /^(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)$/;
@@ -16,17 +17,17 @@ const SPELLINGS = ['y M d', 'yyyyMMdd', 'd MMM yy', 'd MMMM yy', 'MMM d yy', 'MM
 
 /** Makes the reader of one column's times, which gives epoch milliseconds. A time without a zone is UTC. */
 export function timestampReader(
-  samples: readonly string[],
-  unit: Unit | undefined,
-  options: LogOptions,
+  samples: readonly string[] = [],
+  unit?: Unit,
+  options: LogOptions = {},
 ): (text: string) => number | Unreadable {
   const readNumber = numberReader(samples, options, false);
   const order = options.dateOrder ?? dateOrderOf(samples);
   // A log has few dates and many rows, so each date is worked out once.
   const days = new Map<string, number | Unreadable>();
 
-  return (text) => {
-    const parts = text.includes(':') ? DATE_AND_TIME.exec(text) : null;
+  const read = (text: string): number | Unreadable => {
+    const parts = text.length <= MAX_TIME_LENGTH && text.includes(':') ? DATE_AND_TIME.exec(text) : null;
     if (parts === null) {
       const value = readNumber(text);
       return typeof value === 'number' ? fromNumber(value, text, unit) : value;
@@ -46,6 +47,49 @@ export function timestampReader(
     const zone = (sign === '-' ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes));
     return dayMs + (hours * 60 + Number(minute) - zone) * 60_000 + seconds * 1000;
   };
+  return withinMinute(read);
+}
+
+/** How long `2025-03-14T09:00:` is. */
+const ISO_MINUTE_LENGTH = 17;
+const ISO_MINUTE = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:$/;
+const ZERO = 48;
+const POINT = 46;
+
+/** Reads only the seconds of an ISO time in the same minute and zone as the last, which halves the cost of a plain log. */
+function withinMinute(read: (text: string) => number | Unreadable): (text: string) => number | Unreadable {
+  let minute = '';
+  let zone = '';
+  let minuteMs = 0;
+  return (text) => {
+    let index = ISO_MINUTE_LENGTH;
+    let digits = 0;
+    let scale = 0;
+    for (; index < text.length; index++) {
+      const code = text.charCodeAt(index);
+      if (code === POINT && index === ISO_MINUTE_LENGTH + 2) scale = 1;
+      else if (code < ZERO || code > ZERO + 9) break;
+      else {
+        digits = digits * 10 + code - ZERO;
+        scale *= 10;
+      }
+    }
+    const ms = (digits * 1000) / (scale || 1);
+    if (!((scale > 1 || index === ISO_MINUTE_LENGTH + 2) && ms < 60_000)) return read(text);
+    const textMinute = text.slice(0, ISO_MINUTE_LENGTH);
+    const textZone = text.slice(index);
+    if (textMinute !== minute || textZone !== zone) {
+      const startMs = ISO_MINUTE.test(textMinute) && !/^[.,]/.test(textZone) && read(`${textMinute}00${textZone}`);
+      if (typeof startMs !== 'number') return read(text);
+      [minute, zone, minuteMs] = [textMinute, textZone, startMs];
+    }
+    return minuteMs + ms;
+  };
+}
+
+/** Whether a time is one that a log could hold. */
+export function isEpochMs(ms: number): boolean {
+  return ms >= EARLIEST_MS && ms < LATEST_MS;
 }
 
 function fromNumber(value: number, text: string, unit: Unit | undefined): number | Unreadable {
@@ -58,8 +102,7 @@ function fromNumber(value: number, text: string, unit: Unit | undefined): number
     const ms = value * UNIT_MS[unit];
     return ms >= 0 && ms < LATEST_MS ? ms : new Unreadable(`${quote(text)} is no time in ${unit}; check --time-unit`);
   }
-  for (const sizeMs of UNIT_SIZES_MS)
-    if (value * sizeMs >= EARLIEST_MS && value * sizeMs < LATEST_MS) return value * sizeMs;
+  for (const sizeMs of UNIT_SIZES_MS) if (isEpochMs(value * sizeMs)) return value * sizeMs;
   return new Unreadable(
     `${quote(text)} is no epoch time; if it counts from the start of a run, add --time-unit s or ms`,
   );
@@ -67,7 +110,8 @@ function fromNumber(value: number, text: string, unit: Unit | undefined): number
 
 function dateOrderOf(samples: readonly string[]): LogOptions['dateOrder'] {
   for (const text of samples) {
-    const [, first, mark, second, year] = DAY_AND_MONTH.exec(DATE_AND_TIME.exec(text)?.[1] ?? '') ?? [];
+    const [, first, mark, second, year] =
+      DAY_AND_MONTH.exec(DATE_AND_TIME.exec(text.slice(0, MAX_TIME_LENGTH))?.[1] ?? '') ?? [];
     if (Number(second) > 12) return 'mdy';
     // 25-03-14 may as well begin with its year.
     if (mark === '-' && year?.length === 2) continue;

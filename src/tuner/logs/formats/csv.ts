@@ -5,9 +5,10 @@ import { rowReader } from '../table.ts';
 /** The plain log as CSV, or any other CSV whose columns the flags name. */
 export const csv: LogFormat = {
   name: 'CSV with headings',
+  isTable: true,
   open(text, options): LogReader | undefined {
     if (/^\s*(?:<|\{|\[\s*\{)/.test(text.head)) return undefined;
     const head = findCsvHead(text, options);
-    return head && ((sink) => readCsvRows(text, head, rowReader(head, options), sink));
+    return head && ((sink) => readCsvRows(text, head, rowReader(head, options, text.warn), sink));
   },
 };

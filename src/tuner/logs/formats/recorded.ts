@@ -1,21 +1,24 @@
 import { RECORD_VERSION } from '../../../config/record-format.ts';
 import type { Outcome } from '../../../core/verdict.ts';
 import { CODE } from '../../trace.ts';
-import { type JsonRow, readJsonRows, sampleJsonRows } from '../json-rows.ts';
-import { type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
+import { rowByRow, sampleJsonRows } from '../json-rows.ts';
+import { textOf } from '../json-values.ts';
+import { type Fields, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
+
+const HTTP_METHOD = /^(?:GET|HEAD|OPTIONS|POST|PUT|PATCH|DELETE)$/;
 
 /** The calls that the library's `record` option writes. */
 export const recorded: LogFormat = {
   name: 'recorded calls',
   exactNames: true,
-  open(text, { dependencyColumn }): LogReader | undefined {
+  open(text): LogReader | undefined {
     if (!sampleJsonRows(text).some((row) => 'v' in row && 'outcome' in row && 'duration_ms' in row)) return undefined;
-    const byOperation = (row: JsonRow): Reading => readCall({ ...row, dependency: row.operation ?? '' });
-    return (sink) => readJsonRows(text, dependencyColumn === 'operation' ? byOperation : readCall, sink);
+    return rowByRow(text, readCall);
   },
 };
 
-function readCall({ v, timestamp, dependency, duration_ms: durationMs, outcome, cooldown_ms }: JsonRow): Reading {
+function readCall(row: Fields): Reading {
+  const { v, timestamp, dependency, operation, duration_ms: durationMs, outcome, status, cooldown_ms } = row;
   if (typeof v === 'number' && v > RECORD_VERSION) {
     return new Unreadable(
       `it has format version ${v}, and this release reads up to ${RECORD_VERSION}; upgrade Switchgear`,
@@ -32,5 +35,16 @@ function readCall({ v, timestamp, dependency, duration_ms: durationMs, outcome, 
     Object.hasOwn(CODE, outcome);
   if (!whole) return new Unreadable('it lacks a valid timestamp, dependency, duration_ms or outcome');
   const cooldownMs = typeof cooldown_ms === 'number' && cooldown_ms > 0 ? cooldown_ms : undefined;
-  return { dependency, startMs, durationMs, outcome: outcome as Outcome, cooldownMs };
+  const action = textOf(operation);
+  return {
+    dependency,
+    timeMs: startMs,
+    durationMs,
+    outcome: outcome as Outcome,
+    status: textOf(status),
+    action,
+    protocol: typeof status === 'number' || HTTP_METHOD.test(action) ? 'http' : undefined,
+    fields: { dependency, operation },
+    cooldownMs,
+  };
 }

@@ -1,0 +1,83 @@
+import type { Outcome } from '../../../core/verdict.ts';
+import { checked } from '../checked-call.ts';
+import { lineByLine, STRAY_LINE, sampleLines } from '../lines.ts';
+import {
+  LogError,
+  type LogFormat,
+  type LogReader,
+  type LogText,
+  NO_UPSTREAM,
+  type Reading,
+  Unreadable,
+} from '../log-format.ts';
+import { verdictOfAnswer } from '../statuses.ts';
+import { timestampReader } from '../timestamps.ts';
+
+const START = String.raw`^(?:haproxy\[\d+\]: )?\S+ \[(\d\d/\w{3}/\d{4}:[\d:.]+)\] ([^\s/]+) ([^\s/]+)/(\S+) `;
+const HTTP = String.raw`(?:-?\d+/){4}(\+?\d+) (-?\d+) \+?\d+ \S+ \S+ (\S\S)\S\S `;
+const TCP = String.raw`(?:-?\d+/){2}(\+?\d+) \+?\d+ (\S\S) `;
+const ENTRY = new RegExp(`${START}(?:${HTTP}|${TCP})`);
+const ENTRY_START = new RegExp(START);
+const UNTIMED = /^Connect from \S+ to \S+ \(\S+\/(?:HTTP|TCP)\)/;
+/** HAProxy's own messages, and its lines about connections that never made a request. */
+const CHATTER =
+  /^(?:\[(?:NOTICE|WARNING|ALERT)\]|(?:Proxy|Server|Backup Server|backend|proxy|Stopping|Pausing|Health check) |\S+ \[[^\]]+\] \S+: )/;
+const TIMINGS = 'add "option httplog" to its defaults or frontend section ("option tcplog" in mode tcp), and reload it';
+
+/** HAProxy's HTTP and TCP logs. Calls group by backend. */
+export const haproxy: LogFormat = {
+  name: 'HAProxy',
+  whenEmpty: 'give a log in which requests went to a backend',
+  open(text): LogReader | undefined {
+    const lines = sampleLines(text);
+    if (!lines.some((line) => ENTRY.test(line))) {
+      if (lines.some((line) => UNTIMED.test(line)))
+        throw new LogError(`${text.path}: this HAProxy log has no durations; ${TIMINGS}`);
+      return undefined;
+    }
+    const readTime = timestampReader();
+    return lineByLine(text, (line) => {
+      const entry = ENTRY.exec(line);
+      if (entry !== null) return readEntry(entry, readTime, text);
+      if (UNTIMED.test(line)) return new Unreadable(`this connection has no duration; ${TIMINGS}`, 'stray');
+      if (ENTRY_START.test(line))
+        return new Unreadable("it doesn't have the timers and state of option httplog or tcplog", 'recurring');
+      return CHATTER.test(line) ? undefined : STRAY_LINE;
+    });
+  },
+};
+
+function readEntry(
+  entry: RegExpExecArray,
+  readTime: (text: string) => number | Unreadable,
+  { warn }: LogText,
+): Reading {
+  const [start, date = '', frontend, backend = '', server, httpTotal, status, httpState, tcpTotal, tcpState] = entry;
+  const total = httpTotal ?? tcpTotal ?? '';
+  const state = httpState ?? tcpState ?? '';
+  // With no server, S and s say that the backend had none to give. Anything else ended in the proxy.
+  if (server === '<NOSRV>' && !/^[Ss]|^[Cc][QC]/.test(state)) return NO_UPSTREAM;
+  const timeMs = readTime(date);
+  if (typeof timeMs !== 'number') return timeMs;
+  if (total.startsWith('+')) warn("with option logasap, HAProxy's durations end at the response's headers");
+  if (status === undefined) warn("HAProxy's TCP lines time whole connections, each of which is taken as one call");
+  const method = /"([A-Z]+) /.exec(entry.input.slice(start.length))?.[1];
+  return checked({
+    dependency: backend,
+    timeMs,
+    durationMs: Number(total),
+    outcome: outcomeOf(state, status),
+    status,
+    action: method,
+    protocol: status === undefined ? 'other' : 'http',
+    fields: { backend, server: `${backend}/${server}`, frontend: frontend?.replace(/~$/, ''), method },
+  });
+}
+
+/** The state's first letter says who ended the session, and its second in which phase: D and L are the body's. */
+function outcomeOf([cause = '', phase = '']: string, status: string | undefined): Outcome {
+  if ('SsD'.includes(cause)) return 'failure';
+  if ('CcKU'.includes(cause) && !'DL'.includes(phase)) return 'cancelled';
+  if (status !== undefined) return verdictOfAnswer(status);
+  return 'PRI'.includes(cause) ? 'failure' : 'success';
+}

@@ -1,0 +1,55 @@
+import { checked } from '../checked-call.ts';
+import { entryByEntry } from '../json-document.ts';
+import { firstText, objectOf, textOf } from '../json-values.ts';
+import { LeftOut, type LogFormat, type LogReader } from '../log-format.ts';
+import { hostOfUrl } from '../names.ts';
+import { numberOf } from '../numbers.ts';
+import { verdictOfAnswer } from '../statuses.ts';
+import { timestampReader } from '../timestamps.ts';
+
+const START = /^\s*\{\s*"log"\s*:\s*\{\s*"(?:version|creator|browser|pages|entries|comment|_\w+)"/;
+const NOT_SENT = new LeftOut('of the entries, which the browser answered or blocked itself, or which are WebSockets');
+
+/** An HTTP Archive, as browsers and proxies export it. */
+export const har: LogFormat = {
+  name: 'HAR',
+  whenEmpty: "record again with the browser's cache disabled",
+  open(text): LogReader | undefined {
+    if (!START.test(text.head) || !/"(?:creator|entries)"/.test(text.head)) return undefined;
+    const readTime = timestampReader();
+    return entryByEntry(text, ['$.log.entries.*'], (entry) => {
+      const request = objectOf(entry.request);
+      const response = objectOf(entry.response);
+      const url = textOf(request.url);
+      const error = firstText(response, ['_error', '_failureText']);
+      if (entry._fromCache || !/^http/i.test(url) || error.includes('BLOCKED_BY_CLIENT')) return NOT_SENT;
+      const timeMs = readTime(textOf(entry.startedDateTime));
+      if (typeof timeMs !== 'number') return timeMs;
+
+      const status = textOf(response.status);
+      const answered = numberOf(status) > 0;
+      const aborted = /ABORTED|cancel/i.test(error);
+      const verdict = verdictOfAnswer(status);
+      const host = hostOfUrl(url) ?? '';
+      return checked({
+        dependency: host,
+        timeMs,
+        // A request that never got going has -1 for its time.
+        durationMs: answered ? numberOf(entry.time) : Math.max(0, numberOf(entry.time) || 0),
+        outcome:
+          aborted && !answered ? 'cancelled' : error !== '' && !aborted && verdict === 'success' ? 'failure' : verdict,
+        status,
+        action: textOf(request.method),
+        protocol: 'http',
+        fields: {
+          host,
+          url,
+          endpoint: url,
+          method: request.method,
+          page: entry.pageref,
+          server: entry.serverIPAddress,
+        },
+      });
+    });
+  },
+};

@@ -1,0 +1,30 @@
+import { entryByEntry, sampleEntries } from '../json-document.ts';
+import { textOf } from '../json-values.ts';
+import type { Fields, LogFormat, LogReader, Reading } from '../log-format.ts';
+import { numberOf } from '../numbers.ts';
+import { attributesOf, callOfSpan, NO_CLIENT_SPANS } from '../spans.ts';
+
+/** The API's answer, one trace, and a list of traces. */
+const PATHS = ['$.data.*.spans.*', '$.spans.*', '$.*.spans.*'];
+
+/** Jaeger's traces, as its API and its UI's download give them. */
+export const jaeger: LogFormat = {
+  name: 'Jaeger JSON',
+  whenEmpty: NO_CLIENT_SPANS,
+  open(text): LogReader | undefined {
+    const isJaeger = text.head.includes('"spanID"') && sampleEntries(text, PATHS).some((span) => 'spanID' in span);
+    return isJaeger ? entryByEntry(text, PATHS, readSpan) : undefined;
+  },
+};
+
+function readSpan({ operationName, startTime, duration, tags }: Fields): Reading {
+  const attributes = attributesOf(tags);
+  if (attributes['span.kind'] !== 'client') return undefined;
+  return callOfSpan({
+    name: operationName,
+    startMs: numberOf(startTime) / 1000,
+    durationMs: numberOf(duration) / 1000,
+    failed: textOf(attributes.error) === 'true',
+    attributes,
+  });
+}

@@ -1,0 +1,89 @@
+import { describe, expect, test } from 'vitest';
+import { lines, names, open, read, T0, usage } from '../../../../test/support/logs.ts';
+
+describe('JMeter CSV', () => {
+  test.each(['1.803', '1,803', '1803.0'])('has whole milliseconds, so %s is 1803', async (elapsed) => {
+    expect(await read(`timeStamp;elapsed;label;success\n${T0};${elapsed};a;true\n`)).toEqual([
+      ['a', 0, 1803, 'success'],
+    ]);
+  });
+
+  test('goes by the HTTP status, groups by host or label, and leaves out transactions', async () => {
+    const content = lines(
+      'timeStamp,elapsed,label,responseCode,responseMessage,success,URL,Latency',
+      `${T0},10,cart,Non HTTP response code: java.net.ConnectException,refused,false,null,0`,
+      `${T0 + 1},11,cart,200,a failed assertion,false,https://me:pw@Shop.test/cart?id=1,1`,
+      `${T0 + 2},12,pay,404,Not Found,false,https://shop.test/pay,1`,
+      `${T0 + 3},33,flow,200,"Number of samples in transaction : 3, number of failing samples : 1",true,null,0`,
+      `${T0 + 4},13,query,null 0,OK,true,null,1`,
+    );
+    expect(await read(content)).toEqual([
+      ['shop.test', 0, 10, 'failure'],
+      ['shop.test', 1, 11, 'success'],
+      ['shop.test', 2, 12, 'ignored'],
+      ['query', 4, 13, 'success'],
+    ]);
+    expect(await names(content, 'label')).toEqual(['cart', 'pay', 'query']);
+  });
+
+  test("counts a sample once, whatever its redirects, and keeps a label that only looks like one's", async () => {
+    const rows = ['home', 'home-0', 'home-1', 'home-1-0', 'step', 'step-1'].map((label) => `${T0},9,${label},true`);
+    expect(await names(lines('timeStamp,elapsed,label,success', ...rows))).toEqual(['home', 'step', 'step-1']);
+  });
+
+  test('has its times taken as ends on request', async () => {
+    const content = lines('timeStamp,elapsed,label,success', `${T0},9,a,true`);
+    expect(await read(content, { timeMarks: 'end' })).toEqual([['a', -9, 9, 'success']]);
+  });
+
+  test.each([
+    [`timeStamp,label,threadName,success,Latency\n${T0},a,t,true,3`, 'jmeter.save.saveservice.time=true'],
+    [`${T0},9,a,200,OK,t,text,true,,5`, 'jmeter.save.saveservice.print_field_names=true'],
+  ])('names the property that %j lacks', async (content, property) => {
+    await expect(open(lines(content))).rejects.toThrow(property);
+  });
+});
+
+describe('JMeter XML', () => {
+  const sample = (tag, ms, attributes, inner = '') =>
+    `<${tag} t="${ms}" ts="${T0 + ms}" ${attributes}>${inner}</${tag}>`;
+  const results = (...samples) =>
+    lines('<?xml version="1.0"?>', '<testResults version="1.2">', ...samples, '</testResults>');
+  const URL = '<method>POST</method><java.net.URL>https://shop.test/a?b=1&amp;c=2</java.net.URL>';
+  const OK = sample('httpSample', 1, 's="false" lb="a" rc="200"', `<responseData>&#x0;&lt;b&gt;</responseData>${URL}`);
+
+  test('counts neither transactions nor the parts of a sample', async () => {
+    const part = sample('httpSample', 9, 's="true" lb="b-0" rc="302"', '<java.net.URL>http://cdn.test/</java.net.URL>');
+    const content = results(
+      sample(
+        'sample',
+        50,
+        's="true" lb="flow" rc="200" rm=""',
+        OK + sample('httpSample', 2, 's="false" lb="b" rc="503"', part + URL),
+      ),
+      sample('sample', 60, 's="true" lb="flow" rc="200" rm="Number of samples in transaction : 2"'),
+      sample('httpSample', 3, 's="false" lb="a" rc="Non HTTP response code: java.net.SocketException"'),
+      sample('sample', 4, 's="true" lb="query" rc="null 0"'),
+    );
+    expect(await read(content)).toEqual([
+      ['shop.test', 1, 1, 'success'],
+      ['shop.test', 2, 2, 'failure'],
+      ['shop.test', 3, 3, 'failure'],
+      ['query', 4, 4, 'success'],
+    ]);
+    expect((await usage(content))[0]).toEqual({ reads: 0, writes: 2, http: 2, other: 0 });
+  });
+
+  test('reads the results of a test that still runs', async () => {
+    expect(await read(results(OK).replace('</testResults>', ''))).toHaveLength(1);
+  });
+
+  test.each([
+    ['a cut sample', results(OK, OK).slice(0, -60), 'log:4: the file looks truncated'],
+    ['no durations', results(OK.replace('t="1"', '')), 'jmeter.save.saveservice.time=true'],
+    ['endless nesting', results('<sample>'.repeat(200)), 'nests over 100 levels'],
+    ['an endless attribute', results(OK, `<sample lb="${'x'.repeat(1e6)}`), "log:4: the XML can't be read here"],
+  ])('refuses %s', async (_, content, message) => {
+    await expect(open(content)).rejects.toThrow(message);
+  });
+});

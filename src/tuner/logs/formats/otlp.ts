@@ -1,0 +1,49 @@
+import { tidyMs } from '../checked-call.ts';
+import { entryByEntry } from '../json-document.ts';
+import { objectOf, textOf } from '../json-values.ts';
+import type { Fields, LogFormat, LogReader, Reading } from '../log-format.ts';
+import { numberOf } from '../numbers.ts';
+import { attributesOf, callOfSpan, NO_CLIENT_SPANS } from '../spans.ts';
+
+const START =
+  /^\s*\{\s*(?:"(?:result|trace)"\s*:\s*\{\s*)?"(?:resourceSpans|batches|resourceMetrics|resourceLogs)"\s*:/;
+/** The exporters' own shape, and those of Jaeger's and Tempo's APIs. */
+const RESOURCES = ['$.resourceSpans.*', '$.*.resourceSpans.*', '$.batches.*'];
+const PATHS = RESOURCES.flatMap((path) => [`${path}.resource`, `${path}.*.*.spans.*`]);
+
+/** OpenTelemetry's traces as OTLP JSON: one document, or one on each line as the Collector's file exporter writes. */
+export const otlp: LogFormat = {
+  name: 'OTLP JSON',
+  whenEmpty: NO_CLIENT_SPANS,
+  open(text): LogReader | undefined {
+    if (!START.test(text.head)) return undefined;
+    let resource: Fields = {};
+    return entryByEntry(text, PATHS, (entry, key) => {
+      if (key !== 'resource') return readSpan(entry, resource);
+      resource = attributesOf(entry.attributes, plainValue);
+      return undefined;
+    });
+  },
+};
+
+/** A value is wrapped in its type, as in `{ "intValue": "200" }`. */
+function plainValue(value: unknown): unknown {
+  return Object.values(objectOf(value))[0];
+}
+
+function readSpan(
+  { kind, name, startTimeUnixNano, endTimeUnixNano, status, attributes }: Fields,
+  resource: Fields,
+): Reading {
+  if (!/^(?:3|SPAN_KIND_CLIENT)$/.test(textOf(kind))) return undefined;
+  // Protobuf writes a time that was never set as 0.
+  const startNs = numberOf(startTimeUnixNano) || Number.NaN;
+  const endNs = numberOf(endTimeUnixNano) || Number.NaN;
+  return callOfSpan({
+    name,
+    startMs: startNs / 1e6,
+    durationMs: tidyMs((endNs - startNs) / 1e6),
+    failed: /^(?:2|STATUS_CODE_ERROR)$/.test(textOf(objectOf(status).code)),
+    attributes: { ...resource, ...attributesOf(attributes, plainValue) },
+  });
+}

@@ -1,0 +1,40 @@
+import { entryByEntry, sampleEntries } from '../json-document.ts';
+import { objectOf } from '../json-values.ts';
+import { type Fields, LogError, type LogFormat, type LogReader, type Reading } from '../log-format.ts';
+import { numberOf } from '../numbers.ts';
+import { callOfSpan, NO_CLIENT_SPANS } from '../spans.ts';
+
+const isSpan = (entry: Fields): boolean =>
+  'traceId' in entry && 'id' in entry && ['kind', 'localEndpoint', 'binaryAnnotations'].some((key) => key in entry);
+
+/** Zipkin's v2 JSON: a list of spans, or a list of traces that are such lists. */
+export const zipkin: LogFormat = {
+  name: 'Zipkin JSON',
+  whenEmpty: NO_CLIENT_SPANS,
+  open(text): LogReader | undefined {
+    if (!/^\s*\[/.test(text.head) || !text.head.includes('"traceId"')) return undefined;
+    const paths = [/^\s*\[\s*\[/.test(text.head) ? '$.*.*' : '$.*'];
+    const spans = sampleEntries(text, paths).filter(isSpan);
+    if (spans.some((span) => 'binaryAnnotations' in span)) {
+      throw new LogError(`${text.path}: these are Zipkin's v1 spans; export them from /api/v2/traces`);
+    }
+    return spans.length > 0 ? entryByEntry(text, paths, readSpan) : undefined;
+  },
+};
+
+function readSpan({ kind, name, timestamp, duration, localEndpoint, remoteEndpoint, tags }: Fields): Reading {
+  if (kind !== 'CLIENT') return undefined;
+  const attributes = {
+    'service.name': objectOf(localEndpoint).serviceName,
+    'peer.service': objectOf(remoteEndpoint).serviceName,
+    ...objectOf(tags),
+  };
+  return callOfSpan({
+    name,
+    startMs: numberOf(timestamp) / 1000,
+    durationMs: numberOf(duration) / 1000,
+    // The tag's value is the message, which may be empty.
+    failed: 'error' in attributes,
+    attributes,
+  });
+}

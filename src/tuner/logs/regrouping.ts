@@ -1,0 +1,47 @@
+import { quote } from '../../config/fields.ts';
+import { chooseFrom } from './columns.ts';
+import { textOf } from './json-values.ts';
+import { type Fields, LogError } from './log-format.ts';
+import { namerOf } from './names.ts';
+
+/** A field that this many calls lack is taken to be in none. */
+const PATIENCE = 100_000;
+const MAX_NAMES = 100;
+
+/** Names one file's calls by the field that `--dependency-column` gives. Spans and tags differ from call to call. */
+export class Regrouping {
+  private readonly wanted: string;
+  private readonly path: string;
+  private readonly name: (value: string) => string;
+  private readonly seen = new Set<string>();
+  private key: string | undefined;
+  private misses = 0;
+
+  constructor(wanted: string, path: string) {
+    this.wanted = wanted;
+    this.path = path;
+    this.name = namerOf(wanted, path);
+  }
+
+  /** The call's dependency; empty if it lacks the field. */
+  nameOf(fields: Fields): string {
+    this.key ??= this.find(Object.keys(fields));
+    return this.key === undefined ? '' : this.name(textOf(fields[this.key]));
+  }
+
+  /** Throws if there were calls, and none had the field. */
+  check(): void {
+    if (this.key !== undefined || this.misses === 0) return;
+    const choices = chooseFrom('--dependency-column', [...this.seen].sort());
+    throw new LogError(`${this.path}: there is no field ${quote(this.wanted)}; ${choices}`);
+  }
+
+  private find(keys: readonly string[]): string | undefined {
+    const wanted = this.wanted.trim().replace(/^\$/, '').toLowerCase();
+    const key = keys.find((each) => each.toLowerCase() === wanted);
+    if (key !== undefined) return key;
+    for (const each of keys) if (this.seen.size < MAX_NAMES) this.seen.add(each);
+    if (++this.misses === PATIENCE) this.check();
+    return undefined;
+  }
+}
