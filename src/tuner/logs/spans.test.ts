@@ -37,7 +37,12 @@ const zipkin = (spans) =>
     duration: 12_500,
     tags: { ...Object.fromEntries(pairs(attributes, String).map(Object.values)), ...(failed && { error: '' }) },
   }));
-const HTTP = { 'server.address': 'stock.test', 'server.port': 443, 'http.request.method': 'GET' };
+const HTTP = {
+  'server.address': 'stock.test',
+  'server.port': 443,
+  'http.request.method': 'GET',
+  'http.response.status_code': 200,
+};
 
 describe.each([
   ['OTLP', (spans) => JSON.stringify(otlp(spans), null, 2)],
@@ -58,6 +63,8 @@ describe.each([
       [{ 'http.status_code': 503 }, false, 'failure'],
       [{ 'http.response.status_code': 200 }, true, 'failure'],
       [{}, true, 'failure'],
+      [{ 'http.request.method': 'GET' }, false, 'cancelled'],
+      [{ 'http.method': 'GET' }, false, 'success'],
       [{ 'error.type': 'ECONNRESET' }, false, 'failure'],
       [{ 'error.type': 'AbortError' }, true, 'cancelled'],
       [{ 'rpc.grpc.status_code': 5 }, true, 'ignored'],

@@ -69,8 +69,11 @@ function outcomeOf({ failed, attributes }: ClientSpan, status: string, grpcStatu
   if (verdict !== undefined && verdict !== 'success') return verdict;
   const errorType = textOf(attributes['error.type']);
   if (/^(?:AbortError|ABORT_ERR|UND_ERR_ABORTED)$/.test(errorType)) return verdict ?? 'cancelled';
-  const marked = failed || errorType !== '' || attributes['otel.status_code'] === 'ERROR';
-  return marked || status === '0' || !/^(?:|0|OK)$/.test(grpcStatus) ? 'failure' : 'success';
+  const mark = textOf(attributes['otel.status_code']);
+  if (failed || errorType !== '' || mark === 'ERROR' || status === '0' || !/^(?:|0|OK)$/.test(grpcStatus))
+    return 'failure';
+  // Under the present conventions a request that its caller aborted has neither a status nor an error.
+  return 'http.request.method' in attributes && status + grpcStatus + mark === '' ? 'cancelled' : 'success';
 }
 
 /** `service.name` is the caller's own, so it never names the dependency. */

@@ -39,11 +39,13 @@ function readSpan(
   // Protobuf writes a time that was never set as 0.
   const startNs = numberOf(startTimeUnixNano) || Number.NaN;
   const endNs = numberOf(endTimeUnixNano) || Number.NaN;
+  const code = textOf(objectOf(status).code);
+  const ok = /^(?:1|STATUS_CODE_OK)$/.test(code) && { 'otel.status_code': 'OK' };
   return callOfSpan({
     name,
     startMs: startNs / 1e6,
     durationMs: tidyMs((endNs - startNs) / 1e6),
-    failed: /^(?:2|STATUS_CODE_ERROR)$/.test(textOf(objectOf(status).code)),
-    attributes: { ...resource, ...attributesOf(attributes, plainValue) },
+    failed: /^(?:2|STATUS_CODE_ERROR)$/.test(code),
+    attributes: { ...resource, ...ok, ...attributesOf(attributes, plainValue) },
   });
 }
