@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { at, CODE, type Trace, TraceBuilder, type Usage } from '../trace.ts';
 import { accessOf } from './access.ts';
 import { LogError, type LoggedCall } from './log-format.ts';
@@ -29,8 +30,8 @@ export class CallSorter {
   private readonly groups = new Map<string, Group>();
 
   /**
-   * Unless `exact`, a name loses what must not be shared, and names that differ only in letter case, Unicode form or a
-   * closing full stop are one dependency.
+   * Unless `exact`, a name loses what must not be shared, and names that differ only in letter case, Unicode form,
+   * colour, padding with NULs or a closing full stop are one dependency.
    */
   add(name: string, exact: boolean, call: LoggedCall, path: string): void {
     const spelling = this.spellings.get(name) ?? this.spellingOf(exact ? name : shareable(name), exact, path);
@@ -75,7 +76,12 @@ export class CallSorter {
       throw new LogError(`${path}: a name is over ${MAX_NAME_LENGTH} characters; ${REGROUP}`);
     if (this.spellings.size === MAX_DEPENDENCIES)
       throw new LogError(`${path}: over ${MAX_DEPENDENCIES} dependencies; ${REGROUP}`);
-    const key = exact ? name : name.normalize('NFKC').toLowerCase().replace(/\.$/, '');
+    const key = exact
+      ? name
+      : stripVTControlCharacters(name)
+          .normalize('NFKC')
+          .toLowerCase()
+          .replace(/\.$|\0/g, '');
     const group = this.groups.get(key) ?? {
       starts: new TraceBuilder(),
       ends: new TraceBuilder(),

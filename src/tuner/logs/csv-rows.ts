@@ -143,5 +143,5 @@ function lineBreaksIn(row: readonly string[]): number {
 function isFiller(row: readonly string[], headings: readonly string[]): boolean {
   const cells = row.map((text) => text.trim());
   const isHeadings = headings.every((heading, column) => heading.toLowerCase() === cells[column]?.toLowerCase());
-  return isHeadings || cells.every((text) => text === '' || text === '\x1a') || cells[0]?.startsWith('#') === true;
+  return isHeadings || cells.every((text) => text === '' || text === '\x1a') || /^(?:#|```)/.test(cells[0] ?? '');
 }

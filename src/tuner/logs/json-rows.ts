@@ -10,7 +10,7 @@ const NOT_JSON = new Unreadable(NO_OBJECT, 'stray');
 function parse(line: string): Fields | undefined {
   if (!line.startsWith('{')) return undefined;
   try {
-    const value: unknown = JSON.parse(line);
+    const value: unknown = JSON.parse(line.endsWith(',') ? line.slice(0, -1) : line);
     return isObject(value) ? value : undefined;
   } catch {
     return undefined;

@@ -5,7 +5,7 @@ import { LogError, type LogReader, type LogText, MAX_ROW_LENGTH, type Readings, 
 export type LineReader = (line: string, whole: string) => Readings;
 
 const MAX_SAMPLES = 2000;
-const BLANK_OR_COMMENT = /^(?:$|#|\/\/)/;
+const BLANK_OR_COMMENT = /^(?:$|#|\/\/|```)/;
 
 /** A line of something else among a log's own. */
 export const STRAY_LINE: Unreadable = new Unreadable('it is not a line of this log', 'stray');
@@ -36,7 +36,7 @@ export function lineByLine(text: LogText, read: LineReader): LogReader {
       if (BLANK_OR_COMMENT.test(line)) return;
       const reading = read(line, whole);
       // A JSON object that was cut can't be read, but a line of text may have lost the end of its last value.
-      sink(reading, number, isLast && (reading instanceof Unreadable || !line.endsWith('}')));
+      sink(reading, number, isLast && (reading instanceof Unreadable || !/\},?$/.test(line)));
     };
 
     let rest = '';
