@@ -7,7 +7,15 @@ import { LogError } from './log-format.ts';
 
 const AUTHORITY = /^(?:jdbc:)?[a-z][a-z\d+.-]{0,30}:\/\/([^/?#\s]*)/i;
 const URL_FIELD = /(?:url|uri|urlfull|urloriginal)$/;
-const CLIENT_FIELD = /client|remote|forwarded|realip|connectingip|downstream|^(?:src|source|user|c)?(?:ip|addr)/;
+const PRIVATE_FIELDS: readonly { what: string; field: RegExp; holds(value: string): boolean }[] = [
+  {
+    what: "clients' addresses",
+    field: /client|remote|forwarded|realip|connectingip|downstream|^(?:src|source|user|c)?(?:ip|addr)/,
+    holds: isAddress,
+  },
+  { what: 'queries', field: /query|args$/, holds: (value) => value.includes('=') },
+  { what: 'credentials', field: /authorization|cookie|password|secret|apikey|token$/, holds: (value) => value !== '' },
+];
 const PATH = /^(?:\S+ )?\/|:\/\//;
 /** A path's segment that is a number, a hash, a UUID or another long run with digits, or a mail address. */
 const ID = /^\d+$|^(?=.*\d)[\da-f-]{8,}$|^(?=(?:\D*\d){4})[\w.=%-]{16,}$|.(?:@|%40)/i;
@@ -42,11 +50,11 @@ export function isAddress(text: string): boolean {
 export function namerOf(field: string, where: string): (value: string) => string {
   const { name } = parseHeading(field);
   if (URL_FIELD.test(name)) return wholeOrHost;
-  if (!CLIENT_FIELD.test(name)) return (value) => value;
+  const kind = PRIVATE_FIELDS.find(({ field }) => field.test(name));
   return (value) => {
-    if (!isAddress(value)) return value;
+    if (!kind?.holds(value)) return value;
     throw new LogError(
-      `${where}: ${quote(field)} holds clients' addresses, not dependencies; give --dependency-column another field`,
+      `${where}: ${quote(field)} holds ${kind.what}, not dependencies; give --dependency-column another field`,
     );
   };
 }

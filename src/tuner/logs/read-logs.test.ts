@@ -269,11 +269,13 @@ describe('a table without flags', () => {
     expect((await open(withCell(0, texts[0], texts[1], '2025-03-14T13:05:75.000Z'))).skipped).toBe(1);
   });
 
-  test('refuses to group by the addresses of clients', async () => {
-    const content = table('t,client_ip,duration_ms,status', `${T0},192.0.2.1,1,200`);
-    await expect(open(content, { dependencyColumn: 'client_ip' })).rejects.toThrow(
-      "'client_ip' holds clients' addresses",
-    );
+  test.each([
+    ['client_ip', '192.0.2.1', "clients' addresses"],
+    ['url.query', 'key=1', 'queries'],
+    ['http_authorization', 'Bearer abc', 'credentials'],
+  ])('refuses to group by %s', async (dependencyColumn, value, what) => {
+    const content = table(`t,${dependencyColumn},duration_ms,status`, `${T0},${value},1,200`);
+    await expect(open(content, { dependencyColumn })).rejects.toThrow(`'${dependencyColumn}' holds ${what}`);
   });
 
   test('makes one dependency of an endpoint with thousands of URLs', async () => {
