@@ -67,7 +67,8 @@ export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => 
   let quoted = false;
   let narrowest = width;
   /** The latest row is held back, because only the end of the file shows whether it was finished. */
-  let held: { row: string[]; line: number } | undefined;
+  let held: string[] | undefined;
+  let heldLine = 0;
   let endsInNewline = true;
 
   async function* rowsText(): AsyncGenerator<string> {
@@ -110,8 +111,9 @@ export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => 
       const breaks = quoted ? lineBreaksIn(row) : 0;
       // A stray quote makes one cell of all the rows up to the next one.
       if (breaks > 0 && misquoted.has(index)) throw unclosed();
-      if (held !== undefined) sink(reading(held.row, false), held.line, false);
-      held = { row, line };
+      if (held !== undefined) sink(reading(held, false), heldLine, false);
+      held = row;
+      heldLine = line;
       line += 1 + breaks;
     }
     if (fed - meta.cursor > MAX_ROW_LENGTH) throw tooLong();
@@ -130,7 +132,7 @@ export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => 
     } as const;
     Papa.parse<string[]>(source, options);
   })
-    .then(() => held && sink(reading(held.row, !endsInNewline), held.line, !endsInNewline))
+    .then(() => held && sink(reading(held, !endsInNewline), heldLine, !endsInNewline))
     .finally(() => source.destroy());
 }
 

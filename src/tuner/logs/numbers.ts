@@ -19,7 +19,30 @@ export function numberOf(value: unknown): number {
   return typeof value === 'string' && PLAIN.test(value) ? Number(value) : Number.NaN;
 }
 
+/** Digits that a double holds exactly, so that one division gives what `Number` would. */
+const MAX_EXACT_LENGTH = 15;
+const ZERO = 48;
+const POINT = 46;
+
+/** Reads a part of a text that is digits with at most one point; `NaN` otherwise. It is far faster than `Number`. */
+export function shortDecimal(text: string, from: number, to: number): number {
+  if (to <= from || to - from > MAX_EXACT_LENGTH) return Number.NaN;
+  let digits = 0;
+  let scale = 0;
+  for (let index = from; index < to; index++) {
+    const code = text.charCodeAt(index);
+    if (code >= ZERO && code <= ZERO + 9) {
+      digits = digits * 10 + code - ZERO;
+      scale *= 10;
+    } else if (code === POINT && scale === 0 && index < to - 1) scale = 1;
+    else return Number.NaN;
+  }
+  return digits / (scale || 1);
+}
+
 function readWith(mark: Mark, text: string): number {
+  const short = mark === 'point' ? shortDecimal(text, 0, text.length) : Number.NaN;
+  if (!Number.isNaN(short)) return short;
   if (text.length > MAX_NUMBER_LENGTH) return Number.NaN;
   if (mark === 'point' && PLAIN.test(text)) return Number(text);
   const { grouped, marks } = SPELLINGS[mark];

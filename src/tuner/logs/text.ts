@@ -77,7 +77,8 @@ async function* chunksOf(path: string, opening: Opening): AsyncGenerator<string,
 
     let afterReturn = false;
     for await (const chunk of decoded as AsyncIterable<string>) {
-      yield (afterReturn && chunk.startsWith('\n') ? chunk.slice(1) : chunk).replace(/\r\n?/g, '\n');
+      const text: string = afterReturn && chunk.startsWith('\n') ? chunk.slice(1) : chunk;
+      yield text.includes('\r') ? text.replace(/\r\n?/g, '\n') : text;
       afterReturn = chunk.endsWith('\r');
     }
   } catch (error) {

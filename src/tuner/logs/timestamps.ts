@@ -1,7 +1,7 @@
 import { DateTime } from 'luxon';
 import { quote } from '../../config/fields.ts';
 import { type LogOptions, UNIT_MS, type Unit, Unreadable } from './log-format.ts';
-import { numberReader } from './numbers.ts';
+import { numberReader, shortDecimal } from './numbers.ts';
 
 /** Epoch times are taken to lie between 1990 and 2100. No number is in that range in two units. */
 const EARLIEST_MS = Date.UTC(1990, 0);
@@ -52,38 +52,22 @@ export function timestampReader(
 
 /** How long `2025-03-14T09:00:` is. */
 const ISO_MINUTE_LENGTH = 17;
-const ISO_MINUTE = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:$/;
-const ZERO = 48;
-const POINT = 46;
+const ISO_PARTS = /^(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:)\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d|)$/;
 
-/** Reads only the seconds of an ISO time in the same minute and zone as the last, which halves the cost of a plain log. */
+/** Reads only the seconds of an ISO time in the same minute and zone as the last, as most times in a long log are. */
 function withinMinute(read: (text: string) => number | Unreadable): (text: string) => number | Unreadable {
-  let minute = '';
+  let minute: string | undefined;
   let zone = '';
   let minuteMs = 0;
   return (text) => {
-    let index = ISO_MINUTE_LENGTH;
-    let digits = 0;
-    let scale = 0;
-    for (; index < text.length; index++) {
-      const code = text.charCodeAt(index);
-      if (code === POINT && index === ISO_MINUTE_LENGTH + 2) scale = 1;
-      else if (code < ZERO || code > ZERO + 9) break;
-      else {
-        digits = digits * 10 + code - ZERO;
-        scale *= 10;
-      }
+    if (text.slice(0, ISO_MINUTE_LENGTH) === minute && text.endsWith(zone)) {
+      const seconds = shortDecimal(text, ISO_MINUTE_LENGTH, text.length - zone.length);
+      if (seconds < 60) return minuteMs + seconds * 1000;
     }
-    const ms = (digits * 1000) / (scale || 1);
-    if (!((scale > 1 || index === ISO_MINUTE_LENGTH + 2) && ms < 60_000)) return read(text);
-    const textMinute = text.slice(0, ISO_MINUTE_LENGTH);
-    const textZone = text.slice(index);
-    if (textMinute !== minute || textZone !== zone) {
-      const startMs = ISO_MINUTE.test(textMinute) && !/^[.,]/.test(textZone) && read(`${textMinute}00${textZone}`);
-      if (typeof startMs !== 'number') return read(text);
-      [minute, zone, minuteMs] = [textMinute, textZone, startMs];
-    }
-    return minuteMs + ms;
+    const [, newMinute, newZone = ''] = ISO_PARTS.exec(text) ?? [];
+    const startMs = newMinute !== undefined && read(`${newMinute}00${newZone}`);
+    if (typeof startMs === 'number') [minute, zone, minuteMs] = [newMinute, newZone, startMs];
+    return read(text);
   };
 }
 
