@@ -1,7 +1,8 @@
 import { loadConfig } from '../config/load.ts';
 import type { DependencyFindings } from '../report/findings.ts';
+import { SWITCHGEAR } from '../tuner/engine.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
-import { compare, defaultsUnder, replayOn } from '../tuner/recommend.ts';
+import { compare, replayOn } from '../tuner/recommend.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
 import type { Terminal } from './terminal.ts';
 
@@ -29,7 +30,7 @@ export async function replayCommand(
     const current = config.dependencies[name];
     if (current === undefined) return { name, trace, profile };
     const { timeout, breaker, bulkhead } = current;
-    const replay = compare({ current, defaults: defaultsUnder(timeout) }, replayOn(trace));
+    const replay = compare({ current, defaults: SWITCHGEAR.defaults(timeout) }, replayOn(trace));
     return { name, trace, profile, settings: { timeout, breaker, bulkhead }, replay };
   });
   print(findingsOf(dependencies, logs, flags), flags, terminal);

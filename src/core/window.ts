@@ -12,7 +12,7 @@ export interface Window {
 
 /** Makes an empty window of the kind that the settings name. */
 export function emptyWindow(settings: WindowSettings): Window {
-  return 'calls' in settings ? new CountWindow(settings.calls) : new TimeWindow(settings.time);
+  return 'calls' in settings ? new CountWindow(settings.calls) : new TimeWindow(settings.time, BUCKETS);
 }
 
 const FAILED = 1;
@@ -44,18 +44,20 @@ class CountWindow implements Window {
 /** Outcomes leave a time window in this many steps, so each lives for between 59/60 of the window and all of it. */
 const BUCKETS = 60;
 
-class TimeWindow implements Window {
+/** The outcomes of a span of time, which leave it a bucket at a time. */
+export class TimeWindow implements Window {
   calls = 0;
   failures = 0;
   slow = 0;
   /** Calls, failures and slow calls of each bucket, side by side. */
-  private readonly counts = new Uint32Array(BUCKETS * 3);
+  private readonly counts: Uint32Array;
   private readonly bucketMs: number;
   private newest = Number.NEGATIVE_INFINITY;
   private at = 0;
 
-  constructor(spanMs: number) {
-    this.bucketMs = spanMs / BUCKETS;
+  constructor(spanMs: number, buckets: number) {
+    this.counts = new Uint32Array(buckets * 3);
+    this.bucketMs = spanMs / buckets;
   }
 
   add(failed: boolean, slow: boolean, nowMs: number): void {
@@ -68,7 +70,7 @@ class TimeWindow implements Window {
   expire(nowMs: number): void {
     const bucket = Math.floor(nowMs / this.bucketMs);
     if (bucket <= this.newest) return;
-    for (let steps = Math.min(bucket - this.newest, BUCKETS); steps > 0 && this.calls > 0; steps--) {
+    for (let steps = bucket - this.newest; steps > 0 && this.calls > 0; steps--) {
       this.at = (this.at + 3) % this.counts.length;
       this.calls -= this.drain(this.at);
       this.failures -= this.drain(this.at + 1);

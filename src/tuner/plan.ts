@@ -1,9 +1,10 @@
 import { DEFAULTS } from '../config/defaults.ts';
 import { resolveSettings } from '../config/resolve.ts';
-import type { Settings } from '../core/settings.ts';
 import { type Derived, deriveSlowAfter, deriveTimeouts, type Reason } from './derive.ts';
+import { type Engine, SWITCHGEAR } from './engine.ts';
 import type { Profile } from './profile.ts';
 import { boundedCooldownMs, deriveRecovery, type Recovery, USUAL_MARGIN } from './recovery.ts';
+import type { Replayable } from './replay.ts';
 
 /** What the user knows or wants that a log can't show. */
 export interface StatedFacts {
@@ -16,12 +17,14 @@ export interface StatedFacts {
   /** Lets the cooldown start below the recovery time, and back off. */
   readonly probeEarly?: boolean | undefined;
   /** Today's settings, to score beside the recommendation. */
-  readonly current?: Settings | undefined;
+  readonly current?: Replayable | undefined;
+  /** The library to tune for, if not Switchgear's own. */
+  readonly engine?: Engine | undefined;
 }
 
 /** What follows from a profile with no search: the timeouts and the bulkhead, around a cautious breaker. */
 export interface Plan {
-  readonly start: Settings;
+  readonly start: Replayable;
   readonly recovery: Recovery;
   readonly reasons: Readonly<Record<'connect' | 'read' | 'total' | 'slots' | 'jitter', Reason>>;
   readonly slowAfter: Reason | undefined;
@@ -36,7 +39,7 @@ const SLIGHT_JITTER = 0.03;
 export function planFor(
   profile: Profile,
   sizes: { read: Derived<number>; slots: Derived<number>; cooldownInForceMs?: number | undefined },
-  { callerTimeoutMs, recoveryMs, instances = 1 }: StatedFacts,
+  { callerTimeoutMs, recoveryMs, instances = 1, engine = SWITCHGEAR }: StatedFacts,
 ): Plan {
   const { slots } = sizes;
   const { connect, read, total } = deriveTimeouts(sizes.read, callerTimeoutMs);
@@ -60,5 +63,5 @@ export function planFor(
     },
     bulkhead: { max: slots.value },
   });
-  return { start, recovery, reasons: { connect, read, total, slots, jitter }, slowAfter };
+  return { start: engine.adapt(start, profile), recovery, reasons: { connect, read, total, slots, jitter }, slowAfter };
 }

@@ -51,7 +51,7 @@ export function reasonsFor(
     ...(slow &&
       plan.slowAfter && {
         'breaker.slow.after': plan.slowAfter,
-        'breaker.slow.rate': { basis: 'assumed', text: 'the default: only a general slowdown opens it' },
+        'breaker.slow.rate': { basis: 'assumed', text: 'only a general slowdown opens it' },
       }),
     'breaker.cooldown.initial': initial,
     'breaker.cooldown.factor': factor,

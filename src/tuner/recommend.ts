@@ -1,10 +1,9 @@
-import { resolveSettings } from '../config/resolve.ts';
-import type { Settings } from '../core/settings.ts';
 import { deriveRead, deriveSlots, MIN_HEALTHY_CALLS } from './derive.ts';
+import { SWITCHGEAR } from './engine.ts';
 import { withKnownOutcomes } from './known-outcomes.ts';
 import { type Plan, planFor, type StatedFacts } from './plan.ts';
 import type { Profile } from './profile.ts';
-import type { ReplayResult } from './replay.ts';
+import type { Replayable, ReplayResult } from './replay.ts';
 import { replayScenario } from './scenario.ts';
 import { searchBreaker } from './search.ts';
 import type { Trace } from './trace.ts';
@@ -29,27 +28,22 @@ export interface Comparison extends Compared<ReplayResult> {
 /** The recommended settings and those to hold them against. */
 export interface Recommendation {
   readonly plan: Plan;
-  readonly candidates: Compared<Settings> & { readonly recommended: Settings };
+  readonly candidates: Compared<Replayable> & { readonly recommended: Replayable };
   /** Missing where there were too few calls to search. */
   readonly search?: { readonly tried: number; readonly traffic: Traffic };
 }
 
-/** The default breaker and bulkhead. There is no default timeout, so they run under the given ones. */
-export function defaultsUnder(timeout: Settings['timeout']): Settings {
-  return resolveSettings('defaults', { timeout });
-}
-
 /** Runs each candidate, and no guard, through one replay. */
-export function compare<Candidates extends Compared<Settings>>(
+export function compare<Candidates extends Compared<Replayable>>(
   candidates: Candidates,
-  run: (settings: Settings | undefined) => ReplayResult,
+  run: (settings: Replayable | undefined) => ReplayResult,
 ): Comparison & { [Name in keyof Candidates]: ReplayResult } {
   const results = Object.entries(candidates).map(([name, settings]) => [name, run(settings)]);
   return { ...Object.fromEntries(results), noBreaker: run(undefined) };
 }
 
 /** The replay of a whole trace, for `compare`. */
-export function replayOn(trace: Trace): (settings: Settings | undefined) => ReplayResult {
+export function replayOn(trace: Trace): (settings: Replayable | undefined) => ReplayResult {
   const whole = { trace: withKnownOutcomes(trace), stride: 1, weight: 1 };
   return (settings) => replayScenario(whole, settings);
 }
@@ -63,12 +57,21 @@ export function planFromLog(trace: Trace, profile: Profile, stated: StatedFacts)
 /** Searches for the breaker that completes a plan. */
 export function recommend(trace: Trace, profile: Profile, plan: Plan, stated: StatedFacts): Recommendation {
   const { start, recovery } = plan;
-  const { current, probeEarly, goodCallWeight = 1 } = stated;
-  const rivals = { ...(current && { current }), defaults: defaultsUnder(start.timeout) };
+  const { current, probeEarly, goodCallWeight = 1, engine = SWITCHGEAR } = stated;
+  const rivals = { ...(current && { current }), defaults: engine.defaults(start.timeout) };
   if (profile.healthy.calls < MIN_HEALTHY_CALLS) return { plan, candidates: { recommended: start, ...rivals } };
 
   const traffic = new Traffic(withKnownOutcomes(trace), profile);
-  const found = searchBreaker({ trace, profile, traffic, recovery, start, current: current?.breaker, goodCallWeight });
+  const found = searchBreaker({
+    trace,
+    profile,
+    traffic,
+    recovery,
+    start,
+    engine,
+    current: current?.breaker,
+    goodCallWeight,
+  });
   const patient = { ...start, breaker: found.patient };
   const early = { ...start, breaker: found.early };
   const own = probeEarly

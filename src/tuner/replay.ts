@@ -1,5 +1,5 @@
-import { type BreakerState, REFUSED } from '../core/breaker.ts';
-import { Gate, type Ticket } from '../core/gate.ts';
+import { type BreakerHost, type BreakerState, REFUSED } from '../core/breaker.ts';
+import { type Admission, Gate, type Ticket } from '../core/gate.ts';
 import { Schedule, type Scheduled, UNSCHEDULED } from '../core/schedule.ts';
 import type { Settings } from '../core/settings.ts';
 import type { Verdict } from '../core/verdict.ts';
@@ -28,11 +28,34 @@ export interface ReplayOptions {
   chance?: () => number;
 }
 
-interface Flight extends Scheduled, Ticket {
-  index: number;
+/** A call as a replay's gate knows it. */
+export interface ReplayedCall extends Ticket {
+  startMs: number;
+  /** Its outcome in the log, as a value of `CODE`. */
+  code: number;
   /** `NaN` while it waits for a slot. */
   ranAtMs: number;
+  /** Whether a timeout ends it. */
   cut: boolean;
+}
+
+/** The decisions that a replay asks for. The library's own `Gate` is one, and says what each means. */
+export interface ReplayGate<Call> {
+  readonly breaker: { retryAfterMs(nowMs: number): number };
+  enter(call: Call, nowMs: number): Admission;
+  withdraw(call: Call, nowMs: number): void;
+  record(call: Call, verdict: Verdict, durationMs: number, nowMs: number): void;
+  leave(): Call | undefined;
+  readmit(call: Call, nowMs: number): boolean;
+}
+
+/** Settings, with the model of another library if that is what runs them. */
+export interface Replayable extends Settings {
+  readonly gate?: <Call extends ReplayedCall>(settings: Settings, host: BreakerHost, nowMs: number) => ReplayGate<Call>;
+}
+
+interface Flight extends Scheduled, ReplayedCall {
+  index: number;
 }
 
 const VERDICTS: readonly Verdict[] = ['success', 'failure', 'ignored', 'ignored'];
@@ -52,10 +75,10 @@ export function replayUnguarded(trace: Trace): ReplayResult {
 }
 
 /**
- * Sends a trace through the library's own gate. A log has only whole durations, so each counts as the wait for an
+ * Sends a trace through the library's own gate, or the settings' model. A log has only whole durations, so each counts as the wait for an
  * answer, which the read timeout cuts as well as the total. A call that is cut frees its slot at once.
  */
-export function replay(logged: Trace, settings: Settings, options: ReplayOptions = {}): ReplayResult {
+export function replay(logged: Trace, settings: Replayable, options: ReplayOptions = {}): ReplayResult {
   const { decided, chance, transitioned } = options;
   const { length, startMs, durationMs, outcome } = withKnownOutcomes(logged);
   const { total, read = total } = settings.timeout;
@@ -65,24 +88,25 @@ export function replay(logged: Trace, settings: Settings, options: ReplayOptions
   const spare: Flight[] = [];
   // A field, because a variable that closures share would box every time that is put in it.
   const clock = { nowMs: Number.NaN };
-  const gate = new Gate<Flight>(settings, {
+  const host: BreakerHost = {
     chance: chance ?? (() => (0.5 + result.trips * GOLDEN_RATIO) % 1),
     transitioned: ({ to }) => {
       if (to === 'open') result.trips++;
       transitioned?.(to, clock.nowMs);
     },
-  });
+  };
+  const gate: ReplayGate<Flight> = settings.gate?.(settings, host, startMs[0] ?? 0) ?? new Gate(settings, host);
 
   const decide = (flight: Flight, decision: Decision): void => {
-    if (decision !== 'answered' && isGood(outcome[flight.index])) result.goodCallsLost++;
+    if (decision !== 'answered' && isGood(flight.code)) result.goodCallsLost++;
     decided?.(flight.index, decision);
     spare.push(flight);
   };
 
   const run = (flight: Flight, nowMs: number): void => {
-    const limitMs = Math.min(read, total - (nowMs - (startMs[flight.index] as number)));
+    const limitMs = Math.min(read, total - (nowMs - flight.startMs));
     const neededMs = durationMs[flight.index] as number;
-    if (outcome[flight.index] === CODE.failure) result.doomedCallsSent++;
+    if (flight.code === CODE.failure) result.doomedCallsSent++;
     flight.ranAtMs = nowMs;
     flight.cut = neededMs > limitMs;
     flights.set(flight, nowMs + (flight.cut ? limitMs : neededMs));
@@ -92,11 +116,11 @@ export function replay(logged: Trace, settings: Settings, options: ReplayOptions
     const nowMs = flight.dueAtMs;
     clock.nowMs = nowMs;
     if (Number.isNaN(flight.ranAtMs)) {
-      gate.withdraw(flight);
+      gate.withdraw(flight, nowMs);
       decide(flight, maxWaitMs < total ? 'bulkhead-full' : 'timed-out');
       return;
     }
-    const verdict = flight.cut ? 'failure' : (VERDICTS[outcome[flight.index] as number] as Verdict);
+    const verdict = flight.cut ? 'failure' : (VERDICTS[flight.code] as Verdict);
     gate.record(flight, verdict, flight.cut ? nowMs - flight.ranAtMs : (durationMs[flight.index] as number), nowMs);
     decide(flight, flight.cut ? 'timed-out' : 'answered');
 
@@ -118,6 +142,8 @@ export function replay(logged: Trace, settings: Settings, options: ReplayOptions
     clock.nowMs = nowMs;
     const flight = spare.pop() ?? newFlight();
     flight.index = index;
+    flight.startMs = nowMs;
+    flight.code = outcome[index] as number;
     const admission = gate.enter(flight, nowMs);
     if (admission === 'run') run(flight, nowMs);
     else if (admission !== 'wait') decide(flight, admission === 'open' ? 'circuit-open' : 'bulkhead-full');
@@ -144,6 +170,8 @@ function newFlight(): Flight {
     sequence: 0,
     permit: REFUSED,
     index: 0,
+    startMs: Number.NaN,
+    code: 0,
     ranAtMs: Number.NaN,
     cut: false,
   };

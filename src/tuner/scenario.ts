@@ -1,5 +1,4 @@
-import type { Settings } from '../core/settings.ts';
-import { type ReplayResult, replay, replayUnguarded } from './replay.ts';
+import { type Replayable, type ReplayResult, replay, replayUnguarded } from './replay.ts';
 import type { Trace } from './trace.ts';
 
 /** Traffic to try settings on. */
@@ -17,7 +16,7 @@ export const SEARCH_RATE = 25;
 const FEWEST = 10;
 
 /** What some settings, or no guard at all, would have done in a scenario, at its full rate and weight. */
-export function replayScenario({ trace, stride, weight }: Scenario, settings: Settings | undefined): ReplayResult {
+export function replayScenario({ trace, stride, weight }: Scenario, settings: Replayable | undefined): ReplayResult {
   const result = settings === undefined ? replayUnguarded(trace) : replay(trace, thinned(settings, stride));
   return {
     goodCallsLost: result.goodCallsLost * stride * weight,
@@ -27,11 +26,12 @@ export function replayScenario({ trace, stride, weight }: Scenario, settings: Se
 }
 
 /** Settings that take as long to act on thinned traffic as the given ones do on all of it. */
-function thinned({ timeout, breaker, bulkhead }: Settings, stride: number): Settings {
+function thinned(settings: Replayable, stride: number): Replayable {
+  const { breaker, bulkhead } = settings;
   const fewer = (count: number): number => Math.max(Math.min(count, FEWEST), Math.round(count / stride));
   const window = 'calls' in breaker.window ? { calls: fewer(breaker.window.calls) } : breaker.window;
   return {
-    timeout,
+    ...settings,
     breaker: { ...breaker, window, minCalls: fewer(breaker.minCalls) },
     bulkhead: { ...bulkhead, max: fewer(bulkhead.max) },
   };

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { DEFAULTS } from '../config/defaults.ts';
-import type { BreakerSettings, Settings } from '../core/settings.ts';
+import type { BreakerSettings } from '../core/settings.ts';
+import type { Engine } from './engine.ts';
 import { type Draw, type FaultName, FOR_CHOOSING, FOR_SIFTING, injectedScenarios } from './injected.ts';
 import { withOutagesLasting } from './known-outcomes.ts';
 import { observedScenarios } from './observed.ts';
 import { blipsOf, type Profile } from './profile.ts';
 import type { Recovery } from './recovery.ts';
-import { misjudged } from './replay.ts';
+import { misjudged, type Replayable } from './replay.ts';
 import { replayScenario, type Scenario } from './scenario.ts';
 import type { Trace } from './trace.ts';
 import type { Traffic } from './traffic.ts';
-import { safeTripRules, type TripRule, tripsByChance, verdictsPerSecond } from './trip-rules.ts';
+import { binomial, safeTripRules, type TripRule, tripsByChance, verdictsPerSecond } from './trip-rules.ts';
 import { earlyWaits, patientWaits, type WaitInput } from './waits.ts';
 
 /** What a search needs to know. */
@@ -20,7 +20,8 @@ export interface SearchInput {
   readonly traffic: Traffic;
   readonly recovery: Recovery;
   /** The timeouts, bulkhead, jitter and slow-call threshold to search with. */
-  readonly start: Settings;
+  readonly start: Replayable;
+  readonly engine: Engine;
   readonly current: BreakerSettings | undefined;
   readonly goodCallWeight: number;
 }
@@ -32,6 +33,10 @@ export interface Found {
   readonly tried: number;
 }
 
+type Rule = TripRule & Pick<BreakerSettings, 'probes'>;
+
+/** In the order of preference. */
+const PROBES = [3, 4, 5, 2, 1];
 /** The share of probe rounds that background failures may fail before there are fewer probes. */
 const MAX_CHANCE_FAILURE = 0.06;
 /** A change must spare this share of the calls made during outages, so that noise doesn't decide. */
@@ -60,7 +65,7 @@ export function searchBreaker(input: SearchInput): Found {
     const limit = Math.min(...candidates.map(score)) + outageCalls * minGain * Math.min(1, goodCallWeight);
     return candidates.find((each) => score(each) <= limit) as BreakerSettings;
   };
-  const ranked = (rules: readonly TripRule[], from: BreakerSettings, score: typeof fine): TripRule[] =>
+  const ranked = (rules: readonly Rule[], from: BreakerSettings, score: typeof fine): Rule[] =>
     rules.toSorted((a, b) => score({ ...from, ...a }) - score({ ...from, ...b }));
   const withBestWait = (from: BreakerSettings, score = fine): BreakerSettings =>
     best(
@@ -68,8 +73,8 @@ export function searchBreaker(input: SearchInput): Found {
       score,
     );
 
-  const rules = safeTripRules(profile, start, goodCallWeight);
-  const first = withBestWait({ ...start.breaker, ...rules[0], probes: probesFor(profile) }, rough);
+  const rules = safeTripRules(profile, start, goodCallWeight, input.engine).map((rule) => withProbes(input, rule));
+  const first = withBestWait({ ...start.breaker, ...rules[0] }, rough);
   const leaders = ranked(rules, first, rough).slice(0, LEADERS);
   const second = withBestWait({ ...first, ...leaders[0] }, rough);
 
@@ -77,9 +82,11 @@ export function searchBreaker(input: SearchInput): Found {
   const finalists = ranked(leaders, second, fine)
     .filter(({ window }, index, all) => all.findIndex((other) => isDeepStrictEqual(other.window, window)) === index)
     .slice(0, FINALISTS);
-  const withRule = (rule: TripRule): BreakerSettings => ({ ...second, ...rule });
+  const withRule = (rule: Rule): BreakerSettings => ({ ...second, ...rule });
   const winner = best(rules.filter((rule) => finalists.includes(rule)).map(withRule), full);
-  const inForce = rules.filter((rule) => isDeepStrictEqual({ ...input.current, ...rule }, input.current));
+  const inForce = rules.filter(({ probes: _, ...rule }) =>
+    isDeepStrictEqual({ ...input.current, ...rule }, input.current),
+  );
   const chosen = withBestWait(best([...inForce.map(withRule), winner], full, MIN_GAIN_OVER_CURRENT));
 
   const { slow: _, ...withoutSlow } = chosen;
@@ -97,7 +104,7 @@ function weighedFaults({ traffic, profile, recovery }: SearchInput, draw: Draw):
 
 /** Misjudged calls in the scenarios, and those that trips by chance would add. Each candidate is replayed once. */
 function scorer(
-  { profile, start, goodCallWeight }: SearchInput,
+  { profile, start, engine, goodCallWeight }: SearchInput,
   scenarios: readonly Scenario[],
   tried: Set<string>,
 ): (breaker: BreakerSettings) => number {
@@ -110,7 +117,7 @@ function scorer(
     const key = JSON.stringify([window, minCalls, failureRate, slow, cooldown]);
     let score = scores.get(key);
     if (score === undefined) {
-      const { perCall, perFill } = tripsByChance(breaker, profile);
+      const { perCall, perFill } = tripsByChance(breaker, profile, engine);
       const trips = perCall * calmResults + perFill * (profile.incidents.length + 1);
       score = (trips * cooldown.initial * typical * goodCallWeight) / 1000;
       for (const each of scenarios) score += misjudged(replayScenario(each, { ...start, breaker }), goodCallWeight);
@@ -121,16 +128,25 @@ function scorer(
   };
 }
 
-function chanceFailure({ backgroundFailureRate }: Profile, probes: number): number {
-  return 1 - (1 - backgroundFailureRate) ** probes;
+/** The share of probe rounds that background failures alone would fail. */
+function chanceFailure({ profile, engine }: SearchInput, breaker: Rule): number {
+  const failing = Math.min(0.999, Math.max(1e-9, profile.backgroundFailureRate));
+  let chance = 0;
+  for (let failures = engine.failuresToReopen(breaker); failures <= breaker.probes; failures++) {
+    chance += binomial(breaker.probes, failures, failing);
+  }
+  return chance;
 }
 
 /** A replay holds few rounds of probes, so where chance fails some it would reward luck. Arithmetic decides instead. */
-function probesFor(profile: Profile): number {
-  return [DEFAULTS.probes, 2].find((probes) => chanceFailure(profile, probes) <= MAX_CHANCE_FAILURE) ?? 1;
+function withProbes(input: SearchInput, rule: TripRule): Rule {
+  const rules = PROBES.map((probes) => ({ ...rule, probes }));
+  const limit = Math.max(MAX_CHANCE_FAILURE, Math.min(...rules.map((each) => chanceFailure(input, each))));
+  return rules.find((each) => chanceFailure(input, each) <= limit) as Rule;
 }
 
-function waitInput({ profile, recovery, goodCallWeight }: SearchInput, breaker: BreakerSettings): WaitInput {
+function waitInput(input: SearchInput, breaker: BreakerSettings): WaitInput {
+  const { profile, recovery, goodCallWeight } = input;
   const { window, failureRate, probes, cooldown } = breaker;
   const background = profile.backgroundFailureRate;
   const gapMs = 1000 / verdictsPerSecond(profile).typical;
@@ -140,7 +156,7 @@ function waitInput({ profile, recovery, goodCallWeight }: SearchInput, breaker: 
     jitter: cooldown.jitter,
     // Outages in the busiest hours are found soonest, so this errs on the early side.
     tripMs: ((spanMs * (failureRate - background)) / (1 - background)) * 0.7,
-    chanceFailure: chanceFailure(profile, probes),
+    chanceFailure: chanceFailure(input, breaker),
     roundCostMs: (gapMs * probes) / goodCallWeight,
   };
 }

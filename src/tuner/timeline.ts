@@ -1,7 +1,6 @@
-import type { Settings } from '../core/settings.ts';
 import type { Period } from './incidents.ts';
 import { quantile } from './quantile.ts';
-import { replay } from './replay.ts';
+import { type Replayable, replay } from './replay.ts';
 import { at, CODE, indexAt, isGood, type Trace } from './trace.ts';
 
 // A log boiled down to what a chart can show. The size is the same however many calls it has.
@@ -60,7 +59,7 @@ export function timeline(trace: Trace): Timeline {
 }
 
 /** The periods in which a breaker would not have been closed. */
-export function openPeriods(trace: Trace, settings: Settings): Period[] {
+export function openPeriods(trace: Trace, settings: Replayable): Period[] {
   const periods: { startMs: number; endMs: number }[] = [];
   replay(trace, settings, {
     transitioned: (to, nowMs) => {

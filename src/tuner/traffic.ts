@@ -11,6 +11,9 @@ export interface Trouble {
 /** Enough calls to show a background failure rate to within a fraction of a point. */
 const POOL_CALLS = 50_000;
 
+/** With no timeout, a hang lasts until something on the way drops the connection. */
+const HANG_MS = 300_000;
+
 /** Calls like those outside a log's incidents. */
 export class Traffic {
   private readonly trace: Trace;
@@ -34,7 +37,7 @@ export class Traffic {
       const durationMs = at(this.trace.durationMs, model);
       const { failing, hangs } = troubleAt(nowMs);
       if (random() > failing) builder.add(nowMs, durationMs, at(this.trace.outcome, model));
-      else builder.add(nowMs, hangs ? Number.POSITIVE_INFINITY : durationMs, CODE.failure);
+      else builder.add(nowMs, hangs ? HANG_MS : durationMs, CODE.failure);
     }
     return builder.build();
   }

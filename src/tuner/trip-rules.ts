@@ -1,4 +1,5 @@
 import type { BreakerSettings, Settings, WindowSettings } from '../core/settings.ts';
+import type { Engine } from './engine.ts';
 import type { Profile } from './profile.ts';
 
 /** The settings that decide when a closed breaker opens. */
@@ -20,7 +21,12 @@ const USUAL_MAX_RATE = 0.7;
 const MIN_TRIP_MS = 500;
 
 /** The rules that are safe for this traffic, however well others might score. There is always one. */
-export function safeTripRules(profile: Profile, settings: Settings, goodCallWeight: number): TripRule[] {
+export function safeTripRules(
+  profile: Profile,
+  settings: Settings,
+  goodCallWeight: number,
+  { windowSlackMs }: Engine,
+): TripRule[] {
   const lowest = Math.min(0.9, profile.backgroundFailureRate + BACKGROUND_MARGIN);
   // Refusing pays only above this failure rate.
   const breakEven = goodCallWeight / (1 + goodCallWeight);
@@ -40,9 +46,10 @@ export function safeTripRules(profile: Profile, settings: Settings, goodCallWeig
   // In a hang, results come no faster than the timeout empties the bulkhead.
   const hanging = (settings.bulkhead.max * 1000) / (settings.timeout.read ?? settings.timeout.total);
   const timed = WINDOW_TIMES_MS.flatMap((time) => {
-    const minCalls = MINIMUMS.find((count) => count <= (Math.min(quiet / 2, hanging * 0.8) * time) / 1000);
+    const heldMs = time - windowSlackMs;
+    const minCalls = MINIMUMS.find((count) => count <= (Math.min(quiet / 2, hanging * 0.8) * heldMs) / 1000);
     if (minCalls === undefined) return [];
-    const fitting = rates.filter((rate) => time * rate >= MIN_TRIP_MS);
+    const fitting = rates.filter((rate) => heldMs * rate >= MIN_TRIP_MS);
     return fitting.map((failureRate) => ({ window: { time }, minCalls, failureRate }));
   });
   return [...counted, ...timed];
@@ -61,6 +68,7 @@ export function verdictsPerSecond({ callsPerSecond, calls, ignored }: Profile): 
 export function tripsByChance(
   { window, minCalls, failureRate }: TripRule,
   profile: Profile,
+  { windowSlackMs }: Engine,
 ): { perCall: number; perFill: number } {
   // A little more than the log has, since a log without any would favour a hair trigger.
   const failing = Math.min(0.95, profile.backgroundFailureRate + 0.015);
@@ -68,7 +76,7 @@ export function tripsByChance(
   // The window is one short, a failure comes in, and a success leaves.
   const crossing = (calls: number): number => binomial(calls - 1, needed(calls) - 1, failing) * failing * (1 - failing);
   const { quiet, typical } = verdictsPerSecond(profile);
-  const at = (rate: number): number => crossing(Math.max(minCalls, heldBy(window, rate)));
+  const at = (rate: number): number => crossing(Math.max(minCalls, heldBy(window, rate, windowSlackMs)));
   return {
     perCall: 0.9 * at(typical) + 0.1 * at(quiet),
     perFill: Math.min(1, 2 * binomial(minCalls, needed(minCalls), failing)),
@@ -76,14 +84,14 @@ export function tripsByChance(
 }
 
 /** The results in a full window. A time window is taken at a lean moment, which is when chance opens it. */
-function heldBy(window: WindowSettings, perSecond: number): number {
+function heldBy(window: WindowSettings, perSecond: number, slackMs: number): number {
   if ('calls' in window) return window.calls;
-  const mean = (perSecond * window.time) / 1000;
+  const mean = (perSecond * (window.time - slackMs)) / 1000;
   return Math.round(mean - Math.sqrt(mean));
 }
 
 /** The chance of exactly `hits` in so many tries. */
-function binomial(tries: number, hits: number, chance: number): number {
+export function binomial(tries: number, hits: number, chance: number): number {
   let log = hits * Math.log(chance) + (tries - hits) * Math.log(1 - chance);
   for (let hit = 1; hit <= hits; hit++) log += Math.log((tries - hits + hit) / hit);
   return Math.exp(log);

@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { seeded, traceOf, workload } from '../../test/support/workload.ts';
 import { resolveSettings } from '../config/resolve.ts';
+import { SWITCHGEAR } from './engine.ts';
 import { profile } from './profile.ts';
-import { compare, defaultsUnder, replayOn } from './recommend.ts';
+import { compare, replayOn } from './recommend.ts';
 import { misjudged, replay } from './replay.ts';
 import { safeTripRules } from './trip-rules.ts';
 import { tune } from './tune.ts';
@@ -26,7 +27,7 @@ describe('the breaker', () => {
   ])('tuned on %s beats the defaults and no breaker on calls that it never saw', (_, options) => {
     const { settings, recovery } = tuned(workload({ outages: OUTAGES, ...options }));
     const unseen = traceOf(workload({ outages: OUTAGES, ...options, seed: 2 }));
-    const { defaults, noBreaker } = compare({ defaults: defaultsUnder(settings.timeout) }, replayOn(unseen));
+    const { defaults, noBreaker } = compare({ defaults: SWITCHGEAR.defaults(settings.timeout) }, replayOn(unseen));
     // Most doomed calls among background failures are beyond any breaker's help; elsewhere it should spare over half.
     const bound = Math.min(misjudged(defaults), misjudged(noBreaker)) * (options.failing ? 1 : 0.5);
     expect(misjudged(replay(unseen, settings))).toBeLessThan(bound);
@@ -122,7 +123,9 @@ describe('the breaker', () => {
     const fast = hang.map((call) => (call.outcome === 'success' ? { ...call, durationMs: 5 } : call));
     const trace = traceOf(longTail);
     const { settings } = tuned(longTail);
-    for (const rule of safeTripRules(profile(trace), settings, 1).filter(({ window }) => 'time' in window)) {
+    for (const rule of safeTripRules(profile(trace), settings, 1, SWITCHGEAR).filter(
+      ({ window }) => 'time' in window,
+    )) {
       expect(replay(traceOf(fast), { ...settings, breaker: { ...settings.breaker, ...rule } }).trips).toBeGreaterThan(
         0,
       );

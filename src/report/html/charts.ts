@@ -30,7 +30,9 @@ export function chartData({ trace, profile }: DependencyFindings, tuning: Tuning
       ['current', 'current', current && (current.read ?? current.total)],
       ['noBreaker', 'in force', profile.existingTimeoutMs],
     ] as const
-  ).flatMap(([key, label, ms]) => (ms === undefined ? [] : [{ key, label: `${label} ${showTime(ms)}`, ms }]));
+  ).flatMap(([key, label, ms]) =>
+    ms === undefined || ms === Number.POSITIVE_INFINITY ? [] : [{ key, label: `${label} ${showTime(ms)}`, ms }],
+  );
   return {
     candidates,
     goodCallWeight,

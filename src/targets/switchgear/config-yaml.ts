@@ -1,8 +1,8 @@
 import { Document, type Pair, Scalar, type YAMLMap } from 'yaml';
 import type { ConfiguredDependency } from '../../config/load.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
-import { showCount } from '../../tuner/figures.ts';
 import type { Tuning } from '../../tuner/tune.ts';
+import { remarksOn } from '../remarks.ts';
 import { yamlText } from '../user-text.ts';
 
 /** Writes tuned settings as a `switchgear.yaml`, each value under a comment with its reason. What isn't tuned is kept from `earlier`. */
@@ -16,7 +16,9 @@ export function configYaml(
     // Only plain names go bare, so that one like `no`, `<<` or `007` stays that text for every YAML parser.
     const key = new Scalar(name);
     if (!/^[a-z][\w.-]*$/i.test(name) || /^(?:y|n|yes|no|on|off)$/i.test(name)) key.type = Scalar.QUOTE_DOUBLE;
-    key.commentBefore = [summary(tuning), ...tuning.notes].map((line) => ` ${line}`).join('\n');
+    key.commentBefore = remarksOn(tuning)
+      .map((line) => ` ${line}`)
+      .join('\n');
     key.spaceBefore = dependencies.items.length > 0;
     const options = optionsOf(tuning);
     const { origin, record } = earlier(name);
@@ -33,13 +35,9 @@ function optionsOf(tuning: Tuning): YAMLMap {
     document.setIn(path, value);
     const group = document.getIn(path.slice(0, -1)) as YAMLMap;
     const pair = group.items.at(-1) as Pair;
-    pair.key = Object.assign(new Scalar(path.at(-1)), { commentBefore: ` ${reason.basis}: ${reason.text}` });
+    const isEarly = tuning.candidates.withoutProbeEarly !== undefined && path.at(-1) === 'initial';
+    const silenced = isEarly ? '\n switchgear-ignore wait-too-short -- probing early was chosen' : '';
+    pair.key = Object.assign(new Scalar(path.at(-1)), { commentBefore: ` ${reason.basis}: ${reason.text}${silenced}` });
   }
   return document.contents as YAMLMap;
-}
-
-function summary({ replay: { recommended, noBreaker }, replayedOn }: Tuning): string {
-  const lost = showCount(recommended.goodCallsLost, 'good call');
-  const sent = `${showCount(recommended.doomedCallsSent)} of ${showCount(noBreaker.doomedCallsSent, 'doomed call')}`;
-  return `Replayed on ${replayedOn === 'log' ? 'the log' : replayedOn}, these settings lose ${lost} and send ${sent}.`;
 }

@@ -1,0 +1,115 @@
+import type { BreakerSettings, Settings } from '../../core/settings.ts';
+import type { Engine } from '../../tuner/engine.ts';
+import type { Profile } from '../../tuner/profile.ts';
+import type { Replayable } from '../../tuner/replay.ts';
+import { verdictsPerSecond } from '../../tuner/trip-rules.ts';
+import { reaches } from './breaker-model.ts';
+import { GateModel } from './gate-model.ts';
+import { BREAKER_DEFAULTS, type BreakerConfig, type Instance, type Judgements } from './settings.ts';
+
+// The tuner works on Switchgear's settings. These go to and from Resilience4j's, and put its model behind the replay.
+
+const NONE = Number.POSITIVE_INFINITY;
+/** As the files that `tune` writes have it, and as Resilience4j has it with no lists of exceptions. */
+const AS_WRITTEN: Judgements = {
+  clientError: 'ignored',
+  serverError: 'failure',
+  timeout: 'failure',
+  bulkheadFull: 'ignored',
+};
+const BY_DEFAULT: Judgements = { ...AS_WRITTEN, clientError: 'failure', bulkheadFull: 'failure' };
+
+const percent = (share: number): number => Number((share * 100).toPrecision(12));
+
+/** Resilience4j's values for a breaker's settings. What they can't say comes from `rest`. */
+export function breakerConfig(
+  { window, minCalls, failureRate, slow, cooldown, probes }: BreakerSettings,
+  rest: BreakerConfig,
+): BreakerConfig {
+  const backsOff = cooldown.factor !== 1;
+  return {
+    ...rest,
+    slidingWindowType: 'calls' in window ? 'COUNT_BASED' : 'TIME_BASED',
+    slidingWindowSize: 'calls' in window ? window.calls : window.time / 1000,
+    minimumNumberOfCalls: minCalls,
+    failureRateThreshold: percent(failureRate),
+    slowCallRateThreshold: slow ? percent(slow.rate) : BREAKER_DEFAULTS.slowCallRateThreshold,
+    slowCallDurationThreshold: slow?.after ?? BREAKER_DEFAULTS.slowCallDurationThreshold,
+    permittedNumberOfCallsInHalfOpenState: probes,
+    waitDurationInOpenState: backsOff ? cooldown.initial : Math.min(cooldown.initial, cooldown.max),
+    exponentialBackoffMultiplier: backsOff ? cooldown.factor : undefined,
+    exponentialMaxWaitDurationInOpenState: backsOff && cooldown.max !== NONE ? cooldown.max : undefined,
+  };
+}
+
+function modelled(settings: Settings, rest: BreakerConfig, judgements: Judgements): Replayable {
+  return {
+    ...settings,
+    gate: ({ breaker, bulkhead }, host, nowMs) =>
+      new GateModel(breakerConfig(breaker, rest), bulkhead, judgements, host, nowMs),
+  };
+}
+
+/** A configured instance, ready to replay. A missing timeout or bulkhead is an infinite one. */
+export function replayable({
+  breaker,
+  bulkhead,
+  timeoutMs = NONE,
+  judgements,
+}: Omit<Instance, 'assumptions'>): Replayable {
+  const {
+    slidingWindowSize: size,
+    minimumNumberOfCalls,
+    waitDurationInOpenState: initial,
+    exponentialBackoffMultiplier: factor,
+  } = breaker;
+  const counted = breaker.slidingWindowType === 'COUNT_BASED';
+  const slow = { after: breaker.slowCallDurationThreshold, rate: breaker.slowCallRateThreshold / 100 };
+  const isSlowSet = slow.after !== BREAKER_DEFAULTS.slowCallDurationThreshold || slow.rate !== 1;
+  const maxWait = bulkhead?.maxWaitDuration ?? 0;
+  const settings: Settings = {
+    timeout: { total: timeoutMs },
+    breaker: {
+      window: counted ? { calls: size } : { time: size * 1000 },
+      minCalls: minimumNumberOfCalls,
+      failureRate: breaker.failureRateThreshold / 100,
+      ...(isSlowSet && { slow }),
+      cooldown: {
+        initial,
+        factor: factor ?? 1,
+        max: factor ? (breaker.exponentialMaxWaitDurationInOpenState ?? NONE) : initial,
+        jitter: 0,
+      },
+      probes: breaker.permittedNumberOfCallsInHalfOpenState,
+    },
+    bulkhead: {
+      max: bulkhead?.maxConcurrentCalls ?? NONE,
+      queue: maxWait > 0 ? NONE : 0,
+      maxWait,
+      writeOffAfter: NONE,
+    },
+  };
+  return modelled(settings, breaker, judgements);
+}
+
+/** The values that are recommended with no search. The limit on half-open also runs while no call comes, so it is long. */
+export function unsearched({ timeout }: Settings, profile: Profile): BreakerConfig {
+  const ms = Math.max(10_000, 2 * timeout.total + 30_000 / verdictsPerSecond(profile).quiet);
+  return { ...BREAKER_DEFAULTS, maxWaitDurationInHalfOpenState: Math.ceil(ms / 5000) * 5000 };
+}
+
+/** Resilience4j, as the tuner sees it. */
+export const RESILIENCE4J: Engine = {
+  adapt(settings, profile): Replayable {
+    // Its randomised wait can be shorter than the recovery, and can't be had with back-off.
+    const breaker = { ...settings.breaker, cooldown: { ...settings.breaker.cooldown, jitter: 0 } };
+    return modelled({ ...settings, breaker }, unsearched(settings, profile), AS_WRITTEN);
+  },
+  defaults: (timeout) => ({ ...replayable({ breaker: BREAKER_DEFAULTS, judgements: BY_DEFAULT }), timeout }),
+  failuresToReopen({ probes, failureRate }): number {
+    let failures = 1;
+    while (!reaches(failures, probes, percent(failureRate))) failures++;
+    return failures;
+  },
+  windowSlackMs: 1000,
+};

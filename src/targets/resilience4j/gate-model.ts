@@ -1,0 +1,61 @@
+import type { BreakerHost } from '../../core/breaker.ts';
+import { Bulkhead } from '../../core/bulkhead.ts';
+import type { Admission } from '../../core/gate.ts';
+import type { BulkheadSettings } from '../../core/settings.ts';
+import type { Verdict } from '../../core/verdict.ts';
+import type { ReplayedCall, ReplayGate } from '../../tuner/replay.ts';
+import { CODE } from '../../tuner/trace.ts';
+import { BreakerModel } from './breaker-model.ts';
+import type { BreakerConfig, Judgements } from './settings.ts';
+
+/** Resilience4j's breaker around its bulkhead. So the breaker sees the bulkhead's refusals, and the wait for a slot. */
+export class GateModel<Call extends ReplayedCall> implements ReplayGate<Call> {
+  readonly breaker: BreakerModel;
+  private readonly bulkhead: Bulkhead<Call>;
+  private readonly judgements: Judgements;
+
+  constructor(
+    config: BreakerConfig,
+    { max, queue }: BulkheadSettings,
+    judgements: Judgements,
+    host: BreakerHost,
+    nowMs: number,
+  ) {
+    this.breaker = new BreakerModel(config, host, nowMs);
+    this.bulkhead = new Bulkhead(max, queue);
+    this.judgements = judgements;
+  }
+
+  enter(call: Call, nowMs: number): Admission {
+    if (!this.breaker.admit(nowMs)) return 'open';
+    const admission = this.bulkhead.enter(call);
+    if (admission === 'full') this.breaker.record(this.judgements.bulkheadFull, 0, nowMs);
+    return admission;
+  }
+
+  withdraw(call: Call, nowMs: number): void {
+    this.bulkhead.withdraw(call);
+    this.breaker.record(this.judgements.bulkheadFull, nowMs - call.startMs, nowMs);
+  }
+
+  record(call: Call, verdict: Verdict, durationMs: number, nowMs: number): void {
+    const { timeout, serverError, clientError } = this.judgements;
+    const judged = call.cut
+      ? timeout
+      : verdict === 'failure'
+        ? serverError
+        : call.code === CODE.ignored
+          ? clientError
+          : verdict;
+    this.breaker.record(judged, call.ranAtMs - call.startMs + durationMs, nowMs);
+  }
+
+  leave(): Call | undefined {
+    return this.bulkhead.leave();
+  }
+
+  /** A waiter has its permit already, whatever the breaker has done since. */
+  readmit(): boolean {
+    return true;
+  }
+}
