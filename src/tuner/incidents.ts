@@ -1,3 +1,4 @@
+import { signsOf } from './signs.ts';
 import { SIGN, type Stretch, tally, unlikelyStretches } from './stretches.ts';
 import { at, CODE, type Trace } from './trace.ts';
 
@@ -33,67 +34,48 @@ const MIN_LENGTH_MS = 1000;
 const MERGE_GAP_MS = 2000;
 const MIN_SILENCE_MS = 60_000;
 
-/** Slow answers beyond this share of a log are how the dependency is, and a timeout that cut them would be an outage. */
-const MAX_SLOW_SHARE = 0.2;
+/** Slowness in which this share of calls also fail is an overload, however much of the log it fills. */
+const OVERLOAD_FAILING = 0.2;
 
-/** The duration past which an answer is no longer a slow one of the same kind. */
-export function farSlowerMs(usualMs: number): number {
-  return Math.max(10 * usualMs, usualMs + 1000);
+/** Finds a trace's incidents, and the bursts that are too short to be any. */
+export function findIncidents(trace: Trace, callsPerSecond: number): { incidents: Incident[]; bursts: Period[] } {
+  const { signs, strict } = signsOf(trace);
+  if (strict !== undefined) {
+    for (const { first, last } of stretchesIn(trace, strict).lasting) {
+      const failures = trace.outcome.subarray(first, last + 1).filter((code) => code === CODE.failure).length;
+      if (failures >= (last + 1 - first) * OVERLOAD_FAILING) signs.set(strict.subarray(first, last + 1), first);
+    }
+  }
+
+  const { lasting, brief } = stretchesIn(trace, signs);
+  const silenceMs = Math.max(MIN_SILENCE_MS, 20_000 / callsPerSecond);
+  const incidents = lasting.map((stretch) => {
+    const { bad, all } = tally(signs, stretch.first, stretch.last + 1);
+    return { ...extentOf(trace, signs, stretch, silenceMs), severity: bad / all };
+  });
+  const bursts = brief.map(({ first, last }) => ({
+    startMs: at(trace.startMs, first),
+    endMs: at(trace.startMs, last),
+  }));
+  return { incidents, bursts };
 }
 
-/** Finds a trace's incidents. The background failure rate is only known once they are left out, so the two are worked out in turn. */
-export function findIncidents(
-  trace: Trace,
-  medianMs: number,
-  callsPerSecond: number,
-): { incidents: Incident[]; bursts: Period[] } {
-  const signs = signsOf(trace, medianMs);
+/** The background failure rate is only known once incidents are left out, so the two are worked out in turn. */
+function stretchesIn(trace: Trace, signs: Int8Array): { lasting: Stretch[]; brief: Stretch[] } {
   const isLongEnough = ({ first, last }: Stretch): boolean =>
     at(trace.startMs, last) - at(trace.startMs, first) >= MIN_LENGTH_MS &&
     tally(signs, first, last + 1).bad >= MIN_BAD_CALLS;
 
   let unlikely: Stretch[] = [];
-  let stretches: Stretch[] = [];
+  let lasting: Stretch[] = [];
   for (let round = 0, background = -1; round < 6; round++) {
-    const estimate = backgroundShare(signs, stretches);
+    const estimate = backgroundShare(signs, lasting);
     if (Math.abs(estimate - background) < 0.002) break;
     background = estimate;
     unlikely = merged(trace, unlikelyStretches(signs, background));
-    stretches = unlikely.filter(isLongEnough);
+    lasting = unlikely.filter(isLongEnough);
   }
-
-  const silenceMs = Math.max(MIN_SILENCE_MS, 20_000 / callsPerSecond);
-  const incidents = stretches.map((stretch) => {
-    const { bad, all } = tally(signs, stretch.first, stretch.last + 1);
-    return { ...extentOf(trace, signs, stretch, silenceMs), severity: bad / all };
-  });
-  const bursts = unlikely
-    .filter((stretch) => !isLongEnough(stretch))
-    .map(({ first, last }) => ({ startMs: at(trace.startMs, first), endMs: at(trace.startMs, last) }));
-  return { incidents, bursts };
-}
-
-function signsOf({ outcome, durationMs, length }: Trace, medianMs: number): Int8Array {
-  let slowMs = farSlowerMs(medianMs);
-  let slow = 0;
-  for (let index = 0; index < length; index++)
-    if (outcome[index] === CODE.success && at(durationMs, index) > slowMs) slow++;
-  if (slow > length * MAX_SLOW_SHARE) slowMs = Number.POSITIVE_INFINITY;
-  const outwaitedMs = Math.max(5 * medianMs, medianMs + 100);
-
-  const signs = new Int8Array(length);
-  let latest: number = SIGN.good;
-  for (let index = 0; index < length; index++) {
-    const code = outcome[index];
-    const ms = at(durationMs, index);
-    // A 4xx or a cancel says nothing, unless it came so late that the caller was waiting on a hang, as with a proxy's 499.
-    if (code === CODE.failure || ms > slowMs || (code === CODE.cancelled && ms > outwaitedMs)) latest = SIGN.bad;
-    else if (code === CODE.success) latest = SIGN.good;
-    // A quick breaker leaves only a few failures to see, and the refusals that follow them are the rest of the evidence.
-    else if (code !== CODE.refused || latest === SIGN.good) continue;
-    signs[index] = latest;
-  }
-  return signs;
+  return { lasting, brief: unlikely.filter((stretch) => !isLongEnough(stretch)) };
 }
 
 function backgroundShare(signs: Int8Array, stretches: readonly Stretch[]): number {

@@ -1,5 +1,5 @@
-import { farSlowerMs } from './incidents.ts';
 import { quantile, sortedWhere } from './quantile.ts';
+import { hasTwoSpeeds } from './signs.ts';
 import { at, CODE, isGood, type Trace } from './trace.ts';
 
 /** The latency of the calls that were answered outside incidents. A quantile of no calls is `NaN`. */
@@ -37,7 +37,7 @@ export function healthyLatency(
     calls: answered.length,
     latencyMs: { p50: upTo(0.5), p99: upTo(0.99), p999: upTo(0.999), max: upTo(1) },
     censored,
-    twoSpeeds: quantile(answered, 0.8) > farSlowerMs(quantile(answered, 0.1)),
+    twoSpeeds: hasTwoSpeeds(answered),
     existingTimeoutMs,
   };
 }

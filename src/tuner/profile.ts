@@ -33,14 +33,11 @@ export interface Profile {
   readonly bursts: readonly Period[];
 }
 
-/** The median that finds incidents needs no more calls than this. */
-const MEDIAN_SAMPLE = 100_000;
-
 /** Measures one dependency's calls. */
 export function profile(trace: Trace): Profile {
   const { length, startMs, durationMs, outcome } = trace;
   const callsPerSecond = rates(trace);
-  const { incidents, bursts } = findIncidents(trace, successMedianMs(trace), callsPerSecond.typical);
+  const { incidents, bursts } = findIncidents(trace, callsPerSecond.typical);
   const inIncident = incidentMask(trace, incidents);
   const counts = [0, 0, 0, 0, 0];
   const background = [0, 0, 0, 0, 0];
@@ -95,14 +92,6 @@ export function incidentMask(trace: Trace, incidents: readonly Incident[]): Uint
   const mask = new Uint8Array(trace.length);
   for (const { startMs, endMs } of incidents) mask.fill(1, indexAt(trace, startMs), indexAt(trace, endMs));
   return mask;
-}
-
-function successMedianMs({ durationMs, outcome, length }: Trace): number {
-  const stride = Math.ceil(length / MEDIAN_SAMPLE);
-  return quantile(
-    sortedWhere(durationMs, (index) => outcome[index] === CODE.success, stride),
-    0.5,
-  );
 }
 
 /** Rates over blocks of at least a second and 30 calls, so that neither a trickle nor a gap in the log distorts them. */

@@ -1,6 +1,8 @@
 import type { BreakerSettings, Settings, WindowSettings } from '../core/settings.ts';
 import type { Engine } from './engine.ts';
-import type { Profile } from './profile.ts';
+import { isBlip } from './incidents.ts';
+import { blipsOf, type Profile } from './profile.ts';
+import { isOutage } from './recovery.ts';
 
 /** The settings that decide when a closed breaker opens. */
 export type TripRule = Pick<BreakerSettings, 'window' | 'minCalls' | 'failureRate'>;
@@ -15,8 +17,6 @@ const WINDOW_TIMES_MS = [1000, 2000, 3000, 5000, 10_000, 30_000];
 const MINIMUMS = [100, 50, 20, MIN_CALLS];
 /** In the order that ties are settled. */
 const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
-/** Above this, a breaker sits out outages in which most calls fail. */
-const USUAL_MAX_RATE = 0.7;
 /** However heavy the traffic, failures must last this long to open a breaker: a dropped connection is no outage. */
 const MIN_TRIP_MS = 500;
 
@@ -27,11 +27,7 @@ export function safeTripRules(
   goodCallWeight: number,
   { windowSlackMs }: Engine,
 ): TripRule[] {
-  const lowest = Math.min(0.9, profile.backgroundFailureRate + BACKGROUND_MARGIN);
-  // Refusing pays only above this failure rate.
-  const breakEven = goodCallWeight / (1 + goodCallWeight);
-  const highest = Math.max(USUAL_MAX_RATE, lowest + 0.3, breakEven + 0.1);
-  const rates = FAILURE_RATES.filter((rate) => rate >= lowest && rate <= highest);
+  const rates = safeRates(profile, goodCallWeight);
   const { quiet, typical } = verdictsPerSecond(profile);
 
   const counted = WINDOW_CALLS.flatMap((calls) => {
@@ -53,6 +49,24 @@ export function safeTripRules(
     return fitting.map((failureRate) => ({ window: { time }, minCalls, failureRate }));
   });
   return [...counted, ...timed];
+}
+
+/** Thresholds clear of the background. One above a half sits out outages in which most calls fail, so it needs a reason. */
+function safeRates(profile: Profile, goodCallWeight: number): number[] {
+  const lowest = Math.min(0.9, profile.backgroundFailureRate + BACKGROUND_MARGIN);
+  const hasTroubleToSitOut = blipsOf(profile).length > 1 || !profile.incidents.every(isOutage);
+  // Refusing pays only above this failure rate.
+  const breakEven = goodCallWeight / (1 + goodCallWeight);
+  const highest = Math.max(hasTroubleToSitOut ? 0.7 : 0.5, profile.backgroundFailureRate + 0.55, breakEven);
+  const clear = FAILURE_RATES.filter((rate) => rate >= lowest && rate <= highest);
+  const sensitive = clear.filter((rate) => rate <= breakEven || !missesOutages(profile, rate));
+  return sensitive.length > 0 ? sensitive : clear;
+}
+
+/** Whether most of a log's outages stayed under a failure rate. */
+export function missesOutages({ incidents }: Profile, failureRate: number): boolean {
+  const outages = incidents.filter((incident) => isOutage(incident) && !isBlip(incident));
+  return outages.filter(({ severity }) => severity < failureRate).length * 2 > outages.length;
 }
 
 /** The call rates without the calls that a breaker ignores. */

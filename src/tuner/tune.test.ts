@@ -66,6 +66,21 @@ describe('the breaker', () => {
     expect(reasons['breaker.cooldown.initial'].basis).toBe('stated');
   });
 
+  test.each([
+    ['no trouble', {}],
+    ['outages', { outages: OUTAGES }],
+  ])('with %s in the log, it opens when half of the calls fail', (_, options) => {
+    expect(tuned(workload(options)).settings.breaker.failureRate).toBeLessThanOrEqual(0.5);
+  });
+
+  test('blips give it no threshold that the outages stay under', () => {
+    const blips = Array.from({ length: 12 }, (_, i) => [20 + i * 5, 20.8 + i * 5]);
+    const calls = workload({ outages: [...blips, ...OUTAGES] }).map((call, i) =>
+      i > 1800 && i % 9 < 4 ? { ...call, outcome: 'success' } : call,
+    );
+    expect(tuned(calls).settings.breaker.failureRate).toBeLessThanOrEqual(0.5);
+  });
+
   test('a safe window is found at any rate, and none lets a blip open it', () => {
     const { settings } = tuned(workload({ rate: 150, seconds: 60 }));
     expect(replay(traceOf(workload({ rate: 150, seconds: 20, outages: [[10, 10.3]] })), settings).trips).toBe(0);
@@ -193,6 +208,13 @@ describe('timeouts and the bulkhead', () => {
     expect(tail.settings.timeout.read).toBe(750);
     expect(tail.notes.join()).toMatch(/pile up at 500 ms.*healthy calls that were only slow/);
     expect(tuned(cutAt((call, i) => (i % 50 ? call.durationMs : 9000))).settings.timeout.read).toBe(100);
+  });
+
+  test('slowness that ends in failures is an overload, even where it fills most of the log', () => {
+    const overload = workload({ rate: 5 }).map((call, i) =>
+      i < 1000 ? call : { ...call, durationMs: 4000, outcome: i > 1800 && i % 3 ? 'failure' : 'success' },
+    );
+    expect([profile(traceOf(overload)).incidents.length, tuned(overload).settings.timeout.read]).toEqual([1, 100]);
   });
 
   test('one stray in a short log sets no timeout', () => {
