@@ -23,6 +23,7 @@ const MIN_SLOTS = 10;
 const CALLER_SHARE = 0.9;
 /** Fewer healthy calls than this say little about the slowest ones, and too little to search on. */
 export const MIN_HEALTHY_CALLS = 200;
+const STUCK_MS = 10_000;
 const UNKNOWN_READ_MS = 5000;
 
 /** Rounds up to two figures, as a person would write it. */
@@ -68,12 +69,15 @@ export function deriveRead({ healthy: { calls, latencyMs, censored } }: Profile)
     const text = `three times the slowest of only ${showCount(calls, 'healthy call')} (${showTime(latencyMs.max)}), and at least 1 s`;
     return { value: roundUp(Math.max(1000, latencyMs.max * 3)), basis: 'assumed', text };
   }
-  // In a short log p99.9 is a single call, and one stray must not set the timeout.
-  const hasStray = calls < 2000 && latencyMs.p999 > latencyMs.p99 * 5;
+  // In a short log p99.9 is a single call, and one stray must not set the timeout. Nor must a few stuck calls in any log.
+  const hasStray =
+    calls < 2000 ? latencyMs.p999 > latencyMs.p99 * 5 : latencyMs.p999 > Math.max(STUCK_MS, latencyMs.p99 * 20);
   // The step from p99 to p99.9 shows how long the tail is. Two more such steps clear nearly all of it.
   const headroom = Math.min(2, Math.max(1.25, (latencyMs.p999 / latencyMs.p99) ** 2 || 1));
   const neededMs = Math.max(latencyMs.p99 * 1.5, hasStray ? latencyMs.p99 * 5 : latencyMs.p999 * headroom);
-  const tail = hasStray ? `(a stray of ${showTime(latencyMs.max)} aside)` : `and p99.9 is ${showTime(latencyMs.p999)}`;
+  const tail = hasStray
+    ? `(strays of up to ${showTime(latencyMs.max)} aside)`
+    : `and p99.9 is ${showTime(latencyMs.p999)}`;
   const seen = `healthy p99 is ${showTime(latencyMs.p99)} ${tail}${censored > calls / 1000 ? ' or more' : ''}`;
   const text =
     neededMs < MIN_TIMEOUT_MS
@@ -106,8 +110,10 @@ export function deriveSlowAfter({ healthy }: Profile, readMs: number): Derived<n
 }
 
 /** The bulkhead's size: the most healthy calls seen at once, with headroom. */
-export function deriveSlots({ healthy: { calls, peakConcurrency } }: Profile): Derived<number> {
-  const needed = Math.min(MAX_COUNT, roundUp(Math.max(1, peakConcurrency * 1.5)));
+export function deriveSlots({
+  healthy: { calls, peakConcurrency, possibleConcurrency = 0 },
+}: Profile): Derived<number> {
+  const needed = Math.min(MAX_COUNT, roundUp(Math.max(1, peakConcurrency * 1.5, possibleConcurrency * 1.5)));
   const seen = `at most ${showCount(peakConcurrency, 'healthy call')} ran at once`;
   if (calls < MIN_HEALTHY_CALLS && needed <= DEFAULTS.bulkheadMax) {
     return {
@@ -115,6 +121,10 @@ export function deriveSlots({ healthy: { calls, peakConcurrency } }: Profile): D
       basis: 'assumed',
       text: `the default; ${seen}, but the log is too short to go by`,
     };
+  }
+  if (possibleConcurrency > peakConcurrency) {
+    const text = `the log can't show which calls ran together in one instance; this fits ${showCount(possibleConcurrency)}, with headroom`;
+    return { value: Math.max(MIN_SLOTS, needed), basis: 'assumed', text };
   }
   const text =
     needed < MIN_SLOTS ? `${seen}; this floor leaves room for a small burst` : `${seen}, plus half as headroom`;

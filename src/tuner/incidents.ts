@@ -17,6 +17,8 @@ export interface Incident extends Period {
   readonly recovery: 'seen' | 'hidden' | 'unknown';
   /** The share of its calls that failed or were far too slow. */
   readonly severity: number;
+  /** Whether nearly all of those were answered, only slowly. */
+  readonly onlySlow: boolean;
 }
 
 /** Trouble that is over before the shortest advisable cooldown is a blip. */
@@ -33,26 +35,33 @@ const MIN_LENGTH_MS = 1000;
 /** Stretches closer than this are one incident. */
 const MERGE_GAP_MS = 2000;
 const MIN_SILENCE_MS = 60_000;
+/** Longer than the wait between a job's batches, which one outage may well span. */
+const MIN_SPLIT_MS = 1_800_000;
 
 /** Slowness in which this share of calls also fail is an overload, however much of the log it fills. */
 const OVERLOAD_FAILING = 0.2;
+const ONLY_SLOW_FAILING = 0.1;
 
 /** Finds a trace's incidents, and the bursts that are too short to be any. */
 export function findIncidents(trace: Trace, callsPerSecond: number): { incidents: Incident[]; bursts: Period[] } {
   const { signs, strict } = signsOf(trace);
   if (strict !== undefined) {
     for (const { first, last } of stretchesIn(trace, strict).lasting) {
-      const failures = trace.outcome.subarray(first, last + 1).filter((code) => code === CODE.failure).length;
-      if (failures >= (last + 1 - first) * OVERLOAD_FAILING) signs.set(strict.subarray(first, last + 1), first);
+      if (failuresIn(trace, { first, last }) >= (last + 1 - first) * OVERLOAD_FAILING)
+        signs.set(strict.subarray(first, last + 1), first);
     }
   }
 
   const { lasting, brief } = stretchesIn(trace, signs);
   const silenceMs = Math.max(MIN_SILENCE_MS, 20_000 / callsPerSecond);
-  const incidents = lasting.map((stretch) => {
-    const { bad, all } = tally(signs, stretch.first, stretch.last + 1);
-    return { ...extentOf(trace, signs, stretch, silenceMs), severity: bad / all };
-  });
+  const incidents = lasting
+    .flatMap((whole) => splitAtSilences(trace, signs, whole, Math.max(silenceMs, MIN_SPLIT_MS)))
+    .map((stretch) => {
+      const { bad, all } = tally(signs, stretch.first, stretch.last + 1);
+      const extent = extentOf(trace, signs, stretch, silenceMs);
+      const onlySlow = extent.recovery !== 'hidden' && failuresIn(trace, stretch) < bad * ONLY_SLOW_FAILING;
+      return { ...extent, severity: bad / all, onlySlow };
+    });
   const bursts = brief.map(({ first, last }) => ({
     startMs: at(trace.startMs, first),
     endMs: at(trace.startMs, last),
@@ -62,8 +71,9 @@ export function findIncidents(trace: Trace, callsPerSecond: number): { incidents
 
 /** The background failure rate is only known once incidents are left out, so the two are worked out in turn. */
 function stretchesIn(trace: Trace, signs: Int8Array): { lasting: Stretch[]; brief: Stretch[] } {
+  // It lasts until the next call, so that a whole batch that fails in a moment is no mere burst.
   const isLongEnough = ({ first, last }: Stretch): boolean =>
-    at(trace.startMs, last) - at(trace.startMs, first) >= MIN_LENGTH_MS &&
+    at(trace.startMs, Math.min(last + 1, trace.length - 1)) - at(trace.startMs, first) >= MIN_LENGTH_MS &&
     tally(signs, first, last + 1).bad >= MIN_BAD_CALLS;
 
   let unlikely: Stretch[] = [];
@@ -99,12 +109,34 @@ function merged({ startMs }: Trace, stretches: readonly Stretch[]): Stretch[] {
   return result;
 }
 
+function failuresIn({ outcome }: Trace, { first, last }: Stretch): number {
+  let failures = 0;
+  for (let index = first; index <= last; index++) if (outcome[index] === CODE.failure) failures++;
+  return failures;
+}
+
+/** Nothing is known of a long time with no calls, so no incident spans one. */
+function splitAtSilences({ startMs }: Trace, signs: Int8Array, { first, last }: Stretch, silenceMs: number): Stretch[] {
+  const parts: Stretch[] = [];
+  let part: Stretch | undefined;
+  for (let index = first; index <= last; index++) {
+    if (index > first && at(startMs, index) - at(startMs, index - 1) > silenceMs) part = undefined;
+    if (signs[index] !== SIGN.bad) continue;
+    if (part === undefined) {
+      part = { first: index, last: index };
+      parts.push(part);
+    }
+    part.last = index;
+  }
+  return parts;
+}
+
 function extentOf(
   trace: Trace,
   signs: Int8Array,
   { first, last }: Stretch,
   silenceMs: number,
-): Omit<Incident, 'severity'> {
+): Omit<Incident, 'severity' | 'onlySlow'> {
   let lastSent = last;
   while (lastSent > first && (trace.outcome[lastSent] === CODE.refused || signs[lastSent] !== SIGN.bad)) lastSent--;
   const startMs = at(trace.startMs, first);
@@ -117,6 +149,8 @@ function extentOf(
 
   const times = trace.startMs.subarray(first, next + 1);
   const fellSilent = times.some((ms, index) => index > 0 && ms - at(times, index - 1) > silenceMs);
-  if (next === -1 || fellSilent) return { startMs, endMs, recovery: 'unknown' };
-  return { startMs, endMs: successMs, recovery: signs.lastIndexOf(SIGN.good, first) === -1 ? 'unknown' : 'seen' };
+  const endsInAGap = successMs - lastFailureMs > Math.max(BLIP_MS, lastFailureMs - startMs);
+  if (fellSilent || endsInAGap) return { startMs, endMs, recovery: 'unknown' };
+  const beganUnseen = signs.lastIndexOf(SIGN.good, first) === -1 || startMs - at(trace.startMs, first - 1) > silenceMs;
+  return { startMs, endMs: successMs, recovery: beganUnseen ? 'unknown' : 'seen' };
 }

@@ -4,6 +4,7 @@ import { showCount, showTime } from './figures.ts';
 import type { StatedFacts } from './plan.ts';
 import type { Profile } from './profile.ts';
 import { quantile, sortedWhere } from './quantile.ts';
+import type { Comparison } from './recommend.ts';
 import { misjudged, type ReplayResult } from './replay.ts';
 import { at, isGood, type Trace } from './trace.ts';
 
@@ -12,7 +13,7 @@ export function notesOn(
   { outcome, durationMs }: Trace,
   { calls, healthy, existingTimeoutMs, refused, cancelled, failures, incidents }: Profile,
   { timeout }: Settings,
-  results: Record<'recommended' | 'defaults' | 'noBreaker', ReplayResult>,
+  results: Comparison & { recommended: ReplayResult },
   { callerTimeoutMs, goodCallWeight }: StatedFacts,
 ): string[] {
   const notes: string[] = [];
@@ -64,10 +65,14 @@ export function notesOn(
       'These settings misjudge more calls here than no breaker. The incidents may be too short or mild for one to help.',
     );
   }
-  if (score > misjudged(results.defaults, goodCallWeight) * 1.2 + 10) {
+  const beatenBy = (rival: ReplayResult | undefined): boolean =>
+    rival !== undefined && score > misjudged(rival, goodCallWeight) * 1.2 + 10;
+  if (beatenBy(results.current)) {
     notes.push(
-      'The default breaker and bulkhead did better on this log. Compare the two on another before you change.',
+      `The current settings did better on this log${cutsMany ? ', where slow answers count as good' : ''}. Weigh that before you change them.`,
     );
+  } else if (beatenBy(results.defaults)) {
+    notes.push('The default settings did better on this log. Compare the two on another before you change.');
   }
   return notes;
 }

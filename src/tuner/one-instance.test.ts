@@ -1,5 +1,7 @@
-import { expect, test } from 'vitest';
-import { seeded, traceOf, workload } from '../../test/support/workload.ts';
+import { describe, expect, test } from 'vitest';
+import { scratchFile } from '../../test/support/scratch.ts';
+import { csvOf, seeded, traceOf, workload } from '../../test/support/workload.ts';
+import { readLogs } from './logs/read-logs.ts';
 import { oneInstance } from './one-instance.ts';
 import { profile } from './profile.ts';
 import { replay } from './replay.ts';
@@ -28,6 +30,7 @@ test.each([
   expect(seen.calls).toBe(logged.length);
   expect(ratio(({ callsPerSecond }) => callsPerSecond.typical)).toBeCloseTo(1, 1);
   expect(ratio(({ healthy }) => healthy.peakConcurrency)).toBeCloseTo(1, 0);
+  expect(seen.healthy.possibleConcurrency).toBeUndefined();
   // Stray failures must not have grown into bursts.
   expect([profile(trace).incidents.length, profile(trace).bursts.length]).toEqual([2, 0]);
 
@@ -48,4 +51,25 @@ test.each([{ instances: 1000 }, { sampleRate: 0.01 }])('one call, or several at 
     const logged = traceOf(Array(count).fill({ startMs: 1e12, durationMs: 5, outcome: 'success' }));
     expect(oneInstance(logged, coverage).trace.length).toBeGreaterThan(0);
   }
+});
+
+describe('where the log hides a fan-out of 30, the bulkhead still fits it, and is marked as assumed', () => {
+  const fanOuts = (seed) =>
+    workload({ rate: 0.1, seconds: 2000, seed }).flatMap((call) =>
+      Array.from({ length: 30 }, (_, i) => ({ ...call, startMs: call.startMs + i / 10 })),
+    );
+  const inWholeSeconds = async () => {
+    const log = csvOf(fanOuts(2)).replace(/\.\d+Z/g, 'Z');
+    return (await readLogs([scratchFile('a.csv', log)])).traces.get('stock');
+  };
+
+  test.each([
+    ['a fleet', () => traceOf([2, 3, 4, 5, 6, 7].flatMap(fanOuts)), { instances: 6 }],
+    ['a sample', () => traceOf(sampled(fanOuts(2), 0.1)), { sampleRate: 0.1 }],
+    ['whole seconds', inWholeSeconds, {}],
+  ])('%s', async (_, logged, coverage) => {
+    const { trace, profile: seen } = oneInstance(await logged(), coverage);
+    const { settings, reasons } = tune(trace, seen);
+    expect([settings.bulkhead.max >= 45, reasons['bulkhead.max'].basis]).toEqual([true, 'assumed']);
+  });
 });

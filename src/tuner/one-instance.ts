@@ -15,6 +15,7 @@ export interface LogCoverage {
 const MAX_CALLS = 20_000_000;
 /** The rate is taken as steady over this many logged calls. */
 const BLOCK = 20;
+const CLUMPS = { share: 0.4, maxRate: 500 };
 
 /**
  * The calls of one instance, and the log's profile with that instance's rates and concurrency. Counts, latency and
@@ -34,10 +35,19 @@ export function oneInstance(
   const calls = scale < 1 ? someOf(logged, scale) : filledIn(logged, whole, scale);
   const trace = { ...calls, cooldownMs: logged.cooldownMs, usage: logged.usage };
   const { callsPerSecond, healthy } = profileOf(trace);
-  return {
-    trace,
-    profile: { ...whole, callsPerSecond, healthy: { ...whole.healthy, peakConcurrency: healthy.peakConcurrency } },
-  };
+  // Calls that come in clumps may be one instance's fan-out, which leaving some out breaks up and adding some doesn't restore.
+  const together = Math.ceil(whole.healthy.peakConcurrency / sampleRate);
+  const possibleConcurrency = isClumped(logged, whole) ? together : whole.healthy.possibleConcurrency;
+  const concurrency = { peakConcurrency: healthy.peakConcurrency, possibleConcurrency };
+  return { trace, profile: { ...whole, callsPerSecond, healthy: { ...whole.healthy, ...concurrency } } };
+}
+
+/** Whether far more calls start right after another than the one in ten that chance gives. Whole milliseconds can't show it in heavy traffic. */
+function isClumped({ startMs, length }: Trace, { callsPerSecond }: Profile): boolean {
+  const nearMs = 100 / callsPerSecond.typical;
+  let near = 0;
+  for (let index = 1; index < length; index++) if (at(startMs, index) - at(startMs, index - 1) < nearMs) near++;
+  return callsPerSecond.typical <= CLUMPS.maxRate && near > length * CLUMPS.share;
 }
 
 /** Chosen by chance and not in turn, since a balancer's even share would hide the bursts that one instance can get. */

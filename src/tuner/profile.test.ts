@@ -110,3 +110,24 @@ test('an outage across bursts of traffic is one incident, of unknown recovery', 
   }));
   expect(profile(traceOf(calls))).toMatchObject({ incidents: [{ recovery: 'unknown' }], backgroundFailureRate: 0 });
 });
+
+test('failures on both sides of hours of silence are two incidents of unknown length', () => {
+  const after = workload({ seconds: 100, outages: [[0, 20]] }).map((call) => ({
+    ...call,
+    startMs: call.startMs + 20_000_000,
+  }));
+  const { incidents } = profile(traceOf([...workload({ seconds: 100, outages: [[80, 100]] }), ...after]));
+  expect(incidents.map(({ startMs, endMs, recovery }) => [Math.round((endMs - startMs) / 1000), recovery])).toEqual([
+    [20, 'unknown'],
+    [20, 'unknown'],
+  ]);
+});
+
+test('a whole batch that fails in a moment is an incident, and no background', () => {
+  const calls = Array.from({ length: 4000 }, (_, i) => {
+    const batch = Math.floor(i / 200);
+    return { startMs: EPOCH + batch * 30_000 + (i % 200), durationMs: 5, outcome: batch === 7 ? 'failure' : 'success' };
+  });
+  const { incidents, backgroundFailureRate } = profile(traceOf(calls));
+  expect([incidents.map(({ recovery }) => recovery), backgroundFailureRate]).toEqual([['unknown'], 0]);
+});

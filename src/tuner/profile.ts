@@ -23,6 +23,8 @@ export interface Profile {
   readonly healthy: HealthyLatency & {
     /** It includes refused calls. */
     readonly peakConcurrency: number;
+    /** Where the log can't show which calls ran together, how many may have. */
+    readonly possibleConcurrency?: number | undefined;
   };
   /** The share of failures outside incidents, among successes and failures. */
   readonly backgroundFailureRate: number;
@@ -32,6 +34,9 @@ export interface Profile {
   /** Runs of failures too short to be incidents. */
   readonly bursts: readonly Period[];
 }
+
+/** More calls than this in a second are taken for steady traffic, and not for one request's fan-out. */
+const LARGEST_FAN_OUT = 66;
 
 /** Measures one dependency's calls. */
 export function profile(trace: Trace): Profile {
@@ -61,7 +66,11 @@ export function profile(trace: Trace): Profile {
     endMs: at(startMs, length - 1),
     latencyMs: latencies(sortedWhere(durationMs, (index) => outcome[index] !== CODE.refused)),
     callsPerSecond,
-    healthy: { ...healthy, peakConcurrency: peakConcurrency(demand, isHealthyIn(demand)) },
+    healthy: {
+      ...healthy,
+      peakConcurrency: peakConcurrency(demand, isHealthyIn(demand)),
+      possibleConcurrency: trace.wholeSeconds ? Math.min(busiestSecond(trace), LARGEST_FAN_OUT) : undefined,
+    },
     backgroundFailureRate:
       at(background, CODE.failure) / Math.max(1, at(background, CODE.failure) + at(background, CODE.success)),
     existingTimeoutMs,
@@ -125,4 +134,13 @@ function peakConcurrency({ startMs, durationMs, length }: Trace, counts: (index:
     );
   }
   return made;
+}
+
+function busiestSecond({ startMs, length }: Trace): number {
+  let most = 0;
+  for (let from = 0, to = 0; to < length; to++) {
+    while (at(startMs, to) - at(startMs, from) >= 1000) from++;
+    most = Math.max(most, to + 1 - from);
+  }
+  return most;
 }

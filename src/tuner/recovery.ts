@@ -24,7 +24,7 @@ export interface Recovery extends Reason {
   readonly keptCooldownMs?: number;
 }
 
-/** Whether most of an incident's calls failed, so that a breaker should open. */
+/** Whether most of an incident's calls failed or were far too slow, so that a breaker should open. */
 export function isOutage({ severity }: Incident): boolean {
   return severity >= MIN_SEVERITY;
 }
@@ -48,7 +48,9 @@ export function deriveRecovery(
     incidents.filter((incident) => incident.recovery === kind && isOutage(incident));
   const [seen, hidden] = [ofKind('seen'), ofKind('hidden')];
   // A breaker should sit out a blip, so blips set the cooldown only where there is nothing else.
-  const lasting = seen.filter((incident) => !isBlip(incident));
+  const long = seen.filter((incident) => !isBlip(incident));
+  // Slow spells often are some job of the dependency's, which says nothing of how long it takes to come back.
+  const lasting = long.every(({ onlySlow }) => onlySlow) ? long : long.filter(({ onlySlow }) => !onlySlow);
   if (hidden.length > lasting.length) return behindBreaker(quantile(lengthsOf(hidden), 0.5), cooldownInForceMs);
   if (seen.length > 0) {
     const lengthsMs = lengthsOf(lasting.length > 0 ? lasting : seen);

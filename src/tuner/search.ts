@@ -43,6 +43,8 @@ const MAX_CHANCE_FAILURE = 0.06;
 const MIN_GAIN = 0.002;
 /** A rule that is in force stays unless it is beaten by more: settings that change at every tuning earn no trust. */
 const MIN_GAIN_OVER_CURRENT = 0.03;
+/** A breaker that does more harm than good on the log itself is not to be excused by injected faults. */
+const HARM_WEIGHT = 10;
 const LEADERS = 10;
 const FINALISTS = 3;
 const HOUR_S = 3600;
@@ -54,10 +56,9 @@ export function searchBreaker(input: SearchInput): Found {
   const observed = observedScenarios(trace, profile, start.breaker.cooldown.initial);
   const injected = weighedFaults(input, FOR_CHOOSING);
   const tried = new Set<string>();
-  const rough = scorer(input, [...observed, ...weighedFaults(input, FOR_SIFTING)], tried);
-  const fine = scorer(input, [...observed, ...injected], tried);
-  const isWhole = observed[0]?.trace === trace;
-  const full = isWhole ? fine : scorer(input, [{ trace, stride: 1, weight: 1 }, ...injected], tried);
+  const rough = scorer(input, observed, weighedFaults(input, FOR_SIFTING), tried);
+  const fine = scorer(input, observed, injected, tried);
+  const full = observed[0]?.trace === trace ? fine : scorer(input, [{ trace, stride: 1, weight: 1 }], injected, tried);
 
   const outageCalls = ((profile.incidents.length + 1) * recovery.ms * profile.callsPerSecond.typical) / 1000;
   /** The first candidate that no other clearly beats. */
@@ -105,10 +106,16 @@ function weighedFaults({ traffic, profile, recovery }: SearchInput, draw: Draw):
 /** Misjudged calls in the scenarios, and those that trips by chance would add. Each candidate is replayed once. */
 function scorer(
   { profile, start, engine, goodCallWeight }: SearchInput,
-  scenarios: readonly Scenario[],
+  observed: readonly Scenario[],
+  injected: readonly Scenario[],
   tried: Set<string>,
 ): (breaker: BreakerSettings) => number {
   const scores = new Map<string, number>();
+  const total = (scenarios: readonly Scenario[], settings: Replayable): number =>
+    scenarios.reduce((sum, each) => sum + misjudged(replayScenario(each, settings), goodCallWeight), 0);
+  // It can't reach its minimum. What the timeouts cut is lost under every candidate, so that is no breaker's harm.
+  const never = { ...start.breaker, window: { time: 1000 }, minCalls: Number.POSITIVE_INFINITY };
+  const neverOpen = total(observed, { ...start, breaker: never });
   const { typical } = profile.callsPerSecond;
   // The injected incident comes with an hour of calm.
   const calmResults = profile.calls - profile.ignored + HOUR_S * verdictsPerSecond(profile).typical;
@@ -120,7 +127,8 @@ function scorer(
       const { perCall, perFill } = tripsByChance(breaker, profile, engine);
       const trips = perCall * calmResults + perFill * (profile.incidents.length + 1);
       score = (trips * cooldown.initial * typical * goodCallWeight) / 1000;
-      for (const each of scenarios) score += misjudged(replayScenario(each, { ...start, breaker }), goodCallWeight);
+      const onLog = total(observed, { ...start, breaker });
+      score += onLog + HARM_WEIGHT * Math.max(0, onLog - neverOpen) + total(injected, { ...start, breaker });
       scores.set(key, score);
       tried.add(key);
     }

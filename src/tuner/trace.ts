@@ -22,6 +22,8 @@ export interface Trace {
   /** The first cooldown of the breaker that last refused one of these calls, if the log says. */
   readonly cooldownMs?: number | undefined;
   readonly usage?: Usage | undefined;
+  /** Set where the log has only whole seconds, so that nothing shows which calls of a second ran together. */
+  readonly wholeSeconds?: boolean | undefined;
 }
 
 /** How many calls the log shows to be of each kind. A call that doesn't say counts as neither of a pair. */

@@ -65,7 +65,7 @@ function safeRates(profile: Profile, goodCallWeight: number): number[] {
 
 /** Whether most of a log's outages stayed under a failure rate. */
 export function missesOutages({ incidents }: Profile, failureRate: number): boolean {
-  const outages = incidents.filter((incident) => isOutage(incident) && !isBlip(incident));
+  const outages = incidents.filter((incident) => isOutage(incident) && !isBlip(incident) && !incident.onlySlow);
   return outages.filter(({ severity }) => severity < failureRate).length * 2 > outages.length;
 }
 

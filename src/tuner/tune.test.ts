@@ -95,6 +95,12 @@ describe('the breaker', () => {
     expect(replay(traceOf(workload({ seed: 2, outages: [[100, 102.2]] })), settings).trips).toBe(0);
   });
 
+  test('blips of three seconds, on which opening would nearly pay, leave it no worse than no breaker', () => {
+    const blips = Array.from({ length: 15 }, (_, i) => [20 + i * 60, 23 + i * 60]);
+    const { recommended, noBreaker } = tuned(workload({ rate: 30, seconds: 900, outages: blips })).replay;
+    expect(misjudged(recommended)).toBeLessThanOrEqual(misjudged(noBreaker));
+  });
+
   test('outages of varying length get a cooldown that outlasts most, and not just the median', () => {
     const outages = [18, 20, 21, 22, 24].map((length, i) => [50 + i * 110, 50 + i * 110 + length]);
     const { initial } = tuned(workload({ outages })).settings.breaker.cooldown;
@@ -208,6 +214,24 @@ describe('timeouts and the bulkhead', () => {
     expect(tail.settings.timeout.read).toBe(750);
     expect(tail.notes.join()).toMatch(/pile up at 500 ms.*healthy calls that were only slow/);
     expect(tuned(cutAt((call, i) => (i % 50 ? call.durationMs : 9000))).settings.timeout.read).toBe(100);
+  });
+
+  test('nor do a few stuck calls in a long one', () => {
+    const calls = workload().map((call, i) => (i % 300 ? call : { ...call, durationMs: 3_600_000 }));
+    expect(tuned(calls).settings.timeout.read).toBeLessThan(400);
+  });
+
+  test('slow spells set no cooldown beside a real outage, and current settings that sit them out are said to do better', () => {
+    const spells = workload({
+      seconds: 1500,
+      rate: 10,
+      outages: everyFewMinutes(5),
+      during: { outcome: 'success', durationMs: 2500 },
+    });
+    const calls = spells.map((call, i) => (i >= 12_000 && i < 12_450 ? { ...call, outcome: 'failure' } : call));
+    const { recovery, notes } = tuned(calls, { current: resolveSettings('a', { timeout: { total: 5000 } }) });
+    expect(recovery.ms / 45_000).toBeCloseTo(1, 0);
+    expect(notes.at(-1)).toContain('The current settings did better on this log, where slow answers count as good');
   });
 
   test('slowness that ends in failures is an overload, even where it fills most of the log', () => {

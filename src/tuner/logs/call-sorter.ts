@@ -55,16 +55,16 @@ export class CallSorter {
     }
     const spread = (builder: TraceBuilder): Trace => {
       const trace = builder.build();
-      if (spreadWholeSeconds(trace))
-        warn("times are in whole seconds, so each second's calls are taken as evenly spread over it");
-      return trace;
+      if (!spreadWholeSeconds(trace)) return trace;
+      warn("times are in whole seconds, so each second's calls are taken as evenly spread over it");
+      return { ...trace, wholeSeconds: true };
     };
     const traces = [...names].map(([{ starts, ends, usage }, name]): [string, Trace] => {
-      const { length, startMs: endMs, durationMs, outcome } = spread(ends);
+      const { length, startMs: endMs, durationMs, outcome, wholeSeconds } = spread(ends);
       for (let index = 0; index < length; index++) {
         starts.add(at(endMs, index) - at(durationMs, index), at(durationMs, index), at(outcome, index));
       }
-      return [name, { ...(length > 0 ? starts.build() : spread(starts)), usage }];
+      return [name, { ...(length > 0 ? { ...starts.build(), wholeSeconds } : spread(starts)), usage }];
     });
     return new Map(traces.sort(([a, first], [b, second]) => second.length - first.length || (a < b ? -1 : 1)));
   }
@@ -94,7 +94,7 @@ export class CallSorter {
   }
 }
 
-/** Left together, the calls of each whole second would look like a burst, and size the bulkhead for one. */
+/** Left together, the calls of each whole second would all look like one burst. */
 function spreadWholeSeconds({ startMs, length }: Trace): boolean {
   if (startMs.some((ms) => ms % 1000 !== 0)) return false;
   let spread = false;

@@ -10,9 +10,10 @@ const URL_FIELD = /(?:url|uri|urlfull|urloriginal)$/;
 const PRIVATE_FIELDS: readonly { what: string; field: RegExp; holds(value: string): boolean }[] = [
   {
     what: "clients' addresses",
-    field: /client|remote|forwarded|realip|connectingip|downstream|^(?:src|source|user|c)?(?:ip|addr)/,
+    field: /client|remote|forwarded|xff|realip|connectingip|downstream|^(?:src|source|user|c)?(?:ip|addr)/,
     holds: isAddress,
   },
+  { what: "clients' headers", field: /useragent|referr?er/, holds: (value) => value !== '' },
   { what: 'queries', field: /query|args$/, holds: (value) => value.includes('=') },
   { what: 'credentials', field: /authorization|cookie|password|secret|apikey|token$/, holds: (value) => value !== '' },
 ];

@@ -168,9 +168,9 @@ describe('the input', () => {
   });
 
   test('reports the share of all bytes that is read', async () => {
-    const file = () => scratchFile('a.csv', `${HEADER}\n${`${ROWS[0]}\n`.repeat(10_000)}`);
+    const file = (name) => scratchFile('a.csv', `${HEADER}\n${`${ROWS[0].replace(/^2025/, name)}\n`.repeat(10_000)}`);
     const shares = [];
-    await readLogs([file(), file()], {}, (share) => shares.push(share));
+    await readLogs([file(2025), file(2026)], {}, (share) => shares.push(share));
     expect(shares).toEqual([...new Set(shares)].sort((a, b) => a - b));
     expect([shares[0] < 0.1, shares.includes(0.5), shares.at(-1)]).toEqual([true, true, 1]);
   });
@@ -422,5 +422,26 @@ describe('a log that cannot be used', () => {
   test('is truncated, unless the user allows that', async () => {
     const logs = await open(CSV.slice(0, -8), { skipUnreadable: true });
     expect([callsOf(logs), logs.skipped]).toEqual([CALLS.slice(0, 2), 1]);
+  });
+});
+
+describe('what would split up or double the calls', () => {
+  const rows = (name) =>
+    `timestamp,${name},duration_ms,status\n2025-03-14T09:00:00.1Z,10.0.0.1:80,5,200\n2025-03-14T09:00:00.2Z,10.0.0.2:80,5,200\n`;
+
+  test('a file beside its own gzip is refused', async () => {
+    const paths = [scratchFile('a.csv', rows('upstream')), scratchFile('a.csv.gz', gzipSync(rows('upstream')))];
+    await expect(readLogs(paths)).rejects.toThrow(/a.csv.gz: it starts with the same calls as \S+a.csv; give only one/);
+  });
+
+  test('dependencies that are only addresses get a warning', async () => {
+    const { warnings } = await readLogs([scratchFile('a.csv', rows('upstream'))]);
+    expect(warnings).toEqual([expect.stringMatching(/2 dependencies are known only by address.*--name/)]);
+  });
+
+  test.each(['xff', 'user_agent'])('grouping by %s is refused', async (dependencyColumn) => {
+    await expect(readLogs([scratchFile('a.csv', rows(dependencyColumn))], { dependencyColumn })).rejects.toThrow(
+      "holds clients'",
+    );
   });
 });

@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto';
 import { realpath, stat } from 'node:fs/promises';
 import { CODE, type Trace } from '../trace.ts';
 import { CallSorter } from './call-sorter.ts';
 import {
   LeftOut,
+  LogError,
   type LogFormat,
   type LoggedCall,
   type LogOptions,
@@ -10,6 +12,7 @@ import {
   TABLE_OPTIONS,
   Unreadable,
 } from './log-format.ts';
+import { isAddress } from './names.ts';
 import { recognise } from './recognise.ts';
 import { Regrouping } from './regrouping.ts';
 import { statedVerdicts } from './statuses.ts';
@@ -17,6 +20,7 @@ import { NoCalls, Tally } from './tally.ts';
 import { labelOf, STANDARD_INPUT, withLogText } from './text.ts';
 
 const UNNAMED = 'unknown';
+const SAME_BEGINNING = 100_000;
 
 /** The calls in some logs. */
 export interface Logs {
@@ -50,11 +54,15 @@ export async function readLogs(
   let skipped = 0;
   const empty: string[] = [];
   const idle: NoCalls[] = [];
+  const beginnings = new Map<string, string>();
   for (const path of files) {
     await withLogText(path, { allowCut: options.skipUnreadable === true, onBytes, warn }, async (text) => {
       // Rotation leaves files that are empty, or have no calls, among the full ones.
       if (text.head.trim() === '') empty.push(labelOf(path));
-      else skipped += await readLog(text, options, sorter);
+      else {
+        skipped += await readLog(text, options, sorter);
+        checkIsNoCopy(text, beginnings);
+      }
     }).catch((error: unknown) => {
       if (!(error instanceof NoCalls)) throw error;
       idle.push(error);
@@ -70,6 +78,12 @@ export async function readLogs(
   if (traces.has(UNNAMED) && options.name === undefined) {
     warn(`calls with no dependency are grouped as '${UNNAMED}'; --dependency-column or --name gives them one`);
   }
+  const addresses = [...traces.keys()].filter(isAddress);
+  if (addresses.length > 1 && options.dependencyColumn === undefined) {
+    warn(
+      `${addresses.length} dependencies are known only by address; if they are servers of one, give --name, or its outages may be split up`,
+    );
+  }
   if (![...traces.values()].some(({ outcome }) => outcome.includes(CODE.success))) {
     warn('no call succeeded; if a status such as 0 means success here, add it with --success');
   }
@@ -82,6 +96,15 @@ async function distinctFiles(paths: readonly string[]): Promise<string[]> {
   const real = (path: string): Promise<string> | string =>
     path === STANDARD_INPUT ? path : realpath(path).catch(() => path);
   return [...new Map(await Promise.all(paths.map(async (path) => [await real(path), path] as const))).values()];
+}
+
+/** A pattern such as `access.log*` may match a file and its gzip, which would double every rate. */
+function checkIsNoCopy({ path, head }: LogText, beginnings: Map<string, string>): void {
+  const hash = createHash('sha256').update(head.slice(0, SAME_BEGINNING)).digest('hex');
+  const original = beginnings.get(hash);
+  if (original !== undefined)
+    throw new LogError(`${path}: it starts with the same calls as ${original}; give only one of them`);
+  beginnings.set(hash, path);
 }
 
 /** `NaN` for a pipe, whose size nobody knows. */
