@@ -4,7 +4,7 @@ import { quote } from './fields.ts';
 import type { DependencyOptions, HttpDependencyOptions } from './options.ts';
 import { checkOptions, toSettings } from './resolve.ts';
 import { fileEntrySchema, httpSchema } from './schema.ts';
-import { readYamlFile, type YamlFile } from './yaml-file.ts';
+import { LineError, readYamlFile, type YamlFile } from './yaml-file.ts';
 
 /** The name that `tune` writes and `loadConfig` looks for. */
 export const CONFIG_FILE = 'switchgear.yaml';
@@ -26,12 +26,7 @@ export interface Config {
 export function loadConfig(path: string = CONFIG_FILE): Config {
   const file = readYamlFile(path);
   const dependencies: Record<string, ConfiguredDependency> = Object.create(null);
-  for (const [name, options] of entriesOf(file)) {
-    dependencies[name] = located(file, name, () => {
-      const checked = checkOptions(name, fileEntrySchema, options);
-      return { ...checked, ...toSettings(name, checked) };
-    });
-  }
+  for (const [name, options] of entriesOf(file)) dependencies[name] = checkEntry(file, name, options);
 
   const find = (name: string): ConfiguredDependency => {
     const found = dependencies[name];
@@ -52,17 +47,31 @@ export function loadConfig(path: string = CONFIG_FILE): Config {
   };
 }
 
-function entriesOf({ content, locate }: YamlFile): [string, unknown][] {
+/** Checks one dependency of a file, and fills in its defaults. */
+export function checkEntry(file: YamlFile, name: string, options: unknown): ConfiguredDependency {
+  // YAML reads a group whose every line is commented out as null.
+  const isEmptyGroup = ([key, value]: [string, unknown]): boolean =>
+    value === null && ['breaker', 'bulkhead'].includes(key);
+  const given = isMapping(options)
+    ? Object.fromEntries(Object.entries(options).filter((entry) => !isEmptyGroup(entry)))
+    : options;
+  return located(file, name, () => {
+    const checked = checkOptions(name, fileEntrySchema, given);
+    return { ...checked, ...toSettings(name, checked) };
+  });
+}
+
+/** The name and the unchecked options of each dependency in a file. */
+export function entriesOf({ content, locate }: YamlFile): [string, unknown][] {
   const shape = "it should start with 'dependencies:', and have each dependency's name and options under that";
-  if (content === null) throw new ConfigError(`${locate([])}: the file is empty; ${shape}`);
-  if (!isMapping(content)) throw new ConfigError(`${locate([])}: this is no Switchgear configuration; ${shape}`);
+  if (content === null) throw new LineError(locate([]), `the file is empty; ${shape}`);
+  if (!isMapping(content)) throw new LineError(locate([]), `this is no Switchgear configuration; ${shape}`);
 
   const unknown = Object.keys(content).find((key) => key !== 'dependencies');
-  if (unknown !== undefined)
-    throw new ConfigError(`${locate([unknown])}: ${quote(unknown)} is not an option; ${shape}`);
+  if (unknown !== undefined) throw new LineError(locate([unknown]), `${quote(unknown)} is not an option; ${shape}`);
 
   const entries = isMapping(content.dependencies) ? Object.entries(content.dependencies) : [];
-  if (entries.length === 0) throw new ConfigError(`${locate(['dependencies'])}: no dependency is named; ${shape}`);
+  if (entries.length === 0) throw new LineError(locate(['dependencies']), `no dependency is named; ${shape}`);
   return entries;
 }
 
@@ -76,6 +85,6 @@ function located<T>(file: YamlFile, name: string, check: () => T): T {
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error;
     const path = ['dependencies', name, ...error.path];
-    throw new ConfigError(`${file.locate(path)}: ${error.message}`, path);
+    throw new LineError(file.locate(path), error.message, path);
   }
 }

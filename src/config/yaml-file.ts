@@ -1,30 +1,66 @@
 import { readFileSync, statSync } from 'node:fs';
 import { decodeBuffer } from 'encoding-sniffer';
-import { isMap, isScalar, LineCounter, parseDocument } from 'yaml';
+import { type ErrorCode, isMap, isScalar, LineCounter, parseDocument, visit, type YAMLError } from 'yaml';
 import { ConfigError } from './error.ts';
 import { describeFileError } from './file-error.ts';
 
-const MAX_BYTES = 10_000_000;
+/** The most that is read of any configuration. */
+export const MAX_FILE_BYTES = 10_000_000;
+
+/** Why a key that looks right is not. */
+export const ODD_SPACE = 'has a non-breaking space, which YAML takes as part of the name; retype it with plain spaces';
+
+/** What is said of an alias that has no anchor. Its name is left out, since it may be a password that starts with `*`. */
+export const LOST_ALIAS = 'an alias has no anchor before it; if this value starts with *, put it in quotes';
+
+/** The parser's other messages may quote the file, which can hold secrets. */
+const PLAIN_ERRORS: readonly ErrorCode[] = [
+  'BAD_INDENT',
+  'BLOCK_AS_IMPLICIT_KEY',
+  'DUPLICATE_KEY',
+  'MISSING_CHAR',
+  'MULTILINE_IMPLICIT_KEY',
+  'TAB_AS_INDENT',
+];
+
+/** A fault at one line of a file. */
+export class LineError extends ConfigError {
+  readonly at: { readonly file: string; readonly line: number };
+  readonly problem: string;
+
+  constructor(at: LineError['at'], problem: string, path?: readonly string[]) {
+    super(`${at.file}:${at.line}: ${problem}`, path);
+    this.at = at;
+    this.problem = problem;
+  }
+}
 
 /** A parsed YAML file that can say where its keys stand. */
 export interface YamlFile {
   readonly content: unknown;
-  /** `file:line` of the last of these nested keys that is there. */
-  locate(keys: readonly string[]): string;
+  /** The line of the last of these nested keys that is there. */
+  locate(keys: readonly string[]): LineError['at'];
 }
 
 /** Reads a file of one YAML document. */
 export function readYamlFile(path: string): YamlFile {
   const lines = new LineCounter();
-  const at = (offset: number): string => `${path}:${lines.linePos(offset).line}`;
+  const at = (offset = 0): LineError['at'] => ({ file: path, line: lines.linePos(offset).line });
   const options = { lineCounter: lines, prettyErrors: false, merge: true, logLevel: 'error' } as const;
-  const document = parseDocument(readText(path).replace(/\r\n?/g, '\n'), options);
+  const text = readText(path);
+  const document = parseDocument(text, options);
 
   const [error] = document.errors;
-  if (error !== undefined) {
-    const cause = error.code === 'MULTIPLE_DOCS' ? 'a second document starts here; keep one' : error.message;
-    throw new ConfigError(`${at(error.pos[0])}: this is not valid YAML: ${cause}`);
-  }
+  if (error !== undefined) throw new LineError(at(error.pos[0]), describeYamlError(error, text));
+  visit(document, {
+    Pair(_, { key }): void {
+      if (isScalar(key) && hasOddSpace(String(key.value)))
+        throw new LineError(at(key.range?.[0]), `this key ${ODD_SPACE}`);
+    },
+    Alias(_, alias): void {
+      if (!alias.resolve(document)) throw new LineError(at(alias.range?.[0]), `this is not valid YAML: ${LOST_ALIAS}`);
+    },
+  });
 
   let content: unknown;
   try {
@@ -33,7 +69,7 @@ export function readYamlFile(path: string): YamlFile {
     throw new ConfigError(`${path}: this is not valid YAML: ${(cause as Error).message}`);
   }
 
-  const locate = (keys: readonly string[]): string => {
+  const locate = (keys: readonly string[]): LineError['at'] => {
     let node: unknown = document.contents;
     let offset = 0;
     for (const name of keys) {
@@ -47,11 +83,31 @@ export function readYamlFile(path: string): YamlFile {
   return { content, locate };
 }
 
-function readText(path: string): string {
+/** Whether a key starts or ends with a non-breaking space, as one pasted from a web page may. */
+export function hasOddSpace(key: string): boolean {
+  return /^[\u00a0\u2007\u202f]|[\u00a0\u2007\u202f]$/.test(key);
+}
+
+/** Says what is wrong with some YAML, without quoting it. */
+export function describeYamlError({ code, message, pos: [start, end] }: YAMLError, text: string): string {
+  const lines = text.slice(text.lastIndexOf('\n', start) + 1, end) + (text.slice(end).split('\n', 1)[0] ?? '');
+  let cause = PLAIN_ERRORS.includes(code)
+    ? message
+    : 'check the indentation, and quote a value that starts with a symbol';
+  if (code === 'MULTIPLE_DOCS') cause = 'a second document starts here; keep one';
+  else if (/(?:^ *|[:-])[\u00a0\u2007\u202f]/m.test(lines)) cause = `a key here ${ODD_SPACE}`;
+  return `this is not valid YAML: ${cause}`;
+}
+
+/** A configuration's text, with every line ending as `\n`. */
+export function readText(path: string): string {
   try {
-    if (statSync(path).size <= MAX_BYTES) return decodeBuffer(readFileSync(path), { defaultEncoding: 'utf-8' });
+    if (statSync(path).size <= MAX_FILE_BYTES)
+      return decodeBuffer(readFileSync(path), { defaultEncoding: 'utf-8' }).replace(/\r\n?/g, '\n');
   } catch (error) {
     throw new ConfigError(`${path}: can't be read: ${describeFileError(error)}`);
   }
-  throw new ConfigError(`${path}: is over ${MAX_BYTES / 1e6} MB, the limit for a configuration; is it the right file?`);
+  throw new ConfigError(
+    `${path}: is over ${MAX_FILE_BYTES / 1e6} MB, the limit for a configuration; is it the right file?`,
+  );
 }
