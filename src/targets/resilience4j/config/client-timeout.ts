@@ -1,0 +1,61 @@
+import type { Fact } from '../../../lint/outcome.ts';
+import { springDuration } from './conversions.ts';
+import type { HttpClient } from './exceptions.ts';
+import { resolveText, type Scope } from './placeholders.ts';
+import { findProperty, idsOf, type Property, relaxed } from './property.ts';
+
+const FEIGN = ['spring.cloud.openfeign.client.config', 'feign.client.config'];
+/** The keys that set a timeout for every client of a kind. */
+const SHARED: Readonly<Record<HttpClient | 'Gateway', readonly string[]>> = {
+  Feign: FEIGN.map((prefix) => `${prefix}.default.read-timeout`),
+  RestClient: ['spring.http.client.read-timeout', 'spring.http.clients.read-timeout'],
+  WebClient: ['spring.http.reactiveclient.read-timeout', 'spring.http.clients.read-timeout'],
+  Gateway: [
+    'spring.cloud.gateway.httpclient.response-timeout',
+    'spring.cloud.gateway.server.webflux.httpclient.response-timeout',
+  ],
+};
+
+/**
+ * The read timeout of the client that goes by one of these names, if the configuration shows one: under Spring's keys, or
+ * under one of the application's own such as `clients.payments.read-timeout`. `clients` narrows the keys that all share.
+ */
+export function readTimeoutOf(
+  scope: Scope,
+  names: readonly string[],
+  clients: readonly (keyof typeof SHARED)[] = [],
+): Fact<number> | undefined {
+  const ids = names.map(relaxed);
+  const timeouts = scope.sources
+    .flat()
+    .filter(
+      ({ elements }) =>
+        /^(?:read|response)timeout(?:ms|millis)?$/.test(elements.at(-1)?.id ?? '') &&
+        elements[0]?.id !== 'resilience4j',
+    );
+  const named = timeouts.find(({ elements }) => elements.slice(0, -1).some(({ id }) => ids.includes(relaxed(id))));
+  if (named !== undefined) return read(named, scope);
+
+  const kinds = clients.length > 0 ? clients : (Object.keys(SHARED) as (keyof typeof SHARED)[]);
+  const shared = new Set(
+    kinds.flatMap((kind) => SHARED[kind]).flatMap((name) => findProperty(scope.sources, idsOf(name)) ?? []),
+  );
+  // A Feign client of another name has its own timeout, and may be the one behind this breaker.
+  const hasOwn =
+    clients.length === 0 &&
+    timeouts.some(({ elements }) => elements.at(-3)?.id === 'config' && elements.at(-2)?.id !== 'default');
+  const [only] = shared;
+  return only !== undefined && shared.size === 1 && !hasOwn ? read(only, scope) : undefined;
+}
+
+function read({ text, elements, at }: Property, scope: Scope): Fact<number> | undefined {
+  const resolved = resolveText(text, scope);
+  if ('needs' in resolved) return resolved;
+  // The unit of a bare number under the application's own key is whatever its code says.
+  const hasUnit =
+    /[a-z]/i.test(resolved.text) ||
+    /^(?:spring|feign)$/.test(elements[0]?.id ?? '') ||
+    /(?:ms|millis)$/.test(elements.at(-1)?.id ?? '');
+  const value = springDuration(resolved.text);
+  return hasUnit && value > 0 ? { value, key: 'readTimeout', at } : undefined;
+}

@@ -1,0 +1,100 @@
+import type { Verdict } from '../../../core/verdict.ts';
+import { type Fact, knownValue } from '../../../lint/outcome.ts';
+import type { Judgements } from '../settings.ts';
+import {
+  BULKHEAD_FULL,
+  covers,
+  HTTP_CLIENTS,
+  type HttpClient,
+  isForeign,
+  simpleName,
+  TIMED_OUT,
+} from './exceptions.ts';
+import { type Effective, factOf } from './inheritance.ts';
+
+/** The keys by which a breaker sorts exceptions. */
+export interface ExceptionLists {
+  readonly record: readonly string[];
+  readonly ignore: readonly string[];
+  readonly recordPredicate: string | undefined;
+  readonly ignorePredicate: string | undefined;
+}
+
+/** A breaker's lists and predicates, if all are known. */
+export function listsOf(breaker: Effective): Fact<ExceptionLists> {
+  const record = factOf<string[]>(breaker, 'recordExceptions');
+  const ignore = factOf<string[]>(breaker, 'ignoreExceptions');
+  const recordPredicate = factOf<string | undefined>(breaker, 'recordFailurePredicate');
+  const ignorePredicate = factOf<string | undefined>(breaker, 'ignoreExceptionPredicate');
+  for (const fact of [record, ignore, recordPredicate, ignorePredicate]) if ('needs' in fact) return fact;
+  const value = {
+    record: knownValue(record) ?? [],
+    ignore: knownValue(ignore) ?? [],
+    recordPredicate: knownValue(recordPredicate),
+    ignorePredicate: knownValue(ignorePredicate),
+  };
+  return {
+    value,
+    key: 'ignoreExceptions',
+    at: (breaker.settings.get('ignoreExceptions') ?? breaker.settings.get('recordExceptions'))?.at,
+  };
+}
+
+/** What the lists alone make of an exception, leaving the predicates aside. */
+export function verdictOf({ record, ignore, recordPredicate }: ExceptionLists, thrown: string): Verdict {
+  if (covers(ignore, thrown)) return 'ignored';
+  return covers(record, thrown) || (record.length === 0 && recordPredicate === undefined) ? 'failure' : 'success';
+}
+
+/** The clients whose classes the lists name. */
+export function clientsNamedIn({ record, ignore }: ExceptionLists): HttpClient[] {
+  const clients = Object.keys(HTTP_CLIENTS) as HttpClient[];
+  return clients.filter((client) =>
+    [...record, ...ignore].some((name) => name.startsWith(`${HTTP_CLIENTS[client].prefix}.`)),
+  );
+}
+
+/** What a breaker makes of each way in which a call goes wrong, and what that takes for granted. */
+export function judge(
+  lists: ExceptionLists,
+  hasTimeLimiter: boolean,
+): { judgements: Judgements; assumptions: string[] } {
+  const { record, ignore, recordPredicate, ignorePredicate } = lists;
+  const named = clientsNamedIn(lists);
+  const [client = 'RestClient'] = named;
+  const {
+    clientErrors: [clientError = ''],
+    serverErrors: [serverError = ''],
+    timeout,
+  } = HTTP_CLIENTS[client];
+  const [ownRecorded, ownIgnored] = [record.filter(isForeign), ignore.filter(isForeign)];
+  const recorders = [...ownRecorded, ...(recordPredicate ? [recordPredicate] : [])];
+  const ignorers = [...ownIgnored, ...(ignorePredicate ? [ignorePredicate] : [])];
+  // With no client's class in the list, the owner expects plain I/O exceptions, as the JDK's client throws.
+  const isPlain = named.length === 0 && covers(record, 'java.net.SocketTimeoutException');
+  const fault = (thrown: string): Verdict => {
+    const verdict = verdictOf(lists, thrown);
+    return verdict === 'success' && recorders.length > 0 ? 'failure' : verdict;
+  };
+  const names = (classes: readonly string[]): string => classes.map(simpleName).join(', ');
+  const assumptions = [
+    recorders.length > 0 && `${names(recorders)} is taken to cover 5xx responses and timeouts, and no 4xx.`,
+    ignorers.length > 0 && `${names(ignorers)} is taken to cover 4xx responses, and nothing else.`,
+    named.length > 1 && `The lists name several clients' exceptions; the calls are taken to be made with ${client}.`,
+    named.length === 0 &&
+      record.length > 0 &&
+      recorders.length === 0 &&
+      'The client is taken to throw an unchecked exception of its own for a 4xx or 5xx.',
+    record.length + recorders.length + ignorers.length + named.length === 0 &&
+      'The client is taken to throw for a 4xx or 5xx.',
+  ];
+  return {
+    judgements: {
+      clientError: ignorers.length > 0 ? 'ignored' : verdictOf(lists, clientError),
+      serverError: fault(serverError),
+      timeout: fault(hasTimeLimiter ? TIMED_OUT : isPlain ? 'java.net.SocketTimeoutException' : timeout),
+      bulkheadFull: verdictOf(lists, BULKHEAD_FULL),
+    },
+    assumptions: assumptions.filter((each) => each !== false),
+  };
+}
