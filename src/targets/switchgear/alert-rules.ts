@@ -1,18 +1,9 @@
-import { Document } from 'yaml';
 import { METRICS, type MetricKey } from '../../config/metrics.ts';
-import { stringLiteral, yamlText } from '../user-text.ts';
+import { type Alert, ruleFile } from '../rule-file.ts';
+import { stringLiteral } from '../user-text.ts';
 
 /** Writes a metric's series, for the dependencies that the rules are about and with these further matchers. */
 type Series = (key: MetricKey, ...matchers: string[]) => string;
-
-interface Alert {
-  readonly alert: string;
-  readonly severity: 'warning' | 'critical';
-  readonly for?: string;
-  readonly summary: string;
-  readonly action: string;
-  expr(series: Series): string;
-}
 
 // Names reach the text only through Prometheus's own templates, so none can be taken for one.
 const NAME = '{{ $labels.dependency }}';
@@ -33,7 +24,7 @@ function share(series: Series, events: string, above: number): string {
   return `clamp_max(${count(events)} / ${count(series('calls'))}, 1) > ${above}\nand ${count(events)} >= 5`;
 }
 
-const ALERTS: readonly Alert[] = [
+const ALERTS: readonly Alert<Series>[] = [
   {
     alert: 'SwitchgearCircuitOpened',
     severity: 'warning',
@@ -143,15 +134,5 @@ export function alertRules(dependencies?: readonly string[]): string {
     const all = [...own, ...matchers];
     return all.length === 0 ? METRICS[key].name : `${METRICS[key].name}{${all.join(', ')}}`;
   };
-  const rules = ALERTS.map((rule) => ({
-    alert: rule.alert,
-    expr: rule.expr(series),
-    for: rule.for,
-    labels: { severity: rule.severity },
-    annotations: { summary: rule.summary, description: rule.action },
-  }));
-  const document = new Document({ groups: [{ name: 'switchgear', rules }] });
-  document.commentBefore =
-    " Add this file to rule_files in prometheus.yml. It needs Switchgear's metrics, scraped every minute or more often.";
-  return yamlText(document);
+  return ruleFile('switchgear', "Switchgear's metrics", ALERTS, series);
 }
