@@ -1,0 +1,83 @@
+import { alertRules } from './alert-rules.ts';
+import { applicationYaml } from './application-yaml.ts';
+import { clientErrorsClass } from './client-errors-class.ts';
+import { configClass } from './config-class.ts';
+import { cycleTest } from './cycle-test.ts';
+import type { ChosenInstance, Dependency } from './dependency.ts';
+import { gatewayClass } from './gateway-class.ts';
+import { httpClass } from './http-class.ts';
+import { isJavaPackage, type JavaSource, javaText } from './java-source.ts';
+import { namesOf } from './names.ts';
+import { QUEUE_CLASSES } from './queue-classes.ts';
+import { ANSWER, CLIENT_TIMEOUTS, CONNECTION_POOLS, COUNTERS, STALE_CACHE, UNAVAILABLE } from './shared-classes.ts';
+
+export { type ChosenInstance, JAVA_CLIENTS, JAVA_FALLBACKS } from './dependency.ts';
+export { isJavaPackage } from './java-source.ts';
+export { instanceName } from './names.ts';
+
+/** A file for a Spring Boot service. */
+export interface Resilience4jFile {
+  /** A relative path, with forward slashes. */
+  readonly file: string;
+  readonly about: string;
+  readonly text: string;
+  /** The dependency that it belongs to, unless all share it. */
+  readonly name?: string;
+  /** False for code that users edit into their own. */
+  readonly holdsSettings: boolean;
+}
+
+const SHARED: Readonly<Record<Dependency['fallback'], readonly JavaSource[]>> = {
+  stale: [ANSWER, UNAVAILABLE, STALE_CACHE],
+  queue: [ANSWER, UNAVAILABLE, ...QUEUE_CLASSES],
+  default: [ANSWER],
+  none: [UNAVAILABLE],
+};
+
+/** The five outputs for these dependencies, as the files of one application. */
+export function resilience4jFiles(
+  instances: readonly ChosenInstance[],
+  { javaPackage }: { javaPackage: string },
+): Resilience4jFile[] {
+  if (!isJavaPackage(javaPackage)) {
+    throw new RangeError(`${JSON.stringify(javaPackage)} is not a Java package; give one such as com.example.shop`);
+  }
+  const all = instances.map(({ name }) => name);
+  const dependencies = instances.map((each) => ({ ...each, ...namesOf(each.name, all), javaPackage }));
+  const java = (source: JavaSource, holdsSettings: boolean, root = 'main'): Resilience4jFile => ({
+    file: `src/${root}/java/${javaPackage.replaceAll('.', '/')}/${source.type}.java`,
+    about: source.about,
+    text: javaText(javaPackage, source),
+    holdsSettings,
+  });
+  const own = (dependency: Dependency): Resilience4jFile[] =>
+    [
+      java(configClass(dependency), true),
+      java(gatewayClass(dependency), false),
+      java(httpClass(dependency), false),
+      java(clientErrorsClass(dependency), false),
+      java(cycleTest(dependency), true, 'test'),
+    ].map((file) => ({ ...file, name: dependency.name }));
+  const shared = dependencies.flatMap(({ client, fallback }) => [
+    CLIENT_TIMEOUTS,
+    COUNTERS,
+    ...(client === 'webclient' ? [] : [CONNECTION_POOLS]),
+    ...SHARED[fallback],
+  ]);
+  return [
+    {
+      file: 'application.yml',
+      about: 'breaker, bulkhead and timeouts, each with its reason',
+      text: applicationYaml(dependencies),
+      holdsSettings: true,
+    },
+    {
+      file: 'resilience4j-alerts.yaml',
+      about: 'Prometheus alert rules',
+      text: alertRules(dependencies),
+      holdsSettings: true,
+    },
+    ...dependencies.flatMap(own),
+    ...[...new Set(shared)].map((source) => java(source, false)),
+  ];
+}
