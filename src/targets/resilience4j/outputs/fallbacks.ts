@@ -191,8 +191,9 @@ function queue(dependency: Dependency): Fallback {
             }
             log.warn("The queued write {} for {} failed", write.idempotencyKey(), NAME, error);
             if (${type}ClientErrors.matches(error)) {
-                // Credentials can be renewed.
-                return ${type}ClientErrors.status(error) == 401 ? Outcome.TRY_LATER : Outcome.REFUSED;
+                // Credentials can be renewed, and an earlier attempt with this key may still be running.
+                int status = ${type}ClientErrors.status(error);
+                return status == 401 || (status == 409 && idempotent) ? Outcome.TRY_LATER : Outcome.REFUSED;
             }
             return idempotent ? Outcome.TRY_LATER : Outcome.IN_DOUBT;
         }

@@ -1,3 +1,4 @@
+import { RESILIENCE4J_VERSION } from '../settings.ts';
 import { CLIENTS } from './clients.ts';
 import type { Dependency } from './dependency.ts';
 import { FALLBACKS } from './fallbacks.ts';
@@ -45,7 +46,7 @@ ${indented(1, annotations)}
     public ${result} ${fallback.method}(${parameter}) {
         ${fallback.call}
     }`,
-    `// One for each failure, so that a bug of ours is never taken for an outage. They are public because
+    `// One for each failure, so that the fallback hides no bug of this service's. They are public because
     // Resilience4j opens and closes access to a private one around each call, which races under load.`,
     ...overloads,
     `private ${result} recover(${parameter}, ${client.isReactive ? 'Exception' : 'RuntimeException'} cause) {
@@ -68,7 +69,8 @@ ${indented(1, annotations)}
       'org.springframework.stereotype.Service',
     ],
     code: `
-// This file is yours to edit. The build needs these; without the AOP starter, the annotations do nothing.
+// This file is yours to edit. The build needs these, with Resilience4j at ${RESILIENCE4J_VERSION}.
+// Without the AOP starter, the annotations do nothing.
 ${[...ARTIFACTS, ...client.artifacts, ...artifacts].map((artifact) => `//   ${artifact}`).join('\n')}
 
 /** The way to call ${instance}. Inject it: a call from inside this class would bypass the annotations. */

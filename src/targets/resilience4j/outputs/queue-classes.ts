@@ -159,7 +159,7 @@ final class WriteQueue {
             for (Path file : list(pending)) {
                 // A file's time is the earliest at which it may be sent.
                 boolean isDue = !Files.getLastModifiedTime(file).toInstant().isAfter(Instant.now());
-                if (drainer.isShutdown() || isDue && send(file, sender) == Outcome.NOT_SENT) {
+                if (drainer.isShutdown() || (isDue && send(file, sender) == Outcome.NOT_SENT)) {
                     return;
                 }
             }
