@@ -1,6 +1,5 @@
-import { loadConfig } from '../config/load.ts';
 import type { DependencyFindings } from '../report/findings.ts';
-import { SWITCHGEAR } from '../tuner/engine.ts';
+import { readConfiguration, TARGETS } from '../targets/targets.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
 import { compare, replayOn } from '../tuner/recommend.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
@@ -13,25 +12,26 @@ export async function profileCommand(paths: string[], flags: LogFlags, terminal:
     name,
     ...oneInstance(logged, flags),
   }));
-  print(findingsOf(dependencies, logs, flags), flags, terminal);
+  print(findingsOf(dependencies, logs, TARGETS[0], flags), flags, terminal);
 }
 
 /** `switchgear replay`. */
 export async function replayCommand(
   paths: string[],
-  flags: LogFlags & { config: string },
+  flags: LogFlags & { config: string; profile?: string[] },
   terminal: Terminal,
 ): Promise<void> {
-  const config = loadConfig(flags.config);
+  const config = readConfiguration(flags.config, flags.profile);
   const logs = await select(paths, flags, terminal);
-  checkCoverage(config, flags.config, [...logs.traces.keys()], terminal);
+  checkCoverage(config, [...logs.traces.keys()], terminal);
   const dependencies = await eachDependency(logs, terminal, (name, logged): DependencyFindings => {
     const { trace, profile } = oneInstance(logged, flags);
-    const current = config.dependencies[name];
+    const current = config.find(name)?.settings;
     if (current === undefined) return { name, trace, profile };
     const { timeout, breaker, bulkhead } = current;
-    const replay = compare({ current, defaults: SWITCHGEAR.defaults(timeout) }, replayOn(trace));
-    return { name, trace, profile, settings: { timeout, breaker, bulkhead }, replay };
+    const replay = compare({ current, defaults: config.target.engine.defaults(timeout) }, replayOn(trace));
+    const asJson = config.target === TARGETS[0] ? { settings: { timeout, breaker, bulkhead } } : {};
+    return { name, trace, profile, asJson, replay };
   });
-  print(findingsOf(dependencies, logs, flags), flags, terminal);
+  print(findingsOf(dependencies, logs, config.target, flags), flags, terminal);
 }

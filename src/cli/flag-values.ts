@@ -1,10 +1,11 @@
 import { InvalidArgumentError } from 'commander';
 import { MAX_DURATION_MS, parseDuration } from '../config/duration.ts';
+import { isJavaPackage } from '../targets/resilience4j/outputs/index.ts';
 
 // The readers of flags' values.
 
 /** A flag's values by dependency. The one under `undefined` is for all the others. */
-export type Choices<Value> = ReadonlyMap<string | undefined, Value>;
+export type Choices = ReadonlyMap<string | undefined, string>;
 
 /** A duration above zero, as milliseconds. */
 export function duration(value: string): number {
@@ -14,9 +15,7 @@ export function duration(value: string): number {
 }
 
 /** A repeatable `[NAME=]VALUE`. */
-export function choices<Value extends string>(
-  allowed: readonly Value[],
-): (text: string, earlier?: Choices<Value>) => Choices<Value> {
+export function choices(allowed: readonly string[]): (text: string, earlier?: Choices) => Choices {
   return (text, earlier) => {
     const equals = text.lastIndexOf('=');
     const value = allowed.find((each) => each === text.slice(equals + 1).toLowerCase());
@@ -49,6 +48,12 @@ export function shareIn(low: number, high: number): (value: string) => number {
     if (share >= low && share <= high) return share;
     throw new InvalidArgumentError(`Give a share from ${low} to ${high}, such as 0.1 or 10%.`);
   };
+}
+
+/** The name of a Java package. */
+export function javaPackage(value: string): string {
+  if (isJavaPackage(value)) return value;
+  throw new InvalidArgumentError('Give the name of a Java package, such as com.example.shop.');
 }
 
 /** Any text, but not the next flag. */

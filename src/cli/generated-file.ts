@@ -18,7 +18,7 @@ import { UsageError } from './terminal.ts';
 const SEAL = ' Written by switchgear tune, which replaces this file only while it matches: ';
 
 function sealOf(path: string): string {
-  return (path.endsWith('.yaml') ? '#' : path.endsWith('.html') ? '<!--' : '//') + SEAL;
+  return (/\.ya?ml$/.test(path) ? '#' : path.endsWith('.html') ? '<!--' : '//') + SEAL;
 }
 
 function sealed(path: string, body: string): string {

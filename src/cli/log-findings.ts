@@ -1,9 +1,9 @@
 import { listed, quote } from '../config/fields.ts';
-import type { Config } from '../config/load.ts';
 import { printable } from '../config/printable.ts';
 import type { DependencyFindings, Findings } from '../report/findings.ts';
 import { jsonReport } from '../report/json.ts';
 import { terminalReport } from '../report/terminal.ts';
+import type { Configuration, Target } from '../targets/target.ts';
 import { showShare } from '../tuner/figures.ts';
 import type { LogOptions } from '../tuner/logs/log-format.ts';
 import { readLogs } from '../tuner/logs/read-logs.ts';
@@ -60,20 +60,27 @@ export function eachDependency<Result>(
   );
 }
 
-/** Throws if a configuration has none of these dependencies, and warns if it lacks some. */
-export function checkCoverage(config: Config, path: string, names: readonly string[], terminal: Terminal): void {
-  const missing = names.filter((name) => config.dependencies[name] === undefined);
+/** Throws if a configuration has none of these dependencies. Warns if it lacks some, and of what its replay takes for granted. */
+export function checkCoverage(
+  { path, names: known, find }: Configuration,
+  names: readonly string[],
+  terminal: Terminal,
+): void {
+  const missing = names.filter((name) => find(name) === undefined);
   if (missing.length === names.length) {
-    const both = `it has ${listed(Object.keys(config.dependencies))} and the log has ${listed(missing)}`;
+    const both = `it has ${listed(known) || 'none'} and the log has ${listed(missing)}`;
     throw new UsageError(`${path}: no dependency matches: ${both}; rename one, or name the log's calls with --name`);
   }
-  if (missing.length > 0) terminal.err(printable(`warning: ${path} has no settings to replay for ${listed(missing)}`));
+  const warnings = names.flatMap((name) => find(name)?.assumptions.map((each) => `${path}: ${name}: ${each}`) ?? []);
+  if (missing.length > 0) warnings.unshift(`${path} has no settings to replay for ${listed(missing)}`);
+  for (const warning of warnings) terminal.err(printable(`warning: ${warning}`));
 }
 
 /** Adds the figures that span all dependencies. */
 export function findingsOf(
   dependencies: DependencyFindings[],
   { traces, skipped }: Selection,
+  { defaults }: Target,
   flags: LogFlags,
 ): Findings {
   const sum = (figure: 'calls' | 'failures' | 'ignored'): number =>
@@ -82,7 +89,7 @@ export function findingsOf(
   const latencyMs = only?.profile.latencyMs ?? overallLatencyMs([...traces.values()]);
   const total = { calls: sum('calls'), failures: sum('failures'), ignored: sum('ignored'), latencyMs };
   const coverage = traces.size === 0 ? undefined : describeCoverage(flags);
-  return { dependencies, total, skipped, goodCallWeight: flags.goodCallWeight ?? 1, coverage };
+  return { dependencies, total, skipped, goodCallWeight: flags.goodCallWeight ?? 1, defaults, coverage };
 }
 
 function describeCoverage({ instances = 1, sampleRate = 1 }: LogCoverage): string | undefined {

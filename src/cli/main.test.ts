@@ -279,7 +279,16 @@ test.each([
     () => ['profile', scratchFile('a.png', Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 1]))],
     'no log that Switchgear knows',
   ],
-  [() => ['tune', shortLog(), '--out', scratchFolder(), '--client', 'other'], '--client goes with --fallback'],
+  [
+    () => ['tune', shortLog(), '--client', 'feign'],
+    "--client 'feign' is not for --target switchgear, which has http, other",
+  ],
+  [
+    () => ['tune', shortLog(), '--target', 'resilience4j', '--fallback', 'reconcile'],
+    'is not for --target resilience4j',
+  ],
+  [() => ['tune', shortLog(), '--java-package', 'com.shop'], 'goes with --target resilience4j'],
+  [() => ['tune', shortLog(), '--target', 'resilience4j', '--java-package', '../x'], 'such as com.example.shop'],
   [() => ['tune', shortLog(), '--out', scratchFolder(), '--fallback', 'tax=queue'], "'tax' is not among 'stock'"],
   [() => ['tune', shortLog(), '--fallback', 'cache'], 'Allowed choices are stale'],
   [() => ['outbox', 'list', 'mysql://user:secret@db/shop'], "a SQLite file's path, or a postgres:// URL"],

@@ -4,16 +4,18 @@ import { ConfigError } from '../config/error.ts';
 import { printable } from '../config/printable.ts';
 import { OutboxError } from '../fallback/outbox/database.ts';
 import { ENTRY_STATES } from '../fallback/outbox/entries.ts';
-import { CLIENTS, FALLBACK_KINDS } from '../targets/switchgear/guard-module.ts';
+import { TARGETS } from '../targets/targets.ts';
 import { LogError } from '../tuner/logs/log-format.ts';
 import { profileCommand, replayCommand } from './commands.ts';
-import { choices, duration, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';
+import { choices, duration, javaPackage, list, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';
 import { changeCommand, listCommand } from './outbox-commands.ts';
 import { addReadingFlags } from './reading-flags.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 import { tuneCommand } from './tune-command.ts';
 
 const BAD_INPUT = 2;
+const FALLBACK_KINDS = [...new Set(TARGETS.flatMap(({ fallbacks }) => fallbacks))];
+const CLIENTS = TARGETS.flatMap(({ clients }) => clients);
 
 /** Runs the command line, and gives its exit code. */
 export async function main(args: readonly string[], terminal: Terminal): Promise<number> {
@@ -53,19 +55,26 @@ export function program(terminal: Terminal): Command {
 
   readsLogs(
     command('tune', 'recommend settings, with the evidence for each', 'calls.jsonl --caller-timeout 3s --out config')
-      .option(
-        '--out <dir>',
-        'write report.html, switchgear.yaml, a fallback, alert rules and a test in this folder',
-        text,
+      .option('--out <dir>', 'write report.html, the settings, a fallback, alert rules and a test in this folder', text)
+      .addOption(
+        new Option('--target <library>', 'the library to tune for; switchgear unless given').choices(
+          TARGETS.map(({ name }) => name),
+        ),
       )
       .option(
         '--fallback <[name=]kind>',
         `in place of the suggested fallback: ${FALLBACK_KINDS.join(', ')}; repeat it for each name`,
         choices(FALLBACK_KINDS),
       )
-      .option('--client <[name=]client>', 'write that fallback for http or any other client', choices(CLIENTS))
+      .option(
+        '--client <[name=]client>',
+        `the client to write it for: ${TARGETS.map(({ name, clients }) => `${clients.join(', ')} (${name})`).join('; ')}`,
+        choices(CLIENTS),
+      )
+      .option('--java-package <name>', 'the package of the Java code, for resilience4j', javaPackage)
       .option('--force', 'replace the settings, rules, tests and report even if they were edited')
-      .option('--current <config>', 'also replay the settings in this switchgear.yaml', text)
+      .option('--current <config>', 'also replay the settings in this switchgear.yaml or application.yml', text)
+      .addOption(springProfile())
       .option('--caller-timeout <duration>', "how long your service's own caller waits, such as 3s", duration)
       .option('--recovery <duration>', 'how long the dependency takes to come back, such as 45s', duration)
       .option('--probe-early', 'let the cooldown start below the recovery time, and back off')
@@ -80,7 +89,8 @@ export function program(terminal: Terminal): Command {
 
   readsLogs(
     command('replay', 'show what some settings would have done to a log', 'calls.jsonl --config switchgear.yaml')
-      .requiredOption('--config <config>', 'the switchgear.yaml to replay', text)
+      .requiredOption('--config <config>', 'the switchgear.yaml or application.yml to replay', text)
+      .addOption(springProfile())
       .addOption(goodCallWeight()),
   ).action((paths, flags) => replayCommand(paths, flags, terminal));
 
@@ -120,6 +130,12 @@ function picksEntries(command: Command): Command {
     .option('--key <key>', 'only this idempotency key', text)
     .option('--ordering-key <key>', 'only this ordering key', text)
     .option('--json', 'print one JSON object');
+}
+
+function springProfile(): Option {
+  return new Option('--profile <names>', 'the Spring profiles under which to read it, separated by commas').argParser(
+    list,
+  );
 }
 
 function goodCallWeight(): Option {

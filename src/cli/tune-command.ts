@@ -1,7 +1,8 @@
-import { CONFIG_FILE, loadConfig } from '../config/load.ts';
 import type { Settings } from '../core/settings.ts';
 import { type Check, checklist } from '../lint/checklist.ts';
 import type { DependencyFindings } from '../report/findings.ts';
+import type { Target, TargetFile, TunedDependency } from '../targets/target.ts';
+import { readConfiguration, TARGETS } from '../targets/targets.ts';
 import { suggestFallback } from '../tuner/fallback-kind.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
 import type { StatedFacts } from '../tuner/plan.ts';
@@ -9,12 +10,15 @@ import { type StatedTraffic, tuneFromFacts } from '../tuner/stated-traffic.ts';
 import { type Tuning, tune } from '../tuner/tune.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
 import { type Terminal, UsageError } from './terminal.ts';
-import { checkChoices, checkReplaceable, type OutputFlags, type Tuned, writeOutputs } from './tune-outputs.ts';
+import { checkChoices, checkChosenNames, checkReplaceable, type OutputFlags, writeOutputs } from './tune-outputs.ts';
+import { withChoices, writtenChoices } from './written-choices.ts';
 
 /** The flags of `tune`, with durations in milliseconds. */
 export interface TuneFlags extends LogFlags, OutputFlags {
   out?: string | undefined;
+  target?: string;
   current?: string;
+  profile?: string[];
   callerTimeout?: number;
   recovery?: number;
   probeEarly?: boolean;
@@ -25,16 +29,21 @@ export interface TuneFlags extends LogFlags, OutputFlags {
 
 type Bare = Pick<DependencyFindings, 'name' | 'trace' | 'profile'> & { readonly tuning: Tuning };
 
+type Fallback = NonNullable<DependencyFindings['fallback']>;
+type Tuned = DependencyFindings & TunedDependency;
+
 /** `switchgear tune`. */
 export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: Terminal): Promise<void> {
   const { out } = flags;
   const unlogged = statedTraffic(paths, flags);
-  const current = flags.current === undefined ? undefined : loadConfig(flags.current);
+  const target = TARGETS.find(({ name }) => name === flags.target) ?? TARGETS[0];
+  checkChoices(flags, target);
+  const current = flags.current === undefined ? undefined : readConfiguration(flags.current, flags.profile);
   const logs = unlogged ? { traces: new Map(), skipped: 0 } : await select(paths, flags, terminal);
   const names = unlogged ? [unlogged.name] : [...logs.traces.keys()];
-  if (current !== undefined) checkCoverage(current, flags.current ?? '', names, terminal);
-  checkChoices(flags, names);
-  const replaced = out === undefined || flags.force ? undefined : checkReplaceable(out, names);
+  if (current !== undefined) checkCoverage(current, names, terminal);
+  checkChosenNames(flags, names);
+  const replaced = out === undefined ? undefined : checkReplaceable(out, target, names, flags);
 
   const stated = (name: string): StatedFacts => ({
     callerTimeoutMs: flags.callerTimeout,
@@ -42,7 +51,8 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     instances: flags.instances,
     goodCallWeight: flags.goodCallWeight,
     probeEarly: flags.probeEarly,
-    current: current?.dependencies[name],
+    current: current?.find(name)?.settings,
+    engine: target.engine,
   });
   const bare: Bare[] = unlogged
     ? [{ name: unlogged.name, trace: undefined, ...tuneFromFacts(unlogged, stated(unlogged.name)) }]
@@ -57,14 +67,18 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
         };
       });
 
-  const dependencies = bare.map((each) => completed(each, bare, flags));
-  const findings = findingsOf(dependencies, logs, flags);
-  const earlier = (name: string): object => ({ ...replaced?.dependencies[name], ...current?.dependencies[name] });
-  const written = out === undefined ? undefined : writeOutputs(out, { ...findings, dependencies }, earlier, flags);
+  const earlier = out === undefined ? undefined : writtenChoices(out, target);
+  const dependencies = bare.map((each) =>
+    completed({ ...each, fallback: fallbackFor(each, target, flags, earlier?.get(each.name)) }, bare, target, flags),
+  );
+  const findings = findingsOf(dependencies, logs, target, flags);
+  const writing = { earlier: [replaced, current].filter((each) => each !== undefined), javaPackage: flags.javaPackage };
+  const files = (): TargetFile[] => withChoices(target.files(dependencies, writing), target, dependencies);
+  const written = out === undefined ? undefined : writeOutputs(out, files(), findings, flags);
   print(findings, flags, terminal);
   if (written !== undefined) terminal.err(written);
   else if (!flags.json)
-    terminal.err(`Add --out DIR to write a report, ${CONFIG_FILE}, a fallback, alert rules and a test.`);
+    terminal.err(`Add --out DIR to write a report, ${target.configFile}, a fallback, alert rules and a test.`);
 }
 
 /** What the flags say in place of a log, if there is none. */
@@ -82,16 +96,34 @@ function statedTraffic(paths: readonly string[], flags: TuneFlags): (StatedTraff
   return { name, p99Ms: p99, callsPerSecond: rate, backgroundFailureRate: errorRate };
 }
 
-/** Adds the fallback and the checklist. */
-function completed(dependency: Bare, all: readonly Bare[], flags: TuneFlags): Tuned {
-  const { name, trace, profile, tuning } = dependency;
+/** The flags decide, then what was written before, then the log. */
+function fallbackFor(
+  { name, trace }: Bare,
+  target: Target,
+  flags: TuneFlags,
+  written: TunedDependency['fallback'] | undefined,
+): Fallback {
   const { overHttp, ...suggested } = suggestFallback(trace?.usage);
-  const kind = flags.fallback?.get(name) ?? flags.fallback?.get(undefined);
-  const fallback: Tuned['fallback'] = {
-    ...(kind === undefined ? suggested : { kind, basis: 'stated', text: 'as --fallback says' }),
-    client: flags.client?.get(name) ?? flags.client?.get(undefined) ?? (overHttp ? 'http' : 'other'),
+  const [kind, chosen] = [flags.fallback, flags.client].map((choices) => choices?.get(name) ?? choices?.get(undefined));
+  const client = chosen ?? written?.client ?? target.usualClient(overHttp);
+  if (kind !== undefined) return { kind, client, basis: 'stated', text: 'as --fallback says' };
+  if (written === undefined || written.kind === suggested.kind) return { ...suggested, client };
+  return {
+    kind: written.kind,
+    client,
+    basis: 'stated',
+    text: 'as the code in the folder has it; --fallback changes it',
   };
+}
 
+/** Adds the values under the target's names, and the checklist. */
+function completed(
+  dependency: Bare & { fallback: Fallback },
+  all: readonly Bare[],
+  target: Target,
+  flags: TuneFlags,
+): Tuned {
+  const { name, profile, tuning, fallback } = dependency;
   const check = (whose: 'recommended' | 'current', settings: Settings): Check[] =>
     checklist({
       settings,
@@ -101,17 +133,18 @@ function completed(dependency: Bare, all: readonly Bare[], flags: TuneFlags): Tu
       probesEarly: whose === 'recommended' && flags.probeEarly === true,
       others: all.flatMap((other) => {
         const theirs = other.tuning.candidates[whose];
-        return other === dependency || theirs === undefined ? [] : [{ ...other, settings: theirs }];
+        return other.name === name || theirs === undefined ? [] : [{ ...other, settings: theirs }];
       }),
       writtenFallback: whose === 'recommended' ? fallback.kind : undefined,
     });
   const { settings, replay, candidates } = tuning;
   const current = candidates.current && check('current', candidates.current);
+  const checks = { recommended: check('recommended', settings), current };
   return {
     ...dependency,
-    settings,
+    values: target.values(dependency),
+    asJson: target.json(dependency),
     replay,
-    fallback,
-    checklist: { recommended: check('recommended', settings), current },
+    checklist: checks,
   };
 }

@@ -1,5 +1,5 @@
-import type { Settings } from '../core/settings.ts';
 import type { Check } from '../lint/checklist.ts';
+import type { ChosenValue } from '../tuner/chosen-values.ts';
 import type { Reason } from '../tuner/derive.ts';
 import type { Profile } from '../tuner/profile.ts';
 import type { Comparison } from '../tuner/recommend.ts';
@@ -13,8 +13,10 @@ export interface DependencyFindings {
   readonly trace: Trace | undefined;
   readonly profile: Profile;
   readonly tuning?: Tuning;
-  /** The settings that were tuned or replayed. */
-  readonly settings?: Settings;
+  /** The recommended values, under their target's names. */
+  readonly values?: readonly ChosenValue[];
+  /** The keys that give the tuned or replayed settings in JSON. */
+  readonly asJson?: object;
   readonly replay?: Comparison;
   readonly fallback?: Reason & { readonly kind: string; readonly client: string };
   readonly checklist?: { readonly recommended: readonly Check[]; readonly current?: readonly Check[] | undefined };
@@ -27,6 +29,8 @@ export interface Findings {
   readonly total: Pick<Profile, 'calls' | 'failures' | 'ignored' | 'latencyMs'>;
   readonly skipped: number;
   readonly goodCallWeight: number;
+  /** What the settings called the defaults are. */
+  readonly defaults: string;
   /** Set where rates and replays are not the log's own but one instance's, and says how they differ. */
   readonly coverage: string | undefined;
 }

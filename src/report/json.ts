@@ -12,7 +12,7 @@ function dependencyJson({
   trace,
   profile,
   tuning,
-  settings,
+  asJson,
   replay,
   fallback,
   checklist,
@@ -21,8 +21,7 @@ function dependencyJson({
   return {
     name,
     ...(trace === undefined ? statedJson(profile) : profileJson(profile)),
-    settings,
-    reasons: tuning?.reasons,
+    ...asJson,
     fallback,
     replay,
     replayedOn: tuning?.replayedOn,

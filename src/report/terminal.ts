@@ -1,8 +1,6 @@
 import { printable } from '../config/printable.ts';
-import { chosenValues } from '../tuner/chosen-values.ts';
 import { showTime } from '../tuner/figures.ts';
 import type { Profile } from '../tuner/profile.ts';
-import type { Tuning } from '../tuner/tune.ts';
 import { columns } from './columns.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 import {
@@ -13,6 +11,7 @@ import {
   legend,
   probeEarlyTradeOff,
   profileRows,
+  settingRows,
   summary,
 } from './wording.ts';
 
@@ -28,12 +27,12 @@ export function terminalReport(findings: Findings): string {
 }
 
 function dependencyBlocks(dependency: DependencyFindings, goodCallWeight: number): string[] {
-  const { name, trace, profile, tuning, replay, fallback } = dependency;
+  const { name, trace, profile, tuning, replay } = dependency;
   const heading = `${printable(name)}: ${summary(dependency)}`;
   const table = replay && comparisonTable(replay, tuning, goodCallWeight);
   return [
     trace === undefined ? heading : `${heading}\n${profileTable(profile, replay === undefined)}`,
-    tuning && settingsTable(tuning, fallback),
+    tuning && columns(settingRows(dependency)),
     table &&
       columns(
         table,
@@ -53,16 +52,6 @@ function profileTable(profile: Profile, inFull: boolean): string {
     rows.push(['timeout', `failures pile up at ${showTime(existingTimeoutMs)}, so their true latency is unknown`]);
   }
   return columns(rows);
-}
-
-function settingsTable(tuning: Tuning, fallback: DependencyFindings['fallback']): string {
-  const rows = chosenValues(tuning).map(({ path, value, reason }) => [
-    path.join('.'),
-    String(value),
-    reason.basis,
-    reason.text,
-  ]);
-  return columns(fallback === undefined ? rows : [...rows, ['fallback', fallback.kind, fallback.basis, fallback.text]]);
 }
 
 function remarks({ tuning, checklist }: DependencyFindings): string[] {

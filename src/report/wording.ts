@@ -61,11 +61,11 @@ export function comparisonTable(replay: Comparison, tuning: Tuning | undefined, 
 }
 
 /** How to read the comparisons. */
-export function legend({ dependencies, goodCallWeight }: Findings): string[] {
+export function legend({ dependencies, goodCallWeight, defaults }: Findings): string[] {
   const weighed = goodCallWeight === 1 ? '' : `, each counted ${goodCallWeight} times,`;
   const lines = [
     `Misjudged calls are good calls lost (refused or cut off)${weighed} plus doomed calls sent.`,
-    '"defaults" is the default breaker and bulkhead under the same timeouts.',
+    `"defaults" is ${defaults} under the same timeouts.`,
   ];
   if (dependencies.some(({ tuning }) => tuning?.heldBack)) {
     lines.push(
@@ -137,4 +137,11 @@ export function probeEarlyTradeOff({ replay, candidates }: Tuning): string | und
   };
   const waits = `--probe-early waits ${showTime(initial)}, then ${factor} times longer each round, up to ${showTime(max)}`;
   return `${waits}: ${change('goodCallsLost', 'good calls lost')}, ${change('doomedCallsSent', 'doomed calls sent')}, ${change('trips', 'trips')}.`;
+}
+
+/** Each recommended value and the fallback: its name, its value, the basis and the reason. */
+export function settingRows({ values = [], fallback }: DependencyFindings): [string, string, string, string][] {
+  const all =
+    fallback === undefined ? values : [...values, { path: ['fallback'], value: fallback.kind, reason: fallback }];
+  return all.map(({ path, value, reason }) => [path.join('.'), String(value), reason.basis, reason.text]);
 }

@@ -1,5 +1,4 @@
 import type { Check } from '../../lint/checklist.ts';
-import { chosenValues } from '../../tuner/chosen-values.ts';
 import { showCount } from '../../tuner/figures.ts';
 import type { ReplayResult } from '../../tuner/replay.ts';
 import type { Tuning } from '../../tuner/tune.ts';
@@ -10,6 +9,7 @@ import {
   incidentLines,
   probeEarlyTradeOff,
   profileRows,
+  settingRows,
   showScore,
   summary,
 } from '../wording.ts';
@@ -51,7 +51,7 @@ ${table('figures', comparisonTable(tuning.replay, tuning, goodCallWeight))}
 ${tradeOff && html`<p>${tradeOff}</p>`}
 ${unseenTable(tuning, goodCallWeight)}
 <h3>Settings</h3>
-${settingsTable(dependency, tuning)}
+${settingsTable(dependency)}
 ${checklistTable(dependency)}
 </section>`;
 }
@@ -77,10 +77,13 @@ function unseenTable({ heldBack, injected, replay }: Tuning, goodCallWeight: num
 ${table('figures', [['', ...compared.map(({ label }) => label)], ...rows])}`;
 }
 
-function settingsTable({ fallback }: DependencyFindings, tuning: Tuning): Markup {
-  const values = chosenValues(tuning).map(({ path, value, reason }) => ({ setting: path.join('.'), value, ...reason }));
-  if (fallback !== undefined) values.push({ ...fallback, setting: 'fallback', value: fallback.kind });
-  const rows = values.map(({ setting, value, basis, text }) => [setting, html`<b>${value}</b>`, tag(basis), text]);
+function settingsTable(dependency: DependencyFindings): Markup {
+  const rows = settingRows(dependency).map(([name, value, basis, why]) => [
+    name,
+    html`<b>${value}</b>`,
+    tag(basis),
+    why,
+  ]);
   return table('settings', [['setting', 'value', 'basis', 'why'], ...rows]);
 }
 

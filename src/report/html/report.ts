@@ -13,7 +13,7 @@ export interface ShownFile {
   readonly about: string;
   readonly text: string;
   /** The dependency that it is for, unless it is for all. */
-  readonly name?: string;
+  readonly name?: string | undefined;
 }
 
 /** More would make a page too large to pass around. */

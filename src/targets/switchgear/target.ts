@@ -1,0 +1,63 @@
+import { CONFIG_FILE, loadConfig } from '../../config/load.ts';
+import { chosenValues } from '../../tuner/chosen-values.ts';
+import { SWITCHGEAR } from '../../tuner/engine.ts';
+import type { Configuration, Target, TargetFile, TunedDependency } from '../target.ts';
+import { fileStem } from '../user-text.ts';
+import { alertRules } from './alert-rules.ts';
+import { configYaml } from './config-yaml.ts';
+import { cycleTest } from './cycle-test.ts';
+import { CLIENTS, FALLBACK_KINDS, guardModule, type ModuleChoice } from './guard-module.ts';
+
+/** Switchgear's own library. */
+export const switchgear: Target = {
+  name: 'switchgear',
+  engine: SWITCHGEAR,
+  defaults: 'the default breaker and bulkhead',
+  configFile: CONFIG_FILE,
+  sharesConfigFile: false,
+  fallbacks: FALLBACK_KINDS,
+  clients: CLIENTS,
+  usualClient: (overHttp) => (overHttp ? 'http' : 'other'),
+  recognises: () => true,
+  read(path): Configuration {
+    const { dependencies } = loadConfig(path);
+    return {
+      target: switchgear,
+      path,
+      names: Object.keys(dependencies),
+      find: (name) => dependencies[name] && { name, settings: dependencies[name], assumptions: [] },
+    };
+  },
+  values: ({ tuning }) => chosenValues(tuning),
+  json: ({ tuning: { settings, reasons } }) => ({ settings, reasons }),
+  files(dependencies, { earlier }): TargetFile[] {
+    const tunings = new Map(dependencies.map(({ name, tuning }) => [name, tuning]));
+    const kept = (name: string): object => Object.assign({}, ...earlier.map((each) => each.find(name)?.settings));
+    const about = 'timeouts, breaker and bulkhead, each with its reason';
+    return [
+      { file: CONFIG_FILE, about, text: configYaml(tunings, kept), holdsSettings: true },
+      {
+        file: 'switchgear-alerts.yaml',
+        about: 'Prometheus alert rules',
+        text: alertRules([...tunings.keys()]),
+        holdsSettings: true,
+      },
+      ...dependencies.flatMap(ownFiles),
+    ];
+  },
+};
+
+function ownFiles({ name, tuning, fallback: { kind, client } }: TunedDependency): TargetFile[] {
+  const [module, test] = [`${fileStem(name)}.guard.ts`, `${fileStem(name)}.breaker.test.mts`];
+  const code = guardModule(name, { fallback: kind, client } as ModuleChoice);
+  return [
+    { file: module, name, about: `fallback: ${kind}, client: ${client}`, text: code, holdsSettings: false },
+    {
+      file: test,
+      name,
+      about: 'a test of each state with these settings',
+      text: cycleTest(name, test, tuning.settings),
+      holdsSettings: true,
+    },
+  ];
+}

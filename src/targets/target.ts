@@ -1,0 +1,72 @@
+import type { ChosenValue } from '../tuner/chosen-values.ts';
+import type { Engine } from '../tuner/engine.ts';
+import type { Profile } from '../tuner/profile.ts';
+import type { Replayable } from '../tuner/replay.ts';
+import type { Tuning } from '../tuner/tune.ts';
+
+/** A dependency that has been tuned, with the code that is wanted for it. */
+export interface TunedDependency {
+  readonly name: string;
+  readonly profile: Profile;
+  readonly tuning: Tuning;
+  readonly fallback: { readonly kind: string; readonly client: string };
+}
+
+/** One dependency's entry in a configuration. */
+export interface ConfiguredEntry {
+  /** Its name in that file. */
+  readonly name: string;
+  readonly settings: Replayable;
+  /** What was taken for granted to replay it, one sentence each. */
+  readonly assumptions: readonly string[];
+}
+
+/** A configuration file that has been read. */
+export interface Configuration {
+  readonly target: Target;
+  readonly path: string;
+  readonly names: readonly string[];
+  /** The entry for a dependency of a log. */
+  find(name: string): ConfiguredEntry | undefined;
+}
+
+/** One of the files that `tune` writes. */
+export interface TargetFile {
+  /** Its path within the folder. */
+  readonly file: string;
+  readonly about: string;
+  readonly text: string;
+  /** The dependency that it is for, unless it is for all. */
+  readonly name?: string | undefined;
+  /** False for code that users edit into their own. */
+  readonly holdsSettings: boolean;
+}
+
+/** What writing the files may need besides the tunings. */
+export interface Writing {
+  /** Configurations whose untuned values are to be kept, the later over the earlier. */
+  readonly earlier: readonly Configuration[];
+  readonly javaPackage: string | undefined;
+}
+
+/** A library that settings are read, tuned and written for. */
+export interface Target {
+  readonly name: string;
+  readonly engine: Engine;
+  /** What its engine's defaults are, to finish a sentence. */
+  readonly defaults: string;
+  readonly configFile: string;
+  /** Whether a service keeps other things in a file of that name, so that not even `--force` may replace an edited one. */
+  readonly sharesConfigFile: boolean;
+  readonly fallbacks: readonly string[];
+  readonly clients: readonly string[];
+  /** The client to write for, unless the user chooses. */
+  usualClient(overHttp: boolean): string;
+  recognises(path: string): boolean;
+  read(path: string, profiles: readonly string[] | undefined): Configuration;
+  /** The recommended values under its own names, each beside its reason. */
+  values(dependency: TunedDependency): ChosenValue[];
+  /** The keys that `--json` gets for those values. */
+  json(dependency: TunedDependency): object;
+  files(dependencies: readonly TunedDependency[], writing: Writing): TargetFile[];
+}
