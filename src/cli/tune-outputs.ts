@@ -96,5 +96,5 @@ function whyKept(
   if (isEdited(path)) return 'it has your code in it; delete it to get a new one';
   // A service imports this file, so only a new choice is a reason to replace it.
   const isAsked = [fallback, client].some((choices) => choices?.has(name) || choices?.has(undefined));
-  return !isAsked && existsSync(path) ? 'it holds no settings; --fallback replaces it' : undefined;
+  return !isAsked && existsSync(path) ? 'it holds no settings; --fallback or --client replaces it' : undefined;
 }

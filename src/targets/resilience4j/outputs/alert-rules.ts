@@ -1,4 +1,3 @@
-// biome-ignore lint/style/noRestrictedImports: this file is in targets too, one folder deeper than the rule allows for.
 import { type Alert, ruleFile } from '../../rule-file.ts';
 import type { Dependency } from './dependency.ts';
 
