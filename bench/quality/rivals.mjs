@@ -18,25 +18,29 @@ export function rivals(trace, { timeout }) {
   };
 }
 
-/** The fewest misjudged calls that a search on the scored calls themselves finds, with no cooldown under the given one. */
-export function hindsight(trace, tuned, shortestCooldownMs) {
+/** The fewest misjudged calls that a search on the scored calls themselves finds: with a cooldown that outlasts the typical recovery, and with any. */
+export function hindsight(trace, tuned, recoveryMs) {
   const windows = [
-    ...[10, 15, 20, 30, 50, 100, 200, 500].map((calls) => ({ calls })),
-    ...[1000, 2000, 5000, 10_000, 30_000].map((time) => ({ time })),
+    ...[10, 15, 20, 50, 100, 200, 500].map((calls) => ({ calls })),
+    ...[1000, 2000, 5000, 10_000].map((time) => ({ time })),
   ];
-  const cooldownsMs = Array.from({ length: 80 }, (_, step) => shortestCooldownMs * 1.04 ** step);
-  const steps = [
-    cooldownsMs.filter((ms) => ms <= 120_000).map((ms) => ({ cooldown: steady(ms) })),
-    windows.flatMap((window) =>
-      [0.3, 0.4, 0.5, 0.7, 0.9].map((failureRate) => ({ window, failureRate, minCalls: 10 })),
-    ),
-    [1, 2, 3, 5].map((probes) => ({ probes })),
-  ];
-  let best = { breaker: { ...tuned.breaker, cooldown: steady(shortestCooldownMs) }, score: Number.POSITIVE_INFINITY };
-  for (const change of [...steps, ...steps].flat()) {
-    const breaker = { ...best.breaker, ...change };
-    const score = misjudged(replay(trace, { ...tuned, breaker }));
-    if (score < best.score) best = { breaker, score };
-  }
-  return best.score;
+  const rules = windows.flatMap((window) =>
+    [0.3, 0.5, 0.7].map((failureRate) => ({ window, failureRate, minCalls: 10 })),
+  );
+  const waits = (lengthsMs) => lengthsMs.filter((ms) => ms <= 120_000).map((ms) => ({ cooldown: steady(ms) }));
+  const patient = waits(Array.from({ length: 14 }, (_, step) => recoveryMs * 1.03 ** step));
+
+  let best = { breaker: { ...tuned.breaker, cooldown: steady(recoveryMs) }, score: Number.POSITIVE_INFINITY };
+  const improve = (changes) => {
+    for (const change of changes) {
+      const breaker = { ...best.breaker, ...change };
+      const score = misjudged(replay(trace, { ...tuned, breaker }));
+      if (score < best.score) best = { breaker, score };
+    }
+    return best.score;
+  };
+  return {
+    'hindsight, in the checklist': improve([...patient, ...rules, { probes: 1 }, { probes: 3 }, ...patient]),
+    'hindsight, any cooldown': improve(waits([5000, 6000, 8000, 11_000, 15_000, 20_000])),
+  };
 }

@@ -21,8 +21,7 @@ function ratios(workload, seed) {
   if (!quick) {
     const outagesMs = faults.map(({ start, end }) => (end - start) * 1000).filter((ms) => ms > 5000);
     const recoveryMs = outagesMs.sort((a, b) => a - b)[(outagesMs.length - 1) >> 1] ?? 5000;
-    scores['hindsight, in the checklist'] = hindsight(trace, settings, Math.min(recoveryMs, 120_000));
-    scores['hindsight, any cooldown'] = hindsight(trace, settings, 5000);
+    Object.assign(scores, hindsight(trace, settings, Math.min(recoveryMs, 120_000)));
   }
   const tuned = misjudged(replay(trace, settings));
   return Object.fromEntries(Object.entries(scores).map(([rival, score]) => [rival, tuned / score]));
