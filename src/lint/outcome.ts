@@ -16,6 +16,8 @@ export interface Fault {
   readonly fix: string;
   /** The instance's own line unless given. */
   readonly at?: Place | undefined;
+  /** The instance that it is about, where a rule looks at a whole file. */
+  readonly instance?: string | undefined;
   /** The rule's own unless given. */
   readonly severity?: Severity | undefined;
 }
@@ -47,10 +49,10 @@ export interface Known<Value> {
 export type Fact<Value> = Known<Value> | { readonly needs: string };
 
 /** Judges a fact if it is known. */
-export function given<Value, Result = Outcome>(
+export function given<Value, Judged = Outcome>(
   fact: Fact<Value>,
-  judge: (known: Known<Value>) => Result,
-): Result | Outcome {
+  judge: (known: Known<Value>) => Judged,
+): Judged | Outcome {
   return 'needs' in fact ? needs(fact.needs) : judge(fact);
 }
 
@@ -74,3 +76,17 @@ export interface Rule<Subject> {
 
 /** Rules by name. */
 export type Rules<Subject> = Readonly<Record<string, Rule<Subject>>>;
+
+/** One outcome of one rule. */
+export interface Result {
+  readonly rule: string;
+  readonly severity: Severity;
+  readonly outcome: Outcome;
+}
+
+/** Runs each rule of a list. */
+export function runRules<Subject>(rules: Rules<Subject>, subject: Subject): Result[] {
+  return Object.entries(rules).flatMap(([rule, { severity, check }]) =>
+    [check(subject)].flat().map((outcome) => ({ rule, severity, outcome })),
+  );
+}

@@ -24,10 +24,9 @@ export interface Block {
   readonly settings: ReadonlyMap<string, Setting>;
 }
 
-/** Something that stops the application from starting. */
+/** A value that Spring or Resilience4j throws for. */
 export interface Refusal extends Fault {
   readonly at: Place;
-  readonly instance?: string | undefined;
 }
 
 /** What Spring binds under one prefix. */
@@ -40,7 +39,7 @@ export interface Bound {
   readonly isPartial: boolean;
 }
 
-/** What follows from every refusal. */
+/** What follows from most refusals. */
 export const NO_START = 'the application does not start';
 
 /** Binds one module's properties as Spring Boot does. */
@@ -67,13 +66,14 @@ export function bind(environment: Environment, module: ModuleName): Bound {
       for (const [key, kind] of Object.entries(keys)) {
         const path = [...ids, relaxed(key)];
         const properties = kind.isList ? findList(sources, path) : [findProperty(sources, path) ?? []].flat();
-        const refuse = (text: string, fix: string, where: Place): void =>
-          void refusals.push({ text: `${key} ${text}`, so: NO_START, fix, at: where, instance: name });
+        const refuse = (text: string, fix: string, where: Place, so = NO_START): void =>
+          void refusals.push({ text: `${key} ${text}`, so, fix, at: where, instance: name });
         const read = convert(properties, path.length, kind, environment, refuse);
         const where = properties[0]?.elements[ids.length]?.at;
         if (read !== undefined && where !== undefined) settings.set(key, { ...read, at: where, from: label });
       }
-      if (settings.size > 0) return [[name, { name, label, at, settings }]];
+      if (settings.size > 0 || findProperty(sources, [...ids, 'baseconfig']))
+        return [[name, { name, label, at, settings }]];
       // A block with only unknown keys is never made, and one with a plain value can't be.
       if (findProperty(sources, ids) !== undefined) {
         const fix = 'remove it, or indent a setting such as baseConfig under it';
@@ -93,7 +93,7 @@ function convert(
   depth: number,
   kind: Kind,
   scope: Scope,
-  refuse: (text: string, fix: string, at: Place) => void,
+  refuse: (text: string, fix: string, at: Place, so?: string) => void,
 ): { value: Value; via: string | undefined } | { needs: string } | undefined {
   const values: Value[] = [];
   let via: string | undefined;
@@ -111,8 +111,10 @@ function convert(
     for (const text of kind.isList && !isItem ? resolved.text.split(',') : [resolved.text]) {
       const value = kind.read(text, resolved.via === undefined ? type : 'text');
       if (value !== undefined) values.push(value);
-      else if (!kind.isList || text.trim() !== '') {
-        refuse(`is ${describe(text, resolved.via)}`, `give ${kind.expects}`, at);
+      else {
+        if (kind.isList && text.trim() === '')
+          refuse('has an empty item', 'remove the stray comma', at, 'a failed call ends in a NullPointerException');
+        else refuse(`is ${describe(text, resolved.via)}`, `give ${kind.expects}`, at);
         return invalid;
       }
     }

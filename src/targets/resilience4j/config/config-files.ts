@@ -9,6 +9,8 @@ import { yamlSources } from './yaml-sources.ts';
 
 /** In rising precedence. */
 const EXTENSIONS = ['.yaml', '.yml', '.properties'];
+/** The name of a file that Spring reads unasked, with its profile. */
+export const APPLICATION_FILE = /^application(?:-(.+))?\.(?:ya?ml|properties)$/;
 const NAMED = /^(.*)\.(?:ya?ml|properties)$/;
 
 /** The files that make up one application's configuration. */
@@ -46,7 +48,7 @@ export function isFile(path: string): boolean {
 
 function onDisk(path: string): ConfigFiles {
   const stem = NAMED.exec(basename(path))?.[1];
-  const [isMain, profile] = /^application(?:-(.+))?$/.exec(stem ?? '') ?? [];
+  const [isMain, profile] = APPLICATION_FILE.exec(basename(path)) ?? [];
   const own = dirname(path);
   const folder = isMain && /resources[\\/]config$/.test(resolve(own)) ? join(own, '..') : own;
   const folders = isMain && basename(resolve(folder)) === 'resources' ? [folder, join(folder, 'config')] : [own];

@@ -13,6 +13,9 @@ export interface Kind {
   read(text: string, type: Property['type']): Exclude<Value, readonly string[]> | undefined;
 }
 
+/** Java takes no non-breaking space for a space. */
+const SPACES = /[ \t\n]/g;
+const trimmed = (text: string): string => text.replace(/^[ \t\n]+|[ \t\n]+$/g, '');
 const MAX_INT = 2 ** 31 - 1;
 const UNIT_MS: Readonly<Record<string, number>> = {
   ns: 1e-6,
@@ -32,7 +35,7 @@ export function integer(min: number = -MAX_INT - 1): Kind {
   return {
     expects: `a whole number${min < 0 ? '' : ` from ${min} up`}`,
     read(text, type): number | undefined {
-      const digits = text.replace(/\s/g, '').replace(/^#/, '0x');
+      const digits = text.replace(SPACES, '').replace(/^#/, '0x');
       const value =
         type === 'float' || /^(?:[-+]?\d+|0x[\da-f]+)$/i.test(digits) ? Math.trunc(Number(digits)) : Number.NaN;
       return value >= min && value <= MAX_INT ? value : undefined;
@@ -45,7 +48,7 @@ export function decimal(expects: string, isValid: (value: number) => boolean): K
   return {
     expects,
     read(text): number | undefined {
-      const digits = /^([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)[fd]?$/i.exec(text.replace(/\s/g, ''))?.[1];
+      const digits = /^([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)[fd]?$/i.exec(text.replace(SPACES, ''))?.[1];
       return digits !== undefined && isValid(Number(digits)) ? Number(digits) : undefined;
     },
   };
@@ -73,9 +76,13 @@ export function duration(minMs: number): Kind {
   };
 }
 
-/** One of an enum's constants, in any case and with any separators. */
-export function oneOf(...constants: string[]): Kind {
-  return { expects: constants.join(' or '), read: (text) => constants.find((each) => relaxed(each) === relaxed(text)) };
+/** One of an enum's constants, in any case and with any separators. A YAML integer is a place in the enum. */
+export function oneOf(constants: readonly string[], allowed: readonly string[] = constants): Kind {
+  return {
+    expects: allowed.join(' or '),
+    read: (text, type) =>
+      allowed.find((each) => (type === 'integer' ? each === constants[Number(text)] : relaxed(each) === relaxed(text))),
+  };
 }
 
 /** A switch. */
@@ -83,8 +90,8 @@ export const BOOLEAN: Kind = {
   expects: 'true or false',
   read(text, type): boolean | undefined {
     if (type === 'integer') return undefined;
-    if (/^(?:true|on|yes|1)$/i.test(text.trim())) return true;
-    return /^(?:false|off|no|0)$/i.test(text.trim()) ? false : undefined;
+    if (/^(?:true|on|yes|1)$/i.test(trimmed(text))) return true;
+    return /^(?:false|off|no|0)$/i.test(trimmed(text)) ? false : undefined;
   },
 };
 
@@ -95,7 +102,7 @@ export const TEXT: Kind = { expects: 'a name', read: (text) => text };
 export const CLASS: Kind = {
   expects: "a class's full name with its package, such as java.io.IOException",
   read(text): string | undefined {
-    const name = text.trim();
+    const name = trimmed(text);
     if (!/^[\p{L}_$][\p{L}\d_$]*(?:\.[\p{L}_$][\p{L}\d_$]*)+$/u.test(name) || name.endsWith('.class')) return undefined;
     return name.replace(/(\.[A-Z][\w$]*)\.([A-Z][\w$]*)$/, '$1$$$2');
   },

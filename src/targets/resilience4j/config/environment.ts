@@ -1,4 +1,5 @@
 import { dirname, join, resolve } from 'node:path';
+import { quote } from '../../../config/fields.ts';
 import type { Place } from '../../../lint/outcome.ts';
 import { type ConfigFiles, isFile, readSources } from './config-files.ts';
 import { resolveText, type Scope } from './placeholders.ts';
@@ -74,7 +75,7 @@ export function loadEnvironment(
           if (path !== undefined) return [path];
           if (!/^optional:(?:file:|classpath:|[^:]*$)/.test(text)) {
             isPartial = true;
-            notes.add(`${where(at)}: an import was not read, and may override these values.`);
+            notes.add(`${at.file}: an import was not read, and may override these values.`);
           }
           return [];
         });
@@ -106,6 +107,16 @@ export function loadEnvironment(
   const active = [...profiles];
   const all = [...main, ...active.flatMap((profile) => files.read(profile))];
   const sources = expand(all, active, new Set([resolve(files.file)])).reverse();
+  const conditions = all.flatMap((source) => [ON_PROFILE, OLD_ON_PROFILE].flatMap((name) => texts([source], name)));
+  const mentioned = new Set(conditions.flatMap((each) => each.split(/[\s()&|!]+/)));
+  for (const profile of asked) {
+    const isUsed =
+      mentioned.has(profile) ||
+      files.read(profile).length > 0 ||
+      texts(early, `spring.profiles.group.${profile}`).length > 0;
+    if (!isUsed)
+      notes.add(`${files.file}: no file or document is for the profile ${quote(profile)}; check its spelling.`);
+  }
   for (const source of inactive) {
     const first = source.find((property) => isUnder(property, ['resilience4j']));
     if (first)

@@ -22,6 +22,7 @@ export interface Module {
   readonly defaults: Readonly<Record<string, Value | undefined>>;
 }
 
+const STATES = ['DISABLED', 'METRICS_ONLY', 'CLOSED', 'OPEN', 'FORCED_OPEN', 'HALF_OPEN'];
 const percent = decimal('a percentage from 1 to 100 with no % sign, such as 50', (value) => value >= 1 && value <= 100);
 const common = { baseConfig: TEXT, eventConsumerBufferSize: integer(1) };
 const health = { registerHealthIndicator: BOOLEAN, allowHealthIndicatorToFail: BOOLEAN };
@@ -38,7 +39,7 @@ export const MODULES = {
     alias: 'backends',
     order: 'circuitBreakerAspectOrder',
     keys: {
-      slidingWindowType: oneOf('COUNT_BASED', 'TIME_BASED'),
+      slidingWindowType: oneOf(['TIME_BASED', 'COUNT_BASED']),
       slidingWindowSize: integer(1),
       minimumNumberOfCalls: integer(1),
       failureRateThreshold: percent,
@@ -50,8 +51,8 @@ export const MODULES = {
       exponentialMaxWaitDurationInOpenState: duration(1),
       automaticTransitionFromOpenToHalfOpenEnabled: BOOLEAN,
       maxWaitDurationInHalfOpenState: duration(0),
-      transitionToStateAfterWaitDuration: oneOf('OPEN', 'CLOSED'),
-      initialState: oneOf('CLOSED', 'OPEN', 'HALF_OPEN', 'DISABLED', 'FORCED_OPEN', 'METRICS_ONLY'),
+      transitionToStateAfterWaitDuration: oneOf(STATES, ['OPEN', 'CLOSED']),
+      initialState: oneOf(STATES),
       recordExceptions: CLASSES,
       recordFailurePredicate: CLASS,
       recordResultPredicate: CLASS,

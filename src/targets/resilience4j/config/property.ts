@@ -6,7 +6,8 @@ export interface Element {
   readonly text: string;
   /** As Spring compares it: only letters and digits count, and not their case, unless it is in brackets. */
   readonly id: string;
-  readonly isBracketed: boolean;
+  /** As the file spells it. */
+  readonly raw: string;
   readonly at: Place;
 }
 
@@ -33,8 +34,8 @@ export function relaxed(name: string): string {
 export function elementsOf(name: string, at: Place): Element[] {
   return [...name.matchAll(/\[([^\]]*)\]|[^.[]+/g)].map(([whole, inner]) =>
     inner === undefined
-      ? { text: whole.replace(/[^\w-]/g, ''), id: relaxed(whole), isBracketed: false, at }
-      : { text: inner, id: inner, isBracketed: true, at },
+      ? { text: whole.replace(/[^\w-]/g, ''), id: relaxed(whole), raw: whole, at }
+      : { text: inner, id: inner, raw: inner, at },
   );
 }
 

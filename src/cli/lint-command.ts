@@ -1,0 +1,132 @@
+import { type Command, Option } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { listed } from '../config/fields.ts';
+import { printable } from '../config/printable.ts';
+import { readAlertRules } from '../lint/alert-rules.ts';
+import type { Application } from '../lint/application.ts';
+import { type Evidence, lint } from '../lint/lint.ts';
+import type { Rules } from '../lint/outcome.ts';
+import { projectFiles } from '../lint/project-files.ts';
+import { GUARD_RULES, SPELLING_RULES } from '../lint/rules.ts';
+import { isSwitchgearConfig, switchgearApplication } from '../lint/switchgear-file.ts';
+import { lintJson } from '../report/lint-json.ts';
+import { lintText } from '../report/lint-text.ts';
+import { sarif } from '../report/sarif.ts';
+import { relaxed } from '../targets/resilience4j/config/property.ts';
+import { BREAKER_RULES } from '../targets/resilience4j/sources/breaker-rules.ts';
+import { springApplications } from '../targets/resilience4j/sources/project.ts';
+import { SERVICE_RULES } from '../targets/resilience4j/sources/service-rules.ts';
+import { oneInstance } from '../tuner/one-instance.ts';
+import { duration, list, shareIn, text, wholeNumber } from './flag-values.ts';
+import { eachDependency, type LogFlags, select } from './log-findings.ts';
+import { addReadingFlags } from './reading-flags.ts';
+import { type Terminal, UsageError } from './terminal.ts';
+
+/** Every rule of every target. */
+export const RULES: Rules<never> = { ...GUARD_RULES, ...SPELLING_RULES, ...BREAKER_RULES, ...SERVICE_RULES };
+
+/** The flags of `lint`, with durations in milliseconds. */
+interface LintFlags extends LogFlags {
+  profile?: string[];
+  log?: string[];
+  callerTimeout?: number;
+  recovery?: number;
+  sarif?: boolean;
+}
+
+/** Thrown once the report is printed, if it has an error in it. */
+export class LintFailure extends Error {
+  override readonly name: string = 'LintFailure';
+}
+
+/** Adds `switchgear lint`. */
+export function addLintCommand(root: Command, terminal: Terminal): void {
+  const command = root
+    .command('lint')
+    .description("check Resilience4j's settings or a switchgear.yaml against the checklist")
+    .addHelpText('after', '\nExample:\n  switchgear lint . --profile prod --log calls.jsonl --caller-timeout 3s')
+    .argument('<path...>', 'configuration files, or project folders with their sources, build files and alert rules')
+    .option(
+      '--profile <names>',
+      'the Spring profiles to read, in place of spring.profiles.active',
+      (value, earlier?: string[]) => list(text(value), earlier),
+    )
+    .option('--caller-timeout <duration>', "how long your service's own caller waits, such as 3s", duration)
+    .option('--recovery <duration>', 'how long a dependency takes to come back, such as 45s', duration)
+    .option('--json', 'print one JSON object')
+    .addOption(new Option('--sarif', 'print SARIF 2.1.0, for code scanning').conflicts('json'))
+    .option(
+      '--log <log>',
+      'also check the settings against these calls; repeat it for more logs',
+      (value, earlier: string[] = []) => [...earlier, text(value)],
+    );
+  const own = command.options.length;
+  addReadingFlags(
+    command
+      .option('--instances <count>', "how many instances' calls are merged in the log", wholeNumber)
+      .option('--sample-rate <share>', 'the share of calls that the log holds, such as 10%', shareIn(0.0001, 1)),
+  ).action(async (paths, flags) => {
+    const idle = command.options.slice(own).find((option) => flags[option.attributeName()] !== undefined);
+    if (flags.log === undefined && idle !== undefined)
+      command.error(`error: ${idle.long} is about a log; add --log LOG, or leave it out`);
+    await lintCommand(paths, flags, terminal);
+  });
+}
+
+async function lintCommand(paths: string[], flags: LintFlags, terminal: Terminal): Promise<void> {
+  const { files, notes } = projectFiles(paths);
+  const alerts = readAlertRules(files);
+  const own = files.filter(isSwitchgearConfig);
+  const profiles = flags.profile?.map((name) => name.trim());
+  const spring = await springApplications(
+    files.filter((file) => !own.includes(file)),
+    { profiles, alerts },
+  );
+  const applications = [...own.map(({ path }) => switchgearApplication(path, alerts)), ...spring.applications];
+  const unread = [...notes, ...spring.notes];
+  if (applications.length === 0) {
+    for (const note of unread) terminal.err(printable(`warning: ${note}`));
+    const wanted = "name a switchgear.yaml, a Spring configuration with resilience4j keys, or a project's folder";
+    throw new UsageError(`found no breaker to check in ${listed(paths)}; ${wanted}`);
+  }
+
+  const traffic = await trafficOf(applications, flags, terminal);
+  const linted = lint(
+    applications,
+    { traffic, callerTimeoutMs: flags.callerTimeout, recoveryMs: flags.recovery },
+    Object.keys(RULES),
+  );
+  const report = { ...linted, notes: [...unread, ...linted.notes] };
+  terminal.out(flags.sarif ? sarif(report, RULES, manifest.version) : flags.json ? lintJson(report) : lintText(report));
+  if (report.findings.some(({ severity }) => severity === 'error')) throw new LintFailure();
+}
+
+/** Profiles the logged dependencies that have a breaker's name, in any case and with any separators. */
+async function trafficOf(
+  applications: readonly Application[],
+  flags: LintFlags,
+  terminal: Terminal,
+): Promise<Evidence['traffic']> {
+  if (flags.log === undefined) return () => undefined;
+  const logs = await select(flags.log, flags, terminal);
+  const logged = [...logs.traces.keys()];
+  const nameInLog = (name: string): string | undefined => {
+    const alike = logged.filter((each) => relaxed(each) !== '' && relaxed(each) === relaxed(name));
+    return logged.includes(name) ? name : alike.length === 1 ? alike[0] : undefined;
+  };
+  const names = applications.flatMap(({ instances }) => instances.map(({ name }) => name));
+  const matched = names.map(nameInLog);
+  if (names.length > 0 && matched.every((name) => name === undefined)) {
+    const both = `the configuration has ${listed(names)} and the log has ${listed(logged)}`;
+    throw new UsageError(`no dependency matches: ${both}; rename one, or name the log's calls with --name`);
+  }
+  const traces = new Map([...logs.traces].filter(([name]) => matched.includes(name)));
+  const traffic = new Map(
+    await eachDependency(
+      { ...logs, traces },
+      terminal,
+      (name, trace) => [name, { profile: oneInstance(trace, flags).profile, cooldownMs: trace.cooldownMs }] as const,
+    ),
+  );
+  return (name) => traffic.get(nameInLog(name) ?? name);
+}

@@ -1,0 +1,122 @@
+import { readText } from '../config/yaml-file.ts';
+import type { Profile } from '../tuner/profile.ts';
+import { deriveRecovery } from '../tuner/recovery.ts';
+import type { Application, GuardedInstance } from './application.ts';
+import { knownValue, type Place, type Result, runRules, type Severity } from './outcome.ts';
+import { GUARD_RULES, SPELLING_RULES } from './rules.ts';
+import { type Silences, silencesIn } from './silences.ts';
+
+/** What is known beyond the files. */
+export interface Evidence {
+  /** What a log shows of the dependency with this name, and the cooldown that was in force then. */
+  traffic(name: string): { readonly profile: Profile; readonly cooldownMs?: number | undefined } | undefined;
+  readonly callerTimeoutMs: number | undefined;
+  readonly recoveryMs: number | undefined;
+}
+
+/** One fault at one line. */
+export interface Finding extends Place {
+  readonly rule: string;
+  readonly severity: Severity;
+  /** `null` where it is about no one instance. */
+  readonly instance: string | null;
+  /** What is so, and its consequence. */
+  readonly message: string;
+  readonly fix: string;
+}
+
+/** All that `lint` has to say. */
+export interface LintReport {
+  readonly applications: readonly Application[];
+  readonly findings: readonly Finding[];
+  /** Those that a comment silenced. */
+  readonly silenced: readonly Finding[];
+  readonly notChecked: readonly {
+    readonly rule: string;
+    readonly needs: string;
+    readonly instances: readonly string[];
+  }[];
+  readonly notes: readonly string[];
+}
+
+/** Runs the rules on each application. `ruleNames` has every target's, to tell a misspelt one in a comment. */
+export function lint(
+  applications: readonly Application[],
+  evidence: Evidence,
+  ruleNames: readonly string[],
+): LintReport {
+  const files = new Map<string, Silences>();
+  const silencesOf = (file: string): Silences =>
+    files.get(file) ?? (files.set(file, silencesIn(readText(file))).get(file) as Silences);
+  const [findings, silenced] = [new Map<string, Finding>(), new Map<string, Finding>()];
+  const notChecked = new Map<string, { rule: string; needs: string; instances: string[] }>();
+
+  for (const application of applications) {
+    const file = ({ rule, severity, outcome }: Result, own?: GuardedInstance): void => {
+      if (outcome.result === 'pass') return;
+      const name = (outcome.result === 'fail' ? outcome.instance : undefined) ?? own?.name;
+      const home = (own ?? application.instances.find((each) => each.name === name))?.at;
+      const { file, line } = (outcome.result === 'fail' ? outcome.at : undefined) ??
+        home ?? { file: application.file, line: 1 };
+      const isSilenced = [{ file, line }, home].some(
+        (at) => at !== undefined && silencesOf(at.file).covers(rule, at.line),
+      );
+      if (outcome.result === 'fail') {
+        const [message, fix] = [sentence(`${outcome.text}, so ${outcome.so}`), sentence(outcome.fix)];
+        const finding = {
+          rule,
+          severity: outcome.severity ?? severity,
+          file,
+          line,
+          instance: name ?? null,
+          message,
+          fix,
+        };
+        (isSilenced ? silenced : findings).set(JSON.stringify(finding), finding);
+      } else if (!isSilenced) {
+        const key = `${rule} ${outcome.needs}`;
+        const instances = new Set([...(notChecked.get(key)?.instances ?? []), ...(name === undefined ? [] : [name])]);
+        notChecked.set(key, { rule, needs: outcome.needs, instances: [...instances] });
+      }
+    };
+    for (const result of [...runRules(SPELLING_RULES, application), ...application.results]) file(result);
+    for (const instance of application.instances)
+      for (const result of [...guardResults(instance, application, evidence), ...instance.results])
+        file(result, instance);
+  }
+
+  const misspelt = [...files].flatMap(([file, { comments }]) =>
+    comments
+      .filter(({ rules }) => rules.length === 0 || rules.some((rule) => !ruleNames.includes(rule)))
+      .map(
+        ({ line }) =>
+          `${file}:${line}: this comment names something that is no rule; write switchgear-ignore RULE, RULE -- reason.`,
+      ),
+  );
+  const byPlace = (a: Finding, b: Finding): number => a.file.localeCompare(b.file, 'en') || a.line - b.line;
+  return {
+    applications,
+    findings: [...findings.values()].sort(byPlace),
+    silenced: [...silenced.values()].sort(byPlace),
+    notChecked: [...notChecked.values()].sort((a, b) => ruleNames.indexOf(a.rule) - ruleNames.indexOf(b.rule)),
+    notes: [...new Set([...applications.flatMap(({ notes }) => notes), ...misspelt])],
+  };
+}
+
+function guardResults(instance: GuardedInstance, { instances }: Application, evidence: Evidence): Result[] {
+  const { profile, cooldownMs = knownValue(instance.guard.waitMs) } = evidence.traffic(instance.name) ?? {};
+  return runRules(GUARD_RULES, {
+    ...instance.guard,
+    profile,
+    recovery: deriveRecovery(profile?.incidents ?? [], evidence.recoveryMs, cooldownMs),
+    callerTimeoutMs: evidence.callerTimeoutMs,
+    others: instances
+      .filter((other) => other !== instance)
+      .map(({ name, guard }) => ({ name, limitMs: guard.limitMs, profile: evidence.traffic(name)?.profile })),
+  });
+}
+
+/** A clause that starts with a key keeps its spelling. */
+function sentence(clause: string): string {
+  return `${clause.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}.`;
+}

@@ -1,0 +1,47 @@
+import { isAbsolute, relative, sep } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { LintReport } from '../lint/lint.ts';
+import type { Rules } from '../lint/outcome.ts';
+import { type Grouped, grouped } from './lint-groups.ts';
+import { printableJson } from './lint-json.ts';
+
+/** The report as SARIF 2.1.0, for code scanning. Silenced findings are left out, since some viewers would show them. */
+export function sarif({ findings, notChecked, notes }: LintReport, rules: Rules<never>, version: string): string {
+  const ids = Object.keys(rules);
+  const result = ({ rule, severity, file, line, instances, message, fix }: Grouped): object => ({
+    ruleId: rule,
+    ruleIndex: ids.indexOf(rule),
+    level: severity,
+    message: { text: `${instances.length > 0 ? `${instances.join(', ')}: ` : ''}${message} ${fix}` },
+    locations: [{ physicalLocation: { artifactLocation: { uri: uriOf(file) }, region: { startLine: line } } }],
+  });
+  const driver = {
+    name: 'switchgear',
+    version,
+    rules: Object.entries(rules).map(([id, { severity, about }]) => ({
+      id,
+      shortDescription: { text: about },
+      defaultConfiguration: { level: severity },
+    })),
+  };
+  const remarks = [...notChecked.map(({ rule, needs }) => `${rule} was not checked: it needs ${needs}.`), ...notes];
+  const toolExecutionNotifications = remarks.map((text) => ({ level: 'note', message: { text } }));
+  return printableJson({
+    $schema: 'https://json.schemastore.org/sarif-2.1.0.json',
+    version: '2.1.0',
+    runs: [
+      {
+        tool: { driver },
+        invocations: [{ executionSuccessful: true, toolExecutionNotifications }],
+        results: grouped(findings).map(result),
+      },
+    ],
+  });
+}
+
+/** Relative to the working folder where it can be, since that is how a viewer finds the file in a repository. */
+function uriOf(file: string): string {
+  const path = relative('.', file);
+  const parts = path.split(sep);
+  return parts[0] === '..' || isAbsolute(path) ? pathToFileURL(file).href : parts.map(encodeURIComponent).join('/');
+}

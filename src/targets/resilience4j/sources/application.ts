@@ -1,0 +1,130 @@
+import { alertsOn } from '../../../lint/alert-rules.ts';
+import type { Application, EffectiveValue, GuardedInstance } from '../../../lint/application.ts';
+import type { Guard } from '../../../lint/guard.ts';
+import { type Fact, mapFact, runRules } from '../../../lint/outcome.ts';
+import { type Effective, factOf } from '../config/inheritance.ts';
+import { MODULES, type Module } from '../config/keys.ts';
+import { unknownKeys } from '../config/unknown-keys.ts';
+import { RESILIENCE4J_VERSION } from '../settings.ts';
+import { BREAKER_RULES } from './breaker-rules.ts';
+import { clientErrors } from './client-errors.ts';
+import { bulkheads, fallbacks, upstreams } from './company.ts';
+import { type Breaker, breakersOf, CONFIG_IN_CODE, type Service } from './service.ts';
+import { SERVICE_RULES } from './service-rules.ts';
+import { readTimeout, timeoutsOf } from './timeouts.ts';
+
+const STATE_METRICS = ['resilience4j_circuitbreaker_state', 'resilience4j_circuitbreaker_not_permitted_calls_total'];
+const STATES = ['closed', 'open', 'half_open', 'forced_open'];
+/** The values of a breaker's company that are shown with its own. */
+const BESIDE = [
+  'timeoutDuration',
+  'maxConcurrentCalls',
+  'maxWaitDuration',
+  'maxThreadPoolSize',
+  'coreThreadPoolSize',
+  'queueCapacity',
+  'maxAttempts',
+];
+
+/** A Spring service in the terms of the rules. `elsewhere` has the breakers that another configuration of it declares. */
+export function applicationOf(service: Service, elsewhere: ReadonlySet<string>): Application {
+  const { environment, refusals, sources } = service;
+  const coded = sources.files.find(({ text }) => CONFIG_IN_CODE.test(text));
+  return {
+    file: environment.file,
+    readAs: `Resilience4j ${RESILIENCE4J_VERSION} with the profile ${environment.profiles.join(', ')}`,
+    instances: breakersOf(service, elsewhere).map(instanceOf),
+    unknownKeys: unknownKeys(
+      service,
+      sources.files.map(({ text }) => text),
+    ),
+    refusals,
+    results: runRules(SERVICE_RULES, service),
+    notes: [
+      ...environment.notes,
+      ...(coded
+        ? [`${coded.path}: this code configures a breaker; those values are not read, and may override the files'.`]
+        : []),
+    ],
+  };
+}
+
+function instanceOf(breaker: Breaker): GuardedInstance {
+  const { name, at, isDefault, values, limiter, bulkhead, retry } = breaker;
+  const beside = [limiter, bulkhead, retry]
+    .flatMap((each) => (each ? shown(each) : []))
+    .filter(({ key }) => BESIDE.includes(key));
+  const read = readTimeout(breaker);
+  const client = read && 'value' in read ? [{ ...read, isDuration: true, from: 'its client' }] : [];
+  return {
+    name,
+    at,
+    isDefault,
+    values: [...shown(values), ...beside, ...client],
+    guard: guardOf(breaker),
+    results: runRules(BREAKER_RULES, breaker),
+  };
+}
+
+function shown(values: Effective): EffectiveValue[] {
+  const { keys, defaults }: Module = MODULES[values.module];
+  return Object.entries(keys).flatMap(([key, { isDuration = false }]) => {
+    const setting = values.settings.get(key);
+    if (setting === undefined && defaults[key] === undefined) return [];
+    const fact = factOf(values, key);
+    const known = 'needs' in fact ? { value: null, needs: fact.needs } : { value: fact.value ?? null };
+    const block = setting && (values.module === 'circuitbreaker' ? setting.from : `${values.module}.${setting.from}`);
+    return [
+      {
+        key,
+        isDuration,
+        ...known,
+        from: block ?? (values.needs ? 'unknown' : 'default'),
+        at: setting?.at,
+        via: setting?.via,
+      },
+    ];
+  });
+}
+
+function guardOf(breaker: Breaker): Guard {
+  const { values, service, name, isDefault } = breaker;
+  const number = (key: string): Fact<number> => factOf<number>(values, key);
+  const type = factOf<string>(values, 'slidingWindowType');
+  const [size, minimum, slowAfter] = [
+    number('slidingWindowSize'),
+    number('minimumNumberOfCalls'),
+    number('slowCallDurationThreshold'),
+  ];
+  const slow = values.settings.get('slowCallDurationThreshold') ?? values.settings.get('slowCallRateThreshold');
+  const isCounted = 'value' in type && type.value === 'COUNT_BASED';
+
+  const effectiveMinimum = (): Fact<number> => {
+    if ('needs' in minimum) return minimum;
+    if ('needs' in type) return type;
+    // A window of calls caps the minimum at its size.
+    return isCounted && ('needs' in size || size.value < minimum.value) ? size : minimum;
+  };
+  // Writing out both defaults does not ask for slow calls to be counted.
+  const asksForSlow = ['slowCallDurationThreshold', 'slowCallRateThreshold'].some((key) => {
+    const fact = number(key);
+    return 'needs' in fact || fact.value !== (MODULES.circuitbreaker as Module).defaults[key];
+  });
+  return {
+    minCalls: effectiveMinimum(),
+    windowMs:
+      'needs' in type || isCounted ? mapFact(type, () => undefined) : mapFact(size, (seconds) => seconds * 1000),
+    failureRate: mapFact(number('failureRateThreshold'), (percent) => percent / 100),
+    slowAfterMs:
+      'needs' in slowAfter
+        ? slowAfter
+        : { ...slowAfter, value: asksForSlow ? slowAfter.value : undefined, at: slow?.at },
+    waitMs: number('waitDurationInOpenState'),
+    ...timeoutsOf(breaker),
+    clientErrors: clientErrors(breaker),
+    fallbacks: fallbacks(breaker),
+    bulkheads: bulkheads(breaker),
+    upstreams: upstreams(breaker),
+    alerts: alertsOn(service.alerts, { __name__: STATE_METRICS, state: STATES, ...(!isDefault && { name: [name] }) }),
+  };
+}

@@ -1,0 +1,111 @@
+import { sep } from 'node:path';
+import type { ProjectFile } from '../../../lint/project-files.ts';
+import type { HttpClient } from '../config/exceptions.ts';
+import type { JavaFile, JavaType } from './java-file.ts';
+
+/** Only a file with one of these is parsed for its own sake. */
+export const GUARDED_CODE =
+  /@(?:\w+\.)*(?:CircuitBreaker|Retry|Bulkhead|TimeLimiter|RateLimiter)\b|CircuitBreakerFactory/;
+
+const CLIENT_NAMES: Readonly<Record<HttpClient, RegExp>> = {
+  RestClient: /\bRest(?:Client|Template)\b/,
+  WebClient: /\bWebClient\b/,
+  Feign: /@FeignClient\b/,
+};
+const MAX_DEPTH = 10;
+
+/** Parses a file, once. */
+export type JavaReader = (file: ProjectFile) => JavaFile | undefined;
+
+/** A type, and the file that declares it. */
+export interface Declared {
+  readonly type: JavaType;
+  readonly file: JavaFile;
+}
+
+/** The sources of one application. Types are looked up by name, and parsed only then. */
+export class JavaSources {
+  readonly files: readonly ProjectFile[];
+  readonly #read: JavaReader;
+
+  constructor(files: readonly ProjectFile[], read: JavaReader) {
+    this.files = files;
+    this.#read = read;
+  }
+
+  /** The files that use a breaker or its kin. */
+  guarded(): JavaFile[] {
+    return this.files
+      .filter(({ name, text }) => name.endsWith('.java') && GUARDED_CODE.test(text))
+      .flatMap((file) => this.#read(file) ?? []);
+  }
+
+  /** Whether any source has this in its text, or any of these files. It may only hold a finding back, since a comment counts too. */
+  mentions(pattern: RegExp, paths?: readonly string[]): boolean {
+    return this.files.some(({ path, text }) => (paths?.includes(path) ?? true) && pattern.test(text));
+  }
+
+  /** The HTTP clients that the sources name, or these files. */
+  clients(paths?: readonly string[]): HttpClient[] {
+    return (Object.keys(CLIENT_NAMES) as HttpClient[]).filter((client) => this.mentions(CLIENT_NAMES[client], paths));
+  }
+
+  /** The type that a file means by a name, if it is the project's own. */
+  find(name: string, from: JavaFile): Declared | undefined {
+    const local = from.types.find((type) => type.name === name);
+    if (local !== undefined) return { type: local, file: from };
+    const imported = from.imports.find((each) => each.endsWith(`.${name}`));
+    const named = this.files.filter((file) => file.name === `${name}.java`);
+    const folder = from.path.slice(0, from.path.lastIndexOf(sep) + 1);
+    const wanted = imported === undefined ? `${folder}${name}.java` : `${imported.replaceAll('.', sep)}.java`;
+    const source = named.find(({ path }) => path.endsWith(wanted)) ?? (named.length === 1 ? named[0] : undefined);
+    const file = source && this.#read(source);
+    const type = file?.types.find((each) => each.name === name);
+    return file && type && { type, file };
+  }
+
+  /** A type and its supertypes, with the names of those that are not the project's. */
+  ancestry(start: Declared, depth: number = 0): { known: Declared[]; foreign: string[] } {
+    const [known, foreign]: [Declared[], string[]] = [[start], []];
+    for (const name of start.type.supertypes) {
+      const parent = depth < MAX_DEPTH ? this.find(name, start.file) : undefined;
+      const above =
+        parent === undefined || parent.type === start.type
+          ? { known: [], foreign: [name] }
+          : this.ancestry(parent, depth + 1);
+      known.push(...above.known);
+      foreign.push(...above.foreign);
+    }
+    return { known, foreign };
+  }
+
+  /** The value of a sum of strings and constants, if each can be found. */
+  evaluate(terms: readonly string[], from: JavaFile, depth: number = 0): string | undefined {
+    const values = terms.map((term) =>
+      /^"[^"\\]*"$/.test(term) ? term.slice(1, -1) : depth < MAX_DEPTH ? this.#constant(term, from, depth) : undefined,
+    );
+    return values.includes(undefined) ? undefined : values.join('');
+  }
+
+  #constant(term: string, from: JavaFile, depth: number): string | undefined {
+    const name = term.slice(term.lastIndexOf('.') + 1);
+    const paths =
+      term === name ? from.imports.filter((each) => each.endsWith(`.${name}`) || each.endsWith('.*')) : [term];
+    const owners = paths.flatMap((path) => {
+      const [outer = '', ...inner] = path
+        .split('.')
+        .slice(0, -1)
+        .filter((part) => /^[A-Z]/.test(part));
+      const found = this.find(outer, from);
+      return (found && inner.length > 0 ? this.find(inner.at(-1) ?? '', found.file) : found) ?? [];
+    });
+    const local = term === name ? from.types.map((type) => ({ type, file: from })) : [];
+    const holders = [...local, ...owners]
+      .flatMap((each) => this.ancestry(each).known)
+      .filter(({ type }) => type.constants.has(name));
+    const values = new Set(
+      holders.map(({ type, file }) => this.evaluate(type.constants.get(name) ?? [], file, depth + 1)),
+    );
+    return values.size === 1 ? [...values][0] : undefined;
+  }
+}
