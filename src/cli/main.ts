@@ -8,11 +8,13 @@ import { CLIENTS, FALLBACK_KINDS } from '../targets/switchgear/guard-module.ts';
 import { LogError } from '../tuner/logs/log-format.ts';
 import { profileCommand, replayCommand } from './commands.ts';
 import { choices, duration, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';
+import { addLintCommand, LintFailure } from './lint-command.ts';
 import { changeCommand, listCommand } from './outbox-commands.ts';
 import { addReadingFlags } from './reading-flags.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 import { tuneCommand } from './tune-command.ts';
 
+const LINT_ERRORS = 1;
 const BAD_INPUT = 2;
 
 /** Runs the command line, and gives its exit code. */
@@ -21,6 +23,7 @@ export async function main(args: readonly string[], terminal: Terminal): Promise
     await program(terminal).parseAsync(args, { from: 'user' });
     return 0;
   } catch (error) {
+    if (error instanceof LintFailure) return LINT_ERRORS;
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_INPUT;
     if (![LogError, ConfigError, UsageError, OutboxError].some((kind) => error instanceof kind)) throw error;
     terminal.err(`error: ${printable((error as Error).message)}`);
@@ -84,6 +87,7 @@ export function program(terminal: Terminal): Command {
       .addOption(goodCallWeight()),
   ).action((paths, flags) => replayCommand(paths, flags, terminal));
 
+  addLintCommand(root, terminal);
   addOutboxCommands(command('outbox', 'list, retry or drop queued writes', 'list outbox.db --state dead'), terminal);
   return root;
 }
