@@ -95,6 +95,7 @@ export function describeYamlError({ code, message, pos: [start, end] }: YAMLErro
     ? message
     : 'check the indentation, and quote a value that starts with a symbol';
   if (code === 'MULTIPLE_DOCS') cause = 'a second document starts here; keep one';
+  else if (lines.startsWith('```')) cause = 'remove the Markdown fence around it';
   else if (/(?:^ *|[:-])[\u00a0\u2007\u202f]/m.test(lines)) cause = `a key here ${ODD_SPACE}`;
   return `this is not valid YAML: ${cause}`;
 }

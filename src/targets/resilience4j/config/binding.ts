@@ -128,6 +128,7 @@ function describe(text: string, via: string | undefined): string {
   if (via !== undefined) return `given a value by ${via} that Spring refuses`;
   const isHarmless = /^(?:[-+]?[\d.,]{1,10}\s?[a-z%]{0,8}){1,2}\s*$|^[a-z_-]{1,14}$|^\w+Exception$/i.test(text);
   if (isHarmless) return `${quote(text)}, which Spring refuses`;
+  if (/^["'].*["']$/.test(text)) return 'in quotes, which Spring takes as part of the value here';
   return /\s#/.test(text)
     ? 'followed by a comment, which is part of the value in this format'
     : 'a value that Spring refuses';

@@ -27,3 +27,8 @@ export function readConfiguration(files: ConfigFiles, options?: EnvironmentOptio
 export function declares({ instances, configs }: Bound, name: string): boolean {
   return instances.has(name) || configs.has(name);
 }
+
+/** Whether a breaker's calls are taken to go through a module: it has that name, or only a default, which is then meant for all. */
+export function accompanies(bound: Bound, name: string): boolean {
+  return declares(bound, name) || (bound.instances.size === 0 && bound.configs.has('default'));
+}

@@ -148,7 +148,9 @@ function lineage(bound: Bound, block: Block, below: readonly Block[]): Lineage {
   if ('needs' in base) return { chain: [block], needs: base.needs };
 
   const name = String(base.value);
-  const shown = base.via === undefined ? quote(name) : `from ${base.via}`;
+  // Anything but a plain name might be a secret that strayed here.
+  const plain = /^[\p{L}\d_.-]{1,80}\s*$/u.test(name) ? quote(name) : 'on this line';
+  const shown = base.via === undefined ? plain : `from ${base.via}`;
   const broken = (text: string, fix: string): Lineage => ({
     chain: [block],
     needs: `a valid baseConfig at ${base.at.file}:${base.at.line}`,

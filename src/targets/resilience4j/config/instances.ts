@@ -4,7 +4,7 @@ import { knownValue } from '../../../lint/outcome.ts';
 import { BREAKER_DEFAULTS, type BreakerConfig, type BulkheadConfig, type Instance } from '../settings.ts';
 import { readTimeoutOf } from './client-timeout.ts';
 import { configFilesOf } from './config-files.ts';
-import { type Configuration, declares, readConfiguration } from './configuration.ts';
+import { accompanies, type Configuration, readConfiguration } from './configuration.ts';
 import { type Effective, effective, factOf } from './inheritance.ts';
 import { judge, listsOf } from './judgements.ts';
 import { isUnder } from './property.ts';
@@ -63,8 +63,8 @@ function open(path: string, options: InstanceOptions): Configuration {
 function instanceOf({ modules, environment }: Configuration, name: string): Instance {
   const breaker = effective(modules.circuitbreaker, name);
   const lists = listsOf(breaker);
-  const hasLimiter = declares(modules.timelimiter, name) || modules.timelimiter.configs.has('default');
-  const hasBulkhead = declares(modules.bulkhead, name) || modules.bulkhead.configs.has('default');
+  const hasLimiter = accompanies(modules.timelimiter, name);
+  const hasBulkhead = accompanies(modules.bulkhead, name);
   const limiter = hasLimiter ? factOf<number>(effective(modules.timelimiter, name), 'timeoutDuration') : undefined;
   const timeouts = [limiter, readTimeoutOf(environment, [name])].filter((each) => each !== undefined);
   const knownMs = timeouts.flatMap((each) => knownValue(each) ?? []);
@@ -79,8 +79,8 @@ function instanceOf({ modules, environment }: Configuration, name: string): Inst
     ...timeouts.map((each) => 'needs' in each && `A timeout is left out, since it needs ${each.needs}.`),
     hasLimiter && 'Its calls are taken to go through the time limiter.',
     hasBulkhead && 'Its calls are taken to go through the bulkhead.',
-    declares(modules['thread-pool-bulkhead'], name) && 'Its thread-pool bulkhead is left out.',
-    declares(modules.retry, name) && 'Its retry is left out: each logged call is taken as one attempt.',
+    accompanies(modules['thread-pool-bulkhead'], name) && 'Its thread-pool bulkhead is left out.',
+    accompanies(modules.retry, name) && 'Its retry is left out: each logged call is taken as one attempt.',
     breaker.settings.has('recordResultPredicate') && 'Its recordResultPredicate is taken to fail no good response.',
   ];
   return {

@@ -61,7 +61,7 @@ export function fallbacks({ service, calls, cloudUses }: Breaker): Outcome[] {
 export function bulkheads({ service, name, calls, bulkhead, isCloud }: Breaker): Outcome[] {
   const so = 'a slow dependency can take every thread or connection before the breaker opens';
   const { modules, sources, environment, build } = service;
-  if (calls.length === 0 && bulkhead !== undefined) return [pass('a bulkhead has the same name')];
+  if (calls.length === 0 && bulkhead !== undefined) return [pass('a bulkhead is configured for it')];
   const isInCode = sources.mentions(/Bulkhead(?:Registry|Operator|Provider)\b|Bulkhead\s*\.\s*(?:of|decorate)/);
   if (calls.length > 0) {
     return calls.map(({ aspects, breaker }) => {

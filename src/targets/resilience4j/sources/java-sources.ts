@@ -7,10 +7,11 @@ import type { JavaFile, JavaType } from './java-file.ts';
 export const GUARDED_CODE =
   /@(?:\w+\.)*(?:CircuitBreaker|Retry|Bulkhead|TimeLimiter|RateLimiter)\b|CircuitBreakerFactory/;
 
+/** On a line that is no comment. */
 const CLIENT_NAMES: Readonly<Record<HttpClient, RegExp>> = {
-  RestClient: /\bRest(?:Client|Template)\b/,
-  WebClient: /\bWebClient\b/,
-  Feign: /@FeignClient\b/,
+  RestClient: /^(?![ \t]*[/*]).*\bRest(?:Client|Template)\b/m,
+  WebClient: /^(?![ \t]*[/*]).*\bWebClient\b/m,
+  Feign: /^(?![ \t]*[/*]).*@FeignClient\b/m,
 };
 const MAX_DEPTH = 10;
 
@@ -40,7 +41,7 @@ export class JavaSources {
       .flatMap((file) => this.#read(file) ?? []);
   }
 
-  /** Whether any source has this in its text, or any of these files. It may only hold a finding back, since a comment counts too. */
+  /** Whether any source has this in its text, or any of these files. Comments count too. */
   mentions(pattern: RegExp, paths?: readonly string[]): boolean {
     return this.files.some(({ path, text }) => (paths?.includes(path) ?? true) && pattern.test(text));
   }

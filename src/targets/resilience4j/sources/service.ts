@@ -1,6 +1,6 @@
 import type { AlertRules } from '../../../lint/alert-rules.ts';
 import type { Place } from '../../../lint/outcome.ts';
-import { type Configuration, declares } from '../config/configuration.ts';
+import { accompanies, type Configuration } from '../config/configuration.ts';
 import type { HttpClient } from '../config/exceptions.ts';
 import { type Effective, effective } from '../config/inheritance.ts';
 import type { ModuleName } from '../config/keys.ts';
@@ -84,7 +84,7 @@ function breakerOf(service: Service, name: string, at: Place, isDefault: boolean
   const beside = (kind: 'TimeLimiter' | 'Bulkhead' | 'Retry', module: ModuleName): Effective | undefined => {
     const aspect = calls.map(({ aspects }) => aspects[kind]).find(Boolean);
     if (aspect !== undefined) return valuesOf(service, aspect.isThreadPool ? 'thread-pool-bulkhead' : module, aspect);
-    return calls.length === 0 && declares(modules[module], name)
+    return calls.length === 0 && accompanies(modules[module], name)
       ? valuesOf(service, module, { name, configuration: undefined })
       : undefined;
   };
