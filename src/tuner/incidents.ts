@@ -1,3 +1,4 @@
+import { signsOf } from './signs.ts';
 import { SIGN, type Stretch, tally, unlikelyStretches } from './stretches.ts';
 import { at, CODE, type Trace } from './trace.ts';
 
@@ -16,6 +17,8 @@ export interface Incident extends Period {
   readonly recovery: 'seen' | 'hidden' | 'unknown';
   /** The share of its calls that failed or were far too slow. */
   readonly severity: number;
+  /** Whether nearly all of those were answered, only slowly. */
+  readonly onlySlow: boolean;
 }
 
 /** Trouble that is over before the shortest advisable cooldown is a blip. */
@@ -32,68 +35,57 @@ const MIN_LENGTH_MS = 1000;
 /** Stretches closer than this are one incident. */
 const MERGE_GAP_MS = 2000;
 const MIN_SILENCE_MS = 60_000;
+/** Longer than the wait between a job's batches, which one outage may well span. */
+const MIN_SPLIT_MS = 1_800_000;
 
-/** Slow answers beyond this share of a log are how the dependency is, and a timeout that cut them would be an outage. */
-const MAX_SLOW_SHARE = 0.2;
+/** Slowness in which this share of calls also fail is an overload, however much of the log it fills. */
+const OVERLOAD_FAILING = 0.2;
+const ONLY_SLOW_FAILING = 0.1;
 
-/** The duration past which an answer is no longer a slow one of the same kind. */
-export function farSlowerMs(usualMs: number): number {
-  return Math.max(10 * usualMs, usualMs + 1000);
-}
-
-/** Finds a trace's incidents. The background failure rate is only known once they are left out, so the two are worked out in turn. */
-export function findIncidents(
-  trace: Trace,
-  medianMs: number,
-  callsPerSecond: number,
-): { incidents: Incident[]; bursts: Period[] } {
-  const signs = signsOf(trace, medianMs);
-  const isLongEnough = ({ first, last }: Stretch): boolean =>
-    at(trace.startMs, last) - at(trace.startMs, first) >= MIN_LENGTH_MS &&
-    tally(signs, first, last + 1).bad >= MIN_BAD_CALLS;
-
-  let unlikely: Stretch[] = [];
-  let stretches: Stretch[] = [];
-  for (let round = 0, background = -1; round < 6; round++) {
-    const estimate = backgroundShare(signs, stretches);
-    if (Math.abs(estimate - background) < 0.002) break;
-    background = estimate;
-    unlikely = merged(trace, unlikelyStretches(signs, background));
-    stretches = unlikely.filter(isLongEnough);
+/** Finds a trace's incidents, and the bursts that are too short to be any. */
+export function findIncidents(trace: Trace, callsPerSecond: number): { incidents: Incident[]; bursts: Period[] } {
+  const { signs, strict } = signsOf(trace);
+  if (strict !== undefined) {
+    for (const { first, last } of stretchesIn(trace, strict).lasting) {
+      if (failuresIn(trace, { first, last }) >= (last + 1 - first) * OVERLOAD_FAILING)
+        signs.set(strict.subarray(first, last + 1), first);
+    }
   }
 
+  const { lasting, brief } = stretchesIn(trace, signs);
   const silenceMs = Math.max(MIN_SILENCE_MS, 20_000 / callsPerSecond);
-  const incidents = stretches.map((stretch) => {
-    const { bad, all } = tally(signs, stretch.first, stretch.last + 1);
-    return { ...extentOf(trace, signs, stretch, silenceMs), severity: bad / all };
-  });
-  const bursts = unlikely
-    .filter((stretch) => !isLongEnough(stretch))
-    .map(({ first, last }) => ({ startMs: at(trace.startMs, first), endMs: at(trace.startMs, last) }));
+  const incidents = lasting
+    .flatMap((whole) => splitAtSilences(trace, signs, whole, Math.max(silenceMs, MIN_SPLIT_MS)))
+    .map((stretch) => {
+      const { bad, all } = tally(signs, stretch.first, stretch.last + 1);
+      const extent = extentOf(trace, signs, stretch, silenceMs);
+      const onlySlow = extent.recovery !== 'hidden' && failuresIn(trace, stretch) < bad * ONLY_SLOW_FAILING;
+      return { ...extent, severity: bad / all, onlySlow };
+    });
+  const bursts = brief.map(({ first, last }) => ({
+    startMs: at(trace.startMs, first),
+    endMs: at(trace.startMs, last),
+  }));
   return { incidents, bursts };
 }
 
-function signsOf({ outcome, durationMs, length }: Trace, medianMs: number): Int8Array {
-  let slowMs = farSlowerMs(medianMs);
-  let slow = 0;
-  for (let index = 0; index < length; index++)
-    if (outcome[index] === CODE.success && at(durationMs, index) > slowMs) slow++;
-  if (slow > length * MAX_SLOW_SHARE) slowMs = Number.POSITIVE_INFINITY;
-  const outwaitedMs = Math.max(5 * medianMs, medianMs + 100);
+/** The background failure rate is only known once incidents are left out, so the two are worked out in turn. */
+function stretchesIn(trace: Trace, signs: Int8Array): { lasting: Stretch[]; brief: Stretch[] } {
+  // It lasts until the next call, so that a whole batch that fails in a moment is no mere burst.
+  const isLongEnough = ({ first, last }: Stretch): boolean =>
+    at(trace.startMs, Math.min(last + 1, trace.length - 1)) - at(trace.startMs, first) >= MIN_LENGTH_MS &&
+    tally(signs, first, last + 1).bad >= MIN_BAD_CALLS;
 
-  const signs = new Int8Array(length);
-  let latest: number = SIGN.good;
-  for (let index = 0; index < length; index++) {
-    const code = outcome[index];
-    const ms = at(durationMs, index);
-    // A 4xx or a cancel says nothing, unless it came so late that the caller was waiting on a hang, as with a proxy's 499.
-    if (code === CODE.failure || ms > slowMs || (code === CODE.cancelled && ms > outwaitedMs)) latest = SIGN.bad;
-    else if (code === CODE.success) latest = SIGN.good;
-    // A quick breaker leaves only a few failures to see, and the refusals that follow them are the rest of the evidence.
-    else if (code !== CODE.refused || latest === SIGN.good) continue;
-    signs[index] = latest;
+  let unlikely: Stretch[] = [];
+  let lasting: Stretch[] = [];
+  for (let round = 0, background = -1; round < 6; round++) {
+    const estimate = backgroundShare(signs, lasting);
+    if (Math.abs(estimate - background) < 0.002) break;
+    background = estimate;
+    unlikely = merged(trace, unlikelyStretches(signs, background));
+    lasting = unlikely.filter(isLongEnough);
   }
-  return signs;
+  return { lasting, brief: unlikely.filter((stretch) => !isLongEnough(stretch)) };
 }
 
 function backgroundShare(signs: Int8Array, stretches: readonly Stretch[]): number {
@@ -117,12 +109,34 @@ function merged({ startMs }: Trace, stretches: readonly Stretch[]): Stretch[] {
   return result;
 }
 
+function failuresIn({ outcome }: Trace, { first, last }: Stretch): number {
+  let failures = 0;
+  for (let index = first; index <= last; index++) if (outcome[index] === CODE.failure) failures++;
+  return failures;
+}
+
+/** Nothing is known of a long time with no calls, so no incident spans one. */
+function splitAtSilences({ startMs }: Trace, signs: Int8Array, { first, last }: Stretch, silenceMs: number): Stretch[] {
+  const parts: Stretch[] = [];
+  let part: Stretch | undefined;
+  for (let index = first; index <= last; index++) {
+    if (index > first && at(startMs, index) - at(startMs, index - 1) > silenceMs) part = undefined;
+    if (signs[index] !== SIGN.bad) continue;
+    if (part === undefined) {
+      part = { first: index, last: index };
+      parts.push(part);
+    }
+    part.last = index;
+  }
+  return parts;
+}
+
 function extentOf(
   trace: Trace,
   signs: Int8Array,
   { first, last }: Stretch,
   silenceMs: number,
-): Omit<Incident, 'severity'> {
+): Omit<Incident, 'severity' | 'onlySlow'> {
   let lastSent = last;
   while (lastSent > first && (trace.outcome[lastSent] === CODE.refused || signs[lastSent] !== SIGN.bad)) lastSent--;
   const startMs = at(trace.startMs, first);
@@ -135,6 +149,8 @@ function extentOf(
 
   const times = trace.startMs.subarray(first, next + 1);
   const fellSilent = times.some((ms, index) => index > 0 && ms - at(times, index - 1) > silenceMs);
-  if (next === -1 || fellSilent) return { startMs, endMs, recovery: 'unknown' };
-  return { startMs, endMs: successMs, recovery: signs.lastIndexOf(SIGN.good, first) === -1 ? 'unknown' : 'seen' };
+  const endsInAGap = successMs - lastFailureMs > Math.max(BLIP_MS, lastFailureMs - startMs);
+  if (fellSilent || endsInAGap) return { startMs, endMs, recovery: 'unknown' };
+  const beganUnseen = signs.lastIndexOf(SIGN.good, first) === -1 || startMs - at(trace.startMs, first - 1) > silenceMs;
+  return { startMs, endMs: successMs, recovery: beganUnseen ? 'unknown' : 'seen' };
 }

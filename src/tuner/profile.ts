@@ -23,6 +23,8 @@ export interface Profile {
   readonly healthy: HealthyLatency & {
     /** It includes refused calls. */
     readonly peakConcurrency: number;
+    /** Where the log can't show which calls ran together, how many may have. */
+    readonly possibleConcurrency?: number | undefined;
   };
   /** The share of failures outside incidents, among successes and failures. */
   readonly backgroundFailureRate: number;
@@ -33,14 +35,14 @@ export interface Profile {
   readonly bursts: readonly Period[];
 }
 
-/** The median that finds incidents needs no more calls than this. */
-const MEDIAN_SAMPLE = 100_000;
+/** More calls than this in a second are taken for steady traffic, and not for one request's fan-out. */
+const LARGEST_FAN_OUT = 66;
 
 /** Measures one dependency's calls. */
 export function profile(trace: Trace): Profile {
   const { length, startMs, durationMs, outcome } = trace;
   const callsPerSecond = rates(trace);
-  const { incidents, bursts } = findIncidents(trace, successMedianMs(trace), callsPerSecond.typical);
+  const { incidents, bursts } = findIncidents(trace, callsPerSecond.typical);
   const inIncident = incidentMask(trace, incidents);
   const counts = [0, 0, 0, 0, 0];
   const background = [0, 0, 0, 0, 0];
@@ -64,7 +66,11 @@ export function profile(trace: Trace): Profile {
     endMs: at(startMs, length - 1),
     latencyMs: latencies(sortedWhere(durationMs, (index) => outcome[index] !== CODE.refused)),
     callsPerSecond,
-    healthy: { ...healthy, peakConcurrency: peakConcurrency(demand, isHealthyIn(demand)) },
+    healthy: {
+      ...healthy,
+      peakConcurrency: peakConcurrency(demand, isHealthyIn(demand)),
+      possibleConcurrency: trace.wholeSeconds ? Math.min(busiestSecond(trace), LARGEST_FAN_OUT) : undefined,
+    },
     backgroundFailureRate:
       at(background, CODE.failure) / Math.max(1, at(background, CODE.failure) + at(background, CODE.success)),
     existingTimeoutMs,
@@ -95,14 +101,6 @@ export function incidentMask(trace: Trace, incidents: readonly Incident[]): Uint
   const mask = new Uint8Array(trace.length);
   for (const { startMs, endMs } of incidents) mask.fill(1, indexAt(trace, startMs), indexAt(trace, endMs));
   return mask;
-}
-
-function successMedianMs({ durationMs, outcome, length }: Trace): number {
-  const stride = Math.ceil(length / MEDIAN_SAMPLE);
-  return quantile(
-    sortedWhere(durationMs, (index) => outcome[index] === CODE.success, stride),
-    0.5,
-  );
 }
 
 /** Rates over blocks of at least a second and 30 calls, so that neither a trickle nor a gap in the log distorts them. */
@@ -136,4 +134,13 @@ function peakConcurrency({ startMs, durationMs, length }: Trace, counts: (index:
     );
   }
   return made;
+}
+
+function busiestSecond({ startMs, length }: Trace): number {
+  let most = 0;
+  for (let from = 0, to = 0; to < length; to++) {
+    while (at(startMs, to) - at(startMs, from) >= 1000) from++;
+    most = Math.max(most, to + 1 - from);
+  }
+  return most;
 }

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { DEFAULTS } from '../config/defaults.ts';
-import type { BreakerSettings, Settings } from '../core/settings.ts';
+import type { BreakerSettings } from '../core/settings.ts';
+import type { Engine } from './engine.ts';
 import { type Draw, type FaultName, FOR_CHOOSING, FOR_SIFTING, injectedScenarios } from './injected.ts';
 import { withOutagesLasting } from './known-outcomes.ts';
 import { observedScenarios } from './observed.ts';
 import { blipsOf, type Profile } from './profile.ts';
 import type { Recovery } from './recovery.ts';
-import { misjudged } from './replay.ts';
+import { misjudged, type Replayable } from './replay.ts';
 import { replayScenario, type Scenario } from './scenario.ts';
 import type { Trace } from './trace.ts';
 import type { Traffic } from './traffic.ts';
-import { safeTripRules, type TripRule, tripsByChance, verdictsPerSecond } from './trip-rules.ts';
+import { binomial, safeTripRules, type TripRule, tripsByChance, verdictsPerSecond } from './trip-rules.ts';
 import { earlyWaits, patientWaits, type WaitInput } from './waits.ts';
 
 /** What a search needs to know. */
@@ -20,7 +20,8 @@ export interface SearchInput {
   readonly traffic: Traffic;
   readonly recovery: Recovery;
   /** The timeouts, bulkhead, jitter and slow-call threshold to search with. */
-  readonly start: Settings;
+  readonly start: Replayable;
+  readonly engine: Engine;
   readonly current: BreakerSettings | undefined;
   readonly goodCallWeight: number;
 }
@@ -32,12 +33,18 @@ export interface Found {
   readonly tried: number;
 }
 
+type Rule = TripRule & Pick<BreakerSettings, 'probes'>;
+
+/** In the order of preference. */
+const PROBES = [3, 4, 5, 2, 1];
 /** The share of probe rounds that background failures may fail before there are fewer probes. */
 const MAX_CHANCE_FAILURE = 0.06;
 /** A change must spare this share of the calls made during outages, so that noise doesn't decide. */
 const MIN_GAIN = 0.002;
 /** A rule that is in force stays unless it is beaten by more: settings that change at every tuning earn no trust. */
 const MIN_GAIN_OVER_CURRENT = 0.03;
+/** A breaker that does more harm than good on the log itself is not to be excused by injected faults. */
+const HARM_WEIGHT = 10;
 const LEADERS = 10;
 const FINALISTS = 3;
 const HOUR_S = 3600;
@@ -49,10 +56,9 @@ export function searchBreaker(input: SearchInput): Found {
   const observed = observedScenarios(trace, profile, start.breaker.cooldown.initial);
   const injected = weighedFaults(input, FOR_CHOOSING);
   const tried = new Set<string>();
-  const rough = scorer(input, [...observed, ...weighedFaults(input, FOR_SIFTING)], tried);
-  const fine = scorer(input, [...observed, ...injected], tried);
-  const isWhole = observed[0]?.trace === trace;
-  const full = isWhole ? fine : scorer(input, [{ trace, stride: 1, weight: 1 }, ...injected], tried);
+  const rough = scorer(input, observed, weighedFaults(input, FOR_SIFTING), tried);
+  const fine = scorer(input, observed, injected, tried);
+  const full = observed[0]?.trace === trace ? fine : scorer(input, [{ trace, stride: 1, weight: 1 }], injected, tried);
 
   const outageCalls = ((profile.incidents.length + 1) * recovery.ms * profile.callsPerSecond.typical) / 1000;
   /** The first candidate that no other clearly beats. */
@@ -60,7 +66,7 @@ export function searchBreaker(input: SearchInput): Found {
     const limit = Math.min(...candidates.map(score)) + outageCalls * minGain * Math.min(1, goodCallWeight);
     return candidates.find((each) => score(each) <= limit) as BreakerSettings;
   };
-  const ranked = (rules: readonly TripRule[], from: BreakerSettings, score: typeof fine): TripRule[] =>
+  const ranked = (rules: readonly Rule[], from: BreakerSettings, score: typeof fine): Rule[] =>
     rules.toSorted((a, b) => score({ ...from, ...a }) - score({ ...from, ...b }));
   const withBestWait = (from: BreakerSettings, score = fine): BreakerSettings =>
     best(
@@ -68,8 +74,8 @@ export function searchBreaker(input: SearchInput): Found {
       score,
     );
 
-  const rules = safeTripRules(profile, start, goodCallWeight);
-  const first = withBestWait({ ...start.breaker, ...rules[0], probes: probesFor(profile) }, rough);
+  const rules = safeTripRules(profile, start, goodCallWeight, input.engine).map((rule) => withProbes(input, rule));
+  const first = withBestWait({ ...start.breaker, ...rules[0] }, rough);
   const leaders = ranked(rules, first, rough).slice(0, LEADERS);
   const second = withBestWait({ ...first, ...leaders[0] }, rough);
 
@@ -77,9 +83,11 @@ export function searchBreaker(input: SearchInput): Found {
   const finalists = ranked(leaders, second, fine)
     .filter(({ window }, index, all) => all.findIndex((other) => isDeepStrictEqual(other.window, window)) === index)
     .slice(0, FINALISTS);
-  const withRule = (rule: TripRule): BreakerSettings => ({ ...second, ...rule });
+  const withRule = (rule: Rule): BreakerSettings => ({ ...second, ...rule });
   const winner = best(rules.filter((rule) => finalists.includes(rule)).map(withRule), full);
-  const inForce = rules.filter((rule) => isDeepStrictEqual({ ...input.current, ...rule }, input.current));
+  const inForce = rules.filter(({ probes: _, ...rule }) =>
+    isDeepStrictEqual({ ...input.current, ...rule }, input.current),
+  );
   const chosen = withBestWait(best([...inForce.map(withRule), winner], full, MIN_GAIN_OVER_CURRENT));
 
   const { slow: _, ...withoutSlow } = chosen;
@@ -97,11 +105,17 @@ function weighedFaults({ traffic, profile, recovery }: SearchInput, draw: Draw):
 
 /** Misjudged calls in the scenarios, and those that trips by chance would add. Each candidate is replayed once. */
 function scorer(
-  { profile, start, goodCallWeight }: SearchInput,
-  scenarios: readonly Scenario[],
+  { profile, start, engine, goodCallWeight }: SearchInput,
+  observed: readonly Scenario[],
+  injected: readonly Scenario[],
   tried: Set<string>,
 ): (breaker: BreakerSettings) => number {
   const scores = new Map<string, number>();
+  const total = (scenarios: readonly Scenario[], settings: Replayable): number =>
+    scenarios.reduce((sum, each) => sum + misjudged(replayScenario(each, settings), goodCallWeight), 0);
+  // It can't reach its minimum. What the timeouts cut is lost under every candidate, so that is no breaker's harm.
+  const never = { ...start.breaker, window: { time: 1000 }, minCalls: Number.POSITIVE_INFINITY };
+  const neverOpen = total(observed, { ...start, breaker: never });
   const { typical } = profile.callsPerSecond;
   // The injected incident comes with an hour of calm.
   const calmResults = profile.calls - profile.ignored + HOUR_S * verdictsPerSecond(profile).typical;
@@ -110,10 +124,11 @@ function scorer(
     const key = JSON.stringify([window, minCalls, failureRate, slow, cooldown]);
     let score = scores.get(key);
     if (score === undefined) {
-      const { perCall, perFill } = tripsByChance(breaker, profile);
+      const { perCall, perFill } = tripsByChance(breaker, profile, engine);
       const trips = perCall * calmResults + perFill * (profile.incidents.length + 1);
       score = (trips * cooldown.initial * typical * goodCallWeight) / 1000;
-      for (const each of scenarios) score += misjudged(replayScenario(each, { ...start, breaker }), goodCallWeight);
+      const onLog = total(observed, { ...start, breaker });
+      score += onLog + HARM_WEIGHT * Math.max(0, onLog - neverOpen) + total(injected, { ...start, breaker });
       scores.set(key, score);
       tried.add(key);
     }
@@ -121,16 +136,25 @@ function scorer(
   };
 }
 
-function chanceFailure({ backgroundFailureRate }: Profile, probes: number): number {
-  return 1 - (1 - backgroundFailureRate) ** probes;
+/** The share of probe rounds that background failures alone would fail. */
+function chanceFailure({ profile, engine }: SearchInput, breaker: Rule): number {
+  const failing = Math.min(0.999, Math.max(1e-9, profile.backgroundFailureRate));
+  let chance = 0;
+  for (let failures = engine.failuresToReopen(breaker); failures <= breaker.probes; failures++) {
+    chance += binomial(breaker.probes, failures, failing);
+  }
+  return chance;
 }
 
 /** A replay holds few rounds of probes, so where chance fails some it would reward luck. Arithmetic decides instead. */
-function probesFor(profile: Profile): number {
-  return [DEFAULTS.probes, 2].find((probes) => chanceFailure(profile, probes) <= MAX_CHANCE_FAILURE) ?? 1;
+function withProbes(input: SearchInput, rule: TripRule): Rule {
+  const rules = PROBES.map((probes) => ({ ...rule, probes }));
+  const limit = Math.max(MAX_CHANCE_FAILURE, Math.min(...rules.map((each) => chanceFailure(input, each))));
+  return rules.find((each) => chanceFailure(input, each) <= limit) as Rule;
 }
 
-function waitInput({ profile, recovery, goodCallWeight }: SearchInput, breaker: BreakerSettings): WaitInput {
+function waitInput(input: SearchInput, breaker: BreakerSettings): WaitInput {
+  const { profile, recovery, goodCallWeight } = input;
   const { window, failureRate, probes, cooldown } = breaker;
   const background = profile.backgroundFailureRate;
   const gapMs = 1000 / verdictsPerSecond(profile).typical;
@@ -140,7 +164,7 @@ function waitInput({ profile, recovery, goodCallWeight }: SearchInput, breaker: 
     jitter: cooldown.jitter,
     // Outages in the busiest hours are found soonest, so this errs on the early side.
     tripMs: ((spanMs * (failureRate - background)) / (1 - background)) * 0.7,
-    chanceFailure: chanceFailure(profile, probes),
+    chanceFailure: chanceFailure(input, breaker),
     roundCostMs: (gapMs * probes) / goodCallWeight,
   };
 }

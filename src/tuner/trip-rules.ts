@@ -1,5 +1,8 @@
 import type { BreakerSettings, Settings, WindowSettings } from '../core/settings.ts';
-import type { Profile } from './profile.ts';
+import type { Engine } from './engine.ts';
+import { isBlip } from './incidents.ts';
+import { blipsOf, type Profile } from './profile.ts';
+import { isOutage } from './recovery.ts';
 
 /** The settings that decide when a closed breaker opens. */
 export type TripRule = Pick<BreakerSettings, 'window' | 'minCalls' | 'failureRate'>;
@@ -14,18 +17,17 @@ const WINDOW_TIMES_MS = [1000, 2000, 3000, 5000, 10_000, 30_000];
 const MINIMUMS = [100, 50, 20, MIN_CALLS];
 /** In the order that ties are settled. */
 const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
-/** Above this, a breaker sits out outages in which most calls fail. */
-const USUAL_MAX_RATE = 0.7;
 /** However heavy the traffic, failures must last this long to open a breaker: a dropped connection is no outage. */
 const MIN_TRIP_MS = 500;
 
 /** The rules that are safe for this traffic, however well others might score. There is always one. */
-export function safeTripRules(profile: Profile, settings: Settings, goodCallWeight: number): TripRule[] {
-  const lowest = Math.min(0.9, profile.backgroundFailureRate + BACKGROUND_MARGIN);
-  // Refusing pays only above this failure rate.
-  const breakEven = goodCallWeight / (1 + goodCallWeight);
-  const highest = Math.max(USUAL_MAX_RATE, lowest + 0.3, breakEven + 0.1);
-  const rates = FAILURE_RATES.filter((rate) => rate >= lowest && rate <= highest);
+export function safeTripRules(
+  profile: Profile,
+  settings: Settings,
+  goodCallWeight: number,
+  { windowSlackMs }: Engine,
+): TripRule[] {
+  const rates = safeRates(profile, goodCallWeight);
   const { quiet, typical } = verdictsPerSecond(profile);
 
   const counted = WINDOW_CALLS.flatMap((calls) => {
@@ -40,12 +42,31 @@ export function safeTripRules(profile: Profile, settings: Settings, goodCallWeig
   // In a hang, results come no faster than the timeout empties the bulkhead.
   const hanging = (settings.bulkhead.max * 1000) / (settings.timeout.read ?? settings.timeout.total);
   const timed = WINDOW_TIMES_MS.flatMap((time) => {
-    const minCalls = MINIMUMS.find((count) => count <= (Math.min(quiet / 2, hanging * 0.8) * time) / 1000);
+    const heldMs = time - windowSlackMs;
+    const minCalls = MINIMUMS.find((count) => count <= (Math.min(quiet / 2, hanging * 0.8) * heldMs) / 1000);
     if (minCalls === undefined) return [];
-    const fitting = rates.filter((rate) => time * rate >= MIN_TRIP_MS);
+    const fitting = rates.filter((rate) => heldMs * rate >= MIN_TRIP_MS);
     return fitting.map((failureRate) => ({ window: { time }, minCalls, failureRate }));
   });
   return [...counted, ...timed];
+}
+
+/** Thresholds clear of the background. One above a half sits out outages in which most calls fail, so it needs a reason. */
+function safeRates(profile: Profile, goodCallWeight: number): number[] {
+  const lowest = Math.min(0.9, profile.backgroundFailureRate + BACKGROUND_MARGIN);
+  const hasTroubleToSitOut = blipsOf(profile).length > 1 || !profile.incidents.every(isOutage);
+  // Refusing pays only above this failure rate.
+  const breakEven = goodCallWeight / (1 + goodCallWeight);
+  const highest = Math.max(hasTroubleToSitOut ? 0.7 : 0.5, profile.backgroundFailureRate + 0.55, breakEven);
+  const clear = FAILURE_RATES.filter((rate) => rate >= lowest && rate <= highest);
+  const sensitive = clear.filter((rate) => rate <= breakEven || !missesOutages(profile, rate));
+  return sensitive.length > 0 ? sensitive : clear;
+}
+
+/** Whether most of a log's outages stayed under a failure rate. */
+export function missesOutages({ incidents }: Profile, failureRate: number): boolean {
+  const outages = incidents.filter((incident) => isOutage(incident) && !isBlip(incident) && !incident.onlySlow);
+  return outages.filter(({ severity }) => severity < failureRate).length * 2 > outages.length;
 }
 
 /** The call rates without the calls that a breaker ignores. */
@@ -61,6 +82,7 @@ export function verdictsPerSecond({ callsPerSecond, calls, ignored }: Profile): 
 export function tripsByChance(
   { window, minCalls, failureRate }: TripRule,
   profile: Profile,
+  { windowSlackMs }: Engine,
 ): { perCall: number; perFill: number } {
   // A little more than the log has, since a log without any would favour a hair trigger.
   const failing = Math.min(0.95, profile.backgroundFailureRate + 0.015);
@@ -68,7 +90,7 @@ export function tripsByChance(
   // The window is one short, a failure comes in, and a success leaves.
   const crossing = (calls: number): number => binomial(calls - 1, needed(calls) - 1, failing) * failing * (1 - failing);
   const { quiet, typical } = verdictsPerSecond(profile);
-  const at = (rate: number): number => crossing(Math.max(minCalls, heldBy(window, rate)));
+  const at = (rate: number): number => crossing(Math.max(minCalls, heldBy(window, rate, windowSlackMs)));
   return {
     perCall: 0.9 * at(typical) + 0.1 * at(quiet),
     perFill: Math.min(1, 2 * binomial(minCalls, needed(minCalls), failing)),
@@ -76,14 +98,14 @@ export function tripsByChance(
 }
 
 /** The results in a full window. A time window is taken at a lean moment, which is when chance opens it. */
-function heldBy(window: WindowSettings, perSecond: number): number {
+function heldBy(window: WindowSettings, perSecond: number, slackMs: number): number {
   if ('calls' in window) return window.calls;
-  const mean = (perSecond * window.time) / 1000;
+  const mean = (perSecond * (window.time - slackMs)) / 1000;
   return Math.round(mean - Math.sqrt(mean));
 }
 
 /** The chance of exactly `hits` in so many tries. */
-function binomial(tries: number, hits: number, chance: number): number {
+export function binomial(tries: number, hits: number, chance: number): number {
   let log = hits * Math.log(chance) + (tries - hits) * Math.log(1 - chance);
   for (let hit = 1; hit <= hits; hit++) log += Math.log((tries - hits + hit) / hit);
   return Math.exp(log);

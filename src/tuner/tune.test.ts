@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { seeded, traceOf, workload } from '../../test/support/workload.ts';
 import { resolveSettings } from '../config/resolve.ts';
+import { SWITCHGEAR } from './engine.ts';
 import { profile } from './profile.ts';
-import { compare, defaultsUnder, replayOn } from './recommend.ts';
+import { compare, replayOn } from './recommend.ts';
 import { misjudged, replay } from './replay.ts';
 import { safeTripRules } from './trip-rules.ts';
 import { tune } from './tune.ts';
@@ -26,7 +27,7 @@ describe('the breaker', () => {
   ])('tuned on %s beats the defaults and no breaker on calls that it never saw', (_, options) => {
     const { settings, recovery } = tuned(workload({ outages: OUTAGES, ...options }));
     const unseen = traceOf(workload({ outages: OUTAGES, ...options, seed: 2 }));
-    const { defaults, noBreaker } = compare({ defaults: defaultsUnder(settings.timeout) }, replayOn(unseen));
+    const { defaults, noBreaker } = compare({ defaults: SWITCHGEAR.defaults(settings.timeout) }, replayOn(unseen));
     // Most doomed calls among background failures are beyond any breaker's help; elsewhere it should spare over half.
     const bound = Math.min(misjudged(defaults), misjudged(noBreaker)) * (options.failing ? 1 : 0.5);
     expect(misjudged(replay(unseen, settings))).toBeLessThan(bound);
@@ -65,6 +66,21 @@ describe('the breaker', () => {
     expect(reasons['breaker.cooldown.initial'].basis).toBe('stated');
   });
 
+  test.each([
+    ['no trouble', {}],
+    ['outages', { outages: OUTAGES }],
+  ])('with %s in the log, it opens when half of the calls fail', (_, options) => {
+    expect(tuned(workload(options)).settings.breaker.failureRate).toBeLessThanOrEqual(0.5);
+  });
+
+  test('blips give it no threshold that the outages stay under', () => {
+    const blips = Array.from({ length: 12 }, (_, i) => [20 + i * 5, 20.8 + i * 5]);
+    const calls = workload({ outages: [...blips, ...OUTAGES] }).map((call, i) =>
+      i > 1800 && i % 9 < 4 ? { ...call, outcome: 'success' } : call,
+    );
+    expect(tuned(calls).settings.breaker.failureRate).toBeLessThanOrEqual(0.5);
+  });
+
   test('a safe window is found at any rate, and none lets a blip open it', () => {
     const { settings } = tuned(workload({ rate: 150, seconds: 60 }));
     expect(replay(traceOf(workload({ rate: 150, seconds: 20, outages: [[10, 10.3]] })), settings).trips).toBe(0);
@@ -77,6 +93,12 @@ describe('the breaker', () => {
     const { settings } = tuned(workload({ seconds: 900, outages: [...blips, [600, 630], [750, 780]] }));
     expect(settings.breaker.cooldown.initial).toBeGreaterThan(30_000);
     expect(replay(traceOf(workload({ seed: 2, outages: [[100, 102.2]] })), settings).trips).toBe(0);
+  });
+
+  test('blips of three seconds, on which opening would nearly pay, leave it no worse than no breaker', () => {
+    const blips = Array.from({ length: 15 }, (_, i) => [20 + i * 60, 23 + i * 60]);
+    const { recommended, noBreaker } = tuned(workload({ rate: 30, seconds: 900, outages: blips })).replay;
+    expect(misjudged(recommended)).toBeLessThanOrEqual(misjudged(noBreaker));
   });
 
   test('outages of varying length get a cooldown that outlasts most, and not just the median', () => {
@@ -122,7 +144,9 @@ describe('the breaker', () => {
     const fast = hang.map((call) => (call.outcome === 'success' ? { ...call, durationMs: 5 } : call));
     const trace = traceOf(longTail);
     const { settings } = tuned(longTail);
-    for (const rule of safeTripRules(profile(trace), settings, 1).filter(({ window }) => 'time' in window)) {
+    for (const rule of safeTripRules(profile(trace), settings, 1, SWITCHGEAR).filter(
+      ({ window }) => 'time' in window,
+    )) {
       expect(replay(traceOf(fast), { ...settings, breaker: { ...settings.breaker, ...rule } }).trips).toBeGreaterThan(
         0,
       );
@@ -190,6 +214,31 @@ describe('timeouts and the bulkhead', () => {
     expect(tail.settings.timeout.read).toBe(750);
     expect(tail.notes.join()).toMatch(/pile up at 500 ms.*healthy calls that were only slow/);
     expect(tuned(cutAt((call, i) => (i % 50 ? call.durationMs : 9000))).settings.timeout.read).toBe(100);
+  });
+
+  test('nor do a few stuck calls in a long one', () => {
+    const calls = workload().map((call, i) => (i % 300 ? call : { ...call, durationMs: 3_600_000 }));
+    expect(tuned(calls).settings.timeout.read).toBeLessThan(400);
+  });
+
+  test('slow spells set no cooldown beside a real outage, and current settings that sit them out are said to do better', () => {
+    const spells = workload({
+      seconds: 1500,
+      rate: 10,
+      outages: everyFewMinutes(5),
+      during: { outcome: 'success', durationMs: 2500 },
+    });
+    const calls = spells.map((call, i) => (i >= 12_000 && i < 12_450 ? { ...call, outcome: 'failure' } : call));
+    const { recovery, notes } = tuned(calls, { current: resolveSettings('a', { timeout: { total: 5000 } }) });
+    expect(recovery.ms / 45_000).toBeCloseTo(1, 0);
+    expect(notes.at(-1)).toContain('The current settings did better on this log, where slow answers count as good');
+  });
+
+  test('slowness that ends in failures is an overload, even where it fills most of the log', () => {
+    const overload = workload({ rate: 5 }).map((call, i) =>
+      i < 1000 ? call : { ...call, durationMs: 4000, outcome: i > 1800 && i % 3 ? 'failure' : 'success' },
+    );
+    expect([profile(traceOf(overload)).incidents.length, tuned(overload).settings.timeout.read]).toEqual([1, 100]);
   });
 
   test('one stray in a short log sets no timeout', () => {
