@@ -123,13 +123,21 @@ describe('the report', () => {
 describe('what tune writes', () => {
   const calls = log({ name: 'stock', outage: [60, 100] }, { name: 'api.search.test', ms: 700, failEvery: 30 });
 
-  test.each([[[]], [['--caller-timeout', '3s', '--recovery', '45s']]])('has no findings: %j', async (flags) => {
+  test.each([
+    ['switchgear', []],
+    ['switchgear', ['--caller-timeout', '3s', '--recovery', '45s']],
+    ['resilience4j', []],
+  ])('for %s has no findings: %j', async (target, flags) => {
     const [folder, path] = [scratchFolder(), scratchFile('calls.csv', calls)];
-    expect((await switchgear('tune', path, '--out', folder, ...flags)).code).toBe(0);
+    expect((await switchgear('tune', path, '--target', target, '--out', folder, ...flags)).code).toBe(0);
     for (const evidence of [[], ['--log', path]]) {
       const { code, instances, findings, notChecked } = await report(folder, ...flags, ...evidence);
       expect([code, instances.length, findings]).toEqual([0, 2, []]);
-      expect(notChecked.map(({ rule }) => rule)).not.toContain('no-alert');
+      const unchecked = notChecked.map(({ rule }) => rule);
+      expect([unchecked.includes('no-alert'), unchecked.includes('failure-rate')]).toEqual([
+        false,
+        evidence.length === 0,
+      ]);
     }
   });
 });
@@ -191,6 +199,7 @@ describe('finding the files', () => {
       [`b/${YML}`]: breaker(),
       'b/src/main/java/shop/build/Stock.java': guarded('"stock"'),
       'b/src/test/java/Stock.java': guarded('"tested"'),
+      'gradle.properties': 'resilience4j.version=2.4.0',
       'chart/Chart.yaml': 'name: shop\ndependencies:\n  - name: redis\n',
       'chart/templates/service.yaml': 'name: {{ include "x" . }}: {{',
       ...Object.fromEntries(skipped.map((folder) => [`${folder}/application.yml`, LOW])),

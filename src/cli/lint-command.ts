@@ -13,6 +13,7 @@ import { lintJson } from '../report/lint-json.ts';
 import { lintText } from '../report/lint-text.ts';
 import { sarif } from '../report/sarif.ts';
 import { relaxed } from '../targets/resilience4j/config/property.ts';
+import { instanceName } from '../targets/resilience4j/outputs/index.ts';
 import { BREAKER_RULES } from '../targets/resilience4j/sources/breaker-rules.ts';
 import { springApplications } from '../targets/resilience4j/sources/project.ts';
 import { SERVICE_RULES } from '../targets/resilience4j/sources/service-rules.ts';
@@ -101,7 +102,7 @@ async function lintCommand(paths: string[], flags: LintFlags, terminal: Terminal
   if (report.findings.some(({ severity }) => severity === 'error')) throw new LintFailure();
 }
 
-/** Profiles the logged dependencies that have a breaker's name, in any case and with any separators. */
+/** Profiles the logged dependencies that have a breaker's name, in any spelling or as `tune` writes it. */
 async function trafficOf(
   applications: readonly Application[],
   flags: LintFlags,
@@ -111,7 +112,9 @@ async function trafficOf(
   const logs = await select(flags.log, flags, terminal);
   const logged = [...logs.traces.keys()];
   const nameInLog = (name: string): string | undefined => {
-    const alike = logged.filter((each) => relaxed(each) !== '' && relaxed(each) === relaxed(name));
+    const alike = logged.filter(
+      (each) => instanceName(each) === name || (relaxed(each) !== '' && relaxed(each) === relaxed(name)),
+    );
     return logged.includes(name) ? name : alike.length === 1 ? alike[0] : undefined;
   };
   const names = applications.flatMap(({ instances }) => instances.map(({ name }) => name));

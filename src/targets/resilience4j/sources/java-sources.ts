@@ -28,6 +28,7 @@ export interface Declared {
 export class JavaSources {
   readonly files: readonly ProjectFile[];
   readonly #read: JavaReader;
+  readonly #mentioned = new Map<string, string[]>();
 
   constructor(files: readonly ProjectFile[], read: JavaReader) {
     this.files = files;
@@ -43,7 +44,11 @@ export class JavaSources {
 
   /** Whether any source has this in its text, or any of these files. Comments count too. */
   mentions(pattern: RegExp, paths?: readonly string[]): boolean {
-    return this.files.some(({ path, text }) => (paths?.includes(path) ?? true) && pattern.test(text));
+    const found =
+      this.#mentioned.get(String(pattern)) ??
+      this.files.filter(({ text }) => pattern.test(text)).map(({ path }) => path);
+    this.#mentioned.set(String(pattern), found);
+    return found.some((path) => paths?.includes(path) ?? true);
   }
 
   /** The HTTP clients that the sources name, or these files. */

@@ -6,7 +6,8 @@ import type { ProjectFile } from '../../../lint/project-files.ts';
 import { NO_START } from '../config/binding.ts';
 import { APPLICATION_FILE, type ConfigFiles, configFilesOf } from '../config/config-files.ts';
 import { type Configuration, readConfiguration } from '../config/configuration.ts';
-import { isUnder } from '../config/property.ts';
+import { MODULES } from '../config/keys.ts';
+import { idsOf, isUnder } from '../config/property.ts';
 import { applicationOf } from './application.ts';
 import { BUILD_FILE, buildOf, isWithin } from './build-files.ts';
 import { guardedCalls } from './guarded-calls.ts';
@@ -50,8 +51,12 @@ export async function springApplications(
       const found = configFilesOf(file.path).map((config) =>
         configure(file.isNamed ? config : { ...config, profile: undefined }, rootOf(file.path)),
       );
-      // Other tools' files, such as a chart's values, hold these keys in places of their own.
-      modules.push(...found.filter((each) => file.isNamed || APPLICATION_FILE.test(file.name) || hasKeys(each)));
+      // Other tools' files, such as a chart's values or gradle.properties, use the word in their own ways.
+      modules.push(
+        ...found.filter(
+          (each) => file.isNamed || APPLICATION_FILE.test(file.name) || hasKeys(each, Object.keys(MODULES)),
+        ),
+      );
     } catch (error) {
       if (!(error instanceof LineError) || file.isNamed) throw error;
       if (!APPLICATION_FILE.test(file.name) || file.text.includes('{{'))
@@ -121,9 +126,10 @@ export async function springApplications(
       calls: guardedCalls(sources, environment),
       cloud: springCloud(environment, sources, build),
     };
+    const ownCode = new Set(code);
     const kin = modules.filter(
       (other) =>
-        other !== module && (other.root === root || other.isEmbedded || code.some((each) => other.code.includes(each))),
+        other !== module && (other.root === root || other.isEmbedded || other.code.some((each) => ownCode.has(each))),
     );
     const application = applicationOf(
       service,
@@ -131,6 +137,8 @@ export async function springApplications(
     );
     const isRelevant =
       hasKeys(module) || service.calls.length + application.instances.length + application.unknownKeys.length > 0;
+    if (!isRelevant && files.some(({ path, isNamed }) => isNamed && path === environment.file))
+      notes.push(`${environment.file}: it has no Resilience4j settings.`);
     return isRelevant ? [application] : [];
   });
   return { applications: [...applications.flat(), ...broken], notes };
@@ -161,6 +169,7 @@ function entryFiles(files: readonly ProjectFile[]): ProjectFile[] {
 /** Gives each source file to the modules of its folder, and returns the rest by folder. */
 function assignCode(files: readonly ProjectFile[], modules: readonly Module[]): Map<string, ProjectFile[]> {
   const rest = new Map<string, ProjectFile[]>();
+  const withKeys = new Set(modules.filter((each) => hasKeys(each)));
   const onDisk = modules.filter(({ isEmbedded }) => !isEmbedded).sort((a, b) => b.root.length - a.root.length);
   for (const file of files.filter(({ name }) => CODE_FILE.test(name))) {
     const isLaidOut = /(?:^|[\\/])src[\\/]main[\\/]/.test(resolve(file.path));
@@ -168,8 +177,9 @@ function assignCode(files: readonly ProjectFile[], modules: readonly Module[]): 
       ? rootOf(file.path)
       : (onDisk.find((each) => isWithin(file.path, each.root))?.root ?? rootOf(file.path));
     const owners = onDisk.filter((each) => each.root === root);
+    const keyed = owners.filter((each) => withKeys.has(each));
     // A module whose own files have none of the keys gets them from another file beside them.
-    for (const owner of owners.some(hasKeys) ? owners.filter(hasKeys) : owners) owner.code.push(file);
+    for (const owner of keyed.length > 0 ? keyed : owners) owner.code.push(file);
     if (owners.length === 0) rest.set(root, [...(rest.get(root) ?? []), file]);
   }
   return rest;
@@ -179,9 +189,10 @@ function rootOf(path: string): string {
   return /^(.*)[\\/]src[\\/]main[\\/]/.exec(resolve(path))?.[1] ?? dirname(resolve(path));
 }
 
-function hasKeys({ configuration: { environment } }: Module): boolean {
+function hasKeys({ configuration: { environment } }: Module, under: readonly string[] = ['']): boolean {
+  const prefixes = under.map((module) => idsOf(`resilience4j.${module}`));
   return [...environment.sources, ...environment.inactive].some((source) =>
-    source.some((each) => isUnder(each, ['resilience4j'])),
+    source.some((each) => prefixes.some((ids) => isUnder(each, ids))),
   );
 }
 
