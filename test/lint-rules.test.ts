@@ -567,6 +567,7 @@ test.each([
   ],
   ['min-calls', config('baseConfig: shared', 'spring.config.import: "configserver:"'), /config 'shared'/],
   ['failure-rate', config(''), /--log/],
+  ['failure-rate', withLog(config(''), { name: 'stock', calls: 6, failEvery: 2 }), /200 healthy calls/],
   ['cannot-trip', config(TIMED), /--log/],
   ['same-timeout', config('', TWO + limiter('3s') + limiter('3s', 'search')), /--log/],
   [

@@ -1,4 +1,4 @@
-import { deriveRead } from '../tuner/derive.ts';
+import { deriveRead, MIN_HEALTHY_CALLS } from '../tuner/derive.ts';
 import { showCount, showShare, showTime } from '../tuner/figures.ts';
 import { isBlip } from '../tuner/incidents.ts';
 import type { Profile } from '../tuner/profile.ts';
@@ -36,6 +36,7 @@ export const GUARD_RULES: Rules<Situation> = {
         const [threshold, background] = [showShare(value), showShare(profile.backgroundFailureRate)];
         const lowest = Math.min(0.9, profile.backgroundFailureRate + BACKGROUND_MARGIN);
         if (value < lowest) {
+          if (profile.healthy.calls < MIN_HEALTHY_CALLS) return needs(`a log with ${MIN_HEALTHY_CALLS} healthy calls`);
           const text = `${threshold} is near the ${background} of calls that fail outside incidents`;
           return fail({ text, so: 'it can open by chance', fix: `raise ${key} above ${showShare(lowest)}`, at });
         }
