@@ -1,5 +1,3 @@
-import type { Settings } from '../core/settings.ts';
-import { type Check, checklist } from '../lint/checklist.ts';
 import type { DependencyFindings } from '../report/findings.ts';
 import type { Target, TargetFile, TunedDependency } from '../targets/target.ts';
 import { readConfiguration, TARGETS } from '../targets/targets.ts';
@@ -10,6 +8,7 @@ import { type StatedTraffic, tuneFromFacts } from '../tuner/stated-traffic.ts';
 import { type Tuning, tune } from '../tuner/tune.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
 import { type Terminal, UsageError } from './terminal.ts';
+import { checklistsOf } from './tune-checklists.ts';
 import { checkChoices, checkChosenNames, checkReplaceable, type OutputFlags, writeOutputs } from './tune-outputs.ts';
 import { withChoices, writtenChoices } from './written-choices.ts';
 
@@ -30,7 +29,6 @@ export interface TuneFlags extends LogFlags, OutputFlags {
 type Bare = Pick<DependencyFindings, 'name' | 'trace' | 'profile'> & { readonly tuning: Tuning };
 
 type Fallback = NonNullable<DependencyFindings['fallback']>;
-type Tuned = DependencyFindings & TunedDependency;
 
 /** `switchgear tune`. */
 export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: Terminal): Promise<void> {
@@ -68,9 +66,15 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
       });
 
   const earlier = out === undefined ? undefined : writtenChoices(out, target);
-  const dependencies = bare.map((each) =>
-    completed({ ...each, fallback: fallbackFor(each, target, flags, earlier?.get(each.name)) }, bare, target, flags),
-  );
+  const tuned = bare.map((each) => ({ ...each, fallback: fallbackFor(each, target, flags, earlier?.get(each.name)) }));
+  const checklists = await checklistsOf(tuned, current, flags.callerTimeout);
+  const dependencies = tuned.map((each, index) => ({
+    ...each,
+    values: target.values(each),
+    asJson: target.json(each),
+    replay: each.tuning.replay,
+    checklist: checklists[index],
+  }));
   const findings = findingsOf(dependencies, logs, target, flags);
   const writing = { earlier: [replaced, current].filter((each) => each !== undefined), javaPackage: flags.javaPackage };
   const files = (): TargetFile[] => withChoices(target.files(dependencies, writing), target, dependencies);
@@ -113,38 +117,5 @@ function fallbackFor(
     client,
     basis: 'stated',
     text: 'as the code in the folder has it; --fallback changes it',
-  };
-}
-
-/** Adds the values under the target's names, and the checklist. */
-function completed(
-  dependency: Bare & { fallback: Fallback },
-  all: readonly Bare[],
-  target: Target,
-  flags: TuneFlags,
-): Tuned {
-  const { name, profile, tuning, fallback } = dependency;
-  const check = (whose: 'recommended' | 'current', settings: Settings): Check[] =>
-    checklist({
-      settings,
-      profile,
-      recovery: tuning.recovery,
-      callerTimeoutMs: flags.callerTimeout,
-      probesEarly: whose === 'recommended' && flags.probeEarly === true,
-      others: all.flatMap((other) => {
-        const theirs = other.tuning.candidates[whose];
-        return other.name === name || theirs === undefined ? [] : [{ ...other, settings: theirs }];
-      }),
-      writtenFallback: whose === 'recommended' ? fallback.kind : undefined,
-    });
-  const { settings, replay, candidates } = tuning;
-  const current = candidates.current && check('current', candidates.current);
-  const checks = { recommended: check('recommended', settings), current };
-  return {
-    ...dependency,
-    values: target.values(dependency),
-    asJson: target.json(dependency),
-    replay,
-    checklist: checks,
   };
 }

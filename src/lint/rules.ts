@@ -1,9 +1,8 @@
 import { deriveRead, MIN_HEALTHY_CALLS } from '../tuner/derive.ts';
 import { showCount, showShare, showTime } from '../tuner/figures.ts';
-import { isBlip } from '../tuner/incidents.ts';
 import type { Profile } from '../tuner/profile.ts';
-import { boundedCooldownMs, isOutage, MAX_COOLDOWN_MS, MIN_COOLDOWN_MS } from '../tuner/recovery.ts';
-import { BACKGROUND_MARGIN, MIN_CALLS, verdictsPerSecond } from '../tuner/trip-rules.ts';
+import { boundedCooldownMs, MAX_COOLDOWN_MS, MIN_COOLDOWN_MS } from '../tuner/recovery.ts';
+import { BACKGROUND_MARGIN, MIN_CALLS, missedOutages, verdictsPerSecond } from '../tuner/trip-rules.ts';
 import type { Situation, Spelling } from './guard.ts';
 import { fail, given, knownValue, needs, pass, type Rules } from './outcome.ts';
 
@@ -40,12 +39,10 @@ export const GUARD_RULES: Rules<Situation> = {
           const text = `${threshold} is near the ${background} of calls that fail outside incidents`;
           return fail({ text, so: 'it can open by chance', fix: `raise ${key} above ${showShare(lowest)}`, at });
         }
-        const outages = profile.incidents.filter((incident) => isOutage(incident) && !isBlip(incident));
-        const missed = outages.map(({ severity }) => severity).filter((severity) => severity < value);
-        if (missed.length * 2 <= outages.length)
-          return pass(`${threshold} is clear of the ${background} that fail outside incidents`);
+        const missed = missedOutages(profile, value);
+        if (missed.length === 0) return pass(`${threshold} is clear of the ${background} that fail outside incidents`);
         return fail({
-          text: `${missed.length} of ${showCount(outages.length, 'outage')} stayed under ${threshold}`,
+          text: `most of the outages stayed under ${threshold}`,
           so: 'it stays closed while most calls fail',
           fix: `lower ${key} below ${showShare(Math.min(...missed))}`,
           at,

@@ -1,3 +1,4 @@
+import type { Application } from '../lint/application.ts';
 import type { ChosenValue } from '../tuner/chosen-values.ts';
 import type { Engine } from '../tuner/engine.ts';
 import type { Profile } from '../tuner/profile.ts';
@@ -28,6 +29,8 @@ export interface Configuration {
   readonly names: readonly string[];
   /** The entry for a dependency of a log. */
   find(name: string): ConfiguredEntry | undefined;
+  /** The same file as the rules see it. */
+  application(): Promise<Application | undefined>;
 }
 
 /** One of the files that `tune` writes. */

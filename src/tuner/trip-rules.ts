@@ -59,14 +59,15 @@ function safeRates(profile: Profile, goodCallWeight: number): number[] {
   const breakEven = goodCallWeight / (1 + goodCallWeight);
   const highest = Math.max(hasTroubleToSitOut ? 0.7 : 0.5, profile.backgroundFailureRate + 0.55, breakEven);
   const clear = FAILURE_RATES.filter((rate) => rate >= lowest && rate <= highest);
-  const sensitive = clear.filter((rate) => rate <= breakEven || !missesOutages(profile, rate));
+  const sensitive = clear.filter((rate) => rate <= breakEven || missedOutages(profile, rate).length === 0);
   return sensitive.length > 0 ? sensitive : clear;
 }
 
-/** Whether most of a log's outages stayed under a failure rate. */
-export function missesOutages({ incidents }: Profile, failureRate: number): boolean {
+/** The severities of a log's outages that stayed under a failure rate, if most did. Blips and slow spells are not its to catch. */
+export function missedOutages({ incidents }: Profile, failureRate: number): number[] {
   const outages = incidents.filter((incident) => isOutage(incident) && !isBlip(incident) && !incident.onlySlow);
-  return outages.filter(({ severity }) => severity < failureRate).length * 2 > outages.length;
+  const missed = outages.map(({ severity }) => severity).filter((severity) => severity < failureRate);
+  return missed.length * 2 > outages.length ? missed : [];
 }
 
 /** The call rates without the calls that a breaker ignores. */

@@ -39,6 +39,8 @@ describe('tune --target resilience4j', () => {
       const file = join(out, 'application.yml');
       expect(Object.keys(parse(readFileSync(file, 'utf8')))).toEqual(['resilience4j', 'clients']);
       expect((await replayed(log(options), file, ...named)).current).toEqual(tuned.replay.recommended);
+      const linted = await json('lint', out, '--log', log(options), ...named);
+      expect([linted.findings, linted.notChecked.filter(({ needs }) => needs.includes('--log'))]).toEqual([[], []]);
       const unseen = await replayed(log({ ...options, seed: 2 }), file, ...named);
       expect(misjudged(unseen.current)).toBeLessThan(Math.min(misjudged(unseen.defaults), misjudged(unseen.noBreaker)));
     },
@@ -94,6 +96,17 @@ describe("today's settings", () => {
       (await replayed(calls, yml('slidingWindowSize: 100'))).current.trips > 0,
       (await replayed(calls, ignoring)).current.trips,
     ]).toEqual([true, 0]);
+  });
+
+  test("get the checklist by Resilience4j's own rules", async () => {
+    const config = yml('slidingWindowSize: 5, ringBufferSizeInClosedState: 30');
+    const [{ checklist }] = (await json('tune', log(), '--current', config, ...TARGET)).dependencies;
+    const failed = (checks) => checks.filter(({ result }) => result === 'fail').map(({ rule }) => rule);
+    expect([failed(checklist.recommended), failed(checklist.current)]).toEqual([
+      [],
+      ['min-calls', 'client-errors-counted', 'no-bulkhead', 'unknown-key'],
+    ]);
+    expect(checklist.current.map(({ rule }) => rule)).toEqual(checklist.recommended.map(({ rule }) => rule));
   });
 
   test('are read under the given profile', async () => {

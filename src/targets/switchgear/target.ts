@@ -1,4 +1,6 @@
 import { CONFIG_FILE, loadConfig } from '../../config/load.ts';
+import { readAlertRules } from '../../lint/alert-rules.ts';
+import { switchgearApplication } from '../../lint/switchgear-file.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
 import { SWITCHGEAR } from '../../tuner/engine.ts';
 import type { Configuration, Target, TargetFile, TunedDependency } from '../target.ts';
@@ -26,6 +28,7 @@ export const switchgear: Target = {
       path,
       names: Object.keys(dependencies),
       find: (name) => dependencies[name] && { name, settings: dependencies[name], assumptions: [] },
+      application: async () => switchgearApplication(path, readAlertRules([])),
     };
   },
   values: ({ tuning }) => chosenValues(tuning),
