@@ -117,7 +117,7 @@ const EXAMPLES = [
     'client-errors-counted',
     "another client's class",
     code('WebClient web;', IGNORES_4XX),
-    code('WebClient web;', `ignoreExceptions: ${WEB_CLIENT}$NotFound`),
+    code('WebClient web;', `ignoreExceptions: [${WEB_CLIENT}$NotFound, ${WEB_CLIENT}$BadRequest]`),
     /WebClient/,
   ],
   [
@@ -147,11 +147,37 @@ const EXAMPLES = [
   ],
   [
     'no-timeout',
+    'a long connect timeout',
+    ...['10s', '1s'].map((connect) => config('', `clients.stock: { read-timeout: 1s, connect-timeout: ${connect} }`)),
+    /may take 10 s/,
+    '--caller-timeout',
+    '3s',
+  ],
+  [
+    'timeout-below-slow-call',
+    "the client's timeout, and not a database's of that name",
+    ...['1s', '5s'].map((read) =>
+      config(
+        'slowCallDurationThreshold: 2s',
+        `spring.datasource.stock.read-timeout: 10ms\nclients.stock.read-timeout: ${read}`,
+      ),
+    ),
+    /the timeout is 1 s/,
+  ],
+  [
+    'client-errors-counted',
+    'only 404 ignored',
+    config(`ignoreExceptions: ${REST}.HttpClientErrorException.NotFound`),
+    config(IGNORES_4XX),
+    /BadRequest counts as a failure/,
+  ],
+  [
+    'no-timeout',
     'retries multiply it',
     ...['@Retry(name = "stock")', ''].map((outer) =>
       code(method(`${outer} ${GUARDED}`), '', 'clients.stock.read-timeout: 2s'),
     ),
-    /may take 6 s/,
+    /may take 7 s/,
     '--caller-timeout',
     '3s',
   ],
@@ -420,6 +446,14 @@ const EXAMPLES = [
   ],
   [
     'failures-not-counted',
+    'a list that records no 5xx',
+    ...['', `, ${REST}.HttpServerErrorException`].map((more) =>
+      config(`recordExceptions: [${REST}.ResourceAccessException${more}]`),
+    ),
+    /5xx responses count as successes/,
+  ],
+  [
+    'failures-not-counted',
     'an inner fallback',
     code(method('@CircuitBreaker(name = "stock") @Bulkhead(name = "stock", fallbackMethod = "spare")')),
     code(method(GUARDED)),
@@ -577,11 +611,21 @@ test.each([
   ],
   ['client-errors-counted', config('ignoreExceptionPredicate: shop.Is4xx'), /Is4xx/],
   ['client-errors-counted', code(method(GUARDED)), /guards HTTP/],
+  [
+    'timeout-below-slow-call',
+    config('slowCallDurationThreshold: 2s', 'a.stock.read-timeout: 1s\nb.stock.read-timeout: 5s'),
+    /which of two/,
+  ],
   ['no-fallback', config(''), /Java sources/],
   [
     'no-fallback',
     { ...config(''), [JAVA]: client(method(GUARDED, '')).replace('class Stock', 'class Stock extends Unseen') },
     /above and below/,
+  ],
+  [
+    'no-aop',
+    { ...code(method(GUARDED)), 'build.gradle.kts': 'dependencies { implementation(libs.aspects) }' },
+    /catalogs/,
   ],
   ['no-alert', config(''), /alert rules/],
   ['no-alert', { ...config(''), ...alerts('up == {{ .Values.limit }}') }, /plain YAML/],

@@ -118,7 +118,7 @@ test('hostile names stay text', async () => {
   const names = [
     '</script><script>alert(1)</script>',
     '"><img src=x onerror=alert(1)>',
-    "</title></pre></style><!-- ' &amp; $& `",
+    "&amp; ' $& ` </title></pre></style><!--",
     '__proto__',
     'W'.repeat(400),
     '支払い',

@@ -121,6 +121,7 @@ async function echo({ url, body }) {
   const input = body || decodeURIComponent(url.slice('/items/'.length));
   if (input === 'hold') await held.promise;
   if (input === 'moved') return new Response(null, { status: 307, headers: { location: '/items/elsewhere' } });
+  if (input === 'large') return { input: 'x'.repeat(300_000) };
   return input === 'empty' ? new Response(null, { status: 204 }) : { input };
 }
 
@@ -203,9 +204,16 @@ describe('the generated tests', () => {
       document.setIn(path, value);
       return round(`edited ${path.at(-1)}`, FULL, write(`edited-${index}.yml`, document.toString()));
     });
+    const inherited = write(
+      'inherited.yml',
+      'resilience4j.circuitbreaker.configs.default.recordExceptions: java.io.IOException',
+    );
     const rounds = [
       ...[...PAIRS, FULL, ...HOSTILE].map((each) => round(`yaml ${each.name}`, each, 'application.yml')),
       ...IN_CODE.map((each) => round(`code ${each.name}`, each, write('empty.yml', ''))),
+      ...['application.yml', 'empty.yml'].map((config) =>
+        round(`inherited ${config}`, FULL, `${inherited},file:${config}`),
+      ),
       ...edited,
     ];
     write('rounds.json', JSON.stringify(rounds.map(({ test, config }) => ({ test, config }))));
@@ -223,6 +231,13 @@ describe('the generated tests', () => {
   test.each(IN_CODE)('find the same values for $name in the Java settings alone', (each) => {
     expect(results[`code ${each.name}`]).toEqual(allPass(each));
   });
+
+  test.each(['application.yml', 'empty.yml'])(
+    "pass with %s beside a service's own list of recorded exceptions",
+    (config) => {
+      expect(results[`inherited ${config}`]).toEqual(allPass(FULL));
+    },
+  );
 
   test.each(EDITS.map(([path]) => path.at(-1)))('fail when %s is edited in the YAML', (key) => {
     expect(results[`edited ${key}`].failures).toContainEqual(expect.stringContaining('AssertionFailedError'));
@@ -245,6 +260,12 @@ describe('in a running application', () => {
   test('each counter exists from zero', async () => {
     expect(await sample('circuitbreaker_openings_total{from="closed",name="feign-none"}')).toBe(0);
     expect(await sample('bulkhead_refusals_total{name="feign-none"}')).toBe(0);
+  });
+
+  atOnce(withFallback('none'))('a large answer is a success', async ({ name }) => {
+    const { call, state } = await dependency(name);
+    expect(JSON.stringify(await call('large')).length).toBeGreaterThan(300_000);
+    expect(await state()).toMatchObject({ calls: 1, failures: 0 });
   });
 
   atOnce(PAIRS)('each passes a 4xx or a redirect to its caller, uncounted', async ({ name }) => {
@@ -432,6 +453,7 @@ describe('in a running application', () => {
       [503, 'in-doubt'],
       [400, 'refused'],
       [401, 'pending'],
+      [429, 'pending'],
     ]) {
       const { upstream, queued } = await queueWhileDown(client, [`meets ${status}`]);
       await upstream.fail(status);

@@ -227,7 +227,11 @@ describe('tune --out', () => {
     expect(await after('--fallback', 'queue')).toContain('queue({');
     expect(await after('--force')).toContain('queue({');
     appendFileSync(module, 'mine');
-    expect(await after('--fallback', 'stale', '--force')).toMatch(/mine$/);
+    expect(await after('--fallback', 'queue', '--force')).toMatch(/mine$/);
+    await expect(after('--fallback', 'stale', '--force')).rejects.toThrow(
+      /your code.*--fallback queue, so nothing was written/,
+    );
+    expect(readFileSync(module, 'utf8')).toMatch(/mine$/);
   });
 
   test('gives each dependency the fallback and client that are named for it', async () => {

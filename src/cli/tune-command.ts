@@ -1,5 +1,5 @@
 import type { DependencyFindings } from '../report/findings.ts';
-import type { Target, TargetFile, TunedDependency } from '../targets/target.ts';
+import type { Target, TunedDependency } from '../targets/target.ts';
 import { readConfiguration, TARGETS } from '../targets/targets.ts';
 import { suggestFallback } from '../tuner/fallback-kind.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
@@ -10,7 +10,7 @@ import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select
 import { type Terminal, UsageError } from './terminal.ts';
 import { checklistsOf } from './tune-checklists.ts';
 import { checkChoices, checkChosenNames, checkReplaceable, type OutputFlags, writeOutputs } from './tune-outputs.ts';
-import { withChoices, writtenChoices } from './written-choices.ts';
+import { checkInStep, withChoices, writtenChoices } from './written-choices.ts';
 
 /** The flags of `tune`, with durations in milliseconds. */
 export interface TuneFlags extends LogFlags, OutputFlags {
@@ -77,8 +77,12 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
   }));
   const findings = findingsOf(dependencies, logs, target, flags);
   const writing = { earlier: [replaced, current].filter((each) => each !== undefined), javaPackage: flags.javaPackage };
-  const files = (): TargetFile[] => withChoices(target.files(dependencies, writing), target, dependencies);
-  const written = out === undefined ? undefined : writeOutputs(out, files(), findings, flags);
+  const write = (folder: string): string => {
+    const files = withChoices(target.files(dependencies, writing), target, dependencies);
+    for (const each of dependencies) checkInStep(folder, files, each, earlier?.get(each.name));
+    return writeOutputs(folder, files, findings, flags);
+  };
+  const written = out === undefined ? undefined : write(out);
   print(findings, flags, terminal);
   if (written !== undefined) terminal.err(written);
   else if (!flags.json)

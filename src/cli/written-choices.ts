@@ -1,8 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { quote } from '../config/fields.ts';
 import { readText } from '../config/yaml-file.ts';
 import type { Target, TargetFile, TunedDependency } from '../targets/target.ts';
 import { stringLiteral } from '../targets/user-text.ts';
+import { isEdited } from './generated-file.ts';
+import { UsageError } from './terminal.ts';
 
 // Tuning again keeps the code that was written, so the new settings must be for the same client and fallback.
 // A comment at the end of the configuration says which those were.
@@ -35,5 +38,22 @@ export function writtenChoices(folder: string, { configFile, clients, fallbacks 
     comments.flatMap(([, name = '', client = '', kind = '']): [string, Choice][] =>
       clients.includes(client) && fallbacks.includes(kind) ? [[JSON.parse(name), { client, kind }]] : [],
     ),
+  );
+}
+
+/** Throws where a new choice would replace some of a dependency's code, and leave the rest, which was edited, out of step. */
+export function checkInStep(
+  folder: string,
+  files: readonly TargetFile[],
+  { name, fallback }: TunedDependency,
+  written: Choice | undefined,
+): void {
+  if (written === undefined || (written.client === fallback.client && written.kind === fallback.kind)) return;
+  const edited = files.find((each) => each.name === name && !each.holdsSettings && isEdited(join(folder, each.file)));
+  if (edited === undefined) return;
+  const choice = `--client ${written.client} --fallback ${written.kind}`;
+  const fix = 'delete it to get a new one, or give --out another folder';
+  throw new UsageError(
+    `${join(folder, edited.file)}: it has your code for ${quote(name)} with ${choice}, so nothing was written; ${fix}`,
   );
 }

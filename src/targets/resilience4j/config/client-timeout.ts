@@ -16,11 +16,16 @@ const SHARED: Readonly<Record<HttpClient | 'Gateway', readonly string[]>> = {
   ],
 };
 
+/** Keys of things that are no HTTP client, though they may have its name. */
+export const NOT_A_CLIENT = /datasource|redis|kafka|rabbit|lifecycle|session|jpa/i;
+const KEYS = { read: /^(?:read|response)timeout(?:ms|millis)?$/, connect: /^connect(?:ion)?timeout(?:ms|millis)?$/ };
+
 /**
- * The read timeout of the client that goes by one of these names, if the configuration shows one: under Spring's keys, or
+ * The read or connect timeout of the client that goes by one of these names, if the configuration shows one: under Spring's keys, or
  * under one of the application's own such as `clients.payments.read-timeout`. `clients` narrows the keys that all share.
  */
-export function readTimeoutOf(
+export function clientTimeoutOf(
+  phase: keyof typeof KEYS,
   scope: Scope,
   names: readonly string[],
   clients: readonly (keyof typeof SHARED)[] = [],
@@ -30,25 +35,38 @@ export function readTimeoutOf(
     .flat()
     .filter(
       ({ elements }) =>
-        /^(?:read|response)timeout(?:ms|millis)?$/.test(elements.at(-1)?.id ?? '') &&
-        elements[0]?.id !== 'resilience4j',
+        KEYS[phase].test(elements.at(-1)?.id ?? '') &&
+        elements[0]?.id !== 'resilience4j' &&
+        !(elements[0]?.id === 'spring' && elements.slice(1, 3).some(({ id }) => NOT_A_CLIENT.test(id))),
     );
-  const named = timeouts.find(({ elements }) => elements.slice(0, -1).some(({ id }) => ids.includes(relaxed(id))));
-  if (named !== undefined) return read(named, scope);
+  const key = `${phase}Timeout`;
+  const [named, ...others] = timeouts.filter(({ elements }) =>
+    elements.slice(0, -1).some(({ id }) => ids.includes(relaxed(id))),
+  );
+  if (named !== undefined) {
+    const path = ({ elements }: Property): string => elements.map(({ id }) => id).join('.');
+    const rival = others.find((each) => path(each) !== path(named) && each.text !== named.text);
+    return rival === undefined
+      ? read(named, key, scope)
+      : { needs: `to know which of two keys is its client's ${phase} timeout` };
+  }
 
   const kinds = clients.length > 0 ? clients : (Object.keys(SHARED) as (keyof typeof SHARED)[]);
   const shared = new Set(
-    kinds.flatMap((kind) => SHARED[kind]).flatMap((name) => findProperty(scope.sources, idsOf(name)) ?? []),
+    kinds
+      .flatMap((kind) => SHARED[kind])
+      .map((name) => (phase === 'read' ? name : name.replace(/\w+-timeout$/, 'connect-timeout')))
+      .flatMap((name) => findProperty(scope.sources, idsOf(name)) ?? []),
   );
   // A Feign client of another name has its own timeout, and may be the one behind this breaker.
   const hasOwn =
     clients.length === 0 &&
     timeouts.some(({ elements }) => elements.at(-3)?.id === 'config' && elements.at(-2)?.id !== 'default');
   const [only] = shared;
-  return only !== undefined && shared.size === 1 && !hasOwn ? read(only, scope) : undefined;
+  return only !== undefined && shared.size === 1 && !hasOwn ? read(only, key, scope) : undefined;
 }
 
-function read({ text, elements, at }: Property, scope: Scope): Fact<number> | undefined {
+function read({ text, elements, at }: Property, key: string, scope: Scope): Fact<number> | undefined {
   const resolved = resolveText(text, scope);
   if ('needs' in resolved) return resolved;
   // The unit of a bare number under the application's own key is whatever its code says.
@@ -57,5 +75,5 @@ function read({ text, elements, at }: Property, scope: Scope): Fact<number> | un
     /^(?:spring|feign)$/.test(elements[0]?.id ?? '') ||
     /(?:ms|millis)$/.test(elements.at(-1)?.id ?? '');
   const value = springDuration(resolved.text);
-  return hasUnit && value > 0 ? { value, key: 'readTimeout', at } : undefined;
+  return hasUnit && value > 0 ? { value, key, at } : undefined;
 }

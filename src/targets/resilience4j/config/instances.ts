@@ -2,7 +2,7 @@ import { ConfigError } from '../../../config/error.ts';
 import { LineError, readText } from '../../../config/yaml-file.ts';
 import { knownValue } from '../../../lint/outcome.ts';
 import { BREAKER_DEFAULTS, type BreakerConfig, type BulkheadConfig, type Instance } from '../settings.ts';
-import { readTimeoutOf } from './client-timeout.ts';
+import { clientTimeoutOf } from './client-timeout.ts';
 import { configFilesOf } from './config-files.ts';
 import { accompanies, type Configuration, readConfiguration } from './configuration.ts';
 import { type Effective, effective, factOf } from './inheritance.ts';
@@ -66,7 +66,7 @@ function instanceOf({ modules, environment }: Configuration, name: string): Inst
   const hasLimiter = accompanies(modules.timelimiter, name);
   const hasBulkhead = accompanies(modules.bulkhead, name);
   const limiter = hasLimiter ? factOf<number>(effective(modules.timelimiter, name), 'timeoutDuration') : undefined;
-  const timeouts = [limiter, readTimeoutOf(environment, [name])].filter((each) => each !== undefined);
+  const timeouts = [limiter, clientTimeoutOf('read', environment, [name])].filter((each) => each !== undefined);
   const knownMs = timeouts.flatMap((each) => knownValue(each) ?? []);
   const timeoutMs = knownMs.length > 0 ? Math.min(...knownMs) : undefined;
   const none = { record: [], ignore: [], recordPredicate: undefined, ignorePredicate: undefined };

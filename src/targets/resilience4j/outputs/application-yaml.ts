@@ -36,6 +36,8 @@ function breakerLines(dependency: Dependency): string[] {
       ...block('ignoreExceptions', ['- io.github.resilience4j.bulkhead.BulkheadFullException']),
       ...yamlComment(IGNORED_REASONS.clientErrors),
       `ignoreExceptionPredicate: ${dependency.javaPackage}.${dependency.type}ClientErrors`,
+      ...yamlComment(IGNORED_REASONS.others),
+      ...block('recordExceptions', ['- java.lang.Throwable']),
     ],
   ]);
 }

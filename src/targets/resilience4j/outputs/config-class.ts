@@ -100,6 +100,8 @@ function breakerCalls({ type }: Dependency, values: readonly WrittenValue[]): st
     '.ignoreExceptions(BulkheadFullException.class)',
     ...javaComment(IGNORED_REASONS.clientErrors),
     `.ignoreException(new ${type}ClientErrors())`,
+    ...javaComment(IGNORED_REASONS.others),
+    '.recordExceptions(Throwable.class)',
   ];
 }
 

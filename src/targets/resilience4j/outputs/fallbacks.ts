@@ -195,7 +195,8 @@ function queue(dependency: Dependency): Fallback {
                 int status = ${type}ClientErrors.status(error);
                 return status == 401 || (status == 409 && idempotent) ? Outcome.TRY_LATER : Outcome.REFUSED;
             }
-            return idempotent ? Outcome.TRY_LATER : Outcome.IN_DOUBT;
+            // A rate limit says that the write was not applied.
+            return idempotent || ${type}ClientErrors.status(error) == 429 ? Outcome.TRY_LATER : Outcome.IN_DOUBT;
         }
     }
 

@@ -74,6 +74,8 @@ function webClient({ instance, fallback }: Dependency): Parts {
                 .disableRetry(true);
         client = builder.baseUrl(url)
                 .clientConnector(new ReactorClientHttpConnector(http))
+                // Otherwise a healthy answer of over 256 KB would be an error, and count against the breaker.
+                .codecs(codecs -> codecs.defaultCodecs().maxInMemorySize(-1))
                 // Otherwise a redirect would pass for a success.
                 .defaultStatusHandler(HttpStatusCode::is3xxRedirection, ClientResponse::createException)
                 .build();`,

@@ -83,6 +83,8 @@ final class WriteQueue {
     private static final Logger log = LoggerFactory.getLogger(WriteQueue.class);
     private static final ObjectMapper JSON = new ObjectMapper();
     private static final Duration LATER = Duration.ofMinutes(1);
+    /** After any other outcome the dependency may be unwell, so the next write waits for the next round. */
+    private static final List<Outcome> SETTLED = List.of(Outcome.DELIVERED, Outcome.REFUSED);
 
     private final String name;
     private final int maxWrites;
@@ -159,7 +161,7 @@ final class WriteQueue {
             for (Path file : list(pending)) {
                 // A file's time is the earliest at which it may be sent.
                 boolean isDue = !Files.getLastModifiedTime(file).toInstant().isAfter(Instant.now());
-                if (drainer.isShutdown() || (isDue && send(file, sender) == Outcome.NOT_SENT)) {
+                if (drainer.isShutdown() || (isDue && !SETTLED.contains(send(file, sender)))) {
                     return;
                 }
             }

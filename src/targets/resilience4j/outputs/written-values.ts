@@ -29,6 +29,7 @@ export interface WrittenValues {
 
 /** Why the breaker is told to ignore what it ignores. */
 export const IGNORED_REASONS = {
+  others: 'Every other exception is a failure, whatever list configs.default has.',
   bulkheadFull: "A full bulkhead is this service's own load, and says nothing of the dependency's health.",
   clientErrors: "A 4xx is the caller's mistake, so it counts nowhere. 408 and 429 still count as failures.",
 } as const;

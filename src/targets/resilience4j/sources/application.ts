@@ -11,7 +11,7 @@ import { clientErrors } from './client-errors.ts';
 import { bulkheads, fallbacks, upstreams } from './company.ts';
 import { type Breaker, breakersOf, CONFIG_IN_CODE, type Service } from './service.ts';
 import { SERVICE_RULES } from './service-rules.ts';
-import { readTimeout, timeoutsOf } from './timeouts.ts';
+import { clientTimeout, timeoutsOf } from './timeouts.ts';
 
 const STATE_METRICS = ['resilience4j_circuitbreaker_state', 'resilience4j_circuitbreaker_not_permitted_calls_total'];
 const STATES = ['closed', 'open', 'half_open', 'forced_open'];
@@ -54,7 +54,7 @@ function instanceOf(breaker: Breaker): GuardedInstance {
   const beside = [limiter, bulkhead, retry]
     .flatMap((each) => (each ? shown(each) : []))
     .filter(({ key }) => BESIDE.includes(key));
-  const read = readTimeout(breaker);
+  const read = clientTimeout('read', breaker);
   const client = read && 'value' in read ? [{ ...read, isDuration: true, from: 'its client' }] : [];
   return {
     name,

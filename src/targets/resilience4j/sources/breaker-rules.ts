@@ -7,6 +7,7 @@ import {
   isForeign,
   NOT_PERMITTED,
   RATE_LIMITED,
+  SUPERCLASS,
   simpleName,
   TIMED_OUT,
 } from '../config/exceptions.ts';
@@ -116,14 +117,19 @@ export const BREAKER_RULES: Rules<Breaker> = {
         const used: readonly HttpClient[] = clients.length > 0 ? clients : clientsNamedIn(lists);
         const own = lists.record.find(isForeign);
         const ofClients = used.flatMap((client) => {
-          const {
-            timeout,
-            serverErrors: [serverError = ''],
-          } = HTTP_CLIENTS[client];
+          const { timeout, serverErrors } = HTTP_CLIENTS[client];
+          const [serverError = ''] = serverErrors;
           if (covers(lists.ignore, serverError)) return missed('5xx responses', serverError);
-          return own === undefined || verdictOf(lists, timeout) !== 'success'
-            ? missed(`${client}'s timeouts and failed connections`, timeout, 'warning')
-            : [needs(`a look at whether ${simpleName(own)} covers its client's timeouts`)];
+          const unlessOwn = (what: string, thrown: string, severity?: 'warning'): Outcome[] =>
+            own === undefined || verdictOf(lists, thrown) !== 'success'
+              ? missed(what, thrown, severity)
+              : [needs(`a look at whether ${simpleName(own)} covers ${what}`)];
+          // An owner who records some of the statuses has chosen the rest.
+          const recorded = serverErrors.find((thrown) => verdictOf(lists, thrown) === 'failure');
+          return [
+            ...unlessOwn('5xx responses', recorded ?? SUPERCLASS.get(serverError) ?? serverError),
+            ...unlessOwn(`${client}'s timeouts and failed connections`, timeout, 'warning'),
+          ];
         });
         return [...(limiter === undefined ? [] : missed("the time limiter's timeouts", TIMED_OUT)), ...ofClients];
       });

@@ -110,7 +110,7 @@ function gradle({ text }: ProjectFile): Declarations {
     .map((line) => line.replace(/(?:^|\s)\/\/.*/, ''));
   const dependencies = lines.filter((line) => !/^\s*(?:test\w+|exclude)\b/.test(line) && /["':]|libs\./.test(line));
   const isIndirect = lines.some((line) =>
-    /\bproject\s*\(|\bprojects\.|\bbundles\.|\bapply\W+from\b|\bid\W.*conventions?\b|^\s*(?:implementation|api)\W+(?:[A-Z]\w*|libs)\.(?!.*(?:spring|resilience))/.test(
+    /\bproject\s*\(|\bprojects\.|\bbundles\.|\bapply\W+from\b|\bid\W.*conventions?\b|\b(?:implementation|api)\W+(?:[A-Z]\w*|libs)\.(?!.*(?:spring|resilience))/.test(
       line,
     ),
   );

@@ -17,14 +17,21 @@ export function clientErrors({ service, name, values, clients, cloudUses, calls 
     const { sources } = service;
     const named = clientsNamedIn(lists);
     const likely: readonly HttpClient[] = clients.length > 0 ? clients : named.length > 0 ? named : ['RestClient'];
-    // An owner who ignores some of the statuses has chosen the rest.
     const counted = likely.filter((client) =>
       HTTP_CLIENTS[client].clientErrors.every((thrown) => verdictOf(lists, thrown) === 'failure'),
     );
     const isIgnored = likely.every((client) =>
       HTTP_CLIENTS[client].clientErrors.some((thrown) => covers(lists.ignore, thrown)),
     );
-    if (isIgnored) return pass('4xx responses are ignored');
+    if (isIgnored) {
+      const [left] = likely
+        .flatMap((each) => HTTP_CLIENTS[each].clientErrors.slice(0, 2))
+        .filter((thrown) => verdictOf(lists, thrown) === 'failure');
+      if (left === undefined || lists.ignorePredicate !== undefined) return pass('4xx responses are ignored');
+      const so = "callers' other mistakes can still open it on a healthy dependency";
+      const text = `only some 4xx responses are ignored, and ${simpleName(left)} counts as a failure`;
+      return fail({ text, so, fix: 'ignore the others too, but for 408 and 429', at, severity: 'warning' });
+    }
 
     const [client] = counted;
     const unknown =

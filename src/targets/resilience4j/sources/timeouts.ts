@@ -1,16 +1,27 @@
 import type { Guard } from '../../../lint/guard.ts';
 import { type Fact, type Known, knownValue } from '../../../lint/outcome.ts';
-import { readTimeoutOf } from '../config/client-timeout.ts';
+import { clientTimeoutOf, NOT_A_CLIENT } from '../config/client-timeout.ts';
 import { factOf } from '../config/inheritance.ts';
 import type { Breaker } from './service.ts';
+
+/** Resilience4j's default. Back-off only lengthens it. */
+const RETRY_WAIT_MS = 500;
 
 /** Code that can set a time limiter's timeout. */
 export const LIMITER_IN_CODE = /TimeLimiterConfig\s*\.\s*(?:custom|from)\b|TimeLimiterConfigCustomizer/;
 
-/** The read timeout of a breaker's client, if the configuration shows one. */
-export function readTimeout({ service, name, calls, clients, cloudUses }: Breaker): Fact<number> | undefined {
+/** A timeout of a breaker's client, if the configuration shows it. */
+export function clientTimeout(
+  phase: 'read' | 'connect',
+  { service, name, calls, clients, cloudUses }: Breaker,
+): Fact<number> | undefined {
   const names = [name, ...calls.flatMap(({ feign }) => feign?.name ?? [])];
-  return readTimeoutOf(service.environment, names, cloudUses.some(({ route }) => route) ? ['Gateway'] : clients);
+  return clientTimeoutOf(
+    phase,
+    service.environment,
+    names,
+    cloudUses.some(({ route }) => route) ? ['Gateway'] : clients,
+  );
 }
 
 /** The shortest timeout of a breaker's calls, and the longest that one keeps its caller. */
@@ -20,7 +31,7 @@ export function timeoutsOf(breaker: Breaker): Pick<Guard, 'limitMs' | 'budgetMs'
   const limit = isFromCode
     ? { needs: 'a look at the TimeLimiterConfig that the code builds' }
     : limiter && factOf<number>(limiter, 'timeoutDuration');
-  const facts = [limit, readTimeout(breaker)].filter((each) => each !== undefined);
+  const facts = [limit, clientTimeout('read', breaker)].filter((each) => each !== undefined);
   const unknown = facts.find((each) => 'needs' in each);
   const [shortest] = facts.filter((each): each is Known<number> => 'value' in each).sort((a, b) => a.value - b.value);
   if (unknown !== undefined) return { limitMs: unknown, budgetMs: unknown };
@@ -30,11 +41,17 @@ export function timeoutsOf(breaker: Breaker): Pick<Guard, 'limitMs' | 'budgetMs'
     return { limitMs: unseen, budgetMs: hasNoTimeout(breaker) ? none : unseen };
   }
   // A read timeout starts again with each packet, so only a time limiter bounds a whole attempt.
-  const attempt = limit !== undefined && 'value' in limit ? limit : shortest;
-  const attempts =
-    retry !== undefined && calls.length > 0 ? (knownValue(factOf<number>(retry, 'maxAttempts')) ?? 1) : 1;
-  const key = attempts > 1 ? `${attempt.key} times the retry's ${attempts} attempts` : attempt.key;
-  return { limitMs: shortest, budgetMs: { ...attempt, key, value: attempt.value * attempts } };
+  const connect = clientTimeout('connect', breaker);
+  const longest = connect !== undefined && 'value' in connect && connect.value > shortest.value ? connect : shortest;
+  const attempt = limit !== undefined && 'value' in limit ? limit : longest;
+  if (retry === undefined || calls.length === 0) return { limitMs: shortest, budgetMs: attempt };
+  const attempts = knownValue(factOf<number>(retry, 'maxAttempts')) ?? 1;
+  const waitMs = knownValue(factOf<number | undefined>(retry, 'waitDuration')) ?? RETRY_WAIT_MS;
+  const key = attempts > 1 ? `${attempt.key} times the retry's ${attempts} attempts, with its waits,` : attempt.key;
+  return {
+    limitMs: shortest,
+    budgetMs: { ...attempt, key, value: attempt.value * attempts + waitMs * (attempts - 1) },
+  };
 }
 
 /** Certain only where the class makes its own client of a kind with no default, and nothing in the service speaks of a timeout. */
@@ -43,9 +60,7 @@ function hasNoTimeout({ service: { sources, environment }, calls }: Breaker): bo
   const keys = environment.sources
     .flat()
     .filter(({ elements }) => !/^(?:resilience4j|server|management)$/.test(elements[0]?.id ?? ''));
-  const isConfigured = keys.some(
-    ({ name }) => /timeout/i.test(name) && !/datasource|redis|kafka|rabbit|lifecycle|session|jpa/i.test(name),
-  );
+  const isConfigured = keys.some(({ name }) => /timeout/i.test(name) && !NOT_A_CLIENT.test(name));
   const makesClient = sources.mentions(
     /new RestTemplate\(\s*\)|\b(?:RestClient|WebClient)\s*\.\s*(?:create|builder)\b|RestTemplateBuilder|(?:RestClient|WebClient)\.Builder/,
   );
