@@ -67,6 +67,7 @@ test('the YAML has the keys that have reasons, in their order, each under its re
     'exponentialMaxWaitDurationInOpenState',
     'ignoreExceptions',
     'ignoreExceptionPredicate',
+    'recordExceptions',
   ]);
   const lines = text.replace(/^ +/gm, '');
   expect(lines).toContain('payments:\n# Replayed on the log of payments\n');

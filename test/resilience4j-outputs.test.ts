@@ -262,12 +262,6 @@ describe('in a running application', () => {
     expect(await sample('bulkhead_refusals_total{name="feign-none"}')).toBe(0);
   });
 
-  atOnce(withFallback('none'))('a large answer is a success', async ({ name }) => {
-    const { call, state } = await dependency(name);
-    expect(JSON.stringify(await call('large')).length).toBeGreaterThan(300_000);
-    expect(await state()).toMatchObject({ calls: 1, failures: 0 });
-  });
-
   atOnce(PAIRS)('each passes a 4xx or a redirect to its caller, uncounted', async ({ name }) => {
     const { upstream, call, state } = await dependency(name);
     expect(await call('moved')).toMatchObject({ message: expect.stringMatching(/307|Redirected/) });
@@ -431,6 +425,12 @@ describe('in a running application', () => {
     await eventually(() => expect([upstream.requests.length, queued('pending').length]).toEqual([3, 2]));
     await upstream.fail(503);
     expect(await call('third')).toMatchObject({ error: 'DependencyUnavailableException', cause: 'IOException' });
+  });
+
+  atOnce(withFallback('none'))('a large answer is a success', async ({ name }) => {
+    const { call, state } = await dependency(name);
+    expect(JSON.stringify(await call('large')).length).toBeGreaterThan(300_000);
+    expect(await state()).toMatchObject({ calls: 1, failures: 0 });
   });
 
   /** Queues writes while the upstream refuses connections. */

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { BreakerSettings } from '../core/settings.ts';
+import type { BreakerSettings, CooldownSettings } from '../core/settings.ts';
 import type { Engine } from './engine.ts';
 import { type Draw, type FaultName, FOR_CHOOSING, FOR_SIFTING, injectedScenarios } from './injected.ts';
 import { withOutagesLasting } from './known-outcomes.ts';
@@ -85,15 +85,25 @@ export function searchBreaker(input: SearchInput): Found {
     .slice(0, FINALISTS);
   const withRule = (rule: Rule): BreakerSettings => ({ ...second, ...rule });
   const winner = best(rules.filter((rule) => finalists.includes(rule)).map(withRule), full);
-  const inForce = rules.filter(({ probes: _, ...rule }) =>
+  const inForce = rules.find(({ probes: _, ...rule }) =>
     isDeepStrictEqual({ ...input.current, ...rule }, input.current),
   );
-  const chosen = withBestWait(best([...inForce.map(withRule), winner], full, MIN_GAIN_OVER_CURRENT));
+  // A slower rule may win only by the luck of probing just after an outage, so it must win under a longer wait too.
+  const holdsItsOwn = (rule: Rule): boolean =>
+    [winner.cooldown, longer(winner.cooldown)].some((cooldown) => {
+      const own = { ...withRule(rule), cooldown };
+      return best([own, { ...winner, cooldown }], full, MIN_GAIN_OVER_CURRENT) === own;
+    });
+  const chosen = withBestWait(inForce !== undefined && holdsItsOwn(inForce) ? withRule(inForce) : winner);
 
   const { slow: _, ...withoutSlow } = chosen;
   const patient = best([chosen, withoutSlow]);
   const sooner = earlyWaits(waitInput(input, patient), patient.cooldown).map((cooldown) => ({ ...patient, cooldown }));
   return { patient, early: best(sooner, rough), tried: tried.size };
+}
+
+function longer(cooldown: CooldownSettings): CooldownSettings {
+  return { ...cooldown, initial: cooldown.initial * 1.1, max: cooldown.max * 1.1 };
 }
 
 /** Together the injected faults weigh as one more incident. Where blips are a habit, a longer one is to be expected. */
