@@ -95,7 +95,8 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
       transitioned?.(to, clock.nowMs);
     },
   };
-  const gate: ReplayGate<Flight> = settings.gate?.(settings, host, startMs[0] ?? 0) ?? new Gate(settings, host);
+  const gate: ReplayGate<Flight> =
+    settings.gate?.(settings, host, startMs[0] ?? 0) ?? new Gate(ofOneShape(settings), host);
 
   const decide = (flight: Flight, decision: Decision): void => {
     if (decision !== 'answered' && isGood(flight.code)) result.goodCallsLost++;
@@ -161,6 +162,15 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   }
   landUntil(Number.POSITIVE_INFINITY);
   return result;
+}
+
+/** A search's candidates have their keys in many orders, which would slow every read of one in the breaker. */
+function ofOneShape(settings: Settings): Settings {
+  const { window, minCalls, failureRate, slow, cooldown, probes } = settings.breaker;
+  return {
+    ...settings,
+    breaker: { window, minCalls, failureRate, slow: slow && { after: slow.after, rate: slow.rate }, cooldown, probes },
+  };
 }
 
 function newFlight(): Flight {

@@ -121,11 +121,17 @@ function scorer(
   tried: Set<string>,
 ): (breaker: BreakerSettings) => number {
   const scores = new Map<string, number>();
-  const total = (scenarios: readonly Scenario[], settings: Replayable): number =>
+  const total = (scenarios: readonly Scenario[], settings: Replayable | undefined): number =>
     scenarios.reduce((sum, each) => sum + misjudged(replayScenario(each, settings), goodCallWeight), 0);
   // It can't reach its minimum. What the timeouts cut is lost under every candidate, so that is no breaker's harm.
   const never = { ...start.breaker, window: { time: 1000 }, minCalls: Number.POSITIVE_INFINITY };
-  const neverOpen = total(observed, { ...start, breaker: never });
+  const unguarded = total(observed, undefined);
+  let neverOpen: number | undefined;
+  const harmOf = (onLog: number): number => {
+    if (onLog <= unguarded) return 0;
+    neverOpen ??= total(observed, { ...start, breaker: never });
+    return Math.max(0, onLog - neverOpen);
+  };
   const { typical } = profile.callsPerSecond;
   // The injected incident comes with an hour of calm.
   const calmResults = profile.calls - profile.ignored + HOUR_S * verdictsPerSecond(profile).typical;
@@ -138,7 +144,7 @@ function scorer(
       const trips = perCall * calmResults + perFill * (profile.incidents.length + 1);
       score = (trips * cooldown.initial * typical * goodCallWeight) / 1000;
       const onLog = total(observed, { ...start, breaker });
-      score += onLog + HARM_WEIGHT * Math.max(0, onLog - neverOpen) + total(injected, { ...start, breaker });
+      score += onLog + HARM_WEIGHT * harmOf(onLog) + total(injected, { ...start, breaker });
       scores.set(key, score);
       tried.add(key);
     }

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { EPOCH, traceOf, workload } from '../../test/support/workload.ts';
 import { resolveSettings } from '../config/resolve.ts';
-import { histogram, openPeriods, sharesOf, timeline } from './timeline.ts';
+import { histogram, replayWithPeriods, sharesOf, timeline } from './timeline.ts';
 
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 const calls = workload({
@@ -24,7 +24,10 @@ test('a timeline and a histogram hold every call, in a bounded number of steps',
 
 test('a breaker is open from its trip, through failed probes, to its close or the end of the log', () => {
   const breaker = { window: { calls: 10 }, cooldown: { initial: '20s', factor: 1, jitter: 0 } };
-  const periods = openPeriods(traceOf(calls), resolveSettings('a', { timeout: { total: 1000 }, breaker }));
+  const { open: periods } = replayWithPeriods(
+    traceOf(calls),
+    resolveSettings('a', { timeout: { total: 1000 }, breaker }),
+  );
   expect(
     periods.flatMap(({ startMs, endMs }) => [startMs, endMs].map((ms) => Math.floor((ms - EPOCH) / 2000) * 2)),
   ).toEqual([100, 140, 590, Number.POSITIVE_INFINITY]);

@@ -1,6 +1,6 @@
 import type { Period } from './incidents.ts';
 import { quantile } from './quantile.ts';
-import { type Replayable, replay } from './replay.ts';
+import { type Replayable, type ReplayResult, replay } from './replay.ts';
 import { at, CODE, indexAt, isGood, type Trace } from './trace.ts';
 
 // A log boiled down to what a chart can show. The size is the same however many calls it has.
@@ -58,17 +58,17 @@ export function timeline(trace: Trace): Timeline {
   };
 }
 
-/** The periods in which a breaker would not have been closed. */
-export function openPeriods(trace: Trace, settings: Replayable): Period[] {
-  const periods: { startMs: number; endMs: number }[] = [];
-  replay(trace, settings, {
+/** A replay's result, and the periods in which the breaker would not have been closed. */
+export function replayWithPeriods(trace: Trace, settings: Replayable): { result: ReplayResult; open: Period[] } {
+  const open: { startMs: number; endMs: number }[] = [];
+  const result = replay(trace, settings, {
     transitioned: (to, nowMs) => {
-      const latest = periods.at(-1);
-      if (latest?.endMs !== Number.POSITIVE_INFINITY) periods.push({ startMs: nowMs, endMs: Number.POSITIVE_INFINITY });
-      else if (to === 'closed') latest.endMs = nowMs;
+      const latest = open.at(-1);
+      if (latest?.endMs === Number.POSITIVE_INFINITY) latest.endMs = to === 'closed' ? nowMs : latest.endMs;
+      else if (to !== 'closed') open.push({ startMs: nowMs, endMs: Number.POSITIVE_INFINITY });
     },
   });
-  return periods;
+  return { result, open };
 }
 
 /** The share of each step of a timeline that lies in some periods, rounded up so that none vanishes. */

@@ -96,8 +96,10 @@ describe('the breaker', () => {
   });
 
   test('blips of three seconds, on which opening would nearly pay, leave it no worse than no breaker', () => {
-    const blips = Array.from({ length: 15 }, (_, i) => [20 + i * 60, 23 + i * 60]);
-    const { recommended, noBreaker } = tuned(workload({ rate: 30, seconds: 900, outages: blips })).replay;
+    const blips = Array.from({ length: 15 }, (_, i) => [60 + i * 120, 63 + i * 120]);
+    const { recommended, noBreaker } = tuned(
+      workload({ rate: 30, seconds: 1800, failing: 0.003, outages: blips }),
+    ).replay;
     expect(misjudged(recommended)).toBeLessThanOrEqual(misjudged(noBreaker));
   });
 

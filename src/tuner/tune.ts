@@ -1,13 +1,15 @@
 import type { Settings } from '../core/settings.ts';
 import type { Reason } from './derive.ts';
+import type { Period } from './incidents.ts';
 import { withKnownOutcomes } from './known-outcomes.ts';
 import { notesOn } from './notes.ts';
 import type { StatedFacts } from './plan.ts';
 import type { Profile } from './profile.ts';
 import { reasonsFor } from './reasons.ts';
-import { type Comparison, compare, planFromLog, type Recommendation, recommend, replayOn } from './recommend.ts';
+import { type Comparison, compare, planFromLog, type Recommendation, recommend } from './recommend.ts';
 import type { Recovery } from './recovery.ts';
-import type { ReplayResult } from './replay.ts';
+import { type Replayable, type ReplayResult, replayUnguarded } from './replay.ts';
+import { replayWithPeriods } from './timeline.ts';
 import type { Trace } from './trace.ts';
 import { type HeldBack, heldBack, type InjectedResult, injectedResults } from './validation.ts';
 
@@ -22,6 +24,8 @@ export interface Tuning {
   /** The log itself, which the search has seen. With no log, the injected faults together. */
   readonly replay: Comparison & { readonly recommended: ReplayResult };
   readonly replayedOn: 'log' | 'injected faults';
+  /** When each candidate's breaker would not have been closed, in the log. */
+  readonly openPeriods?: ReadonlyMap<Replayable, readonly Period[]>;
   readonly heldBack?: HeldBack | undefined;
   readonly injected: readonly InjectedResult[];
   /** What the user should know before relying on the settings. */
@@ -39,7 +43,13 @@ export function tune(
   const { candidates, plan } = recommendation;
   progress?.(0.4);
   const known = withKnownOutcomes(trace);
-  const replay = compare(candidates, replayOn(known));
+  const openPeriods = new Map<Replayable, readonly Period[]>();
+  const replay = compare(candidates, (settings) => {
+    if (settings === undefined) return replayUnguarded(known);
+    const { result, open } = replayWithPeriods(known, settings);
+    openPeriods.set(settings, open);
+    return result;
+  });
   progress?.(0.6);
   return {
     settings: candidates.recommended,
@@ -48,6 +58,7 @@ export function tune(
     candidates,
     replay,
     replayedOn: 'log',
+    openPeriods,
     heldBack: recommendation.search && heldBack(trace, profile, stated),
     injected: injectedResults(profile, recommendation),
     notes: notesOn(known, profile, candidates.recommended, replay, stated),

@@ -1,6 +1,5 @@
 import { showTime } from '../../tuner/figures.ts';
-import { withKnownOutcomes } from '../../tuner/known-outcomes.ts';
-import { histogram, openPeriods, sharesOf, timeline } from '../../tuner/timeline.ts';
+import { histogram, sharesOf, timeline } from '../../tuner/timeline.ts';
 import type { Tuning } from '../../tuner/tune.ts';
 import type { ChartData } from '../chart-data.ts';
 import type { DependencyFindings } from '../findings.ts';
@@ -13,11 +12,10 @@ export function chartData({ trace, profile }: DependencyFindings, tuning: Tuning
   if (trace === undefined) return { candidates, goodCallWeight };
 
   const steps = timeline(trace);
-  const known = withKnownOutcomes(trace);
-  const open = compared.flatMap(({ key, label, result }) => {
+  const open = compared.flatMap(({ key, label }) => {
     const settings = key === 'noBreaker' ? undefined : tuning.candidates[key];
     if (settings === undefined) return [];
-    return [{ key, label, shares: sharesOf(steps, result.trips === 0 ? [] : openPeriods(known, settings)) }];
+    return [{ key, label, shares: sharesOf(steps, tuning.openPeriods?.get(settings) ?? []) }];
   });
 
   const { timeout, breaker } = tuning.settings;

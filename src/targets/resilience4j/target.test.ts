@@ -5,8 +5,11 @@ import { parse } from 'yaml';
 import { json, switchgear } from '../../../test/support/command.ts';
 import { scratchFile, scratchFolder } from '../../../test/support/scratch.ts';
 import { csvOf, traceOf, workload } from '../../../test/support/workload.ts';
+import { resolveSettings } from '../../config/resolve.ts';
+import { profile } from '../../tuner/profile.ts';
 import { misjudged, replay } from '../../tuner/replay.ts';
-import { replayable } from './engine.ts';
+import { safeTripRules } from '../../tuner/trip-rules.ts';
+import { RESILIENCE4J, replayable } from './engine.ts';
 import { BREAKER_DEFAULTS } from './settings.ts';
 
 const OUTAGES = [
@@ -51,11 +54,13 @@ describe('tune --target resilience4j', () => {
     expect(resilience4j.permittedNumberOfCallsInHalfOpenState).toBeGreaterThanOrEqual(3);
   });
 
-  test('in heavy traffic a blip just after a second begins does not open it', async () => {
-    const out = scratchFolder();
-    await json('tune', '--name', 'stock', '--p99', '60ms', '--rate', '1000', ...TARGET, '--out', out);
-    const blip = log({ rate: 1000, seconds: 12, outages: [[9.96, 10.2]] });
-    expect((await replayed(blip, join(out, 'application.yml'))).current.trips).toBe(0);
+  test('no window that it may choose opens on a blip that comes as a second begins', () => {
+    const blip = traceOf(workload({ rate: 1000, seconds: 12, outages: [[9.96, 10.2]] }));
+    const seen = profile(blip);
+    const start = RESILIENCE4J.adapt(resolveSettings('a', { timeout: { total: 500 } }), seen);
+    const timed = safeTripRules(seen, start, 1, RESILIENCE4J).filter(({ window }) => 'time' in window);
+    const trips = timed.map((rule) => replay(blip, { ...start, breaker: { ...start.breaker, ...rule } }).trips);
+    expect(new Set(trips)).toEqual(new Set([0]));
   });
 
   test("the terminal has Resilience4j's names", async () => {
