@@ -1,10 +1,10 @@
 import { showTime } from './figures.ts';
-import { LEAD } from './observed.ts';
 import { blipsOf, type Profile } from './profile.ts';
 import { seededRandom } from './random.ts';
 import { MAX_COOLDOWN_MS } from './recovery.ts';
 import { type Scenario, SEARCH_RATE } from './scenario.ts';
 import type { Traffic, Trouble } from './traffic.ts';
+import { LEAD } from './trip-rules.ts';
 
 /** The faults that are put in a log's healthy traffic. */
 export type FaultName = 'down' | 'hang' | 'brownout' | 'mild brownout' | 'blip' | 'flapping' | 'long' | 'quiet hour';
@@ -21,13 +21,17 @@ export interface Draw {
   readonly maxRate: number;
   /** Light traffic gets a fault many times over, up to about this many calls. */
   readonly calls: number;
+  /** The calm after each fault, as a multiple of the recovery time. A breaker must be able to close in it. */
+  readonly rest: number;
+  /** The least calm before each fault, in which every window fills. */
+  readonly leadMs: number;
 }
 
 /** The traffic that the search tries every candidate on, and that in which chance sways the best of them less. */
-export const FOR_SIFTING: Draw = { seed: 1, maxRate: SEARCH_RATE, calls: 1500 };
-export const FOR_CHOOSING: Draw = { seed: 5, maxRate: SEARCH_RATE, calls: 9000 };
-/** Other traffic, and more of it, for the results that are reported. */
-export const FOR_REPORT: Draw = { seed: 2, maxRate: 200, calls: 12_000 };
+export const FOR_SIFTING: Draw = { seed: 1, maxRate: SEARCH_RATE, calls: 1200, rest: 1.3, leadMs: LEAD.ms };
+export const FOR_CHOOSING: Draw = { seed: 5, maxRate: SEARCH_RATE, calls: 6000, rest: 1.3, leadMs: LEAD.ms };
+/** Other traffic for the results that are reported, with more calm for the longer windows and waits of other settings. */
+export const FOR_REPORT: Draw = { seed: 2, maxRate: 200, calls: 12_000, rest: 2, leadMs: 60_000 };
 
 interface Fault extends Trouble {
   readonly description: string;
@@ -68,11 +72,12 @@ export function injectedScenarios(
   traffic: Traffic,
   profile: Profile,
   recoveryMs: number,
-  { seed, maxRate, calls }: Draw,
+  { seed, maxRate, calls, rest, leadMs: leastLeadMs }: Draw,
 ): InjectedScenario[] {
   const { callsPerSecond } = profile;
   const random = seededRandom(seed);
   const outageMs = Math.min(Math.max(recoveryMs, SHORTEST_OUTAGE_MS), MAX_COOLDOWN_MS * 2);
+  const restMs = Math.max(leastLeadMs, rest * Math.min(outageMs, MAX_COOLDOWN_MS));
   // The next blip may be longer than any so far.
   const blipMs = blipsOf(profile).reduce(
     (ms, { startMs, endMs }) => Math.max(ms, (endMs - startMs) * 1.2),
@@ -82,8 +87,8 @@ export function injectedScenarios(
     const { description, lengthMs, flapMs = lengthMs } = fault;
     const fullRate = fault.quiet ? callsPerSecond.quiet : callsPerSecond.typical;
     const rate = Math.min(fullRate, maxRate);
-    const leadMs = Math.max(LEAD.ms, (LEAD.calls * 1000) / rate);
-    const roundMs = leadMs + lengthMs + Math.max(LEAD.ms, 2 * Math.min(outageMs, MAX_COOLDOWN_MS));
+    const leadMs = Math.max(leastLeadMs, (LEAD.calls * 1000) / rate);
+    const roundMs = leadMs + lengthMs + restMs;
     const rounds = Math.max(1, Math.min(MAX_ROUNDS, Math.floor((calls * 1000) / (roundMs * rate))));
     const trace = traffic.draw(rounds * roundMs, rate, random, (nowMs) => {
       const intoMs = (nowMs % roundMs) - leadMs;

@@ -2,14 +2,12 @@ import { isBlip, type Period } from './incidents.ts';
 import type { Profile } from './profile.ts';
 import { type Scenario, SEARCH_RATE } from './scenario.ts';
 import { at, indexAt, slice, type Trace } from './trace.ts';
+import { LEAD } from './trip-rules.ts';
 
 /** These bound the calls that one candidate is tried on, and so the search's time, however long the log. */
 const WHOLE_CALLS = 20_000;
-const CALLS_OF_EACH_KIND = 15_000;
+const CALLS_OF_EACH_KIND = 12_000;
 const LONGEST_PART_MS = 300_000;
-
-/** Every window that is tried is full after this time and this many calls. */
-export const LEAD = { ms: 30_000, calls: 50 };
 
 /** The log itself or, where that is too long, the traffic around some of its incidents and some of its blips. */
 export function observedScenarios(trace: Trace, profile: Profile, cooldownMs: number): Scenario[] {
@@ -19,7 +17,7 @@ export function observedScenarios(trace: Trace, profile: Profile, cooldownMs: nu
   const around = ({ startMs, endMs }: Period, index: number): Omit<Scenario, 'weight'> => {
     const leadMs = Math.min(startMs - LEAD.ms, at(trace.startMs, Math.max(0, indexAt(trace, startMs) - LEAD.calls)));
     const fromMs = Math.max(leadMs, periods[index - 1]?.endMs ?? leadMs);
-    const lastMs = Math.min(endMs, startMs + LONGEST_PART_MS) + cooldownMs * 1.5;
+    const lastMs = Math.min(endMs, startMs + LONGEST_PART_MS) + cooldownMs * 1.25;
     const toMs = Math.min(lastMs, periods[index + 1]?.startMs ?? lastMs);
     const part = slice(trace, indexAt(trace, fromMs), indexAt(trace, toMs));
     const rate = Math.min(profile.callsPerSecond.typical, (part.length * 1000) / Math.max(1, toMs - fromMs));

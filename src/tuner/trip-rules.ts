@@ -12,8 +12,11 @@ export const MIN_CALLS = 10;
 /** A threshold nearer than this to the background failure rate would trip on noise. */
 export const BACKGROUND_MARGIN = 0.15;
 
+/** No window is tried that takes both more time and more calls than this to fill. It is long enough to sit out any blip. */
+export const LEAD = { ms: 10_000, calls: 50 };
+
 const WINDOW_CALLS = [10, 15, 20, 30, 50, 100, 200, 500, 1000, 2000, 5000, 20_000];
-const WINDOW_TIMES_MS = [1000, 2000, 3000, 5000, 10_000, 30_000];
+const WINDOW_TIMES_MS = [1000, 2000, 3000, 5000, LEAD.ms];
 const MINIMUMS = [100, 50, 20, MIN_CALLS];
 /** In the order that ties are settled. */
 const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
@@ -35,7 +38,7 @@ export function safeTripRules(
     const isLargest = calls === WINDOW_CALLS.at(-1);
     const minCalls = calls <= 20 ? calls : calls / 2;
     const fits = (rate: number): boolean =>
-      (isLargest || spanMs * rate >= MIN_TRIP_MS) && (calls <= 50 || spanMs <= 30_000);
+      (isLargest || spanMs * rate >= MIN_TRIP_MS) && (calls <= LEAD.calls || spanMs <= LEAD.ms);
     return rates.filter(fits).map((failureRate) => ({ window: { calls }, minCalls, failureRate }));
   });
 
