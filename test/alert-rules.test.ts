@@ -1,10 +1,8 @@
-import { spawnSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { parse, stringify } from 'yaml';
+import { parse } from 'yaml';
 import { alertRules } from '../src/targets/switchgear/alert-rules.ts';
-import { scratchFolder } from './support/scratch.ts';
+import { alertComplaints } from './support/promtool.ts';
 
 const SHIPPED = readFileSync('monitoring/alerts.yaml', 'utf8');
 
@@ -141,23 +139,7 @@ function promtool(rules, alert, dependency, series, firing, quiet) {
     series: `switchgear_${name.replace('{', `{${own},instance="a",`)}`,
     values,
   }));
-  const expr = `count(ALERTS{alertname="${alert}",alertstate="firing",${own}})`;
-  const at = (minute, exp_samples) => ({ expr, eval_time: `${minute}m`, exp_samples });
-  const promql_expr_test = [
-    ...firing.map((minute) => at(minute, [{ labels: '{}', value: 1 }])),
-    ...quiet.map((minute) => at(minute, [])),
-  ];
-  const cwd = scratchFolder();
-  writeFileSync(join(cwd, 'rules.yaml'), rules);
-  writeFileSync(
-    join(cwd, 'test.yaml'),
-    stringify({ rule_files: ['rules.yaml'], tests: [{ interval: '1m', input_series, promql_expr_test }] }),
-  );
-  const { status, stdout, stderr, error } = spawnSync('promtool', ['test', 'rules', 'test.yaml'], {
-    cwd,
-    encoding: 'utf8',
-  });
-  return status === 0 ? '' : `${error ?? stdout + stderr}`;
+  return alertComplaints(rules, `alertname="${alert}",${own}`, input_series, firing, quiet);
 }
 
 test('every rule has a case in which it fires and one in which it is quiet', () => {

@@ -1,11 +1,8 @@
-import { spawnSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { parse, stringify } from 'yaml';
+import { parse } from 'yaml';
 import { instanceName, resilience4jFiles } from '../src/targets/resilience4j/outputs/index.ts';
 import { tuned } from './java/app/tuned.ts';
-import { scratchFolder } from './support/scratch.ts';
+import { alertComplaints } from './support/promtool.ts';
 
 const rulesFor = (...instances) =>
   resilience4jFiles(instances, { javaPackage: 'shop' }).find(({ file }) => file === 'resilience4j-alerts.yaml').text;
@@ -111,23 +108,7 @@ function promtool(rules, alert, name, series, firing, quiet) {
     series: selector.replace('{', `{job="shop",instance="a",${selector === UPTIME ? '' : `name="${name}",`}`),
     values,
   }));
-  const expr = `count(ALERTS{alertname="${alert}",alertstate="firing",job="shop",name="${name}"})`;
-  const at = (minute, exp_samples) => ({ expr, eval_time: `${minute}m`, exp_samples });
-  const promql_expr_test = [
-    ...firing.map((minute) => at(minute, [{ labels: '{}', value: 1 }])),
-    ...quiet.map((minute) => at(minute, [])),
-  ];
-  const cwd = scratchFolder();
-  writeFileSync(join(cwd, 'rules.yaml'), rules);
-  writeFileSync(
-    join(cwd, 'test.yaml'),
-    stringify({ rule_files: ['rules.yaml'], tests: [{ interval: '1m', input_series, promql_expr_test }] }),
-  );
-  const { status, stdout, stderr, error } = spawnSync('promtool', ['test', 'rules', 'test.yaml'], {
-    cwd,
-    encoding: 'utf8',
-  });
-  return status === 0 ? '' : `${error ?? stdout + stderr}`;
+  return alertComplaints(rules, `alertname="${alert}",job="shop",name="${name}"`, input_series, firing, quiet);
 }
 
 test('every rule has a case in which it fires and one in which it is quiet', () => {

@@ -1,3 +1,5 @@
+import type { Histogram, Timeline } from '../tuner/timeline.ts';
+
 // What a report hands to its own script, as JSON.
 
 /** Where one of the compared settings lies. */
@@ -8,14 +10,8 @@ export interface ChartCandidate {
   readonly doomedCallsSent: number;
 }
 
-/** A log in equal steps of time. A step with no call has no latency. */
-export interface ChartTimeline {
-  readonly startMs: number;
-  readonly stepMs: number;
-  readonly calls: readonly number[];
-  readonly failures: readonly number[];
-  readonly p50Ms: readonly (number | null)[];
-  readonly p99Ms: readonly (number | null)[];
+/** A log in equal steps of time, with its incidents and the open breakers. */
+export interface ChartTimeline extends Timeline {
   /** The share of each step that lies in an incident. */
   readonly incident: readonly number[];
   /** The share of each step in which each breaker would not have been closed. */
@@ -23,10 +19,7 @@ export interface ChartTimeline {
 }
 
 /** Calls by duration, and the times to draw over them. */
-export interface ChartLatency {
-  readonly fromMs: readonly number[];
-  readonly good: readonly number[];
-  readonly failed: readonly number[];
+export interface ChartLatency extends Histogram {
   readonly marks: readonly { key: string; label: string; ms: number }[];
 }
 

@@ -133,7 +133,7 @@ export function probeEarlyTradeOff({ replay, candidates }: Tuning): string | und
     const difference = Math.round(early[figure] - patient[figure]);
     return difference === 0
       ? `as many ${noun}`
-      : `${showCount(Math.abs(difference))} ${difference < 0 ? 'fewer' : 'more'} ${noun}`;
+      : `${showCount(Math.abs(difference))} ${difference < 0 ? 'fewer' : 'more'} ${Math.abs(difference) === 1 ? noun.replace(/s\b/, '') : noun}`;
   };
   const waits = `--probe-early waits ${showTime(initial)}, then ${factor} times longer each round, up to ${showTime(max)}`;
   return `${waits}: ${change('goodCallsLost', 'good calls lost')}, ${change('doomedCallsSent', 'doomed calls sent')}, ${change('trips', 'trips')}.`;
