@@ -18,9 +18,9 @@ import { BREAKER_RULES } from '../targets/resilience4j/sources/breaker-rules.ts'
 import { springApplications } from '../targets/resilience4j/sources/project.ts';
 import { SERVICE_RULES } from '../targets/resilience4j/sources/service-rules.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
-import { duration, list, shareIn, text, wholeNumber } from './flag-values.ts';
+import { duration, text } from './flag-values.ts';
 import { eachDependency, type LogFlags, select } from './log-findings.ts';
-import { addReadingFlags } from './reading-flags.ts';
+import { addReadingFlags, springProfile } from './reading-flags.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 
 /** Every rule of every target. */
@@ -47,11 +47,7 @@ export function addLintCommand(root: Command, terminal: Terminal): void {
     .description("check Resilience4j's settings or a switchgear.yaml against the checklist")
     .addHelpText('after', '\nExample:\n  switchgear lint . --profile prod --log calls.jsonl --caller-timeout 3s')
     .argument('<path...>', 'configuration files, or project folders with their sources, build files and alert rules')
-    .option(
-      '--profile <names>',
-      'the Spring profiles to read, in place of spring.profiles.active',
-      (value, earlier?: string[]) => list(text(value), earlier),
-    )
+    .addOption(springProfile())
     .option('--caller-timeout <duration>', "how long your service's own caller waits, such as 3s", duration)
     .option('--recovery <duration>', 'how long a dependency takes to come back, such as 45s', duration)
     .option('--json', 'print one JSON object')
@@ -62,11 +58,7 @@ export function addLintCommand(root: Command, terminal: Terminal): void {
       (value, earlier: string[] = []) => [...earlier, text(value)],
     );
   const own = command.options.length;
-  addReadingFlags(
-    command
-      .option('--instances <count>', "how many instances' calls are merged in the log", wholeNumber)
-      .option('--sample-rate <share>', 'the share of calls that the log holds, such as 10%', shareIn(0.0001, 1)),
-  ).action(async (paths, flags) => {
+  addReadingFlags(command).action(async (paths, flags) => {
     const idle = command.options.slice(own).find((option) => flags[option.attributeName()] !== undefined);
     if (flags.log === undefined && idle !== undefined)
       command.error(`error: ${idle.long} is about a log; add --log LOG, or leave it out`);
@@ -78,10 +70,9 @@ async function lintCommand(paths: string[], flags: LintFlags, terminal: Terminal
   const { files, notes } = projectFiles(paths);
   const alerts = readAlertRules(files);
   const own = files.filter(isSwitchgearConfig);
-  const profiles = flags.profile?.map((name) => name.trim());
   const spring = await springApplications(
     files.filter((file) => !own.includes(file)),
-    { profiles, alerts },
+    { profiles: flags.profile, alerts },
   );
   const applications = [...own.map(({ path }) => switchgearApplication(path, alerts)), ...spring.applications];
   const unread = [...notes, ...spring.notes];

@@ -266,6 +266,7 @@ test.each([
   [() => ['tune', '--name', 'a', '--rate', '5'], '--p99 300ms'],
   [() => ['tune', '--name', 'a', '--p99', '1s', '--rate', '0'], 'Give a number from 0.001'],
   [() => ['tune', '--name', 'a', '--p99', '1s', '--rate', '1', '--sample-rate', '1%'], 'is about a log'],
+  [() => ['tune', shortLog(), '--profile', 'prod'], '--profile goes with --current'],
   [() => ['tune', shortLog(), '--p99', '1s'], 'stand in for a log'],
   [() => ['tune', shortLog(), '--sample-rate', '10'], 'such as 0.1 or 10%'],
   [() => ['tune', shortLog(), '--instances', '0'], 'a whole number from 1 up'],

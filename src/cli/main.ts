@@ -7,10 +7,10 @@ import { ENTRY_STATES } from '../fallback/outbox/entries.ts';
 import { TARGETS } from '../targets/targets.ts';
 import { LogError } from '../tuner/logs/log-format.ts';
 import { profileCommand, replayCommand } from './commands.ts';
-import { choices, duration, javaPackage, list, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';
+import { choices, duration, javaPackage, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';
 import { addLintCommand, LintFailure } from './lint-command.ts';
 import { changeCommand, listCommand } from './outbox-commands.ts';
-import { addReadingFlags } from './reading-flags.ts';
+import { addReadingFlags, springProfile } from './reading-flags.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 import { tuneCommand } from './tune-command.ts';
 
@@ -136,12 +136,6 @@ function picksEntries(command: Command): Command {
     .option('--json', 'print one JSON object');
 }
 
-function springProfile(): Option {
-  return new Option('--profile <names>', 'the Spring profiles under which to read it, separated by commas').argParser(
-    list,
-  );
-}
-
 function goodCallWeight(): Option {
   const about = 'how many doomed calls sent are as bad as one good call lost; 1 unless given';
   return new Option('--good-call-weight <weight>', about).argParser(numberIn(0.01, 100, '5'));
@@ -152,8 +146,6 @@ function readsLogs(command: Command, logs = '<log...>'): Command {
     command
       .argument(logs, 'logs in any known format, plain or gzip; - is standard input')
       .option('--dependency <name>', 'only this dependency', text)
-      .option('--instances <count>', "how many instances' calls are merged in the log", wholeNumber)
-      .option('--sample-rate <share>', 'the share of calls that the log holds, such as 10%', shareIn(0.0001, 1))
       .option('--json', 'print one JSON object'),
   );
 }

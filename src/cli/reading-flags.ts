@@ -1,12 +1,14 @@
 import { type Command, Option } from 'commander';
 import { UNIT_MS } from '../tuner/logs/log-format.ts';
-import { list, text } from './flag-values.ts';
+import { list, shareIn, text, wholeNumber } from './flag-values.ts';
 
-/** Adds the flags that say what a log doesn't say itself. They arrive as `LogOptions`. */
+/** Adds the flags that say what a log doesn't say itself. They arrive as `LogOptions` and `LogCoverage`. */
 export function addReadingFlags(command: Command): Command {
   const units = Object.keys(UNIT_MS);
   return command
     .optionsGroup('Reading a log:')
+    .option('--instances <count>', "how many instances' calls are merged in the log", wholeNumber)
+    .option('--sample-rate <share>', 'the share of calls that the log holds, such as 10%', shareIn(0.0001, 1))
     .option('--name <name>', 'take all calls as one dependency of this name', text)
     .option(
       '--dependency-column <column>',
@@ -32,4 +34,12 @@ export function addReadingFlags(command: Command): Command {
     .option('--success <statuses>', 'more statuses that mean success, separated by commas', list)
     .option('--failure <statuses>', 'more statuses that mean failure, separated by commas', list)
     .option('--skip-unreadable', 'go on past a truncated last row, or many rows with one fault');
+}
+
+/** The flag that says which of a Spring configuration's profiles are active. */
+export function springProfile(): Option {
+  const about = 'the Spring profiles to read, in place of spring.profiles.active';
+  return new Option('--profile <names>', about).argParser((value, earlier?: string[]) =>
+    list(text(value), earlier).map((name) => name.trim()),
+  );
 }

@@ -36,6 +36,8 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
   const unlogged = statedTraffic(paths, flags);
   const target = TARGETS.find(({ name }) => name === flags.target) ?? TARGETS[0];
   checkChoices(flags, target);
+  if (flags.profile !== undefined && flags.current === undefined)
+    throw new UsageError('--profile goes with --current; add that, or leave it out');
   const current = flags.current === undefined ? undefined : readConfiguration(flags.current, flags.profile);
   const logs = unlogged ? { traces: new Map(), skipped: 0 } : await select(paths, flags, terminal);
   const names = unlogged ? [unlogged.name] : [...logs.traces.keys()];
@@ -66,7 +68,10 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
       });
 
   const earlier = out === undefined ? undefined : writtenChoices(out, target);
-  const tuned = bare.map((each) => ({ ...each, fallback: fallbackFor(each, target, flags, earlier?.get(each.name)) }));
+  const tuned = bare.map((each) => ({
+    ...each,
+    fallback: fallbackFor(each, target, flags, earlier?.byName.get(each.name)),
+  }));
   const checklists = await checklistsOf(tuned, current, flags.callerTimeout);
   const dependencies = tuned.map((each, index) => ({
     ...each,
@@ -76,10 +81,11 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     checklist: checklists[index],
   }));
   const findings = findingsOf(dependencies, logs, target, flags);
-  const writing = { earlier: [replaced, current].filter((each) => each !== undefined), javaPackage: flags.javaPackage };
+  const javaPackage = flags.javaPackage ?? earlier?.javaPackage;
+  const writing = { earlier: [replaced, current].filter((each) => each !== undefined), javaPackage };
   const write = (folder: string): string => {
-    const files = withChoices(target.files(dependencies, writing), target, dependencies);
-    for (const each of dependencies) checkInStep(folder, files, each, earlier?.get(each.name));
+    const files = withChoices(target.files(dependencies, writing), target, dependencies, javaPackage);
+    for (const each of dependencies) checkInStep(folder, files, each, earlier?.byName.get(each.name));
     return writeOutputs(folder, files, findings, flags);
   };
   const written = out === undefined ? undefined : write(out);

@@ -7,7 +7,7 @@ import { stringLiteral } from '../targets/user-text.ts';
 import { isEdited } from './generated-file.ts';
 import { UsageError } from './terminal.ts';
 
-// Tuning again keeps the code that was written, so the new settings must be for the same client and fallback.
+// Tuning again keeps the code that was written, so the new settings must be for the same client, fallback and package.
 // A comment at the end of the configuration says which those were.
 
 type Choice = TunedDependency['fallback'];
@@ -15,30 +15,39 @@ type Choice = TunedDependency['fallback'];
 const COMMENT =
   /^# The code for ("(?:[^"\\\p{Cc}]|\\["\\bfnrt]|\\u[\da-f]{4})*") is for --client (\w+) --fallback (\w+)$/gmu;
 
+const PACKAGE_COMMENT = /^# The code is in --java-package (\S+)$/m;
+
+/** What a folder's code was written for. */
+export interface WrittenChoices {
+  readonly byName: ReadonlyMap<string, Choice>;
+  readonly javaPackage: string | undefined;
+}
+
 /** The files, with those comments in the configuration. */
 export function withChoices(
   files: readonly TargetFile[],
   { configFile }: Target,
   dependencies: readonly TunedDependency[],
+  javaPackage: string | undefined,
 ): TargetFile[] {
   const comments = dependencies.map(
     ({ name, fallback }) =>
       `# The code for ${stringLiteral(name)} is for --client ${fallback.client} --fallback ${fallback.kind}\n`,
   );
+  if (javaPackage !== undefined) comments.push(`# The code is in --java-package ${javaPackage}\n`);
   return files.map((each) =>
     each.file === configFile ? { ...each, text: `${each.text}\n${comments.join('')}` } : each,
   );
 }
 
-/** What a folder's code was written for, by dependency. */
-export function writtenChoices(folder: string, { configFile, clients, fallbacks }: Target): Map<string, Choice> {
+/** Reads those comments. */
+export function writtenChoices(folder: string, { configFile, clients, fallbacks }: Target): WrittenChoices {
   const path = join(folder, configFile);
-  const comments = existsSync(path) ? [...readText(path).matchAll(COMMENT)] : [];
-  return new Map(
-    comments.flatMap(([, name = '', client = '', kind = '']): [string, Choice][] =>
-      clients.includes(client) && fallbacks.includes(kind) ? [[JSON.parse(name), { client, kind }]] : [],
-    ),
+  const text = existsSync(path) ? readText(path) : '';
+  const choices = [...text.matchAll(COMMENT)].flatMap(([, name = '', client = '', kind = '']): [string, Choice][] =>
+    clients.includes(client) && fallbacks.includes(kind) ? [[JSON.parse(name), { client, kind }]] : [],
   );
+  return { byName: new Map(choices), javaPackage: PACKAGE_COMMENT.exec(text)?.[1] };
 }
 
 /** Throws where a new choice would replace some of a dependency's code, and leave the rest, which was edited, out of step. */

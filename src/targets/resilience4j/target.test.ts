@@ -68,10 +68,10 @@ describe('tune --target resilience4j', () => {
     expect(out).toMatch(/slidingWindowType +(COUNT|TIME)_BASED +measured.*waitDurationInOpenState +2\d(\.\d+)?s /s);
   });
 
-  test('tuning again keeps the client and the fallback that the code was written for', async () => {
+  test('tuning again keeps the client, fallback and package that the code was written for', async () => {
     const out = scratchFolder();
     const facts = ['tune', '--name', 'pay', '--p99', '1s', '--rate', '1', ...TARGET, '--out', out];
-    await json(...facts, '--client', 'webclient', '--fallback', 'queue');
+    await json(...facts, '--client', 'webclient', '--fallback', 'queue', '--java-package', 'shop');
     const first = readFileSync(join(out, 'application.yml'), 'utf8');
     expect((await json(...facts)).dependencies[0].fallback).toMatchObject({ kind: 'queue', client: 'webclient' });
     expect([first.includes('timelimiter'), readFileSync(join(out, 'application.yml'), 'utf8')]).toEqual([true, first]);
