@@ -22,3 +22,8 @@ export function formatDuration(ms: number): string {
   if (ms >= 60_000 && ms % 60_000 === 0) return `${ms / 60_000}m`;
   return ms >= 1000 && ms % 10 === 0 ? `${ms / 1000}s` : `${ms}ms`;
 }
+
+/** Whether the setting at a path such as `breaker.cooldown.initial` is a duration. */
+export function isDurationSetting(path: string): boolean {
+  return /^timeout\.|\.(?:time|after|initial|maxWait|writeOffAfter)$|cooldown\.max$/.test(path);
+}

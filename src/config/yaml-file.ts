@@ -5,10 +5,10 @@ import { ConfigError } from './error.ts';
 import { describeFileError } from './file-error.ts';
 
 /** The most that is read of any configuration. */
-export const MAX_FILE_BYTES = 10_000_000;
+const MAX_FILE_BYTES = 10_000_000;
 
 /** Why a key that looks right is not. */
-export const ODD_SPACE = 'has a non-breaking space, which YAML takes as part of the name; retype it with plain spaces';
+const ODD_SPACE = 'has a non-breaking space, which YAML takes as part of the name; retype it with plain spaces';
 
 /** What is said of an alias that has no anchor. Its name is left out, since it may be a password that starts with `*`. */
 export const LOST_ALIAS = 'an alias has no anchor before it; if this value starts with *, put it in quotes';

@@ -1,3 +1,4 @@
+import { isDurationSetting } from '../config/duration.ts';
 import { CONFIG_FILE, type ConfiguredDependency, checkEntry, entriesOf } from '../config/load.ts';
 import { METRICS } from '../config/metrics.ts';
 import { LineError, readYamlFile, type YamlFile } from '../config/yaml-file.ts';
@@ -7,7 +8,6 @@ import { type Fault, type Place, pass } from './outcome.ts';
 import type { ProjectFile } from './project-files.ts';
 import { switchgearGuard } from './switchgear-guard.ts';
 
-const DURATIONS = /^timeout\.|\.(?:time|after|initial|maxWait|writeOffAfter)$|cooldown\.max$/;
 const STATE_METRICS = [METRICS.state, METRICS.trips, METRICS.lastTrip, METRICS.transitions, METRICS.refusals].map(
   ({ name }) => name,
 );
@@ -54,7 +54,7 @@ function instanceOf(
     ([key, value]): EffectiveValue => ({
       key,
       value: value as number,
-      isDuration: DURATIONS.test(key),
+      isDuration: isDurationSetting(key),
       ...(written.has(key) ? { from: `dependencies.${name}`, at: locate(key) } : { from: 'default' }),
     }),
   );

@@ -1,4 +1,4 @@
-import { formatDuration } from '../config/duration.ts';
+import { formatDuration, isDurationSetting } from '../config/duration.ts';
 import type { Reason } from './derive.ts';
 import type { Tuning } from './tune.ts';
 
@@ -9,13 +9,11 @@ export interface ChosenValue {
   readonly reason: Reason;
 }
 
-const DURATIONS = /^timeout\.|\.(?:time|after|initial)$|cooldown\.max$/;
-
 /** Lists a tuning's values in the order of the options, each beside its reason. */
 export function chosenValues({ settings, reasons }: Tuning): ChosenValue[] {
   return Object.entries(reasons).map(([key, reason]) => {
     const path = key.split('.');
     const value = path.reduce<unknown>((group, name) => (group as Record<string, unknown>)[name], settings) as number;
-    return { path, value: DURATIONS.test(key) ? formatDuration(value) : value, reason };
+    return { path, value: isDurationSetting(key) ? formatDuration(value) : value, reason };
   });
 }

@@ -1,3 +1,4 @@
+import { tidyMs } from './logs/checked-call.ts';
 import { quantile, sortedWhere } from './quantile.ts';
 import { hasTwoSpeeds } from './signs.ts';
 import { at, CODE, isGood, type Trace } from './trace.ts';
@@ -31,7 +32,7 @@ export function healthyLatency(
   const censored = pile !== undefined && nearly * 4 >= pile.calls ? pile.calls : 0;
   const upTo = (share: number): number => {
     const among = (share * (answered.length + censored)) / Math.max(1, answered.length);
-    return micros(among > 1 ? Math.max(pile?.ms ?? 0, at(answered, answered.length - 1)) : quantile(answered, among));
+    return tidyMs(among > 1 ? Math.max(pile?.ms ?? 0, at(answered, answered.length - 1)) : quantile(answered, among));
   };
   return {
     calls: answered.length,
@@ -44,11 +45,7 @@ export function healthyLatency(
 
 /** The median and p99 of ascending durations. */
 export function latencies(sorted: Float64Array): { p50: number; p99: number } {
-  return { p50: micros(quantile(sorted, 0.5)), p99: micros(quantile(sorted, 0.99)) };
-}
-
-function micros(ms: number): number {
-  return Math.round(ms * 1000) / 1000;
+  return { p50: tidyMs(quantile(sorted, 0.5)), p99: tidyMs(quantile(sorted, 0.99)) };
 }
 
 /** Looks among failures that were slower than healthy calls for many that took as long as the slowest ones. */

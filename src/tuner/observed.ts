@@ -1,5 +1,6 @@
 import { isBlip, type Period } from './incidents.ts';
 import type { Profile } from './profile.ts';
+import { GOLDEN_RATIO } from './random.ts';
 import { type Scenario, SEARCH_RATE } from './scenario.ts';
 import { at, indexAt, slice, type Trace } from './trace.ts';
 import { LEAD } from './trip-rules.ts';
@@ -42,7 +43,7 @@ export function observedScenarios(trace: Trace, profile: Profile, cooldownMs: nu
 
 /** The same things in an order whose every beginning is spread over all of them. */
 function scattered<Thing>(things: readonly Thing[]): Thing[] {
-  const place = (index: number): number => (index * 0.618033988749895) % 1;
+  const place = (index: number): number => (index * GOLDEN_RATIO) % 1;
   return [...things.entries()].sort(([a], [b]) => place(a) - place(b)).map(([, thing]) => thing);
 }
 

@@ -11,3 +11,6 @@ export function seededRandom(seed: number): () => number {
 export function randomGapMs(random: () => number, callsPerSecond: number): number {
   return (-Math.log(random()) * 1000) / callsPerSecond;
 }
+
+/** Its multiples, less their whole part, spread evenly from 0 to 1 however few there are. */
+export const GOLDEN_RATIO = 0.618033988749895;

@@ -4,6 +4,7 @@ import { Schedule, type Scheduled, UNSCHEDULED } from '../core/schedule.ts';
 import type { Settings } from '../core/settings.ts';
 import type { Verdict } from '../core/verdict.ts';
 import { withKnownOutcomes } from './known-outcomes.ts';
+import { GOLDEN_RATIO } from './random.ts';
 import { CODE, isGood, type Trace } from './trace.ts';
 
 /** What some settings would have done to a trace. Their score is the sum of the first two: the misjudged calls. */
@@ -59,7 +60,6 @@ interface Flight extends Scheduled, ReplayedCall {
 }
 
 const VERDICTS: readonly Verdict[] = ['success', 'failure', 'ignored', 'ignored'];
-const GOLDEN_RATIO = 0.618033988749895;
 
 /** The score that the tuner brings down. A good call lost counts as `goodCallWeight` doomed calls sent. */
 export function misjudged({ goodCallsLost, doomedCallsSent }: ReplayResult, goodCallWeight = 1): number {

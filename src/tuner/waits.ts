@@ -31,35 +31,41 @@ const SHORTLIST = { count: 3, within: 1.1 };
 /** The best cooldowns that outlast the typical recovery, best first. */
 export function patientWaits(input: WaitInput): CooldownSettings[] {
   const { recovery, jitter } = input;
-  const initials = new Set<number>(recovery.keptCooldownMs === undefined ? [] : [recovery.keptCooldownMs]);
-  for (let margin = 1.01; recovery.keptCooldownMs === undefined && margin <= MAX_MARGIN; margin += 0.015) {
-    initials.add(boundedCooldownMs(recovery.ms * margin));
-  }
-  const waits = [...initials].map((initial) => {
+  const shortlist = shortlister(input);
+  const initials = recovery.keptCooldownMs === undefined ? outlastingMs(recovery.ms) : [recovery.keptCooldownMs];
+  const waits = initials.map((initial) => {
     const max = Math.min(initial * BACK_OFF.cap, MAX_COOLDOWN_MS);
     const growing = BACK_OFF.factors.map((factor) => ({ initial, factor, max, jitter }));
     // In a tie it stays steady, since an outage longer than any seen then costs least.
-    return shortlist([{ initial, factor: 1, max: initial, jitter }, ...growing], input)[0] as CooldownSettings;
+    return shortlist([{ initial, factor: 1, max: initial, jitter }, ...growing])[0] as CooldownSettings;
   });
-  return shortlist(waits, input);
+  return shortlist(waits);
+}
+
+function outlastingMs(recoveryMs: number): number[] {
+  const initials = new Set<number>();
+  for (let margin = 1.01; margin <= MAX_MARGIN; margin += 0.015) initials.add(boundedCooldownMs(recoveryMs * margin));
+  return [...initials];
 }
 
 /** The best cooldowns that start lower and back off to the given one. */
 export function earlyWaits(input: WaitInput, { initial: max, jitter }: CooldownSettings): CooldownSettings[] {
   const initials = EARLY.initialsMs.filter((initial) => initial < max);
-  return shortlist(
+  return shortlister(input)(
     initials.flatMap((initial) => EARLY.factors.map((factor) => ({ initial, factor, max, jitter }))),
-    input,
   );
 }
 
-function shortlist(waits: readonly CooldownSettings[], input: WaitInput): CooldownSettings[] {
+/** Makes the function that keeps the best of some cooldowns, best first. */
+function shortlister(input: WaitInput): (waits: readonly CooldownSettings[]) => CooldownSettings[] {
   const lengthsMs = likelyLengthsMs(input.recovery);
-  const ranked = waits
-    .map((wait) => ({ wait, cost: lengthsMs.reduce((sum, lengthMs) => sum + costMs(wait, lengthMs, input), 0) }))
-    .sort((a, b) => a.cost - b.cost);
-  const limit = (ranked[0]?.cost ?? 0) * SHORTLIST.within;
-  return ranked.flatMap(({ wait, cost }, rank) => (cost <= limit && rank < SHORTLIST.count ? [wait] : []));
+  return (waits) => {
+    const ranked = waits
+      .map((wait) => ({ wait, cost: lengthsMs.reduce((sum, lengthMs) => sum + costMs(wait, lengthMs, input), 0) }))
+      .sort((a, b) => a.cost - b.cost);
+    const limit = (ranked[0]?.cost ?? 0) * SHORTLIST.within;
+    return ranked.flatMap(({ wait, cost }, rank) => (cost <= limit && rank < SHORTLIST.count ? [wait] : []));
+  };
 }
 
 /** The lengths that were seen, each blurred: the more so, the fewer they are and the more they differ. */

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { relaxed } from '../config/property.ts';
 
 /** What a dependency is called in the files. All are plain ASCII, so none needs escaping in Java, SpEL or PromQL. */
 export interface Names {
@@ -43,10 +44,6 @@ export function namesOf(name: string, all: readonly string[]): Names {
 
 function wordsOf(name: string): string[] {
   return (name.replace(/([a-z])([A-Z])/g, '$1 $2').match(/[A-Za-z0-9]+/g) ?? []).map((word) => word.toLowerCase());
-}
-
-function relaxed(instance: string): string {
-  return wordsOf(instance).join('');
 }
 
 function digest(name: string): string {
