@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { printable } from '../config/printable.ts';
+import { printable, printableJson } from '../config/printable.ts';
 import type { OutboxEntry } from '../fallback/outbox/entries.ts';
 import { columns } from '../report/columns.ts';
 import type { Backlog } from '../runtime/backlog.ts';
@@ -46,7 +46,7 @@ function describe(entry: OutboxEntry, withArgs: boolean): string {
 /** A listing for a program. */
 export function outboxJson({ backlog, entries, more }: Listing, withArgs: boolean): string {
   const shown = entries.map(({ args, ...entry }) => (withArgs ? { ...entry, args } : entry));
-  return JSON.stringify({ backlog, entries: shown, more }, asJson, 2);
+  return printableJson({ backlog, entries: shown, more }, asJson);
 }
 
 /** JSON has no form for these, and would throw or write `{}`. */

@@ -1,10 +1,11 @@
+import { printableJson } from '../config/printable.ts';
 import type { Period } from '../tuner/incidents.ts';
 import type { Profile } from '../tuner/profile.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 
 /** The findings as the one object that `--json` prints. */
 export function jsonReport({ dependencies, total, skipped }: Findings): string {
-  return JSON.stringify({ dependencies: dependencies.map(dependencyJson), total, skipped }, null, 2);
+  return printableJson({ dependencies: dependencies.map(dependencyJson), total, skipped });
 }
 
 function dependencyJson({

@@ -1,4 +1,4 @@
-import { escaped } from '../config/printable.ts';
+import { printableJson } from '../config/printable.ts';
 import type { LintReport } from '../lint/lint.ts';
 
 /** The report as one JSON object. */
@@ -25,9 +25,4 @@ export function lintJson({ applications, findings, silenced, notChecked, notes }
     notChecked,
     notes,
   });
-}
-
-/** Indented JSON in which no character can drive a terminal. */
-export function printableJson(value: object): string {
-  return JSON.stringify(value, undefined, 2).replace(/[\u007f-\u009f\p{Bidi_Control}\u2028\u2029]/gu, escaped);
 }

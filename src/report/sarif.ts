@@ -1,9 +1,9 @@
 import { isAbsolute, relative, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { printableJson } from '../config/printable.ts';
 import type { LintReport } from '../lint/lint.ts';
 import type { Rules } from '../lint/outcome.ts';
 import { type Grouped, grouped } from './lint-groups.ts';
-import { printableJson } from './lint-json.ts';
 
 /** The report as SARIF 2.1.0, for code scanning. Silenced findings are left out, since some viewers would show them. */
 export function sarif({ findings, notChecked, notes }: LintReport, rules: Rules<never>, version: string): string {
