@@ -11,6 +11,8 @@ const entry = {
   postgres: 'src/adapters/postgres.ts',
   prometheus: 'src/adapters/prometheus.ts',
   otel: 'src/adapters/otel.ts',
+  redis: 'src/adapters/redis.ts',
+  status: 'src/status/index.ts',
 };
 const shared = {
   // devalue has no CommonJS build, and it writes a stored format, which must not change with a user's install.

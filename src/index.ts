@@ -7,11 +7,14 @@ export type {
   Classify,
   Clock,
   DependencyOptions,
+  KeyOptions,
+  OptionChanges,
   RecordOptions,
+  RetryOptions,
   TimeoutOptions,
 } from './config/options.ts';
 export type { BreakerState, TransitionReason } from './core/breaker.ts';
-export type { Settings } from './core/settings.ts';
+export type { Forced, Settings } from './core/settings.ts';
 export type { Outcome, Verdict } from './core/verdict.ts';
 export { OutboxError } from './fallback/outbox/database.ts';
 export type { Changed, EntryFilter, EntryState, OutboxEntry } from './fallback/outbox/entries.ts';
@@ -22,7 +25,7 @@ export { type StaleOptions, stale } from './fallback/stale.ts';
 export type { CacheStore } from './fallback/stale-cache.ts';
 export type { CallContext } from './runtime/attempt.ts';
 export type { Backlog } from './runtime/backlog.ts';
-export type { CallerLimits, CallOptions } from './runtime/call-options.ts';
+export type { CallerLimits, CallOptions, Key } from './runtime/call-options.ts';
 export type { Default } from './runtime/default-fallback.ts';
 export { type Dependency, dependency } from './runtime/dependency.ts';
 export {
@@ -44,10 +47,13 @@ export type {
   FallbackEvent,
   FallbackKind,
   OutcomeReason,
+  RefusalReason,
   TransitionEvent,
 } from './runtime/events.ts';
 export type { Operation, OperationOptions } from './runtime/operation.ts';
-export type { Stats } from './runtime/stats.ts';
+export { type Closable, type Leftovers, type ShutdownOptions, shutdown } from './runtime/shutdown.ts';
+export type { Snapshot } from './runtime/snapshot.ts';
+export type { KeyStats, Stats } from './runtime/stats.ts';
 export type { FallbackSource, Sourced, Strategy, StrategyOption } from './runtime/strategy.ts';
 export {
   NotQueuedError,

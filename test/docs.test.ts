@@ -23,7 +23,8 @@ test('the table of settings has every option, with its real default', () => {
   const entry = JSON.parse(readFileSync('switchgear.schema.json', 'utf8')).properties.dependencies.additionalProperties;
   expect(['origin', ...rows.map(([, path]) => path)].sort()).toEqual(leavesOf(entry, []).sort());
 
-  const options = { origin: 'http://127.0.0.1', timeout: { read: 1, total: 1 }, breaker: { slow: { after: 1 } } };
+  const optional = { breaker: { slow: { after: 1 } }, retry: {}, keys: {} };
+  const options = { origin: 'http://127.0.0.1', timeout: { read: 1, total: 1 }, ...optional };
   const actual = { ...httpDependency('a', options).settings, record: { maxBytes: DEFAULTS.recordMaxBytes } };
   for (const [, path, shown] of rows.filter((row) => row[2] !== undefined)) {
     const value = path.split('.').reduce((group, key) => group[key], actual);

@@ -5,7 +5,7 @@ import type { Outcome } from '../core/verdict.ts';
 import type { Backlog } from '../runtime/backlog.ts';
 import type { Dependency } from '../runtime/dependency.ts';
 import type { TimeoutPhase } from '../runtime/errors.ts';
-import type { CallEvent, DeliveryOutcome, FallbackKind, TransitionEvent } from '../runtime/events.ts';
+import type { CallEvent, DeliveryOutcome, FallbackKind, RefusalReason, TransitionEvent } from '../runtime/events.ts';
 import { MAX_OPERATIONS } from '../runtime/guard.ts';
 import type { Stats } from '../runtime/stats.ts';
 import { systemClock } from '../runtime/system-clock.ts';
@@ -33,7 +33,7 @@ type Sample = readonly [...labelValues: string[], value: number];
 class Tally {
   readonly calls: Record<Outcome, number> = { success: 0, failure: 0, ignored: 0, cancelled: 0, refused: 0 };
   readonly timeouts: Record<TimeoutPhase, number> = { connect: 0, read: 0, total: 0, deadline: 0 };
-  readonly refusals = { 'circuit-open': 0, 'bulkhead-full': 0 };
+  readonly refusals = { 'circuit-open': 0, 'bulkhead-full': 0, 'ramp-up': 0 };
   readonly fallbacks: Record<FallbackKind, number> = { stale: 0, queued: 0, default: 0, failed: 0 };
   readonly deliveries: Record<DeliveryOutcome, number> = { delivered: 0, retry: 0, 'in-doubt': 0, dead: 0 };
   readonly observe: (seconds: number) => void;
@@ -157,7 +157,7 @@ export class Meter {
   private called({ operation, outcome, reason, durationMs }: CallEvent): void {
     const tally = this.tally(operation);
     tally.calls[outcome]++;
-    if (reason === 'circuit-open' || reason === 'bulkhead-full') tally.refusals[reason]++;
+    if (outcome === 'refused') tally.refusals[reason as RefusalReason]++;
     else if (reason?.startsWith('timeout-')) tally.timeouts[reason.slice('timeout-'.length) as TimeoutPhase]++;
     const sent = outcome !== 'refused' && (outcome !== 'cancelled' || durationMs > 0);
     if (sent) tally.observe(durationMs / 1000);

@@ -1,3 +1,5 @@
+import { DEFAULT_KEYS } from '../core/keys.ts';
+
 /** Every default, with durations in milliseconds. The schema, the tuner and the docs' tests read them from here. */
 export const DEFAULTS = {
   connectMs: 1000,
@@ -14,6 +16,9 @@ export const DEFAULTS = {
   /** Abandoned work is written off after this many total timeouts, but no sooner than `minWriteOffMs`. */
   writeOffTimeouts: 10,
   minWriteOffMs: 60_000,
+  retry: { attempts: 3, backoff: { initial: 50, max: 1000 }, budget: 0.1 },
+  keys: DEFAULT_KEYS,
+  drainMs: 10_000,
   recordMaxBytes: 100_000_000,
   stale: {
     maxEntries: 10_000,

@@ -25,5 +25,5 @@ export function formatDuration(ms: number): string {
 
 /** Whether the setting at a path such as `breaker.cooldown.initial` is a duration. */
 export function isDurationSetting(path: string): boolean {
-  return /^timeout\.|\.(?:time|after|initial|maxWait|writeOffAfter)$|cooldown\.max$/.test(path);
+  return /^timeout\.|\.(?:time|after|initial|rampUp|maxWait|writeOffAfter)$|(?:cooldown|backoff)\.max$/.test(path);
 }

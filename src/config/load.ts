@@ -1,9 +1,12 @@
+import { resolve } from 'node:path';
 import type { Settings } from '../core/settings.ts';
+import { isMapping } from './changes.ts';
 import { ConfigError } from './error.ts';
 import { quote } from './fields.ts';
 import type { DependencyOptions, HttpDependencyOptions } from './options.ts';
 import { checkOptions, toSettings } from './resolve.ts';
 import { fileEntrySchema, httpSchema } from './schema.ts';
+import { type Configurable, type Reading, type Watcher, type WatchOptions, watchConfig } from './watch.ts';
 import { LineError, readYamlFile, type YamlFile } from './yaml-file.ts';
 
 /** The name that `tune` writes and `loadConfig` looks for. */
@@ -20,13 +23,15 @@ export interface Config {
   options(name: string, extra?: Partial<DependencyOptions>): DependencyOptions;
   /** The options for `httpDependency(name, …)`. Give the `origin` in `extra` if the file has none. */
   httpOptions(name: string, extra?: Partial<HttpDependencyOptions>): HttpDependencyOptions;
+  /** From now on, applies what changes in the file to these dependencies: to all of them, or on any fault to none. */
+  watch(dependencies: readonly Configurable[], options?: WatchOptions): Watcher;
 }
 
 /** Reads and checks a `switchgear.yaml`. Any fault is a `ConfigError` that names the file, the line and the fix. */
 export function loadConfig(path: string = CONFIG_FILE): Config {
-  const file = readYamlFile(path);
-  const dependencies: Record<string, ConfiguredDependency> = Object.create(null);
-  for (const [name, options] of entriesOf(file)) dependencies[name] = checkEntry(file, name, options);
+  const reading = readConfig(path);
+  const { dependencies } = reading;
+  const whole = resolve(path);
 
   const find = (name: string): ConfiguredDependency => {
     const found = dependencies[name];
@@ -41,23 +46,32 @@ export function loadConfig(path: string = CONFIG_FILE): Config {
     },
     httpOptions(name, extra): HttpDependencyOptions {
       const options = { ...find(name), ...extra };
-      located(file, name, () => checkOptions(name, httpSchema, options));
+      reading.located(name, () => checkOptions(name, httpSchema, options));
       return options as HttpDependencyOptions;
     },
+    watch: (watched, options = {}) => watchConfig(whole, () => readConfig(whole), reading, watched, options),
   };
+}
+
+function readConfig(path: string): Reading & Pick<Config, 'dependencies'> {
+  const file = readYamlFile(path);
+  const dependencies: Record<string, ConfiguredDependency> = Object.create(null);
+  for (const [name, options] of entriesOf(file)) dependencies[name] = checkEntry(file, name, options);
+  return { dependencies, located: (name, check) => located(file, name, check) };
 }
 
 /** Checks one dependency of a file, and fills in its defaults. */
 export function checkEntry(file: YamlFile, name: string, options: unknown): ConfiguredDependency {
   // YAML reads a group whose every line is commented out as null.
   const isEmptyGroup = ([key, value]: [string, unknown]): boolean =>
-    value === null && ['breaker', 'bulkhead'].includes(key);
+    value === null && ['breaker', 'bulkhead', 'retry', 'keys'].includes(key);
   const given = isMapping(options)
     ? Object.fromEntries(Object.entries(options).filter((entry) => !isEmptyGroup(entry)))
     : options;
   return located(file, name, () => {
     const checked = checkOptions(name, fileEntrySchema, given);
-    return { ...checked, ...toSettings(name, checked) };
+    const { origin, record } = checked;
+    return { ...(origin && { origin }), ...toSettings(name, checked), ...(record && { record }) };
   });
 }
 
@@ -75,16 +89,14 @@ export function entriesOf({ content, locate }: YamlFile): [string, unknown][] {
   return entries;
 }
 
-function isMapping(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 function located<T>(file: YamlFile, name: string, check: () => T): T {
   try {
     return check();
   } catch (error) {
-    if (!(error instanceof ConfigError)) throw error;
-    const path = ['dependencies', name, ...error.path];
-    throw new LineError(file.locate(path), error.message, path);
+    // By its code, since a dependency may come from the other of the ESM and CommonJS builds.
+    const fault = error as ConfigError;
+    if (fault.code !== 'INVALID_CONFIG') throw error;
+    const path = ['dependencies', name, ...fault.path];
+    throw new LineError(file.locate(path), fault.message, path);
   }
 }

@@ -1,4 +1,5 @@
 import type { ConnectionOptions } from 'node:tls';
+import type { Forced } from '../core/settings.ts';
 import type { Verdict } from '../core/verdict.ts';
 import type { Duration } from './duration.ts';
 
@@ -33,6 +34,26 @@ export interface BreakerOptions {
     | undefined;
   /** The calls let through after a cooldown. All must succeed to close the breaker. */
   probes?: number | undefined;
+  /** Once it has closed again, the share of calls that it admits grows from a tenth to all over this time. */
+  rampUp?: Duration | undefined;
+}
+
+/** How failed calls are tried again, where that is safe. */
+export interface RetryOptions {
+  /** The most attempts at one call, with the first. */
+  attempts?: number | undefined;
+  /** The wait after the first attempt, which doubles up to `max`. Jitter shortens each by up to half. */
+  backoff?: { initial?: Duration | undefined; max?: Duration | undefined } | undefined;
+  /** The retries that each call earns for the dependency: 0.1 allows one for every ten calls. */
+  budget?: number | undefined;
+}
+
+/** The limits on calls that have a `key`, and with it a breaker of their own. */
+export interface KeyOptions {
+  /** The most keys that are remembered. */
+  max?: number | undefined;
+  /** The share of the bulkhead's slots, and of its queue, that one key may hold. */
+  share?: number | undefined;
 }
 
 /** How many calls may be under way at once. */
@@ -86,11 +107,24 @@ export interface DependencyOptions {
   timeout: TimeoutOptions;
   breaker?: BreakerOptions | undefined;
   bulkhead?: BulkheadOptions | undefined;
+  /** Off unless given; `{}` takes the defaults. */
+  retry?: RetryOptions | undefined;
+  keys?: KeyOptions | undefined;
+  /** Sends the calls that the breaker or the bulkhead would refuse, and counts them. The timeouts still hold. */
+  shadow?: boolean | undefined;
+  /** Holds the breaker in this state. */
+  force?: Forced | undefined;
   /** Records every call for the tuner: a file's path, or the path with a size limit. */
   record?: string | RecordOptions | undefined;
   classify?: Classify | undefined;
   /** For tests: `fakeClock()` from `switchgear/testing`. */
   clock?: Clock | undefined;
+}
+
+/** Some of a dependency's options. What is left out stays as it is, and `undefined` goes back to the default. */
+export interface OptionChanges extends Omit<DependencyOptions, 'timeout' | 'breaker'> {
+  timeout?: Partial<TimeoutOptions>;
+  breaker?: (Omit<BreakerOptions, 'slow'> & { slow?: Partial<BreakerOptions['slow']> }) | undefined;
 }
 
 /** The options of `httpDependency()`. */

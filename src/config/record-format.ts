@@ -10,6 +10,8 @@ export interface RecordedCall {
   readonly timestamp: string;
   readonly dependency: string;
   readonly operation: string | undefined;
+  /** The call's key, if it had one. */
+  readonly key: string | undefined;
   readonly duration_ms: number;
   readonly outcome: Outcome;
   readonly reason: string | undefined;

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import type { BreakerSettings, Settings } from '../core/settings.ts';
+import type { BackoffSettings, BreakerSettings, RetrySettings, Settings } from '../core/settings.ts';
 import { DEFAULTS } from './defaults.ts';
 import { formatDuration, MAX_DURATION_MS } from './duration.ts';
 import { ConfigError } from './error.ts';
@@ -43,7 +43,8 @@ function innermost(issue: v.BaseIssue<unknown>, above: readonly string[]): Fault
 }
 
 /** Fills in the defaults of checked options, and rejects those that contradict each other. */
-export function toSettings(name: string, { timeout, breaker, bulkhead = {} }: CheckedOptions): Settings {
+export function toSettings(name: string, options: CheckedOptions): Settings {
+  const { timeout, breaker, bulkhead = {}, retry, keys, shadow, force } = options;
   const writeOffMs = Math.max(DEFAULTS.minWriteOffMs, timeout.total * DEFAULTS.writeOffTimeouts);
   return {
     timeout: Object.freeze(timeout) as Settings['timeout'],
@@ -54,6 +55,10 @@ export function toSettings(name: string, { timeout, breaker, bulkhead = {} }: Ch
       maxWait: bulkhead.maxWait ?? Math.ceil(timeout.total * DEFAULTS.maxWaitShare),
       writeOffAfter: bulkhead.writeOffAfter ?? Math.min(writeOffMs, MAX_DURATION_MS),
     },
+    ...(retry && { retry: toRetrySettings(name, retry) }),
+    ...(keys && { keys: { max: keys.max ?? DEFAULTS.keys.max, share: keys.share ?? DEFAULTS.keys.share } }),
+    ...(shadow && { shadow }),
+    ...(force && { force }),
   };
 }
 
@@ -64,7 +69,7 @@ export function resolveSettings(name: string, options: DependencyOptions): Setti
 
 // Where a default would contradict a value that was given, the default yields.
 function toBreakerSettings(name: string, breaker: CheckedOptions['breaker'] = {}): BreakerSettings {
-  const { window: { time, calls } = {}, slow, cooldown = {} } = breaker;
+  const { window: { time, calls } = {}, slow, cooldown = {}, rampUp } = breaker;
   if (time !== undefined && calls !== undefined) {
     throw fault(name, ['breaker', 'window'], 'has both time and calls; keep one of them');
   }
@@ -75,13 +80,7 @@ function toBreakerSettings(name: string, breaker: CheckedOptions['breaker'] = {}
     throw fault(name, ['breaker', 'minCalls'], problem);
   }
 
-  const initial = cooldown.initial ?? Math.min(DEFAULTS.cooldown.initial, cooldown.max ?? DEFAULTS.cooldown.initial);
-  const max = cooldown.max ?? Math.max(DEFAULTS.cooldown.max, initial);
-  if (max < initial) {
-    const problem = `is ${formatDuration(max)}, below the initial cooldown; use ${formatDuration(initial)} or more`;
-    throw fault(name, ['breaker', 'cooldown', 'max'], problem);
-  }
-
+  const { initial, max } = toBackoff(name, ['breaker', 'cooldown'], cooldown, DEFAULTS.cooldown);
   return {
     window: calls === undefined ? { time: time ?? DEFAULTS.windowMs } : { calls },
     minCalls,
@@ -94,7 +93,26 @@ function toBreakerSettings(name: string, breaker: CheckedOptions['breaker'] = {}
       jitter: cooldown.jitter ?? DEFAULTS.cooldown.jitter,
     },
     probes: breaker.probes ?? DEFAULTS.probes,
+    ...(rampUp && { rampUp }),
   };
+}
+
+function toRetrySettings(name: string, retry: NonNullable<CheckedOptions['retry']>): RetrySettings {
+  const { attempts = DEFAULTS.retry.attempts, backoff = {}, budget = DEFAULTS.retry.budget } = retry;
+  return { attempts, backoff: toBackoff(name, ['retry', 'backoff'], backoff, DEFAULTS.retry.backoff), budget };
+}
+
+function toBackoff(
+  name: string,
+  path: readonly string[],
+  given: Partial<BackoffSettings>,
+  defaults: BackoffSettings,
+): BackoffSettings {
+  const initial = given.initial ?? Math.min(defaults.initial, given.max ?? defaults.initial);
+  const max = given.max ?? Math.max(defaults.max, initial);
+  if (max >= initial) return { initial, max };
+  const problem = `is ${formatDuration(max)}, below the initial ${path.at(-1)}; use ${formatDuration(initial)} or more`;
+  throw fault(name, [...path, 'max'], problem);
 }
 
 function fault(name: string, path: readonly string[], problem: string): ConfigError {

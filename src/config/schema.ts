@@ -7,9 +7,11 @@ import type { Classify, Clock } from './options.ts';
 
 /** The most that any count among the options may be. */
 export const MAX_COUNT = 1_000_000;
-const { cooldown } = DEFAULTS;
+/** The most that `keys.max` may be. */
+export const MAX_KEYS = 100_000;
+const { cooldown, retry: retries, keys: keyed } = DEFAULTS;
 
-const connect = v.optional(duration(`DNS, TCP and TLS. Default for HTTP: ${formatDuration(DEFAULTS.connectMs)}.`));
+const connect = duration(`DNS, TCP and TLS. Default for HTTP: ${formatDuration(DEFAULTS.connectMs)}.`);
 const read = duration('The wait for headers, and each gap in the body. Required for HTTP.');
 const total = duration('The whole call, with queueing and the response body.');
 const factorMessage = wrong('give a number from 1 (no back-off) to 100');
@@ -60,6 +62,7 @@ const breaker = group(
       ),
     ),
     probes: v.optional(count(1, MAX_COUNT, `Calls that must succeed to close it. Default: ${DEFAULTS.probes}.`)),
+    rampUp: v.optional(duration('After closing, admit a growing share of the calls for this long.')),
   },
   '{ failureRate: 0.5 }',
 );
@@ -73,6 +76,34 @@ const bulkhead = group(
   },
   '{ max: 100 }',
 );
+
+const retry = group(
+  {
+    attempts: v.optional(count(1, 10, `Attempts at one call, with the first. Default: ${retries.attempts}.`)),
+    backoff: v.optional(
+      group(
+        {
+          initial: v.optional(duration(`The first wait. Default: ${formatDuration(retries.backoff.initial)}.`)),
+          max: v.optional(duration(`It doubles up to this. Default: ${formatDuration(retries.backoff.max)}.`)),
+        },
+        "{ initial: '50ms' }",
+      ),
+    ),
+    budget: v.optional(share('above 0', `The retries that each call earns. Default: ${retries.budget}.`)),
+  },
+  '{ attempts: 3 }',
+);
+
+const keys = group(
+  {
+    max: v.optional(count(1, MAX_KEYS, `The keys that are remembered. Default: ${keyed.max}.`)),
+    share: v.optional(share('above 0', `The share of the bulkhead that one key may hold. Default: ${keyed.share}.`)),
+  },
+  '{ max: 1000 }',
+);
+
+/** A state to hold a breaker in. */
+export const forced = v.picklist(['open', 'closed'], wrong("give 'open' or 'closed'"));
 
 const recordGroup = group(
   {
@@ -99,9 +130,15 @@ function isOrigin(text: string): boolean {
 }
 
 const dataEntries = {
-  timeout: group({ connect, read: v.optional(read), total }, "{ total: '800ms' }"),
+  timeout: group({ connect: v.optional(connect), read: v.optional(read), total }, "{ total: '800ms' }"),
   breaker: v.optional(breaker),
   bulkhead: v.optional(bulkhead),
+  retry: v.optional(retry),
+  keys: v.optional(keys),
+  shadow: v.optional(
+    v.pipe(v.boolean(wrong('give true or false')), v.description('Count what would be refused, and refuse nothing.')),
+  ),
+  force: v.optional(v.pipe(forced, v.description('Hold the breaker in this state.'))),
   record: v.optional(v.union([path, recordGroup], pathMessage)),
 };
 
@@ -129,8 +166,12 @@ export const httpSchema = group(
       v.unknown(),
       v.transform((value) => (value instanceof URL ? value.href : value)),
       origin,
+      v.transform((text) => new URL(text).origin),
     ),
-    timeout: group({ connect, read, total }, "{ read: '400ms', total: '1.5s' }"),
+    timeout: group(
+      { connect: v.optional(connect, DEFAULTS.connectMs), read, total },
+      "{ read: '400ms', total: '1.5s' }",
+    ),
     // The value is not quoted: it may be a private key.
     tls: v.optional(
       v.custom<ConnectionOptions>((value) => typeof value === 'object', 'must be an object such as { ca }'),

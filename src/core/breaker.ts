@@ -1,20 +1,38 @@
 import { cooldownMs } from './cooldown.ts';
-import type { BreakerSettings } from './settings.ts';
+import { Ramp } from './ramp.ts';
+import type { BreakerSettings, Forced } from './settings.ts';
+import type { Standing } from './standing.ts';
 import type { Verdict } from './verdict.ts';
-import { emptyWindow, type Window } from './window.ts';
+import { emptyWindow, type Window, windowHolding } from './window.ts';
 
 /** A breaker's three states. */
 export type BreakerState = 'closed' | 'open' | 'half-open';
 
-/** Why a breaker changed its state. */
+/** Why a breaker changed its state: by its own evidence, or, for the last four, because it was told to. */
 export type TransitionReason =
-  'failure-rate' | 'slow-rate' | 'cooldown-elapsed' | 'probe-failed' | 'probe-slow' | 'probes-succeeded';
+  | 'failure-rate'
+  | 'slow-rate'
+  | 'cooldown-elapsed'
+  | 'probe-failed'
+  | 'probe-slow'
+  | 'probes-succeeded'
+  | 'forced'
+  | 'released'
+  | 'restored'
+  | 'fleet';
 
 /** One change of a breaker's state. */
 export interface Transition {
   readonly from: BreakerState;
   readonly to: BreakerState;
   readonly reason: TransitionReason;
+  /** Set for a key's breaker. */
+  readonly key?: string | undefined;
+}
+
+/** Whether a transition is an opening on fresh evidence, which is what alerts are for. */
+export function isTrip({ to, reason }: Transition): boolean {
+  return to === 'open' && reason !== 'forced' && reason !== 'restored';
 }
 
 /** Leave to make one call: the generation of the state that gave it. */
@@ -29,12 +47,14 @@ export interface BreakerHost {
   chance(): number;
   /** Called once the change is complete, so it may use the breaker. */
   transitioned(transition: Transition): void;
+  /** Whether a probe that is free here may be sent. A fleet has only so many between all its instances. */
+  mayProbe?(nowMs: number): boolean;
 }
 
 type State =
-  | { readonly name: 'closed'; readonly window: Window }
-  | { readonly name: 'open'; readonly failedRounds: number; readonly untilMs: number }
-  | { readonly name: 'half-open'; readonly failedRounds: number; admitted: number; succeeded: number };
+  | { readonly name: 'closed'; window: Window; ramp: Ramp | undefined }
+  | { readonly name: 'open'; readonly failedRounds: number; untilMs: number }
+  | { readonly name: 'half-open'; readonly failedRounds: number; pending: number; succeeded: number };
 
 /**
  * The state machine that the library runs and the tuner replays.
@@ -44,7 +64,9 @@ type State =
  *                               └────a probe fails or is slow─┘
  */
 export class Breaker {
-  private readonly settings: BreakerSettings;
+  /** The state that it is held in, whatever its calls show. Change it with `force`. */
+  forced: Forced | undefined;
+  private settings: BreakerSettings;
   private readonly host: BreakerHost;
   private state: State;
   private generation = 0;
@@ -52,7 +74,7 @@ export class Breaker {
   constructor(settings: BreakerSettings, host: BreakerHost) {
     this.settings = settings;
     this.host = host;
-    this.state = { name: 'closed', window: emptyWindow(settings.window) };
+    this.state = { name: 'closed', window: emptyWindow(settings.window), ramp: undefined };
   }
 
   /** The state at `nowMs`. Asking uses no probe. */
@@ -62,15 +84,20 @@ export class Breaker {
 
   /** Gives a permit for one call, or `REFUSED`. Every permit must come back through `record` or `giveBack`. */
   admit(nowMs: number): Permit {
-    if (!this.wouldAdmit(nowMs)) return REFUSED;
-    if (this.state.name === 'half-open') this.state.admitted++;
+    const state = this.advance(nowMs);
+    if (state.name === 'closed') {
+      return state.ramp === undefined || state.ramp.admit(this.shareAt(nowMs)) ? this.generation : REFUSED;
+    }
+    if (state.name === 'open' || !this.probeIsFree(nowMs)) return REFUSED;
+    state.pending++;
     return this.generation;
   }
 
-  /** Whether a call would get a permit now. Asking uses no probe. */
-  wouldAdmit(nowMs: number): boolean {
+  /** Whether it is half-open and would admit a probe now. Asking uses none. */
+  probeIsFree(nowMs: number): boolean {
     const state = this.advance(nowMs);
-    return state.name === 'closed' || (state.name === 'half-open' && state.admitted < this.settings.probes);
+    if (state.name !== 'half-open' || state.pending + state.succeeded >= this.settings.probes) return false;
+    return this.host.mayProbe?.(nowMs) ?? true;
   }
 
   /** Whether the state that gave this permit still stands. */
@@ -80,16 +107,13 @@ export class Breaker {
 
   /** Takes back the permit of a call that says nothing about the dependency. */
   giveBack(permit: Permit): void {
-    if (this.honours(permit) && this.state.name === 'half-open') this.state.admitted--;
+    if (this.honours(permit) && this.state.name === 'half-open') this.state.pending--;
   }
 
   /** Takes a call's result. One from an earlier generation decides nothing. */
   record(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number): void {
-    if (verdict === 'ignored') {
-      this.giveBack(permit);
-      return;
-    }
-    if (!this.honours(permit)) return;
+    this.giveBack(permit);
+    if (verdict === 'ignored' || !this.honours(permit)) return;
 
     const { state, settings } = this;
     const failed = verdict === 'failure';
@@ -98,20 +122,28 @@ export class Breaker {
     if (state.name === 'closed') {
       const { window } = state;
       window.add(failed, slow, nowMs);
-      if (window.calls < settings.minCalls) return;
+      if (window.calls < settings.minCalls || this.forced !== undefined) return;
       if (window.failures / window.calls >= settings.failureRate) this.open(0, 'failure-rate', nowMs);
       else if (settings.slow && window.slow / window.calls >= settings.slow.rate) this.open(0, 'slow-rate', nowMs);
     } else if (state.name === 'half-open') {
       if (failed || slow) this.open(state.failedRounds + 1, failed ? 'probe-failed' : 'probe-slow', nowMs);
-      else if (++state.succeeded === settings.probes) {
-        this.enter({ name: 'closed', window: emptyWindow(settings.window) }, 'probes-succeeded');
-      }
+      else if (++state.succeeded === settings.probes) this.close('probes-succeeded', nowMs);
     }
   }
 
-  /** What is left of the cooldown; 0 unless open. */
+  /** What is left of the cooldown; 0 unless open. Forced open, it has no end, and this is the first cooldown. */
   retryAfterMs(nowMs: number): number {
+    if (this.forced === 'open') return this.settings.cooldown.initial;
     return this.state.name === 'open' ? Math.max(0, Math.ceil(this.state.untilMs - nowMs)) : 0;
+  }
+
+  /** The share of calls that it admits, probes aside: under 1 while it ramps up, and 0 unless closed. */
+  shareAt(nowMs: number): number {
+    const state = this.advance(nowMs);
+    if (state.name !== 'closed') return 0;
+    const share = state.ramp?.shareAt(this.settings.rampUp ?? 0, nowMs) ?? 1;
+    if (share === 1) state.ramp = undefined;
+    return share;
   }
 
   /** The outcomes being judged at `nowMs`. Only a closed breaker has any. */
@@ -122,13 +154,61 @@ export class Breaker {
     return { calls: window.calls, failures: window.failures, slow: window.slow };
   }
 
+  /** Holds it open or closed. Given neither, it lets go, and the breaker starts afresh from closed. */
+  force(forced: Forced | undefined, nowMs: number): void {
+    if (forced === this.forced) return;
+    this.forced = forced;
+    if (forced === 'open') this.enter({ name: 'open', failedRounds: 0, untilMs: Number.POSITIVE_INFINITY }, 'forced');
+    else this.close(forced === undefined ? 'released' : 'forced', nowMs);
+  }
+
+  /** Goes on under other settings, in the same state and with the outcomes that it has. */
+  configure(settings: BreakerSettings, nowMs: number): void {
+    const { state } = this;
+    this.settings = settings;
+    if (state.name === 'closed') state.window = windowHolding(settings.window, state.window.slices(nowMs), nowMs);
+    else if (state.name === 'half-open') state.succeeded = Math.min(state.succeeded, settings.probes - 1);
+    else if (this.forced === undefined) state.untilMs = this.capped(state.untilMs, state.failedRounds, nowMs);
+  }
+
+  /** All that it knows, as plain data. Of one that is forced open, that is nothing. */
+  standing(nowMs: number): Standing {
+    const state = this.advance(nowMs);
+    if (this.forced === 'open') return { state: 'closed', window: [] };
+    if (state.name === 'closed')
+      return { state: 'closed', window: state.window.slices(nowMs), ...(state.ramp && { ramp: state.ramp.at(nowMs) }) };
+    const { failedRounds } = state;
+    return state.name === 'open'
+      ? { state: 'open', failedRounds, leftMs: state.untilMs - nowMs }
+      : { state: 'half-open', failedRounds, succeeded: state.succeeded };
+  }
+
+  /** Takes over a standing that is `ageMs` old, unless forced. Calls under way still count if the state is the same. */
+  adopt(standing: Standing, ageMs: number, reason: 'restored' | 'fleet', nowMs: number): void {
+    if (this.forced !== undefined) return;
+    const { state, settings } = this;
+    const thenMs = nowMs - ageMs;
+    if (standing.state === 'closed') {
+      const window = windowHolding(settings.window, standing.window, thenMs);
+      const ramp = standing.ramp && new Ramp(thenMs - standing.ramp.ageMs, standing.ramp.credit);
+      this.enter({ name: 'closed', window, ramp }, reason);
+      return;
+    }
+    const { failedRounds } = standing;
+    if (standing.state === 'open' && standing.leftMs > ageMs) {
+      const untilMs = this.capped(thenMs + standing.leftMs, failedRounds, nowMs);
+      this.enter({ name: 'open', failedRounds, untilMs }, reason);
+      return;
+    }
+    const succeeded = standing.state === 'open' ? 0 : Math.min(standing.succeeded, settings.probes - 1);
+    const pending = state.name === 'half-open' ? state.pending : 0;
+    this.enter({ name: 'half-open', failedRounds, pending, succeeded }, reason);
+  }
+
   private advance(nowMs: number): State {
     const { state } = this;
     if (state.name === 'open' && nowMs >= state.untilMs) {
-      this.enter(
-        { name: 'half-open', failedRounds: state.failedRounds, admitted: 0, succeeded: 0 },
-        'cooldown-elapsed',
-      );
+      this.enter({ name: 'half-open', failedRounds: state.failedRounds, pending: 0, succeeded: 0 }, 'cooldown-elapsed');
     }
     return this.state;
   }
@@ -138,9 +218,21 @@ export class Breaker {
     this.enter({ name: 'open', failedRounds, untilMs }, reason);
   }
 
+  private close(reason: TransitionReason, nowMs: number): void {
+    const { window, rampUp } = this.settings;
+    const ramps = rampUp !== undefined && this.state.name !== 'closed' && this.forced === undefined;
+    this.enter({ name: 'closed', window: emptyWindow(window), ramp: ramps ? new Ramp(nowMs) : undefined }, reason);
+  }
+
+  /** A cooldown that began under other settings ends no later than one that began now. */
+  private capped(untilMs: number, failedRounds: number, nowMs: number): number {
+    return Math.min(untilMs, nowMs + cooldownMs(this.settings.cooldown, failedRounds, 1));
+  }
+
   private enter(next: State, reason: TransitionReason): void {
     const from = this.state.name;
     this.state = next;
+    if (from === next.name) return;
     this.generation++;
     this.host.transitioned({ from, to: next.name, reason });
   }

@@ -1,14 +1,26 @@
-/** A fixed number of slots, with a bounded line of waiters served in order. */
-export class Bulkhead<Waiter> {
+/** The slots and the places in line that one key's calls hold. */
+export interface Share {
+  active: number;
+  queued: number;
+}
+
+/** A call as the bulkhead knows it. */
+export interface Occupant {
+  /** Set for a call with a key. */
+  readonly circuit?: Share | undefined;
+}
+
+/** A number of slots, with a bounded line of waiters served in order. No key may hold more than its share of either. */
+export class Bulkhead<Call extends Occupant> {
   /** Slots in use. */
   active = 0;
-  private readonly max: number;
-  private readonly maxQueued: number;
-  private readonly waiters = new Set<Waiter>();
+  private max = 0;
+  private maxQueued = 0;
+  private keyShare = 1;
+  private readonly waiters = new Set<Call>();
 
-  constructor(max: number, maxQueued: number) {
-    this.max = max;
-    this.maxQueued = maxQueued;
+  constructor(max: number, maxQueued: number, keyShare = 1) {
+    this.resize(max, maxQueued, keyShare);
   }
 
   /** Waiters in line. */
@@ -16,30 +28,59 @@ export class Bulkhead<Waiter> {
     return this.waiters.size;
   }
 
+  /** Changes the limits. Calls keep what they hold; where there is more room now, `promote` until nobody comes. */
+  resize(max: number, maxQueued: number, keyShare: number): void {
+    this.max = max;
+    this.maxQueued = maxQueued;
+    this.keyShare = keyShare;
+  }
+
   /** Takes a slot, or a place in line, or neither. */
-  enter(waiter: Waiter): 'run' | 'wait' | 'full' {
-    if (this.active < this.max) {
-      this.active++;
+  enter(call: Call): 'run' | 'wait' | 'full' {
+    const { circuit } = call;
+    if (this.active < this.max && this.keyHasRoom(call)) {
+      this.seat(call);
       return 'run';
     }
     if (this.waiters.size >= this.maxQueued) return 'full';
-    this.waiters.add(waiter);
+    if (circuit !== undefined) {
+      if (circuit.queued >= this.maxQueued * this.keyShare) return 'full';
+      circuit.queued++;
+    }
+    this.waiters.add(call);
     return 'wait';
   }
 
   /** Takes a waiter out of line. */
-  withdraw(waiter: Waiter): void {
-    this.waiters.delete(waiter);
+  withdraw(call: Call): void {
+    if (this.waiters.delete(call) && call.circuit !== undefined) call.circuit.queued--;
   }
 
-  /** Gives up a slot. It passes straight to the first waiter, who is returned, so no newcomer can jump the line. */
-  leave(): Waiter | undefined {
-    if (this.waiters.size === 0) {
-      this.active--;
-      return undefined;
+  /** Gives up a slot. It passes straight to a waiter, who is returned, so no newcomer can jump the line. */
+  leave({ circuit }: Call): Call | undefined {
+    this.active--;
+    if (circuit !== undefined) circuit.active--;
+    return this.waiters.size === 0 ? undefined : this.promote();
+  }
+
+  /** Gives a free slot to the first waiter who may have it. */
+  promote(): Call | undefined {
+    if (this.active >= this.max) return undefined;
+    for (const waiter of this.waiters) {
+      if (!this.keyHasRoom(waiter)) continue;
+      this.withdraw(waiter);
+      this.seat(waiter);
+      return waiter;
     }
-    const first = this.waiters.values().next().value as Waiter;
-    this.waiters.delete(first);
-    return first;
+    return undefined;
+  }
+
+  private keyHasRoom({ circuit }: Call): boolean {
+    return circuit === undefined || circuit.active < this.max * this.keyShare;
+  }
+
+  private seat({ circuit }: Call): void {
+    this.active++;
+    if (circuit !== undefined) circuit.active++;
   }
 }

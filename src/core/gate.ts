@@ -1,10 +1,15 @@
 import { Breaker, type BreakerHost, type Permit, REFUSED } from './breaker.ts';
 import { Bulkhead } from './bulkhead.ts';
+import { type Circuit, DEFAULT_KEYS, Keys } from './keys.ts';
 import type { Settings } from './settings.ts';
 import type { Verdict } from './verdict.ts';
 
-/** A call as the gate knows it. */
+/** A call as the gate knows it. It brings its key, and the gate fills in the rest. */
 export interface Ticket {
+  readonly key: string | undefined;
+  circuit: Circuit | undefined;
+  /** The breaker that was asked for its permit. */
+  breaker: Breaker | undefined;
   permit: Permit;
 }
 
@@ -13,42 +18,95 @@ export type Admission = 'run' | 'wait' | 'open' | 'full';
 
 /** The breaker, then the bulkhead: every decision on whether a call is sent, live or replayed. */
 export class Gate<Call extends Ticket> {
+  /** The dependency's own breaker, which judges the calls that have no key. */
   readonly breaker: Breaker;
   readonly bulkhead: Bulkhead<Call>;
+  /** Made with the first key. */
+  keys: Keys | undefined;
+  private settings: Settings;
+  private readonly host: BreakerHost;
 
-  constructor({ breaker, bulkhead }: Settings, host: BreakerHost) {
-    this.breaker = new Breaker(breaker, host);
-    this.bulkhead = new Bulkhead(bulkhead.max, bulkhead.queue);
+  constructor(settings: Settings, host: BreakerHost) {
+    this.settings = settings;
+    this.host = host;
+    this.breaker = new Breaker(settings.breaker, host);
+    this.bulkhead = new Bulkhead(...limitsOf(settings));
   }
 
-  /** Decides on a new call. */
+  /** Decides on a new call. One that is refused holds nothing. */
   enter(call: Call, nowMs: number): Admission {
-    call.permit = this.breaker.admit(nowMs);
-    if (call.permit === REFUSED) return 'open';
+    call.circuit = call.key === undefined ? undefined : this.circuitOf(call.key, nowMs);
+    if (!this.ask(call, nowMs)) return 'open';
     const admission = this.bulkhead.enter(call);
-    if (admission === 'full') this.breaker.giveBack(call.permit);
+    if (admission === 'full') this.giveBack(call);
     return admission;
+  }
+
+  /** Whether a call that was refused is sent all the same. In shadow it is, unless a person has said otherwise. */
+  overlooks(call: Call): boolean {
+    return this.settings.shadow === true && call.breaker?.forced !== 'open';
   }
 
   /** Takes back all that a waiting call holds. */
   withdraw(call: Call): void {
     this.bulkhead.withdraw(call);
-    this.breaker.giveBack(call.permit);
+    this.giveBack(call);
   }
 
   /** Tells the breaker how a call that ran ended. Its slot stays taken until `leave`. */
   record(call: Call, verdict: Verdict, durationMs: number, nowMs: number): void {
-    this.breaker.record(call.permit, verdict, durationMs, nowMs);
+    call.breaker?.record(call.permit, verdict, durationMs, nowMs);
   }
 
-  /** Gives up a slot. A waiter that is returned now holds it, and must `readmit` and run, or `leave` in turn. */
-  leave(): Call | undefined {
-    return this.bulkhead.leave();
+  /** Gives up a call's slot. A waiter that is returned now holds it, and must `readmit` and run, or `leave` in turn. */
+  leave(call: Call): Call | undefined {
+    return this.bulkhead.leave(call);
   }
 
   /** Whether a waiter may still run: the breaker may have opened while it stood in line. */
   readmit(call: Call, nowMs: number): boolean {
-    if (!this.breaker.honours(call.permit)) call.permit = this.breaker.admit(nowMs);
+    const breaker = this.breakerOf(call.circuit);
+    if (breaker === call.breaker && breaker.honours(call.permit)) return true;
+    this.giveBack(call);
+    return this.ask(call, nowMs);
+  }
+
+  /** A key's circuit, which is made if need be. */
+  circuitOf(key: string, nowMs: number): Circuit {
+    const { breaker, keys = DEFAULT_KEYS } = this.settings;
+    this.keys ??= new Keys(breaker, keys.max, this.host);
+    return this.keys.use(key, nowMs);
+  }
+
+  /** The breaker that decides for a circuit. Forcing the dependency's own holds for every key that isn't forced itself. */
+  breakerOf(circuit: Circuit | undefined): Breaker {
+    if (circuit === undefined) return this.breaker;
+    return this.breaker.forced === undefined || circuit.breaker.forced !== undefined ? circuit.breaker : this.breaker;
+  }
+
+  /** Goes on under other settings. Waiters may then be due a slot: see `Bulkhead.promote`. */
+  configure(settings: Settings, nowMs: number): void {
+    const { breaker, keys = DEFAULT_KEYS } = settings;
+    this.settings = settings;
+    this.breaker.configure(breaker, nowMs);
+    this.keys?.configure(breaker, keys.max, nowMs);
+    this.bulkhead.resize(...limitsOf(settings));
+  }
+
+  private ask(call: Call, nowMs: number): boolean {
+    call.breaker = this.breakerOf(call.circuit);
+    call.permit = call.breaker.admit(nowMs);
     return call.permit !== REFUSED;
   }
+
+  private giveBack(call: Call): void {
+    call.breaker?.giveBack(call.permit);
+    call.permit = REFUSED;
+  }
+}
+
+/** In shadow nobody waits, so the places in line count as slots. */
+function limitsOf(settings: Settings): [max: number, maxQueued: number, keyShare: number] {
+  const { bulkhead, shadow, keys = DEFAULT_KEYS } = settings;
+  return shadow ? [bulkhead.max + bulkhead.queue, 0, keys.share] : [bulkhead.max, bulkhead.queue, keys.share];
 }

@@ -17,6 +17,7 @@ export interface BreakerSettings {
   readonly slow?: { readonly after: number; readonly rate: number };
   readonly cooldown: CooldownSettings;
   readonly probes: number;
+  readonly rampUp?: number | undefined;
 }
 
 /** A bulkhead's resolved options, with durations in milliseconds. */
@@ -34,9 +35,35 @@ export interface TimeoutSettings {
   readonly total: number;
 }
 
+/** The wait after a first failed attempt, in milliseconds, which doubles up to `max`. */
+export interface BackoffSettings {
+  readonly initial: number;
+  readonly max: number;
+}
+
+/** How failed calls are tried again. */
+export interface RetrySettings {
+  readonly attempts: number;
+  readonly backoff: BackoffSettings;
+  readonly budget: number;
+}
+
+/** How many keys have a breaker, and the share of the bulkhead that one of them may hold. */
+export interface KeySettings {
+  readonly max: number;
+  readonly share: number;
+}
+
+/** The states that a breaker can be held in. */
+export type Forced = 'open' | 'closed';
+
 /** All that decides a call's fate. It has the shape of the options, so it is valid as options. */
 export interface Settings {
   readonly timeout: TimeoutSettings;
   readonly breaker: BreakerSettings;
   readonly bulkhead: BulkheadSettings;
+  readonly retry?: RetrySettings | undefined;
+  readonly keys?: KeySettings | undefined;
+  readonly shadow?: boolean | undefined;
+  readonly force?: Forced | undefined;
 }

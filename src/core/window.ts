@@ -1,5 +1,8 @@
 import type { WindowSettings } from './settings.ts';
 
+/** Some of a window's outcomes, all of about one age. */
+export type Slice = readonly [ageMs: number, calls: number, failures: number, slow: number];
+
 /** Running totals over a breaker's recent outcomes. Adding one costs the same however many the window holds. */
 export interface Window {
   readonly calls: number;
@@ -8,11 +11,22 @@ export interface Window {
   add(failed: boolean, slow: boolean, nowMs: number): void;
   /** Forgets the outcomes that have aged out by `nowMs`. */
   expire(nowMs: number): void;
+  /** What it holds, oldest first. */
+  slices(nowMs: number): Slice[];
+  /** Adds the outcomes of a slice that was taken at `takenAtMs`. */
+  pour(slice: Slice, takenAtMs: number): void;
 }
 
 /** Makes an empty window of the kind that the settings name. */
 export function emptyWindow(settings: WindowSettings): Window {
   return 'calls' in settings ? new CountWindow(settings.calls) : new TimeWindow(settings.time, BUCKETS);
+}
+
+/** Makes a window with what another held at `takenAtMs`, which may have been of another kind or size. */
+export function windowHolding(settings: WindowSettings, slices: readonly Slice[], takenAtMs: number): Window {
+  const window = emptyWindow(settings);
+  for (const slice of slices) window.pour(slice, takenAtMs);
+  return window;
 }
 
 const FAILED = 1;
@@ -39,6 +53,29 @@ class CountWindow implements Window {
   }
 
   expire(): void {}
+
+  /** Each run of like outcomes is a slice. It keeps no times, so they are all new. */
+  slices(): Slice[] {
+    const { ring, calls, next } = this;
+    const codeAt = (index: number): number => ring[(next - calls + index + ring.length) % ring.length] as number;
+    const slices: Slice[] = [];
+    for (let from = 0, to = 1; from < calls; to++) {
+      const code = codeAt(from);
+      if (to < calls && codeAt(to) === code) continue;
+      const run = to - from;
+      slices.push([0, run, code & FAILED ? run : 0, code & SLOW ? run : 0]);
+      from = to;
+    }
+    return slices;
+  }
+
+  /** A slice doesn't say in which order its calls came, so the bad ones are spread evenly. */
+  pour([, calls, failures, slow]: Slice): void {
+    const isAmong = (count: number, index: number): boolean => ((index + 1) * count) % calls < count;
+    for (let index = Math.max(0, calls - this.ring.length); index < calls; index++) {
+      this.add(isAmong(failures, index), isAmong(slow, index));
+    }
+  }
 }
 
 /** Outcomes leave a time window in this many steps, so each lives for between 59/60 of the window and all of it. */
@@ -62,9 +99,9 @@ export class TimeWindow implements Window {
 
   add(failed: boolean, slow: boolean, nowMs: number): void {
     this.expire(nowMs);
-    this.calls += this.count(this.at);
-    if (failed) this.failures += this.count(this.at + 1);
-    if (slow) this.slow += this.count(this.at + 2);
+    this.calls += this.count(this.at, 1);
+    if (failed) this.failures += this.count(this.at + 1, 1);
+    if (slow) this.slow += this.count(this.at + 2, 1);
   }
 
   expire(nowMs: number): void {
@@ -79,9 +116,30 @@ export class TimeWindow implements Window {
     this.newest = bucket;
   }
 
-  private count(index: number): 1 {
-    this.counts[index] = (this.counts[index] ?? 0) + 1;
-    return 1;
+  /** A bucket's age is that of its middle, so that moving from clock to clock makes it neither older nor younger. */
+  slices(nowMs: number): Slice[] {
+    this.expire(nowMs);
+    const { counts, bucketMs } = this;
+    const slices: Slice[] = [];
+    for (let back = counts.length / 3 - 1; back >= 0; back--) {
+      const at = (this.at - back * 3 + counts.length) % counts.length;
+      const [calls = 0, failures = 0, slow = 0] = counts.subarray(at, at + 3);
+      const ageMs = Math.max(0, nowMs - (this.newest - back + 0.5) * bucketMs);
+      if (calls > 0) slices.push([ageMs, calls, failures, slow]);
+    }
+    return slices;
+  }
+
+  pour([ageMs, calls, failures, slow]: Slice, takenAtMs: number): void {
+    this.expire(takenAtMs - ageMs);
+    this.calls += this.count(this.at, calls);
+    this.failures += this.count(this.at + 1, failures);
+    this.slow += this.count(this.at + 2, slow);
+  }
+
+  private count(index: number, more: number): number {
+    this.counts[index] = (this.counts[index] ?? 0) + more;
+    return more;
   }
 
   private drain(index: number): number {

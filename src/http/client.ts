@@ -1,6 +1,7 @@
 import type { Dispatcher } from 'undici';
 import type { CallContext } from '../runtime/attempt.ts';
 import type { CallOptions } from '../runtime/call-options.ts';
+import { Caller } from '../runtime/caller.ts';
 import { SwitchgearError } from '../runtime/errors.ts';
 import { callInScope } from '../runtime/scopes.ts';
 import { DispatchedCall } from './dispatched-call.ts';
@@ -8,13 +9,13 @@ import type { Exchange, Upstream } from './exchange.ts';
 import { HttpCall } from './http-call.ts';
 import { wrongOrigin } from './origin.ts';
 import { type GuardedDispatcher, route } from './route.ts';
-import { mindUpload } from './upload.ts';
+import { mindUpload, readsOnce } from './upload.ts';
 
 /** The options of `fetch`, with those of a guarded call. */
 export type FetchOptions<Fallback = never> = Omit<RequestInit, 'dispatcher'> & CallOptions<Fallback>;
 
 /** The options of undici's `request`, with those of a guarded call. The method is GET unless given. */
-export type RequestOptions<Fallback = never> = Omit<Dispatcher.RequestOptions, 'method' | 'signal'> &
+export type RequestOptions<Fallback = never> = Omit<Dispatcher.RequestOptions, 'method' | 'signal' | 'idempotent'> &
   CallOptions<Fallback> & { method?: Dispatcher.HttpMethod };
 
 /** Three ways to make a guarded request. The functions may be passed around on their own. */
@@ -48,22 +49,28 @@ export class Client implements HttpClient {
 
   readonly fetch: HttpClient['fetch'] = async (input, options = {}) => {
     const request = input instanceof Request ? input : undefined;
-    const { fallback, deadline, operation, signal = request?.signal, ...init } = options;
+    const { fallback, deadline, operation, key, idempotent, signal = request?.signal, ...init } = options;
     const method = (init.method ?? request?.method ?? 'GET').toUpperCase();
     const send: Send<Response> = async (dispatcher, call, ownSignal) => {
       const url = new URL(request?.url ?? String(input), this.#upstream.pool.origin);
       // `fetch` answers some schemes, such as data:, without asking the dispatcher.
       const error = wrongOrigin(this.#upstream, url);
       if (error !== undefined) throw error;
+      call.streamsUp ||= readsOnce(init.body ?? request?.body);
       return fetch(request ?? url, { ...init, signal: ownSignal ?? call.bodySignal, dispatcher }).catch(unwrapOurs);
     };
-    return mindUpload(init.body, this.#guarded({ fallback, deadline, signal, operation: operation ?? method }, send));
+    const guarded = { fallback, deadline, signal, key, idempotent, operation: operation ?? method };
+    return mindUpload(init.body, this.#guarded(guarded, send));
   };
 
-  readonly request: HttpClient['request'] = ({ fallback, deadline, operation, signal, method = 'GET', ...rest }) => {
-    const send: Send<Dispatcher.ResponseData> = (dispatcher, _, ownSignal) =>
-      dispatcher.request({ ...rest, method, signal: ownSignal ?? null });
-    return mindUpload(rest.body, this.#guarded({ fallback, deadline, signal, operation: operation ?? method }, send));
+  readonly request: HttpClient['request'] = (options) => {
+    const { fallback, deadline, operation, key, idempotent, signal, method = 'GET', ...rest } = options;
+    const send: Send<Dispatcher.ResponseData> = (dispatcher, call, ownSignal) => {
+      call.streamsUp ||= readsOnce(rest.body);
+      return dispatcher.request({ ...rest, method, signal: ownSignal ?? null });
+    };
+    const guarded = { fallback, deadline, signal, key, idempotent, operation: operation ?? method };
+    return mindUpload(rest.body, this.#guarded(guarded, send));
   };
 
   get dispatcher(): GuardedDispatcher {
@@ -77,13 +84,15 @@ export class Client implements HttpClient {
 
   #guarded<Live, Fallback>(options: CallOptions<Fallback>, send: Send<Live>): Promise<Live | Fallback> {
     const enclosing = this.#enclosingCall();
-    if (enclosing !== undefined && options.fallback === undefined && options.deadline === undefined) {
+    const { fallback, deadline, key } = options;
+    if (enclosing !== undefined && fallback === undefined && deadline === undefined && key === undefined) {
       return this.#sendIn(enclosing, send, options.signal);
     }
     return new Promise((resolve, reject) => {
-      const call = new HttpCall(this.#upstream, (own) => this.#sendIn(own, send), options, enclosing);
+      const caller = new Caller(this.#upstream.guard, options, resolve, reject);
+      const call = new HttpCall(this.#upstream, caller, (own) => this.#sendIn(own, send), enclosing);
       call.lone = true;
-      call.start(resolve, reject);
+      call.start();
     });
   }
 

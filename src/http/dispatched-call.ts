@@ -1,3 +1,4 @@
+import { Caller } from '../runtime/caller.ts';
 import type { Ending, Exchange, Upstream } from './exchange.ts';
 import { HttpCall } from './http-call.ts';
 
@@ -13,17 +14,25 @@ export class DispatchedCall extends HttpCall {
         call.failWork = reject;
         call.send(exchange);
       });
-    const call: DispatchedCall = new DispatchedCall(upstream, work, { operation: exchange.options.method });
-    // It owns the exchange from now, so that an abort in the bulkhead's queue cancels it.
-    exchange.owner = call;
-    call.start(
+    const caller = new Caller(
+      upstream.guard,
+      { operation: exchange.options.method },
       () => {},
       (error) => queueMicrotask(() => exchange.abort(error)),
     );
+    const call: DispatchedCall = new DispatchedCall(upstream, caller, work);
+    // It owns the exchange from now, so that an abort in the bulkhead's queue cancels it.
+    exchange.owner = call;
+    call.start();
   }
 
-  override responded(status: number): void {
-    super.responded(status);
+  /** The consumer hears of a failure as it happens, and has retries of its own. */
+  override mayRepeat(): boolean {
+    return false;
+  }
+
+  override responded(status: number, headers: Buffer[]): void {
+    super.responded(status, headers);
     // Not through the promise: an interceptor may send its next request in this very tick, and needs the slot for it.
     this.runInAsyncScope(() => this.workEnded(true, { statusCode: status }));
   }

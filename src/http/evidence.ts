@@ -14,6 +14,8 @@ function worse(a: number | undefined, b: number | undefined): number | undefined
  */
 export class Evidence {
   status: number | undefined;
+  /** Those of the latest response that was a failure. */
+  headersOfFailure: Buffer[] | undefined;
   /** Whether a connection or a body failed. */
   private broken = false;
   /** Whether a request could not be sent as given, or its sender gave up early: no fault of the upstream. */
@@ -26,7 +28,8 @@ export class Evidence {
     this.excused = false;
   }
 
-  responded(status: number): void {
+  responded(status: number, headers: Buffer[]): void {
+    if (verdictOfStatus(status) === 'failure') this.headersOfFailure = headers;
     this.status = worse(this.status, status);
     this.anySucceeded ||= status < 400;
   }

@@ -13,7 +13,6 @@ import type { WriteRequest } from './write-request.ts';
 export interface Upstream {
   readonly guard: Guard;
   readonly pool: Pool;
-  readonly timeoutsMs: { readonly connect: number; readonly read: number };
 }
 
 /**
@@ -24,7 +23,11 @@ export type Ending = 'complete' | 'broken' | 'excused' | 'dropped';
 
 /** The call that an exchange belongs to. */
 export interface ExchangeOwner {
-  responded(status: number): void;
+  /** The timeouts that the call began with. */
+  readonly timeoutsMs: { readonly connect: number; readonly read: number };
+  /** A request's first byte is about to leave. */
+  connected(method: string): void;
+  responded(status: number, headers: Buffer[]): void;
   timedOut(phase: 'connect' | 'read', nowMs: number): void;
   ended(exchange: Exchange, ending: Ending, error?: Error): void;
 }
@@ -99,8 +102,8 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
   /** Whether the upstream has used half of the connect or read timeout that is running. */
   hangs(nowMs: number): boolean {
     const phase = this.awaitsUpload() ? 'consumer' : this.waitingFor;
-    if (phase !== 'connect' && phase !== 'read') return false;
-    return looksHung(nowMs - this.waitingSinceMs, this.upstream.timeoutsMs[phase]);
+    if ((phase !== 'connect' && phase !== 'read') || this.owner === undefined) return false;
+    return looksHung(nowMs - this.waitingSinceMs, this.owner.timeoutsMs[phase]);
   }
 
   due(nowMs: number): void {
@@ -110,6 +113,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
 
   onConnect(): void {
     this.write?.connected();
+    this.owner?.connected(this.options.method);
     this.waitFor('read');
   }
 
@@ -130,7 +134,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
 
   onUpgrade(status: number, headers: Buffer[], socket: Duplex): void {
     this.status = status;
-    this.owner?.responded(status);
+    this.owner?.responded(status, headers);
     // The socket is the consumer's now, so closing the pool must not reach it.
     this.connection?.disown();
     if (this.end('complete')) this.tellLast(() => this.consumer.onUpgrade?.(status, headers, socket));
@@ -142,7 +146,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
     if (status < 200) return this.tell(() => this.consumer.onHeaders?.(status, headers, resume, statusText)) !== false;
     this.status = status;
     this.write?.ended(status);
-    this.owner?.responded(status);
+    this.owner?.responded(status, headers);
     const resumed = (): void => {
       if (this.done) return;
       if (this.waitingFor === 'consumer') this.waitFor('read');
@@ -217,14 +221,14 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
   }
 
   private waitFor(next: 'connect' | 'read' | 'consumer'): void {
-    if (this.done) return;
-    const { guard, timeoutsMs } = this.upstream;
+    if (this.done || this.owner === undefined) return;
+    const { guard } = this.upstream;
     const nowMs = guard.clock.now();
     this.pausedMs = this.heldUpMs(nowMs);
     this.waitingFor = next;
     this.waitingSinceMs = nowMs;
     if (next === 'consumer') guard.deadlines.clear(this);
-    else guard.deadlines.set(this, nowMs + timeoutsMs[next]);
+    else guard.deadlines.set(this, nowMs + this.owner.timeoutsMs[next]);
   }
 }
 

@@ -1,21 +1,29 @@
+import { Stream } from 'node:stream';
+import { util } from 'undici';
 import type { Outcome } from '../core/verdict.ts';
 import { Call } from '../runtime/call.ts';
-import type { CallOptions } from '../runtime/call-options.ts';
-import { TimeoutError, type TimeoutPhase } from '../runtime/errors.ts';
+import type { Caller } from '../runtime/caller.ts';
+import { TimeoutError, type TimeoutPhase, UpstreamFailedError } from '../runtime/errors.ts';
 import type { OutcomeReason } from '../runtime/events.ts';
+import { retryLater } from '../runtime/retry.ts';
+import { readRetryAfter } from '../runtime/retry-after.ts';
 import { statusOf } from '../runtime/status.ts';
 import { Evidence } from './evidence.ts';
 import type { Ending, Exchange, ExchangeOwner, Upstream } from './exchange.ts';
 import { wrongOrigin } from './origin.ts';
-import { WriteRequest } from './write-request.ts';
+import { reads, WriteRequest } from './write-request.ts';
 
 /** A call whose work makes HTTP requests. It is judged by their responses, and lasts until their bodies end. */
 export class HttpCall extends Call implements ExchangeOwner {
   /** Set when the work is one request of our own making, and none of the user's code. */
   lone = false;
+  /** Set once a request has had a body that can be read only once. */
+  streamsUp = false;
   private readonly upstream: Upstream;
   private readonly exchanges = new Set<Exchange>();
   private readonly evidence = new Evidence();
+  /** What its requests have done: none was made, they wrote nothing, or one that writes got a connection. */
+  private sent: 'nothing' | 'reads' | 'a write' = 'nothing';
   private abortedWith: { cause: unknown } | undefined;
   private bodies: AbortController | undefined;
   /** While streaming: what the caller was given, and whether a success still hangs on the body. */
@@ -24,9 +32,13 @@ export class HttpCall extends Call implements ExchangeOwner {
   private answeredAfterMs = 0;
   private heldUpMs = 0;
 
-  constructor(upstream: Upstream, work: (call: HttpCall) => unknown, options: CallOptions<unknown>, within?: HttpCall) {
-    super(upstream.guard, work, options, within);
+  constructor(upstream: Upstream, caller: Caller, work: (call: HttpCall) => unknown, within?: HttpCall) {
+    super(caller, work, within);
     this.upstream = upstream;
+  }
+
+  get timeoutsMs(): ExchangeOwner['timeoutsMs'] {
+    return this.caller.timeout as ExchangeOwner['timeoutsMs'];
   }
 
   /** For `fetch`, whose body would otherwise fail with a bare "terminated" when we cut it off. */
@@ -45,6 +57,8 @@ export class HttpCall extends Call implements ExchangeOwner {
     exchange.owner = this;
     this.exchanges.add(exchange);
     this.evidence.requested();
+    if (this.sent === 'nothing') this.sent = 'reads';
+    this.streamsUp ||= exchange.options.body instanceof Stream;
     const { write } = this.attempt;
     exchange.write = write && new WriteRequest(write, exchange.options);
     const error = wrongOrigin(this.upstream, exchange.options) ?? exchange.write?.begin(this.guard.name);
@@ -57,12 +71,16 @@ export class HttpCall extends Call implements ExchangeOwner {
     this.evidence.ended('excused');
   }
 
-  responded(status: number): void {
-    this.evidence.responded(status);
+  connected(method: string): void {
+    if (!reads(method)) this.sent = 'a write';
+  }
+
+  responded(status: number, headers: Buffer[]): void {
+    this.evidence.responded(status, headers);
   }
 
   timedOut(phase: 'connect' | 'read', nowMs: number): void {
-    const error = new TimeoutError(this.guard.name, phase, this.upstream.timeoutsMs[phase]);
+    const error = new TimeoutError(this.guard.name, phase, this.timeoutsMs[phase]);
     this.runInAsyncScope(() => this.interrupt(error, phase, nowMs));
   }
 
@@ -84,6 +102,29 @@ export class HttpCall extends Call implements ExchangeOwner {
     });
   }
 
+  override mayRepeat(cause: unknown): boolean {
+    return !this.streamsUp && super.mayRepeat(cause);
+  }
+
+  override retryAfterMs(result: unknown): number {
+    const { headersOfFailure } = this.evidence;
+    if (headersOfFailure === undefined) return super.retryAfterMs(result);
+    const headers = util.parseHeaders(headersOfFailure);
+    return readRetryAfter((name) => headers[name], this.guard.clock);
+  }
+
+  protected override copy(): Call {
+    const next = new HttpCall(this.upstream, this.caller, this.work as (call: HttpCall) => unknown);
+    next.lone = this.lone;
+    return next;
+  }
+
+  /** A nested call's requests are not seen here, and it may have queued a write. */
+  protected override mayHaveWritten(cause: unknown): boolean {
+    if (this.sent === 'a write' || this.nested !== undefined) return true;
+    return this.sent === 'nothing' && super.mayHaveWritten(cause);
+  }
+
   protected override perform(): unknown {
     const work = this.work as (call: HttpCall) => unknown;
     return this.lone ? work(this) : this.inScope(true, () => work(this));
@@ -91,7 +132,7 @@ export class HttpCall extends Call implements ExchangeOwner {
 
   protected override complete(ok: boolean, result: unknown): void {
     const { guard, evidence } = this;
-    const { status, verdict: usual } = evidence.weigh(ok, statusOf(ok, result), this.report?.write?.latest);
+    const { status, verdict: usual } = evidence.weigh(ok, statusOf(ok, result), this.caller.report?.write?.latest);
     const verdict = this.judge(ok, result, status, usual);
     // `classify` is the user's code, and may have cancelled this very call.
     if (this.stage !== 'running') {
@@ -100,19 +141,34 @@ export class HttpCall extends Call implements ExchangeOwner {
     }
 
     const nowMs = guard.clock.now();
-    if (this.exchanges.size > 0 && (verdict !== 'failure' || !this.hasFallback)) {
+    const whole = this.exchanges.size === 0;
+    if (whole) {
+      this.leaveFlight('ended');
+      this.conclude(verdict, undefined, status, nowMs);
+      this.freeSlot();
+    } else {
       this.stage = 'streaming';
       this.returned = result;
       this.answeredAfterMs = this.elapsedMs(nowMs);
       this.awaitsBody = verdict === 'success';
       if (!this.awaitsBody) this.conclude(verdict, undefined, status, nowMs);
-    } else {
+    }
+    if (verdict !== 'failure' || !this.retryOrDrop(ok, result, status, whole)) this.answer(verdict, ok, result, status);
+  }
+
+  /** Says whether a failure will be retried. If so, or if the fallback will answer, nobody wants the rest of its body. */
+  private retryOrDrop(ok: boolean, result: unknown, status: number | undefined, whole: boolean): boolean {
+    // A response whose body was dropped is no answer to fall back on.
+    const kept =
+      ok && !whole ? { ok: false, result: new UpstreamFailedError(this.guard.name, status, result) } : { ok, result };
+    const retrying = retryLater(this, { ...kept, status });
+    if (this.stage === 'streaming' && (retrying || this.caller.hasFallback)) {
       this.leaveFlight('ended');
-      if (this.exchanges.size > 0) this.abortExchanges(new Error('The fallback answered in place of this response'));
-      this.conclude(verdict, undefined, status, nowMs);
+      this.returned = undefined;
+      this.abortExchanges(new Error('A retry or the fallback answered in place of this response'));
       this.freeSlot();
     }
-    this.answer(verdict, ok, result, status);
+    return retrying;
   }
 
   protected override interrupt(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {

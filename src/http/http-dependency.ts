@@ -1,11 +1,10 @@
 import { type ConnectionOptions, createSecureContext } from 'node:tls';
-import { DEFAULTS } from '../config/defaults.ts';
 import { ConfigError } from '../config/error.ts';
 import type { HttpDependencyOptions } from '../config/options.ts';
 import { checkOptions } from '../config/resolve.ts';
-import { httpSchema } from '../config/schema.ts';
+import { type CheckedOptions, httpSchema } from '../config/schema.ts';
 import type { Call } from '../runtime/call.ts';
-import { type CallOptions, checkWork } from '../runtime/call-options.ts';
+import type { Caller } from '../runtime/caller.ts';
 import { type Dependency, GuardedDependency } from '../runtime/dependency.ts';
 import { Guard } from '../runtime/guard.ts';
 import { Client, Context, type HttpClient, type HttpContext } from './client.ts';
@@ -40,21 +39,24 @@ class GuardedHttpDependency extends GuardedDependency<HttpContext> implements Ht
     this.upstream.pool.close();
   }
 
-  protected override newCall(work: (context: HttpContext) => unknown, options: CallOptions<unknown>): Call {
-    checkWork(this.name, work);
-    return new HttpCall(this.upstream, (call) => work(new Context(this.upstream, call)), options);
+  protected override check(options: unknown): CheckedOptions {
+    return checkOptions(this.name, httpSchema, options);
+  }
+
+  protected override newCall(caller: Caller, work: (context: HttpContext) => unknown): Call {
+    return new HttpCall(this.upstream, caller, (call) => work(new Context(this.upstream, call)));
   }
 }
 
 /** Guards the requests to one HTTP origin. Make it once and share it. */
 export function httpDependency(name: string, options: HttpDependencyOptions): HttpDependency {
   const checked = checkOptions(name, httpSchema, options);
-  const timeout = { ...checked.timeout, connect: checked.timeout.connect ?? DEFAULTS.connectMs };
-  if (checked.tls !== undefined) checkTls(name, checked.tls);
-  const { origin } = new URL(checked.origin);
-  const guard = new Guard(name, { ...checked, timeout }, origin);
-  const pool = new Pool(origin, guard.settings.bulkhead.max, checked.tls);
-  return new GuardedHttpDependency({ guard, pool, timeoutsMs: timeout });
+  const { origin, tls } = checked;
+  if (tls !== undefined) checkTls(name, tls);
+  const guard = new Guard(name, checked, origin);
+  // In shadow the pool must not hold back what the bulkhead lets by.
+  const size = (): number => (guard.settings.shadow ? Number.POSITIVE_INFINITY : guard.settings.bulkhead.max);
+  return new GuardedHttpDependency({ guard, pool: new Pool(origin, size, tls) });
 }
 
 /** A bad key or certificate would otherwise fail every call, and a fallback would hide why. */

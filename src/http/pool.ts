@@ -52,21 +52,21 @@ export interface Borrower {
 export class Pool {
   readonly origin: string;
   private readonly connector: buildConnector.connector;
-  private readonly size: number;
+  private readonly sizeNow: () => number;
   private readonly idle: Connection[] = [];
   /** Only an operation that makes several requests at once can find every connection lent. */
   private readonly waiting = new Set<Borrower>();
   private lent = 0;
 
-  constructor(origin: string, size: number, tls: ConnectionOptions | undefined) {
+  constructor(origin: string, sizeNow: () => number, tls: ConnectionOptions | undefined) {
     this.origin = origin;
-    this.size = size;
+    this.sizeNow = sizeNow;
     this.connector = buildConnector({ ...tls, timeout: 0 } as buildConnector.BuildOptions);
   }
 
   /** Lends a connection now, or when one comes back. */
   borrow(borrower: Borrower): void {
-    if (this.lent === this.size) {
+    if (this.lent >= this.sizeNow()) {
       this.waiting.add(borrower);
       return;
     }
@@ -82,7 +82,7 @@ export class Pool {
   /** Takes a connection back. One whose request didn't end cleanly is never used again. */
   giveBack(connection: Connection, clean: boolean): void {
     this.lent--;
-    if (clean) this.idle.push(connection);
+    if (clean && this.lent + this.idle.length < this.sizeNow()) this.idle.push(connection);
     else connection.destroy();
     // Not at once: the waiters may be about to be aborted along with the request that just ended.
     if (this.waiting.size > 0) queueMicrotask(() => this.serveWaiting());
@@ -95,7 +95,7 @@ export class Pool {
 
   private serveWaiting(): void {
     for (const borrower of this.waiting) {
-      if (this.lent === this.size) return;
+      if (this.lent >= this.sizeNow()) return;
       this.waiting.delete(borrower);
       this.borrow(borrower);
     }

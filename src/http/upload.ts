@@ -13,3 +13,10 @@ export function mindUpload<T>(body: unknown, call: Promise<T>): Promise<T> {
     if (untouched) body.destroy();
   });
 }
+
+/** Whether a request's body is a stream or a generator, which a second attempt would find used up. */
+export function readsOnce(body: unknown): boolean {
+  return (
+    typeof body === 'object' && body !== null && (Symbol.asyncIterator in body || 'next' in body || 'pipe' in body)
+  );
+}

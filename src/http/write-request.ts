@@ -2,7 +2,10 @@ import type { Dispatcher } from 'undici';
 import type { Write } from '../runtime/write.ts';
 import { SecondWriteError } from '../runtime/write-errors.ts';
 
-const READS = /^(?:GET|HEAD|OPTIONS)$/i;
+/** Whether a request of this method only reads. */
+export function reads(method: string): boolean {
+  return method === 'GET' || /^(?:GET|HEAD|OPTIONS)$/i.test(method);
+}
 
 /** One request of a write's work. It puts the key on a request that writes, and notes how far the request gets. */
 export class WriteRequest {
@@ -16,7 +19,7 @@ export class WriteRequest {
   constructor(write: Write, options: Dispatcher.DispatchOptions) {
     this.write = write;
     this.options = options;
-    this.writes = !READS.test(options.method);
+    this.writes = !reads(options.method);
   }
 
   /** Makes it ready to send, with the key unless the work has set its own. An error means that it must not be sent. */

@@ -8,7 +8,7 @@ export interface CallContext {
   readonly signal: AbortSignal;
   /** The dependency's timeouts in milliseconds, for a driver that takes its own. */
   readonly timeout: TimeoutSettings;
-  /** Unique to this call, and the same for every attempt at a write that is queued. */
+  /** Unique to this call, and the same for every attempt at it, whether as a retry or from an outbox. */
   readonly idempotencyKey: string;
 }
 
@@ -42,6 +42,11 @@ export class Attempt implements CallContext {
   carry(write: Write): void {
     if (this.write !== undefined) this.write.nests = true;
     this.write = write;
+  }
+
+  /** Makes this run a retry of another. */
+  follow(earlier: Attempt): void {
+    this.#idempotencyKey = earlier.#idempotencyKey;
   }
 
   abort(reason: unknown): void {

@@ -18,27 +18,59 @@ export interface CallOptions<Fallback = never> extends CallerLimits {
   fallback?: Default<[], Fallback> | undefined;
   /** Names the call site in events and recordings. */
   operation?: string | undefined;
+  /** Gives the call to the breaker of one host, shard or tenant, in place of the dependency's own. */
+  key?: Key | undefined;
+  /** Declares that running the work twice is safe, so that it may be retried after any failure. */
+  idempotent?: boolean | undefined;
 }
+
+/** What tells one of a dependency's breakers from another. A number and its text are the same key. */
+export type Key = string | number | bigint;
+
+/** Keys are kept, and may come from a request. */
+export const MAX_KEY_LENGTH = 1000;
 
 /** As a duration this would be over 30 years, so a number above it can only be an epoch time. */
 const EPOCH_FROM_MS = 1e12;
 
-/** Throws for work or options that would otherwise fail later, with a slot taken or in the middle of an outage. */
-export function checkCall(dependency: string, work: unknown, options: CallOptions<unknown>): void {
-  const { fallback, operation } = options;
-  for (const key in options) {
-    if (key !== 'fallback' && key !== 'signal' && key !== 'deadline' && key !== 'operation') {
-      throw new TypeError(
-        `${dependency}: ${quote(key)} is not an option of a call; use fallback, signal, deadline or operation`,
-      );
+/** Throws for options that would otherwise fail later, with a slot taken or in the middle of an outage. */
+export function checkOptionsOfCall(dependency: string, options: CallOptions<unknown>): void {
+  const { fallback, operation, idempotent } = options;
+  for (const name in options) {
+    if (!isOptionOfCall(name)) {
+      const known = 'fallback, signal, deadline, operation, key or idempotent';
+      throw new TypeError(`${dependency}: ${quote(name)} is not an option of a call; use ${known}`);
     }
   }
-  checkWork(dependency, work);
   if (typeof fallback === 'object') checkFallbackValue(dependency, fallback);
   checkLimits(dependency, options);
   if (operation !== undefined && typeof operation !== 'string') {
     throw new TypeError(`${dependency}: operation is ${quote(operation)}; give a name, such as 'price'`);
   }
+  if (idempotent !== undefined && typeof idempotent !== 'boolean') {
+    throw new TypeError(`${dependency}: idempotent is ${quote(idempotent)}; give true or false`);
+  }
+}
+
+// Comparisons are several times as fast as a set.
+function isOptionOfCall(name: string): boolean {
+  return (
+    name === 'fallback' ||
+    name === 'signal' ||
+    name === 'deadline' ||
+    name === 'operation' ||
+    name === 'key' ||
+    name === 'idempotent'
+  );
+}
+
+/** A key as it is kept. */
+export function keyOf(dependency: string, key: unknown): string {
+  const text = typeof key === 'number' || typeof key === 'bigint' ? String(key) : key;
+  if (typeof text === 'string' && text.length <= MAX_KEY_LENGTH) return text;
+  throw new TypeError(
+    `${dependency}: key is ${quote(key)}; give a number, or text of up to ${MAX_KEY_LENGTH} characters`,
+  );
 }
 
 /** Throws for a signal that is none. A deadline is checked as it is read. */

@@ -1,26 +1,22 @@
 import { AsyncResource } from 'node:async_hooks';
-import { REFUSED } from '../core/breaker.ts';
+import { type Breaker, REFUSED } from '../core/breaker.ts';
+import type { Circuit } from '../core/keys.ts';
 import { UNSCHEDULED } from '../core/schedule.ts';
 import { looksHung, type Outcome, usualVerdict, type Verdict } from '../core/verdict.ts';
 import { Attempt, type CallContext } from './attempt.ts';
-import { type CallOptions, checkCall, timeLeftMs } from './call-options.ts';
+import type { Caller } from './caller.ts';
 import type { Deadline } from './deadlines.ts';
-import { runDefault } from './default-fallback.ts';
-import {
-  BulkheadFullError,
-  CircuitOpenError,
-  ClosedError,
-  TimeoutError,
-  type TimeoutPhase,
-  UpstreamFailedError,
-} from './errors.ts';
-import type { OutcomeReason } from './events.ts';
+import { ClosedError, TimeoutError, type TimeoutPhase } from './errors.ts';
+import type { OutcomeReason, RefusalReason } from './events.ts';
 import type { Guard, Waiter } from './guard.ts';
 import { NestedCalls } from './nested-calls.ts';
+import { errorOfRefusal, reasonOfRefusal } from './refusal.ts';
+import { type Repeatable, retryLater } from './retry.ts';
+import { retryAfterOf } from './retry-after.ts';
 import { callInScope, closeScope, runInScope, type Scope } from './scopes.ts';
 import { type Cancellable, unwatchSignal, watchSignal } from './signals.ts';
 import { statusOf } from './status.ts';
-import type { Report } from './strategy.ts';
+import { saysNotSent } from './write.ts';
 
 /**
  * Where a call is in its life. In `streaming`, an HTTP call's caller has the response and its body is still coming.
@@ -29,10 +25,13 @@ import type { Report } from './strategy.ts';
 type Stage = 'new' | 'queued' | 'running' | 'streaming' | 'abandoned' | 'ended';
 
 /**
- * One guarded call from start to end: breaker, bulkhead, timeout, work and fallback in one object with one promise.
+ * One attempt at a call from start to end: breaker, bulkhead, timeout and work in one object, with no promise between them.
  * Every way in from outside (timer, signal, freed slot) re-enters the caller's async context, hence `AsyncResource`.
  */
-export class Call extends AsyncResource implements Deadline, Waiter, Cancellable {
+export class Call extends AsyncResource implements Deadline, Waiter, Cancellable, Repeatable {
+  readonly key: string | undefined;
+  circuit: Circuit | undefined;
+  breaker: Breaker | undefined;
   permit = REFUSED;
   dueAtMs = 0;
   position = UNSCHEDULED;
@@ -40,49 +39,40 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   extended = false;
 
   readonly guard: Guard;
-  protected stage: Stage = 'new';
-  private readonly fallback: unknown;
-  protected report: Report | undefined;
+  readonly caller: Caller;
   readonly attempt: Attempt;
+  protected stage: Stage = 'new';
   protected readonly work: (context: never) => unknown;
-  private readonly signal: AbortSignal | undefined;
-  private readonly operation: string | undefined;
-  /** The total timeout, or the caller's deadline if that is shorter. */
-  private readonly budgetMs: number;
-  private readonly startedAtMs: number;
+  protected nested: NestedCalls | undefined;
   /** For a nested call: the call whose work made it, and the outermost one, which holds the permit and the slot. */
   private readonly outer: { readonly nested: NestedCalls; readonly root: Call } | undefined;
-  private nested: NestedCalls | undefined;
   private scope: Scope | undefined;
+  private holdsSlot = false;
+  /** In shadow, why it would have been refused. */
+  private wouldRefuse: RefusalReason | undefined;
+  private startedAtMs = Number.NaN;
   private ranAtMs = Number.NaN;
-  private resolve!: (value: unknown) => void;
-  private reject!: (error: unknown) => void;
 
   constructor(
-    guard: Guard,
+    caller: Caller,
     work: (context: never) => unknown,
-    options: CallOptions<unknown>,
-    within = callInScope(guard) as Call | undefined,
+    within = callInScope(caller.guard) as Call | undefined,
   ) {
     super('SwitchgearCall');
-    checkCall(guard.name, work, options);
-    const { timeout } = guard.settings;
-    const { deadline } = options;
-    this.guard = guard;
+    this.key = caller.key;
+    this.guard = caller.guard;
+    this.caller = caller;
     this.work = work;
-    this.attempt = new Attempt(timeout);
-    this.fallback = options.fallback;
-    this.signal = options.signal ?? undefined;
-    this.operation = options.operation;
-    this.budgetMs = deadline === undefined ? timeout.total : Math.min(timeout.total, timeLeftMs(guard.name, deadline));
-    this.startedAtMs = guard.clock.now();
+    this.attempt = new Attempt(caller.timeout);
     const root = within?.outer?.root ?? within;
-    if (within !== undefined && root?.working) {
+    if (within !== undefined && root?.working && caller.attempts === 1) {
       within.nested ??= new NestedCalls();
-      this.outer = { nested: within.nested, root };
-      this.outer.nested.began(this);
       this.attempt.write = within.attempt.write;
+      // A call with another key is for that key's breaker to judge.
+      if (this.key === undefined || this.key === root.key) this.outer = { nested: within.nested, root };
+      this.outer?.nested.began(this);
     }
+    if (caller.report?.write !== undefined) this.attempt.carry(caller.report.write);
   }
 
   /** Whether its work is still going, so that what the work asks of the dependency belongs to this call. */
@@ -90,37 +80,29 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     return this.stage === 'running' || this.stage === 'abandoned';
   }
 
-  /** Whether something other than the work's own result will answer for a failure. */
-  protected get hasFallback(): boolean {
-    return this.fallback !== undefined || this.report !== undefined;
-  }
-
-  /** Runs, queues or refuses the call. Exactly one of the two functions is called, once. */
-  start(resolve: (value: never) => void, reject: (error: unknown) => void, report?: Report): void {
-    const { guard, signal, startedAtMs, outer } = this;
-    this.report = report;
-    if (report?.write !== undefined) this.attempt.carry(report.write);
-    this.resolve = resolve as (value: unknown) => void;
-    this.reject = reject;
-
-    if (guard.closed && outer === undefined) reject(new ClosedError(guard.name));
-    else if (outer?.root.stage === 'abandoned')
-      this.interrupt(outer.root.attempt.signal.reason, undefined, startedAtMs);
-    else if (signal?.aborted) this.interrupt(signal.reason, undefined, startedAtMs);
-    else if (this.budgetMs <= 0) this.expire(startedAtMs);
-    else this.enter(startedAtMs);
+  /** Runs, queues or refuses the call. */
+  start(nowMs: number = this.caller.calledAtMs): void {
+    const { guard, caller, outer } = this;
+    this.startedAtMs = nowMs;
+    if (guard.closed && outer === undefined) caller.reject(new ClosedError(guard.name));
+    else if (outer?.root.stage === 'abandoned') this.interrupt(outer.root.attempt.signal.reason, undefined, nowMs);
+    else if (caller.signal?.aborted) this.interrupt(caller.signal.reason, undefined, nowMs);
+    else if (nowMs >= caller.answerByMs) this.expire(nowMs);
+    else this.enter(nowMs);
   }
 
   takeSlot(nowMs: number): boolean {
+    const { guard, caller } = this;
     return this.runInAsyncScope(() => {
       // A transition that is due runs listeners, so it must be over before this waiter's standing is checked.
-      this.guard.gate.breaker.stateAt(nowMs);
+      guard.gate.breakerOf(this.circuit).stateAt(nowMs);
       if (this.stage !== 'queued') return false;
       // Calls that share a signal are told one by one, and timers run late, so this waiter may not have heard yet.
-      if (this.signal?.aborted) this.interrupt(this.signal.reason, undefined, nowMs);
-      else if (nowMs >= this.startedAtMs + this.budgetMs) this.outwait(nowMs);
-      else if (!this.guard.gate.readmit(this, nowMs)) this.refuse('circuit-open', nowMs);
+      if (caller.signal?.aborted) this.interrupt(caller.signal.reason, undefined, nowMs);
+      else if (nowMs >= caller.answerByMs) this.outwait(nowMs);
+      else if (!guard.gate.readmit(this, nowMs)) this.refuseUnlessShadow('open', nowMs);
       if (this.stage !== 'queued') return false;
+      this.holdsSlot = true;
       this.run(nowMs);
       return true;
     });
@@ -131,7 +113,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
       if (this.stage === 'queued') this.outwait(nowMs);
       else if (this.stage !== 'abandoned') this.expire(nowMs);
       else {
-        if (this.outer === undefined) this.guard.counters.writtenOff++;
+        if (this.holdsSlot) this.guard.counters.writtenOff++;
         this.end();
       }
     });
@@ -141,28 +123,53 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     this.runInAsyncScope(() => this.interrupt(reason, undefined, this.guard.clock.now()));
   }
 
+  mayRepeat(cause: unknown): boolean {
+    if (this.outer !== undefined) return false;
+    const { idempotent, report } = this.caller;
+    return idempotent || !(report?.write?.mayBeSent(cause) ?? this.mayHaveWritten(cause));
+  }
+
+  retryAfterMs(result: unknown): number {
+    return retryAfterOf(result, this.guard.clock);
+  }
+
+  repeat(nowMs: number): void {
+    const next = this.copy();
+    next.attempt.follow(this.attempt);
+    next.start(nowMs);
+  }
+
+  protected copy(): Call {
+    return new Call(this.caller, this.work);
+  }
+
+  /** Nothing shows what plain work did before it failed, unless it says so. */
+  protected mayHaveWritten(cause: unknown): boolean {
+    return !saysNotSent(cause);
+  }
+
   private enter(nowMs: number): void {
-    const { guard, signal } = this;
-    const admission = this.outer === undefined ? guard.gate.enter(this, nowMs) : 'run';
-    if (admission === 'open' || admission === 'full') {
-      this.refuse(admission === 'open' ? 'circuit-open' : 'bulkhead-full', nowMs);
-      return;
-    }
+    const { guard, caller, outer } = this;
+    const admission = outer === undefined ? guard.gate.enter(this, nowMs) : 'run';
+    if ((admission === 'open' || admission === 'full') && this.refuseUnlessShadow(admission, nowMs)) return;
     guard.callBegan();
-    if (signal !== undefined) watchSignal(signal, this);
-    if (admission === 'run') {
-      this.run(nowMs);
-    } else {
+    if (caller.signal !== undefined) watchSignal(caller.signal, this);
+    if (admission === 'wait') {
       this.stage = 'queued';
-      guard.deadlines.set(this, nowMs + Math.min(guard.settings.bulkhead.maxWait, this.budgetMs));
+      guard.deadlines.set(this, Math.min(nowMs + guard.settings.bulkhead.maxWait, caller.answerByMs));
+    } else {
+      this.holdsSlot = admission === 'run' && outer === undefined;
+      this.run(nowMs);
     }
   }
 
   private run(nowMs: number): void {
+    const { guard, caller } = this;
     this.stage = 'running';
     this.ranAtMs = nowMs;
-    if (this.report !== undefined) this.report.ran = true;
-    this.guard.deadlines.set(this, this.startedAtMs + this.budgetMs);
+    if (caller.report !== undefined) caller.report.ran = true;
+    if (guard.settings.retry !== undefined && this.holdsSlot) guard.countAttempt(caller.attempts, nowMs);
+    guard.deadlines.set(this, caller.answerByMs);
     let result: unknown;
     try {
       result = this.perform(nowMs);
@@ -178,7 +185,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   protected perform(nowMs: number): unknown {
     const work = this.work as (context: CallContext) => unknown;
     // A scope costs too much for every call, but a probe needs one: its nested calls would find no probe free, for good.
-    const needsScope = this.outer !== undefined || this.guard.gate.breaker.stateAt(nowMs) === 'half-open';
+    const needsScope = this.breaker === undefined || this.breaker.stateAt(nowMs) === 'half-open';
     return needsScope ? this.inScope(false, () => work(this.attempt)) : work(this.attempt);
   }
 
@@ -201,7 +208,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     const verdict = this.judge(ok, result, status, usualVerdict(ok, status));
     this.conclude(verdict, undefined, status, this.guard.clock.now());
     this.freeSlot();
-    this.answer(verdict, ok, result, status);
+    if (verdict !== 'failure' || !retryLater(this, { ok, result, status })) this.answer(verdict, ok, result, status);
   }
 
   protected judge(ok: boolean, result: unknown, status: number | undefined, usual: Verdict): Verdict {
@@ -209,14 +216,24 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     return this.guard.judge(ok, result, status, this.nested?.amend(usual, ok) ?? usual);
   }
 
+  protected answer(verdict: Verdict, ok: boolean, result: unknown, status: number | undefined): void {
+    const { report } = this.caller;
+    if (report !== undefined) {
+      report.verdict = this.nested?.failed ? 'failure' : verdict;
+      report.status = status;
+      if (verdict === 'failure') report.retryAfterMs = this.retryAfterMs(result);
+    }
+    this.caller.answer(verdict, ok, result, status);
+  }
+
   protected freeSlot(): void {
-    if (this.outer === undefined) this.guard.freeSlot();
+    if (this.holdsSlot) this.guard.freeSlot(this);
   }
 
   /** The call's time in the queue is up. */
   private outwait(nowMs: number): void {
     const { gate, settings } = this.guard;
-    if (this.budgetMs <= settings.bulkhead.maxWait) {
+    if (this.caller.answerByMs <= this.startedAtMs + settings.bulkhead.maxWait) {
       this.expire(nowMs);
     } else {
       gate.withdraw(this);
@@ -225,13 +242,14 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   }
 
   private expire(nowMs: number): void {
-    const phase = this.budgetMs < this.guard.settings.timeout.total ? 'deadline' : 'total';
-    this.interrupt(new TimeoutError(this.guard.name, phase, this.budgetMs), phase, nowMs);
+    const { budgetMs, timeout } = this.caller;
+    const phase = budgetMs < timeout.total ? 'deadline' : 'total';
+    this.interrupt(new TimeoutError(this.guard.name, phase, budgetMs), phase, nowMs);
   }
 
   /** Ends the call ahead of its work: on a timeout in `phase`, or with no phase because the caller cancelled. */
   protected interrupt(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {
-    const { guard, stage } = this;
+    const { guard, caller, stage } = this;
     const ran = stage === 'running';
     if (!ran && stage !== 'queued' && stage !== 'new') return;
     if (stage === 'queued') guard.gate.withdraw(this);
@@ -241,8 +259,9 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     const outcome = ran ? this.outcomeOfInterruption(cause, phase, nowMs) : 'cancelled';
     this.conclude(outcome, phase === undefined ? 'cancelled' : `timeout-${phase}`, undefined, nowMs);
     if (ran) this.abortWork(cause);
-    if (phase !== undefined && (outcome === 'failure' || outcome === 'cancelled')) this.fallBack(cause);
-    else this.reject(cause);
+    if (phase === undefined || (outcome !== 'failure' && outcome !== 'cancelled')) caller.reject(cause);
+    else if (!ran) caller.answerUnsent(cause);
+    else if (!retryLater(this, { ok: false, result: cause, status: undefined })) caller.fallBack(cause);
   }
 
   protected outcomeOfInterruption(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): Outcome {
@@ -252,7 +271,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
 
   /** Whether a caller who gives up now has waited long enough for it to count against the dependency. */
   protected hangs(nowMs: number): boolean {
-    return looksHung(this.elapsedMs(nowMs), this.guard.settings.timeout.total);
+    return looksHung(this.elapsedMs(nowMs), this.caller.timeout.total);
   }
 
   protected abortWork(cause: unknown): void {
@@ -260,24 +279,28 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     this.nested?.cancel(cause);
   }
 
-  private refuse(reason: 'circuit-open' | 'bulkhead-full', nowMs: number): void {
-    const { name, gate, settings } = this.guard;
-    const error =
-      reason === 'circuit-open'
-        ? new CircuitOpenError(name, gate.breaker.retryAfterMs(nowMs))
-        : new BulkheadFullError(name, settings.bulkhead.max);
+  /** Says whether it refused the call. */
+  private refuseUnlessShadow(admission: 'open' | 'full', nowMs: number): boolean {
+    const reason = reasonOfRefusal(admission, this, nowMs);
+    if (this.guard.gate.overlooks(this)) this.wouldRefuse = reason;
+    else this.refuse(reason, nowMs);
+    return this.wouldRefuse === undefined;
+  }
+
+  private refuse(reason: RefusalReason, nowMs: number): void {
+    const error = errorOfRefusal(reason, this.guard, this, nowMs);
     this.leaveFlight('ended');
     this.conclude('refused', reason, undefined, nowMs);
-    this.fallBack(error);
+    this.caller.answerUnsent(error);
   }
 
   /** Stops timing and watching the call. It comes before any of the user's code runs, which may cancel or close. */
   protected leaveFlight(next: 'abandoned' | 'ended'): void {
-    const { guard, signal, stage } = this;
+    const { guard, caller, stage } = this;
     this.stage = next;
     if (stage === 'new') return;
     guard.deadlines.clear(this);
-    if (signal !== undefined) unwatchSignal(signal, this);
+    if (caller.signal !== undefined) unwatchSignal(caller.signal, this);
     guard.callEnded();
   }
 
@@ -289,30 +312,32 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     this.freeSlot();
   }
 
-  /** Gives the call its one outcome: for the counters, the breaker, the recording and the listeners. */
+  /** Gives the attempt its one outcome: for the counters, the breaker, the recording and the listeners. */
   protected conclude(own: Outcome, reason: OutcomeReason | undefined, status: number | undefined, nowMs: number): void {
-    const { guard } = this;
+    const { guard, caller, wouldRefuse } = this;
     const outcome = this.nested?.failed ? 'failure' : own;
     if (this.outer !== undefined) {
-      this.outer.nested.concluded(this, own, this.hasFallback);
+      this.outer.nested.concluded(this, own, caller.hasFallback);
       this.outer.nested.failed ||= outcome === 'failure';
       return;
     }
     const ran = !Number.isNaN(this.ranAtMs);
     const durationMs = ran ? this.workedMs(nowMs) : 0;
-    guard.counters.count(outcome, reason);
-    const counts = outcome === 'success' || (outcome === 'failure' && !this.report?.suspect);
+    guard.counters.count(outcome, reason, wouldRefuse);
+    const counts = outcome === 'success' || (outcome === 'failure' && !caller.report?.stored?.suspect);
     if (ran) guard.gate.record(this, counts ? outcome : 'ignored', durationMs, nowMs);
     if (!guard.observed) return;
-    const startedAtMs = guard.clock.originMs + this.startedAtMs;
     guard.publish({
       dependency: guard.name,
-      operation: this.operation,
-      startedAtMs,
+      operation: caller.operation,
+      key: this.key,
+      attempt: caller.attempts,
+      startedAtMs: guard.clock.originMs + this.startedAtMs,
       durationMs,
       outcome,
       reason,
       status,
+      wouldRefuse,
     });
   }
 
@@ -324,31 +349,5 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   /** The part of that time that the dependency answers for. */
   protected workedMs(nowMs: number): number {
     return this.elapsedMs(nowMs);
-  }
-
-  /** Gives the caller the work's own result, unless it is a failure and there is a fallback. */
-  protected answer(verdict: Verdict, ok: boolean, result: unknown, status: number | undefined): void {
-    if (this.report !== undefined) {
-      this.report.verdict = this.nested?.failed ? 'failure' : verdict;
-      this.report.status = status;
-    }
-    if (this.hasFallback && (verdict === 'failure' || (!ok && this.guard.cutShort(result)))) {
-      this.fallBack(ok ? new UpstreamFailedError(this.guard.name, status, result) : result);
-    } else if (ok) this.resolve(result);
-    else this.reject(result);
-  }
-
-  private fallBack(cause: unknown): void {
-    const { guard, fallback, report } = this;
-    if (fallback === undefined) {
-      if (report !== undefined) report.failed = true;
-      this.reject(cause);
-      return;
-    }
-    try {
-      this.resolve(runDefault(guard, this.operation, cause, fallback));
-    } catch (error) {
-      this.reject(error);
-    }
   }
 }

@@ -1,12 +1,17 @@
-import type { DependencyOptions } from '../config/options.ts';
-import { checkOptions } from '../config/resolve.ts';
-import { dependencySchema } from '../config/schema.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { withChanges } from '../config/changes.ts';
+import { ConfigError } from '../config/error.ts';
+import { quote } from '../config/fields.ts';
+import type { DependencyOptions, OptionChanges } from '../config/options.ts';
+import { checkOptions, toSettings } from '../config/resolve.ts';
+import { type CheckedOptions, dependencySchema } from '../config/schema.ts';
 import type { BreakerState } from '../core/breaker.ts';
-import type { Settings } from '../core/settings.ts';
+import type { Forced, Settings } from '../core/settings.ts';
 import type { CallContext } from './attempt.ts';
 import type { Backlog } from './backlog.ts';
 import { Call } from './call.ts';
-import { type CallOptions, checkCall } from './call-options.ts';
+import { type CallOptions, checkWork, type Key, keyOf } from './call-options.ts';
+import { Caller } from './caller.ts';
 import type { DependencyEvents, Listener } from './events.ts';
 import { Guard } from './guard.ts';
 import {
@@ -16,7 +21,8 @@ import {
   type OperationOptions,
   type OperationWork,
 } from './operation.ts';
-import type { Stats } from './stats.ts';
+import { restoreSnapshot, type Snapshot, takeSnapshot } from './snapshot.ts';
+import { type KeyStats, type Stats, statsOfBreaker } from './stats.ts';
 import type { FallbackSource } from './strategy.ts';
 
 /** One upstream, behind its own breaker, bulkhead and timeout. */
@@ -43,6 +49,20 @@ export interface Dependency<Context = CallContext> {
   on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): () => void;
   /** The dependency's figures now. */
   stats(): Stats;
+  /** The state of the breaker that would judge a call with this key. */
+  stateOf(key: Key): BreakerState;
+  /** The figures of each key that it remembers. */
+  keys(): KeyStats[];
+  /** Holds the dependency, or one key, open or closed until `release`. */
+  force(state: Forced, key?: Key): void;
+  /** Undoes `force`. The breaker starts afresh from closed. */
+  release(key?: Key): void;
+  /** Changes some options, keeping the state, the counts and the calls in flight. On any fault it throws and changes none. */
+  configure(changes: OptionChanges, options?: { dryRun?: boolean }): void;
+  /** What its breakers know, as plain JSON. */
+  snapshot(): Snapshot;
+  /** Puts its breakers as a snapshot has them, moved on by the time since. Given nothing, it does nothing. */
+  restore(snapshot: Snapshot | null | undefined): void;
   /** What its outboxes hold for it, by operation. Undefined if it uses none. */
   backlog(): Promise<Backlog[]> | undefined;
   /** Takes no more calls, waits for those in flight and the writes they queue, and writes out what is recorded. */
@@ -50,6 +70,7 @@ export interface Dependency<Context = CallContext> {
 }
 
 const NO_OPTIONS: CallOptions = {};
+const FIXED = ['origin', 'tls', 'clock'] as const;
 
 /** The face of a guard. `httpDependency` extends it. */
 export class GuardedDependency<Context> implements Dependency<Context> {
@@ -79,7 +100,10 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     work: (context: Context) => Live | PromiseLike<Live>,
     options: CallOptions<Fallback> = NO_OPTIONS,
   ): Promise<Live | Fallback> {
-    return new Promise((resolve, reject) => this.newCall(work, options).start(resolve, reject));
+    return new Promise((resolve, reject) => {
+      checkWork(this.guard.name, work);
+      this.newCall(new Caller(this.guard, options, resolve, reject), work).start();
+    });
   }
 
   operation<Work extends OperationWork<Context>, Fallback = never, Source extends FallbackSource = 'default'>(
@@ -87,15 +111,9 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     work: Work,
     options: OperationOptions<ArgsOf<Work>, Fallback, Awaited<ReturnType<Work>>, Source> = {},
   ): Operation<ArgsOf<Work>, Awaited<ReturnType<Work>>, Fallback, Source> {
-    checkCall(this.name, work, { operation: name });
-    return createOperation(
-      this.guard,
-      name,
-      options,
-      (args, callOptions, report) =>
-        new Promise((resolve, reject) =>
-          this.newCall((context) => work(context, ...args), callOptions).start(resolve, reject, report),
-        ),
+    checkWork(this.name, work);
+    return createOperation(this.guard, name, options, (args, caller) =>
+      this.newCall(caller, (context) => work(context, ...args)).start(),
     ) as never;
   }
 
@@ -108,6 +126,60 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     return this.guard.stats();
   }
 
+  stateOf(key: Key): BreakerState {
+    const { gate, clock, name } = this.guard;
+    const circuit = gate.keys?.find(keyOf(name, key));
+    return circuit === undefined ? (gate.breaker.forced ?? 'closed') : gate.breakerOf(circuit).stateAt(clock.now());
+  }
+
+  keys(): KeyStats[] {
+    const { gate, clock } = this.guard;
+    const nowMs = clock.now();
+    return (gate.keys?.all() ?? []).map(({ key, breaker, active }) => ({
+      key,
+      ...statsOfBreaker(breaker, nowMs),
+      active,
+    }));
+  }
+
+  force(state: Forced, ...key: [key?: Key]): void {
+    if (state !== 'open' && state !== 'closed') {
+      throw new TypeError(`${this.name}: force() was given ${quote(state)}; give 'open' or 'closed'`);
+    }
+    const { guard } = this;
+    const nowMs = guard.clock.now();
+    // `force('open', tenant?.id)` must not come to mean the whole dependency.
+    if (key.length === 0) guard.force(state);
+    else guard.gate.circuitOf(keyOf(guard.name, key[0]), nowMs).breaker.force(state, nowMs);
+  }
+
+  release(...key: [key?: Key]): void {
+    const { guard } = this;
+    if (key.length === 0) guard.force(undefined);
+    else guard.gate.keys?.find(keyOf(guard.name, key[0]))?.breaker.force(undefined, guard.clock.now());
+  }
+
+  configure(changes: OptionChanges, { dryRun = false }: { dryRun?: boolean } = {}): void {
+    const { guard, name } = this;
+    const options = this.check(withChanges(guard.options, changes));
+    for (const option of FIXED) {
+      if (isDeepStrictEqual(Reflect.get(options, option), Reflect.get(guard.options, option))) continue;
+      throw new ConfigError(`${name}: ${option} can't change while it runs; restart, or make another dependency`, [
+        option,
+      ]);
+    }
+    const settings = toSettings(name, options);
+    if (!dryRun) guard.configure(options, settings);
+  }
+
+  snapshot(): Snapshot {
+    return takeSnapshot(this.guard);
+  }
+
+  restore(snapshot: Snapshot | null | undefined): void {
+    if (snapshot != null) restoreSnapshot(this.guard, snapshot);
+  }
+
   backlog(): Promise<Backlog[]> | undefined {
     const { drains } = this.guard;
     return drains && Promise.all(drains.map((drain) => drain.backlog())).then((each) => each.flat());
@@ -117,8 +189,12 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     return this.guard.close();
   }
 
-  protected newCall(work: (context: Context) => unknown, options: CallOptions<unknown>): Call {
-    return new Call(this.guard, work, options);
+  protected check(options: unknown): CheckedOptions {
+    return checkOptions(this.name, dependencySchema, options);
+  }
+
+  protected newCall(caller: Caller, work: (context: Context) => unknown): Call {
+    return new Call(caller, work);
   }
 }
 

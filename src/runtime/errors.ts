@@ -47,25 +47,36 @@ export class SwitchgearError extends Error {
 /** The breaker refused the call, which was not sent. */
 export class CircuitOpenError extends SwitchgearError {
   declare readonly code: 'CIRCUIT_OPEN';
-  /** What is left of the cooldown; 0 while probes are under way. */
+  /** What is left of the cooldown; 0 while probes are under way or it ramps up. */
   readonly retryAfterMs: number;
+  /** Set if it was a key's breaker. Keys may be users' data, so it is not in the message. */
+  declare readonly key: string | undefined;
 
-  constructor(dependency: string, retryAfterMs: number) {
-    const problem =
-      retryAfterMs > 0
-        ? `the circuit is open; try again in ${retryAfterMs} ms`
-        : 'the circuit is half-open and no probe is free; try again shortly';
-    super('CIRCUIT_OPEN', dependency, problem);
+  constructor(dependency: string, retryAfterMs: number, why?: 'forced' | 'ramp-up', key?: string) {
+    const circuit = key === undefined ? 'the circuit' : "this key's circuit";
+    super('CIRCUIT_OPEN', dependency, `${circuit} ${describeRefusal(retryAfterMs, why)}`);
     this.retryAfterMs = retryAfterMs;
+    if (key !== undefined) this.key = key;
   }
+}
+
+function describeRefusal(retryAfterMs: number, why: 'forced' | 'ramp-up' | undefined): string {
+  if (why === 'forced') return 'is forced open, until it is released';
+  if (why === 'ramp-up') return 'has just closed and admits only some calls; try again shortly';
+  if (retryAfterMs > 0) return `is open; try again in ${retryAfterMs} ms`;
+  return 'is half-open and no probe is free; try again shortly';
 }
 
 /** The bulkhead had no slot for the call, which was not sent. */
 export class BulkheadFullError extends SwitchgearError {
   declare readonly code: 'BULKHEAD_FULL';
+  /** Set if there were slots, but this key held its share of them. */
+  declare readonly key: string | undefined;
 
-  constructor(dependency: string, max: number) {
-    super('BULKHEAD_FULL', dependency, `the bulkhead is full (bulkhead.max is ${max}); try again shortly`);
+  constructor(dependency: string, max: number, key?: string) {
+    const problem = key === undefined ? 'the bulkhead is full' : 'this key holds its keys.share of the bulkhead';
+    super('BULKHEAD_FULL', dependency, `${problem} (bulkhead.max is ${max}); try again shortly`);
+    if (key !== undefined) this.key = key;
   }
 }
 

@@ -4,25 +4,35 @@ import type { Outcome } from '../core/verdict.ts';
 import type { TimeoutPhase } from './errors.ts';
 import type { FallbackSource } from './strategy.ts';
 
+/** Why a call was refused. */
+export type RefusalReason = 'circuit-open' | 'bulkhead-full' | 'ramp-up';
+
 /** Why a call had its outcome, where the outcome alone doesn't say. */
-export type OutcomeReason = 'circuit-open' | 'bulkhead-full' | `timeout-${TimeoutPhase}` | 'cancelled' | 'broken-body';
+export type OutcomeReason = RefusalReason | `timeout-${TimeoutPhase}` | 'cancelled' | 'broken-body';
 
 /** The breaker changed its state. */
 export interface TransitionEvent extends Transition {
   readonly dependency: string;
+  /** Whether the dependency is in shadow, so that an open breaker refuses nothing. */
+  readonly shadow: boolean;
 }
 
-/** A call got its outcome. */
+/** An attempt at a call got its outcome. */
 export interface CallEvent {
   readonly dependency: string;
   readonly operation: string | undefined;
-  /** When the call was made, in epoch milliseconds. */
+  readonly key: string | undefined;
+  /** 1, or more for a retry. */
+  readonly attempt: number;
+  /** When the attempt was made, in epoch milliseconds. */
   readonly startedAtMs: number;
   /** How long the work ran, without any wait for a slot; 0 if it never ran. */
   readonly durationMs: number;
   readonly outcome: Outcome;
   readonly reason: OutcomeReason | undefined;
   readonly status: number | undefined;
+  /** Set for a call that was sent in shadow, and would otherwise have been refused. */
+  readonly wouldRefuse: RefusalReason | undefined;
 }
 
 /** What a fallback answered with, or `failed` if it had no answer and the caller gets an error. */

@@ -1,18 +1,20 @@
 import { inspect } from 'node:util';
 import { quote } from '../config/fields.ts';
-import type { Classify, Clock } from '../config/options.ts';
+import type { Clock } from '../config/options.ts';
 import { toSettings } from '../config/resolve.ts';
 import type { CheckedOptions } from '../config/schema.ts';
-import type { Transition } from '../core/breaker.ts';
+import { isTrip, type Transition } from '../core/breaker.ts';
 import { Gate, type Ticket } from '../core/gate.ts';
-import type { Settings } from '../core/settings.ts';
+import { RetryBudget } from '../core/retry.ts';
+import type { Forced, RetrySettings, Settings } from '../core/settings.ts';
 import type { Verdict } from '../core/verdict.ts';
 import type { Drain } from './backlog.ts';
 import { Deadlines } from './deadlines.ts';
 import { BulkheadFullError, CircuitOpenError, TimeoutError } from './errors.ts';
 import { type CallEvent, Events, type FallbackKind } from './events.ts';
+import type { FleetLink } from './fleet-link.ts';
 import { Recorder } from './recorder.ts';
-import { Counters, type Stats } from './stats.ts';
+import { Counters, type Stats, statsOfBreaker } from './stats.ts';
 import { systemClock } from './system-clock.ts';
 
 /** A call in the bulkhead's queue. */
@@ -30,7 +32,9 @@ export class Guard {
   readonly name: string;
   /** Set for an HTTP dependency. */
   readonly origin: string | undefined;
-  readonly settings: Settings;
+  /** The options as they were given. They and the settings are replaced, never changed, so a call can keep its own. */
+  options: CheckedOptions;
+  settings: Settings;
   readonly clock: Clock;
   readonly gate: Gate<Waiter>;
   readonly deadlines: Deadlines;
@@ -39,8 +43,11 @@ export class Guard {
   /** Replaced, never changed, so that it can be handed out as it is. */
   operations: readonly string[] = NO_OPERATIONS;
   drains: Drain[] | undefined;
-  private readonly recorder: Recorder | undefined;
-  private readonly classify: Classify | undefined;
+  fleet: FleetLink | undefined;
+  /** The state that `force()` gave, which goes before the option's. */
+  override: Forced | undefined;
+  private recorder: Recorder | undefined;
+  private retryBudget: RetryBudget | undefined;
   private inFlight = 0;
   private drained: (() => void) | undefined;
   private closing: Promise<void> | undefined;
@@ -49,12 +56,32 @@ export class Guard {
   constructor(name: string, options: CheckedOptions, origin?: string) {
     this.name = name;
     this.origin = origin;
+    this.options = options;
     this.settings = toSettings(name, options);
     this.clock = options.clock ?? systemClock;
-    this.classify = options.classify;
     this.gate = new Gate(this.settings, this);
     this.deadlines = new Deadlines(this.clock);
-    this.recorder = options.record === undefined ? undefined : Recorder.for(options.record);
+    this.recorder = Recorder.for(options.record);
+    this.force(undefined);
+  }
+
+  /** Goes on under other options, which must have passed `toSettings`. */
+  configure(options: CheckedOptions, settings: Settings): void {
+    const { gate, clock, recorder } = this;
+    this.options = options;
+    this.settings = settings;
+    this.recorder = Recorder.for(options.record);
+    if (recorder !== this.recorder) void recorder?.flush();
+    gate.configure(settings, clock.now());
+    this.force(this.override);
+    for (let waiter = gate.bulkhead.promote(); waiter !== undefined; waiter = gate.bulkhead.promote()) {
+      if (!waiter.takeSlot(clock.now())) this.freeSlot(waiter);
+    }
+  }
+
+  force(override: Forced | undefined): void {
+    this.override = override;
+    this.gate.breaker.force(override ?? this.settings.force, this.clock.now());
   }
 
   get closed(): boolean {
@@ -71,8 +98,26 @@ export class Guard {
   }
 
   transitioned(transition: Transition): void {
-    if (transition.to === 'open') this.counters.trips++;
-    this.events.emit('transition', { dependency: this.name, ...transition });
+    if (isTrip(transition)) this.counters.trips++;
+    this.events.emit('transition', { dependency: this.name, ...transition, shadow: this.settings.shadow === true });
+  }
+
+  mayProbe(nowMs: number): boolean {
+    return this.fleet?.mayProbe(nowMs) ?? true;
+  }
+
+  /** An attempt is being sent while retries are on. */
+  countAttempt(attempt: number, nowMs: number): void {
+    this.retryBudget ??= new RetryBudget();
+    if (attempt > 1) this.counters.retriesSent++;
+    else this.retryBudget.earn(this.settings.retry as RetrySettings, nowMs);
+  }
+
+  /** Takes one retry from the budget, if it has one. */
+  payForRetry(retry: RetrySettings): boolean {
+    const paid = this.retryBudget?.spend(retry) === true;
+    if (!paid) this.counters.retriesOverBudget++;
+    return paid;
   }
 
   /** Hands a call's outcome to the recording and the listeners. */
@@ -96,7 +141,7 @@ export class Guard {
 
   /** The verdict on a value or an error: the user's `classify` if it has one, else `usual`. */
   judge(ok: boolean, result: unknown, status: number | undefined, usual: Verdict): Verdict {
-    const { classify } = this;
+    const { classify } = this.options;
     if (classify === undefined) return usual;
     try {
       const verdict: unknown = classify(ok ? { ok, value: result, status } : { ok, error: result, status });
@@ -133,20 +178,24 @@ export class Guard {
   }
 
   /** Hands a slot to the first waiter who can still use it, or frees it. */
-  freeSlot(): void {
-    let waiter = this.gate.leave();
-    while (waiter !== undefined && !waiter.takeSlot(this.clock.now())) waiter = this.gate.leave();
+  freeSlot(call: Waiter): void {
+    let waiter = this.gate.leave(call);
+    while (waiter !== undefined && !waiter.takeSlot(this.clock.now())) waiter = this.gate.leave(waiter);
   }
 
   stats(): Stats {
     const nowMs = this.clock.now();
-    const { breaker, bulkhead } = this.gate;
+    const { breaker, bulkhead, keys } = this.gate;
+    const states = { closed: 0, open: 0, 'half-open': 0 };
+    for (const circuit of keys?.all() ?? []) states[circuit.breaker.stateAt(nowMs)]++;
     const { active, queued } = bulkhead;
     return {
-      state: breaker.stateAt(nowMs),
-      ...this.counters.snapshot(),
-      window: breaker.windowAt(nowMs),
+      ...statsOfBreaker(breaker, nowMs),
+      shadow: this.settings.shadow === true,
+      ...this.counters.read(),
       bulkhead: { max: this.settings.bulkhead.max, active, queued, writtenOff: this.counters.writtenOff },
+      keys: { closed: states.closed, open: states.open, halfOpen: states['half-open'], dropped: keys?.dropped ?? 0 },
+      fleet: this.fleet?.stats(),
     };
   }
 
@@ -157,7 +206,9 @@ export class Guard {
         else this.drained = resolve;
       }),
       ...(this.drains ?? []).map((drain) => drain.stop()),
-    ]).then(() => this.recorder?.flush());
+    ]).then(async () => {
+      await Promise.all([this.recorder?.flush(), this.fleet?.leave()]);
+    });
     return this.closing;
   }
 

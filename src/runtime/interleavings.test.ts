@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { guarded, never } from '../../test/support/calls.ts';
 import { Call } from './call.ts';
+import { Caller } from './caller.ts';
 
 const settings = fc.record({
   breaker: fc.record({
@@ -68,7 +69,13 @@ class World {
     const options = { deadline, signal: this.callers[signal]?.signal, operation: String(this.calls.push(record) - 1) };
     // A promise would hide a second answer, so the call is started with bare callbacks.
     const answered = () => record.answers++;
-    new Call(this.dep.guard, work, fallback ? { ...options, fallback: () => 0 } : options).start(answered, answered);
+    const caller = new Caller(
+      this.dep.guard,
+      fallback ? { ...options, fallback: () => 0 } : options,
+      answered,
+      answered,
+    );
+    new Call(caller, work).start();
   }
 
   admitted(record) {

@@ -1,8 +1,17 @@
 import { quote } from '../config/fields.ts';
-import type { CallerLimits, CallOptions } from './call-options.ts';
+import { type CallerLimits, type CallOptions, checkOptionsOfCall, type Key } from './call-options.ts';
+import { Caller } from './caller.ts';
 import { type Default, defaultFunction } from './default-fallback.ts';
 import type { Guard } from './guard.ts';
-import { type FallbackSource, isStrategy, type Report, type Runner, type Sourced, type Strategy } from './strategy.ts';
+import {
+  type FallbackSource,
+  type Given,
+  isStrategy,
+  type Report,
+  type Runner,
+  type Sourced,
+  type Strategy,
+} from './strategy.ts';
 
 /** An operation's work: it gets the call's context, then the operation's arguments. */
 // biome-ignore lint/suspicious/noExplicitAny: no other type lets a function of any arguments fit
@@ -20,8 +29,10 @@ export interface OperationOptions<
 > {
   /** Answers in place of a call that failed, timed out or was refused: a default, `stale`, `queue` or `reconcile`. */
   fallback?: Default<Args, Fallback> | Strategy<Args, Live, Fallback, Source> | undefined;
-  /** Declares that sending the write twice under one key is safe, so that it may be queued after any failure. */
+  /** Declares that running the work twice under one idempotency key is safe, so that any failure may be retried or queued. */
   idempotent?: boolean | undefined;
+  /** Picks the host, shard or tenant whose breaker judges a call, in place of the dependency's own. */
+  key?: ((...args: Given<Args>) => Key | undefined) | undefined;
 }
 
 /** A named call site with a standing fallback. Call it like the function it guards. */
@@ -35,47 +46,55 @@ export interface Operation<Args extends unknown[], Live, Fallback = never, Sourc
 
 type AnyOperation = Operation<unknown[], unknown, unknown, FallbackSource>;
 
-/** Builds an operation on `call`, which makes one guarded call with the given arguments. */
+/** Builds an operation on `start`, which starts a caller's call with the given arguments. */
 export function createOperation(
   guard: Guard,
   operation: string,
-  { fallback, idempotent = false, ...unknown }: { fallback?: unknown; idempotent?: unknown },
-  call: (args: unknown[], options: CallOptions<unknown>, report?: Report) => Promise<unknown>,
+  { fallback, idempotent = false, key, ...unknown }: { fallback?: unknown; idempotent?: boolean; key?: unknown },
+  start: (args: unknown[], caller: Caller) => void,
 ): AnyOperation {
-  for (const key of Object.keys(unknown)) {
-    throw new TypeError(`${guard.name}: ${quote(key)} is not an option of an operation; use fallback or idempotent`);
+  for (const name of Object.keys(unknown)) {
+    throw new TypeError(
+      `${guard.name}: ${quote(name)} is not an option of an operation; use fallback, idempotent or key`,
+    );
   }
-  if (typeof idempotent !== 'boolean') {
-    throw new TypeError(`${guard.name}: idempotent is ${quote(idempotent)}; give true or false`);
+  checkOptionsOfCall(guard.name, { operation, idempotent });
+  if (key !== undefined && typeof key !== 'function') {
+    throw new TypeError(`${guard.name}: key is ${quote(key)}; give a function, as in (order) => order.shard`);
   }
   if (Array.isArray(fallback) && fallback.some(isStrategy)) {
     throw new TypeError(`${guard.name}: fallback is a list; to chain, write stale({ maxAge, else: value })`);
   }
   guard.declare(operation);
+  const call = (
+    args: unknown[],
+    limits: CallerLimits,
+    report?: Report,
+    otherwise?: CallOptions<unknown>['fallback'],
+  ): Promise<unknown> =>
+    new Promise((resolve, reject) => {
+      const { signal, deadline } = limits;
+      const options = { operation, signal, deadline, fallback: otherwise, idempotent, key: key?.(...args) };
+      start(args, new Caller(guard, options, resolve, reject, report));
+    });
 
   if (isStrategy(fallback)) {
-    const sourced = fallback.attachStrategy({
-      guard,
-      operation,
-      idempotent,
-      call: (args, { signal, deadline }, report) => call(args, { operation, signal, deadline }, report),
-    });
+    const sourced = fallback.attachStrategy({ guard, operation, idempotent, call });
     return withLimits({}, sourced, async (args, limits) => (await sourced(args, limits)).value);
   }
 
   const answer = fallback === undefined ? undefined : defaultFunction(`${guard.name}: fallback`, fallback);
   const run = (args: unknown[], limits: CallerLimits, fellBack?: (cause: unknown) => void): Promise<unknown> =>
-    call(args, {
-      operation,
-      signal: limits.signal,
-      deadline: limits.deadline,
-      fallback:
-        answer &&
+    call(
+      args,
+      limits,
+      undefined,
+      answer &&
         ((cause: unknown) => {
           fellBack?.(cause);
           return answer(cause, ...args);
         }),
-    });
+    );
   return withLimits(
     {},
     async (args, limits) => {

@@ -52,7 +52,8 @@ export class Recorder {
   private failing = false;
 
   /** The one recorder of a file. Where dependencies that share it give different limits, the lowest holds. */
-  static for(record: string | RecordOptions): Recorder {
+  static for(record: string | RecordOptions | undefined): Recorder | undefined {
+    if (record === undefined) return undefined;
     const { path, maxBytes = DEFAULTS.recordMaxBytes }: RecordOptions =
       typeof record === 'string' ? { path: record } : record;
     if (recorders.size === 0) process.once('exit', () => Recorder.saveAll());
@@ -137,6 +138,7 @@ function toRecordedCall(call: CallEvent, cooldownMs: number): RecordedCall {
     timestamp: new Date(call.startedAtMs).toISOString(),
     dependency: call.dependency,
     operation: call.operation,
+    key: call.key,
     duration_ms: Math.round(call.durationMs * 1000) / 1000,
     outcome: call.outcome,
     reason: call.reason,

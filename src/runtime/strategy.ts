@@ -24,8 +24,8 @@ export type Sourced<Live, Fallback, Source extends FallbackSource = 'default'> =
 /** What a strategy learns of a call that it makes. The call fills it in, and runs no fallback itself. */
 export class Report {
   readonly write: Write | undefined;
-  /** Set for a write that has failed before. It may be at fault itself, so its failure tells the breaker nothing. */
-  readonly suspect: boolean;
+  /** Set for a write from an outbox. A `suspect` has failed before and may be at fault, so the breaker ignores its failure. */
+  readonly stored: { readonly suspect: boolean } | undefined;
   /** Whether the work began. */
   ran = false;
   /** Whether the call ended in a way that asks for the fallback. It then rejects with the cause. */
@@ -33,10 +33,12 @@ export class Report {
   /** Undefined unless the work ended in time. */
   verdict: Verdict | undefined;
   status: number | undefined;
+  /** How long the upstream asked it to stay away. */
+  retryAfterMs = 0;
 
-  constructor(write?: Write, suspect = false) {
+  constructor(write?: Write, stored?: Report['stored']) {
     this.write = write;
-    this.suspect = suspect;
+    this.stored = stored;
   }
 }
 

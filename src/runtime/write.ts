@@ -16,6 +16,8 @@ export class Write {
   keyFor: 'any' | { readonly target: string } | 'none' = 'any';
   /** Set when the work makes another write that may be queued, whose requests are not seen here. */
   nests = false;
+  /** Whether an attempt that was retried may have reached the upstream. */
+  private sentEarlier = false;
 
   constructor(idempotencyKey: string, keyHeader: string | false) {
     this.idempotencyKey = idempotencyKey;
@@ -24,16 +26,26 @@ export class Write {
 
   /** Whether work that ran, and failed with `cause`, may have reached the upstream. */
   mayBeSent(cause: unknown): boolean {
-    if (this.nests || this.writesSent > 0) return true;
-    const causes = causesOf(cause);
-    if (causes.some((link) => 'code' in link && link.code === 'NOT_SENT')) return false;
-    return this.requested ? this.connected : !causes.some(isFailureToConnect);
+    if (this.nests || this.sentEarlier || this.writesSent > 0) return true;
+    return !saysNotSent(cause) && !this.couldNotConnect(cause);
+  }
+
+  /** The work failed with `cause`, and will be run again from its start. */
+  tryAgain(cause: unknown): void {
+    this.sentEarlier = this.mayBeSent(cause);
+    this.keyFor = 'any';
+    this.latest = undefined;
   }
 
   /** Whether the attempt failed for want of a connection, which says nothing about this write in particular. */
   couldNotConnect(cause: unknown): boolean {
     return this.requested ? !this.connected : causesOf(cause).some(isFailureToConnect);
   }
+}
+
+/** Whether the work threw a `NotSentError`. */
+export function saysNotSent(cause: unknown): boolean {
+  return causesOf(cause).some((link) => 'code' in link && link.code === 'NOT_SENT');
 }
 
 /** Node names the system call that failed, and gives one error for each address that it tried. */

@@ -46,7 +46,7 @@ export interface ReplayGate<Call> {
   enter(call: Call, nowMs: number): Admission;
   withdraw(call: Call, nowMs: number): void;
   record(call: Call, verdict: Verdict, durationMs: number, nowMs: number): void;
-  leave(): Call | undefined;
+  leave(call: Call): Call | undefined;
   readmit(call: Call, nowMs: number): boolean;
 }
 
@@ -125,8 +125,8 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
     gate.record(flight, verdict, flight.cut ? nowMs - flight.ranAtMs : (durationMs[flight.index] as number), nowMs);
     decide(flight, flight.cut ? 'timed-out' : 'answered');
 
-    let waiter = gate.leave();
-    for (; waiter !== undefined && !gate.readmit(waiter, nowMs); waiter = gate.leave()) {
+    let waiter = gate.leave(flight);
+    for (; waiter !== undefined && !gate.readmit(waiter, nowMs); waiter = gate.leave(waiter)) {
       flights.delete(waiter);
       decide(waiter, 'circuit-open');
     }
@@ -166,11 +166,9 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
 
 /** A search's candidates have their keys in many orders, which would slow every read of one in the breaker. */
 function ofOneShape(settings: Settings): Settings {
-  const { window, minCalls, failureRate, slow, cooldown, probes } = settings.breaker;
-  return {
-    ...settings,
-    breaker: { window, minCalls, failureRate, slow: slow && { after: slow.after, rate: slow.rate }, cooldown, probes },
-  };
+  const { window, minCalls, failureRate, cooldown, probes, rampUp } = settings.breaker;
+  const slow = settings.breaker.slow && { after: settings.breaker.slow.after, rate: settings.breaker.slow.rate };
+  return { ...settings, shadow: false, breaker: { window, minCalls, failureRate, slow, cooldown, probes, rampUp } };
 }
 
 function newFlight(): Flight {
@@ -178,6 +176,9 @@ function newFlight(): Flight {
     dueAtMs: Number.NaN,
     position: UNSCHEDULED,
     sequence: 0,
+    key: undefined,
+    circuit: undefined,
+    breaker: undefined,
     permit: REFUSED,
     index: 0,
     startMs: Number.NaN,

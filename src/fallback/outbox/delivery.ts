@@ -1,4 +1,4 @@
-import { UpstreamFailedError } from '../../runtime/errors.ts';
+import { CircuitOpenError, SwitchgearError, UpstreamFailedError } from '../../runtime/errors.ts';
 import type { DeliveryOutcome } from '../../runtime/events.ts';
 import { decode } from '../../runtime/plain-data.ts';
 import { Report } from '../../runtime/strategy.ts';
@@ -10,6 +10,8 @@ import { finish, reportAgain } from './reporting.ts';
 
 /** After this many, a person decides. */
 const MAX_STRIKES = 10;
+/** The most of a `Retry-After` that is honoured. */
+const MAX_ASKED_MS = 3_600_000;
 
 /** One attempt to see a taken write through. It resolves to whether the upstream dealt with it, or to undefined if not asked. */
 export async function deliver(hold: Hold): Promise<boolean | undefined> {
@@ -20,7 +22,7 @@ export async function deliver(hold: Hold): Promise<boolean | undefined> {
   }
   const tried = await send(hold);
   if (!tried.report.ran) {
-    await giveBack(hold);
+    await putOff(hold, tried.result);
     return undefined;
   }
   const outcome = await conclude(hold, tried);
@@ -34,9 +36,22 @@ export async function giveBack({ row, settle }: Hold): Promise<void> {
   await settle({ state, problem, outcome });
 }
 
+/** A write that was not sent keeps its place, unless that would hold up the writes of other keys. */
+async function putOff(hold: Hold, cause: unknown): Promise<void> {
+  const { row, settle } = hold;
+  if (!(cause instanceof SwitchgearError)) {
+    await settle({ state: 'waiting', problem: describeFailure(cause, undefined), afterMs: hold.backoffMs() });
+  } else if ('key' in cause) {
+    const afterMs = (cause instanceof CircuitOpenError && Math.ceil(cause.retryAfterMs)) || hold.backoffMs();
+    await settle({ state: 'waiting', problem: row.problem, afterMs });
+  } else {
+    await giveBack(hold);
+  }
+}
+
 function send({ row, sender }: Hold): Promise<Tried> {
   const write = new Write(row.idempotency_key, sender.keyHeader);
-  const report = new Report(write, row.suspect === 1);
+  const report = new Report(write, { suspect: row.suspect === 1 });
   return sender.call(decode(row.args) as unknown[], {}, report).then(
     (result) => ({ report, write, ok: true, result }),
     (result) => ({ report, write, ok: false, result }),
@@ -69,9 +84,8 @@ async function conclude(hold: Hold, tried: Tried): Promise<DeliveryOutcome> {
   } else {
     const suspect = row.suspect === 1 || !tried.write.couldNotConnect(cause);
     const learnt = { problem, strikes, suspect: suspect ? 1 : 0, may_be_applied: unsure ? 1 : 0 } as const;
-    await settle(
-      outcome === 'retry' ? { state: 'waiting', afterMs: hold.backoffMs(), ...learnt } : { state: outcome, ...learnt },
-    );
+    const afterMs = Math.ceil(Math.min(tried.report.retryAfterMs, MAX_ASKED_MS)) + hold.backoffMs();
+    await settle(outcome === 'retry' ? { state: 'waiting', afterMs, ...learnt } : { state: outcome, ...learnt });
   }
   return announce(cause);
 }

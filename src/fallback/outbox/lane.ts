@@ -1,13 +1,14 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigError } from '../../config/error.ts';
+import { backoffMs } from '../../core/retry.ts';
 import type { Backlog, Drain } from '../../runtime/backlog.ts';
 import type { Guard } from '../../runtime/guard.ts';
 import { deliver, giveBack } from './delivery.ts';
 import { backlog } from './entries.ts';
 import type { Hold, Sender } from './hold.ts';
 import { dueInMs, type Settlement, settle, take } from './lifecycle.ts';
-import { type Allowance, backoffMs, Pace } from './pace.ts';
+import { type Allowance, Pace } from './pace.ts';
 import type { OutboxSettings } from './settings.ts';
 import type { Store } from './store.ts';
 import type { Row } from './tables.ts';
@@ -26,8 +27,6 @@ export class Lane implements Drain {
   readonly turns: Turns;
   private readonly senders = new Map<string, Sender>();
   private readonly underWay = new Set<Promise<unknown>>();
-  /** How long a taken write is this process's alone: the call, and a change of the store on either side. */
-  private readonly holdMs: number;
   private readonly stopper = new AbortController();
   private woken = false;
   private endNap: (() => void) | undefined;
@@ -38,10 +37,14 @@ export class Lane implements Drain {
     this.settings = settings;
     this.pace = new Pace(settings, guard.clock.now());
     this.turns = new Turns(guard);
-    this.holdMs = Math.ceil(guard.settings.timeout.total + 2 * settings.timeout);
     setMaxListeners(0, this.stopper.signal);
     guard.events.on('transition', () => this.wake());
     void this.track(this.drain());
+  }
+
+  /** How long a taken write is this process's alone: the call, and a change of the store on either side. */
+  private get holdMs(): number {
+    return Math.ceil(this.guard.settings.timeout.total + 2 * this.settings.timeout);
   }
 
   private get stopped(): boolean {
@@ -116,8 +119,8 @@ export class Lane implements Drain {
 
     const askedAtMs = guard.clock.now();
     const rows = await store.write(() => take(selection, room, holdMs));
-    // After a pause, the hold might end in mid-call, and another process would take the write or its successor.
-    const inTime = guard.clock.now() - askedAtMs <= this.settings.timeout;
+    // After a pause, or with a longer timeout, the hold might end in mid-call, and another process would take the write.
+    const inTime = guard.clock.now() - askedAtMs <= this.settings.timeout && this.holdMs <= holdMs;
     for (const row of rows) void this.track(this.attempt(row, inTime && !this.stopped));
     return 0;
   }
@@ -127,7 +130,7 @@ export class Lane implements Drain {
     const nowMs = clock.now();
     const load = {
       state: gate.breaker.stateAt(nowMs),
-      probeFree: gate.breaker.wouldAdmit(nowMs),
+      probeFree: gate.breaker.probeIsFree(nowMs),
       cooldownMs: settings.breaker.cooldown.initial,
       active: gate.bulkhead.active,
       max: settings.bulkhead.max,
@@ -142,7 +145,7 @@ export class Lane implements Drain {
       holdMs,
       sender: this.senders.get(row.operation) as Sender,
       stopping: this.stopper.signal,
-      backoffMs: () => backoffMs(this.settings, row.attempts, guard.chance()),
+      backoffMs: () => backoffMs(this.settings.backoff, row.attempts, guard.chance()),
       settle: (settlement, keepMs) => this.settle(row, settlement, keepMs),
     };
     let healthy: boolean | undefined;

@@ -108,8 +108,3 @@ export class Pace {
     return lastAtMs + Math.min(2 ** (failures - 2), MAX_REST) * this.settings.backoff.initial;
   }
 }
-
-/** The wait before a write's next attempt. `chance` shortens it by up to half, so that writes don't return in step. */
-export function backoffMs({ backoff }: OutboxSettings, attempts: number, chance: number): number {
-  return Math.ceil(Math.min(backoff.initial * 2 ** (attempts - 1), backoff.max) * (1 - chance / 2));
-}

@@ -50,8 +50,8 @@ export class GateModel<Call extends ReplayedCall> implements ReplayGate<Call> {
     this.breaker.record(judged, call.ranAtMs - call.startMs + durationMs, nowMs);
   }
 
-  leave(): Call | undefined {
-    return this.bulkhead.leave();
+  leave(call: Call): Call | undefined {
+    return this.bulkhead.leave(call);
   }
 
   /** A waiter has its permit already, whatever the breaker has done since. */

@@ -1,0 +1,111 @@
+import { unwatchFile, watchFile } from 'node:fs';
+import * as v from 'valibot';
+import { changesBetween } from './changes.ts';
+import { ConfigError } from './error.ts';
+import { callback, group, quote } from './fields.ts';
+import type { OptionChanges } from './options.ts';
+import { checkOptions } from './resolve.ts';
+
+/** What `watch` needs of a dependency. Plain and HTTP ones both fit. */
+export interface Configurable {
+  readonly name: string;
+  readonly origin?: string;
+  configure(changes: OptionChanges, options?: { dryRun?: boolean }): void;
+}
+
+/** The options of `watch()`. */
+export interface WatchOptions {
+  /** Hears the names of the dependencies whose options a change of the file has changed. */
+  onApplied?: ((names: string[]) => unknown) | undefined;
+  /** Hears why a change was refused. Without it, that is a process warning. */
+  onRefused?: ((error: ConfigError) => unknown) | undefined;
+}
+
+/** A file that is being watched. It doesn't keep the process alive. */
+export interface Watcher {
+  /** Reads the file now, as on SIGHUP. It returns the names of the dependencies that changed, or throws a `ConfigError`. */
+  reload(): string[];
+  close(): void;
+}
+
+/** A configuration file as the watcher knows it. */
+export interface Reading {
+  readonly dependencies: Readonly<Record<string, object>>;
+  /** Runs a check of one dependency's options, so that its fault names the line. */
+  located(name: string, check: () => void): void;
+}
+
+/** Polling follows a file that is replaced or reached through a link that moves, as in a Kubernetes ConfigMap. */
+const POLL_MS = 250;
+/** A file is read once it has been still for this long, since the first half of one may well be valid. */
+const STILL_MS = 2 * POLL_MS;
+
+const schema = group(
+  {
+    onApplied: v.optional(callback('(names) => log.info(names)')),
+    onRefused: v.optional(callback('(error) => log.error(error)')),
+  },
+  '{ onRefused }',
+);
+
+/** Applies what changes in a file, from how it was in `first`, to all of these dependencies or to none. */
+export function watchConfig(
+  path: string,
+  read: () => Reading,
+  first: Reading,
+  dependencies: readonly Configurable[],
+  options: WatchOptions,
+): Watcher {
+  const { onApplied, onRefused = warn } = checkOptions('watch()', schema, options) as WatchOptions;
+  if (!Array.isArray(dependencies) || !dependencies.every((each) => typeof each?.configure === 'function')) {
+    throw new ConfigError('watch(): give a list of dependencies first, as in [catalog, payments]');
+  }
+  const entryOf = ({ name, origin }: Configurable, reading: Reading): object => {
+    const entry = reading.dependencies[name];
+    if (entry === undefined)
+      throw new ConfigError(`${path}: has no dependency ${quote(name)}, which is watched; add it`);
+    return origin === undefined ? { ...entry, origin } : { origin, ...entry };
+  };
+  let applied = dependencies.map((dependency) => entryOf(dependency, first));
+
+  const reload = (): string[] => {
+    const reading = read();
+    const entries = dependencies.map((dependency) => entryOf(dependency, reading));
+    const updates = dependencies
+      .map((dependency, index) => ({ dependency, changes: changesBetween(applied[index] ?? {}, entries[index] ?? {}) }))
+      .filter(({ changes }) => Object.keys(changes).length > 0);
+    for (const { dependency, changes } of updates) {
+      reading.located(dependency.name, () => dependency.configure(changes, { dryRun: true }));
+    }
+    applied = entries;
+    for (const { dependency, changes } of updates) dependency.configure(changes);
+    return updates.map(({ dependency }) => dependency.name);
+  };
+
+  const changed = async (): Promise<unknown> => {
+    let names: string[];
+    try {
+      names = reload();
+    } catch (error) {
+      return onRefused(error as ConfigError);
+    }
+    return names.length > 0 && onApplied?.(names);
+  };
+  // It also runs once at the start, for a change since `first` was read.
+  const still = setTimeout(() => changed().catch(warn), STILL_MS).unref();
+  const touched = (): unknown => still.refresh();
+  watchFile(path, { persistent: false, interval: POLL_MS }, touched);
+  return {
+    reload,
+    close(): void {
+      unwatchFile(path, touched);
+      clearTimeout(still);
+    },
+  };
+}
+
+function warn(error: unknown): void {
+  const isRefusal = error instanceof ConfigError;
+  const warning = isRefusal ? `The change was refused, and no setting has changed. ${error.message}` : String(error);
+  process.emitWarning(warning, 'SwitchgearWarning');
+}

@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as v from 'valibot';
+import { DEFAULTS } from '../config/defaults.ts';
+import type { Duration } from '../config/duration.ts';
+import { ConfigError } from '../config/error.ts';
+import { duration, group } from '../config/fields.ts';
+import { checkOptions } from '../config/resolve.ts';
+import type { Backlog } from './backlog.ts';
+import type { Dependency } from './dependency.ts';
+import { systemClock } from './system-clock.ts';
+import { within } from './within.ts';
+
+/** A dependency, an outbox, a fleet, a watched file: anything that can be closed. */
+export interface Closable {
+  close(): unknown;
+}
+
+/** The options of `shutdown()`. */
+export interface ShutdownOptions {
+  /** How long queued writes go on being sent. Calls in flight then have what is left of their own timeouts. */
+  drain?: Duration | undefined;
+}
+
+/** What a shutdown left undone. */
+export interface Leftovers {
+  /** The operations that still have writes in an outbox, where they are safe. Undefined if a store didn't say. */
+  readonly backlog: Backlog[] | undefined;
+}
+
+type Draining = Pick<Dependency, 'backlog' | 'stats' | 'close'>;
+
+const schema = group({ drain: v.optional(duration(), DEFAULTS.drainMs) }, "{ drain: '10s' }");
+const LOOK_EVERY_MS = 100;
+const STORE_WAIT_MS = 1000;
+
+/** Sends what waits in the outboxes, lets the calls in flight end, writes out the recordings, and then closes the rest. */
+export async function shutdown(parts: readonly Closable[], options: ShutdownOptions = {}): Promise<Leftovers> {
+  const { drain } = checkOptions('shutdown()', schema, options);
+  if (!Array.isArray(parts) || !parts.every((part) => typeof part?.close === 'function')) {
+    throw new ConfigError('shutdown(): give a list of what to close first, as in [catalog, payments, outbox]');
+  }
+  const dependencies = parts.filter((part): part is Draining => 'backlog' in part && 'stats' in part);
+  const untilMs = systemClock.now() + drain;
+  // All stay open until all have drained, since a write's callback may call another dependency.
+  await Promise.all(dependencies.map((dependency) => drained(dependency, untilMs)));
+  await Promise.all(dependencies.map((dependency) => dependency.close()));
+  const backlogs = await Promise.all(dependencies.map(backlogOf));
+  await Promise.all(parts.map(async (part) => (dependencies.includes(part as Draining) ? undefined : part.close())));
+
+  const known = backlogs.every((each) => each !== undefined);
+  return { backlog: known ? backlogs.flat().filter((each) => each.pending + each.inDoubt + each.dead > 0) : undefined };
+}
+
+/** It doesn't wait for a breaker whose cooldown outlasts the time. */
+async function drained(dependency: Draining, untilMs: number): Promise<void> {
+  while (systemClock.now() + dependency.stats().retryAfterMs < untilMs && dependency.stats().forced !== 'open') {
+    const backlog = await backlogOf(dependency);
+    if (backlog?.every(({ pending }) => pending === 0)) return;
+    await sleep(LOOK_EVERY_MS);
+  }
+}
+
+function backlogOf(dependency: Draining): Promise<Backlog[] | undefined> {
+  return within(systemClock, STORE_WAIT_MS, dependency.backlog() ?? []).catch(() => undefined);
+}
