@@ -80,7 +80,7 @@ export class Keys {
 
   private shrinkTo(size: number, nowMs: number): void {
     const ranked = this.all().map((circuit) => ({ circuit, worth: this.worthOf(circuit, nowMs) }));
-    ranked.sort((a, b) => b.worth - a.worth || b.circuit.usedAtMs - a.circuit.usedAtMs);
+    ranked.reverse().sort((a, b) => b.worth - a.worth || b.circuit.usedAtMs - a.circuit.usedAtMs);
     for (const { circuit } of ranked.slice(size)) {
       this.circuits.delete(circuit.key);
       this.dropped++;

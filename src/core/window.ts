@@ -13,7 +13,7 @@ export interface Window {
   expire(nowMs: number): void;
   /** What it holds, oldest first. */
   slices(nowMs: number): Slice[];
-  /** Adds the outcomes of a slice that was taken at `takenAtMs`. */
+  /** Fills a new window with the slices, oldest first, that were taken at `takenAtMs`. */
   pour(slice: Slice, takenAtMs: number): void;
 }
 
@@ -89,6 +89,8 @@ export class TimeWindow implements Window {
   /** Calls, failures and slow calls of each bucket, side by side. */
   private readonly counts: Uint32Array;
   private readonly bucketMs: number;
+  /** A time at which a bucket starts. */
+  private phaseMs = 0;
   private newest = Number.NEGATIVE_INFINITY;
   private at = 0;
 
@@ -105,7 +107,7 @@ export class TimeWindow implements Window {
   }
 
   expire(nowMs: number): void {
-    const bucket = Math.floor(nowMs / this.bucketMs);
+    const bucket = Math.floor((nowMs - this.phaseMs) / this.bucketMs);
     if (bucket <= this.newest) return;
     for (let steps = bucket - this.newest; steps > 0 && this.calls > 0; steps--) {
       this.at = (this.at + 3) % this.counts.length;
@@ -116,7 +118,7 @@ export class TimeWindow implements Window {
     this.newest = bucket;
   }
 
-  /** A bucket's age is that of its middle, so that moving from clock to clock makes it neither older nor younger. */
+  /** A bucket's age is that of its start. */
   slices(nowMs: number): Slice[] {
     this.expire(nowMs);
     const { counts, bucketMs } = this;
@@ -124,14 +126,16 @@ export class TimeWindow implements Window {
     for (let back = counts.length / 3 - 1; back >= 0; back--) {
       const at = (this.at - back * 3 + counts.length) % counts.length;
       const [calls = 0, failures = 0, slow = 0] = counts.subarray(at, at + 3);
-      const ageMs = Math.max(0, nowMs - (this.newest - back + 0.5) * bucketMs);
+      const ageMs = Math.max(0, nowMs - this.phaseMs - (this.newest - back) * bucketMs);
       if (calls > 0) slices.push([ageMs, calls, failures, slow]);
     }
     return slices;
   }
 
   pour([ageMs, calls, failures, slow]: Slice, takenAtMs: number): void {
-    this.expire(takenAtMs - ageMs);
+    // The buckets are lined up with the first slice. Rounded at each move, an outcome that moves often might never age.
+    if (this.newest === Number.NEGATIVE_INFINITY) this.phaseMs = takenAtMs - ageMs;
+    this.expire(takenAtMs - ageMs + this.bucketMs / 2);
     this.calls += this.count(this.at, calls);
     this.failures += this.count(this.at + 1, failures);
     this.slow += this.count(this.at + 2, slow);

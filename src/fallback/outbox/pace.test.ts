@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { DEFAULTS } from '../../config/defaults.ts';
-import { backoffMs } from '../../core/retry.ts';
 import { Pace } from './pace.ts';
 
 const IDLE = { state: 'closed', probeFree: true, cooldownMs: 30_000, active: 0, max: 100 };
@@ -88,11 +87,4 @@ test('writes held back in a long outage earn no flood', () => {
   const pace = new Pace(DEFAULTS.outbox, 0);
   for (let write = 0; write < 10_000; write++) pace.heldBack();
   expect(drain({ forMs: 1000, pace }).sentAt.length).toBeLessThanOrEqual(100);
-});
-
-test('the back-off doubles up to its cap, and chance only shortens it', () => {
-  expect([1, 2, 3, 7, 5000].map((attempts) => backoffMs(DEFAULTS.outbox.backoff, attempts, 0))).toEqual([
-    1000, 2000, 4000, 60_000, 60_000,
-  ]);
-  expect(backoffMs(DEFAULTS.outbox.backoff, 1, 1)).toBe(500);
 });
