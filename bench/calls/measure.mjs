@@ -1,0 +1,33 @@
+// Prints the nanoseconds per call of one contender in one case.
+import { equal } from 'node:assert/strict';
+import { SETTINGS } from '../guards/settings.mjs';
+import { chosen } from '../harness/chosen.mjs';
+import { drive } from '../harness/drive.mjs';
+import { stopwatch } from '../harness/stopwatch.mjs';
+import { checkArmed } from './armed.mjs';
+import { calls } from './suite.mjs';
+import { countedWork } from './work.mjs';
+
+const { contender, inFlight, open, rejects, readsSignal } = chosen(calls);
+const { guard, isOpenError } = await import(`../guards/${contender}.mjs`);
+const { state, work } = countedWork(readsSignal);
+const call = guard(work, { name: 'bench', fallback: rejects ? undefined : () => 'fallback', readsSignal });
+const expected = rejects ? { error: isOpenError } : { value: open ? 'fallback' : 'live' };
+
+if (open) {
+  state.instead = () => Promise.reject(new Error('down'));
+  for (let i = 0; i < SETTINGS.minCalls; i++) await call().catch(() => {});
+  equal(state.runs, SETTINGS.minCalls, 'The breaker opened early');
+  state.instead = undefined;
+}
+
+await drive(call, expected, { inFlight, forMs: 400 });
+Object.assign(state, { runs: 0, signalsRead: 0 });
+const elapsed = stopwatch();
+const made = await drive(call, expected, { inFlight, forMs: 800 });
+const { wallNs } = elapsed();
+
+equal(state.runs, open ? 0 : made, 'The work must run for each call, unless the breaker is open');
+if (readsSignal) equal(state.signalsRead, made, 'Each call must have a live signal of its own');
+if (!open) await checkArmed(call, state, readsSignal);
+console.log(JSON.stringify({ ns: wallNs / made }));

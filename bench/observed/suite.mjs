@@ -1,0 +1,19 @@
+import { compare } from '../harness/table.mjs';
+
+const LABELS = { plain: 'Plain', prometheus: 'Prometheus on', recording: 'Recording on', both: 'Both on' };
+
+/** What metrics and the recording add to a call. */
+export const observed = {
+  name: 'observed',
+  script: new URL('measure.mjs', import.meta.url),
+  heading: 'A successful call in Switchgear, with its share of a scrape and of writing the recording, in ns:',
+  columns: ['Case', 'Time', 'CPU of all threads', 'Ratio', 'Target', 'Result'],
+  cases: [{ id: 'success', contenders: Object.keys(LABELS) }],
+  rows: ({ contenders }, figure) =>
+    contenders.map((contender) => {
+      const time = figure(contender, 'ns');
+      const judged =
+        contender === 'plain' ? ['', '', ''] : compare(time, figure('plain', 'ns'), { atMost: 2 }, 'the plain call');
+      return [LABELS[contender], time, figure(contender, 'cpuNs'), ...judged];
+    }),
+};
