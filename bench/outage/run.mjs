@@ -1,0 +1,5 @@
+// A service with a healthy and a hanging upstream, unprotected and with each library.
+import { main } from '../harness/main.mjs';
+import { outage } from './suite.mjs';
+
+main([outage], { rounds: 1 });
