@@ -17,7 +17,8 @@ export class Bulkhead<Call extends Occupant> {
   private max = 0;
   private maxQueued = 0;
   private keyShare = 1;
-  private readonly waiters = new Set<Call>();
+  /** Made with the first waiter, as most bulkheads never have one. */
+  private waiters: Set<Call> | undefined;
 
   constructor(max: number, maxQueued: number, keyShare = 1) {
     this.resize(max, maxQueued, keyShare);
@@ -25,7 +26,7 @@ export class Bulkhead<Call extends Occupant> {
 
   /** Waiters in line. */
   get queued(): number {
-    return this.waiters.size;
+    return this.waiters?.size ?? 0;
   }
 
   /** Changes the limits. Calls keep what they hold; where there is more room now, `promote` until nobody comes. */
@@ -42,31 +43,32 @@ export class Bulkhead<Call extends Occupant> {
       this.seat(call);
       return 'run';
     }
-    if (this.waiters.size >= this.maxQueued) return 'full';
+    if (this.queued >= this.maxQueued) return 'full';
     if (circuit !== undefined) {
       if (circuit.queued >= this.maxQueued * this.keyShare) return 'full';
       circuit.queued++;
     }
+    this.waiters ??= new Set();
     this.waiters.add(call);
     return 'wait';
   }
 
   /** Takes a waiter out of line. */
   withdraw(call: Call): void {
-    if (this.waiters.delete(call) && call.circuit !== undefined) call.circuit.queued--;
+    if (this.waiters?.delete(call) && call.circuit !== undefined) call.circuit.queued--;
   }
 
   /** Gives up a slot. It passes straight to a waiter, who is returned, so no newcomer can jump the line. */
   leave({ circuit }: Call): Call | undefined {
     this.active--;
     if (circuit !== undefined) circuit.active--;
-    return this.waiters.size === 0 ? undefined : this.promote();
+    return this.queued === 0 ? undefined : this.promote();
   }
 
   /** Gives a free slot to the first waiter who may have it. */
   promote(): Call | undefined {
     if (this.active >= this.max) return undefined;
-    for (const waiter of this.waiters) {
+    for (const waiter of this.waiters ?? []) {
       if (!this.keyHasRoom(waiter)) continue;
       this.withdraw(waiter);
       this.seat(waiter);

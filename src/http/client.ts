@@ -8,6 +8,7 @@ import { DispatchedCall } from './dispatched-call.ts';
 import type { Exchange, Upstream } from './exchange.ts';
 import { HttpCall } from './http-call.ts';
 import { wrongOrigin } from './origin.ts';
+import { overlaid } from './overlaid.ts';
 import { type GuardedDispatcher, route } from './route.ts';
 import { mindUpload, readsOnce } from './upload.ts';
 
@@ -49,28 +50,30 @@ export class Client implements HttpClient {
 
   readonly fetch: HttpClient['fetch'] = async (input, options = {}) => {
     const request = input instanceof Request ? input : undefined;
-    const { fallback, deadline, operation, key, idempotent, signal = request?.signal, ...init } = options;
-    const method = (init.method ?? request?.method ?? 'GET').toUpperCase();
+    const { fallback, deadline, operation, key, idempotent, signal = request?.signal, body } = options;
+    const method = (options.method ?? request?.method ?? 'GET').toUpperCase();
     const send: Send<Response> = async (dispatcher, call, ownSignal) => {
       const url = new URL(request?.url ?? String(input), this.#upstream.pool.origin);
       // `fetch` answers some schemes, such as data:, without asking the dispatcher.
       const error = wrongOrigin(this.#upstream, url);
       if (error !== undefined) throw error;
-      call.streamsUp ||= readsOnce(init.body ?? request?.body);
-      return fetch(request ?? url, { ...init, signal: ownSignal ?? call.bodySignal, dispatcher }).catch(unwrapOurs);
+      call.streamsUp ||= readsOnce(body ?? request?.body);
+      return fetch(request ?? url, overlaid(options, { signal: ownSignal ?? call.bodySignal, dispatcher })).catch(
+        unwrapOurs,
+      );
     };
     const guarded = { fallback, deadline, signal, key, idempotent, operation: operation ?? method };
-    return mindUpload(init.body, this.#guarded(guarded, send));
+    return mindUpload(body, this.#guarded(guarded, send));
   };
 
   readonly request: HttpClient['request'] = (options) => {
-    const { fallback, deadline, operation, key, idempotent, signal, method = 'GET', ...rest } = options;
+    const { fallback, deadline, operation, key, idempotent, signal, method = 'GET', body } = options;
     const send: Send<Dispatcher.ResponseData> = (dispatcher, call, ownSignal) => {
-      call.streamsUp ||= readsOnce(rest.body);
-      return dispatcher.request({ ...rest, method, signal: ownSignal ?? null });
+      call.streamsUp ||= readsOnce(body);
+      return dispatcher.request(overlaid(options, { method, signal: ownSignal ?? null }));
     };
     const guarded = { fallback, deadline, signal, key, idempotent, operation: operation ?? method };
-    return mindUpload(rest.body, this.#guarded(guarded, send));
+    return mindUpload(body, this.#guarded(guarded, send));
   };
 
   get dispatcher(): GuardedDispatcher {

@@ -6,6 +6,7 @@ import { looksHung } from '../core/verdict.ts';
 import type { Deadline } from '../runtime/deadlines.ts';
 import type { Guard } from '../runtime/guard.ts';
 import type { Handler } from './handler.ts';
+import { overlaid } from './overlaid.ts';
 import type { Borrower, Connection, Pool } from './pool.ts';
 import type { WriteRequest } from './write-request.ts';
 
@@ -37,9 +38,11 @@ export interface ExchangeOwner {
  * undici calls back in the async context of whoever opened the socket, so the consumer is put back in its own.
  */
 export class Exchange extends AsyncResource implements Handler, Borrower, Deadline {
-  dueAtMs = 0;
+  dueAtMs = Number.NaN;
   position = UNSCHEDULED;
   sequence = 0;
+  earlier: Deadline | undefined;
+  later: Deadline | undefined;
   extended = false;
 
   readonly options: Dispatcher.DispatchOptions;
@@ -77,9 +80,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
   useConnection(connection: Connection): void {
     this.connection = connection;
     this.waitFor('connect');
-    const options = { ...this.options, headersTimeout: 0, bodyTimeout: 0 };
-    if (this.write?.headers !== undefined) options.headers = this.write.headers;
-    connection.client.dispatch(options, this as unknown as Dispatcher.DispatchHandler);
+    connection.client.dispatch(this.optionsToSend(), this as unknown as Dispatcher.DispatchHandler);
   }
 
   /** Stops it for its owner, who needs no word back. */
@@ -181,6 +182,13 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
     this.owner?.ended(this, ending, error);
     if (ending !== 'complete') this.runInAsyncScope(() => this.consumer.onError?.(error as Error));
     return true;
+  }
+
+  /** undici's own timeouts stay off, and a write carries its key. */
+  private optionsToSend(): Dispatcher.DispatchOptions {
+    const { options, write } = this;
+    if (write?.headers === undefined && !options.headersTimeout && !options.bodyTimeout) return options;
+    return overlaid(options, { headers: write?.headers ?? options.headers ?? null, headersTimeout: 0, bodyTimeout: 0 });
   }
 
   /** The consumer aborts. That is a hang if it had waited long enough, and else no fault of the upstream. */

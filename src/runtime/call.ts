@@ -33,9 +33,11 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   circuit: Circuit | undefined;
   breaker: Breaker | undefined;
   permit = REFUSED;
-  dueAtMs = 0;
+  dueAtMs = Number.NaN;
   position = UNSCHEDULED;
   sequence = 0;
+  earlier: Deadline | undefined;
+  later: Deadline | undefined;
   extended = false;
 
   readonly guard: Guard;

@@ -13,6 +13,8 @@ export interface Result {
   readonly status: number | undefined;
 }
 
+const SETTLED = Promise.resolve();
+
 /** The caller's side of a call, which lasts over all its attempts: what it asked for, and its one answer. */
 export class Caller {
   readonly guard: Guard;
@@ -87,7 +89,8 @@ export class Caller {
     const { guard, fallback, report } = this;
     if (fallback === undefined) {
       if (report !== undefined) report.failed = true;
-      this.reject(cause);
+      // A refusal comes before its caller can have added a handler, and Node's tracking of that costs as much as the rest.
+      SETTLED.then(() => this.reject(cause));
       return;
     }
     try {

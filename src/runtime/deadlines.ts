@@ -1,8 +1,8 @@
 import type { Clock, Timer } from '../config/options.ts';
-import { Schedule, type Scheduled } from '../core/schedule.ts';
+import { Timetable, type Timetabled } from '../core/timetable.ts';
 
 /** Something that must happen at a time unless it is called off. */
-export interface Deadline extends Scheduled {
+export interface Deadline extends Timetabled {
   /** Whether it has had its one extension for a stalled event loop. */
   extended: boolean;
   due(nowMs: number): void;
@@ -18,7 +18,7 @@ const MAX_EXTENSION_MS = 100;
  */
 export class Deadlines {
   private readonly clock: Clock;
-  private readonly schedule = new Schedule<Deadline>();
+  private readonly schedule = new Timetable<Deadline>();
   private timer: Timer | undefined;
   private wakeAtMs = Number.POSITIVE_INFINITY;
   private keepsAlive = false;

@@ -16,6 +16,8 @@ export type ErrorCode =
 /** Which limit ran out: one of the dependency's timeouts, or the caller's own deadline. */
 export type TimeoutPhase = 'connect' | 'read' | 'total' | 'deadline';
 
+/** It isn't under `--frozen-intrinsics`. */
+const LIMIT_IS_WRITABLE = Object.getOwnPropertyDescriptor(Error, 'stackTraceLimit')?.writable === true;
 const BRAND = Symbol.for('switchgear.error');
 
 /** The base of every error that Switchgear itself gives a caller. */
@@ -26,10 +28,13 @@ export class SwitchgearError extends Error {
 
   constructor(code: ErrorCode, dependency: string, problem: string, options?: ErrorOptions) {
     // A stack trace would cost more than all the rest of a refusal, and would show only Switchgear's own frames.
+    // With no limit at all, V8 doesn't even look at the stack, which is a third faster than a limit of 0.
     const { stackTraceLimit } = Error;
-    Reflect.set(Error, 'stackTraceLimit', 0);
-    super(`${dependency}: ${problem}`, options);
-    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+    if (LIMIT_IS_WRITABLE) Error.stackTraceLimit = undefined as never;
+    const message = `${dependency}: ${problem}`;
+    super(message, options);
+    if (LIMIT_IS_WRITABLE) Error.stackTraceLimit = stackTraceLimit;
+    this.stack = `${this.name}: ${message}`;
     this.code = code;
     this.dependency = dependency;
   }

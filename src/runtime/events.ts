@@ -77,44 +77,51 @@ const CHANNELS: Readonly<Record<keyof DependencyEvents, Channel>> = {
 /** Hears one kind of event. Whatever it returns or throws, no call is affected. */
 export type Listener<Name extends keyof DependencyEvents> = (event: DependencyEvents[Name]) => unknown;
 
+type Listeners = { readonly [Name in keyof DependencyEvents]: readonly Listener<Name>[] };
+
+interface Warner {
+  warn(culprit: string, error: unknown): void;
+}
+
+const NO_LISTENERS: Listeners = { transition: [], call: [], fallback: [], delivery: [] };
+
 /** Delivers events so that no listener can harm a call or another listener, which `EventEmitter` doesn't promise. */
 export class Events {
-  // The arrays are replaced, never changed, so a listener may add or remove listeners.
-  private readonly listeners: { [Name in keyof DependencyEvents]: readonly Listener<Name>[] } = {
-    transition: [],
-    call: [],
-    fallback: [],
-    delivery: [],
-  };
-  private readonly warn: (culprit: string, error: unknown) => void;
+  // They are replaced, never changed, so a listener may add or remove listeners.
+  private listeners = NO_LISTENERS;
+  private readonly owner: Warner;
 
-  constructor(warn: (culprit: string, error: unknown) => void) {
-    this.warn = warn;
+  constructor(owner: Warner) {
+    this.owner = owner;
   }
 
-  /** Whether building this event is worth the cost. */
-  heard(name: keyof DependencyEvents): boolean {
-    return this.listeners[name].length > 0 || CHANNELS[name].hasSubscribers;
+  /** Whether a call's event is worth building. Looking either up by its name would cost a tenth of a refusal. */
+  get hearsCalls(): boolean {
+    return this.listeners.call.length > 0 || CHANNELS.call.hasSubscribers;
+  }
+
+  get hearsFallbacks(): boolean {
+    return this.listeners.fallback.length > 0 || CHANNELS.fallback.hasSubscribers;
   }
 
   on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): void {
     if (!Object.hasOwn(this.listeners, name)) {
       throw new TypeError(`There is no event '${name}'; the events are ${Object.keys(this.listeners).join(', ')}`);
     }
-    Object.assign(this.listeners, { [name]: [...this.listeners[name], listener] });
+    this.listeners = { ...this.listeners, [name]: [...this.listeners[name], listener] };
   }
 
   off<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): void {
-    Object.assign(this.listeners, { [name]: this.listeners[name].filter((each) => each !== listener) });
+    this.listeners = { ...this.listeners, [name]: this.listeners[name].filter((each) => each !== listener) };
   }
 
   emit<Name extends keyof DependencyEvents>(name: Name, event: DependencyEvents[Name]): void {
     for (const listener of this.listeners[name]) {
       try {
         const result = listener(event);
-        if (result instanceof Promise) result.catch((error) => this.warn(`a '${name}' listener`, error));
+        if (result instanceof Promise) result.catch((error) => this.owner.warn(`a '${name}' listener`, error));
       } catch (error) {
-        this.warn(`a '${name}' listener`, error);
+        this.owner.warn(`a '${name}' listener`, error);
       }
     }
     CHANNELS[name].publish(event);

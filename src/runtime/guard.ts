@@ -38,7 +38,7 @@ export class Guard {
   readonly clock: Clock;
   readonly gate: Gate<Waiter>;
   readonly deadlines: Deadlines;
-  readonly events = new Events((culprit, error) => this.warn(culprit, error));
+  readonly events: Events = new Events(this);
   readonly counters = new Counters();
   /** Replaced, never changed, so that it can be handed out as it is. */
   operations: readonly string[] = NO_OPERATIONS;
@@ -90,7 +90,7 @@ export class Guard {
 
   /** Whether anything wants each call's event, which is otherwise not worth building. */
   get observed(): boolean {
-    return this.recorder !== undefined || this.events.heard('call');
+    return this.recorder !== undefined || this.events.hearsCalls;
   }
 
   chance(): number {
@@ -136,7 +136,7 @@ export class Guard {
   /** Counts and announces a fallback that has run. */
   fellBack(operation: string | undefined, kind: FallbackKind, cause: unknown): void {
     this.counters.fallbacks++;
-    if (this.events.heard('fallback')) this.events.emit('fallback', { dependency: this.name, operation, kind, cause });
+    if (this.events.hearsFallbacks) this.events.emit('fallback', { dependency: this.name, operation, kind, cause });
   }
 
   /** The verdict on a value or an error: the user's `classify` if it has one, else `usual`. */

@@ -2,9 +2,9 @@ import { resolve } from 'node:path';
 import { DEFAULTS } from '../config/defaults.ts';
 import { describeFileError } from '../config/file-error.ts';
 import type { RecordOptions } from '../config/options.ts';
-import { RECORD_VERSION, type RecordedCall } from '../config/record-format.ts';
 import type { CallEvent } from './events.ts';
 import { appendBatch, appendBatchAtExit, type Batch } from './record-file.ts';
+import { recordLine } from './record-line.ts';
 
 const FLUSH_AFTER_MS = 1000;
 /** Under the 512 KiB that Node writes at once, so the lines of two processes never interleave. */
@@ -80,8 +80,8 @@ export class Recorder {
 
   /** Queues a call for writing. */
   record(call: CallEvent, cooldownMs: number, tally: Tally): void {
-    const line = `${JSON.stringify(toRecordedCall(call, cooldownMs))}\n`;
-    const bytes = Buffer.byteLength(line);
+    const line = recordLine(call, cooldownMs);
+    const bytes = line.length;
     const batchBytes = Math.min(MAX_BATCH_BYTES, this.maxBytes / 4);
     if (this.pendingBytes + bytes > MAX_PENDING_BYTES || bytes > batchBytes) {
       tally.unrecorded++;
@@ -130,19 +130,4 @@ export class Recorder {
     this.pending.shift();
     this.pendingBytes -= lines.bytes;
   }
-}
-
-function toRecordedCall(call: CallEvent, cooldownMs: number): RecordedCall {
-  return {
-    v: RECORD_VERSION,
-    timestamp: new Date(call.startedAtMs).toISOString(),
-    dependency: call.dependency,
-    operation: call.operation,
-    key: call.key,
-    duration_ms: Math.round(call.durationMs * 1000) / 1000,
-    outcome: call.outcome,
-    reason: call.reason,
-    status: call.status,
-    cooldown_ms: call.reason === 'circuit-open' ? cooldownMs : undefined,
-  };
 }

@@ -47,9 +47,11 @@ function isWelcome({ caller: { guard }, circuit }: Repeatable, nowMs: number): b
 
 /** The wait between two attempts. The call is still in flight, but holds no slot. */
 class Backoff extends AsyncResource implements Deadline, Cancellable {
-  dueAtMs = 0;
+  dueAtMs = Number.NaN;
   position = UNSCHEDULED;
   sequence = 0;
+  earlier: Deadline | undefined;
+  later: Deadline | undefined;
   extended = false;
   private readonly failed: Repeatable;
 

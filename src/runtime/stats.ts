@@ -86,12 +86,14 @@ export class Counters {
   retriesOverBudget = 0;
   private readonly outcomes: Record<Outcome, number> = { success: 0, failure: 0, ignored: 0, cancelled: 0, refused: 0 };
   private readonly reasons: ByReason = {};
-  private readonly wouldRefuse: ByReason = {};
+  private wouldRefuse: ByReason | undefined;
 
   count(outcome: Outcome, reason: OutcomeReason | undefined, wouldRefuse: RefusalReason | undefined): void {
     this.outcomes[outcome]++;
     if (reason !== undefined) this.reasons[reason] = (this.reasons[reason] ?? 0) + 1;
-    if (wouldRefuse !== undefined) this.wouldRefuse[wouldRefuse] = (this.wouldRefuse[wouldRefuse] ?? 0) + 1;
+    if (wouldRefuse === undefined) return;
+    this.wouldRefuse ??= {};
+    this.wouldRefuse[wouldRefuse] = (this.wouldRefuse[wouldRefuse] ?? 0) + 1;
   }
 
   read(): Counts {
@@ -105,7 +107,7 @@ export class Counters {
       cancelled,
       refused,
       refusals: refusalsIn(this.reasons),
-      wouldRefuse: refusalsIn(this.wouldRefuse),
+      wouldRefuse: refusalsIn(this.wouldRefuse ?? {}),
       timeouts: {
         connect: timeouts('connect'),
         read: timeouts('read'),

@@ -1,0 +1,7 @@
+/** `{ ...options, ...over }`. That gives each copy a hidden class of its own, which made a request cost a third more. */
+export function overlaid<Options extends object, Over extends object>(
+  options: Options,
+  over: Over,
+): Omit<Options, keyof Over> & Over {
+  return Object.assign({}, options, over);
+}
