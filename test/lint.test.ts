@@ -3,7 +3,9 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadConfig } from '../src/config/load.ts';
-import { isResilience4jConfig, readInstance, readInstances } from '../src/targets/resilience4j/config/instances.ts';
+import { configFilesOf } from '../src/targets/resilience4j/config/config-files.ts';
+import { readConfiguration } from '../src/targets/resilience4j/config/configuration.ts';
+import { instanceOf, isResilience4jConfig, readInstances } from '../src/targets/resilience4j/config/instances.ts';
 import { BREAKER_DEFAULTS } from '../src/targets/resilience4j/settings.ts';
 import { alerts, breaker, client, FULL, JAVA, lint, log, pom, project, REST, report, YML } from './lint-projects.ts';
 import { switchgear } from './support/command.ts';
@@ -399,7 +401,8 @@ describe('bad input', () => {
 });
 
 describe('instances for a replay', () => {
-  const read = (text, name = 'stock') => readInstance(scratchFile('application.yml', text), name);
+  const read = (text, name = 'stock') =>
+    instanceOf(readConfiguration(configFilesOf(scratchFile('application.yml', text))[0], {}), name);
   const verdicts = (...args) => Object.values(read(breaker(...args)).judgements).join(' ');
 
   test('have their bulkhead and their shortest timeout', () => {

@@ -8,7 +8,7 @@ import { configFilesOf } from '../src/targets/resilience4j/config/config-files.t
 import { readConfiguration } from '../src/targets/resilience4j/config/configuration.ts';
 import { SUPERCLASS } from '../src/targets/resilience4j/config/exceptions.ts';
 import { effective, factOf } from '../src/targets/resilience4j/config/inheritance.ts';
-import { readInstance, readInstances } from '../src/targets/resilience4j/config/instances.ts';
+import { instanceOf, readInstances } from '../src/targets/resilience4j/config/instances.ts';
 import { listsOf, verdictOf } from '../src/targets/resilience4j/config/judgements.ts';
 import { CASES } from './java/binding/cases.ts';
 import { classpath, QUICK_JVM } from './support/java.ts';
@@ -83,8 +83,9 @@ function waitsOf({
 /** Our reading, in the shape that Bind.java writes. */
 function ours(path, { profiles, undeclared }, thrown) {
   const instances = readInstances(path, { profiles });
-  for (const name of undeclared) instances.set(name, readInstance(path, name, { profiles }));
-  const { modules } = readConfiguration(configFilesOf(path)[0], { profiles });
+  const configuration = readConfiguration(configFilesOf(path)[0], { profiles });
+  for (const name of undeclared) instances.set(name, instanceOf(configuration, name));
+  const { modules } = configuration;
   const plain = (module, ...keys) =>
     Object.fromEntries(
       [...modules[module].instances.keys()].map((name) => [

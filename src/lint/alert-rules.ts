@@ -1,13 +1,7 @@
-import { parser } from '@prometheus-io/lezer-promql';
 import { isScalar, parseAllDocuments, visit } from 'yaml';
 import { fail, needs, type Outcome, pass } from './outcome.ts';
 import type { ProjectFile } from './project-files.ts';
-
-interface Matcher {
-  readonly label: string;
-  readonly operator: string;
-  readonly value: string;
-}
+import { type Matcher, matches, selectorsOf } from './promql.ts';
 
 interface PrometheusRule {
   /** The metric that it records; missing for an alert. */
@@ -84,50 +78,4 @@ export function alertsOn({ rules, unreadable }: AlertRules, series: StateSeries)
     so: 'it can open and stay open with nobody told',
     fix: `alert on ${series.__name__[0]} with state="open", or take the rules that \`switchgear tune --out\` writes`,
   });
-}
-
-function selectorsOf(expr: string): Matcher[][] | undefined {
-  const selectors: Matcher[][] = [];
-  let isValid = true;
-  const text = (node: { from: number; to: number } | null): string =>
-    node === null ? '' : expr.slice(node.from, node.to);
-  parser.parse(expr).iterate({
-    enter({ type, node }): void {
-      if (type.isError) isValid = false;
-      if (type.name !== 'VectorSelector') return;
-      const matchers: Matcher[] = [];
-      const metric = text(node.getChild('Identifier'));
-      if (metric !== '') matchers.push({ label: '__name__', operator: '=', value: metric });
-      for (let each = node.getChild('LabelMatchers')?.firstChild; each; each = each.nextSibling) {
-        const operator = text(each.getChild('MatchOp'));
-        const [first, last] = [unquoted(text(each.firstChild ?? each)), unquoted(text(each.lastChild ?? each))];
-        matchers.push(
-          operator === '' ? { label: '__name__', operator: '=', value: last } : { label: first, operator, value: last },
-        );
-      }
-      if (matchers.some(({ label }) => label === '__name__')) selectors.push(matchers);
-    },
-  });
-  return isValid ? selectors : undefined;
-}
-
-function unquoted(literal: string): string {
-  if (!/^["'`]/.test(literal)) return literal;
-  const inner = literal.slice(1, -1);
-  if (literal.startsWith('`')) return inner;
-  return inner.replace(
-    /\\(?:u([\da-f]{4})|(.))/gi,
-    (_, code, character) => character ?? String.fromCharCode(Number.parseInt(code, 16)),
-  );
-}
-
-function matches({ operator, value: wanted }: Matcher, value: string): boolean {
-  if (!operator.endsWith('~')) return (value === wanted) === (operator === '=');
-  try {
-    const pattern = new RegExp(`^(?:${wanted.replace('(?i)', '')})$`, wanted.includes('(?i)') ? 'is' : 's');
-    return pattern.test(value) === (operator === '=~');
-  } catch {
-    // RE2 has forms that JavaScript lacks, and a doubt must not become a finding.
-    return true;
-  }
 }

@@ -1,12 +1,9 @@
-import { readAlertRules } from '../../lint/alert-rules.ts';
 import type { Application } from '../../lint/application.ts';
-import { projectFiles } from '../../lint/project-files.ts';
 import type { Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { isResilience4jConfig, readInstances } from './config/instances.ts';
 import { RESILIENCE4J, replayable } from './engine.ts';
 import { instanceName, JAVA_CLIENTS, JAVA_FALLBACKS, resilience4jFiles } from './outputs/index.ts';
 import { chosenValuesOf, tunedInstance, valuesOf } from './recommendation.ts';
-import { springApplications } from './sources/project.ts';
 import type { TunedInstance } from './tuned.ts';
 
 const USUAL_PACKAGE = 'com.example.resilience';
@@ -31,8 +28,9 @@ export const resilience4j: Target = {
       const instance = instances.get(name);
       return instance && { name, settings: replayable(instance), assumptions: instance.assumptions };
     };
+    // Only `tune --current` asks for it, so other commands are spared the loading of the project reader.
     const application = async (): Promise<Application | undefined> =>
-      (await springApplications(projectFiles([path]).files, { profiles, alerts: readAlertRules([]) })).applications[0];
+      (await import('./sources/project.ts')).applicationIn(path, profiles);
     return { target: resilience4j, path, names: [...instances.keys()], find, application };
   },
   values: (dependency) => chosenValuesOf(instanceOf(dependency)),

@@ -38,11 +38,6 @@ export function readInstances(path: string, options: InstanceOptions = {}): Map<
   );
 }
 
-/** What an annotation with this name gets, whether or not the configuration declares it. */
-export function readInstance(path: string, name: string, options: InstanceOptions = {}): Instance {
-  return instanceOf(open(path, options), name);
-}
-
 function open(path: string, options: InstanceOptions): Configuration {
   const all = configFilesOf(path).map((files) => readConfiguration(files, options));
   const relevant = all.filter(({ environment }) =>
@@ -60,7 +55,8 @@ function open(path: string, options: InstanceOptions): Configuration {
   return configuration;
 }
 
-function instanceOf({ modules, environment }: Configuration, name: string): Instance {
+/** What an annotation with this name gets, whether or not the configuration declares it. */
+export function instanceOf({ modules, environment }: Configuration, name: string): Instance {
   const breaker = effective(modules.circuitbreaker, name);
   const lists = listsOf(breaker);
   const hasLimiter = accompanies(modules.timelimiter, name);

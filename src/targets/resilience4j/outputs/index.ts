@@ -1,3 +1,4 @@
+import type { TargetFile } from '../../target.ts';
 import { alertRules } from './alert-rules.ts';
 import { applicationYaml } from './application-yaml.ts';
 import { clientErrorsClass } from './client-errors-class.ts';
@@ -15,18 +16,6 @@ export { type ChosenInstance, JAVA_CLIENTS, JAVA_FALLBACKS } from './dependency.
 export { isJavaPackage } from './java-source.ts';
 export { instanceName } from './names.ts';
 
-/** A file for a Spring Boot service. */
-export interface Resilience4jFile {
-  /** A relative path, with forward slashes. */
-  readonly file: string;
-  readonly about: string;
-  readonly text: string;
-  /** The dependency that it belongs to, unless all share it. */
-  readonly name?: string;
-  /** False for code that users edit into their own. */
-  readonly holdsSettings: boolean;
-}
-
 const SHARED: Readonly<Record<Dependency['fallback'], readonly JavaSource[]>> = {
   stale: [ANSWER, UNAVAILABLE, STALE_CACHE],
   queue: [ANSWER, UNAVAILABLE, ...QUEUE_CLASSES],
@@ -38,19 +27,19 @@ const SHARED: Readonly<Record<Dependency['fallback'], readonly JavaSource[]>> = 
 export function resilience4jFiles(
   instances: readonly ChosenInstance[],
   { javaPackage }: { javaPackage: string },
-): Resilience4jFile[] {
+): TargetFile[] {
   if (!isJavaPackage(javaPackage)) {
     throw new RangeError(`${JSON.stringify(javaPackage)} is not a Java package; give one such as com.example.shop`);
   }
   const all = instances.map(({ name }) => name);
   const dependencies = instances.map((each) => ({ ...each, ...namesOf(each.name, all), javaPackage }));
-  const java = (source: JavaSource, holdsSettings: boolean, root = 'main'): Resilience4jFile => ({
+  const java = (source: JavaSource, holdsSettings: boolean, root = 'main'): TargetFile => ({
     file: `src/${root}/java/${javaPackage.replaceAll('.', '/')}/${source.type}.java`,
     about: source.about,
     text: javaText(javaPackage, source),
     holdsSettings,
   });
-  const own = (dependency: Dependency): Resilience4jFile[] =>
+  const own = (dependency: Dependency): TargetFile[] =>
     [
       java(configClass(dependency), true),
       java(gatewayClass(dependency), false),
