@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { program } from '../src/cli/main.ts';
+import { program } from '../src/cli/program.ts';
 import { DEFAULTS } from '../src/config/defaults.ts';
 import { parseDuration } from '../src/config/duration.ts';
 import { loadConfig } from '../src/config/index.ts';

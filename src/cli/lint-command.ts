@@ -1,7 +1,5 @@
-import { type Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { listed } from '../config/fields.ts';
-import { printable } from '../config/printable.ts';
 import { readAlertRules } from '../lint/alert-rules.ts';
 import type { Application } from '../lint/application.ts';
 import { type Evidence, lint } from '../lint/lint.ts';
@@ -18,10 +16,8 @@ import { BREAKER_RULES } from '../targets/resilience4j/sources/breaker-rules.ts'
 import { springApplications } from '../targets/resilience4j/sources/project.ts';
 import { SERVICE_RULES } from '../targets/resilience4j/sources/service-rules.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
-import { duration, text } from './flag-values.ts';
 import { eachDependency, type LogFlags, select } from './log-findings.ts';
-import { addReadingFlags, springProfile } from './reading-flags.ts';
-import { type Terminal, UsageError } from './terminal.ts';
+import { LintFailure, type Terminal, UsageError, warn } from './terminal.ts';
 
 /** Every rule of every target. */
 export const RULES: Rules<never> = { ...GUARD_RULES, ...SPELLING_RULES, ...BREAKER_RULES, ...SERVICE_RULES };
@@ -35,38 +31,8 @@ interface LintFlags extends LogFlags {
   sarif?: boolean;
 }
 
-/** Thrown once the report is printed, if it has an error in it. */
-export class LintFailure extends Error {
-  override readonly name: string = 'LintFailure';
-}
-
-/** Adds `switchgear lint`. */
-export function addLintCommand(root: Command, terminal: Terminal): void {
-  const command = root
-    .command('lint')
-    .description("check Resilience4j's settings or a switchgear.yaml against the checklist")
-    .addHelpText('after', '\nExample:\n  switchgear lint . --profile prod --log calls.jsonl --caller-timeout 3s')
-    .argument('<path...>', 'configuration files, or project folders with their sources, build files and alert rules')
-    .addOption(springProfile())
-    .option('--caller-timeout <duration>', "how long your service's own caller waits, such as 3s", duration)
-    .option('--recovery <duration>', 'how long a dependency takes to come back, such as 45s', duration)
-    .option('--json', 'print one JSON object')
-    .addOption(new Option('--sarif', 'print SARIF 2.1.0, for code scanning').conflicts('json'))
-    .option(
-      '--log <log>',
-      'also check the settings against these calls; repeat it for more logs',
-      (value, earlier: string[] = []) => [...earlier, text(value)],
-    );
-  const own = command.options.length;
-  addReadingFlags(command).action(async (paths, flags) => {
-    const idle = command.options.slice(own).find((option) => flags[option.attributeName()] !== undefined);
-    if (flags.log === undefined && idle !== undefined)
-      command.error(`error: ${idle.long} is about a log; add --log LOG, or leave it out`);
-    await lintCommand(paths, flags, terminal);
-  });
-}
-
-async function lintCommand(paths: string[], flags: LintFlags, terminal: Terminal): Promise<void> {
+/** `switchgear lint`. */
+export async function lintCommand(paths: string[], flags: LintFlags, terminal: Terminal): Promise<void> {
   const { files, notes } = projectFiles(paths);
   const alerts = readAlertRules(files);
   const own = files.filter(isSwitchgearConfig);
@@ -77,7 +43,7 @@ async function lintCommand(paths: string[], flags: LintFlags, terminal: Terminal
   const applications = [...own.map(({ path }) => switchgearApplication(path, alerts)), ...spring.applications];
   const unread = [...notes, ...spring.notes];
   if (applications.length === 0) {
-    for (const note of unread) terminal.err(printable(`warning: ${note}`));
+    for (const note of unread) warn(terminal, note);
     const wanted = "name a switchgear.yaml, a Spring configuration with resilience4j keys, or a project's folder";
     throw new UsageError(`found no breaker to check in ${listed(paths)}; ${wanted}`);
   }
@@ -89,7 +55,13 @@ async function lintCommand(paths: string[], flags: LintFlags, terminal: Terminal
     Object.keys(RULES),
   );
   const report = { ...linted, notes: [...unread, ...linted.notes] };
-  terminal.out(flags.sarif ? sarif(report, RULES, manifest.version) : flags.json ? lintJson(report) : lintText(report));
+  terminal.out(
+    flags.sarif
+      ? sarif(report, RULES, manifest.version)
+      : flags.json
+        ? lintJson(report)
+        : lintText(report, terminal.paint),
+  );
   if (report.findings.some(({ severity }) => severity === 'error')) throw new LintFailure();
 }
 

@@ -10,7 +10,7 @@ import { readLogs } from '../tuner/logs/read-logs.ts';
 import type { LogCoverage } from '../tuner/one-instance.ts';
 import { overallLatencyMs } from '../tuner/profile.ts';
 import type { Trace } from '../tuner/trace.ts';
-import { type Terminal, UsageError, withProgress } from './terminal.ts';
+import { type Terminal, UsageError, warn, withProgress } from './terminal.ts';
 
 // The first and last steps of every command that reads logs.
 
@@ -32,7 +32,7 @@ export async function select(paths: string[], flags: LogFlags, terminal: Termina
   const { traces, skipped, warnings } = await withProgress(terminal, (show) =>
     readLogs(paths, flags, (share) => show('Reading', share)),
   );
-  for (const warning of warnings) terminal.err(`warning: ${printable(warning)}`);
+  for (const warning of warnings) warn(terminal, warning);
   if (flags.dependency === undefined) return { traces, skipped };
   const trace = traces.get(flags.dependency);
   if (trace !== undefined) return { traces: new Map([[flags.dependency, trace]]), skipped };
@@ -73,7 +73,7 @@ export function checkCoverage(
   }
   const warnings = names.flatMap((name) => find(name)?.assumptions.map((each) => `${path}: ${name}: ${each}`) ?? []);
   if (missing.length > 0) warnings.unshift(`${path} has no settings to replay for ${listed(missing)}`);
-  for (const warning of warnings) terminal.err(printable(`warning: ${warning}`));
+  for (const warning of warnings) warn(terminal, warning);
 }
 
 /** Adds the figures that span all dependencies. */
@@ -101,5 +101,5 @@ function describeCoverage({ instances = 1, sampleRate = 1 }: LogCoverage): strin
 
 /** Prints the findings in the form that the flags ask for. */
 export function print(findings: Findings, { json }: LogFlags, terminal: Terminal): void {
-  terminal.out(json ? jsonReport(findings) : terminalReport(findings));
+  terminal.out(json ? jsonReport(findings) : terminalReport(findings, terminal.paint));
 }

@@ -309,14 +309,3 @@ test.each([
 ])('bad usage or input gets a message and exit 2: %#, $1', async (args, message) => {
   expect(await switchgear(...args())).toEqual({ code: 2, out: '', err: expect.stringContaining(message) });
 });
-
-test.each(['demo', 'profile', 'tune', 'replay', 'outbox', 'outbox drop'])(
-  '%s --help exits 0 with an example',
-  async (command) => {
-    expect(await switchgear(...command.split(' '), '--help')).toEqual({
-      code: 0,
-      err: '',
-      out: expect.stringContaining(`Example:\n  switchgear ${command}`),
-    });
-  },
-);

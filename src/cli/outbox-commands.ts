@@ -2,7 +2,7 @@ import { isPostgresUrl } from '../fallback/outbox/database.ts';
 import type { Changed, EntryFilter, EntryState } from '../fallback/outbox/entries.ts';
 import type { Outbox } from '../fallback/outbox/outbox.ts';
 import { outboxJson, outboxReport } from './outbox-report.ts';
-import { type Terminal, UsageError } from './terminal.ts';
+import { type Terminal, UsageError, warn } from './terminal.ts';
 
 /** The flags that pick entries. */
 export interface OutboxFlags {
@@ -27,7 +27,8 @@ export function listCommand(
     );
     const found = await outbox.list({ ...filterOf(flags), limit: flags.limit + 1 });
     const listing = { backlog, entries: found.slice(0, flags.limit), more: found.length > flags.limit };
-    terminal.out((flags.json ? outboxJson : outboxReport)(listing, flags.args ?? false));
+    const withArgs = flags.args ?? false;
+    terminal.out(flags.json ? outboxJson(listing, withArgs) : outboxReport(listing, withArgs, terminal.paint));
   });
 }
 
@@ -61,7 +62,7 @@ export function changeCommand(
     const done =
       action === 'drop' ? `Dropped ${entries}.` : `${entries} will be sent by the service, as its breaker allows.`;
     terminal.out(flags.json ? JSON.stringify({ changed, sending }) : done);
-    if (sending) terminal.err(`warning: ${sending} being sent just now, and left alone; list them again in a moment`);
+    if (sending) warn(terminal, `${sending} being sent just now, and left alone; list them again in a moment`);
   });
 }
 

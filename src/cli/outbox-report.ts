@@ -1,9 +1,13 @@
 import { inspect } from 'node:util';
 import { printable, printableJson } from '../config/printable.ts';
-import type { OutboxEntry } from '../fallback/outbox/entries.ts';
+import type { EntryState, OutboxEntry } from '../fallback/outbox/entries.ts';
 import { columns } from '../report/columns.ts';
+import { type Emphasis, type Paint, plain } from '../report/paint.ts';
 import type { Backlog } from '../runtime/backlog.ts';
 import { showCount, showTime } from '../tuner/figures.ts';
+
+/** The states that wait for a person. */
+const STUCK: Partial<Record<EntryState, Emphasis>> = { dead: 'error', 'in-doubt': 'warning' };
 
 /** What `switchgear outbox list` found. */
 export interface Listing {
@@ -13,7 +17,7 @@ export interface Listing {
 }
 
 /** A listing for a person. Arguments are shown only when asked for, since they are the users' data. */
-export function outboxReport({ backlog, entries, more }: Listing, withArgs: boolean): string {
+export function outboxReport({ backlog, entries, more }: Listing, withArgs: boolean, paint: Paint = plain): string {
   const held = backlog.filter(({ pending, inDoubt, dead }) => pending + inDoubt + dead > 0);
   if (held.length === 0 && entries.length === 0) return 'No entries.';
   const figures = held.map(({ dependency, operation, pending, inDoubt, dead, oldestAgeMs }) => [
@@ -25,22 +29,23 @@ export function outboxReport({ backlog, entries, more }: Listing, withArgs: bool
   const heading = ['dependency', 'operation', 'pending', 'in doubt', 'dead', 'oldest'];
   return [
     columns([heading, ...figures], ['left', 'left', 'right', 'right', 'right', 'right']),
-    ...entries.map((entry) => describe(entry, withArgs)),
+    ...entries.map((entry) => describe(entry, withArgs, paint)),
     ...(entries.length === 0 ? ['No entry matches.'] : []),
     ...(more ? ['There are more; narrow the list with --state, or raise --limit.'] : []),
   ].join('\n\n');
 }
 
-function describe(entry: OutboxEntry, withArgs: boolean): string {
+function describe(entry: OutboxEntry, withArgs: boolean, paint: Paint): string {
   const { id, state, dependency, operation, queuedAt, attempts, idempotencyKey, orderingKey, problem, args } = entry;
   const whole = { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: Number.POSITIVE_INFINITY };
   const lines = [
-    `${id}  ${state}  ${dependency} ${operation}  queued ${queuedAt.toISOString()}, ${showCount(attempts, 'attempt')}`,
+    `${dependency} ${operation}  queued ${queuedAt.toISOString()}, ${showCount(attempts, 'attempt')}`,
     `    key: ${idempotencyKey}${orderingKey === undefined ? '' : `  ordering key: ${orderingKey}`}`,
     problem !== undefined && state !== 'sending' && `    problem: ${problem}`,
     withArgs && `    args: ${inspect(args, { ...whole, compact: true })}`,
   ];
-  return lines.flatMap((line) => (line ? [printable(line)] : [])).join('\n');
+  const details = lines.flatMap((line) => (line ? [printable(line)] : [])).join('\n');
+  return `${id}  ${paint(STUCK[state], state)}  ${details}`;
 }
 
 /** A listing for a program. */

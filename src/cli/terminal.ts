@@ -1,7 +1,12 @@
+import { printable } from '../config/printable.ts';
+import type { Paint } from '../report/paint.ts';
+
 /** Where a command writes: results to `out`, progress and warnings to `err`. Each call is a line or several. */
 export interface Terminal {
   out(text: string): void;
   err(text: string): void;
+  /** Colours text for `out`, if a person is watching and wants colour. */
+  readonly paint?: Paint;
   /** Makes a bar, if a person is watching. */
   progressBar?(): ProgressBar;
 }
@@ -25,7 +30,17 @@ export async function withProgress<Result>(
   }
 }
 
+/** Warns on `err`. The text may hold words from a log or a file. */
+export function warn(terminal: Terminal, warning: string): void {
+  terminal.err(`warning: ${printable(warning)}`);
+}
+
 /** A request that can't be carried out as given. The message says why, and the way out. */
 export class UsageError extends Error {
   override readonly name: string = 'UsageError';
+}
+
+/** Thrown once the report of `lint` is printed, if it has an error in it. */
+export class LintFailure extends Error {
+  override readonly name: string = 'LintFailure';
 }

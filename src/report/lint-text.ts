@@ -5,11 +5,15 @@ import type { LintReport } from '../lint/lint.ts';
 import { showCount } from '../tuner/figures.ts';
 import { columns } from './columns.ts';
 import { grouped } from './lint-groups.ts';
+import { type Paint, plain } from './paint.ts';
 
 const MAX_NAMES = 4;
 
 /** The effective values, what was not checked, and last the findings, where a terminal leaves them in view. */
-export function lintText({ applications, findings, silenced, notChecked, notes }: LintReport): string {
+export function lintText(
+  { applications, findings, silenced, notChecked, notes }: LintReport,
+  paint: Paint = plain,
+): string {
   const groups = grouped(findings);
   const unchecked = notChecked.map(({ rule, needs, instances }) => [
     rule,
@@ -20,18 +24,20 @@ export function lintText({ applications, findings, silenced, notChecked, notes }
   );
   const rules = new Set(notChecked.map(({ rule }) => rule)).size;
   const summary = [
-    groups.length === 0 ? 'No findings' : counts.join(', '),
+    groups.length === 0 ? paint('good', 'No findings') : counts.join(', '),
     ...(silenced.length > 0 ? [`${grouped(silenced).length} silenced`] : []),
     ...(rules > 0 ? [`${showCount(rules, 'rule')} not checked`] : []),
   ];
   return [
-    ...applications.flatMap(valueTables),
-    ...(unchecked.length > 0 ? [`Not checked\n${columns(unchecked)}`] : []),
+    ...applications.flatMap((application) => valueTables(application, paint)),
+    ...(unchecked.length > 0 ? [`${paint('heading', 'Not checked')}\n${columns(unchecked)}`] : []),
     ...(notes.length > 0 ? [notes.map((note) => printable(`Note: ${note}`)).join('\n')] : []),
     ...groups.map(({ file, line, severity, rule, instances, message, fix }) =>
-      [`${file}:${line}: ${severity} ${rule}${named(instances)}`, `  ${message}`, `  Fix: ${fix}`]
-        .map(printable)
-        .join('\n'),
+      [
+        `${printable(file)}:${line}: ${paint(severity, `${severity} ${rule}`)}${printable(named(instances))}`,
+        `  ${printable(message)}`,
+        `  Fix: ${printable(fix)}`,
+      ].join('\n'),
     ),
     `${summary.join('; ')}.`,
   ].join('\n\n');
@@ -43,14 +49,14 @@ function named(instances: readonly string[]): string {
   return ` (${instances.slice(0, MAX_NAMES).join(', ')}${more})`;
 }
 
-function valueTables({ file, readAs, instances }: Application): string[] {
+function valueTables({ file, readAs, instances }: Application, paint: Paint): string[] {
   const tables = instances.map(({ name, isDefault, values }) => {
     const rows = values.map((each) => [
       each.key,
       valueLines(each).map(printable).join('\n'),
       printable(origin(each, file)),
     ]);
-    return `${isDefault ? 'Any breaker that is not declared' : printable(name)}\n${columns(rows)}`;
+    return `${paint('heading', isDefault ? 'Any breaker that is not declared' : printable(name))}\n${columns(rows)}`;
   });
   return [printable(`${file}, read as ${readAs}`), ...tables];
 }

@@ -3,6 +3,7 @@ import { showTime } from '../tuner/figures.ts';
 import type { Profile } from '../tuner/profile.ts';
 import { columns } from './columns.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
+import { type Paint, plain } from './paint.ts';
 import {
   comparisonTable,
   counts,
@@ -16,9 +17,9 @@ import {
 } from './wording.ts';
 
 /** The findings as text for a person. */
-export function terminalReport(findings: Findings): string {
+export function terminalReport(findings: Findings, paint: Paint = plain): string {
   const { dependencies, total, goodCallWeight, coverage } = findings;
-  const blocks = dependencies.flatMap((dependency) => dependencyBlocks(dependency, goodCallWeight));
+  const blocks = dependencies.flatMap((dependency) => dependencyBlocks(dependency, goodCallWeight, paint));
   if (dependencies.length > 1)
     blocks.push(`All ${dependencies.length} dependencies: ${counts(total)}; ${latency(total.latencyMs)}`);
   if (coverage !== undefined) blocks.push(coverage);
@@ -26,20 +27,26 @@ export function terminalReport(findings: Findings): string {
   return blocks.join('\n\n');
 }
 
-function dependencyBlocks(dependency: DependencyFindings, goodCallWeight: number): string[] {
+function dependencyBlocks(dependency: DependencyFindings, goodCallWeight: number, paint: Paint): string[] {
   const { name, trace, profile, tuning, replay } = dependency;
-  const heading = `${printable(name)}: ${summary(dependency)}`;
+  const heading = `${paint('heading', printable(name))}: ${summary(dependency)}`;
   const table = replay && comparisonTable(replay, tuning, goodCallWeight);
+  const settings = settingRows(dependency).map(([path, value, basis, reason]) => [
+    path,
+    paint('heading', value),
+    paint(basis === 'assumed' ? 'warning' : undefined, basis),
+    reason,
+  ]);
   return [
     trace === undefined ? heading : `${heading}\n${profileTable(profile, replay === undefined)}`,
-    tuning && columns(settingRows(dependency)),
+    tuning && columns(settings),
     table &&
       columns(
         table,
         table[0]?.map((_, index) => (index === 0 ? 'left' : 'right')),
       ),
-    remarks(dependency)
-      .map((remark) => `  ${printable(remark)}`)
+    remarks(dependency, paint)
+      .map((remark) => `  ${remark}`)
       .join('\n'),
   ].filter((block): block is string => Boolean(block));
 }
@@ -54,12 +61,16 @@ function profileTable(profile: Profile, inFull: boolean): string {
   return columns(rows);
 }
 
-function remarks({ tuning, checklist }: DependencyFindings): string[] {
+function remarks({ tuning, checklist }: DependencyFindings, paint: Paint): string[] {
   const failed = Object.entries(checklist ?? {}).flatMap(([whose, checks = []]) =>
     checks
       .filter(({ result }) => result === 'fail')
-      .map(({ rule, text }) => `The ${whose} settings fail ${rule}: ${text}.`),
+      .map(({ rule, text }) => `The ${whose} settings ${paint('error', `fail ${rule}`)}: ${printable(text)}.`),
   );
   const tradeOff = tuning && probeEarlyTradeOff(tuning);
-  return [...(tradeOff ? [tradeOff] : []), ...failed, ...(tuning?.notes ?? []).map((note) => `Note: ${note}`)];
+  return [
+    ...(tradeOff ? [tradeOff] : []),
+    ...failed,
+    ...(tuning?.notes ?? []).map((note) => `Note: ${printable(note)}`),
+  ];
 }

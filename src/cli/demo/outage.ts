@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pool } from 'undici';
+import { plain } from '../../report/paint.ts';
 import { showCount, showTime } from '../../tuner/figures.ts';
 import { quantile } from '../../tuner/quantile.ts';
 import type { Terminal } from '../terminal.ts';
@@ -11,6 +12,7 @@ const HANG_AT_S = 4;
 const RECOVER_AT_S = 10;
 const END_AT_S = 16;
 const ROUTES = ['reviews', 'catalog'] as const;
+const STATES = { closed: 'good', open: 'error', 'half-open': 'warning' } as const;
 
 /** One answer of the shop, as its client saw it. */
 interface Answer {
@@ -25,11 +27,14 @@ export async function runOutage(record: string, terminal: Terminal): Promise<voi
   const [reviews, catalog] = await Promise.all([startUpstream(), startUpstream()]);
   const shop = await startShop({ reviews: reviews.origin, catalog: catalog.origin }, record);
   const client = new Pool(shop.origin);
+  const { paint = plain } = terminal;
   const beganMs = performance.now();
   const event = (text: string): void =>
     terminal.out(`${((performance.now() - beganMs) / 1000).toFixed(1).padStart(5)} s  >> ${text}`);
   for (const dependency of Object.values(shop.dependencies)) {
-    dependency.on('transition', ({ from, to, reason }) => event(`${dependency.name}: ${from} -> ${to} (${reason})`));
+    dependency.on('transition', ({ from, to, reason }) =>
+      event(`${dependency.name}: ${from} -> ${paint(STATES[to], to)} (${reason})`),
+    );
   }
 
   const answers: Answer[] = [];
