@@ -1,7 +1,13 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import manifest from '../../package.json' with { type: 'json' };
+
+/** Each entry point that is code, as `[specifier, { import, require }]`. */
+export const ENTRIES = Object.entries(manifest.exports)
+  .filter(([, files]) => typeof files === 'object')
+  .map(([path, files]) => [manifest.name + path.slice(1), files]);
 
 // What npm and the test runner hand down describes this checkout, and would misdirect the programs below.
 const env = Object.fromEntries(
@@ -11,9 +17,20 @@ const env = Object.fromEntries(
 /** Runs a program, and gives what it printed. */
 export const run = async (cwd, command, ...args) => (await promisify(execFile)(command, args, { cwd, env })).stdout;
 
-/** Packs this checkout into a folder, and gives the tarball's path. */
+/** Copies the files that Git tracks, or would, into a new folder. */
+export async function copyCheckout(folder) {
+  const files = await run('.', 'git', 'ls-files', '--cached', '--others', '--exclude-standard');
+  for (const file of files.split('\n').filter(existsSync)) cpSync(file, join(folder, file));
+}
+
+/** Packs this checkout, as last built, into a folder, and gives the tarball's path. */
 export async function pack(folder) {
-  await run('.', 'npm', 'pack', '--pack-destination', folder);
+  // Before version 11 npm builds even with --ignore-scripts, which would empty dist/ under the other tests.
+  const copy = join(folder, 'checkout');
+  await copyCheckout(copy);
+  cpSync('dist', join(copy, 'dist'), { recursive: true });
+  symlinkSync(resolve('node_modules'), join(copy, 'node_modules'));
+  await run(copy, 'npm', 'pack', '--ignore-scripts', '--pack-destination', folder);
   return join(
     folder,
     readdirSync(folder).find((name) => name.endsWith('.tgz')),
@@ -24,13 +41,14 @@ export async function pack(folder) {
 export async function install(app, ...specs) {
   mkdirSync(app);
   writeFileSync(join(app, 'package.json'), '{ "private": true }');
-  await run(app, 'npm', 'install', '--prefer-offline', ...specs);
+  await run(app, 'npm', 'install', '--prefer-offline', '--no-audit', ...specs);
 }
 
-/** Lends a project the optional packages that this checkout has, one of which takes a minute to compile. */
-export function lendPeers(app) {
-  for (const name of ['better-sqlite3', 'pg', 'prom-client', '@opentelemetry/api', 'keyv', '@keyv/redis']) {
+/** Lends a project this checkout's optional peers, one of which is slow to compile, and any other packages named. */
+export function lendPeers(app, ...others) {
+  for (const name of [...Object.keys(manifest.peerDependencies), ...others]) {
     const link = join(app, 'node_modules', name);
+    if (existsSync(link)) continue;
     mkdirSync(dirname(link), { recursive: true });
     symlinkSync(resolve('node_modules', name), link);
   }
@@ -40,5 +58,7 @@ export function lendPeers(app) {
 export function tsc(app, lib, files, ...flags) {
   const types = ['--typeRoots', resolve('node_modules/@types'), '--types', 'node'];
   const args = ['--noEmit', '--strict', '--target', 'es2022', '--lib', lib, ...types, ...flags, ...files];
-  return run(app, 'node', resolve('node_modules/typescript/bin/tsc'), ...args).catch(({ stdout }) => stdout);
+  return run(app, 'node', resolve('node_modules/typescript/bin/tsc'), ...args).catch(
+    ({ stdout, message }) => stdout || message,
+  );
 }
