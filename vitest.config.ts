@@ -1,15 +1,51 @@
 import { defineConfig } from 'vitest/config';
 
+/** The integration tests that a busy processor slows but can't fail. Any other file in test/ runs alone. */
+const SIDE_BY_SIDE = [
+  'alert-rules',
+  'api',
+  'colour',
+  'docs',
+  'generated',
+  'help',
+  'lint',
+  'lint-rules',
+  'odd-logs',
+  'real-logs',
+  'report',
+  'resilience4j-alerts',
+  'resilience4j-model',
+  'resilience4j-outputs',
+  'resilience4j-outputs-text',
+  'resilience4j-tuned',
+  'spring-binding',
+  'tarball',
+].map((name) => `test/${name}.test.ts`);
+
+// Vitest leaves one core unused unless told, which on two cores is no parallelism at all.
+const EVERY_CORE = { maxWorkers: '100%' };
+const PATIENT = { testTimeout: 120_000, hookTimeout: 300_000 };
+
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: 'unit', include: ['src/**/*.test.ts'], testTimeout: 30_000 } },
+      { test: { name: 'unit', include: ['src/**/*.test.ts'], testTimeout: 30_000, ...EVERY_CORE } },
+      {
+        test: {
+          name: 'integration-parallel',
+          include: SIDE_BY_SIDE,
+          sequence: { groupOrder: 1 },
+          ...PATIENT,
+          ...EVERY_CORE,
+        },
+      },
       {
         test: {
           name: 'integration',
           include: ['test/**/*.test.ts'],
-          testTimeout: 120_000,
-          hookTimeout: 300_000,
+          exclude: SIDE_BY_SIDE,
+          sequence: { groupOrder: 2 },
+          ...PATIENT,
           // These tests use real sockets and real time, so they don't share the processor with each other.
           fileParallelism: false,
         },
