@@ -1,9 +1,11 @@
 import { type BatchObservableCallback, type MeterProvider, metrics, trace } from '@opentelemetry/api';
 import { DURATION_BUCKETS_S, METRICS } from '../config/metrics.ts';
-import { checkExportable, Meter, type Observable, optionOf, READ_KEYS } from './meter.ts';
+import { checkExport, checkNames, type ExporterOptions } from './exporter-options.ts';
+import { Meter, type Observable } from './meter.ts';
+import { READ_KEYS } from './samples.ts';
 
 /** The options of `exportToOpenTelemetry`. */
-export interface OpenTelemetryOptions {
+export interface OpenTelemetryOptions extends ExporterOptions {
   /** The global one unless given. That must be set before the call. */
   meterProvider?: MeterProvider | undefined;
 }
@@ -15,9 +17,10 @@ export function exportToOpenTelemetry(
   dependencies: readonly Observable[],
   options: OpenTelemetryOptions = {},
 ): () => void {
-  const meterProvider = optionOf('exportToOpenTelemetry()', options, 'meterProvider') ?? metrics.getMeterProvider();
+  checkExport('exportToOpenTelemetry()', dependencies, options, 'meterProvider');
+  const meterProvider = options.meterProvider ?? metrics.getMeterProvider();
   const all = exported.get(meterProvider) ?? new Set();
-  checkExportable('exportToOpenTelemetry()', dependencies, all);
+  checkNames('exportToOpenTelemetry()', dependencies, all);
   const scope = meterProvider.getMeter('switchgear');
   const histogram = scope.createHistogram(METRICS.duration.name, {
     description: METRICS.duration.help,
@@ -25,7 +28,7 @@ export function exportToOpenTelemetry(
     advice: { explicitBucketBoundaries: DURATION_BUCKETS_S },
   });
   const meters = dependencies.map(
-    (each) => new Meter(each, (labels) => (seconds) => histogram.record(seconds, labels)),
+    (each) => new Meter(each, (labels) => ({ observe: (seconds) => histogram.record(seconds, labels) }), options),
   );
 
   const instruments = READ_KEYS.map((key) => {

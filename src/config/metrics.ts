@@ -5,7 +5,7 @@ export interface MetricSpec {
   /** The labels besides `dependency`. */
   readonly labels: readonly string[];
   readonly help: string;
-  /** Set where processes see one shared thing, so that adding them up would be wrong. */
+  /** Set where adding up the processes would be wrong, as for a share or for one thing that they all see. */
   readonly across?: 'max' | 'min';
 }
 
@@ -15,32 +15,53 @@ export const METRICS = {
     name: 'switchgear_state',
     type: 'gauge',
     labels: ['state'],
-    help: '1 for the state that the breaker is in, and 0 for the other two.',
+    help: "1 for the state that the dependency's own breaker is in, and 0 for the other two.",
   },
   transitions: {
     name: 'switchgear_transitions_total',
     type: 'counter',
     labels: ['from', 'to'],
-    help: "Changes of the breaker's state.",
+    help: "Changes of state of the dependency's own breaker.",
   },
   trips: {
     name: 'switchgear_trips_total',
     type: 'counter',
     labels: [],
-    help: 'Times that the breaker opened, from closed or from half-open.',
+    help: "Times that its breaker or a key's opened, other than by force or from a snapshot.",
   },
   lastTrip: {
     name: 'switchgear_last_trip_timestamp_seconds',
     type: 'gauge',
     labels: [],
-    help: 'When the breaker last opened; 0 if it never has.',
+    help: 'The time of the latest trip; 0 with none.',
     across: 'max',
+  },
+  shadow: {
+    name: 'switchgear_shadow',
+    type: 'gauge',
+    labels: [],
+    help: '1 in shadow, where calls that would be refused are sent all the same.',
+    across: 'min',
+  },
+  forced: {
+    name: 'switchgear_forced',
+    type: 'gauge',
+    labels: ['state'],
+    help: '1 for the state that the dependency is held in, if any.',
+    across: 'max',
+  },
+  admitted: {
+    name: 'switchgear_admitted_ratio',
+    type: 'gauge',
+    labels: [],
+    help: 'The share of calls that its own breaker admits, probes aside: under 1 in a ramp-up, and 0 unless closed.',
+    across: 'min',
   },
   calls: {
     name: 'switchgear_calls_total',
     type: 'counter',
     labels: ['operation', 'outcome'],
-    help: "Calls by outcome, with an outbox's attempts.",
+    help: "Calls by outcome, with retries and an outbox's attempts.",
   },
   timeouts: {
     name: 'switchgear_timeouts_total',
@@ -53,6 +74,18 @@ export const METRICS = {
     type: 'counter',
     labels: ['operation', 'reason'],
     help: 'Calls that the breaker or the bulkhead refused.',
+  },
+  wouldRefuse: {
+    name: 'switchgear_shadow_refusals_total',
+    type: 'counter',
+    labels: ['operation', 'reason'],
+    help: 'Calls that were sent in shadow, and would otherwise have been refused.',
+  },
+  retries: {
+    name: 'switchgear_retries_total',
+    type: 'counter',
+    labels: ['outcome'],
+    help: 'Retries that were sent, and those that the budget did not allow.',
   },
   fallbacks: {
     name: 'switchgear_fallbacks_total',
@@ -69,6 +102,48 @@ export const METRICS = {
   bulkheadActive: { name: 'switchgear_bulkhead_active', type: 'gauge', labels: [], help: 'Slots in use.' },
   bulkheadQueued: { name: 'switchgear_bulkhead_queued', type: 'gauge', labels: [], help: 'Calls waiting for a slot.' },
   bulkheadMax: { name: 'switchgear_bulkhead_max', type: 'gauge', labels: [], help: 'Slots in all.' },
+  keys: { name: 'switchgear_keys', type: 'gauge', labels: ['state'], help: 'Keys by the state of their breaker.' },
+  keysForced: { name: 'switchgear_keys_forced', type: 'gauge', labels: [], help: 'Keys that are held open or closed.' },
+  keysDropped: {
+    name: 'switchgear_keys_dropped_total',
+    type: 'counter',
+    labels: [],
+    help: 'Keys that were forgotten to make room for others.',
+  },
+  keyOutage: {
+    name: 'switchgear_keys_longest_open_seconds',
+    type: 'gauge',
+    labels: [],
+    help: 'The longest that a key, neither forced nor idle, has now gone without closing; 0 with none.',
+    across: 'max',
+  },
+  keyState: {
+    name: 'switchgear_key_state',
+    type: 'gauge',
+    labels: ['key', 'state'],
+    help: "1 for the state that a key's breaker is in, and 0 for the other two. Only with the option keyLabels.",
+  },
+  fleetConnected: {
+    name: 'switchgear_fleet_connected',
+    type: 'gauge',
+    labels: [],
+    help: '0 while the shared store is slow, down or unreadable, and this instance carries on alone.',
+    across: 'min',
+  },
+  fleetInstances: {
+    name: 'switchgear_fleet_instances',
+    type: 'gauge',
+    labels: [],
+    help: 'The instances that share its state, as last heard.',
+    across: 'max',
+  },
+  fleetVotes: {
+    name: 'switchgear_fleet_votes',
+    type: 'gauge',
+    labels: [],
+    help: 'The instances whose breaker opened on their own evidence, as last heard.',
+    across: 'max',
+  },
   outboxUp: {
     name: 'switchgear_outbox_up',
     type: 'gauge',
