@@ -5,18 +5,32 @@ groups:
     rules:
       - alert: SwitchgearCircuitOpened
         expr: |-
-          sum by (job, dependency) (increase(switchgear_trips_total[5m])) > 0
-          or max by (job, dependency) (max_over_time(switchgear_last_trip_timestamp_seconds[5m])) > time() - 300
+          count by (job, dependency) (
+            (increase(switchgear_trips_total[5m]) > 0 or max_over_time(switchgear_last_trip_timestamp_seconds[5m]) > time() - 300)
+            unless min_over_time(switchgear_shadow[5m]) == 1
+          )
         labels:
           severity: warning
         annotations:
-          summary: The breaker of {{ $labels.dependency }} opened in the last 5 minutes
-          description: Check the health and the latest deploys of {{ $labels.dependency }}. Its callers get fallbacks or errors until probes succeed, and the breaker then closes by itself.
+          summary: A breaker of {{ $labels.dependency }} opened in the last 5 minutes
+          description: Check the health and the latest deploys of {{ $labels.dependency }}. Its callers get fallbacks or errors until probes succeed, and the breaker then closes by itself. If switchgear_state stayed closed, it was a key's breaker, and only that key's calls are refused.
+      - alert: SwitchgearCircuitWouldHaveOpened
+        expr: |-
+          count by (job, dependency) (
+            (increase(switchgear_trips_total[5m]) > 0 or max_over_time(switchgear_last_trip_timestamp_seconds[5m]) > time() - 300)
+            and min_over_time(switchgear_shadow[5m]) == 1
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: A breaker of {{ $labels.dependency }} would have opened in the last 5 minutes; it is in shadow, so nothing was refused
+          description: "Check the health of {{ $labels.dependency }}. If it was well, the settings are too eager: run `switchgear tune` on a recent log before you turn shadow off. switchgear_shadow_refusals_total counts the calls that would have been refused."
       - alert: SwitchgearCircuitStuckOpen
         expr: |-
           count by (job, dependency) (
             max_over_time(switchgear_state{state="closed"}[10m]) == 0 and switchgear_state{state="closed"} offset 10m
-            and ignoring (state) (increase(switchgear_trips_total[5m]) > 0 or ignoring (state) switchgear_state{state="open"} == 1)
+            and ignoring (state, from, to) (increase(switchgear_transitions_total{from="half-open", to="open"}[5m]) > 0 or switchgear_state{state="open"} > 0)
+            unless ignoring (state) (max_over_time(switchgear_shadow[10m]) == 1 or max_over_time(switchgear_forced{state="open"}[10m]) == 1)
           )
         labels:
           severity: critical
@@ -24,12 +38,32 @@ groups:
           summary: The breaker of {{ $labels.dependency }} has not closed for 10 minutes, on {{ $value }} instance(s)
           description: Its probes keep failing, so call the owners of {{ $labels.dependency }}. If it is well for others, check this service's network and credentials, and whether its timeouts or breaker.slow are below its latency.
       - alert: SwitchgearCircuitFlapping
-        expr: max by (job, dependency) (increase(switchgear_transitions_total{from="closed"}[15m])) > 2.5
+        expr: |-
+          max by (job, dependency) (
+            increase(switchgear_transitions_total{from="closed", to="open"}[15m]) > 2.5
+            and ignoring (from, to) increase(switchgear_trips_total[15m]) > 2.5
+            unless ignoring (from, to) max_over_time(switchgear_shadow[15m]) == 1
+          )
         labels:
           severity: warning
         annotations:
           summary: The breaker of {{ $labels.dependency }} keeps closing and opening again
           description: "{{ $labels.dependency }} passes its probes but not the full load, or fails at about breaker.failureRate. Give it capacity, or run `switchgear tune` on a recent log."
+      - alert: SwitchgearCircuitLeftForced
+        expr: max by (job, dependency) (switchgear_forced > 0 or switchgear_keys_forced > 0)
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.dependency }}, or one of its keys, has been forced open or closed for an hour"
+          description: Forced open, its calls are refused and its queued writes wait. Forced closed, no breaker protects its callers. The status page shows which. When the need has passed, call release() or take `force` out of its settings.
+      - alert: SwitchgearKeyStuckOpen
+        expr: max by (job, dependency) (switchgear_keys_longest_open_seconds > 600 unless on (job, instance, dependency) switchgear_shadow == 1)
+        labels:
+          severity: warning
+        annotations:
+          summary: A key of {{ $labels.dependency }} has not closed for {{ $value | humanizeDuration }}
+          description: That host, shard or tenant keeps failing its probes, and its calls are refused. To see which it is, use keys(), the status page with showKeys, or switchgear_key_state with keyLabels.
       - alert: SwitchgearHighFailureRate
         expr: |-
           clamp_max(sum by (job, dependency, operation) (increase(switchgear_calls_total{outcome="failure"}[5m])) / sum by (job, dependency, operation) (increase(switchgear_calls_total[5m])), 1) > 0.1
@@ -39,11 +73,11 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value | humanizePercentage }} of the {{ $labels.operation }} calls to {{ $labels.dependency }} fail"
-          description: "Check the health of {{ $labels.dependency }}. If it is down and the breaker has stayed closed, the calls are too few for breaker.window: use a window of calls, or run `switchgear tune` on a recent log."
+          description: "Check the health of {{ $labels.dependency }}. If it is down and the breaker has stayed closed without being forced, the calls are too few for breaker.window: use a window of calls, or run `switchgear tune` on a recent log."
       - alert: SwitchgearHighFallbackRate
         expr: |-
-          clamp_max(sum by (job, dependency, operation) (increase(switchgear_fallbacks_total[5m])) / sum by (job, dependency, operation) (increase(switchgear_calls_total[5m])), 1) > 0.1
-          and sum by (job, dependency, operation) (increase(switchgear_fallbacks_total[5m])) >= 5
+          clamp_max(sum by (job, dependency, operation) (increase(switchgear_fallbacks_total[5m]) unless on (job, instance, dependency) max_over_time(switchgear_forced{state="open"}[5m]) == 1) / sum by (job, dependency, operation) (increase(switchgear_calls_total[5m]) unless on (job, instance, dependency) max_over_time(switchgear_forced{state="open"}[5m]) == 1), 1) > 0.1
+          and sum by (job, dependency, operation) (increase(switchgear_fallbacks_total[5m]) unless on (job, instance, dependency) max_over_time(switchgear_forced{state="open"}[5m]) == 1) >= 5
         for: 5m
         labels:
           severity: warning
@@ -60,9 +94,17 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the {{ $labels.operation }} calls to {{ $labels.dependency }} time out"
           description: "See the phase in switchgear_timeouts_total: connect points to the network, read and total to {{ $labels.dependency }}, and deadline to the caller's own budget. If the latency is normal now, run `switchgear tune` on a recent log."
+      - alert: SwitchgearRetryBudgetExhausted
+        expr: sum by (job, dependency) (increase(switchgear_retries_total{outcome="over-budget"}[3m])) >= 5
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Calls to {{ $labels.dependency }} have failed more often than the retry budget covers, for 15 minutes
+          description: Failures that a retry would hide now reach callers. Check the health of {{ $labels.dependency }}. Raise retry.budget only if it has the capacity for more calls.
       - alert: SwitchgearBulkheadSaturated
         expr: |-
-          max by (job, dependency) (switchgear_bulkhead_active / switchgear_bulkhead_max) >= 0.9
+          max by (job, dependency) (switchgear_bulkhead_active / switchgear_bulkhead_max unless switchgear_shadow == 1) >= 0.9
           or sum by (job, dependency) (increase(switchgear_refusals_total{reason="bulkhead-full"}[3m])) >= 10
         for: 5m
         labels:
@@ -70,6 +112,14 @@ groups:
         annotations:
           summary: The bulkhead of {{ $labels.dependency }} is full or nearly so
           description: "If {{ $labels.dependency }} has slowed down, mend that: the bulkhead is doing its job. If traffic has grown, raise bulkhead.max or add instances."
+      - alert: SwitchgearFleetDisconnected
+        expr: count by (job, dependency) (avg_over_time(switchgear_fleet_connected[2m]) <= 0.5)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} instance(s) can't share the state of {{ $labels.dependency }} through Redis"
+          description: "No call is affected: each of them decides alone, and sends its own probes. Check Redis and the network to it."
       - alert: SwitchgearOutboxGrowing
         expr: |-
           max by (job, dependency) (deriv(switchgear_outbox_writes{state="pending"}[5m])) > 0
@@ -81,7 +131,7 @@ groups:
           summary: Writes for {{ $labels.dependency }} are queued faster than they drain
           description: If the breaker is open, get {{ $labels.dependency }} back before the outbox reaches maxWrites. If it is closed, see what holds the writes up with `switchgear outbox list STORE`, or raise the outbox's rate.
       - alert: SwitchgearOutboxStalled
-        expr: max by (job, dependency) (switchgear_outbox_oldest_age_seconds) > 3600
+        expr: max by (job, dependency) (switchgear_outbox_oldest_age_seconds unless on (job, instance, dependency) max_over_time(switchgear_forced{state="open"}[15m]) == 1) > 3600
         labels:
           severity: critical
         annotations:

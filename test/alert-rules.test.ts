@@ -19,6 +19,19 @@ const bulkhead = (active, refusals) => ({
   'refusals_total{operation="a",reason="bulkhead-full"}': refusals,
 });
 
+const shadow = (values) => ({ 'shadow{}': values });
+const forcedOpen = (values) => ({ 'forced{state="open"}': values });
+const reopened = (values) => ({ 'transitions_total{from="half-open",to="open"}': values });
+const trip = { 'trips_total{}': '0x10 1x20' };
+const open = { ...closed('0x30'), 'state{state="open"}': '1x30' };
+const threeOpenings = { 'transitions_total{from="closed",to="open"}': '0x15 1x2 2x2 3x20' };
+const threeTrips = { ...threeOpenings, 'trips_total{}': '0x15 1x2 2x2 3x20' };
+const allFallBack = { ...calls, 'fallbacks_total{operation="a",kind="stale"}': '0+100x30' };
+const overBudget = (values) => ({ 'retries_total{outcome="over-budget"}': values });
+/** The same series on another instance. */
+const elsewhere = (series) =>
+  Object.fromEntries(Object.entries(series).map(([name, values]) => [name.replace('{', '{instance="b",'), values]));
+
 const CASES = {
   SwitchgearCircuitOpened: [
     ['a trip that no scrape saw open', { 'trips_total{}': '0x10 1x20', ...closed('1x30') }, [11, 14], [10, 17]],
@@ -35,6 +48,13 @@ const CASES = {
       [20, 22],
     ],
     ['a restart', { 'trips_total{}': '3x10 0x20' }, [], [11, 13]],
+    ['a trip in shadow', { ...trip, ...shadow('1x30') }, [], [11, 14]],
+    ['a trip, and shadow only afterwards', { ...trip, ...shadow('0x11 1x20') }, [11, 14], []],
+    ['a trip beside an instance in shadow', { ...trip, ...shadow('0x30'), ...elsewhere(shadow('1x30')) }, [11], []],
+  ],
+  SwitchgearCircuitWouldHaveOpened: [
+    ['a trip in shadow', { ...trip, ...shadow('1x30') }, [11, 14], [10, 17]],
+    ['a trip, and shadow only afterwards', { ...trip, ...shadow('0x11 1x20') }, [], [11, 14]],
   ],
   SwitchgearCircuitStuckOpen: [
     [
@@ -45,9 +65,23 @@ const CASES = {
     ],
     [
       'probes that keep failing between scrapes',
-      { ...closed('0x30'), 'state{state="open"}': '0x30', 'trips_total{}': '1+1x30' },
+      { ...closed('0x30'), 'state{state="open"}': '0x30', ...reopened('1+1x30') },
       [12],
       [9],
+    ],
+    ['a breaker that is forced open', { ...open, ...forcedOpen('1x30'), ...shadow('0x30') }, [], [12, 30]],
+    [
+      'shadow, and then ten minutes without',
+      { ...open, ...forcedOpen('0x30'), ...shadow('1x14 0x15') },
+      [26],
+      [12, 20],
+    ],
+    ['several workers behind one scrape', { ...open, 'state{state="open"}': '4x30' }, [12], []],
+    [
+      'half-open with no calls, while keys trip',
+      { ...closed('0x30'), 'state{state="open"}': '0x30', ...reopened('0x30'), 'trips_total{}': '1+1x30' },
+      [],
+      [12],
     ],
     [
       'half-open with no calls',
@@ -55,7 +89,7 @@ const CASES = {
       [],
       [11, 12, 25],
     ],
-    ['tripping but closing', { ...closed('1x30'), 'state{state="open"}': '0x30', 'trips_total{}': '1+1x30' }, [], [25]],
+    ['tripping but closing', { ...closed('1x30'), 'state{state="open"}': '0x30', ...reopened('1+1x30') }, [], [25]],
     [
       'two instances that are each open for less',
       {
@@ -69,16 +103,28 @@ const CASES = {
     ],
   ],
   SwitchgearCircuitFlapping: [
-    ['three openings', { 'transitions_total{from="closed",to="open"}': '0x15 1x2 2x2 3x20' }, [22, 28], [21, 33]],
+    ['three trips', { ...threeTrips, ...shadow('0x40') }, [22, 28], [21, 33]],
+    ['three trips in shadow', { ...threeTrips, ...shadow('1x40') }, [], [22, 28]],
+    ['being forced open three times', { ...threeOpenings, 'trips_total{}': '0x40' }, [], [22, 28]],
     [
       'one long outage',
       {
         'transitions_total{from="closed",to="open"}': '0 1x30',
-        'transitions_total{from="half-open",to="open"}': '0+1x30',
+        ...reopened('0+1x30'),
+        'trips_total{}': '0+1x30',
       },
       [],
       [10, 20],
     ],
+  ],
+  SwitchgearCircuitLeftForced: [
+    ['an hour forced open', forcedOpen('1x70 0x5'), [60, 70], [59, 71]],
+    ['an hour forced closed', { 'forced{state="closed"}': '1x70' }, [60], []],
+    ['an hour with a key forced', { ...forcedOpen('0x70'), 'keys_forced{}': '2x70' }, [60], [59]],
+  ],
+  SwitchgearKeyStuckOpen: [
+    ['a key that stays open', { 'keys_longest_open_seconds{}': '0+60x20 0x5', ...shadow('0x30') }, [11, 20], [10, 21]],
+    ['the same in shadow', { 'keys_longest_open_seconds{}': '0+60x20', ...shadow('1x30') }, [], [11, 20]],
   ],
   SwitchgearHighFailureRate: [
     [
@@ -97,6 +143,8 @@ const CASES = {
   ],
   SwitchgearHighFallbackRate: [
     ['a fifth of the calls', { ...calls, 'fallbacks_total{operation="a",kind="stale"}': '0+20x30' }, [7, 30], [4]],
+    ['a breaker that is forced open', { ...allFallBack, ...forcedOpen('1x30') }, [], [7, 30]],
+    ['an instance beside one that is forced open', { ...allFallBack, ...elsewhere(forcedOpen('1x30')) }, [7], []],
     ['a twentieth', { ...calls, 'fallbacks_total{operation="a",kind="stale"}': '0+5x30' }, [], [30]],
     [
       'a handful of calls',
@@ -112,18 +160,31 @@ const CASES = {
     ['a tenth of the calls', { ...calls, 'timeouts_total{operation="a",phase="read"}': '0+10x30' }, [7, 30], [4]],
     ['a fiftieth', { ...calls, 'timeouts_total{operation="a",phase="read"}': '0+2x30' }, [], [30]],
   ],
+  SwitchgearRetryBudgetExhausted: [
+    ['failures that outrun the budget', overBudget('0+20x30'), [17, 30], [14]],
+    ['one burst', overBudget('0x5 500x30'), [], [8, 21, 22]],
+    ['retries within the budget', { ...overBudget('0x30'), 'retries_total{outcome="sent"}': '0+20x30' }, [], [30]],
+  ],
   SwitchgearBulkheadSaturated: [
+    ['full in shadow', { ...bulkhead('10x30', '0x30'), ...shadow('1x30') }, [], [20]],
     ['nearly full', bulkhead('9x20 2x10', '0x30'), [5, 20], [4, 21]],
     ['full only between scrapes', bulkhead('1x30', '0+6x30'), [8], [4]],
     ['a refusal now and then', bulkhead('1x30', '0+1x30'), [], [30]],
     ['one burst', bulkhead('1x30', '0x10 50x20'), [], [11, 15, 16, 17]],
+  ],
+  SwitchgearFleetDisconnected: [
+    ['Redis staying away', { 'fleet_connected{}': '1x4 0x15 1x10' }, [12, 20], [9, 24]],
+    ['a restart of Redis', { 'fleet_connected{}': '1x4 0 0 1x20' }, [], [6, 10, 11, 12]],
   ],
   SwitchgearOutboxGrowing: [
     ['filling', pending('0+50x30', '0+60x30'), [13, 30], [9]],
     ['draining', pending('3000-50x30', '3000x30'), [], [15, 30]],
     ['keeping up', pending('0+1x30', '1x30'), [], [30]],
   ],
-  SwitchgearOutboxStalled: [['a write that gets nowhere', pending('1x30', '3000+60x30'), [11], [10]]],
+  SwitchgearOutboxStalled: [
+    ['a write that gets nowhere', pending('1x30', '3000+60x30'), [11], [10]],
+    ['forced open, and then released', { ...pending('1x40', '4000+60x40'), ...forcedOpen('1x10 0x30') }, [27], [5, 20]],
+  ],
   SwitchgearOutboxNeedsDecision: [
     ['a dead letter', { 'outbox_writes{operation="a",state="dead"}': '0x5 1x5 0x5' }, [6], [5, 12]],
     ['a write in doubt', { 'outbox_writes{operation="a",state="in-doubt"}': '0x5 1x5' }, [6], [5]],
@@ -136,7 +197,7 @@ const CASES = {
 function promtool(rules, alert, dependency, series, firing, quiet) {
   const own = `job="shop",dependency=${JSON.stringify(dependency)}`;
   const input_series = Object.entries(series).map(([name, values]) => ({
-    series: `switchgear_${name.replace('{', `{${own},instance="a",`)}`,
+    series: `switchgear_${name.replace('{', name.includes('instance=') ? `{${own},` : `{${own},instance="a",`)}`,
     values,
   }));
   return alertComplaints(rules, `alertname="${alert}",${own}`, input_series, firing, quiet);

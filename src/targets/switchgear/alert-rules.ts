@@ -11,7 +11,18 @@ const LIST = '`switchgear outbox list STORE`';
 
 /** One alert for each service and dependency, however many instances it has. */
 const by = (aggregate: string, inner: string): string => `${aggregate} by (job, dependency) (${inner})`;
-const recent = (series: string): string => by('sum', `increase(${series}[5m])`);
+
+/** Leaves out the instances that `condition` holds for, and only those. */
+const except = (inner: string, condition: string): string =>
+  `${inner} unless on (job, instance, dependency) ${condition}`;
+const shadowThroughout = (series: Series): string => `min_over_time(${series('shadow')}[5m]) == 1`;
+const shadowWithin = (series: Series, range: string): string => `max_over_time(${series('shadow')}[${range}]) == 1`;
+const forcedOpenWithin = (series: Series, range: string): string =>
+  `max_over_time(${series('forced', 'state="open"')}[${range}]) == 1`;
+
+/** The time shows a trip before a process's first scrape, where a counter has no earlier value to rise from. */
+const tripped = (series: Series): string =>
+  `(increase(${series('trips')}[5m]) > 0 or max_over_time(${series('lastTrip')}[5m]) > time() - 300)`;
 
 const OPERATION = `{{ $labels.operation }} calls to ${NAME}`;
 
@@ -19,8 +30,11 @@ const OPERATION = `{{ $labels.operation }} calls to ${NAME}`;
  * For each operation, so that a busy one can't hide another. A few events among a few calls are no rate. A write that is
  * queued behind others is a fallback with no call, hence the cap.
  */
-function share(series: Series, events: string, above: number): string {
-  const count = (each: string): string => `sum by (job, dependency, operation) (increase(${each}[5m]))`;
+function share(series: Series, events: string, above: number, unless?: string): string {
+  const count = (each: string): string => {
+    const increase = `increase(${each}[5m])`;
+    return `sum by (job, dependency, operation) (${unless === undefined ? increase : except(increase, unless)})`;
+  };
   return `clamp_max(${count(events)} / ${count(series('calls'))}, 1) > ${above}\nand ${count(events)} >= 5`;
 }
 
@@ -28,23 +42,30 @@ const ALERTS: readonly Alert<Series>[] = [
   {
     alert: 'SwitchgearCircuitOpened',
     severity: 'warning',
-    // The time shows a trip before a process's first scrape, where a counter has no earlier value to rise from.
-    expr: (series) =>
-      `${recent(series('trips'))} > 0\nor ${by('max', `max_over_time(${series('lastTrip')}[5m])`)} > time() - 300`,
-    summary: `The breaker of ${NAME} opened in the last 5 minutes`,
-    action: `Check the health and the latest deploys of ${NAME}. Its callers get fallbacks or errors until probes succeed, and the breaker then closes by itself.`,
+    expr: (series) => by('count', `\n  ${tripped(series)}\n  unless ${shadowThroughout(series)}\n`),
+    summary: `A breaker of ${NAME} opened in the last 5 minutes`,
+    action: `Check the health and the latest deploys of ${NAME}. Its callers get fallbacks or errors until probes succeed, and the breaker then closes by itself. If ${METRICS.state.name} stayed closed, it was a key's breaker, and only that key's calls are refused.`,
+  },
+  {
+    alert: 'SwitchgearCircuitWouldHaveOpened',
+    severity: 'warning',
+    expr: (series) => by('count', `\n  ${tripped(series)}\n  and ${shadowThroughout(series)}\n`),
+    summary: `A breaker of ${NAME} would have opened in the last 5 minutes; it is in shadow, so nothing was refused`,
+    action: `Check the health of ${NAME}. If it was well, the settings are too eager: run \`switchgear tune\` on a recent log before you turn shadow off. ${METRICS.wouldRefuse.name} counts the calls that would have been refused.`,
   },
   {
     alert: 'SwitchgearCircuitStuckOpen',
     severity: 'critical',
-    // Each instance has its own ten minutes. Half-open with no trips is a dependency that nobody has called since.
+    // Each instance has its own ten minutes. Half-open with no failed probe is a dependency that nobody has called since.
     expr: (series) => {
       const [closed, open] = ['closed', 'open'].map((state) => series('state', `state="${state}"`));
-      const trying = `increase(${series('trips')}[5m]) > 0 or ignoring (state) ${open} == 1`;
-      return by(
-        'count',
-        `\n  max_over_time(${closed}[10m]) == 0 and ${closed} offset 10m\n  and ignoring (state) (${trying})\n`,
-      );
+      const reopened = series('transitions', 'from="half-open"', 'to="open"');
+      const stuck = [
+        `max_over_time(${closed}[10m]) == 0 and ${closed} offset 10m`,
+        `and ignoring (state, from, to) (increase(${reopened}[5m]) > 0 or ${open} > 0)`,
+        `unless ignoring (state) (${shadowWithin(series, '10m')} or ${forcedOpenWithin(series, '10m')})`,
+      ];
+      return by('count', `\n  ${stuck.join('\n  ')}\n`);
     },
     summary: `The breaker of ${NAME} has not closed for 10 minutes, on {{ $value }} instance(s)`,
     action: `Its probes keep failing, so call the owners of ${NAME}. If it is well for others, check this service's network and credentials, and whether its timeouts or breaker.slow are below its latency.`,
@@ -52,10 +73,32 @@ const ALERTS: readonly Alert<Series>[] = [
   {
     alert: 'SwitchgearCircuitFlapping',
     severity: 'warning',
-    // Three trips, with room for the way that increase() extrapolates.
-    expr: (series) => `${by('max', `increase(${series('transitions', 'from="closed"')}[15m])`)} > 2.5`,
+    // Three trips, with room for the way that increase() extrapolates. Forcing opens a breaker with no trip.
+    expr: (series) => {
+      const flapping = [
+        `increase(${series('transitions', 'from="closed"', 'to="open"')}[15m]) > 2.5`,
+        `and ignoring (from, to) increase(${series('trips')}[15m]) > 2.5`,
+        `unless ignoring (from, to) ${shadowWithin(series, '15m')}`,
+      ];
+      return by('max', `\n  ${flapping.join('\n  ')}\n`);
+    },
     summary: `The breaker of ${NAME} keeps closing and opening again`,
     action: `${NAME} passes its probes but not the full load, or fails at about breaker.failureRate. Give it capacity, or run \`switchgear tune\` on a recent log.`,
+  },
+  {
+    alert: 'SwitchgearCircuitLeftForced',
+    severity: 'warning',
+    for: '1h',
+    expr: (series) => by('max', `${series('forced')} > 0 or ${series('keysForced')} > 0`),
+    summary: `${NAME}, or one of its keys, has been forced open or closed for an hour`,
+    action: `Forced open, its calls are refused and its queued writes wait. Forced closed, no breaker protects its callers. The status page shows which. When the need has passed, call release() or take \`force\` out of its settings.`,
+  },
+  {
+    alert: 'SwitchgearKeyStuckOpen',
+    severity: 'warning',
+    expr: (series) => by('max', except(`${series('keyOutage')} > 600`, `${series('shadow')} == 1`)),
+    summary: `A key of ${NAME} has not closed for {{ $value | humanizeDuration }}`,
+    action: `That host, shard or tenant keeps failing its probes, and its calls are refused. To see which it is, use keys(), the status page with showKeys, or ${METRICS.keyState.name} with keyLabels.`,
   },
   {
     alert: 'SwitchgearHighFailureRate',
@@ -64,13 +107,13 @@ const ALERTS: readonly Alert<Series>[] = [
     // Calls that are too few to fill the window, or that fail below its threshold, never open the breaker.
     expr: (series) => share(series, series('calls', 'outcome="failure"'), 0.1),
     summary: `{{ $value | humanizePercentage }} of the ${OPERATION} fail`,
-    action: `Check the health of ${NAME}. If it is down and the breaker has stayed closed, the calls are too few for breaker.window: use a window of calls, or run \`switchgear tune\` on a recent log.`,
+    action: `Check the health of ${NAME}. If it is down and the breaker has stayed closed without being forced, the calls are too few for breaker.window: use a window of calls, or run \`switchgear tune\` on a recent log.`,
   },
   {
     alert: 'SwitchgearHighFallbackRate',
     severity: 'warning',
     for: '5m',
-    expr: (series) => share(series, series('fallbacks'), 0.1),
+    expr: (series) => share(series, series('fallbacks'), 0.1, forcedOpenWithin(series, '5m')),
     summary: `{{ $value | humanizePercentage }} of the ${OPERATION} end in a fallback`,
     action: `Users get stale, queued or default answers, or errors. ${METRICS.fallbacks.name} shows which, and ${METRICS.calls.name} shows whether calls fail or are refused.`,
   },
@@ -83,14 +126,32 @@ const ALERTS: readonly Alert<Series>[] = [
     action: `See the phase in ${METRICS.timeouts.name}: connect points to the network, read and total to ${NAME}, and deadline to the caller's own budget. If the latency is normal now, run \`switchgear tune\` on a recent log.`,
   },
   {
+    alert: 'SwitchgearRetryBudgetExhausted',
+    severity: 'warning',
+    for: '15m',
+    expr: (series) => `${by('sum', `increase(${series('retries', 'outcome="over-budget"')}[3m])`)} >= 5`,
+    summary: `Calls to ${NAME} have failed more often than the retry budget covers, for 15 minutes`,
+    action: `Failures that a retry would hide now reach callers. Check the health of ${NAME}. Raise retry.budget only if it has the capacity for more calls.`,
+  },
+  {
     alert: 'SwitchgearBulkheadSaturated',
     severity: 'warning',
     for: '5m',
     // Refusals show the bursts that come and go between scrapes.
     expr: (series) =>
-      `${by('max', `${series('bulkheadActive')} / ${series('bulkheadMax')}`)} >= 0.9\nor ${by('sum', `increase(${series('refusals', 'reason="bulkhead-full"')}[3m])`)} >= 10`,
+      `${by('max', `${series('bulkheadActive')} / ${series('bulkheadMax')} unless ${series('shadow')} == 1`)} >= 0.9\nor ${by('sum', `increase(${series('refusals', 'reason="bulkhead-full"')}[3m])`)} >= 10`,
     summary: `The bulkhead of ${NAME} is full or nearly so`,
     action: `If ${NAME} has slowed down, mend that: the bulkhead is doing its job. If traffic has grown, raise bulkhead.max or add instances.`,
+  },
+  {
+    alert: 'SwitchgearFleetDisconnected',
+    severity: 'warning',
+    for: '5m',
+    // A link that comes back for a moment is still of little use.
+    expr: (series) => by('count', `avg_over_time(${series('fleetConnected')}[2m]) <= 0.5`),
+    summary: `{{ $value }} instance(s) can't share the state of ${NAME} through Redis`,
+    action:
+      'No call is affected: each of them decides alone, and sends its own probes. Check Redis and the network to it.',
   },
   {
     alert: 'SwitchgearOutboxGrowing',
@@ -104,7 +165,8 @@ const ALERTS: readonly Alert<Series>[] = [
   {
     alert: 'SwitchgearOutboxStalled',
     severity: 'critical',
-    expr: (series) => `${by('max', series('outboxAge'))} > 3600`,
+    // Writes are meant to wait while it is forced open, and need a while to drain afterwards.
+    expr: (series) => `${by('max', except(series('outboxAge'), forcedOpenWithin(series, '15m')))} > 3600`,
     summary: `A write for ${NAME} has been queued for {{ $value | humanizeDuration }}`,
     action: `${LIST} shows its latest problem. It may be behind a write in doubt, or belong to an operation that no process declares any more.`,
   },

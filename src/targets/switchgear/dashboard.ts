@@ -16,6 +16,10 @@ function rate(key: MetricKey, label: string): Panel['queries'][number] {
   return [`sum by (dependency, ${label}) (rate(${series(key)}[$__rate_interval]))`, `{{dependency}} {{${label}}}`];
 }
 
+function gauge(aggregate: string, key: MetricKey, legend = ''): Panel['queries'][number] {
+  return [`${aggregate} by (dependency) (${series(key)})`, `{{dependency}} ${legend}`.trim()];
+}
+
 function latency(quantile: number): Panel['queries'][number] {
   const buckets = `sum by (dependency, operation, le) (rate(${series('duration', '_bucket')}[$__rate_interval]))`;
   return [`histogram_quantile(${quantile}, ${buckets}) >= 0`, `{{dependency}} {{operation}} p${quantile * 100}`];
@@ -32,15 +36,55 @@ const PANELS: readonly Panel[] = [
     unit: 'short',
     queries: [[`sum by (dependency) (increase(${series('trips')}[$__rate_interval]))`, '{{dependency}}']],
   },
+  {
+    title: 'Instances in shadow or forced',
+    unit: 'short',
+    queries: [
+      gauge('sum', 'shadow', 'shadow'),
+      [`sum by (dependency, state) (${series('forced')})`, '{{dependency}} forced {{state}}'],
+    ],
+  },
+  { title: 'Share admitted, on the strictest instance', unit: 'percentunit', queries: [gauge('min', 'admitted')] },
   { title: 'Calls', unit: 'reqps', queries: [rate('calls', 'outcome')] },
   { title: 'Latency', unit: 's', queries: [latency(0.5), latency(0.99)] },
   { title: 'Timeouts', unit: 'reqps', queries: [rate('timeouts', 'phase')] },
   { title: 'Refusals', unit: 'reqps', queries: [rate('refusals', 'reason')] },
+  { title: 'Would-be refusals, in shadow', unit: 'reqps', queries: [rate('wouldRefuse', 'reason')] },
+  { title: 'Retries', unit: 'reqps', queries: [rate('retries', 'outcome')] },
   { title: 'Fallbacks', unit: 'reqps', queries: [rate('fallbacks', 'kind')] },
   {
     title: 'Bulkhead use, on the fullest instance',
     unit: 'percentunit',
     queries: [[`max by (dependency) (${series('bulkheadActive')} / ${series('bulkheadMax')})`, '{{dependency}}']],
+  },
+  {
+    title: 'Keys that are not closed or are forced, on the instance with most',
+    unit: 'short',
+    queries: [
+      [`max by (dependency, state) (${series('keys', '', 'state!="closed"')})`, '{{dependency}} {{state}}'],
+      gauge('max', 'keysForced', 'forced'),
+    ],
+  },
+  { title: 'Longest that a key has not closed', unit: 's', queries: [gauge('max', 'keyOutage')] },
+  {
+    title: 'Instances on which a key is not closed (needs keyLabels)',
+    unit: 'short',
+    queries: [[`sum by (dependency, key) (${series('keyState', '', 'state!="closed"')})`, '{{dependency}} {{key}}']],
+  },
+  {
+    title: 'Keys dropped to make room',
+    unit: 'short',
+    queries: [[`sum by (dependency) (increase(${series('keysDropped')}[$__rate_interval]))`, '{{dependency}}']],
+  },
+  {
+    title: 'Fleet',
+    unit: 'short',
+    queries: [gauge('max', 'fleetInstances', 'instances'), gauge('max', 'fleetVotes', 'votes to open')],
+  },
+  {
+    title: 'Instances out of touch with Redis',
+    unit: 'short',
+    queries: [[`sum by (dependency) (1 - ${series('fleetConnected')})`, '{{dependency}}']],
   },
   {
     title: 'Writes in the fullest outbox',
@@ -52,13 +96,13 @@ const PANELS: readonly Panel[] = [
   {
     title: 'Oldest pending write',
     unit: 's',
-    queries: [[`max by (dependency) (${series('outboxAge')})`, '{{dependency}}']],
+    queries: [gauge('max', 'outboxAge')],
   },
   { title: 'Deliveries from the outbox', unit: 'reqps', queries: [rate('deliveries', 'outcome')] },
   {
     title: 'Outbox reachable',
     unit: 'bool_yes_no',
-    queries: [[`min by (dependency) (${series('outboxUp')})`, '{{dependency}}']],
+    queries: [gauge('min', 'outboxUp')],
   },
 ];
 
