@@ -22,22 +22,23 @@ const shared = {
   logLevel: 'warn',
   checks: { pluginTimings: false, legacyCjs: false },
 };
+const browser = { format: 'iife', platform: 'browser', target: 'es2022', minify: true, dts: false, clean: false };
 
-await build({ ...shared, entry: { ...entry, cli: 'src/cli/bin.ts' }, format: 'esm' });
-await build({ ...shared, entry, format: 'cjs', clean: false });
+// The status page's script and style go inside the module that serves them.
+const [{ chunks }] = await build({ ...shared, ...browser, entry: 'src/status/page/main.ts', write: false });
+const style = readFileSync('src/status/page/style.css', 'utf8').replace(/\s+/g, ' ');
+const define = { STATUS_PAGE: JSON.stringify({ script: chunks[0].code.trim(), style }) };
+
+await build({ ...shared, define, entry: { ...entry, cli: 'src/cli/bin.ts' }, format: 'esm' });
+await build({ ...shared, define, entry, format: 'cjs', clean: false });
 
 // The script and the style that go inside each report.html.
 await build({
   ...shared,
+  ...browser,
   entry: { report: 'src/report/page/main.ts' },
-  format: 'iife',
-  platform: 'browser',
-  target: 'es2022',
   deps: { alwaysBundle: ['uplot'], onlyBundle: ['uplot'] },
   banner: '/*! Includes uPlot, copyright (c) 2022 Leon Sorokin, under the MIT licence. */',
-  minify: true,
-  dts: false,
-  clean: false,
 });
 const styles = ['node_modules/uplot/dist/uPlot.min.css', 'src/report/page/style.css'];
 writeFileSync('dist/report.css', styles.map((path) => readFileSync(path, 'utf8')).join('\n'));

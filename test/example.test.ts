@@ -1,13 +1,18 @@
 import { execFile, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { exportToPrometheus } from '../src/adapters/prometheus.ts';
+import { guarded } from './support/calls.ts';
 import { upstreamOf } from './support/outboxes.ts';
 import { scratchFolder } from './support/scratch.ts';
 import { eventually, freePort, program } from './support/servers.ts';
+import { listen } from './support/sockets.ts';
 
 test('the tour of the example shows each fallback, and each payment made under one key', async () => {
   const { stdout } = await promisify(execFile)(process.execPath, ['examples/shop/try.mjs'], { timeout: 60_000 });
@@ -16,8 +21,22 @@ test('the tour of the example shows each fallback, and each payment made under o
   );
 });
 
-/** Prometheus and Alertmanager on loopback, with the shipped rules, watching one service. */
-async function monitoring(folder, target, webhook) {
+/** The metrics of a service with what the shop lacks: a fleet, and a key that is a label. */
+function shardedService() {
+  const { dep } = guarded();
+  const registry = new Registry();
+  dep.guard.fleet = { stats: () => ({ connected: true, instances: 3, votes: 0 }) };
+  dep.force('open', 'eu');
+  exportToPrometheus([dep], { registry, keyLabels: 1 });
+  return listen(
+    createServer(async (_, response) =>
+      response.setHeader('content-type', registry.contentType).end(await registry.metrics()),
+    ),
+  );
+}
+
+/** Prometheus and Alertmanager on loopback, with the shipped rules, watching the origin of each job. */
+async function monitoring(folder, origins, webhook) {
   const [manager, prometheus] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
   const write = (name, content) => {
     writeFileSync(join(folder, name), stringify(content));
@@ -38,7 +57,10 @@ async function monitoring(folder, target, webhook) {
       global: { scrape_interval: '1s', evaluation_interval: '1s' },
       rule_files: [resolve('monitoring/alerts.yaml')],
       alerting: { alertmanagers: [{ static_configs: [{ targets: [manager] }] }] },
-      scrape_configs: [{ job_name: 'shop', static_configs: [{ targets: [target] }] }],
+      scrape_configs: Object.entries(origins).map(([job_name, origin]) => ({
+        job_name,
+        static_configs: [{ targets: [new URL(origin).host] }],
+      })),
     }),
     `--storage.tsdb.path=${join(folder, 'series')}`,
     `--web.listen-address=${prometheus}`,
@@ -67,7 +89,7 @@ test('Prometheus scrapes the example through an outage, its alerts reach a webho
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const origin = String(await once(shop.stdout, 'data')).trim();
-  const api = await monitoring(folder, new URL(origin).host, webhook.origin);
+  const api = await monitoring(folder, { shop: origin, sharded: (await shardedService()).origin }, webhook.origin);
   const query = async (query) => (await api('query', { query })).result;
   const item = async () => (await fetch(`${origin}/items/1`)).json();
   const pay = async (order) => {
@@ -80,10 +102,10 @@ test('Prometheus scrapes the example through an outage, its alerts reach a webho
 
   expect([(await item()).source, await pay('o-1')]).toEqual(['live', 201]);
   await eventually(
-    async () => expect(await query('count_over_time(switchgear_trips_total[1m]) > 2')).toHaveLength(3),
+    async () => expect(await query('count_over_time(switchgear_trips_total[1m]) > 2')).toHaveLength(4),
     60_000,
   );
-  expect([await query('ALERTS'), alerts()]).toEqual([[], []]);
+  expect([await query('ALERTS{job="shop"}'), alerts()]).toEqual([[], []]);
 
   await catalog.fail('hang');
   await payments.fail('down');
@@ -100,12 +122,14 @@ test('Prometheus scrapes the example through an outage, its alerts reach a webho
         alertname: 'SwitchgearCircuitOpened',
         job: 'shop',
         dependency: 'catalog',
-        summary: 'The breaker of catalog opened in the last 5 minutes',
+        summary: 'A breaker of catalog opened in the last 5 minutes',
         description: expect.stringContaining('Check the health and the latest deploys of catalog'),
       },
       { alertname: 'SwitchgearOutboxNeedsDecision', dependency: 'payments', severity: 'critical' },
     ]);
   }, 30_000);
+  const { dependencies } = await (await fetch(`${origin}/status`)).json();
+  expect(dependencies.find(({ name }) => name === 'payments').outbox).toMatchObject({ up: true, dead: 1 });
   const { groups } = await api('rules', {});
   expect(groups[0].rules.filter(({ health }) => health !== 'ok')).toEqual([]);
 
@@ -122,7 +146,10 @@ test('Prometheus scrapes the example through an outage, its alerts reach a webho
       const [, metric, label] = /^label_values\((\w+), (\w+)\)$/.exec(query);
       return api(`label/${label}/values`, { 'match[]': metric });
     });
-  expect(await Promise.all(choices)).toEqual([['shop'], ['catalog', 'payments', 'recommendations']]);
+  expect(await Promise.all(choices)).toEqual([
+    ['sharded', 'shop'],
+    ['catalog', 'inventory', 'payments', 'recommendations'],
+  ]);
 
   const lint = spawnSync('promtool', ['check', 'metrics'], {
     input: await (await fetch(`${origin}/metrics`)).text(),

@@ -7,6 +7,7 @@ import { loadConfig } from 'switchgear/config';
 import { httpDependency } from 'switchgear/http';
 import { exportToPrometheus } from 'switchgear/prometheus';
 import { sqliteOutbox } from 'switchgear/sqlite';
+import { statusHandler } from 'switchgear/status';
 
 /** Makes the service. `origins` has a URL for each of catalog, payments and recommendations. */
 export function shop(origins, outboxPath) {
@@ -55,6 +56,8 @@ export function shop(origins, outboxPath) {
     response.status(source === 'queued' ? 202 : 201).json(value);
   });
   app.get('/metrics', async (_, response) => response.type(registry.contentType).send(await registry.metrics()));
+  // In a real service, this and /metrics belong behind a sign-in or on an internal port.
+  app.use('/status', statusHandler(dependencies));
   app.use((error, _request, response, _next) => {
     const isOurs = error instanceof SwitchgearError;
     if (error.retryAfterMs > 0) response.set('retry-after', String(Math.ceil(error.retryAfterMs / 1000)));

@@ -42,7 +42,7 @@ await visit('o-3');
 
 console.log('They recover, and the outbox drains.');
 for (const upstream of Object.values(upstreams)) await upstream.recover();
-while (/state="pending"\} [1-9]/.test(await ask('/metrics'))) await sleep(100);
+while (/"pending": [1-9]/.test(await ask('/status'))) await sleep(100);
 await visit('o-4');
 console.log(
   `${upstreams.payments.requests.length} requests reached payments, under the keys ${[...charged].join(', ')}.`,

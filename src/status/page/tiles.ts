@@ -1,0 +1,80 @@
+import { areCurrent } from '../rates.ts';
+import type { DependencyStatus } from '../status.ts';
+import { type Child, element } from './dom.ts';
+import { amount, percent, span } from './figures.ts';
+
+const NO_FIGURE = '–';
+
+function tile(label: string, value: string, note: string, bar?: Child): HTMLElement {
+  return element('div', element('dt', label), element('dd', element('b', value), bar, element('small', note)));
+}
+
+function bar(share: number, threshold?: number): HTMLElement {
+  const part = (name: string, reach: number): HTMLElement => {
+    const made = element(name);
+    made.style.width = percent(Math.min(1, reach));
+    return made;
+  };
+  return element('span.bar', part('span.fill', share), threshold !== undefined && part('span.mark', threshold));
+}
+
+function windowTiles({ state, window, settings: { breaker } }: DependencyStatus): Child[] {
+  const { calls } = window;
+  const judged = (label: string, count: number, threshold: number): HTMLElement => {
+    const basis = state === 'closed' ? `${amount(count)} of ${amount(calls)}` : 'judged while closed';
+    const needs = state === 'closed' && calls < breaker.minCalls ? ` of ${breaker.minCalls} or more` : '';
+    const value = calls === 0 ? NO_FIGURE : percent(count / calls);
+    return tile(label, value, `${basis}; opens at ${percent(threshold)}${needs}`, bar(count / calls || 0, threshold));
+  };
+  return [
+    judged('Failed in window', window.failures, breaker.failureRate),
+    breaker.slow && judged('Slow in window', window.slow, breaker.slow.rate),
+  ];
+}
+
+function rateTiles(status: DependencyStatus): Child[] {
+  const { rates, retries, wouldRefuse } = status;
+  const rate = (label: string, perSecond: number, total: number, more = ''): HTMLElement =>
+    tile(label, areCurrent(rates) ? `${amount(perSecond)}/s` : NO_FIGURE, `${amount(total)} in all${more}`);
+  const overlooked = wouldRefuse.circuitOpen + wouldRefuse.bulkheadFull + wouldRefuse.rampUp;
+  return [
+    rate('Calls', rates.calls, status.calls),
+    rate('Failures', rates.failures, status.failures),
+    rate('Refusals', rates.refusals, status.refused),
+    status.shadow && rate('Would-be refusals', rates.wouldRefuse, overlooked),
+    status.fallbacks > 0 && rate('Fallbacks', rates.fallbacks, status.fallbacks),
+    status.settings.retry &&
+      rate('Retries', rates.retries, retries.sent, `; ${amount(retries.overBudget)} over budget`),
+  ];
+}
+
+function bulkheadTile({ bulkhead: { active, max, queued, writtenOff } }: DependencyStatus): Child {
+  const note = `${amount(queued)} waiting${writtenOff > 0 ? `; ${amount(writtenOff)} written off` : ''}`;
+  return tile('Bulkhead', `${amount(active)} of ${amount(max)}`, note, bar(active / max));
+}
+
+function keysTile({ keys: { closed, open, halfOpen, dropped } }: DependencyStatus): Child {
+  const all = closed + open + halfOpen;
+  const note = `${amount(open)} open, ${amount(halfOpen)} half-open${dropped > 0 ? `; ${amount(dropped)} dropped` : ''}`;
+  return all > 0 && tile('Keys closed', `${amount(closed)} of ${amount(all)}`, note);
+}
+
+function fleetTile({ fleet }: DependencyStatus): Child {
+  if (fleet === undefined) return undefined;
+  if (!fleet.connected) return tile('Fleet', 'Alone', 'out of touch with the shared store');
+  return tile('Fleet', `${fleet.votes} of ${fleet.instances}`, 'instances vote to open');
+}
+
+function outboxTile({ outbox }: DependencyStatus): Child {
+  if (outbox === undefined) return undefined;
+  if (!outbox.up) return tile('Outbox', 'Unknown', 'its store failed or was slow');
+  const oldest = outbox.pending > 0 ? `oldest ${span(outbox.oldestAgeMs)}; ` : '';
+  const note = `${oldest}${amount(outbox.inDoubt)} in doubt, ${amount(outbox.dead)} dead`;
+  return tile('Outbox', `${amount(outbox.pending)} pending`, note);
+}
+
+/** A dependency's figures, leaving out the features that it doesn't use. */
+export function tiles(status: DependencyStatus): HTMLElement {
+  const others = [bulkheadTile, keysTile, fleetTile, outboxTile].map((make) => make(status));
+  return element('dl.tiles', ...windowTiles(status), ...rateTiles(status), ...others);
+}

@@ -1,0 +1,60 @@
+import { BacklogReader, type BacklogReading } from '../runtime/backlog-reader.ts';
+import type { Dependency } from '../runtime/dependency.ts';
+import type { KeyStats } from '../runtime/stats.ts';
+import { systemClock } from '../runtime/system-clock.ts';
+import { RateGauge } from './rates.ts';
+import type { DependencyStatus, KeyList, OutboxStatus } from './status.ts';
+
+/** What the status view needs of a dependency. Plain and HTTP ones both fit. */
+export type Watchable = Pick<Dependency, 'name' | 'settings' | 'stats' | 'keys' | 'backlog'>;
+
+const MAX_LISTED_KEYS = 20;
+const KEY_ORDER = ['open', 'half-open', 'closed'];
+
+/** One dependency, as the status view reads it. */
+export class Watched {
+  private readonly dependency: Watchable;
+  private readonly showKeys: boolean;
+  private readonly rates: RateGauge;
+  private readonly backlog: BacklogReader;
+
+  constructor(dependency: Watchable, showKeys: boolean) {
+    this.dependency = dependency;
+    this.showKeys = showKeys;
+    this.rates = new RateGauge(dependency.stats(), systemClock.now());
+    this.backlog = new BacklogReader(dependency);
+  }
+
+  async read(): Promise<DependencyStatus> {
+    const { dependency } = this;
+    // The store comes first, so that the other figures don't age while it is slow.
+    const backlog = await this.backlog.read();
+    const stats = dependency.stats();
+    return {
+      name: dependency.name,
+      ...stats,
+      rates: this.rates.read(stats, systemClock.now()),
+      keys: { ...stats.keys, ...this.list(dependency.keys()) },
+      outbox: backlog && outboxStatus(backlog),
+      settings: dependency.settings,
+    };
+  }
+
+  private list(keys: readonly KeyStats[]): KeyList {
+    const troubled = keys
+      .filter(({ state, forced }) => state !== 'closed' || forced !== undefined)
+      .sort((a, b) => KEY_ORDER.indexOf(a.state) - KEY_ORDER.indexOf(b.state));
+    const listed = troubled
+      .slice(0, MAX_LISTED_KEYS)
+      .map(({ key, ...rest }) => (this.showKeys ? { key, ...rest } : rest));
+    const forced = troubled.filter((each) => each.forced !== undefined).length;
+    return { forced, listed, unlisted: troubled.length - listed.length };
+  }
+}
+
+function outboxStatus(backlog: BacklogReading): OutboxStatus {
+  if (backlog === 'down') return { up: false };
+  const total = (state: 'pending' | 'inDoubt' | 'dead'): number => backlog.reduce((sum, each) => sum + each[state], 0);
+  const oldestAgeMs = Math.max(0, ...backlog.map((each) => each.oldestAgeMs));
+  return { up: true, pending: total('pending'), inDoubt: total('inDoubt'), dead: total('dead'), oldestAgeMs };
+}
