@@ -89,7 +89,12 @@ describe('the handler', () => {
     for (let id = 0; id < 25; id++) await failing(dep, 4, { key: `tenant-${id}` });
     const [hidden, shown] = [await statusOf([dep]), await statusOf([dep], { showKeys: true })];
     expect(JSON.stringify(hidden)).not.toContain('tenant');
-    expect(hidden.dependencies[0].keys).toMatchObject({ open: 25, forced: 1, unlisted: 6, listed: { length: 20 } });
+    expect(hidden.dependencies[0].keys).toMatchObject({
+      open: 25,
+      forcedClosed: 1,
+      unlisted: 6,
+      listed: { length: 20 },
+    });
     expect(shown.dependencies[0].keys.listed[0]).toMatchObject({
       key: 'tenant-0',
       state: 'open',
@@ -159,6 +164,8 @@ describe('the page', () => {
     page.on('console', (message) => errors.push(message.text()));
     page.on('pageerror', (error) => errors.push(error.message));
     page.on('request', (request) => requests.add(request.url()));
+    // It polls ten times as fast, so that the tests don't wait on it.
+    await page.addInitScript('{ const wait = setTimeout; setTimeout = (then, ms) => wait(then, ms / 10); }');
     await page.goto(url);
     const shows = (selector, pattern) =>
       eventually(async () => expect((await page.innerText(selector)).replace(/\s+/g, ' ')).toMatch(pattern));
@@ -167,11 +174,11 @@ describe('the page', () => {
 
   test('follows a trip and a recovery, keeps what is unfolded, and asks nobody else', async () => {
     const { dep, clock, trip } = guarded({ breaker: { probes: 1, rampUp: '10s' } });
+    await failing(dep, 1);
     const app = express().use('/ops/status', statusHandler([named('mail'), dep], { instance: 'pod-1' }));
     const url = `${await serve(app)}/ops/status?token=1`;
-    await failing(dep, 1);
     const { page, errors, requests, shows } = await open(url);
-    await shows('main', /^mail Closed.*inventory Closed.* 100% 1 of 1; opens at 50% of 4 or more/);
+    await shows('main', /^mail Closed.*inventory Closed.* 100% 1 of 1, too few threshold 50%/);
     await page.click('article:has-text("inventory") summary');
     await trip();
     await shows('main', /^inventory Open .*The cooldown ends in 10 s.*Failures [\d.]+\/s 4 in all/);
@@ -192,8 +199,13 @@ describe('the page', () => {
     forced.backlog = async () => [{ operation: 'charge', pending: 12, inDoubt: 1, dead: 0, oldestAgeMs: 90_000 }];
     forced.guard.fleet = { stats: () => ({ connected: true, instances: 5, votes: 2 }) };
     const { errors, shows } = await open(`${await serve(statusHandler([shadow, forced]))}/status/`);
-    await shows('article >> nth=0', /Forced open 1 write to decide.*It refuses calls.*2 of 5.*12 pending oldest 90 s/);
+    await shows(
+      'article >> nth=0',
+      /Forced open 1 write to decide.*It refuses calls.*2 of 5.*Queued writes 12 oldest 90 s/,
+    );
     await shows('article >> nth=1', /Would have opened.*Shadow Nothing is refused.*Would-be refusals \S+ 2 .*Retries/);
+    shadow.force('open', 'eu');
+    await shows('article >> nth=1', /^search 1 key forced open Would(?!.*key would).*Only keys.*hidden forced open/);
     expect(errors).toEqual([]);
   });
 
@@ -231,6 +243,8 @@ describe('the page', () => {
     handler = live;
     await shows('body', /^Dependencies 1 well Live from(?!.*Lost contact)/);
     expect(await page.locator('main.stale').count()).toBe(0);
+    await page.evaluate('{ const now = Date.now; Date.now = () => now() + 3_600_000; }');
+    await eventually(async () => expect(await page.textContent('#lost')).toContain('this page was paused'));
     // Chromium itself logs each request that fails.
     expect(errors.filter((error) => !error.startsWith('Failed to load resource'))).toEqual([]);
   });

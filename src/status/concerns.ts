@@ -9,8 +9,9 @@ interface Concern {
   words(status: DependencyStatus): string | false | undefined;
 }
 
-const count = (amount: number, thing: string): string => `${amount} ${thing}${amount === 1 ? '' : 's'}`;
-const trippedKeys = ({ keys }: DependencyStatus): number => keys.open + keys.halfOpen;
+const count = (amount: number, thing: string): string =>
+  `${amount.toLocaleString('en')} ${thing}${amount === 1 ? '' : 's'}`;
+const trippedKeys = ({ keys }: DependencyStatus): number => keys.open + keys.halfOpen - keys.forcedOpen;
 const undecided = ({ outbox }: DependencyStatus): number => (outbox?.up ? outbox.dead + outbox.inDoubt : 0);
 
 /** The shares at which the alert rules speak up. */
@@ -28,6 +29,7 @@ const CONCERNS: readonly Concern[] = [
     level: 'bad',
     words: (each) => !each.shadow && trippedKeys(each) > 0 && `${count(trippedKeys(each), 'key')} not closed`,
   },
+  { level: 'bad', words: ({ keys }) => keys.forcedOpen > 0 && `${count(keys.forcedOpen, 'key')} forced open` },
   {
     level: 'warn',
     words: ({ state, shadow, forced }) => state !== 'closed' && shadow && !forced && 'Would have opened',
@@ -47,7 +49,7 @@ const CONCERNS: readonly Concern[] = [
   },
   { level: 'warn', words: ({ state, admitting }) => state === 'closed' && admitting < 1 && 'Ramping up' },
   { level: 'warn', words: ({ forced }) => forced === 'closed' && 'Forced closed' },
-  { level: 'warn', words: ({ keys }) => keys.forced > 0 && `${count(keys.forced, 'key')} forced` },
+  { level: 'warn', words: ({ keys }) => keys.forcedClosed > 0 && `${count(keys.forcedClosed, 'key')} forced closed` },
   { level: 'warn', words: ({ rates }) => areCurrent(rates) && rates.retriesOverBudget > 0 && 'Retry budget spent' },
   { level: 'warn', words: ({ fleet }) => fleet?.connected === false && 'Fleet out of touch' },
   {

@@ -35,7 +35,8 @@ export interface Rates {
 
 /** The keys that are not closed, or are forced. */
 export interface KeyList {
-  forced: number;
+  forcedOpen: number;
+  forcedClosed: number;
   /** The worst of them. */
   listed: KeyStatus[];
   /** How many more there are. */

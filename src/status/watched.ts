@@ -1,3 +1,4 @@
+import type { Forced } from '../core/settings.ts';
 import { BacklogReader, type BacklogReading } from '../runtime/backlog-reader.ts';
 import type { Dependency } from '../runtime/dependency.ts';
 import type { KeyStats } from '../runtime/stats.ts';
@@ -47,8 +48,13 @@ export class Watched {
     const listed = troubled
       .slice(0, MAX_LISTED_KEYS)
       .map(({ key, ...rest }) => (this.showKeys ? { key, ...rest } : rest));
-    const forced = troubled.filter((each) => each.forced !== undefined).length;
-    return { forced, listed, unlisted: troubled.length - listed.length };
+    const forced = (state: Forced): number => troubled.filter((each) => each.forced === state).length;
+    return {
+      forcedOpen: forced('open'),
+      forcedClosed: forced('closed'),
+      listed,
+      unlisted: troubled.length - listed.length,
+    };
   }
 }
 

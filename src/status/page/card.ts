@@ -12,11 +12,10 @@ function sentence({ state, forced, shadow, retryAfterMs, admitting, keys }: Depe
   if (forced === 'open') return 'It refuses calls until it is released.';
   if (forced === 'closed') return 'It will not open until it is released, however many calls fail.';
   if (shadow) {
-    if (state === 'open') return `Nothing is refused. The cooldown ends in ${span(retryAfterMs)}.`;
-    if (state === 'half-open') return 'Nothing is refused. It is half-open, and judging probes.';
-    return admitting < 1
-      ? `Nothing is refused. It would admit ${percent(admitting)} of ${calls}.`
-      : 'Nothing is refused.';
+    const refused = keys.forcedOpen > 0 ? 'Only keys that are forced open are refused.' : 'Nothing is refused.';
+    if (state === 'open') return `${refused} The cooldown ends in ${span(retryAfterMs)}.`;
+    if (state === 'half-open') return `${refused} It is half-open, and judging probes.`;
+    return admitting < 1 ? `${refused} It would admit ${percent(admitting)} of ${calls}.` : refused;
   }
   if (state === 'open') return `It refuses ${calls}. The cooldown ends in ${span(retryAfterMs)}.`;
   if (state === 'half-open') return `It sends a few probes, and refuses other ${calls}.`;

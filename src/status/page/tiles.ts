@@ -18,13 +18,13 @@ function bar(share: number, threshold?: number): HTMLElement {
   return element('span.bar', part('span.fill', share), threshold !== undefined && part('span.mark', threshold));
 }
 
-function windowTiles({ state, window, settings: { breaker } }: DependencyStatus): Child[] {
+function windowTiles({ window, settings: { breaker } }: DependencyStatus): Child[] {
   const { calls } = window;
   const judged = (label: string, count: number, threshold: number): HTMLElement => {
-    const basis = state === 'closed' ? `${amount(count)} of ${amount(calls)}` : 'judged while closed';
-    const needs = state === 'closed' && calls < breaker.minCalls ? ` of ${breaker.minCalls} or more` : '';
+    const basis =
+      calls === 0 ? '' : `${amount(count)} of ${amount(calls)}${calls < breaker.minCalls ? ', too few' : ''}\n`;
     const value = calls === 0 ? NO_FIGURE : percent(count / calls);
-    return tile(label, value, `${basis}; opens at ${percent(threshold)}${needs}`, bar(count / calls || 0, threshold));
+    return tile(label, value, `${basis}threshold ${percent(threshold)}`, bar(count / calls || 0, threshold));
   };
   return [
     judged('Failed in window', window.failures, breaker.failureRate),
@@ -44,33 +44,33 @@ function rateTiles(status: DependencyStatus): Child[] {
     status.shadow && rate('Would-be refusals', rates.wouldRefuse, overlooked),
     status.fallbacks > 0 && rate('Fallbacks', rates.fallbacks, status.fallbacks),
     status.settings.retry &&
-      rate('Retries', rates.retries, retries.sent, `; ${amount(retries.overBudget)} over budget`),
+      rate('Retries', rates.retries, retries.sent, `\n${amount(retries.overBudget)} over budget`),
   ];
 }
 
 function bulkheadTile({ bulkhead: { active, max, queued, writtenOff } }: DependencyStatus): Child {
-  const note = `${amount(queued)} waiting${writtenOff > 0 ? `; ${amount(writtenOff)} written off` : ''}`;
+  const note = `${amount(queued)} waiting${writtenOff > 0 ? `\n${amount(writtenOff)} written off` : ''}`;
   return tile('Bulkhead', `${amount(active)} of ${amount(max)}`, note, bar(active / max));
 }
 
 function keysTile({ keys: { closed, open, halfOpen, dropped } }: DependencyStatus): Child {
   const all = closed + open + halfOpen;
-  const note = `${amount(open)} open, ${amount(halfOpen)} half-open${dropped > 0 ? `; ${amount(dropped)} dropped` : ''}`;
+  const note = `${amount(open)} open\n${amount(halfOpen)} half-open${dropped > 0 ? `\n${amount(dropped)} dropped` : ''}`;
   return all > 0 && tile('Keys closed', `${amount(closed)} of ${amount(all)}`, note);
 }
 
 function fleetTile({ fleet }: DependencyStatus): Child {
   if (fleet === undefined) return undefined;
-  if (!fleet.connected) return tile('Fleet', 'Alone', 'out of touch with the shared store');
-  return tile('Fleet', `${fleet.votes} of ${fleet.instances}`, 'instances vote to open');
+  if (!fleet.connected) return tile('Fleet', 'Alone', 'Redis is out of reach');
+  return tile('Fleet', `${fleet.votes} of ${fleet.instances}`, 'vote to open');
 }
 
 function outboxTile({ outbox }: DependencyStatus): Child {
   if (outbox === undefined) return undefined;
-  if (!outbox.up) return tile('Outbox', 'Unknown', 'its store failed or was slow');
-  const oldest = outbox.pending > 0 ? `oldest ${span(outbox.oldestAgeMs)}; ` : '';
-  const note = `${oldest}${amount(outbox.inDoubt)} in doubt, ${amount(outbox.dead)} dead`;
-  return tile('Outbox', `${amount(outbox.pending)} pending`, note);
+  if (!outbox.up) return tile('Queued writes', 'Unknown', 'its store failed or was slow');
+  const oldest = outbox.pending > 0 ? `oldest ${span(outbox.oldestAgeMs)}\n` : '';
+  const note = `${oldest}${amount(outbox.inDoubt)} in doubt\n${amount(outbox.dead)} dead`;
+  return tile('Queued writes', amount(outbox.pending), note);
 }
 
 /** A dependency's figures, leaving out the features that it doesn't use. */
