@@ -1,7 +1,7 @@
 import { DEFAULTS } from '../config/defaults.ts';
 import { MAX_DURATION_MS } from '../config/duration.ts';
 import { MAX_COUNT } from '../config/schema.ts';
-import { showCount, showTime } from './figures.ts';
+import { showCount, showShare, showTime } from './figures.ts';
 import type { Profile } from './profile.ts';
 
 /** Why a setting has its value. */
@@ -109,10 +109,21 @@ export function deriveSlowAfter({ healthy }: Profile, readMs: number): Derived<n
   };
 }
 
-/** The bulkhead's size: the most healthy calls seen at once, with headroom. */
-export function deriveSlots({
-  healthy: { calls, peakConcurrency, possibleConcurrency = 0 },
-}: Profile): Derived<number> {
+/** The bulkhead's size. One key may hold only `keyShare` of it, and a key that hangs does hold that much. */
+export function deriveSlots(profile: Profile, keyShare: number): Derived<number> {
+  const forAll = slotsForAll(profile);
+  if (profile.keys === undefined) return forAll;
+  const [own, all] = [profile.keys.peakConcurrency, profile.healthy.peakConcurrency];
+  // A share of over a half is a choice to let one key crowd out the rest.
+  const needed = Math.max(Math.max(MIN_SLOTS, own * 1.5) / keyShare, all / Math.max(0.5, 1 - keyShare));
+  if (needed <= forAll.value) return forAll;
+  const seen = `at most ${showCount(all, 'healthy call')} ran at once, and ${showCount(own)} for one key`;
+  const text = `${seen}; a key's ${showShare(keyShare)} has headroom, and leaves room for the others`;
+  return { value: Math.min(MAX_COUNT, roundUp(needed)), basis: 'measured', text };
+}
+
+/** The most healthy calls seen at once, with headroom. */
+function slotsForAll({ healthy: { calls, peakConcurrency, possibleConcurrency = 0 } }: Profile): Derived<number> {
   const needed = Math.min(MAX_COUNT, roundUp(Math.max(1, peakConcurrency * 1.5, possibleConcurrency * 1.5)));
   const seen = `at most ${showCount(peakConcurrency, 'healthy call')} ran at once`;
   if (calls < MIN_HEALTHY_CALLS && needed <= DEFAULTS.bulkheadMax) {

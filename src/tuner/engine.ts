@@ -2,6 +2,7 @@ import { resolveSettings } from '../config/resolve.ts';
 import type { BreakerSettings, Settings } from '../core/settings.ts';
 import type { Profile } from './profile.ts';
 import type { Replayable } from './replay.ts';
+import type { Trace } from './trace.ts';
 
 /** What the tuner must know of the library that will run its settings. */
 export interface Engine {
@@ -13,6 +14,8 @@ export interface Engine {
   failuresToReopen(breaker: Pick<BreakerSettings, 'probes' | 'failureRate'>): number;
   /** How much less than its span a time window may hold, because its oldest outcomes leave all at once. */
   readonly windowSlackMs: number;
+  /** Whether it gives each key a breaker. */
+  readonly hasKeys: boolean;
 }
 
 /** Switchgear's own library. */
@@ -21,4 +24,10 @@ export const SWITCHGEAR: Engine = {
   defaults: (timeout) => resolveSettings('defaults', { timeout }),
   failuresToReopen: () => 1,
   windowSlackMs: 0,
+  hasKeys: true,
 };
+
+/** A trace as an engine would see it. */
+export function seenBy({ hasKeys }: Engine, trace: Trace): Trace {
+  return hasKeys ? trace : { ...trace, key: undefined };
+}

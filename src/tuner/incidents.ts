@@ -1,6 +1,6 @@
 import { signsOf } from './signs.ts';
 import { SIGN, type Stretch, tally, unlikelyStretches } from './stretches.ts';
-import { at, CODE, type Trace } from './trace.ts';
+import { at, CODE, indexAt, type Trace, WITHHELD } from './trace.ts';
 
 /** A span of time, in epoch milliseconds. */
 export interface Period {
@@ -12,13 +12,17 @@ export interface Period {
 export interface Incident extends Period {
   /**
    * How its end is known. `seen`: a success followed. `hidden`: a breaker was refusing calls, so it lasted at least
-   * until `endMs`. `unknown`: the log stops or falls silent first, or began during it.
+   * until `endMs`. `unknown`: the log stops or falls silent first, or began during it, or calls were withheld.
    */
   readonly recovery: 'seen' | 'hidden' | 'unknown';
   /** The share of its calls that failed or were far too slow. */
   readonly severity: number;
   /** Whether nearly all of those were answered, only slowly. */
   readonly onlySlow: boolean;
+  /** Set where it was found among one key's calls. */
+  readonly key?: number | undefined;
+  /** In a trace with keys, the incidents at about this time that it stands for, itself among them. */
+  readonly parts?: readonly Incident[] | undefined;
 }
 
 /** Trouble that is over before the shortest advisable cooldown is a blip. */
@@ -27,6 +31,25 @@ export const BLIP_MS = 5000;
 /** Whether some trouble was too short for an open breaker to help. */
 export function isBlip({ startMs, endMs }: Period): boolean {
   return endMs - startMs < BLIP_MS;
+}
+
+/** 1 for each call that started during an incident of its own key, or of all. */
+export function incidentMask(trace: Trace, incidents: readonly Incident[]): Uint8Array {
+  const mask = new Uint8Array(trace.length);
+  const ahead = new Map<number, Period[]>();
+  for (const part of incidents.flatMap((each) => each.parts ?? [each]).sort((a, b) => b.startMs - a.startMs)) {
+    if (part.key === undefined) mask.fill(1, indexAt(trace, part.startMs), indexAt(trace, part.endMs));
+    else if (ahead.has(part.key)) ahead.get(part.key)?.push(part);
+    else ahead.set(part.key, [part]);
+  }
+  trace.key?.forEach((key, index) => {
+    const periods = ahead.get(key);
+    if (periods === undefined) return;
+    const nowMs = at(trace.startMs, index);
+    while ((periods.at(-1)?.endMs ?? Number.POSITIVE_INFINITY) <= nowMs) periods.pop();
+    if ((periods.at(-1)?.startMs ?? Number.POSITIVE_INFINITY) <= nowMs) mask[index] = 1;
+  });
+  return mask;
 }
 
 /** Less than this is a burst, and counts among the background failures. */
@@ -42,17 +65,23 @@ const MIN_SPLIT_MS = 1_800_000;
 const OVERLOAD_FAILING = 0.2;
 const ONLY_SLOW_FAILING = 0.1;
 
-/** Finds a trace's incidents, and the bursts that are too short to be any. */
-export function findIncidents(trace: Trace, callsPerSecond: number): { incidents: Incident[]; bursts: Period[] } {
+/** A trace's incidents, and the bursts that are too short to be any. */
+export interface Troubles {
+  readonly incidents: Incident[];
+  readonly bursts: Period[];
+}
+
+/** Finds the troubles in a trace, whatever its keys. It may be one part of a log of `among` calls. */
+export function findIncidents(trace: Trace, callsPerSecond: number, among: number = trace.length): Troubles {
   const { signs, strict } = signsOf(trace);
   if (strict !== undefined) {
-    for (const { first, last } of stretchesIn(trace, strict).lasting) {
+    for (const { first, last } of stretchesIn(trace, strict, among).lasting) {
       if (failuresIn(trace, { first, last }) >= (last + 1 - first) * OVERLOAD_FAILING)
         signs.set(strict.subarray(first, last + 1), first);
     }
   }
 
-  const { lasting, brief } = stretchesIn(trace, signs);
+  const { lasting, brief } = stretchesIn(trace, signs, among);
   const silenceMs = Math.max(MIN_SILENCE_MS, 20_000 / callsPerSecond);
   const incidents = lasting
     .flatMap((whole) => splitAtSilences(trace, signs, whole, Math.max(silenceMs, MIN_SPLIT_MS)))
@@ -70,7 +99,7 @@ export function findIncidents(trace: Trace, callsPerSecond: number): { incidents
 }
 
 /** The background failure rate is only known once incidents are left out, so the two are worked out in turn. */
-function stretchesIn(trace: Trace, signs: Int8Array): { lasting: Stretch[]; brief: Stretch[] } {
+function stretchesIn(trace: Trace, signs: Int8Array, among: number): { lasting: Stretch[]; brief: Stretch[] } {
   // It lasts until the next call, so that a whole batch that fails in a moment is no mere burst.
   const isLongEnough = ({ first, last }: Stretch): boolean =>
     at(trace.startMs, Math.min(last + 1, trace.length - 1)) - at(trace.startMs, first) >= MIN_LENGTH_MS &&
@@ -82,7 +111,7 @@ function stretchesIn(trace: Trace, signs: Int8Array): { lasting: Stretch[]; brie
     const estimate = backgroundShare(signs, lasting);
     if (Math.abs(estimate - background) < 0.002) break;
     background = estimate;
-    unlikely = merged(trace, unlikelyStretches(signs, background));
+    unlikely = merged(trace, unlikelyStretches(signs, background, among));
     lasting = unlikely.filter(isLongEnough);
   }
   return { lasting, brief: unlikely.filter((stretch) => !isLongEnough(stretch)) };
@@ -150,7 +179,8 @@ function extentOf(
   const times = trace.startMs.subarray(first, next + 1);
   const fellSilent = times.some((ms, index) => index > 0 && ms - at(times, index - 1) > silenceMs);
   const endsInAGap = successMs - lastFailureMs > Math.max(BLIP_MS, lastFailureMs - startMs);
-  if (fellSilent || endsInAGap) return { startMs, endMs, recovery: 'unknown' };
+  const wasWithheld = trace.outcome.subarray(Math.max(0, first - 1), next + 1).includes(WITHHELD);
+  if (fellSilent || endsInAGap || wasWithheld) return { startMs, endMs, recovery: 'unknown' };
   const beganUnseen = signs.lastIndexOf(SIGN.good, first) === -1 || startMs - at(trace.startMs, first - 1) > silenceMs;
   return { startMs, endMs: successMs, recovery: beganUnseen ? 'unknown' : 'seen' };
 }

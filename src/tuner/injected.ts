@@ -1,5 +1,5 @@
 import { showTime } from './figures.ts';
-import { blipsOf, type Profile } from './profile.ts';
+import { blipsOf, breakerRates, type Profile } from './profile.ts';
 import { seededRandom } from './random.ts';
 import { MAX_COOLDOWN_MS } from './recovery.ts';
 import { type Scenario, SEARCH_RATE } from './scenario.ts';
@@ -74,7 +74,7 @@ export function injectedScenarios(
   recoveryMs: number,
   { seed, maxRate, calls, rest, leadMs: leastLeadMs }: Draw,
 ): InjectedScenario[] {
-  const { callsPerSecond } = profile;
+  const callsPerSecond = breakerRates(profile);
   const random = seededRandom(seed);
   const outageMs = Math.min(Math.max(recoveryMs, SHORTEST_OUTAGE_MS), MAX_COOLDOWN_MS * 2);
   const restMs = Math.max(leastLeadMs, rest * Math.min(outageMs, MAX_COOLDOWN_MS));

@@ -1,44 +1,75 @@
-import type { Incident } from './incidents.ts';
-import { at, CODE, indexAt, isGood, type Trace } from './trace.ts';
+import { BLIP_MS, type Incident, incidentMask } from './incidents.ts';
+import { at, byKey, CODE, isGood, isRefused, pick, type Trace, WITHHELD } from './trace.ts';
 
 const GOOD_MODELS = 200;
 
 /**
- * Takes each refused call to have ended like the next call that was sent. An outage then ends with its last failure,
- * and the time that a breaker stayed open after it is never mistaken for more outage.
+ * Takes each refused call to have ended like the next call of its key that was sent. An outage then ends with its last
+ * failure, and the time that a breaker stayed open after it is never mistaken for more outage.
  */
 export function withKnownOutcomes(trace: Trace): Trace {
-  if (!trace.outcome.includes(CODE.refused)) return trace;
-  const outcome = trace.outcome.slice();
-  const durationMs = trace.durationMs.slice();
-  const isKnown = (code: number | undefined): boolean => code !== CODE.refused && code !== CODE.cancelled;
+  if (!trace.outcome.includes(CODE.refused) && !trace.outcome.includes(WITHHELD)) return trace;
+  const known = { ...trace, outcome: trace.outcome.slice(), durationMs: trace.durationMs.slice() };
+  if (trace.key === undefined) return fillIn(known);
+  for (const [, indexes] of byKey(trace.key)) {
+    if (!indexes.some((index) => isRefused(trace.outcome[index]))) continue;
+    const own = fillIn(pick(trace, indexes));
+    indexes.forEach((index, place) => {
+      known.outcome[index] = at(own.outcome, place);
+      known.durationMs[index] = at(own.durationMs, place);
+    });
+  }
+  return known;
+}
+
+function isKnown(code: number | undefined): boolean {
+  return !isRefused(code) && code !== CODE.cancelled;
+}
+
+/** Overwrites the refusals among one breaker's calls. */
+function fillIn(trace: Trace): Trace {
+  const { startMs, durationMs, outcome } = trace;
   let model = outcome.findLastIndex(isKnown);
+  let before = model;
+  // Nothing had failed to cause a withheld call, so one stray failure beside it must not become an outage.
+  const isAmidFailures = (index: number): boolean => {
+    while (before >= 0 && (before > index || !isKnown(outcome[before]))) before--;
+    const areNear = before < model && at(startMs, model) - at(startMs, before) < BLIP_MS;
+    return areNear && outcome[before] === CODE.failure && outcome[model] === CODE.failure;
+  };
   // One call's duration for a whole cooldown of refusals would look like a slowdown, so good ones take turns.
   const goodMs: number[] = [];
   for (let index = trace.length - 1, seen = 0; index >= 0; index--) {
-    if (isGood(outcome[index])) goodMs[seen++ % GOOD_MODELS] = at(durationMs, index);
-    if (isKnown(outcome[index])) model = index;
-    else if (outcome[index] === CODE.refused) {
-      outcome[index] = outcome[model] ?? CODE.cancelled;
-      durationMs[index] =
-        (isGood(outcome[model]) ? goodMs[index % goodMs.length] : undefined) ?? durationMs[model] ?? 0;
+    const code = outcome[index];
+    if (isGood(code)) goodMs[seen++ % GOOD_MODELS] = at(durationMs, index);
+    if (isKnown(code)) model = index;
+    else if (isRefused(code)) {
+      const taken = code === WITHHELD && !isAmidFailures(index) ? CODE.success : (outcome[model] ?? CODE.cancelled);
+      outcome[index] = taken;
+      durationMs[index] = (isGood(taken) ? goodMs[index % goodMs.length] : undefined) ?? durationMs[model] ?? 0;
     }
   }
-  return { ...trace, outcome, durationMs };
+  return trace;
 }
 
 /**
  * For the search, takes each outage whose end refusals hid to have lasted the typical recovery, if the refusals did.
  * Otherwise a breaker that works would make its outages look like blips, and be tuned to sit them out.
  */
-export function withOutagesLasting(logged: Trace, incidents: readonly Incident[], recoveryMs: number): Trace {
-  const known = withKnownOutcomes(logged);
-  for (const { startMs, recovery } of incidents) {
-    if (recovery !== 'hidden') continue;
-    const to = indexAt(logged, startMs + recoveryMs);
-    for (let index = indexAt(logged, startMs); index < to; index++) {
-      if (logged.outcome[index] === CODE.refused) known.outcome[index] = CODE.failure;
-    }
-  }
-  return known;
+export function withOutagesLasting(
+  logged: Trace,
+  known: Trace,
+  incidents: readonly Incident[],
+  recoveryMs: number,
+): Trace {
+  const hidden = incidents.flatMap((each) => each.parts ?? [each]).filter(({ recovery }) => recovery === 'hidden');
+  if (hidden.length === 0) return known;
+  const lasting = incidentMask(
+    logged,
+    hidden.map((each) => ({ ...each, endMs: each.startMs + recoveryMs })),
+  );
+  const outcome = known.outcome.map((code, index) =>
+    lasting[index] && logged.outcome[index] === CODE.refused ? CODE.failure : code,
+  );
+  return { ...known, outcome };
 }

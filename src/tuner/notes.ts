@@ -1,22 +1,27 @@
+import { DEFAULTS } from '../config/defaults.ts';
+import { MAX_KEYS } from '../config/schema.ts';
 import type { Settings } from '../core/settings.ts';
 import { MIN_HEALTHY_CALLS } from './derive.ts';
 import { showCount, showTime } from './figures.ts';
+import { IN_USE_MS, type KeyProfile } from './key-profile.ts';
 import type { StatedFacts } from './plan.ts';
 import type { Profile } from './profile.ts';
 import { quantile, sortedWhere } from './quantile.ts';
 import type { Comparison } from './recommend.ts';
 import { misjudged, type ReplayResult } from './replay.ts';
-import { at, isGood, type Trace } from './trace.ts';
+import { at, isGood, type Trace, WITHHELD } from './trace.ts';
 
 /** What the user should know before relying on some tuned settings. */
 export function notesOn(
+  logged: Trace,
   { outcome, durationMs }: Trace,
-  { calls, healthy, existingTimeoutMs, refused, cancelled, failures, incidents }: Profile,
-  { timeout }: Settings,
+  { calls, healthy, existingTimeoutMs, refused, cancelled, failures, incidents, keys }: Profile,
+  settings: Settings,
   results: Comparison & { recommended: ReplayResult },
   { callerTimeoutMs, goodCallWeight }: StatedFacts,
 ): string[] {
-  const notes: string[] = [];
+  const { timeout } = settings;
+  const notes = keys === undefined ? [] : notesOnKeys(keys, settings);
   if (healthy.calls < MIN_HEALTHY_CALLS) {
     const shortfall = `${showCount(healthy.calls, 'healthy call')}, where ${MIN_HEALTHY_CALLS} are needed`;
     notes.push(`Too little data to tune: ${shortfall}. These settings are cautious ones; tune again on a longer log.`);
@@ -46,8 +51,10 @@ export function notesOn(
     notes.push(`${pile}, which looks like a timeout already in force. ${unknown}.`);
   }
   if (refused > 0) {
+    const model = `the next call ${keys ? 'of its key ' : ''}that was sent`;
+    const withheld = logged.outcome.includes(WITHHELD) ? ', or to be good if a ramp-up or `force` refused it' : '';
     notes.push(
-      `${showCount(refused, 'call')} had been refused. The replay takes each to end like the next call that was sent.`,
+      `${showCount(refused, 'call')} had been refused. The replay takes each to end like ${model}${withheld}.`,
     );
   }
 
@@ -73,6 +80,38 @@ export function notesOn(
     );
   } else if (beatenBy(results.defaults)) {
     notes.push('The default settings did better on this log. Compare the two on another before you change.');
+  }
+  return [...notes, ...notesOnModes(settings)];
+}
+
+/** What the user should know of options that keep some settings from deciding. */
+export function notesOnModes({ shadow, force }: Settings): string[] {
+  const replayed = 'The replay shows what these settings do without it.';
+  return [
+    ...(shadow ? [`shadow: true is kept, so the breaker and the bulkhead refuse nothing yet. ${replayed}`] : []),
+    ...(force ? [`force: ${force} is kept, so the breaker stays ${force}. ${replayed}`] : []),
+  ];
+}
+
+function notesOnKeys(
+  { count, inUse, callsPerSecond }: KeyProfile,
+  { keys = DEFAULTS.keys, breaker }: Settings,
+): string[] {
+  const { typical, quiet } = callsPerSecond;
+  const notes = [
+    `The calls have ${showCount(count, 'key')}, each with its own breaker. The settings fit a typical key, at ${typical} calls/s, and a quiet one, at ${quiet}. Keys are assumed to fail and recover alike, and each injected fault strikes one.`,
+  ];
+  const fillMs = (breaker.minCalls * 1000) / typical;
+  if (fillMs > breaker.cooldown.initial) {
+    notes.push(
+      `A typical key takes ${showTime(fillMs)} to make ${breaker.minCalls} calls, so its breaker will miss short outages. If keys fail together, use fewer or none.`,
+    );
+  }
+  if (inUse > keys.max) {
+    const fix = inUse > MAX_KEYS ? 'use fewer keys' : 'raise it above that';
+    notes.push(
+      `keys.max is ${showCount(keys.max)}, but ${showCount(inUse, 'key')} were called within ${showTime(IN_USE_MS)}, so breakers are dropped while in use; ${fix}.`,
+    );
   }
   return notes;
 }

@@ -1,6 +1,7 @@
 import { showCount } from './figures.ts';
+import { incidentMask } from './incidents.ts';
 import { LogError } from './logs/log-format.ts';
-import { incidentMask, type Profile, profile as profileOf } from './profile.ts';
+import { type Profile, profile as profileOf } from './profile.ts';
 import { randomGapMs, seededRandom } from './random.ts';
 import { at, indexAt, type Trace, TraceBuilder } from './trace.ts';
 
@@ -34,12 +35,12 @@ export function oneInstance(
   }
   const calls = scale < 1 ? someOf(logged, scale) : filledIn(logged, whole, scale);
   const trace = { ...calls, cooldownMs: logged.cooldownMs, usage: logged.usage };
-  const { callsPerSecond, healthy } = profileOf(trace);
+  const { callsPerSecond, keys, healthy } = profileOf(trace);
   // Calls that come in clumps may be one instance's fan-out, which leaving some out breaks up and adding some doesn't restore.
   const together = Math.ceil(whole.healthy.peakConcurrency / sampleRate);
   const possibleConcurrency = isClumped(logged, whole) ? together : whole.healthy.possibleConcurrency;
   const concurrency = { peakConcurrency: healthy.peakConcurrency, possibleConcurrency };
-  return { trace, profile: { ...whole, callsPerSecond, healthy: { ...whole.healthy, ...concurrency } } };
+  return { trace, profile: { ...whole, callsPerSecond, keys, healthy: { ...whole.healthy, ...concurrency } } };
 }
 
 /** Whether far more calls start right after another than the one in ten that chance gives. Whole milliseconds can't show it in heavy traffic. */
@@ -51,18 +52,19 @@ function isClumped({ startMs, length }: Trace, { callsPerSecond }: Profile): boo
 }
 
 /** Chosen by chance and not in turn, since a balancer's even share would hide the bursts that one instance can get. */
-function someOf({ startMs, durationMs, outcome, length }: Trace, share: number): Trace {
+function someOf({ startMs, durationMs, outcome, key, length }: Trace, share: number): Trace {
   const random = seededRandom(4);
   const builder = new TraceBuilder();
   for (let index = 0; index < length; index++) {
-    if (index === 0 || random() < share) builder.add(at(startMs, index), at(durationMs, index), at(outcome, index));
+    if (index === 0 || random() < share)
+      builder.add(at(startMs, index), at(durationMs, index), at(outcome, index), key?.[index]);
   }
   return builder.build();
 }
 
 /** Each added call is like a random one of the same incident or of ordinary times: copying a neighbour would make each stray failure a burst. */
 function filledIn(logged: Trace, { incidents }: Profile, scale: number): Trace {
-  const { startMs, durationMs, outcome, length } = logged;
+  const { startMs, durationMs, outcome, key, length } = logged;
   const random = seededRandom(4);
   const inIncident = incidentMask(logged, incidents);
   const ordinary = Uint32Array.from(inIncident.keys()).filter((index) => !inIncident[index]);
@@ -72,7 +74,9 @@ function filledIn(logged: Trace, { incidents }: Profile, scale: number): Trace {
     to: indexAt(logged, each.endMs),
   }));
   const builder = new TraceBuilder();
-  const add = (nowMs: number, model: number): void => builder.add(nowMs, at(durationMs, model), at(outcome, model));
+  const add = (nowMs: number, model: number, keyModel = model): void =>
+    builder.add(nowMs, at(durationMs, model), at(outcome, model), key?.[keyModel]);
+  const anyOrdinary = (): number | undefined => ordinary[Math.floor(random() * ordinary.length)];
 
   let part = 0;
   let next = 0;
@@ -82,11 +86,17 @@ function filledIn(logged: Trace, { incidents }: Profile, scale: number): Trace {
     const gapMs = (): number => randomGapMs(random, addedPerSecond);
     for (let nowMs = at(startMs, from) + gapMs(); nowMs < at(startMs, to); nowMs += gapMs()) {
       for (; at(startMs, next) <= nowMs; next++) add(at(startMs, next), next);
+      if (key !== undefined) {
+        // Keys' incidents overlap, so a call nearby gives the key, and shows whether that key was in one.
+        const near = from + Math.floor(random() * (to - from));
+        add(nowMs, inIncident[near] ? near : (anyOrdinary() ?? near), near);
+        continue;
+      }
       while ((parts[part]?.endMs ?? Number.POSITIVE_INFINITY) <= nowMs) part++;
       const during = parts[part];
       if (during !== undefined && during.startMs <= nowMs)
         add(nowMs, during.from + Math.floor(random() * (during.to - during.from)));
-      else add(nowMs, ordinary[Math.floor(random() * ordinary.length)] ?? from);
+      else add(nowMs, anyOrdinary() ?? from);
     }
   }
   for (; next < length; next++) add(at(startMs, next), next);

@@ -1,10 +1,12 @@
 import { DEFAULTS } from '../config/defaults.ts';
-import { resolveSettings } from '../config/resolve.ts';
+import { checkOptions, toSettings } from '../config/resolve.ts';
+import { fileEntrySchema } from '../config/schema.ts';
 import { type Derived, deriveSlowAfter, deriveTimeouts, type Reason } from './derive.ts';
 import { type Engine, SWITCHGEAR } from './engine.ts';
 import type { Profile } from './profile.ts';
 import { boundedCooldownMs, deriveRecovery, type Recovery, USUAL_MARGIN } from './recovery.ts';
 import type { Replayable } from './replay.ts';
+import { type UntunedOptions, withUntuned } from './untuned.ts';
 
 /** What the user knows or wants that a log can't show. */
 export interface StatedFacts {
@@ -18,6 +20,8 @@ export interface StatedFacts {
   readonly probeEarly?: boolean | undefined;
   /** Today's settings, to score beside the recommendation. */
   readonly current?: Replayable | undefined;
+  /** Options as in `switchgear.yaml`. Those that the tuner doesn't choose stay in the settings, and hold in the search. */
+  readonly kept?: UntunedOptions | undefined;
   /** The library to tune for, if not Switchgear's own. */
   readonly engine?: Engine | undefined;
 }
@@ -39,7 +43,7 @@ const SLIGHT_JITTER = 0.03;
 export function planFor(
   profile: Profile,
   sizes: { read: Derived<number>; slots: Derived<number>; cooldownInForceMs?: number | undefined },
-  { callerTimeoutMs, recoveryMs, instances = 1, engine = SWITCHGEAR }: StatedFacts,
+  { callerTimeoutMs, recoveryMs, instances = 1, kept, engine = SWITCHGEAR }: StatedFacts,
 ): Plan {
   const { slots } = sizes;
   const { connect, read, total } = deriveTimeouts(sizes.read, callerTimeoutMs);
@@ -54,7 +58,7 @@ export function planFor(
           basis: 'assumed',
           text: 'slight, since it only lengthens the wait; a fleet needs more',
         };
-  const start = resolveSettings('tuning', {
+  const chosen = {
     timeout: { connect: connect.value, read: read.value, total: total.value },
     breaker: {
       window: CAUTIOUS_WINDOW,
@@ -62,6 +66,7 @@ export function planFor(
       cooldown: { initial, factor: 1, max: initial, jitter: jitter.value },
     },
     bulkhead: { max: slots.value },
-  });
+  };
+  const start = toSettings('tuning', checkOptions('tuning', fileEntrySchema, withUntuned(chosen, kept)));
   return { start: engine.adapt(start, profile), recovery, reasons: { connect, read, total, slots, jitter }, slowAfter };
 }

@@ -2,17 +2,19 @@ import { DEFAULTS } from '../config/defaults.ts';
 import type { Reason } from './derive.ts';
 import { showShare, showTime } from './figures.ts';
 import type { StatedFacts } from './plan.ts';
-import type { Profile } from './profile.ts';
+import { breakerRates, type Profile } from './profile.ts';
 import type { Recommendation } from './recommend.ts';
 import { MIN_COOLDOWN_MS, type Recovery } from './recovery.ts';
 
 /** The reason for each recommended value, by its path in the settings. */
 export function reasonsFor(
   { plan, candidates, search }: Recommendation,
-  { callsPerSecond, backgroundFailureRate, incidents }: Profile,
+  profile: Profile,
   { goodCallWeight = 1 }: StatedFacts,
 ): Record<string, Reason> {
   const { window, minCalls, slow, cooldown, probes } = candidates.recommended.breaker;
+  const { backgroundFailureRate, incidents, keys } = profile;
+  const { quiet } = breakerRates(profile);
   const probeEarly = candidates.withoutProbeEarly !== undefined;
   const searched = (text: string): Reason =>
     search === undefined
@@ -45,7 +47,7 @@ export function reasonsFor(
       `the best of ${search?.tried} candidates replayed on ${replayed}`,
     ),
     'breaker.minCalls': searched(
-      `reached in ${showTime((minCalls * 1000) / callsPerSecond.quiet)} at the quiet rate of ${callsPerSecond.quiet} calls/s`,
+      `reached in ${showTime((minCalls * 1000) / quiet)} at ${keys ? "a quiet key's" : 'the quiet'} rate of ${quiet} calls/s`,
     ),
     'breaker.failureRate': searched(`chosen by replay${weighed}; ${background}`),
     ...(slow &&

@@ -1,6 +1,7 @@
+import { DEFAULTS } from '../config/defaults.ts';
 import { deriveRead, deriveSlots, MIN_HEALTHY_CALLS } from './derive.ts';
 import { SWITCHGEAR } from './engine.ts';
-import { withKnownOutcomes } from './known-outcomes.ts';
+import { withKnownOutcomes, withOutagesLasting } from './known-outcomes.ts';
 import { type Plan, planFor, type StatedFacts } from './plan.ts';
 import type { Profile } from './profile.ts';
 import type { Replayable, ReplayResult } from './replay.ts';
@@ -50,20 +51,27 @@ export function replayOn(trace: Trace): (settings: Replayable | undefined) => Re
 
 /** The plan that a log's own figures give. */
 export function planFromLog(trace: Trace, profile: Profile, stated: StatedFacts): Plan {
-  const sizes = { read: deriveRead(profile), slots: deriveSlots(profile), cooldownInForceMs: trace.cooldownMs };
+  const slots = deriveSlots(profile, stated.kept?.keys?.share ?? DEFAULTS.keys.share);
+  const sizes = { read: deriveRead(profile), slots, cooldownInForceMs: trace.cooldownMs };
   return planFor(profile, sizes, stated);
 }
 
-/** Searches for the breaker that completes a plan. */
-export function recommend(trace: Trace, profile: Profile, plan: Plan, stated: StatedFacts): Recommendation {
+/** Searches for the breaker that completes a plan. A caller that has the trace `withKnownOutcomes` spares a copy by giving it. */
+export function recommend(
+  trace: Trace,
+  profile: Profile,
+  plan: Plan,
+  stated: StatedFacts,
+  known: Trace = withKnownOutcomes(trace),
+): Recommendation {
   const { start, recovery } = plan;
   const { current, probeEarly, goodCallWeight = 1, engine = SWITCHGEAR } = stated;
   const rivals = { ...(current && { current }), defaults: engine.defaults(start.timeout) };
   if (profile.healthy.calls < MIN_HEALTHY_CALLS) return { plan, candidates: { recommended: start, ...rivals } };
 
-  const traffic = new Traffic(withKnownOutcomes(trace), profile);
+  const traffic = new Traffic(known, profile);
   const found = searchBreaker({
-    trace,
+    trace: withOutagesLasting(trace, known, profile.incidents, recovery.ms),
     profile,
     traffic,
     recovery,

@@ -5,7 +5,7 @@ import type { Settings } from '../core/settings.ts';
 import type { Verdict } from '../core/verdict.ts';
 import { withKnownOutcomes } from './known-outcomes.ts';
 import { GOLDEN_RATIO } from './random.ts';
-import { CODE, isGood, type Trace } from './trace.ts';
+import { CODE, isGood, NO_KEY, type Trace } from './trace.ts';
 
 /** What some settings would have done to a trace. Their score is the sum of the first two: the misjudged calls. */
 export interface ReplayResult {
@@ -23,8 +23,8 @@ export type Decision = 'answered' | 'timed-out' | 'circuit-open' | 'bulkhead-ful
 export interface ReplayOptions {
   /** Hears the decision on each call, by its index in the trace. */
   decided?: (index: number, decision: Decision) => void;
-  /** Hears each change of the breaker's state, at the time of the call that showed it. */
-  transitioned?: (to: BreakerState, nowMs: number) => void;
+  /** Hears each change of a breaker's state, at the time of the call that showed it. `key` is a number of the trace's, as text. */
+  transitioned?: (to: BreakerState, nowMs: number, key: string | undefined) => void;
   /** The chance behind each cooldown's jitter. By default it is spread evenly, and the same in every replay. */
   chance?: () => number;
 }
@@ -57,6 +57,7 @@ export interface Replayable extends Settings {
 
 interface Flight extends Scheduled, ReplayedCall {
   index: number;
+  key: string | undefined;
 }
 
 const VERDICTS: readonly Verdict[] = ['success', 'failure', 'ignored', 'ignored'];
@@ -77,10 +78,11 @@ export function replayUnguarded(trace: Trace): ReplayResult {
 /**
  * Sends a trace through the library's own gate, or the settings' model. A log has only whole durations, so each counts as the wait for an
  * answer, which the read timeout cuts as well as the total. A call that is cut frees its slot at once.
+ * It shows what the settings do when they are enforced, so `shadow` and `force` count for nothing.
  */
 export function replay(logged: Trace, settings: Replayable, options: ReplayOptions = {}): ReplayResult {
   const { decided, chance, transitioned } = options;
-  const { length, startMs, durationMs, outcome } = withKnownOutcomes(logged);
+  const { length, startMs, durationMs, outcome, key } = withKnownOutcomes(logged);
   const { total, read = total } = settings.timeout;
   const maxWaitMs = Math.min(settings.bulkhead.maxWait, total);
   const result = { goodCallsLost: 0, doomedCallsSent: 0, trips: 0 };
@@ -90,9 +92,9 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   const clock = { nowMs: Number.NaN };
   const host: BreakerHost = {
     chance: chance ?? (() => (0.5 + result.trips * GOLDEN_RATIO) % 1),
-    transitioned: ({ to }) => {
+    transitioned: ({ to, key }) => {
       if (to === 'open') result.trips++;
-      transitioned?.(to, clock.nowMs);
+      transitioned?.(to, clock.nowMs, key);
     },
   };
   const gate: ReplayGate<Flight> =
@@ -145,6 +147,7 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
     flight.index = index;
     flight.startMs = nowMs;
     flight.code = outcome[index] as number;
+    if (key !== undefined) flight.key = key[index] === NO_KEY ? undefined : String(key[index]);
     const admission = gate.enter(flight, nowMs);
     if (admission === 'run') run(flight, nowMs);
     else if (admission !== 'wait') decide(flight, admission === 'open' ? 'circuit-open' : 'bulkhead-full');
@@ -152,8 +155,8 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
       flight.ranAtMs = Number.NaN;
       flights.set(flight, nowMs + maxWaitMs);
     }
-    if (admission === 'open' && decided === undefined) {
-      // Nothing can end a cooldown early, so the calls within it need only be counted. retryAfterMs rounds up.
+    if (admission === 'open' && decided === undefined && key === undefined) {
+      // Nothing can end a lone breaker's cooldown early, so the calls within it need only be counted. retryAfterMs rounds up.
       const untilMs = nowMs + gate.breaker.retryAfterMs(nowMs) - 1;
       while (index + 1 < length && (startMs[index + 1] as number) < untilMs) {
         if (isGood(outcome[++index])) result.goodCallsLost++;

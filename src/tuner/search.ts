@@ -2,9 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { BreakerSettings, CooldownSettings } from '../core/settings.ts';
 import type { Engine } from './engine.ts';
 import { type Draw, type FaultName, FOR_CHOOSING, FOR_SIFTING, injectedScenarios } from './injected.ts';
-import { withOutagesLasting } from './known-outcomes.ts';
 import { observedScenarios } from './observed.ts';
-import { blipsOf, type Profile } from './profile.ts';
+import { blipsOf, breakerRates, type Profile } from './profile.ts';
 import type { Recovery } from './recovery.ts';
 import { misjudged, type Replayable } from './replay.ts';
 import { replayScenario, type Scenario } from './scenario.ts';
@@ -15,6 +14,7 @@ import { earlyWaits, patientWaits, type WaitInput } from './waits.ts';
 
 /** What a search needs to know. */
 export interface SearchInput {
+  /** The log, with an outcome for every call that was refused. */
   readonly trace: Trace;
   readonly profile: Profile;
   readonly traffic: Traffic;
@@ -51,8 +51,7 @@ const HOUR_S = 3600;
 
 /** Chooses when to open and how long to wait in turn, on bounded slices. Then the whole log chooses among the best. */
 export function searchBreaker(input: SearchInput): Found {
-  const { profile, recovery, start, goodCallWeight } = input;
-  const trace = withOutagesLasting(input.trace, profile.incidents, recovery.ms);
+  const { trace, profile, recovery, start, goodCallWeight } = input;
   const observed = observedScenarios(trace, profile, start.breaker.cooldown.initial);
   const injected = weighedFaults(input, FOR_CHOOSING);
   const tried = new Set<string>();
@@ -60,7 +59,7 @@ export function searchBreaker(input: SearchInput): Found {
   const fine = scorer(input, observed, injected, tried);
   const full = observed[0]?.trace === trace ? fine : scorer(input, [{ trace, stride: 1, weight: 1 }], injected, tried);
 
-  const outageCalls = ((profile.incidents.length + 1) * recovery.ms * profile.callsPerSecond.typical) / 1000;
+  const outageCalls = ((profile.incidents.length + 1) * recovery.ms * breakerRates(profile).typical) / 1000;
   /** The first candidate that no other clearly beats. */
   const best = (candidates: readonly BreakerSettings[], score = fine, minGain = MIN_GAIN): BreakerSettings => {
     const limit = Math.min(...candidates.map(score)) + outageCalls * minGain * Math.min(1, goodCallWeight);
@@ -132,7 +131,7 @@ function scorer(
     neverOpen ??= total(observed, { ...start, breaker: never });
     return Math.max(0, onLog - neverOpen);
   };
-  const { typical } = profile.callsPerSecond;
+  const { typical } = breakerRates(profile);
   // The injected incident comes with an hour of calm.
   const calmResults = profile.calls - profile.ignored + HOUR_S * verdictsPerSecond(profile).typical;
   return (breaker) => {

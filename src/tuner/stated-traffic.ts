@@ -1,5 +1,6 @@
 import { type Reason, statedRead, statedSlots } from './derive.ts';
 import { showShare, showTime } from './figures.ts';
+import { notesOnModes } from './notes.ts';
 import { planFor, type StatedFacts } from './plan.ts';
 import { type Profile, profile as profileOf } from './profile.ts';
 import { randomGapMs, seededRandom } from './random.ts';
@@ -66,7 +67,7 @@ export function tuneFromFacts(traffic: StatedTraffic, stated: StatedFacts = {}):
     replay: totalOf(injected) as Tuning['replay'],
     replayedOn: 'injected faults',
     injected,
-    notes,
+    notes: [...notes, ...notesOnModes(plan.start)],
   };
   return { profile: model, tuning };
 }

@@ -19,12 +19,13 @@ interface Test {
 /**
  * The stretches whose calls are far likelier to come from a raised failure rate than from the background one. A test for
  * a hard outage finds sharp edges but breaks a partial one into pieces, so a test for a mild rise is run beside it.
+ * Chance has had `among` calls in which to make one.
  */
-export function unlikelyStretches(signs: Int8Array, background: number): Stretch[] {
+export function unlikelyStretches(signs: Int8Array, background: number, among: number): Stretch[] {
   const testFor = (raised: number): Test => ({
     forBad: Math.log(raised / background),
     forGood: Math.log((1 - raised) / (1 - background)),
-    threshold: Math.log(signs.length) + 3,
+    threshold: Math.log(among) + 3,
   });
   const mildTest = testFor(background + 0.2);
   const hard = rises(signs, testFor(0.7 + 0.3 * background));

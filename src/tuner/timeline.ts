@@ -1,7 +1,7 @@
 import type { Period } from './incidents.ts';
 import { quantile } from './quantile.ts';
 import { type Replayable, type ReplayResult, replay } from './replay.ts';
-import { at, CODE, indexAt, isGood, type Trace } from './trace.ts';
+import { at, CODE, indexAt, isGood, isRefused, type Trace } from './trace.ts';
 
 // A log boiled down to what a chart can show. The size is the same however many calls it has.
 
@@ -38,7 +38,7 @@ export function timeline(trace: Trace): Timeline {
     const sent = new Float64Array(to - from);
     let [length, failures] = [0, 0];
     for (let index = from; index < to; index++) {
-      if (trace.outcome[index] !== CODE.refused) sent[length++] = at(trace.durationMs, index);
+      if (!isRefused(trace.outcome[index])) sent[length++] = at(trace.durationMs, index);
       if (trace.outcome[index] === CODE.failure) failures++;
     }
     const sorted = sent.subarray(0, length).sort();
@@ -58,14 +58,17 @@ export function timeline(trace: Trace): Timeline {
   };
 }
 
-/** A replay's result, and the periods in which the breaker would not have been closed. */
+/** A replay's result, and the periods in which the breaker, or any key's, would not have been closed. */
 export function replayWithPeriods(trace: Trace, settings: Replayable): { result: ReplayResult; open: Period[] } {
   const open: { startMs: number; endMs: number }[] = [];
+  const tripped = new Set<string | undefined>();
   const result = replay(trace, settings, {
-    transitioned: (to, nowMs) => {
+    transitioned: (to, nowMs, key) => {
+      if (to === 'closed') tripped.delete(key);
+      else tripped.add(key);
       const latest = open.at(-1);
-      if (latest?.endMs === Number.POSITIVE_INFINITY) latest.endMs = to === 'closed' ? nowMs : latest.endMs;
-      else if (to !== 'closed') open.push({ startMs: nowMs, endMs: Number.POSITIVE_INFINITY });
+      if (latest?.endMs === Number.POSITIVE_INFINITY) latest.endMs = tripped.size === 0 ? nowMs : latest.endMs;
+      else if (tripped.size > 0) open.push({ startMs: nowMs, endMs: Number.POSITIVE_INFINITY });
     },
   });
   return { result, open };

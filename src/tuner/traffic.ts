@@ -1,6 +1,7 @@
-import { incidentMask, type Profile } from './profile.ts';
+import { incidentMask } from './incidents.ts';
+import type { Profile } from './profile.ts';
 import { randomGapMs } from './random.ts';
-import { at, CODE, type Trace, TraceBuilder } from './trace.ts';
+import { at, CODE, NO_KEY, type Trace, TraceBuilder } from './trace.ts';
 
 /** What goes wrong at some moment: the share of calls that fail, and whether they hang. */
 export interface Trouble {
@@ -28,16 +29,17 @@ export class Traffic {
     }
   }
 
-  /** Random arrivals from time 0 on, with some trouble put in. */
+  /** Random arrivals from time 0 on, with some trouble put in. Where the log has keys, they are all for one. */
   draw(spanMs: number, callsPerSecond: number, random: () => number, troubleAt: (nowMs: number) => Trouble): Trace {
     const builder = new TraceBuilder();
+    const key = this.trace.key === undefined ? NO_KEY : NO_KEY + 1;
     const gapMs = (): number => randomGapMs(random, callsPerSecond);
     for (let nowMs = gapMs(); nowMs < spanMs; nowMs += gapMs()) {
       const model = at(this.pool, Math.floor(random() * this.pool.length));
       const durationMs = at(this.trace.durationMs, model);
       const { failing, hangs } = troubleAt(nowMs);
-      if (random() > failing) builder.add(nowMs, durationMs, at(this.trace.outcome, model));
-      else builder.add(nowMs, hangs ? HANG_MS : durationMs, CODE.failure);
+      if (random() > failing) builder.add(nowMs, durationMs, at(this.trace.outcome, model), key);
+      else builder.add(nowMs, hangs ? HANG_MS : durationMs, CODE.failure, key);
     }
     return builder.build();
   }

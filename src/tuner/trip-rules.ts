@@ -1,7 +1,8 @@
+import { DEFAULTS } from '../config/defaults.ts';
 import type { BreakerSettings, Settings, WindowSettings } from '../core/settings.ts';
 import type { Engine } from './engine.ts';
 import { isBlip } from './incidents.ts';
-import { blipsOf, type Profile } from './profile.ts';
+import { blipsOf, breakerRates, type Profile } from './profile.ts';
 import { isOutage } from './recovery.ts';
 
 /** The settings that decide when a closed breaker opens. */
@@ -43,7 +44,8 @@ export function safeTripRules(
   });
 
   // In a hang, results come no faster than the timeout empties the bulkhead.
-  const hanging = (settings.bulkhead.max * 1000) / (settings.timeout.read ?? settings.timeout.total);
+  const slots = settings.bulkhead.max * (profile.keys ? (settings.keys ?? DEFAULTS.keys).share : 1);
+  const hanging = (slots * 1000) / (settings.timeout.read ?? settings.timeout.total);
   const timed = WINDOW_TIMES_MS.flatMap((time) => {
     const heldMs = time - windowSlackMs;
     const minCalls = MINIMUMS.find((count) => count <= (Math.min(quiet / 2, hanging * 0.8) * heldMs) / 1000);
@@ -73,9 +75,10 @@ export function missedOutages({ incidents }: Profile, failureRate: number): numb
   return missed.length * 2 > outages.length ? missed : [];
 }
 
-/** The call rates without the calls that a breaker ignores. */
-export function verdictsPerSecond({ callsPerSecond, calls, ignored }: Profile): { quiet: number; typical: number } {
-  const share = Math.max(0.01, 1 - ignored / Math.max(1, calls));
+/** One breaker's call rates, without the calls that it ignores. */
+export function verdictsPerSecond(profile: Profile): { quiet: number; typical: number } {
+  const callsPerSecond = breakerRates(profile);
+  const share = Math.max(0.01, 1 - profile.ignored / Math.max(1, profile.calls));
   return { quiet: callsPerSecond.quiet * share, typical: callsPerSecond.typical * share };
 }
 

@@ -39,10 +39,10 @@ export function tune(
   stated: StatedFacts = {},
   progress?: (share: number) => void,
 ): Tuning {
-  const recommendation = recommend(trace, profile, planFromLog(trace, profile, stated), stated);
+  const known = withKnownOutcomes(trace);
+  const recommendation = recommend(trace, profile, planFromLog(trace, profile, stated), stated, known);
   const { candidates, plan } = recommendation;
   progress?.(0.4);
-  const known = withKnownOutcomes(trace);
   const openPeriods = new Map<Replayable, readonly Period[]>();
   const replay = compare(candidates, (settings) => {
     if (settings === undefined) return replayUnguarded(known);
@@ -61,6 +61,6 @@ export function tune(
     openPeriods,
     heldBack: recommendation.search && heldBack(trace, profile, stated),
     injected: injectedResults(profile, recommendation),
-    notes: notesOn(known, profile, candidates.recommended, replay, stated),
+    notes: notesOn(trace, known, profile, candidates.recommended, replay, stated),
   };
 }

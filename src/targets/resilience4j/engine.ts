@@ -112,4 +112,5 @@ export const RESILIENCE4J: Engine = {
     return failures;
   },
   windowSlackMs: 1000,
+  hasKeys: false,
 };

@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
-import { at, CODE, type Trace, TraceBuilder, type Usage } from '../trace.ts';
+import { at, CODE, type Trace, TraceBuilder, type Usage, WITHHELD } from '../trace.ts';
 import { accessOf } from './access.ts';
+import { KeyNumbers } from './key-numbers.ts';
 import { LogError, type LoggedCall } from './log-format.ts';
 import { shareable } from './names.ts';
 
@@ -28,6 +29,7 @@ export class CallSorter {
   private calls = 0;
   private readonly spellings = new Map<string, Spelling>();
   private readonly groups = new Map<string, Group>();
+  private readonly keys = new KeyNumbers();
 
   /**
    * Unless `exact`, a name loses what must not be shared, and names that differ only in letter case, Unicode form,
@@ -38,7 +40,8 @@ export class CallSorter {
     if (++this.calls > MAX_CALLS) throw new LogError(`${path}: over ${MAX_CALLS} calls in all; give a shorter period`);
     spelling.calls++;
     const { starts, ends, usage } = spelling.group;
-    (call.endSecond ? ends : starts).add(call.timeMs, call.durationMs, CODE[call.outcome]);
+    const code = call.withheld ? WITHHELD : CODE[call.outcome];
+    (call.endSecond ? ends : starts).add(call.timeMs, call.durationMs, code, this.keys.numberOf(call.key));
     if (call.cooldownMs !== undefined) starts.noteCooldown(call.timeMs, call.cooldownMs);
     if (call.protocol !== undefined) usage[call.protocol]++;
     const access = call.action ? accessOf(call.action) : undefined;

@@ -90,6 +90,10 @@ export interface LoggedCall {
   readonly fields?: Fields | undefined;
   /** If a breaker refused it: that breaker's first cooldown. */
   readonly cooldownMs?: number | undefined;
+  /** Set on a refusal that is no sign of trouble. */
+  readonly withheld?: boolean | undefined;
+  /** Set where it had a breaker of its key's own. */
+  readonly key?: string | undefined;
 }
 
 /** What a row turns out to be; `undefined` for one that is no request at all, such as a blank row. */

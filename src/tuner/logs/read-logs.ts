@@ -130,7 +130,9 @@ async function readLog(text: LogText, options: LogOptions, sorter: CallSorter): 
     const { fields, status } = reading;
     const dependency = regrouping && fields ? regrouping.nameOf(fields) : reading.dependency;
     const outcome = status ? stated.get(status.toLowerCase()) : undefined;
-    sorter.add(name ?? (dependency || UNNAMED), exact, outcome ? { ...reading, outcome } : reading, path);
+    // A key that has become a dependency has that dependency's own breaker, and all of its bulkhead.
+    const call = regrouping && dependency === reading.key ? { ...reading, key: undefined } : reading;
+    sorter.add(name ?? (dependency || UNNAMED), exact, outcome ? { ...call, outcome } : call, path);
   };
   await read((reading, line, unfinished) => {
     if (reading instanceof Unreadable || reading instanceof LeftOut) tally.addOther(reading, line, unfinished);

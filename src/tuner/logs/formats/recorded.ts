@@ -6,6 +6,8 @@ import { textOf } from '../json-values.ts';
 import { type Fields, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
 
 const HTTP_METHOD = /^(?:GET|HEAD|OPTIONS|POST|PUT|PATCH|DELETE)$/;
+/** Longer than the library allows. With the limit on their number, it bounds the memory that keys take. */
+const MAX_KEY_LENGTH = 1000;
 
 /** The calls that the library's `record` option writes. */
 export const recorded: LogFormat = {
@@ -35,6 +37,10 @@ function readCall(row: Fields): Reading {
     Object.hasOwn(CODE, outcome);
   if (!whole) return new Unreadable('it lacks a valid timestamp, dependency, duration_ms or outcome');
   const cooldownMs = typeof cooldown_ms === 'number' && cooldown_ms > 0 ? cooldown_ms : undefined;
+  const key = typeof row.key === 'string' ? row.key : undefined;
+  if (key !== undefined && key.length > MAX_KEY_LENGTH)
+    return new Unreadable(`its key is over ${MAX_KEY_LENGTH} characters`);
+  const withheld = outcome === 'refused' && (row.reason === 'ramp-up' || row.forced === true);
   const action = textOf(operation);
   return {
     dependency,
@@ -44,7 +50,9 @@ function readCall(row: Fields): Reading {
     status: textOf(status),
     action,
     protocol: typeof status === 'number' || HTTP_METHOD.test(action) ? 'http' : undefined,
-    fields: { dependency, operation },
-    cooldownMs,
+    fields: key === undefined ? { dependency, operation } : { dependency, operation, key },
+    cooldownMs: withheld ? undefined : cooldownMs,
+    withheld,
+    key,
   };
 }

@@ -1,0 +1,54 @@
+import { findIncidents, type Incident, incidentMask, type Troubles } from './incidents.ts';
+import { BLOCK_CALLS, rates } from './load.ts';
+import { byKey, indexAt, pick, type Trace } from './trace.ts';
+
+/** An incident, and how many calls it was measured on. */
+interface Sighting {
+  readonly incident: Incident;
+  readonly calls: number;
+}
+
+/**
+ * Finds the troubles in each key's own calls, since one shard's outage is only a mild rise among all of them. The calls
+ * that remain are then searched together, for what struck keys too quiet to show it alone.
+ */
+export function findKeyIncidents(trace: Trace, keys: Uint32Array): Troubles {
+  const sightings: Sighting[] = [];
+  const search = (own: Trace, key: number | undefined): Troubles => {
+    const found = findIncidents(own, rates(own).typical, trace.length);
+    for (const incident of found.incidents) {
+      const calls = indexAt(own, incident.endMs) - indexAt(own, incident.startMs);
+      sightings.push({ incident: { ...incident, key }, calls });
+    }
+    return found;
+  };
+  for (const [key, indexes] of byKey(keys)) if (indexes.length >= BLOCK_CALLS) search(pick(trace, indexes), key);
+
+  const explained = incidentMask(
+    trace,
+    sightings.map(({ incident }) => incident),
+  );
+  const rest = pick(
+    trace,
+    keys.map((_, index) => index).filter((index) => !explained[index]),
+  );
+  const bursts = rest.length === 0 ? [] : search(rest, undefined).bursts;
+  return { incidents: grouped(sightings), bursts };
+}
+
+/** One fault that strikes a hundred keys is one incident, and the key with the most calls in it measures it best. */
+function grouped(sightings: readonly Sighting[]): Incident[] {
+  const groups: (Incident & { parts: Incident[] })[] = [];
+  for (const { incident } of sightings.toSorted((a, b) => b.calls - a.calls)) {
+    const group = groups.find((each) => coincide(each, incident));
+    if (group === undefined) groups.push({ ...incident, parts: [incident] });
+    else group.parts.push(incident);
+  }
+  return groups.sort((a, b) => a.startMs - b.startMs);
+}
+
+/** A key that is broken for good overlaps every other incident, so they must share much of the longer one. */
+function coincide(a: Incident, b: Incident): boolean {
+  const sharedMs = Math.min(a.endMs, b.endMs) - Math.max(a.startMs, b.startMs);
+  return sharedMs * 3 >= Math.max(a.endMs - a.startMs, b.endMs - b.startMs);
+}
