@@ -18,4 +18,6 @@ export interface RecordedCall {
   readonly status: number | undefined;
   /** On a call that the breaker refused: its first cooldown. Refusals hide the recovery, so the tuner keeps to this. */
   readonly cooldown_ms: number | undefined;
+  /** On a call that was refused because the breaker was held open, which is no sign of an outage. */
+  readonly forced: true | undefined;
 }

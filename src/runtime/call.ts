@@ -327,7 +327,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     const counts = outcome === 'success' || (outcome === 'failure' && !caller.report?.stored?.suspect);
     if (ran) guard.gate.record(this, counts ? outcome : 'ignored', durationMs, nowMs);
     if (!guard.observed) return;
-    guard.publish({
+    const event = {
       dependency: guard.name,
       operation: caller.operation,
       key: this.key,
@@ -338,7 +338,8 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
       reason,
       status,
       wouldRefuse,
-    });
+    };
+    guard.publish(event, reason === 'circuit-open' && this.breaker?.forced === 'open');
   }
 
   /** The time since the work began. */

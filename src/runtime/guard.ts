@@ -121,8 +121,8 @@ export class Guard {
   }
 
   /** Hands a call's outcome to the recording and the listeners. */
-  publish(call: CallEvent): void {
-    this.recorder?.record(call, this.settings.breaker.cooldown.initial, this.counters);
+  publish(call: CallEvent, forced: boolean): void {
+    this.recorder?.record(call, this.settings.breaker.cooldown.initial, this.counters, forced);
     this.events.emit('call', call);
   }
 

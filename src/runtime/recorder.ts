@@ -79,8 +79,8 @@ export class Recorder {
   }
 
   /** Queues a call for writing. */
-  record(call: CallEvent, cooldownMs: number, tally: Tally): void {
-    const line = `${JSON.stringify(toRecordedCall(call, cooldownMs))}\n`;
+  record(call: CallEvent, cooldownMs: number, tally: Tally, forced = false): void {
+    const line = `${JSON.stringify(toRecordedCall(call, cooldownMs, forced))}\n`;
     const bytes = Buffer.byteLength(line);
     const batchBytes = Math.min(MAX_BATCH_BYTES, this.maxBytes / 4);
     if (this.pendingBytes + bytes > MAX_PENDING_BYTES || bytes > batchBytes) {
@@ -132,7 +132,7 @@ export class Recorder {
   }
 }
 
-function toRecordedCall(call: CallEvent, cooldownMs: number): RecordedCall {
+function toRecordedCall(call: CallEvent, cooldownMs: number, forced: boolean): RecordedCall {
   return {
     v: RECORD_VERSION,
     timestamp: new Date(call.startedAtMs).toISOString(),
@@ -144,5 +144,6 @@ function toRecordedCall(call: CallEvent, cooldownMs: number): RecordedCall {
     reason: call.reason,
     status: call.status,
     cooldown_ms: call.reason === 'circuit-open' ? cooldownMs : undefined,
+    forced: forced || undefined,
   };
 }
