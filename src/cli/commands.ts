@@ -1,5 +1,6 @@
 import type { DependencyFindings } from '../report/findings.ts';
 import { readConfiguration, TARGETS } from '../targets/targets.ts';
+import { seenBy } from '../tuner/engine.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
 import { compare, replayOn } from '../tuner/recommend.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
@@ -25,12 +26,11 @@ export async function replayCommand(
   const logs = await select(paths, flags, terminal);
   checkCoverage(config, [...logs.traces.keys()], terminal);
   const dependencies = await eachDependency(logs, terminal, (name, logged): DependencyFindings => {
-    const { trace, profile } = oneInstance(logged, flags);
+    const { trace, profile } = oneInstance(seenBy(config.target.engine, logged), flags);
     const current = config.find(name)?.settings;
     if (current === undefined) return { name, trace, profile };
-    const { timeout, breaker, bulkhead } = current;
-    const replay = compare({ current, defaults: config.target.engine.defaults(timeout) }, replayOn(trace));
-    const asJson = config.target === TARGETS[0] ? { settings: { timeout, breaker, bulkhead } } : {};
+    const replay = compare({ current, defaults: config.target.engine.defaults(current.timeout) }, replayOn(trace));
+    const asJson = config.target === TARGETS[0] ? { settings: current } : {};
     return { name, trace, profile, asJson, replay };
   });
   print(findingsOf(dependencies, logs, config.target, flags), flags, terminal);

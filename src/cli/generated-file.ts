@@ -9,8 +9,10 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { dirname } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { describeFileError } from '../config/file-error.ts';
+import { CONFIG_FILE } from '../config/load.ts';
+import { tunedPart } from '../targets/switchgear/tuned-part.ts';
 import { UsageError } from './terminal.ts';
 
 // A generated file ends in a checksum of the rest, so the file itself shows whether anyone has edited it.
@@ -21,16 +23,23 @@ function sealOf(path: string): string {
   return (/\.ya?ml$/.test(path) ? '#' : path.endsWith('.html') ? '<!--' : '//') + SEAL;
 }
 
-function sealed(path: string, body: string): string {
+/** The options that tuning keeps, such as `shadow`, are the user's to change. */
+function guardedPart(path: string, text: string): string {
+  return basename(path) === CONFIG_FILE ? tunedPart(text) : text;
+}
+
+function sealFor(path: string, body: string): string {
   const checksum = createHash('sha256').update(body).digest('hex').slice(0, 16);
-  return `${body}${sealOf(path)}${checksum}${path.endsWith('.html') ? ' -->' : ''}\n`;
+  return `${sealOf(path)}${checksum}${path.endsWith('.html') ? ' -->' : ''}\n`;
 }
 
 /** Whether there is a file here with anything in it that `writeGenerated` didn't write. Line ends don't count: Git changes them. */
 export function isEdited(path: string): boolean {
   if (!existsSync(path)) return false;
-  const text = attempt(path, () => readFileSync(path, 'utf8')).replaceAll('\r\n', '\n');
-  return text !== sealed(path, text.slice(0, Math.max(0, text.lastIndexOf(sealOf(path)))));
+  const whole = attempt(path, () => readFileSync(path, 'utf8')).replaceAll('\r\n', '\n');
+  const text = guardedPart(path, whole);
+  const body = text.slice(0, Math.max(0, text.lastIndexOf(sealOf(path))));
+  return text !== body + sealFor(path, body);
 }
 
 /** Writes a file whole or not at all. */
@@ -38,9 +47,10 @@ export function writeGenerated(path: string, body: string): void {
   attempt(path, () => {
     mkdirSync(dirname(path), { recursive: true });
     const target = existsSync(path) ? realpathSync(path) : path;
+    const text = `${body}\n${sealFor(path, guardedPart(path, `${body}\n`))}`;
     const draft = `${target}.${process.pid}.tmp`;
     try {
-      writeFileSync(draft, sealed(path, `${body}\n`), { mode: statSync(target, { throwIfNoEntry: false })?.mode });
+      writeFileSync(draft, text, { mode: statSync(target, { throwIfNoEntry: false })?.mode });
       renameSync(draft, target);
     } finally {
       rmSync(draft, { force: true });

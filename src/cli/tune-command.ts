@@ -1,15 +1,24 @@
 import type { DependencyFindings } from '../report/findings.ts';
 import type { Target, TunedDependency } from '../targets/target.ts';
 import { readConfiguration, TARGETS } from '../targets/targets.ts';
+import { seenBy } from '../tuner/engine.ts';
 import { suggestFallback } from '../tuner/fallback-kind.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
 import type { StatedFacts } from '../tuner/plan.ts';
 import { type StatedTraffic, tuneFromFacts } from '../tuner/stated-traffic.ts';
 import { type Tuning, tune } from '../tuner/tune.ts';
+import { keptOptions } from './kept-options.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 import { checklistsOf } from './tune-checklists.ts';
-import { checkChoices, checkChosenNames, checkReplaceable, type OutputFlags, writeOutputs } from './tune-outputs.ts';
+import {
+  checkChoices,
+  checkChosenNames,
+  checkReplaceable,
+  type OutputFlags,
+  unchangedCheck,
+  writeOutputs,
+} from './tune-outputs.ts';
 import { checkInStep, withChoices, writtenChoices } from './written-choices.ts';
 
 /** The flags of `tune`, with durations in milliseconds. */
@@ -44,6 +53,9 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
   if (current !== undefined) checkCoverage(current, names, terminal);
   checkChosenNames(flags, names);
   const replaced = out === undefined ? undefined : checkReplaceable(out, target, names, flags);
+  const checkUnchanged = out === undefined ? undefined : unchangedCheck(out, target);
+  const ownCurrent = current?.target === target ? current : undefined;
+  const kept = new Map(names.map((name) => [name, keptOptions(name, ownCurrent, replaced, terminal)]));
 
   const stated = (name: string): StatedFacts => ({
     callerTimeoutMs: flags.callerTimeout,
@@ -52,12 +64,13 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     goodCallWeight: flags.goodCallWeight,
     probeEarly: flags.probeEarly,
     current: current?.find(name)?.settings,
+    kept: kept.get(name),
     engine: target.engine,
   });
   const bare: Bare[] = unlogged
     ? [{ name: unlogged.name, trace: undefined, ...tuneFromFacts(unlogged, stated(unlogged.name)) }]
     : await eachDependency(logs, terminal, (name, logged, progress) => {
-        const { trace, profile } = oneInstance(logged, flags);
+        const { trace, profile } = oneInstance(seenBy(target.engine, logged), flags);
         progress(0.2);
         return {
           name,
@@ -82,10 +95,11 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
   }));
   const findings = findingsOf(dependencies, logs, target, flags);
   const javaPackage = flags.javaPackage ?? earlier?.javaPackage;
-  const writing = { earlier: [replaced, current].filter((each) => each !== undefined), javaPackage };
+  const writing = { kept: (name: string) => kept.get(name) ?? {}, javaPackage };
   const write = (folder: string): string => {
     const files = withChoices(target.files(dependencies, writing), target, dependencies, javaPackage);
     for (const each of dependencies) checkInStep(folder, files, each, earlier?.byName.get(each.name));
+    checkUnchanged?.();
     return writeOutputs(folder, files, findings, flags);
   };
   const written = out === undefined ? undefined : write(out);

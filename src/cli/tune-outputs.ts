@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { ConfigError } from '../config/error.ts';
 import { listed } from '../config/fields.ts';
 import { printable } from '../config/printable.ts';
+import { readText } from '../config/yaml-file.ts';
 import { columns } from '../report/columns.ts';
 import type { Findings } from '../report/findings.ts';
 import { htmlReport } from '../report/html/report.ts';
@@ -31,13 +33,36 @@ export function checkReplaceable(
     const fix = 'give --out another folder, and merge the new settings into it';
     throw new UsageError(`${file}: it may hold your other settings, so it was left as it is; ${fix}`);
   }
-  if (force || !existsSync(file)) return undefined;
+  if (!existsSync(file)) return undefined;
+  if (force) return readIfSound(file, target);
   if (isEdited(file)) throw new UsageError(`${file}: it has been edited, so it was left as it is; ${wayOut}`);
   const configuration = target.read(file, undefined);
   const tuned = new Set(names.map((name) => configuration.find(name)?.name));
   const lost = configuration.names.filter((name) => !tuned.has(name));
   if (lost.length > 0) throw new UsageError(`${file}: its settings for ${listed(lost)} would be lost; ${wayOut}`);
   return configuration;
+}
+
+/** A service that watches a faulty file goes on as it was, so replacing that file must not take it out of shadow. */
+function readIfSound(file: string, target: Target): Configuration | undefined {
+  try {
+    return target.read(file, undefined);
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    if (!/\b(?:shadow|force)["']?\s*:/.test(readText(file))) return undefined;
+    throw new UsageError(`${error.message}. Mend or delete the file first, or its shadow or force would be lost`);
+  }
+}
+
+/** Gives a check that throws if the configuration in a folder has changed since this call, as a long tuning gives it time to. */
+export function unchangedCheck(folder: string, { configFile }: Target): () => void {
+  const file = join(folder, configFile);
+  const read = (): string => (existsSync(file) ? readText(file) : '');
+  const before = read();
+  return () => {
+    if (read() !== before)
+      throw new UsageError(`${file}: it changed during the tuning, so nothing was written; tune again`);
+  };
 }
 
 /** Throws for a choice that the target doesn't have. */

@@ -4,6 +4,7 @@ import type { Engine } from '../tuner/engine.ts';
 import type { Profile } from '../tuner/profile.ts';
 import type { Replayable } from '../tuner/replay.ts';
 import type { Tuning } from '../tuner/tune.ts';
+import type { UntunedOptions } from '../tuner/untuned.ts';
 
 /** A dependency that has been tuned, with the code that is wanted for it. */
 export interface TunedDependency {
@@ -18,6 +19,8 @@ export interface ConfiguredEntry {
   /** Its name in that file. */
   readonly name: string;
   readonly settings: Replayable;
+  /** What tuning leaves alone, as the file has it. Only Switchgear's own files give it. */
+  readonly untuned?: UntunedOptions;
   /** What was taken for granted to replay it, one sentence each. */
   readonly assumptions: readonly string[];
 }
@@ -47,8 +50,8 @@ export interface TargetFile {
 
 /** What writing the files may need besides the tunings. */
 export interface Writing {
-  /** Configurations whose untuned values are to be kept, the later over the earlier. */
-  readonly earlier: readonly Configuration[];
+  /** The options to keep beside a dependency's tuned ones. */
+  kept(name: string): UntunedOptions;
   readonly javaPackage: string | undefined;
 }
 

@@ -23,13 +23,17 @@ const TUNED: readonly string[] = [
   'bulkhead.queue',
 ];
 
+/** Whether the tuner chooses nothing at, above or below this path. */
+export function isUntuned(path: readonly string[]): boolean {
+  const own = `${path.join('.')}.`;
+  return !TUNED.some((each) => `${each}.`.startsWith(own) || own.startsWith(`${each}.`));
+}
+
 /** The path and value of each option that the tuner doesn't choose. A group in which it chooses nothing is one option. */
 export function untunedIn(options: unknown, above: readonly string[] = []): [path: string[], value: unknown][] {
   return Object.entries(isMapping(options) ? options : {}).flatMap(([name, value]): [string[], unknown][] => {
     const path = [...above, name];
-    const dotted = path.join('.');
-    if (TUNED.includes(dotted)) return [];
-    return TUNED.some((each) => each.startsWith(`${dotted}.`)) ? untunedIn(value, path) : [[path, value]];
+    return isUntuned(path) ? [[path, value]] : untunedIn(value, path);
   });
 }
 

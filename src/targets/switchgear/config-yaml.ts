@@ -1,15 +1,12 @@
 import { Document, type Pair, Scalar, type YAMLMap } from 'yaml';
-import type { ConfiguredDependency } from '../../config/load.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
 import type { Tuning } from '../../tuner/tune.ts';
+import { type UntunedOptions, untunedIn } from '../../tuner/untuned.ts';
 import { remarksOn } from '../remarks.ts';
 import { yamlText } from '../user-text.ts';
 
-/** Writes tuned settings as a `switchgear.yaml`, each value under a comment with its reason. What isn't tuned is kept from `earlier`. */
-export function configYaml(
-  tunings: ReadonlyMap<string, Tuning>,
-  earlier: (name: string) => Partial<ConfiguredDependency>,
-): string {
+/** Writes tuned settings as a `switchgear.yaml`, each value under a comment with its reason. The `kept` options follow them. */
+export function configYaml(tunings: ReadonlyMap<string, Tuning>, kept: (name: string) => UntunedOptions): string {
   const document = new Document({ dependencies: {} });
   const dependencies = document.get('dependencies') as YAMLMap;
   for (const [name, tuning] of tunings) {
@@ -21,9 +18,7 @@ export function configYaml(
       .join('\n');
     key.spaceBefore = dependencies.items.length > 0;
     const options = optionsOf(tuning);
-    const { origin, record } = earlier(name);
-    for (const [option, value] of Object.entries({ origin, record }))
-      if (value !== undefined) options.set(option, document.createNode(value));
+    for (const [path, value] of untunedIn(kept(name))) options.setIn(path, document.createNode(value));
     dependencies.add(document.createPair(key, options));
   }
   return yamlText(document);

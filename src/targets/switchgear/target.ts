@@ -1,9 +1,11 @@
-import { CONFIG_FILE, loadConfig } from '../../config/load.ts';
+import { CONFIG_FILE, checkEntry, entriesOf } from '../../config/load.ts';
+import { readYamlFile } from '../../config/yaml-file.ts';
 import { readAlertRules } from '../../lint/alert-rules.ts';
 import { switchgearApplication } from '../../lint/switchgear-file.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
 import { SWITCHGEAR } from '../../tuner/engine.ts';
-import type { Configuration, Target, TargetFile, TunedDependency } from '../target.ts';
+import { withUntuned } from '../../tuner/untuned.ts';
+import type { Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { fileStem } from '../user-text.ts';
 import { alertRules } from './alert-rules.ts';
 import { configYaml } from './config-yaml.ts';
@@ -22,20 +24,24 @@ export const switchgear: Target = {
   usualClient: (overHttp) => (overHttp ? 'http' : 'other'),
   recognises: () => true,
   read(path): Configuration {
-    const { dependencies } = loadConfig(path);
+    const file = readYamlFile(path);
+    const entries = new Map<string, ConfiguredEntry>();
+    for (const [name, options] of entriesOf(file)) {
+      const { origin: _, record: __, ...settings } = checkEntry(file, name, options);
+      entries.set(name, { name, settings, untuned: withUntuned({}, options), assumptions: [] });
+    }
     return {
       target: switchgear,
       path,
-      names: Object.keys(dependencies),
-      find: (name) => dependencies[name] && { name, settings: dependencies[name], assumptions: [] },
+      names: [...entries.keys()],
+      find: (name) => entries.get(name),
       application: async () => switchgearApplication(path, readAlertRules([])),
     };
   },
   values: ({ tuning }) => chosenValues(tuning),
   json: ({ tuning: { settings, reasons } }) => ({ settings, reasons }),
-  files(dependencies, { earlier }): TargetFile[] {
+  files(dependencies, { kept }): TargetFile[] {
     const tunings = new Map(dependencies.map(({ name, tuning }) => [name, tuning]));
-    const kept = (name: string): object => Object.assign({}, ...earlier.map((each) => each.find(name)?.settings));
     const about = 'timeouts, breaker and bulkhead, each with its reason';
     return [
       { file: CONFIG_FILE, about, text: configYaml(tunings, kept), holdsSettings: true },
