@@ -13,10 +13,12 @@ import { lintJson } from '../report/lint-json.ts';
 import { lintText } from '../report/lint-text.ts';
 import { sarif } from '../report/sarif.ts';
 import { relaxed } from '../targets/resilience4j/config/property.ts';
+import { RESILIENCE4J } from '../targets/resilience4j/engine.ts';
 import { instanceName } from '../targets/resilience4j/outputs/index.ts';
 import { BREAKER_RULES } from '../targets/resilience4j/sources/breaker-rules.ts';
 import { springApplications } from '../targets/resilience4j/sources/project.ts';
 import { SERVICE_RULES } from '../targets/resilience4j/sources/service-rules.ts';
+import { SWITCHGEAR, seenBy } from '../tuner/engine.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
 import { duration, text } from './flag-values.ts';
 import { eachDependency, type LogFlags, select } from './log-findings.ts';
@@ -115,12 +117,14 @@ async function trafficOf(
     throw new UsageError(`no dependency matches: ${both}; rename one, or name the log's calls with --name`);
   }
   const traces = new Map([...logs.traces].filter(([name]) => matched.includes(name)));
+  const ownNames = applications
+    .filter(({ readAs }) => readAs === 'Switchgear')
+    .flatMap(({ instances }) => instances.map(({ name }) => nameInLog(name)));
   const traffic = new Map(
-    await eachDependency(
-      { ...logs, traces },
-      terminal,
-      (name, trace) => [name, { profile: oneInstance(trace, flags).profile, cooldownMs: trace.cooldownMs }] as const,
-    ),
+    await eachDependency({ ...logs, traces }, terminal, (name, trace) => {
+      const { profile } = oneInstance(seenBy(ownNames.includes(name) ? SWITCHGEAR : RESILIENCE4J, trace), flags);
+      return [name, { profile, cooldownMs: trace.cooldownMs }] as const;
+    }),
   );
   return (name) => traffic.get(nameInLog(name) ?? name);
 }
