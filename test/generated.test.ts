@@ -25,6 +25,12 @@ beforeAll(async () => {
   writeFileSync(join(app, 'long.csv'), csvOf(workload({ seconds: 600, outages: [[200, 230]] })));
   writeFileSync(join(app, 'short.csv'), csvOf(workload({ seconds: 2 }).map((call) => ({ ...call, durationMs: 900 }))));
   await tune('long.csv', '--out', 'tuned');
+  const kept = { shadow: true, force: 'open', retry: {}, keys: { max: 5 }, breaker: { rampUp: '1m' } };
+  writeFileSync(
+    join(app, 'today.yaml'),
+    JSON.stringify({ dependencies: { stock: { timeout: { total: 900 }, ...kept } } }),
+  );
+  await tune('long.csv', '--out', 'kept', '--current', 'today.yaml');
   await tune('short.csv', '--out', 'hostile', '--name', HOSTILE);
   for (const [fallback, client] of CHOICES) {
     await tune('short.csv', '--out', `${fallback}-${client}`, '--fallback', fallback, '--client', client);
@@ -46,7 +52,7 @@ test('the TypeScript of every kind type-checks against the packed package', asyn
   expect(await tsc(app, 'es2022', files, '--module', 'nodenext', ...strictest, '--declaration')).toBe('');
 });
 
-test.each(['tuned', 'hostile'])('in %s, the test passes and promtool accepts the rules', async (folder) => {
+test.each(['tuned', 'kept', 'hostile'])('in %s, the test passes and promtool accepts the rules', async (folder) => {
   expect(await tsx('--test', '--test-reporter=tap', ...filesOf(folder, '.test.mts'))).toMatch(/# pass 4\n# fail 0/);
   expect(await run(app, 'promtool', 'check', 'rules', `${folder}/switchgear-alerts.yaml`)).toContain('SUCCESS');
 });

@@ -8,11 +8,12 @@ export function cycleTest(name: string, fileName: string, settings: Settings): s
   const { minCalls, failureRate, cooldown, probes } = settings.breaker;
   let failures = 1;
   while (failures / minCalls < failureRate) failures++;
-  const { total } = settings.timeout;
-  const { max, queue } = settings.bulkhead;
+  const { timeout, breaker, bulkhead } = settings;
+  const { total } = timeout;
+  const { max, queue } = bulkhead;
 
   return `// Run it with: npx tsx --test ${fileName}
-// Time is faked, so nothing really waits. It fails if this dependency's settings in ${CONFIG_FILE} are changed.
+// Time is faked, so nothing really waits. It fails if this dependency's timeouts, breaker or bulkhead in ${CONFIG_FILE} are changed.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
@@ -25,7 +26,9 @@ const config = loadConfig(fileURLToPath(new URL('${CONFIG_FILE}', import.meta.ur
 
 function start() {
   const clock = fakeClock();
-  const guarded = dependency(name, config.options(name, { clock, record: undefined }));
+  // Options such as shadow, force and retry would hide what the breaker does.
+  const { timeout, breaker, bulkhead } = config.options(name);
+  const guarded = dependency(name, { timeout, breaker, bulkhead, clock });
   const calls = async (count: number, work: () => unknown) => {
     for (let made = 0; made < count; made++) await guarded.call(work, { fallback: null });
   };
@@ -36,7 +39,7 @@ const succeed = () => 'live';
 const fail = () => Promise.reject(new Error('down'));
 
 test('the settings are the tuned ones', () => {
-  assert.deepEqual(start().guarded.settings, ${inspect(settings, { depth: null, breakLength: 100 }).replaceAll('\n', '\n  ')});
+  assert.deepEqual(start().guarded.settings, ${inspect({ timeout, breaker, bulkhead }, { depth: null, breakLength: 100 }).replaceAll('\n', '\n  ')});
 });
 
 test('it stays CLOSED just below the failure rate', async () => {
