@@ -111,7 +111,9 @@ function stretchesIn(trace: Trace, signs: Int8Array, among: number): { lasting: 
     const estimate = backgroundShare(signs, lasting);
     if (Math.abs(estimate - background) < 0.002) break;
     background = estimate;
-    unlikely = merged(trace, unlikelyStretches(signs, background, among));
+    unlikely = merged(trace, unlikelyStretches(signs, background, among)).flatMap((each) =>
+      splitAtHolds(trace, signs, each),
+    );
     lasting = unlikely.filter(isLongEnough);
   }
   return { lasting, brief: unlikely.filter((stretch) => !isLongEnough(stretch)) };
@@ -142,6 +144,25 @@ function failuresIn({ outcome }: Trace, { first, last }: Stretch): number {
   let failures = 0;
   for (let index = first; index <= last; index++) if (outcome[index] === CODE.failure) failures++;
   return failures;
+}
+
+/** A few failures on each side of a breaker that was held open don't make an outage of all the time between. */
+function splitAtHolds({ startMs, outcome }: Trace, signs: Int8Array, whole: Stretch): Stretch[] {
+  if (!outcome.subarray(whole.first, whole.last).includes(WITHHELD)) return [whole];
+  let part: Stretch = { first: whole.first, last: whole.first };
+  const parts = [part];
+  for (let index = whole.first + 1, sentMs = at(startMs, whole.first), held = false; index <= whole.last; index++) {
+    if (outcome[index] === WITHHELD) held ||= at(startMs, index) - sentMs > BLIP_MS;
+    else sentMs = at(startMs, index);
+    if (signs[index] !== SIGN.bad) continue;
+    if (held) {
+      part = { first: index, last: index };
+      parts.push(part);
+    }
+    part.last = index;
+    held = false;
+  }
+  return parts;
 }
 
 /** Nothing is known of a long time with no calls, so no incident spans one. */

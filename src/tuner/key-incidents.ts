@@ -1,6 +1,6 @@
-import { findIncidents, type Incident, incidentMask, type Troubles } from './incidents.ts';
+import { BLIP_MS, findIncidents, type Incident, incidentMask, type Troubles } from './incidents.ts';
 import { BLOCK_CALLS, rates } from './load.ts';
-import { byKey, indexAt, pick, type Trace } from './trace.ts';
+import { byKey, CODE, indexAt, pick, type Trace } from './trace.ts';
 
 /** An incident, and how many calls it was measured on. */
 interface Sighting {
@@ -16,9 +16,11 @@ export function findKeyIncidents(trace: Trace, keys: Uint32Array): Troubles {
   const sightings: Sighting[] = [];
   const search = (own: Trace, key: number | undefined): Troubles => {
     const found = findIncidents(own, rates(own).typical, trace.length);
+    // A key that never worked says nothing of how long the others take to come back.
+    const neverWell = !own.outcome.includes(CODE.success);
     for (const incident of found.incidents) {
       const calls = indexAt(own, incident.endMs) - indexAt(own, incident.startMs);
-      sightings.push({ incident: { ...incident, key }, calls });
+      sightings.push({ incident: { ...incident, key, recovery: neverWell ? 'unknown' : incident.recovery }, calls });
     }
     return found;
   };
@@ -49,6 +51,8 @@ function grouped(sightings: readonly Sighting[]): Incident[] {
 
 /** A key that is broken for good overlaps every other incident, so they must share much of the longer one. */
 function coincide(a: Incident, b: Incident): boolean {
+  // Each key's breaker hides the rest at its own time, which leaves only the starts to compare.
+  if (a.recovery === 'hidden' && b.recovery === 'hidden' && Math.abs(a.startMs - b.startMs) < BLIP_MS) return true;
   const sharedMs = Math.min(a.endMs, b.endMs) - Math.max(a.startMs, b.startMs);
   return sharedMs * 3 >= Math.max(a.endMs - a.startMs, b.endMs - b.startMs);
 }

@@ -86,10 +86,11 @@ export function notesOn(
 
 /** What the user should know of options that keep some settings from deciding. */
 export function notesOnModes({ shadow, force }: Settings): string[] {
-  const replayed = 'The replay shows what these settings do without it.';
+  // These go in the file as comments, so they don't spell an option: replacing its text would edit them too.
+  const replayed = 'The replay shows what these settings do once they decide.';
   return [
-    ...(shadow ? [`shadow: true is kept, so the breaker and the bulkhead refuse nothing yet. ${replayed}`] : []),
-    ...(force ? [`force: ${force} is kept, so the breaker stays ${force}. ${replayed}`] : []),
+    ...(shadow ? [`It stays in shadow, so the breaker and the bulkhead refuse nothing yet. ${replayed}`] : []),
+    ...(force ? [`The breaker stays forced ${force}. ${replayed}`] : []),
   ];
 }
 

@@ -1,4 +1,4 @@
-import { CODE, TraceBuilder } from '../../src/tuner/trace.ts';
+import { CODE, TraceBuilder, WITHHELD } from '../../src/tuner/trace.ts';
 
 export const EPOCH = Date.UTC(2025, 2, 14, 9);
 
@@ -35,7 +35,9 @@ export function workload({
 
 export function traceOf(calls, cooldownMs) {
   const builder = new TraceBuilder();
-  for (const { startMs, durationMs, outcome } of calls) builder.add(startMs, durationMs, CODE[outcome]);
+  for (const { startMs, durationMs, outcome, key } of calls) {
+    builder.add(startMs, durationMs, outcome === 'withheld' ? WITHHELD : CODE[outcome], key);
+  }
   return { ...builder.build(), cooldownMs };
 }
 
