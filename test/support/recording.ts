@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { dependency } from '../../src/index.ts';
 import { fakeClock } from '../../src/testing/index.ts';
 import { scratchFolder } from './scratch.ts';
-import { seeded } from './workload.ts';
+import { EPOCH, seeded } from './workload.ts';
 
 /** Makes random calls of 20 to 60 ms on a fake clock. `fails` gets the second and the key, and may act on the dependency. */
 export async function drive(
@@ -25,7 +25,7 @@ export async function drive(
 
 /** The path of the library's own recording of such calls. */
 export async function recording(options, traffic) {
-  const [record, clock] = [join(scratchFolder(), 'calls.jsonl'), fakeClock()];
+  const [record, clock] = [join(scratchFolder(), 'calls.jsonl'), { ...fakeClock(), originMs: EPOCH }];
   const guarded = dependency('stock', { timeout: { total: '2s' }, ...options, record, clock });
   await drive(guarded, clock, traffic);
   await guarded.close();
