@@ -99,13 +99,14 @@ function copyInto<Column extends Float64Array | Uint32Array | Uint8Array>(larger
 }
 
 /** The calls from index `from` up to `to`, sharing the trace's memory. */
-export function slice({ startMs, durationMs, outcome, key }: Trace, from: number, to: number): Trace {
+export function slice({ startMs, durationMs, outcome, key, wholeSeconds }: Trace, from: number, to: number): Trace {
   return {
     length: to - from,
     startMs: startMs.subarray(from, to),
     durationMs: durationMs.subarray(from, to),
     outcome: outcome.subarray(from, to),
     key: key?.subarray(from, to),
+    wholeSeconds,
   };
 }
 
