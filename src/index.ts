@@ -48,6 +48,7 @@ export type {
   FallbackKind,
   OutcomeReason,
   RefusalReason,
+  ShadowReason,
   TransitionEvent,
 } from './runtime/events.ts';
 export type { Operation, OperationOptions } from './runtime/operation.ts';

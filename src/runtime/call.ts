@@ -7,7 +7,7 @@ import { Attempt, type CallContext } from './attempt.ts';
 import type { Caller } from './caller.ts';
 import type { Deadline } from './deadlines.ts';
 import { ClosedError, TimeoutError, type TimeoutPhase } from './errors.ts';
-import type { OutcomeReason, RefusalReason } from './events.ts';
+import type { OutcomeReason, RefusalReason, ShadowReason } from './events.ts';
 import type { Guard, Waiter } from './guard.ts';
 import { NestedCalls } from './nested-calls.ts';
 import { errorOfRefusal, reasonOfRefusal } from './refusal.ts';
@@ -51,7 +51,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   private scope: Scope | undefined;
   private holdsSlot = false;
   /** In shadow, why it would have been refused. */
-  private wouldRefuse: RefusalReason | undefined;
+  private wouldRefuse: ShadowReason | undefined;
   private startedAtMs = Number.NaN;
   private ranAtMs = Number.NaN;
 
@@ -284,7 +284,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   /** Says whether it refused the call. */
   private refuseUnlessShadow(admission: 'open' | 'full', nowMs: number): boolean {
     const reason = reasonOfRefusal(admission, this, nowMs);
-    if (this.guard.gate.overlooks(this)) this.wouldRefuse = reason;
+    if (this.guard.gate.overlooks(this)) this.wouldRefuse = reason as ShadowReason;
     else this.refuse(reason, nowMs);
     return this.wouldRefuse === undefined;
   }

@@ -66,7 +66,7 @@ describe('force', () => {
     await clock.advance('24h');
     const error = await rejection(dep.call(never));
     expect([error.message, error.retryAfterMs]).toEqual([expect.stringContaining('forced open'), 10_000]);
-    expect(dep.stats()).toMatchObject({ state: 'open', forced: 'open', trips: 0 });
+    expect(dep.stats()).toMatchObject({ state: 'open', forced: 'open', trips: 0, refusals: { forcedOpen: 1 } });
     dep.release();
     expect(await dep.call(() => 1)).toBe(1);
     expect(transitions.map(({ to, reason }) => `${to} ${reason}`)).toEqual(['open forced', 'closed released']);

@@ -57,7 +57,7 @@ export class CircuitOpenError extends SwitchgearError {
   /** Set if it was a key's breaker. Keys may be users' data, so it is not in the message. */
   declare readonly key: string | undefined;
 
-  constructor(dependency: string, retryAfterMs: number, why?: 'forced' | 'ramp-up', key?: string) {
+  constructor(dependency: string, retryAfterMs: number, why?: 'forced-open' | 'ramp-up', key?: string) {
     const circuit = key === undefined ? 'the circuit' : "this key's circuit";
     super('CIRCUIT_OPEN', dependency, `${circuit} ${describeRefusal(retryAfterMs, why)}`);
     this.retryAfterMs = retryAfterMs;
@@ -65,8 +65,8 @@ export class CircuitOpenError extends SwitchgearError {
   }
 }
 
-function describeRefusal(retryAfterMs: number, why: 'forced' | 'ramp-up' | undefined): string {
-  if (why === 'forced') return 'is forced open, until it is released';
+function describeRefusal(retryAfterMs: number, why: 'forced-open' | 'ramp-up' | undefined): string {
+  if (why === 'forced-open') return 'is forced open, until it is released';
   if (why === 'ramp-up') return 'has just closed and admits only some calls; try again shortly';
   if (retryAfterMs > 0) return `is open; try again in ${retryAfterMs} ms`;
   return 'is half-open and no probe is free; try again shortly';

@@ -4,8 +4,11 @@ import type { Outcome } from '../core/verdict.ts';
 import type { TimeoutPhase } from './errors.ts';
 import type { FallbackSource } from './strategy.ts';
 
+/** Why a call would have been refused, were it not for shadow. */
+export type ShadowReason = 'circuit-open' | 'bulkhead-full' | 'ramp-up';
+
 /** Why a call was refused. */
-export type RefusalReason = 'circuit-open' | 'bulkhead-full' | 'ramp-up';
+export type RefusalReason = ShadowReason | 'forced-open';
 
 /** Why a call had its outcome, where the outcome alone doesn't say. */
 export type OutcomeReason = RefusalReason | `timeout-${TimeoutPhase}` | 'cancelled' | 'broken-body';
@@ -32,7 +35,7 @@ export interface CallEvent {
   readonly reason: OutcomeReason | undefined;
   readonly status: number | undefined;
   /** Set for a call that was sent in shadow, and would otherwise have been refused. */
-  readonly wouldRefuse: RefusalReason | undefined;
+  readonly wouldRefuse: ShadowReason | undefined;
 }
 
 /** What a fallback answered with, or `failed` if it had no answer and the caller gets an error. */

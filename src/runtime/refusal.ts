@@ -7,6 +7,7 @@ import type { Guard } from './guard.ts';
 /** Why the gate refused a call. A breaker that refuses while closed is ramping up. */
 export function reasonOfRefusal(admission: 'open' | 'full', { breaker }: Ticket, nowMs: number): RefusalReason {
   if (admission === 'full') return 'bulkhead-full';
+  if (breaker?.forced === 'open') return 'forced-open';
   return breaker?.stateAt(nowMs) === 'closed' ? 'ramp-up' : 'circuit-open';
 }
 
@@ -18,6 +19,6 @@ export function errorOfRefusal(reason: RefusalReason, guard: Guard, call: Ticket
     return new BulkheadFullError(name, max, gate.bulkhead.active < max ? call.key : undefined);
   }
   const breaker = call.breaker as Breaker;
-  const why = breaker.forced === 'open' ? 'forced' : reason === 'ramp-up' ? reason : undefined;
+  const why = reason === 'circuit-open' ? undefined : reason;
   return new CircuitOpenError(name, breaker.retryAfterMs(nowMs), why, breaker === gate.breaker ? undefined : call.key);
 }

@@ -2,7 +2,7 @@ import type { Breaker, BreakerState } from '../core/breaker.ts';
 import type { Forced } from '../core/settings.ts';
 import type { Outcome } from '../core/verdict.ts';
 import type { TimeoutPhase } from './errors.ts';
-import type { OutcomeReason, RefusalReason } from './events.ts';
+import type { OutcomeReason, ShadowReason } from './events.ts';
 import type { FleetStats } from './fleet-link.ts';
 
 /** One breaker at one moment. */
@@ -40,7 +40,7 @@ export interface Counts {
   ignored: number;
   cancelled: number;
   refused: number;
-  refusals: Refusals;
+  refusals: Refusals & { forcedOpen: number };
   /** Calls that were sent in shadow, and would otherwise have been refused. */
   wouldRefuse: Refusals;
   timeouts: Record<TimeoutPhase, number>;
@@ -88,7 +88,7 @@ export class Counters {
   private readonly reasons: ByReason = {};
   private wouldRefuse: ByReason | undefined;
 
-  count(outcome: Outcome, reason: OutcomeReason | undefined, wouldRefuse: RefusalReason | undefined): void {
+  count(outcome: Outcome, reason: OutcomeReason | undefined, wouldRefuse: ShadowReason | undefined): void {
     this.outcomes[outcome]++;
     if (reason !== undefined) this.reasons[reason] = (this.reasons[reason] ?? 0) + 1;
     if (wouldRefuse === undefined) return;
@@ -106,7 +106,7 @@ export class Counters {
       ignored,
       cancelled,
       refused,
-      refusals: refusalsIn(this.reasons),
+      refusals: { ...refusalsIn(this.reasons), forcedOpen: this.reasons['forced-open'] ?? 0 },
       wouldRefuse: refusalsIn(this.wouldRefuse ?? {}),
       timeouts: {
         connect: timeouts('connect'),
@@ -123,6 +123,6 @@ export class Counters {
 }
 
 function refusalsIn(counts: ByReason): Refusals {
-  const of = (reason: RefusalReason): number => counts[reason] ?? 0;
+  const of = (reason: ShadowReason): number => counts[reason] ?? 0;
   return { circuitOpen: of('circuit-open'), bulkheadFull: of('bulkhead-full'), rampUp: of('ramp-up') };
 }
