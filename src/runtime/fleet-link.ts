@@ -2,7 +2,7 @@
 export interface FleetStats {
   /** False while the shared store is slow, down or unreadable, and this instance carries on alone. */
   connected: boolean;
-  /** The instances that are alive, as last heard. */
+  /** The instances that are alive and neither forced nor in shadow, as last heard. */
   instances: number;
   /** Those of them whose breaker opened on their own evidence. */
   votes: number;

@@ -1,0 +1,59 @@
+/** What a fleet has agreed on for one dependency. Its times are the store's, so no instance's clock matters. */
+export type Agreement = Recovery | Opening;
+
+/** A round of probes has succeeded. */
+export interface Recovery {
+  readonly state: 'closed';
+  /** New with each opening and each recovery, so that an instance acts on each once. */
+  readonly id: string;
+  readonly atMs: number;
+}
+
+/** One cooldown of the whole fleet, and the round of probes after it. */
+export interface Opening {
+  readonly state: 'open';
+  readonly id: string;
+  readonly atMs: number;
+  readonly cooldownMs: number;
+  readonly failedRounds: number;
+  /** The instances that failed the latest rounds, oldest first. The fault may be theirs, so they sit this one out. */
+  readonly failedBy: readonly string[];
+  /** The probes of this round that have succeeded, on whichever instance. */
+  readonly succeeded: number;
+  /** When an instance first had a call to probe with. */
+  readonly wantedAtMs?: number | undefined;
+  /** The one instance that may probe. */
+  readonly turn?: { readonly holder: string; readonly atMs: number } | undefined;
+}
+
+/** What the store said in one exchange. */
+export interface FleetView {
+  /** The store's time. */
+  readonly nowMs: number;
+  readonly instances: number;
+  readonly votes: number;
+  readonly agreement: Agreement | undefined;
+}
+
+/** The most instances that sit a round out. */
+export const MAX_FAILED_BY = 5;
+/** Far more rounds than any cooldown takes to reach its cap. */
+export const MAX_FAILED_ROUNDS = 10_000;
+
+/** The votes that open a fleet. A quorum under 1 is a share, and never means fewer than two. */
+export function votesNeeded(quorum: number, instances: number): number {
+  // In floating point, 0.28 of 25 is a little over 7.
+  return quorum >= 1 ? quorum : Math.max(2, Math.ceil(quorum * instances - 1e-9));
+}
+
+/** Who sits out the round after one that `instance` failed. At least half of the fleet is left to probe. */
+export function failedByAfter({ failedBy }: Opening, instance: string, instances: number): string[] {
+  const all = [...failedBy, instance];
+  return all.slice(Math.max(0, all.length - Math.min(MAX_FAILED_BY, Math.floor(instances / 2))));
+}
+
+/** The latest time that an agreement mentions. */
+export function latestMs(agreement: Agreement): number {
+  if (agreement.state === 'closed') return agreement.atMs;
+  return Math.max(agreement.atMs, agreement.wantedAtMs ?? 0, agreement.turn?.atMs ?? 0);
+}
