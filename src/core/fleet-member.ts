@@ -111,7 +111,7 @@ export class FleetMember {
   /** Takes the answer to an exchange that began at `askedAtMs`, and brings the breaker into line with it. */
   hear(view: FleetView, askedAtMs: number, nowMs: number): void {
     const { agreement, instances } = view;
-    if (!this.connected) this.peak.atMs = nowMs;
+    if (!this.connected || nowMs - this.heardAtMs > this.settings.leaseMs) this.peak.atMs = nowMs;
     if (instances >= this.peak.instances || nowMs - this.peak.atMs > this.settings.leaseMs) {
       this.peak = { instances, atMs: nowMs };
     }
