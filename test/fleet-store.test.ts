@@ -1,7 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { inspect } from 'node:util';
-import { describe, expect, test } from 'vitest';
-import { FLEET_DEFAULTS } from '../src/adapters/fleet/options.ts';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { Connection } from '../src/adapters/fleet/connection.ts';
+import { FLEET_DEFAULTS, resolveFleet } from '../src/adapters/fleet/options.ts';
+import { SCRIPT } from '../src/adapters/fleet/script.ts';
+import { FleetStore } from '../src/adapters/fleet/store.ts';
 import { parseDuration } from '../src/config/duration.ts';
 import {
   fleetOf,
@@ -63,6 +66,20 @@ describe('version 1 of the format', () => {
     traffic([dep], ok);
     await eventually(async () => expect(await fields()).toEqual(Object.keys(fixture().closed).sort()));
   });
+});
+
+test('a recovery clears the votes, and Redis takes no vote or proposal from an instance that has yet to hear of it', async () => {
+  const settings = resolveFleet({ url: (await redisServer()).url, name: 'shop', timeout: '10s' });
+  const connection = new Connection(settings, SCRIPT);
+  onTestFinished(() => connection.close());
+  const [a, b] = ['a', 'b'].map((id) => new FleetStore(connection, settings, 'catalog', id));
+  await Promise.all([a.exchange('member'), b.exchange('member')]);
+  expect(await a.exchange('voter')).toMatchObject({ votes: 1 });
+
+  const agreement = fixture().closed;
+  expect(await b.exchange('member', agreement)).toMatchObject({ votes: 0, agreement });
+  expect(await a.exchange('voter', opening())).toMatchObject({ votes: 0, agreement });
+  expect(await a.exchange('voter')).toMatchObject({ votes: 1 });
 });
 
 describe('rubbish', () => {

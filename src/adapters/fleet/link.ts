@@ -83,7 +83,6 @@ export class RedisLink implements FleetLink {
     this.prompted = false;
     try {
       await this.converse();
-      this.warned = false;
     } catch (error) {
       this.member.lose();
       if (this.leaving === undefined) this.warn(error as Error);
@@ -102,6 +101,7 @@ export class RedisLink implements FleetLink {
       const view = await store.exchange(this.role(askedAtMs), proposal);
       if (this.leaving !== undefined) return;
       member.hear(view, askedAtMs, clock.now());
+      this.warned = false;
       proposal = member.propose(clock.now());
       const voteIgnored = store.seen !== seen && view.agreement?.state !== 'open' && member.votes(clock.now());
       if (proposal === undefined && !voteIgnored) return;
