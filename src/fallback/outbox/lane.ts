@@ -116,6 +116,10 @@ export class Lane implements Drain {
     const selection = { dependency: guard.name, senders, suspects };
     const dueMs = await store.read(() => dueInMs(selection));
     if (dueMs > 0) return Math.min(dueMs, waitMs);
+    // Asking for a probe may take the fleet's one turn to send it, so only a drain with a write to send asks.
+    const { breaker } = guard.gate;
+    const nowMs = guard.clock.now();
+    if (breaker.stateAt(nowMs) === 'half-open' && !breaker.probeIsFree(nowMs)) return this.settings.backoff.initial;
 
     const askedAtMs = guard.clock.now();
     const rows = await store.write(() => take(selection, room, holdMs));
@@ -130,7 +134,7 @@ export class Lane implements Drain {
     const nowMs = clock.now();
     const load = {
       state: gate.breaker.stateAt(nowMs),
-      probeFree: gate.breaker.probeIsFree(nowMs),
+      probeFree: gate.breaker.stateAt(nowMs) === 'half-open',
       cooldownMs: settings.breaker.cooldown.initial,
       active: gate.bulkhead.active,
       max: settings.bulkhead.max,

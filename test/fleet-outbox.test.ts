@@ -1,0 +1,25 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { queue } from '../src/index.ts';
+import { fleetOf, reach, redisServer, synced, trip } from './support/fleets.ts';
+import { newFile, open } from './support/outboxes.ts';
+import { eventually } from './support/servers.ts';
+
+test("an empty outbox takes no turn to probe, and a queued write is the fleet's probe", async () => {
+  const redis = await redisServer();
+  const outbox = open(newFile());
+  const all = await fleetOf(2, redis, { cooldown: 500, breaker: { probes: 1 } });
+  const sent = [];
+  const charge = all[0].operation('charge', (_, amount) => sent.push(amount), { fallback: queue({ outbox }) });
+  await trip(all);
+  await synced(redis);
+  await reach(all, 'half-open');
+  // The drain looks for work once a second.
+  await sleep(2200);
+  expect(await redis.agreement()).not.toHaveProperty('turn');
+
+  expect((await charge.sourced(5)).source).toBe('queued');
+  await reach(all, 'closed');
+  await eventually(() => expect(sent).toEqual([5]));
+  await all[0].close();
+});
