@@ -71,7 +71,9 @@ export class Connection {
       ...redis,
       lazyConnect: true,
       enableOfflineQueue: false,
-      enableReadyCheck: redis?.sentinels !== undefined,
+      // Without the check, ioredis 5 is ready before its password has been accepted, and a refusal gets the wrong cause.
+      enableReadyCheck: true,
+      maxLoadingRetryTime: interval,
       autoResendUnfulfilledCommands: false,
       retryStrategy: () => null,
       sentinelRetryStrategy: () => null,
