@@ -89,7 +89,9 @@ export class Connection {
     });
     client.on('connect', () => client.stream.unref());
     client.on('end', () => this.drop(client, cause ?? new Error('the connection was closed')));
-    const ready = within(backgroundClock, CONNECT_TIMEOUTS * timeout, client.connect()).catch((error) => {
+    // ioredis may call itself ready after Redis has refused a part of the greeting, such as the database's number.
+    const greeted = client.connect().then(() => (cause === undefined ? undefined : Promise.reject(cause)));
+    const ready = within(backgroundClock, CONNECT_TIMEOUTS * timeout, greeted).catch((error) => {
       this.drop(client, cause ?? error);
       throw cause ?? error;
     });
