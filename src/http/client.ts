@@ -1,15 +1,16 @@
-import type { Dispatcher } from 'undici';
+import { Dispatcher } from 'undici';
 import type { CallContext } from '../runtime/attempt.ts';
 import type { CallOptions } from '../runtime/call-options.ts';
 import { Caller } from '../runtime/caller.ts';
 import { SwitchgearError } from '../runtime/errors.ts';
 import { callInScope } from '../runtime/scopes.ts';
 import { DispatchedCall } from './dispatched-call.ts';
-import type { Exchange, Upstream } from './exchange.ts';
+import type { Upstream } from './exchange.ts';
 import { HttpCall } from './http-call.ts';
 import { wrongOrigin } from './origin.ts';
 import { overlaid } from './overlaid.ts';
 import { type GuardedDispatcher, route } from './route.ts';
+import { Sender } from './sender.ts';
 import { mindUpload, readsOnce } from './upload.ts';
 
 /** The options of `fetch`, with those of a guarded call. */
@@ -37,6 +38,9 @@ export interface HttpClient {
 /** What the work of an HTTP dependency is given. Its requests are part of the one call. */
 export interface HttpContext extends CallContext, HttpClient {}
 
+const undiciRequest: (options: Dispatcher.RequestOptions) => Promise<Dispatcher.ResponseData> =
+  Dispatcher.prototype.request;
+
 /** Turns each way of asking into exchanges on a call: the one whose work is asking, or else a new one. */
 export class Client implements HttpClient {
   readonly #upstream: Upstream;
@@ -52,15 +56,17 @@ export class Client implements HttpClient {
     const request = input instanceof Request ? input : undefined;
     const { fallback, deadline, operation, key, idempotent, signal = request?.signal, body } = options;
     const method = (options.method ?? request?.method ?? 'GET').toUpperCase();
-    const send: Send<Response> = async (dispatcher, call, ownSignal) => {
+    const send: Send<Response> = async (sender) => {
+      const { call } = sender;
       const url = new URL(request?.url ?? String(input), this.#upstream.pool.origin);
       // `fetch` answers some schemes, such as data:, without asking the dispatcher.
       const error = wrongOrigin(this.#upstream, url);
       if (error !== undefined) throw error;
       call.streamsUp ||= readsOnce(body ?? request?.body);
-      return fetch(request ?? url, overlaid(options, { signal: ownSignal ?? call.bodySignal, dispatcher })).catch(
-        unwrapOurs,
-      );
+      return fetch(
+        request ?? url,
+        overlaid(options, { signal: sender.signal ?? call.bodySignal, dispatcher: sender as never }),
+      ).catch(unwrapOurs);
     };
     const guarded = { fallback, deadline, signal, key, idempotent, operation: operation ?? method };
     return mindUpload(body, this.#guarded(guarded, send));
@@ -68,9 +74,9 @@ export class Client implements HttpClient {
 
   readonly request: HttpClient['request'] = (options) => {
     const { fallback, deadline, operation, key, idempotent, signal, method = 'GET', body } = options;
-    const send: Send<Dispatcher.ResponseData> = (dispatcher, call, ownSignal) => {
-      call.streamsUp ||= readsOnce(body);
-      return dispatcher.request(overlaid(options, { method, signal: ownSignal ?? null }));
+    const send: Send<Dispatcher.ResponseData> = (sender) => {
+      sender.call.streamsUp ||= readsOnce(body);
+      return undiciRequest.call(sender, overlaid(options, { method, signal: sender.signal ?? null }));
     };
     const guarded = { fallback, deadline, signal, key, idempotent, operation: operation ?? method };
     return mindUpload(body, this.#guarded(guarded, send));
@@ -93,25 +99,18 @@ export class Client implements HttpClient {
     }
     return new Promise((resolve, reject) => {
       const caller = new Caller(this.#upstream.guard, options, resolve, reject);
-      const call = new HttpCall(this.#upstream, caller, (own) => this.#sendIn(own, send), enclosing);
+      const call = new HttpCall(this.#upstream, caller, (own) => send(new Sender(this.#upstream, own)), enclosing);
       call.lone = true;
       call.start();
     });
   }
 
-  async #sendIn<Live>(call: HttpCall, send: Send<Live>, signal?: AbortSignal | null): Promise<Live> {
-    let latest: Exchange | undefined;
-    const dispatcher = route(this.#upstream, (exchange) => {
-      // A second request is a redirect, and `fetch` leaves the first one's body unread.
-      latest?.discard();
-      latest = exchange;
-      exchange.senderSignal = signal ?? undefined;
-      call.send(exchange);
-    });
+  async #sendIn<Live>(call: HttpCall, send: Send<Live>, signal: AbortSignal | null | undefined): Promise<Live> {
+    const sender = new Sender(this.#upstream, call, signal);
     try {
-      return await send(dispatcher, call, signal);
+      return await send(sender);
     } catch (error) {
-      if (latest === undefined) call.excuse();
+      if (sender.latest === undefined) call.excuse();
       throw error;
     }
   }
@@ -122,8 +121,8 @@ export class Client implements HttpClient {
   }
 }
 
-/** Sends one request as part of a call. It gets the caller's signal only in a call that isn't watching that itself. */
-type Send<Live> = (dispatcher: GuardedDispatcher, call: HttpCall, ownSignal?: AbortSignal | null) => Promise<Live>;
+/** Sends one request as part of a call. */
+type Send<Live> = (sender: Sender) => Promise<Live>;
 
 /** What the work of an HTTP call is given. */
 export class Context extends Client implements HttpContext {

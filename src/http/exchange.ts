@@ -108,8 +108,13 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
   }
 
   due(nowMs: number): void {
-    if (this.awaitsUpload()) this.waitingFor = 'consumer';
-    else this.owner?.timedOut(this.waitingFor === 'connect' ? 'connect' : 'read', nowMs);
+    const { owner } = this;
+    if (owner === undefined) return;
+    const phase = this.waitingFor === 'connect' ? 'connect' : 'read';
+    const dueAtMs = this.waitingSinceMs + owner.timeoutsMs[phase];
+    if (dueAtMs > nowMs) this.upstream.guard.deadlines.set(this, dueAtMs);
+    else if (this.awaitsUpload()) this.waitingFor = 'consumer';
+    else owner.timedOut(phase, nowMs);
   }
 
   onConnect(): void {
@@ -236,7 +241,12 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
     this.waitingFor = next;
     this.waitingSinceMs = nowMs;
     if (next === 'consumer') guard.deadlines.clear(this);
-    else guard.deadlines.set(this, nowMs + this.owner.timeoutsMs[next]);
+    else {
+      const { connect, read } = this.owner.timeoutsMs;
+      const dueAtMs = nowMs + (next === 'connect' ? Math.min(connect, read) : read);
+      // A deadline that is too early is left, and `due` moves it. Most exchanges end first, and so set only one.
+      if (this.position === UNSCHEDULED || dueAtMs < this.dueAtMs) guard.deadlines.set(this, dueAtMs);
+    }
   }
 }
 

@@ -132,6 +132,7 @@ export class HttpCall extends Call implements ExchangeOwner {
 
   protected override complete(ok: boolean, result: unknown): void {
     const { guard, evidence } = this;
+    if (this.lone && this.sent === 'nothing') this.excuse();
     const { status, verdict: usual } = evidence.weigh(ok, statusOf(ok, result), this.caller.report?.write?.latest);
     const verdict = this.judge(ok, result, status, usual);
     // `classify` is the user's code, and may have cancelled this very call.

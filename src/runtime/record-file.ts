@@ -18,7 +18,7 @@ import { dirname } from 'node:path';
 /** Whole lines, asked for only at the moment of writing, so that until then an exit can still save them. */
 export interface Batch {
   readonly bytes: number;
-  take(): string;
+  take(): Buffer;
 }
 
 /** Whether the file must become the older part before it takes a batch. A device, pipe or folder is never moved. */
@@ -27,8 +27,8 @@ function mustRotate(found: Stats, batch: Batch, maxBytes: number): boolean {
 }
 
 /** A crash or a full disk may have left half a line, which must not swallow the next one. */
-function separator(size: number, lastByte: Buffer): string {
-  return size > 0 && lastByte.toString() !== '\n' ? '\n' : '';
+function onNewLine(lines: Buffer, size: number, lastByte: Buffer): Buffer {
+  return size > 0 && lastByte.toString() !== '\n' ? Buffer.concat([Buffer.from('\n'), lines]) : lines;
 }
 
 /** Appends a batch, keeping the file and its older part within `maxBytes` together. */
@@ -42,7 +42,7 @@ export async function appendBatch(path: string, batch: Batch, maxBytes: number):
     const { size } = await file.stat();
     const lastByte = Buffer.alloc(1);
     if (size > 0) await file.read(lastByte, 0, 1, size - 1);
-    await file.appendFile(separator(size, lastByte) + batch.take());
+    await file.appendFile(onNewLine(batch.take(), size, lastByte));
   } finally {
     await file.close();
   }
@@ -59,7 +59,7 @@ export function appendBatchAtExit(path: string, batch: Batch, maxBytes: number):
     const { size } = fstatSync(file);
     const lastByte = Buffer.alloc(1);
     if (size > 0) readSync(file, lastByte, 0, 1, size - 1);
-    appendFileSync(file, separator(size, lastByte) + batch.take());
+    appendFileSync(file, onNewLine(batch.take(), size, lastByte));
   } finally {
     closeSync(file);
   }

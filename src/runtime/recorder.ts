@@ -3,12 +3,13 @@ import { DEFAULTS } from '../config/defaults.ts';
 import { describeFileError } from '../config/file-error.ts';
 import type { RecordOptions } from '../config/options.ts';
 import type { CallEvent } from './events.ts';
-import { appendBatch, appendBatchAtExit, type Batch } from './record-file.ts';
-import { recordLine } from './record-line.ts';
+import { appendBatch, appendBatchAtExit } from './record-file.ts';
+import { RecordLines } from './record-lines.ts';
 
 const FLUSH_AFTER_MS = 1000;
-/** Under the 512 KiB that Node writes at once, so the lines of two processes never interleave. */
-const MAX_BATCH_BYTES = 256 * 1024;
+/** With one more line of this size, it is under the 512 KiB that Node writes at once, so two processes' lines never mix. */
+const FULL_BATCH_BYTES = 250 * 1024;
+const SPARE_BYTES = 4096;
 /** Past this, the disk is not keeping up, and calls go unrecorded. */
 const MAX_PENDING_BYTES = 16 * 1024 * 1024;
 /** How long `flush` waits for a disk that doesn't answer. */
@@ -19,22 +20,10 @@ interface Tally {
   unrecorded: number;
 }
 
-class Lines implements Batch {
-  bytes = 0;
-  readonly tallies: Tally[] = [];
-  private text = '';
-
-  add(line: string, bytes: number, tally: Tally): void {
-    this.text += line;
-    this.bytes += bytes;
-    this.tallies.push(tally);
-  }
-
-  take(): string {
-    const { text } = this;
-    this.text = '';
-    return text;
-  }
+/** The lines that are written in one go, and whose call each is. */
+interface Pending {
+  readonly lines: RecordLines;
+  readonly tallies: Tally[];
 }
 
 const recorders = new Map<string, Recorder>();
@@ -43,10 +32,12 @@ const recorders = new Map<string, Recorder>();
 export class Recorder {
   private readonly path: string;
   private maxBytes: number;
-  private readonly pending: Lines[] = [];
+  private readonly pending: Pending[] = [];
   /** The last of `pending`, while it may still grow. */
-  private filling: Lines | undefined;
+  private filling: Pending | undefined;
   private pendingBytes = 0;
+  /** The size of the last batch, which the next is likely to have too. */
+  private latestBytes = 0;
   private timer: NodeJS.Timeout | undefined;
   private written: Promise<void> = Promise.resolve();
   private failing = false;
@@ -66,7 +57,7 @@ export class Recorder {
   private static saveAll(): void {
     for (const { path, pending, maxBytes } of recorders.values()) {
       try {
-        for (const lines of pending) appendBatchAtExit(path, lines, maxBytes);
+        for (const { lines } of pending) appendBatchAtExit(path, lines, maxBytes);
       } catch {
         // The process is ending, and a recording is not worth changing its exit code.
       }
@@ -80,21 +71,22 @@ export class Recorder {
 
   /** Queues a call for writing. */
   record(call: CallEvent, cooldownMs: number, tally: Tally): void {
-    const line = recordLine(call, cooldownMs);
-    const bytes = line.length;
-    const batchBytes = Math.min(MAX_BATCH_BYTES, this.maxBytes / 4);
-    if (this.pendingBytes + bytes > MAX_PENDING_BYTES || bytes > batchBytes) {
+    if (this.pendingBytes + FULL_BATCH_BYTES > MAX_PENDING_BYTES) {
       tally.unrecorded++;
       return;
     }
-    if (this.filling !== undefined && this.filling.bytes + bytes > batchBytes) this.seal();
-    if (this.filling === undefined) {
-      this.filling = new Lines();
-      this.pending.push(this.filling);
-      this.timer = setTimeout(() => this.seal(), FLUSH_AFTER_MS).unref();
+    const { lines, tallies } = this.filling ?? this.startBatch();
+    const fullBytes = Math.min(FULL_BATCH_BYTES, this.maxBytes / 8);
+    const before = lines.bytes;
+    lines.add(call, cooldownMs);
+    if (lines.bytes - before > fullBytes) {
+      lines.bytes = before;
+      tally.unrecorded++;
+      return;
     }
-    this.filling.add(line, bytes, tally);
-    this.pendingBytes += bytes;
+    tallies.push(tally);
+    this.pendingBytes += lines.bytes - before;
+    if (lines.bytes >= fullBytes) this.seal();
   }
 
   /** Resolves once all calls so far are written or given up, or the disk has stalled. */
@@ -109,20 +101,28 @@ export class Recorder {
     });
   }
 
-  private seal(): void {
-    const lines = this.filling;
-    if (lines === undefined) return;
-    this.filling = undefined;
-    clearTimeout(this.timer);
-    this.written = this.written.then(() => this.write(lines));
+  private startBatch(): Pending {
+    this.filling = { lines: new RecordLines(this.latestBytes + SPARE_BYTES), tallies: [] };
+    this.pending.push(this.filling);
+    this.timer = setTimeout(() => this.seal(), FLUSH_AFTER_MS).unref();
+    return this.filling;
   }
 
-  private async write(lines: Lines): Promise<void> {
+  private seal(): void {
+    const batch = this.filling;
+    if (batch === undefined) return;
+    this.filling = undefined;
+    this.latestBytes = batch.lines.bytes;
+    clearTimeout(this.timer);
+    this.written = this.written.then(() => this.write(batch));
+  }
+
+  private async write({ lines, tallies }: Pending): Promise<void> {
     try {
       await appendBatch(this.path, lines, this.maxBytes);
       this.failing = false;
     } catch (error) {
-      for (const tally of lines.tallies) tally.unrecorded++;
+      for (const tally of tallies) tally.unrecorded++;
       const warning = `Calls are not being recorded to ${this.path}: ${describeFileError(error)}`;
       if (!this.failing) process.emitWarning(warning, 'SwitchgearWarning');
       this.failing = true;

@@ -134,7 +134,6 @@ export class Lane implements Drain {
     const nowMs = clock.now();
     const load = {
       state: gate.breaker.stateAt(nowMs),
-      probeFree: gate.breaker.stateAt(nowMs) === 'half-open',
       cooldownMs: settings.breaker.cooldown.initial,
       active: gate.bulkhead.active,
       max: settings.bulkhead.max,

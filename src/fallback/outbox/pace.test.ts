@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { DEFAULTS } from '../../config/defaults.ts';
 import { Pace } from './pace.ts';
 
-const IDLE = { state: 'closed', probeFree: true, cooldownMs: 30_000, active: 0, max: 100 };
+const IDLE = { state: 'closed', cooldownMs: 30_000, active: 0, max: 100 };
 
 /** Drains for some time against an upstream that takes `latencyMs`, and gives each send's time and the most at once. */
 function drain({
@@ -56,8 +56,7 @@ test('its failures alone are too few to open a default breaker', () => {
 });
 
 test('it sends nothing while open, and leaves the first second of half-open to live calls', () => {
-  expect(drain({ forMs: 5000, load: { ...IDLE, state: 'open', probeFree: false } }).sentAt).toEqual([]);
-  expect(drain({ forMs: 5000, load: { ...IDLE, state: 'half-open', probeFree: false } }).sentAt).toEqual([]);
+  expect(drain({ forMs: 5000, load: { ...IDLE, state: 'open' } }).sentAt).toEqual([]);
   const { sentAt, most } = drain({ forMs: 5000, latencyMs: 100, load: { ...IDLE, state: 'half-open' } });
   expect([sentAt[0], most]).toEqual([1000, 1]);
 });

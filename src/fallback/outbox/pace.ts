@@ -3,7 +3,6 @@ import type { OutboxSettings } from './settings.ts';
 /** What the drain can see of its dependency. */
 export interface Load {
   readonly state: 'closed' | 'open' | 'half-open';
-  readonly probeFree: boolean;
   readonly cooldownMs: number;
   readonly active: number;
   readonly max: number;
@@ -50,7 +49,7 @@ export class Pace {
     this.countedAtMs = nowMs;
   }
 
-  allowance({ state, probeFree, cooldownMs, active, max }: Load, nowMs: number): Allowance {
+  allowance({ state, cooldownMs, active, max }: Load, nowMs: number): Allowance {
     const { rate, backoff } = this.settings;
     const { usual, suspect } = this.streaks;
     const burst = Math.max(1, rate / 10);
@@ -64,7 +63,7 @@ export class Pace {
     const graceUntilMs = (this.halfOpenSinceMs ?? Number.NEGATIVE_INFINITY) + backoff.initial;
     const readyAtMs = Math.max(this.restUntilMs(usual), graceUntilMs);
     if (nowMs < readyAtMs) return none(readyAtMs - nowMs);
-    if (state !== 'closed' && !probeFree) return none(backoff.initial);
+    if (state === 'open') return none(backoff.initial);
     const allowed = Math.floor(this.tokens) + this.credit;
     if (allowed < 1) return none(((1 - this.tokens) * 1000) / rate);
     // The last quarter of the bulkhead is for live calls alone.

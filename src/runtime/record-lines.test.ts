@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { recordLine } from './record-line.ts';
+import { RecordLines } from './record-lines.ts';
 
-test('any call is one line of ASCII that parses to its fields', () => {
-  const name = fc.string({ unit: 'binary' });
+test('any call is one line that parses to its fields', () => {
+  const name = fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom('\ud800', 'é'.repeat(3000)));
   const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined });
   const call = fc.record({
     dependency: name,
@@ -17,8 +17,10 @@ test('any call is one line of ASCII that parses to its fields', () => {
   });
   const property = fc.property(call, (given) => {
     const { startedAtMs, durationMs, ...rest } = given;
-    const line = recordLine(given, 1500.5);
-    expect(line).toMatch(/^[ -~]+\n$/);
+    const lines = new RecordLines(0);
+    for (let i = 0; i < 3; i++) lines.add(given, 1500.5);
+    const [line, ...others] = lines.take().toString().split('\n');
+    expect([others, lines.take().length]).toEqual([[line, line, ''], 0]);
     expect(JSON.parse(line)).toEqual({
       ...rest,
       v: 1,
