@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { program } from '../src/cli/program.ts';
@@ -18,8 +19,9 @@ function leavesOf({ properties, anyOf = [] }, path) {
   return inner ? Object.entries(inner).flatMap(([key, schema]) => leavesOf(schema, [...path, key])) : [path.join('.')];
 }
 
-test('the table of settings has every option, with its real default', () => {
-  const rows = [...page('settings.md').matchAll(/^\| `([\w.]+)` \| (?:`(\S+)`)?/gm)];
+test('the tables of settings have every option, with its real default', () => {
+  const pages = ['settings', 'timeouts', 'breaker', 'bulkhead', 'retries', 'keys'].map((name) => page(`${name}.md`));
+  const rows = [...pages.join('').matchAll(/^\| `([\w.]+)` \| (?:`(\S+)`)?/gm)];
   const entry = JSON.parse(readFileSync('switchgear.schema.json', 'utf8')).properties.dependencies.additionalProperties;
   expect(['origin', ...rows.map(([, path]) => path)].sort()).toEqual(leavesOf(entry, []).sort());
 
@@ -71,4 +73,25 @@ test('the sample configuration and logs load', async () => {
   expect(Object.keys(dependencies)).toEqual(['inventory', 'catalog']);
   const logs = ['json', 'csv'].map((language) => scratchFile('log', block('logs.md', language)));
   expect((await json('profile', ...logs)).dependencies).toMatchObject([{ name: 'catalog', calls: 2 }]);
+});
+
+test('every link between the pages leads to a file, and to a heading in it', () => {
+  const anchorsOf = (path) =>
+    [...readFileSync(path, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const links = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)]
+    .filter((from) => from.endsWith('.md'))
+    .flatMap((from) =>
+      [...readFileSync(from, 'utf8').matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].map(([, file, anchor]) => ({
+        from,
+        to: file === '' ? from : join(dirname(from), file),
+        anchor,
+      })),
+    );
+  expect(links.length).toBeGreaterThan(100);
+  expect(links.filter(({ to, anchor }) => !existsSync(to) || (anchor && !anchorsOf(to).includes(anchor)))).toEqual([]);
 });

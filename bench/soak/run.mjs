@@ -62,14 +62,15 @@ async function atRest() {
   equal(load.pending, 0, 'Calls are still unanswered');
   equal(load.firstAttempts, load.made, 'Each call must have one outcome');
   // It collects the garbage first, and sees the timers that don't keep the process alive too.
-  const timers = queryObjects(Timeout, { format: 'count' });
+  const timers = queryObjects(Timeout, { format: 'summary' }).filter((text) => text.includes('_destroyed: false'));
+  ok(timers.length > 0, 'The timers must be found: the fleets and the outboxes each have some');
   const { heapUsed, arrayBuffers } = process.memoryUsage();
   const onProcess = process.eventNames().reduce((sum, name) => sum + process.listenerCount(name), 0);
   return {
     'Heap, kB': (heapUsed + arrayBuffers) / 1000,
     'Sockets and files': readdirSync('/dev/fd').length,
     Listeners: getEventListeners(load.signal, 'abort').length + onProcess,
-    Timers: timers,
+    Timers: timers.length,
   };
 }
 

@@ -11,5 +11,7 @@ export function wrongOrigin(
     const asked = URL.canParse(String(origin)) ? new URL(origin).origin : 'an origin that is no URL';
     if (asked !== pool.origin) return new WrongOriginError(guard.name, pool.origin, asked);
   }
-  return path !== undefined && /^https?:/i.test(path) ? wrongOrigin(upstream, { origin: path }) : undefined;
+  return path !== undefined && path[0] !== '/' && /^https?:/i.test(path)
+    ? wrongOrigin(upstream, { origin: path })
+    : undefined;
 }
