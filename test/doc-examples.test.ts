@@ -38,7 +38,7 @@ const canRun = (code) => !NEEDS.some((need) => need.test(code));
 
 beforeAll(async () => {
   await install(app, await pack(root));
-  const isImported = (name) => examples.some(({ code }) => code.includes(`from '${name}'`));
+  const isImported = (name) => examples.some(({ code }) => code.includes(`from '${name.replace('@types/', '')}'`));
   lendPeers(app, ...Object.keys(manifest.devDependencies).filter(isImported));
 });
 afterAll(() => rmSync(root, { recursive: true, force: true }));
