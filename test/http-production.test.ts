@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { rejection } from './support/calls.ts';
 import { eventually } from './support/servers.ts';
 import { client, listen, routedUpstream } from './support/sockets.ts';
@@ -31,6 +31,46 @@ test("an operation's requests with keys of their own are judged by those keys", 
   );
   for (let i = 0; i < 3; i++) expect(await gather()).toEqual(['ok', undefined]);
   expect([dep.state, dep.stateOf('/ok'), dep.stateOf('/status/503')]).toEqual(['closed', 'closed', 'open']);
+});
+
+test("a request with its own key ends with its operation, and isn't cut off by close()", async () => {
+  const upstream = await routedUpstream();
+  const dep = client(upstream.origin, { bulkhead: { max: 2, queue: 2, maxWait: '5s' } });
+  const busy = dep.fetch('/slow/300').then((response) => response.text());
+  await rejection(dep.call(({ fetch }) => fetch('/ok?late', { key: 'a' }), { deadline: 50 }));
+  await busy;
+  const both = dep.call(async ({ fetch }) => {
+    for (const key of ['a', 'b']) await (await fetch(`/ok?${key}`, { key })).text();
+  });
+  await Promise.all([both, dep.close()]);
+  expect(upstream.requests).toEqual(['/slow/300', '/ok?a', '/ok?b']);
+});
+
+test.each(['fetch', 'request'])(
+  'work that forgets to await %s gets its fallback, and no rejection goes unhandled',
+  async (way) => {
+    const dep = client((await routedUpstream()).origin);
+    const unhandled = vi.fn();
+    process.on('unhandledRejection', unhandled);
+    onTestFinished(() => process.off('unhandledRejection', unhandled));
+    const work = async (context) => context[way](way === 'fetch' ? '/silent' : { path: '/silent' }).json();
+    expect(await dep.call(work, { fallback: (cause) => cause.message })).toMatch(/json is not a function/);
+    await sleep(50);
+    expect(unhandled).not.toHaveBeenCalled();
+  },
+);
+
+test('when shadow ends, the calls that it let by keep no other from a connection', async () => {
+  const dep = client((await routedUpstream()).origin, { shadow: true, bulkhead: { max: 1 } });
+  const stop = new AbortController();
+  const first = dep.fetch('/ok').then((response) => response.text());
+  const hung = rejection(dep.fetch('/silent', { signal: stop.signal }));
+  await first;
+  dep.configure({ shadow: false });
+  expect(await (await dep.fetch('/ok', { deadline: '2s' })).text()).toBe('ok');
+  stop.abort();
+  await hung;
+  expect(dep.guard.beyondBulkhead).toBe(0);
 });
 
 /** An upstream that answers only once this many requests are waiting. */

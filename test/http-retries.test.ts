@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { faultyUpstream } from '../src/testing/index.ts';
 import { rejection } from './support/calls.ts';
+import { upstreamOf } from './support/outboxes.ts';
 import { BIG, client, listen, refusingOrigin, routedUpstream, WAYS } from './support/sockets.ts';
 
 const retry = { backoff: { initial: 5 } };
@@ -98,17 +99,44 @@ test('a Request is retried unless it has a body, which fetch uses up', async () 
   expect(upstream.requests).toHaveLength(4);
 });
 
-test.each([
-  ['only read', 2, (send) => send('/ok').then(() => send('/reset'))],
-  ['wrote, and then failed to read', 1, (send) => send('/ok', { method: 'POST' }).then(() => send('/reset'))],
-  ['made a nested call', 1, (send) => send('/ok', { method: 'POST', deadline: '5s' }).then(() => send('/reset'))],
-  ['made no request', 1, () => Promise.reject(new Error('elsewhere'))],
-])('an operation that %s is run %d time(s)', async (_, runs, work) => {
-  const dep = client((await routedUpstream()).origin, { retry: { ...retry, attempts: 2 } });
-  let ran = 0;
-  const run = dep.operation('run', ({ fetch }) => ++ran && work(async (...args) => (await fetch(...args)).text()));
-  await rejection(run());
-  expect(ran).toBe(runs);
+describe('an operation', () => {
+  const posts = (upstream) => upstream.requests.filter(({ method }) => method !== 'GET');
+  const LIMITS = [{}, { key: 'a' }, { deadline: '5s' }];
+
+  test.each([
+    [false, 1],
+    [true, 3],
+  ])('with idempotent: %s is run %d time(s), and a request in it is not retried apart', async (idempotent, runs) => {
+    const upstream = await routedUpstream();
+    const dep = client(upstream.origin, { retry });
+    const work = async ({ fetch }) => Promise.reject(new Error((await fetch('/status/503', { key: 'a' })).statusText));
+    await rejection(dep.operation('run', work, { idempotent })());
+    expect(upstream.requests).toHaveLength(runs);
+  });
+
+  test.each(LIMITS)('whose attempt has failed sends nothing more, even with %j', async (limits) => {
+    const upstream = await upstreamOf();
+    await upstream.fail(503);
+    const late = [];
+    const work = ({ fetch }) => {
+      late.push(rejection(sleep(50).then(() => fetch('/', { method: 'POST', ...limits }))));
+      return fetch('/');
+    };
+    await client(upstream.origin, { retry }).operation('run', work, { idempotent: true })();
+    expect([(await Promise.all(late)).length, posts(upstream)]).toEqual([3, []]);
+  });
+
+  test.each(LIMITS)('that has used a stream up is not run again, even if the request had %j', async (limits) => {
+    const upstream = await upstreamOf();
+    await upstream.fail(503);
+    const work = async ({ request }, body) => {
+      await request({ method: 'PUT', path: '/', body, ...limits });
+      throw new Error('refused');
+    };
+    const put = client(upstream.origin, { retry }).operation('put', work, { idempotent: true });
+    await rejection(put(Readable.from(['hello'])));
+    expect(posts(upstream).map(({ body }) => body)).toEqual(['hello']);
+  });
 });
 
 test('an upstream that is hard down gets at most 1.2 times the calls, and under 5% once the breaker is open', async () => {

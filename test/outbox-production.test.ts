@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dependency, queue, shutdown } from '../src/index.ts';
 import { rejection } from './support/calls.ts';
+import { warnings } from './support/fleets.ts';
 import { newFile, open, post, service, settlesTo, states, upstreamOf } from './support/outboxes.ts';
 import { scratchFolder } from './support/scratch.ts';
 import { eventually } from './support/servers.ts';
@@ -15,6 +16,18 @@ describe('with retries', () => {
     const { charge } = service(upstream.origin, open(newFile()), { options: { retry } });
     await upstream.fail('lost-response');
     expect([(await rejection(charge(1))).code, upstream.requests.length]).toEqual(['WRITE_IN_DOUBT', 1]);
+  });
+
+  test('a write whose request has a key is sent once, under its idempotency key', async () => {
+    const upstream = await upstreamOf();
+    const outbox = open(newFile());
+    const work = ({ fetch }) => fetch('/charges', { method: 'POST', body: '1', key: 'a' });
+    const options = { retry: { backoff: { initial: 200 } } };
+    const { payments, charge } = service(upstream.origin, outbox, { work, options });
+    await upstream.fail('down');
+    payments.on('call', () => upstream.fail(503));
+    expect((await rejection(charge(1))).code).toBe('WRITE_IN_DOUBT');
+    expect([upstream.keys(), await outbox.list()]).toEqual([[expect.any(String)], []]);
   });
 
   test('an idempotent one is retried live and then queued, under one key, and the outbox adds no retries', async () => {
@@ -33,6 +46,7 @@ describe('with retries', () => {
   test('a write whose first attempt may have been sent is not called unsent because its last was not', async () => {
     const dep = dependency('ledger', { timeout: { total: '1s' }, retry });
     const errors = [new Error('lost'), ...Array(2).fill(Object.assign(new Error('refused'), { syscall: 'connect' }))];
+    warnings();
     const outbox = open(newFile());
     await outbox.close();
     const write = dep.operation('write', () => Promise.reject(errors.shift()), {
@@ -54,6 +68,17 @@ test('the outbox waits for Retry-After', async () => {
   payments.configure({ force: undefined });
   await settlesTo(outbox, []);
   expect(times[1] - times[0]).toBeGreaterThanOrEqual(990);
+});
+
+test('in shadow, a stored write still waits for its open key', async () => {
+  const upstream = await upstreamOf();
+  const outbox = open(newFile());
+  const { payments } = service(upstream.origin, outbox, { options: { shadow: true, breaker: { minCalls: 1 } } });
+  const pay = payments.operation('pay', post, { key: () => 'a', idempotent: true, fallback: queue({ outbox }) });
+  await upstream.fail(503);
+  await pay(1);
+  await eventually(() => expect(payments.stats().refused).toBe(1));
+  expect(upstream.requests).toHaveLength(1);
 });
 
 test("writes for a key that is open wait, and don't hold up those of other keys", async () => {
@@ -103,7 +128,19 @@ describe('shutdown', () => {
     expect([backlog, await states(open(place))]).toMatchObject([[{ operation: 'charge', pending: 1 }], ['waiting']]);
   });
 
+  test('closes every part although one fails to', async () => {
+    const heard = warnings();
+    const closed = [];
+    const parts = [{ close: () => Promise.reject(new Error('stuck')) }, { close: () => closed.push('other') }];
+    expect([await shutdown(parts), closed, heard]).toEqual([
+      { backlog: [] },
+      ['other'],
+      [expect.stringMatching(/close/)],
+    ]);
+  });
+
   test('names a wrong argument', async () => {
+    await expect(shutdown([open(newFile())])).rejects.toThrow('through its dependencies');
     await expect(shutdown(dependency('a', { timeout: { total: 1 } }))).rejects.toThrow('give a list');
     await expect(shutdown([], { timeout: 1 })).rejects.toThrow('timeout is not an option');
   });

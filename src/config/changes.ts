@@ -14,6 +14,9 @@ const GROUPS: ReadonlySet<string> = new Set([
   'keys',
 ]);
 
+/** The groups that are off unless they are given. */
+const SWITCHES: ReadonlySet<string> = new Set(['retry', 'slow']);
+
 /** Whether a value is a group of options. */
 export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -29,12 +32,16 @@ export function withChanges(options: object, changes: unknown): unknown {
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
-/** The changes that make `after` of `before`. */
-export function changesBetween(before: object, after: object): Record<string, unknown> {
+/**
+ * The changes that make `after` of `before`, for options that stand at `current`. They touch nothing that didn't change,
+ * and a change within a group that has been switched off since doesn't switch it on.
+ */
+export function changesBetween(before: object, after: object, current: object): Record<string, unknown> {
   const entries = Object.keys({ ...before, ...after }).flatMap((key) => {
-    const [from, to] = [(before as Options)[key], (after as Options)[key]];
+    const [from, to, now] = [before, after, current].map((options) => (options as Options)[key]);
     if (isDeepStrictEqual(from, to)) return [];
-    return [[key, GROUPS.has(key) && isMapping(from) && isMapping(to) ? changesBetween(from, to) : to]];
+    if (!GROUPS.has(key) || !isMapping(from) || (to === undefined && SWITCHES.has(key))) return [[key, to]];
+    return isMapping(now) ? [[key, changesBetween(from, to ?? {}, now)]] : [];
   });
   return Object.fromEntries(entries);
 }

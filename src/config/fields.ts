@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { closest, distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { DURATION_PATTERN, MAX_DURATION_MS, parseDuration } from './duration.ts';
 
@@ -71,18 +72,32 @@ export function group<const Entries extends v.ObjectEntries>(
   example: string,
 ): v.StrictObjectSchema<Entries, Message> {
   return v.strictObject(entries, ({ expected, input }) => {
-    if (expected === 'never') return `is not an option; ${suggestKey(String(input), Object.keys(entries))}`;
+    if (expected === 'never') return `is not an option; ${suggestKey(String(input), entries)}`;
     if (expected === 'Object') return `is ${quote(input)}; give options such as ${example}`;
     return `is missing and has no default; add it, as in ${example}`;
   });
 }
 
-function suggestKey(unknown: string, known: readonly string[]): string {
+function suggestKey(unknown: string, entries: v.ObjectEntries): string {
+  const known = Object.keys(entries);
   const plain = unknown.toLowerCase().replace(/[^a-z]/g, '');
   const meant = known.find((key) => key.toLowerCase() === plain);
   if (meant !== undefined) return `write it as ${meant}`;
   if (unknown === 'origin') return "only httpDependency() from 'switchgear/http' takes one";
-  return `the options here are ${known.join(', ')}`;
+  if ('timeout' in entries && 'breaker' in entries && ['fallback', 'idempotent', 'key'].includes(unknown)) {
+    return 'give it to a call or an operation';
+  }
+  const homes = known.filter((key) => Object.hasOwn(entriesIn(entries[key]), unknown));
+  if (homes.length > 0) return `put it under ${homes.join(' or ')}`;
+  const near = closest(unknown, known);
+  const guess = distance(unknown, near) < Math.max(unknown.length, near.length) / 2 ? `did you mean ${near}? ` : '';
+  return `${guess}${guess === '' ? 'the' : 'The'} options here are ${known.join(', ')}`;
+}
+
+/** The members of an option that is a group, or an optional one. */
+function entriesIn(schema: unknown): object {
+  const { wrapped, entries = {} } = schema as { wrapped?: unknown; entries?: object };
+  return wrapped === undefined ? entries : entriesIn(wrapped);
 }
 
 /** A function, such as `example`. */

@@ -65,3 +65,12 @@ test('a missing file, dependency or origin is named', () => {
   expect(() => load(YAML).options('constructor')).toThrow("has no dependency 'constructor'; it has catalog, inventory");
   expect(() => load(YAML).httpOptions('inventory')).toThrow(/:\d: inventory: (origin|timeout.read) is missing/);
 });
+
+test("options from code are laid over the file's one by one", () => {
+  const config = load('dependencies: { a: { timeout: { read: 1s, total: 2s }, breaker: { minCalls: 20 } } }');
+  const extra = { origin: 'http://127.0.0.1:1', timeout: { total: '3s' }, breaker: { rampUp: '5s' } };
+  expect(httpDependency('a', config.httpOptions('a', extra)).settings).toMatchObject({
+    timeout: { read: 1000, total: 3000 },
+    breaker: { minCalls: 20, rampUp: 5000 },
+  });
+});

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import type { Settings } from '../core/settings.ts';
-import { isMapping } from './changes.ts';
+import { isMapping, withChanges } from './changes.ts';
 import { ConfigError } from './error.ts';
 import { quote } from './fields.ts';
-import type { DependencyOptions, HttpDependencyOptions } from './options.ts';
+import type { DependencyOptions, HttpDependencyOptions, OptionChanges } from './options.ts';
 import { checkOptions, toSettings } from './resolve.ts';
 import { fileEntrySchema, httpSchema } from './schema.ts';
 import { type Configurable, type Reading, type Watcher, type WatchOptions, watchConfig } from './watch.ts';
@@ -15,14 +15,19 @@ export const CONFIG_FILE = 'switchgear.yaml';
 /** One dependency of a configuration file: its settings with the defaults filled in, valid as options. */
 export type ConfiguredDependency = Settings & Pick<DependencyOptions, 'record'> & { readonly origin?: string };
 
+type Written = DependencyOptions & { readonly origin?: string };
+
 /** A checked `switchgear.yaml`. */
 export interface Config {
   /** Every dependency in the file, by name. */
   readonly dependencies: Readonly<Record<string, ConfiguredDependency>>;
-  /** The options for `dependency(name, …)`. A key of `extra` replaces the file's. */
-  options(name: string, extra?: Partial<DependencyOptions>): DependencyOptions;
+  /** The options for `dependency(name, …)`. `extra` is laid over the file's, as by `configure()`. */
+  options(name: string, extra?: OptionChanges): DependencyOptions;
   /** The options for `httpDependency(name, …)`. Give the `origin` in `extra` if the file has none. */
-  httpOptions(name: string, extra?: Partial<HttpDependencyOptions>): HttpDependencyOptions;
+  httpOptions(
+    name: string,
+    extra?: OptionChanges & Partial<Pick<HttpDependencyOptions, 'origin' | 'tls'>>,
+  ): HttpDependencyOptions;
   /** From now on, applies what changes in the file to these dependencies: to all of them, or on any fault to none. */
   watch(dependencies: readonly Configurable[], options?: WatchOptions): Watcher;
 }
@@ -30,22 +35,23 @@ export interface Config {
 /** Reads and checks a `switchgear.yaml`. Any fault is a `ConfigError` that names the file, the line and the fix. */
 export function loadConfig(path: string = CONFIG_FILE): Config {
   const reading = readConfig(path);
-  const { dependencies } = reading;
+  const { dependencies, written } = reading;
   const whole = resolve(path);
 
-  const find = (name: string): ConfiguredDependency => {
-    const found = dependencies[name];
+  // With no defaults filled in, so that those which follow other options still do after a change.
+  const find = (name: string): Written => {
+    const found = written[name];
     if (found !== undefined) return found;
     throw new ConfigError(`${path}: has no dependency ${quote(name)}; it has ${Object.keys(dependencies).join(', ')}`);
   };
   return {
     dependencies,
-    options(name, extra): DependencyOptions {
+    options(name, extra = {}): DependencyOptions {
       const { origin: _, ...options } = find(name);
-      return { ...options, ...extra };
+      return withChanges(options, extra) as DependencyOptions;
     },
-    httpOptions(name, extra): HttpDependencyOptions {
-      const options = { ...find(name), ...extra };
+    httpOptions(name, extra = {}): HttpDependencyOptions {
+      const options = withChanges(find(name), extra);
       reading.located(name, () => checkOptions(name, httpSchema, options));
       return options as HttpDependencyOptions;
     },
@@ -53,26 +59,33 @@ export function loadConfig(path: string = CONFIG_FILE): Config {
   };
 }
 
-function readConfig(path: string): Reading & Pick<Config, 'dependencies'> {
+function readConfig(path: string): Reading<Written> & Pick<Config, 'dependencies'> {
   const file = readYamlFile(path);
   const dependencies: Record<string, ConfiguredDependency> = Object.create(null);
-  for (const [name, options] of entriesOf(file)) dependencies[name] = checkEntry(file, name, options);
-  return { dependencies, located: (name, check) => located(file, name, check) };
+  const written: Record<string, Written> = Object.create(null);
+  for (const [name, options] of entriesOf(file)) {
+    dependencies[name] = checkEntry(file, name, options);
+    written[name] = checkOptions(name, fileEntrySchema, withoutEmptyGroups(options)) as Written;
+  }
+  return { dependencies, written, located: (name, check) => located(file, name, check) };
 }
 
 /** Checks one dependency of a file, and fills in its defaults. */
 export function checkEntry(file: YamlFile, name: string, options: unknown): ConfiguredDependency {
-  // YAML reads a group whose every line is commented out as null.
-  const isEmptyGroup = ([key, value]: [string, unknown]): boolean =>
-    value === null && ['breaker', 'bulkhead', 'retry', 'keys'].includes(key);
-  const given = isMapping(options)
-    ? Object.fromEntries(Object.entries(options).filter((entry) => !isEmptyGroup(entry)))
-    : options;
   return located(file, name, () => {
-    const checked = checkOptions(name, fileEntrySchema, given);
+    const checked = checkOptions(name, fileEntrySchema, withoutEmptyGroups(options));
     const { origin, record } = checked;
     return { ...(origin && { origin }), ...toSettings(name, checked), ...(record && { record }) };
   });
+}
+
+/** YAML reads a group whose every line is commented out as null. */
+function withoutEmptyGroups(options: unknown): unknown {
+  const isEmptyGroup = ([key, value]: [string, unknown]): boolean =>
+    value === null && ['breaker', 'bulkhead', 'retry', 'keys'].includes(key);
+  return isMapping(options)
+    ? Object.fromEntries(Object.entries(options).filter((each) => !isEmptyGroup(each)))
+    : options;
 }
 
 /** The name and the unchecked options of each dependency in a file. */

@@ -71,3 +71,14 @@ test('durations read in any letter case, and write back as the same value', () =
   expect(['1.1s', '250 MS', '2m', '1H', '.5sec'].map(parseDuration)).toEqual([1100, 250, 120_000, 3_600_000, 500]);
   for (const ms of [1, 999, 1001, 1250, 60_000, 90_000]) expect(parseDuration(formatDuration(ms))).toBe(ms);
 });
+
+test.each([
+  [{ failureRate: 0.5 }, 'put it under breaker'],
+  [{ max: 5 }, 'put it under bulkhead or keys'],
+  [{ breaker: { jitter: 0 } }, 'put it under cooldown'],
+  [{ fallback: null }, 'give it to a call or an operation'],
+  [{ retries: 3 }, 'did you mean retry?'],
+  [{ colour: 'red' }, 'not an option; the options here are'],
+])('the misplaced or misspelt option in %j gets the advice: %s', (options, advice) => {
+  expect(() => resolveSettings('a', { timeout: { total: 1 }, ...options })).toThrow(advice);
+});

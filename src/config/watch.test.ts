@@ -40,6 +40,15 @@ test('what changes in the file is applied, what is taken out goes back to its de
   expect(reload(`# a comment\n${yaml(LONGER)}`)).toEqual([]);
 });
 
+test('a change in the file neither undoes one from code nor brings back what code switched off', () => {
+  const file = (total, budget) => yaml(`timeout: { total: ${total} }, retry: { attempts: 2, budget: ${budget} }`);
+  const { stock, reload } = watched(scratchFile('switchgear.yaml', file('1s', 0.2)));
+  stock.configure({ retry: undefined, bulkhead: { maxWait: 5 }, breaker: { cooldown: { initial: '5m' } } });
+  reload(file('9s', 0.1));
+  const { timeout, retry, bulkhead, breaker } = stock.settings;
+  expect([timeout.total, retry, bulkhead.maxWait, breaker.cooldown.max]).toEqual([9000, undefined, 5, 300_000]);
+});
+
 test.each([
   ['a bad value', yaml(LONGER, 'timeout: { read: 1s, total: soon }'), /yaml:3: catalog: timeout.total is 'soon'/],
   ['no read timeout for HTTP', yaml(LONGER, LONGER), /yaml:3: catalog: timeout.read is missing/],

@@ -10,6 +10,7 @@ import { checkOptions } from './resolve.ts';
 export interface Configurable {
   readonly name: string;
   readonly origin?: string;
+  readonly settings: object;
   configure(changes: OptionChanges, options?: { dryRun?: boolean }): void;
 }
 
@@ -29,8 +30,9 @@ export interface Watcher {
 }
 
 /** A configuration file as the watcher knows it. */
-export interface Reading {
-  readonly dependencies: Readonly<Record<string, object>>;
+export interface Reading<Options = object> {
+  /** Each dependency's options, with no defaults filled in. */
+  readonly written: Readonly<Record<string, Options>>;
   /** Runs a check of one dependency's options, so that its fault names the line. */
   located(name: string, check: () => void): void;
 }
@@ -61,7 +63,7 @@ export function watchConfig(
     throw new ConfigError('watch(): give a list of dependencies first, as in [catalog, payments]');
   }
   const entryOf = ({ name, origin }: Configurable, reading: Reading): object => {
-    const entry = reading.dependencies[name];
+    const entry = reading.written[name];
     if (entry === undefined)
       throw new ConfigError(`${path}: has no dependency ${quote(name)}, which is watched; add it`);
     return origin === undefined ? { ...entry, origin } : { origin, ...entry };
@@ -72,7 +74,10 @@ export function watchConfig(
     const reading = read();
     const entries = dependencies.map((dependency) => entryOf(dependency, reading));
     const updates = dependencies
-      .map((dependency, index) => ({ dependency, changes: changesBetween(applied[index] ?? {}, entries[index] ?? {}) }))
+      .map((dependency, index) => ({
+        dependency,
+        changes: changesBetween(applied[index] ?? {}, entries[index] ?? {}, dependency.settings),
+      }))
       .filter(({ changes }) => Object.keys(changes).length > 0);
     for (const { dependency, changes } of updates) {
       reading.located(dependency.name, () => dependency.configure(changes, { dryRun: true }));

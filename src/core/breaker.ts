@@ -1,7 +1,7 @@
 import { cooldownMs } from './cooldown.ts';
 import { Ramp } from './ramp.ts';
 import type { BreakerSettings, Forced } from './settings.ts';
-import type { Standing } from './standing.ts';
+import { FRESH, type Standing } from './standing.ts';
 import type { Verdict } from './verdict.ts';
 import { emptyWindow, type Window, windowHolding } from './window.ts';
 
@@ -70,6 +70,8 @@ export class Breaker {
   private readonly host: BreakerHost;
   private state: State;
   private generation = 0;
+  /** The ramp that began when it was last released. */
+  private releaseRamp: Ramp | undefined;
 
   constructor(settings: BreakerSettings, host: BreakerHost) {
     this.settings = settings;
@@ -98,6 +100,11 @@ export class Breaker {
     const state = this.advance(nowMs);
     if (state.name !== 'half-open' || state.pending + state.succeeded >= this.settings.probes) return false;
     return this.host.mayProbe?.(nowMs) ?? true;
+  }
+
+  /** Whether a probe is under way. */
+  get probing(): boolean {
+    return this.state.name === 'half-open' && this.state.pending > 0;
   }
 
   /** Whether the state that gave this permit still stands. */
@@ -160,6 +167,15 @@ export class Breaker {
     this.forced = forced;
     if (forced === 'open') this.enter({ name: 'open', failedRounds: 0, untilMs: Number.POSITIVE_INFINITY }, 'forced');
     else this.close(forced === undefined ? 'released' : 'forced', nowMs);
+    this.releaseRamp = this.state.name === 'closed' ? this.state.ramp : undefined;
+  }
+
+  /** Whether it is ramping up after being forced open. */
+  isEasingIn(nowMs: number): boolean {
+    const { state, releaseRamp } = this;
+    return (
+      releaseRamp !== undefined && state.name === 'closed' && state.ramp === releaseRamp && this.shareAt(nowMs) < 1
+    );
   }
 
   /** Goes on under other settings, in the same state and with the outcomes that it has. */
@@ -174,7 +190,7 @@ export class Breaker {
   /** All that it knows, as plain data. Of one that is forced open, that is nothing. */
   standing(nowMs: number): Standing {
     const state = this.advance(nowMs);
-    if (this.forced === 'open') return { state: 'closed', window: [] };
+    if (this.forced === 'open') return FRESH;
     if (state.name === 'closed')
       return { state: 'closed', window: state.window.slices(nowMs), ...(state.ramp && { ramp: state.ramp.at(nowMs) }) };
     const { failedRounds } = state;
@@ -184,7 +200,7 @@ export class Breaker {
   }
 
   /** Takes over a standing that is `ageMs` old, unless forced. Calls under way still count if the state is the same. */
-  adopt(standing: Standing, ageMs: number, reason: 'restored' | 'fleet', nowMs: number): void {
+  adopt(standing: Standing, ageMs: number, reason: 'restored' | 'fleet' | 'forced', nowMs: number): void {
     if (this.forced !== undefined) return;
     const { state, settings } = this;
     const thenMs = nowMs - ageMs;

@@ -29,7 +29,7 @@ export interface MemberHost {
   chance(): number;
 }
 
-/** A turn lasts this many exchanges, and the time that a probe may take. */
+/** An instance with calls to probe with has asked for the turn within this many exchanges. */
 const TURN_INTERVALS = 3;
 /** A round with no result after this many turns has too little traffic to need a limit. */
 const LIMITED_TURNS = 3;
@@ -87,7 +87,7 @@ export class FleetMember {
     if (to === 'closed') this.recoveredAtMs = nowMs;
     else {
       // The vote outlasts the cooldown by the time to probe, and no more: an idle instance has no news.
-      this.voteUntilMs = nowMs + this.host.gate.breaker.retryAfterMs(nowMs) + this.turnMs;
+      this.voteUntilMs = nowMs + this.host.gate.breaker.retryAfterMs(nowMs) + this.probeMs;
       this.failedRound = reason === 'probe-failed' || reason === 'probe-slow';
     }
     return true;
@@ -98,7 +98,9 @@ export class FleetMember {
     const opening = this.view?.agreement;
     if (!this.connected || !this.counts || opening?.state !== 'open') return 'yes';
     const storeMs = this.storeMs(nowMs);
-    if (opening.turn?.holder === this.settings.id || this.isUnlimited(opening, storeMs)) return 'yes';
+    // It stops an exchange early, so that the next holder can't be probing before it has heard.
+    const holds = this.ownTurnAgeMs(opening, storeMs) < this.turnMs - this.settings.intervalMs;
+    if (holds || this.isUnlimited(opening, storeMs)) return 'yes';
     this.wantedAtMs = nowMs;
     return this.claim(opening, storeMs) === undefined ? 'no' : 'ask';
   }
@@ -138,8 +140,18 @@ export class FleetMember {
     return this.votes(nowMs) && view.votes >= needed ? this.opening(0, [], view.nowMs) : undefined;
   }
 
-  private get turnMs(): number {
+  /** The time to ask for a turn and send a probe. */
+  private get probeMs(): number {
     return this.host.settings.timeout.total + TURN_INTERVALS * this.settings.intervalMs;
+  }
+
+  /** How long a turn lasts once its holder has stopped renewing it, which it does while a probe is under way. */
+  private get turnMs(): number {
+    return Math.min(this.probeMs, this.settings.leaseMs);
+  }
+
+  private ownTurnAgeMs({ turn }: Opening, storeMs: number): number {
+    return turn?.holder === this.settings.id ? storeMs - turn.atMs : Number.POSITIVE_INFINITY;
   }
 
   private storeMs(nowMs: number): number {
@@ -172,6 +184,7 @@ export class FleetMember {
     const before = this.followed?.opening.id === opening.id ? this.followed : undefined;
     this.followed = { opening, atMs: before?.atMs ?? atMs, heardAtMs: nowMs };
     if (before === undefined) this.failedRound = false;
+    else if (!this.counts) this.recoveredAtMs = this.looksWell(nowMs) ? nowMs : Number.NEGATIVE_INFINITY;
     if (this.hasRecovered(nowMs)) return;
 
     // One in shadow closes by its own probes, and would flap if it were opened again by the same opening.
@@ -183,6 +196,14 @@ export class FleetMember {
     if (standing.state === 'half-open' && standing.succeeded < succeeded) {
       breaker.adopt({ ...standing, succeeded }, 0, 'fleet', nowMs);
     }
+  }
+
+  /** Whether the calls that it sends while forced closed or in shadow show that the opening is out of date. */
+  private looksWell(nowMs: number): boolean {
+    const { gate, settings } = this.host;
+    const { calls, failures } = gate.breaker.windowAt(nowMs);
+    const enough = gate.breaker.forced === undefined || calls >= settings.breaker.probes;
+    return gate.breaker.stateAt(nowMs) === 'closed' && enough && failures <= (calls * settings.breaker.failureRate) / 2;
   }
 
   private hasRecovered(nowMs: number): boolean {
@@ -201,16 +222,24 @@ export class FleetMember {
     const standing = this.host.gate.breaker.standing(nowMs);
     if (standing.state !== 'half-open') return undefined;
     if (standing.succeeded > opening.succeeded) return { ...opening, succeeded: standing.succeeded };
+    const ageMs = this.ownTurnAgeMs(opening, view.nowMs);
+    if (this.host.gate.breaker.probing && Number.isFinite(ageMs) && !this.isUnlimited(opening, view.nowMs)) {
+      const renewed = { ...opening, wantedAtMs: view.nowMs, turn: { holder: id, atMs: view.nowMs } };
+      return ageMs < intervalMs / 2 ? undefined : renewed;
+    }
     return nowMs - this.wantedAtMs <= intervalMs ? this.claim(opening, view.nowMs) : undefined;
   }
 
   /** The opening as it would be once this instance has asked to probe, unless that changes nothing. */
   private claim(opening: Opening, storeMs: number): Opening | undefined {
-    const { id } = this.settings;
+    const { id, intervalMs } = this.settings;
     const { turn, wantedAtMs = Math.floor(storeMs) } = opening;
     if (this.isUnlimited(opening, storeMs)) return undefined;
-    if (opening.failedBy.includes(id)) return opening.wantedAtMs === undefined ? { ...opening, wantedAtMs } : undefined;
-    if (turn !== undefined && (turn.holder === id || storeMs - turn.atMs < this.turnMs)) return undefined;
+    if (turn !== undefined && storeMs - turn.atMs < this.turnMs) return undefined;
+    // One that failed a round goes last. It can't sit out for good, as it may be the only one with calls.
+    if (opening.failedBy.includes(id) && storeMs - wantedAtMs < TURN_INTERVALS * intervalMs) {
+      return opening.wantedAtMs === undefined ? { ...opening, wantedAtMs } : undefined;
+    }
     return { ...opening, wantedAtMs, turn: { holder: id, atMs: Math.floor(storeMs) } };
   }
 

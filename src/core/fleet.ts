@@ -16,11 +16,11 @@ export interface Opening {
   readonly atMs: number;
   readonly cooldownMs: number;
   readonly failedRounds: number;
-  /** The instances that failed the latest rounds, oldest first. The fault may be theirs, so they sit this one out. */
+  /** The instances that failed the latest rounds, oldest first. The fault may be theirs, so they go last in this one. */
   readonly failedBy: readonly string[];
   /** The probes of this round that have succeeded, on whichever instance. */
   readonly succeeded: number;
-  /** When an instance first had a call to probe with. */
+  /** When an instance first had a call to probe with, or a probe was last under way. */
   readonly wantedAtMs?: number | undefined;
   /** The one instance that may probe. */
   readonly turn?: { readonly holder: string; readonly atMs: number } | undefined;
@@ -35,7 +35,7 @@ export interface FleetView {
   readonly agreement: Agreement | undefined;
 }
 
-/** The most instances that sit a round out. */
+/** The most instances that go last in a round. */
 export const MAX_FAILED_BY = 5;
 /** Far more rounds than any cooldown takes to reach its cap. */
 export const MAX_FAILED_ROUNDS = 10_000;
@@ -46,7 +46,7 @@ export function votesNeeded(quorum: number, instances: number): number {
   return quorum >= 1 ? quorum : Math.max(2, Math.ceil(quorum * instances - 1e-9));
 }
 
-/** Who sits out the round after one that `instance` failed. At least half of the fleet is left to probe. */
+/** Who goes last in the round after one that `instance` failed. At least half of the fleet goes before them. */
 export function failedByAfter({ failedBy }: Opening, instance: string, instances: number): string[] {
   const all = [...failedBy, instance];
   return all.slice(Math.max(0, all.length - Math.min(MAX_FAILED_BY, Math.floor(instances / 2))));

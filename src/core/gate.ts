@@ -1,7 +1,8 @@
 import { Breaker, type BreakerHost, type Permit, REFUSED } from './breaker.ts';
 import { Bulkhead } from './bulkhead.ts';
 import { type Circuit, DEFAULT_KEYS, Keys } from './keys.ts';
-import type { Settings } from './settings.ts';
+import type { Forced, Settings } from './settings.ts';
+import { FRESH } from './standing.ts';
 import type { Verdict } from './verdict.ts';
 
 /** A call as the gate knows it. It brings its key, and the gate fills in the rest. */
@@ -84,6 +85,14 @@ export class Gate<Call extends Ticket> {
     return this.breaker.forced === undefined || circuit.breaker.forced !== undefined ? circuit.breaker : this.breaker;
   }
 
+  /** Forces or releases the dependency. Its keys' breakers are not asked meanwhile, so they start afresh too. */
+  force(forced: Forced | undefined, nowMs: number): void {
+    if (forced === this.breaker.forced) return;
+    this.breaker.force(forced, nowMs);
+    if (forced !== undefined)
+      for (const { breaker } of this.keys?.all() ?? []) breaker.adopt(FRESH, 0, 'forced', nowMs);
+  }
+
   /** Goes on under other settings. Waiters may then be due a slot: see `Bulkhead.promote`. */
   configure(settings: Settings, nowMs: number): void {
     const { breaker, keys = DEFAULT_KEYS } = settings;
@@ -94,8 +103,12 @@ export class Gate<Call extends Ticket> {
   }
 
   private ask(call: Call, nowMs: number): boolean {
-    call.breaker = this.breakerOf(call.circuit);
-    call.permit = call.breaker.admit(nowMs);
+    const { breaker: own } = this;
+    const breaker = this.breakerOf(call.circuit);
+    // Forcing it open cut off every key, so they all come back by its ramp.
+    const heldBack = breaker !== own && !breaker.forced && own.isEasingIn(nowMs) && own.admit(nowMs) === REFUSED;
+    call.breaker = heldBack ? own : breaker;
+    call.permit = heldBack ? REFUSED : breaker.admit(nowMs);
     return call.permit !== REFUSED;
   }
 

@@ -52,34 +52,34 @@ export class Client implements HttpClient {
     this.#call = call;
   }
 
-  readonly fetch: HttpClient['fetch'] = async (input, options = {}) => {
+  readonly fetch: HttpClient['fetch'] = (input, options = {}) => {
     const request = input instanceof Request ? input : undefined;
     const { fallback, deadline, operation, key, idempotent, signal = request?.signal, body } = options;
-    const method = (options.method ?? request?.method ?? 'GET').toUpperCase();
+    const method = String(options.method ?? request?.method ?? 'GET').toUpperCase();
     const send: Send<Response> = async (sender) => {
       const { call } = sender;
       const url = new URL(request?.url ?? String(input), this.#upstream.pool.origin);
       // `fetch` answers some schemes, such as data:, without asking the dispatcher.
       const error = wrongOrigin(this.#upstream, url);
       if (error !== undefined) throw error;
-      call.streamsUp ||= readsOnce(body ?? request?.body);
+      if (readsOnce(body ?? request?.body)) call.usesUpBody();
       return fetch(
         request ?? url,
         overlaid(options, { signal: sender.signal ?? call.bodySignal, dispatcher: sender as never }),
       ).catch(unwrapOurs);
     };
     const guarded = { fallback, deadline, signal, key, idempotent, operation: operation ?? method };
-    return mindUpload(body, this.#guarded(guarded, send));
+    return this.#guarded(guarded, body, send);
   };
 
   readonly request: HttpClient['request'] = (options) => {
     const { fallback, deadline, operation, key, idempotent, signal, method = 'GET', body } = options;
     const send: Send<Dispatcher.ResponseData> = (sender) => {
-      sender.call.streamsUp ||= readsOnce(body);
+      if (readsOnce(body)) sender.call.usesUpBody();
       return undiciRequest.call(sender, overlaid(options, { method, signal: sender.signal ?? null }));
     };
     const guarded = { fallback, deadline, signal, key, idempotent, operation: operation ?? method };
-    return mindUpload(body, this.#guarded(guarded, send));
+    return this.#guarded(guarded, body, send);
   };
 
   get dispatcher(): GuardedDispatcher {
@@ -91,10 +91,22 @@ export class Client implements HttpClient {
     return this.#route;
   }
 
-  #guarded<Live, Fallback>(options: CallOptions<Fallback>, send: Send<Live>): Promise<Live | Fallback> {
+  #guarded<Live, Fallback>(options: CallOptions<Fallback>, body: unknown, send: Send<Live>): Promise<Live | Fallback> {
     const enclosing = this.#enclosingCall();
+    const answer = mindUpload(body, this.#start(options, send, enclosing));
+    // The call around it answers for its failure, and may itself cut it off. Work that forgot to await it must not crash.
+    if (enclosing !== undefined) answer.catch(() => {});
+    return answer;
+  }
+
+  #start<Live, Fallback>(
+    options: CallOptions<Fallback>,
+    send: Send<Live>,
+    enclosing: HttpCall | undefined,
+  ): Promise<Live | Fallback> {
     const { fallback, deadline, key } = options;
-    if (enclosing !== undefined && fallback === undefined && deadline === undefined && key === undefined) {
+    const isPlain = fallback === undefined && deadline === undefined && key === undefined;
+    if (enclosing !== undefined && (isPlain || !enclosing.working)) {
       return this.#sendIn(enclosing, send, options.signal);
     }
     return new Promise((resolve, reject) => {
@@ -116,7 +128,8 @@ export class Client implements HttpClient {
   }
 
   #enclosingCall(): HttpCall | undefined {
-    const call = this.#call?.working ? this.#call : (callInScope(this.#upstream.guard) as HttpCall | undefined);
+    if (this.#call?.working || this.#call?.over) return this.#call;
+    const call = callInScope(this.#upstream.guard) as HttpCall | undefined;
     return call?.working ? call : undefined;
   }
 }

@@ -17,13 +17,14 @@ import { reads, WriteRequest } from './write-request.ts';
 export class HttpCall extends Call implements ExchangeOwner {
   /** Set when the work is one request of our own making, and none of the user's code. */
   lone = false;
-  /** Set once a request has had a body that can be read only once. */
-  streamsUp = false;
+  /** Set once it has failed or was cancelled. A retry or the outbox may then take over, so its work may send no more. */
+  over = false;
   private readonly upstream: Upstream;
   private readonly exchanges = new Set<Exchange>();
   private readonly evidence = new Evidence();
   /** What its requests have done: none was made, they wrote nothing, or one that writes got a connection. */
   private sent: 'nothing' | 'reads' | 'a write' = 'nothing';
+  private streamsUp = false;
   private abortedWith: { cause: unknown } | undefined;
   private bodies: AbortController | undefined;
   /** While streaming: what the caller was given, and whether a success still hangs on the body. */
@@ -51,19 +52,27 @@ export class HttpCall extends Call implements ExchangeOwner {
   send(exchange: Exchange): void {
     if (exchange.done) return;
     if (this.abortedWith !== undefined || this.stage === 'ended') {
-      exchange.abort(this.abortedWith?.cause ?? new Error('The call had ended'));
+      exchange.abort(
+        this.abortedWith?.cause ?? new Error(`${this.guard.name}: the call that made this request has ended`),
+      );
       return;
     }
     exchange.owner = this;
     this.exchanges.add(exchange);
     this.evidence.requested();
     if (this.sent === 'nothing') this.sent = 'reads';
-    this.streamsUp ||= exchange.options.body instanceof Stream;
+    if (exchange.options.body instanceof Stream) this.usesUpBody();
     const { write } = this.attempt;
     exchange.write = write && new WriteRequest(write, exchange.options);
     const error = wrongOrigin(this.upstream, exchange.options) ?? exchange.write?.begin(this.guard.name);
     if (error === undefined) this.upstream.pool.borrow(exchange);
     else exchange.end('excused', error);
+  }
+
+  /** Notes a request's body that can be read only once, so that no work around it is run again. */
+  usesUpBody(): void {
+    this.streamsUp = true;
+    (this.parent as HttpCall | undefined)?.usesUpBody();
   }
 
   /** Notes that a request failed before it was sent, which is no fault of the upstream. */
@@ -119,10 +128,18 @@ export class HttpCall extends Call implements ExchangeOwner {
     return next;
   }
 
-  /** A nested call's requests are not seen here, and it may have queued a write. */
   protected override mayHaveWritten(cause: unknown): boolean {
-    if (this.sent === 'a write' || this.nested !== undefined) return true;
-    return this.sent === 'nothing' && super.mayHaveWritten(cause);
+    return this.sent === 'a write' || (!this.lone && super.mayHaveWritten(cause));
+  }
+
+  protected override conclude(
+    own: Outcome,
+    reason: OutcomeReason | undefined,
+    status: number | undefined,
+    nowMs: number,
+  ): void {
+    this.over = own === 'failure' || own === 'cancelled';
+    super.conclude(own, reason, status, nowMs);
   }
 
   protected override perform(): unknown {
@@ -166,7 +183,7 @@ export class HttpCall extends Call implements ExchangeOwner {
     if (this.stage === 'streaming' && (retrying || this.caller.hasFallback)) {
       this.leaveFlight('ended');
       this.returned = undefined;
-      this.abortExchanges(new Error('A retry or the fallback answered in place of this response'));
+      this.abortExchanges(new Error(`${this.guard.name}: a retry or the fallback answered in place of this response`));
       this.freeSlot();
     }
     return retrying;

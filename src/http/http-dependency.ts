@@ -54,8 +54,9 @@ export function httpDependency(name: string, options: HttpDependencyOptions): Ht
   const { origin, tls } = checked;
   if (tls !== undefined) checkTls(name, tls);
   const guard = new Guard(name, checked, origin);
-  // In shadow the pool must not hold back what the bulkhead lets by.
-  const size = (): number => (guard.settings.shadow ? Number.POSITIVE_INFINITY : guard.settings.bulkhead.max);
+  // In shadow the pool must not hold back what the bulkhead lets by, and afterwards those calls must not starve the rest.
+  const size = (): number =>
+    guard.settings.shadow ? Number.POSITIVE_INFINITY : guard.settings.bulkhead.max + guard.beyondBulkhead;
   return new GuardedHttpDependency({ guard, pool: new Pool(origin, size, tls) });
 }
 

@@ -46,8 +46,10 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   protected stage: Stage = 'new';
   protected readonly work: (context: never) => unknown;
   protected nested: NestedCalls | undefined;
-  /** For a nested call: the call whose work made it, and the outermost one, which holds the permit and the slot. */
-  private readonly outer: { readonly nested: NestedCalls; readonly root: Call } | undefined;
+  /** The call whose work made this one. */
+  protected readonly parent: Call | undefined;
+  /** The call that holds its permit and its slot: itself, or an outer one that it rides on. */
+  private readonly root: Call = this;
   private scope: Scope | undefined;
   private holdsSlot = false;
   /** In shadow, why it would have been refused. */
@@ -66,13 +68,12 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     this.caller = caller;
     this.work = work;
     this.attempt = new Attempt(caller.timeout);
-    const root = within?.outer?.root ?? within;
-    if (within !== undefined && root?.working && caller.attempts === 1) {
-      within.nested ??= new NestedCalls();
+    if (within?.root.working && caller.attempts === 1) {
+      this.parent = within;
       this.attempt.write = within.attempt.write;
-      // A call with another key is for that key's breaker to judge.
-      if (this.key === undefined || this.key === root.key) this.outer = { nested: within.nested, root };
-      this.outer?.nested.began(this);
+      if (this.key === undefined || this.key === within.root.key) this.root = within.root;
+      within.nested ??= new NestedCalls();
+      within.nested.began(this, this.root !== this);
     }
     if (caller.report?.write !== undefined) this.attempt.carry(caller.report.write);
   }
@@ -84,10 +85,10 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
 
   /** Runs, queues or refuses the call. */
   start(nowMs: number = this.caller.calledAtMs): void {
-    const { guard, caller, outer } = this;
+    const { guard, caller, parent } = this;
     this.startedAtMs = nowMs;
-    if (guard.closed && outer === undefined) caller.reject(new ClosedError(guard.name));
-    else if (outer?.root.stage === 'abandoned') this.interrupt(outer.root.attempt.signal.reason, undefined, nowMs);
+    if (guard.closed && parent === undefined) caller.reject(new ClosedError(guard.name));
+    else if (parent?.root.stage === 'abandoned') this.interrupt(parent.root.attempt.signal.reason, undefined, nowMs);
     else if (caller.signal?.aborted) this.interrupt(caller.signal.reason, undefined, nowMs);
     else if (nowMs >= caller.answerByMs) this.expire(nowMs);
     else this.enter(nowMs);
@@ -126,7 +127,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   }
 
   mayRepeat(cause: unknown): boolean {
-    if (this.outer !== undefined) return false;
+    if (this.parent !== undefined) return false;
     const { idempotent, report } = this.caller;
     return idempotent || !(report?.write?.mayBeSent(cause) ?? this.mayHaveWritten(cause));
   }
@@ -145,14 +146,14 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     return new Call(this.caller, this.work);
   }
 
-  /** Nothing shows what plain work did before it failed, unless it says so. */
+  /** Nothing shows all that the user's work did before it failed, unless it says so. */
   protected mayHaveWritten(cause: unknown): boolean {
     return !saysNotSent(cause);
   }
 
   private enter(nowMs: number): void {
-    const { guard, caller, outer } = this;
-    const admission = outer === undefined ? guard.gate.enter(this, nowMs) : 'run';
+    const { guard, caller } = this;
+    const admission = this.root === this ? guard.gate.enter(this, nowMs) : 'run';
     if ((admission === 'open' || admission === 'full') && this.refuseUnlessShadow(admission, nowMs)) return;
     guard.callBegan();
     if (caller.signal !== undefined) watchSignal(caller.signal, this);
@@ -160,7 +161,8 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
       this.stage = 'queued';
       guard.deadlines.set(this, Math.min(nowMs + guard.settings.bulkhead.maxWait, caller.answerByMs));
     } else {
-      this.holdsSlot = admission === 'run' && outer === undefined;
+      this.holdsSlot = admission === 'run' && this.root === this;
+      if (admission !== 'run') guard.beyondBulkhead++;
       this.run(nowMs);
     }
   }
@@ -187,7 +189,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   protected perform(nowMs: number): unknown {
     const work = this.work as (context: CallContext) => unknown;
     // A scope costs too much for every call, but a probe needs one: its nested calls would find no probe free, for good.
-    const needsScope = this.breaker === undefined || this.breaker.stateAt(nowMs) === 'half-open';
+    const needsScope = this.parent !== undefined || this.breaker?.stateAt(nowMs) === 'half-open';
     return needsScope ? this.inScope(false, () => work(this.attempt)) : work(this.attempt);
   }
 
@@ -230,6 +232,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
 
   protected freeSlot(): void {
     if (this.holdsSlot) this.guard.freeSlot(this);
+    else if (this.root === this) this.guard.beyondBulkhead--;
   }
 
   /** The call's time in the queue is up. */
@@ -284,7 +287,9 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   /** Says whether it refused the call. */
   private refuseUnlessShadow(admission: 'open' | 'full', nowMs: number): boolean {
     const reason = reasonOfRefusal(admission, this, nowMs);
-    if (this.guard.gate.overlooks(this)) this.wouldRefuse = reason as ShadowReason;
+    // A stored write has no caller to spare, so it can wait.
+    if (this.guard.gate.overlooks(this) && this.caller.report?.stored === undefined)
+      this.wouldRefuse = reason as ShadowReason;
     else this.refuse(reason, nowMs);
     return this.wouldRefuse === undefined;
   }
@@ -318,11 +323,8 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
   protected conclude(own: Outcome, reason: OutcomeReason | undefined, status: number | undefined, nowMs: number): void {
     const { guard, caller, wouldRefuse } = this;
     const outcome = this.nested?.failed ? 'failure' : own;
-    if (this.outer !== undefined) {
-      this.outer.nested.concluded(this, own, caller.hasFallback);
-      this.outer.nested.failed ||= outcome === 'failure';
-      return;
-    }
+    this.parent?.nested?.concluded(this, own, outcome, caller.hasFallback);
+    if (this.root !== this) return;
     const ran = !Number.isNaN(this.ranAtMs);
     const durationMs = ran ? this.workedMs(nowMs) : 0;
     guard.counters.count(outcome, reason, wouldRefuse);

@@ -108,6 +108,15 @@ test('recording can be started and stopped', async () => {
   await expect.poll(() => JSON.parse(readFileSync(path, 'utf8')).key).toBe('during');
 });
 
+test("a recording's limit can be raised", async () => {
+  const path = join(scratchFolder(), 'calls.jsonl');
+  const { dep } = guarded({ record: { path, maxBytes: 10_000 } });
+  dep.configure({ record: path });
+  for (let i = 0; i < 500; i++) await dep.call(() => 1);
+  await dep.close();
+  expect(readFileSync(path, 'utf8').match(/\n/g)).toHaveLength(500);
+});
+
 test('an HTTP dependency takes its own options again, but no other origin and no lack of a read timeout', () => {
   const options = { origin: 'http://127.0.0.1:1/', timeout: { read: 1, total: 2 }, tls: { servername: 'a' } };
   const dep = httpDependency('catalog', options);

@@ -114,6 +114,20 @@ describe('force', () => {
     expect([await sent(), dep.keys()[0].forced]).toEqual([[true, true], undefined]);
   });
 
+  test('keys that had tripped start afresh, and after forced open they all come back by one ramp', async () => {
+    const { dep, clock } = guarded({ breaker: { rampUp: '10s' } });
+    for (let i = 0; i < 4; i++) await dep.call(fail, { key: 0, fallback: 0 });
+    dep.force('open');
+    expect(dep.stats().keys).toMatchObject({ closed: 1, open: 0 });
+    dep.release();
+    const sent = [0, 0];
+    for (const step of [0, 1]) {
+      for (let key = 0; key < 100; key++) sent[step] += await dep.call(() => 1, { key, fallback: 0 });
+      await clock.advance('10s');
+    }
+    expect([sent, dep.stats().refusals.rampUp]).toEqual([[10, 100], 90]);
+  });
+
   test('the option holds until it is taken out, and force() goes before it', () => {
     const { dep } = guarded({ force: 'open' });
     const steps = [() => dep.force('closed'), () => dep.release(), () => dep.configure({ force: undefined })];
@@ -168,6 +182,11 @@ describe('ramp-up', () => {
     });
     await trip();
     expect(dep.stats()).toMatchObject({ state: 'open', failures: 7, admitting: 0 });
+  });
+
+  test("the dependency's own holds back no key", async () => {
+    const { dep } = await recovered();
+    expect(await Promise.all([1, 2, 3].map((key) => dep.call(() => key, { key })))).toEqual([1, 2, 3]);
   });
 
   test('a new dependency has none', async () => {

@@ -46,6 +46,10 @@ export class Guard {
   fleet: FleetLink | undefined;
   /** The state that `force()` gave, which goes before the option's. */
   override: Forced | undefined;
+  /** The calls under way that shadow let by with no slot. */
+  beyondBulkhead = 0;
+  /** The calls that are waiting to be retried. */
+  backoffs: Set<{ giveUp(): void }> | undefined;
   private recorder: Recorder | undefined;
   private retryBudget: RetryBudget | undefined;
   private inFlight = 0;
@@ -68,9 +72,11 @@ export class Guard {
   /** Goes on under other options, which must have passed `toSettings`. */
   configure(options: CheckedOptions, settings: Settings): void {
     const { gate, clock, recorder } = this;
+    const { record } = this.options;
     this.options = options;
     this.settings = settings;
     this.recorder = Recorder.for(options.record);
+    recorder?.forget(record);
     if (recorder !== this.recorder) void recorder?.flush();
     gate.configure(settings, clock.now());
     this.force(this.override);
@@ -81,7 +87,7 @@ export class Guard {
 
   force(override: Forced | undefined): void {
     this.override = override;
-    this.gate.breaker.force(override ?? this.settings.force, this.clock.now());
+    this.gate.force(override ?? this.settings.force, this.clock.now());
   }
 
   get closed(): boolean {
@@ -209,6 +215,7 @@ export class Guard {
     ]).then(async () => {
       await Promise.all([this.recorder?.flush(), this.fleet?.leave()]);
     });
+    for (const backoff of this.backoffs ?? []) backoff.giveUp();
     return this.closing;
   }
 

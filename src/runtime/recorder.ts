@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { DEFAULTS } from '../config/defaults.ts';
 import { describeFileError } from '../config/file-error.ts';
-import type { RecordOptions } from '../config/options.ts';
+import type { DependencyOptions } from '../config/options.ts';
 import type { CallEvent } from './events.ts';
 import { appendBatch, appendBatchAtExit } from './record-file.ts';
 import { RecordLines } from './record-lines.ts';
@@ -31,7 +31,9 @@ const recorders = new Map<string, Recorder>();
 /** Writes calls to one file in the background. No call waits for it, and none fails because of it. */
 export class Recorder {
   private readonly path: string;
-  private maxBytes: number;
+  private maxBytes: number = DEFAULTS.recordMaxBytes;
+  /** How many dependencies give each limit. */
+  private readonly limits = new Map<number, number>();
   private readonly pending: Pending[] = [];
   /** The last of `pending`, while it may still grow. */
   private filling: Pending | undefined;
@@ -43,14 +45,13 @@ export class Recorder {
   private failing = false;
 
   /** The one recorder of a file. Where dependencies that share it give different limits, the lowest holds. */
-  static for(record: string | RecordOptions | undefined): Recorder | undefined {
+  static for(record: DependencyOptions['record']): Recorder | undefined {
     if (record === undefined) return undefined;
-    const { path, maxBytes = DEFAULTS.recordMaxBytes }: RecordOptions =
-      typeof record === 'string' ? { path: record } : record;
+    const path = resolve(typeof record === 'string' ? record : record.path);
     if (recorders.size === 0) process.once('exit', () => Recorder.saveAll());
-    const recorder = recorders.get(resolve(path)) ?? new Recorder(resolve(path), maxBytes);
-    recorder.maxBytes = Math.min(recorder.maxBytes, maxBytes);
-    recorders.set(recorder.path, recorder);
+    const recorder = recorders.get(path) ?? new Recorder(path);
+    recorders.set(path, recorder);
+    recorder.countLimit(record, 1);
     return recorder;
   }
 
@@ -64,9 +65,13 @@ export class Recorder {
     }
   }
 
-  private constructor(path: string, maxBytes: number) {
+  private constructor(path: string) {
     this.path = path;
-    this.maxBytes = maxBytes;
+  }
+
+  /** Takes back the limit of options that were given to `for`. */
+  forget(record: DependencyOptions['record']): void {
+    this.countLimit(record, -1);
   }
 
   /** Queues a call for writing. */
@@ -99,6 +104,15 @@ export class Recorder {
         done();
       });
     });
+  }
+
+  private countLimit(record: DependencyOptions['record'], change: 1 | -1): void {
+    const { limits } = this;
+    const limit = (typeof record === 'object' ? record.maxBytes : undefined) ?? DEFAULTS.recordMaxBytes;
+    const count = (limits.get(limit) ?? 0) + change;
+    if (count === 0) limits.delete(limit);
+    else limits.set(limit, count);
+    if (limits.size > 0) this.maxBytes = Math.min(...limits.keys());
   }
 
   private startBatch(): Pending {

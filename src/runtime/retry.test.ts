@@ -155,6 +155,14 @@ describe('the wait', () => {
     await dep.close();
   });
 
+  test('is not sat out by close()', async () => {
+    const { dep, clock, work } = flaky(errors(1));
+    const call = rejection(dep.call(work, SAFE));
+    await clock.advance(1);
+    await dep.close();
+    expect((await call).message).toBe('down 1');
+  });
+
   test('ends at once when the caller cancels, and leaves no listener', async () => {
     const { dep, clock, work, attempts } = flaky(errors(1));
     const caller = new AbortController();

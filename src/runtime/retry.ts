@@ -63,6 +63,8 @@ class Backoff extends AsyncResource implements Deadline, Cancellable {
   start(untilMs: number): void {
     const { guard, signal } = this.failed.caller;
     guard.callBegan();
+    guard.backoffs ??= new Set();
+    guard.backoffs.add(this);
     guard.deadlines.set(this, untilMs);
     // A stall is no reason to wait longer.
     this.extended = true;
@@ -73,13 +75,14 @@ class Backoff extends AsyncResource implements Deadline, Cancellable {
     const { failed } = this;
     const { caller } = failed;
     this.end(() => {
-      if (nowMs < caller.answerByMs && isWelcome(failed, nowMs)) {
-        caller.attempts++;
-        failed.repeat(nowMs);
-      } else {
-        caller.answerUnsent(undefined);
-      }
+      if (nowMs >= caller.answerByMs || !isWelcome(failed, nowMs)) return caller.answerUnsent(undefined);
+      caller.attempts++;
+      failed.repeat(nowMs);
     });
+  }
+
+  giveUp(): void {
+    this.end(() => this.failed.caller.answerUnsent(undefined));
   }
 
   cancel(reason: unknown): void {
@@ -88,6 +91,7 @@ class Backoff extends AsyncResource implements Deadline, Cancellable {
 
   private end(then: () => void): void {
     const { guard, signal } = this.failed.caller;
+    guard.backoffs?.delete(this);
     guard.deadlines.clear(this);
     if (signal !== undefined) unwatchSignal(signal, this);
     this.runInAsyncScope(then);

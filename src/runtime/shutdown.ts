@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { inspect } from 'node:util';
 import * as v from 'valibot';
 import { DEFAULTS } from '../config/defaults.ts';
 import type { Duration } from '../config/duration.ts';
@@ -40,15 +41,28 @@ export async function shutdown(parts: readonly Closable[], options: ShutdownOpti
     throw new ConfigError('shutdown(): give a list of what to close first, as in [catalog, payments, outbox]');
   }
   const dependencies = parts.filter((part): part is Draining => 'backlog' in part && 'stats' in part);
+  const others = parts.filter((part) => !dependencies.includes(part as Draining));
+  if (dependencies.length === 0 && others.some((part) => 'backlog' in part)) {
+    throw new ConfigError('shutdown(): an outbox is drained through its dependencies; put them in the list too');
+  }
   const untilMs = systemClock.now() + drain;
   // All stay open until all have drained, since a write's callback may call another dependency.
   await Promise.all(dependencies.map((dependency) => drained(dependency, untilMs)));
   await Promise.all(dependencies.map((dependency) => dependency.close()));
   const backlogs = await Promise.all(dependencies.map(backlogOf));
-  await Promise.all(parts.map(async (part) => (dependencies.includes(part as Draining) ? undefined : part.close())));
+  await Promise.all(others.map(closeOrWarn));
 
   const known = backlogs.every((each) => each !== undefined);
   return { backlog: known ? backlogs.flat().filter((each) => each.pending + each.inDoubt + each.dead > 0) : undefined };
+}
+
+/** One part that fails to close must not keep the caller from the others, or from the backlog. */
+async function closeOrWarn(part: Closable): Promise<void> {
+  try {
+    await part.close();
+  } catch (error) {
+    process.emitWarning('shutdown(): a part failed to close', { type: 'SwitchgearWarning', detail: inspect(error) });
+  }
 }
 
 /** It doesn't wait for a breaker whose cooldown outlasts the time. */

@@ -65,10 +65,12 @@ test('keys and force() are carried over, the force option is not, and what is le
   const fresh = dep.snapshot();
   for (let i = 0; i < 4; i++) await dep.call(fail, { key: '__proto__', fallback: 0 });
   dep.force('open', 'banned');
-  dep.force('closed');
   const { dep: next } = restarted(dep.snapshot(), fresh.takenAtMs);
   const held = () => [next.stats().forced, ...next.keys().map(({ state }) => state)];
-  expect(held()).toEqual(['closed', 'open', 'open']);
+  expect(held()).toEqual([undefined, 'open', 'open']);
+  dep.force('closed');
+  next.restore(dep.snapshot());
+  expect(held()).toEqual(['closed', 'closed', 'open']);
   next.restore(fresh);
   expect([held(), next.snapshot().keys]).toEqual([[undefined, 'closed', 'closed'], []]);
   expect(restarted(guarded({ force: 'open' }).dep.snapshot(), 0).dep.state).toBe('closed');

@@ -3,7 +3,7 @@ import { ConfigError } from '../config/error.ts';
 import { quote } from '../config/fields.ts';
 import { forced, MAX_KEYS } from '../config/schema.ts';
 import type { Forced } from '../core/settings.ts';
-import type { Standing } from '../core/standing.ts';
+import { FRESH, type Standing } from '../core/standing.ts';
 import { MAX_KEY_LENGTH } from './call-options.ts';
 import type { Guard } from './guard.ts';
 import { epochMs } from './system-clock.ts';
@@ -22,8 +22,6 @@ export interface Snapshot {
   readonly forced?: Forced | undefined;
   readonly keys: readonly { readonly key: string; readonly breaker: Standing; readonly forced?: Forced | undefined }[];
 }
-
-const FRESH: Standing = { state: 'closed', window: [] };
 
 const amount = v.pipe(v.number(), v.finite(), v.minValue(0));
 const whole = v.pipe(amount, v.integer(), v.maxValue(2 ** 31));

@@ -8,6 +8,9 @@ import type { FleetSettings } from './options.ts';
 /** Connecting may take this many timeouts, which leaves time to get past Sentinels that don't answer. */
 const CONNECT_TIMEOUTS = 10;
 
+/** ioredis's socket to a Sentinel holds the process for 2 s after an attempt. With no gap, the process could never end. */
+const SENTINEL_PAUSE_MS = 3000;
+
 /** Real time, with timers that don't keep the process alive. */
 export const backgroundClock: Clock = {
   ...systemClock,
@@ -63,7 +66,8 @@ export class Connection {
     if (this.current !== undefined) return this.current;
     const { url, redis, interval, timeout } = this.settings;
     // Many dependencies share the connection, and between them they would try it without a pause.
-    if (this.failure && systemClock.now() - this.failure.atMs < interval / 2) throw this.failure.error;
+    const pauseMs = Math.max(interval / 2, redis?.sentinels === undefined ? 0 : SENTINEL_PAUSE_MS);
+    if (this.failure && systemClock.now() - this.failure.atMs < pauseMs) throw this.failure.error;
     const options = {
       connectionName: 'switchgear',
       connectTimeout: timeout,

@@ -92,6 +92,12 @@ export function resolveFleet(options: unknown): FleetSettings {
     const fix = `add it, as in ${EXAMPLE}, or give redis.host or redis.sentinels`;
     throw new ConfigError(`${CALLER}: url is missing and has no default; ${fix}`, ['url']);
   }
+  const { pathname, searchParams } = new URL(url ?? 'redis://none');
+  if (![pathname.slice(1), searchParams.get('db'), redis.db].every((db) => /^\d*$/.test(String(db ?? '')))) {
+    throw new ConfigError(
+      `${CALLER}: the database is no whole number; give one, as in 'redis://cache.internal/2', or none`,
+    );
+  }
   return settings;
 }
 
