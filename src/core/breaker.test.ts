@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Breaker, REFUSED } from './breaker.ts';
+import { Breaker, isTrip, REFUSED } from './breaker.ts';
 
 function setUp(overrides = {}, chance = 0) {
   const transitions = [];
@@ -15,7 +15,9 @@ function setUp(overrides = {}, chance = 0) {
   const send = (verdict, count = 1, nowMs = 0, durationMs = 1) => {
     for (let i = 0; i < count; i++) breaker.record(breaker.admit(nowMs), verdict, durationMs, nowMs);
   };
-  return { breaker, send, transitions };
+  const admitted = (count, nowMs) =>
+    Array.from({ length: count }, () => breaker.admit(nowMs)).filter((permit) => permit !== REFUSED).length;
+  return { breaker, settings, send, admitted, transitions };
 }
 
 describe('closed', () => {
@@ -56,6 +58,29 @@ describe('closed', () => {
     expect(transitions).toEqual([{ from: 'closed', to: 'open', reason: 'slow-rate' }]);
   });
 
+  test('stays closed just under the slow rate', () => {
+    const { breaker, send } = setUp({ slow: { after: 400, rate: 0.8 } });
+    send('success', 3);
+    send('success', 7, 0, 401);
+    expect(breaker.windowAt(0)).toEqual({ calls: 10, failures: 0, slow: 7 });
+  });
+
+  test('its window empties with time alone', () => {
+    const { breaker, send } = setUp({ window: { time: 30_000 } });
+    send('failure', 3);
+    expect(breaker.windowAt(30_000).calls).toBe(0);
+  });
+
+  test('admits every call, and has no probe and no wait', () => {
+    const { breaker, admitted } = setUp();
+    expect([admitted(20, 0), breaker.shareAt(0), breaker.probeIsFree(0), breaker.retryAfterMs(0)]).toEqual([
+      20,
+      1,
+      false,
+      0,
+    ]);
+  });
+
   test('failures that have left a time window no longer count', () => {
     const { breaker, send } = setUp({ window: { time: 30_000 } });
     send('failure', 3);
@@ -71,6 +96,19 @@ describe('open', () => {
     send('failure', 4, 500);
     expect([breaker.admit(10_499), breaker.retryAfterMs(2500)]).toEqual([REFUSED, 8000]);
     expect(breaker.stateAt(10_500)).toBe('half-open');
+  });
+
+  test('judges no outcomes, admits no share of the calls, and has no probe free', () => {
+    const { breaker, send } = setUp();
+    send('failure', 4);
+    expect(breaker.windowAt(0)).toEqual({ calls: 0, failures: 0, slow: 0 });
+    expect([breaker.shareAt(0), breaker.probeIsFree(0)]).toEqual([0, false]);
+  });
+
+  test('the wait that it names is rounded up, and never negative', () => {
+    const { breaker, send } = setUp();
+    send('failure', 4);
+    expect([9999.75, 20_000].map((nowMs) => breaker.retryAfterMs(nowMs))).toEqual([1, 0]);
   });
 
   test('jitter only lengthens a cooldown', () => {
@@ -112,6 +150,34 @@ describe('half-open', () => {
     expect(breaker.admit(10_000)).toBe(REFUSED);
   });
 
+  test('each step from a trip to a recovery is reported once, with its reason', () => {
+    const { send, transitions } = setUp();
+    send('failure', 4);
+    send('failure', 1, 10_000);
+    send('success', 3, 30_000);
+    expect(transitions).toEqual([
+      { from: 'closed', to: 'open', reason: 'failure-rate' },
+      { from: 'open', to: 'half-open', reason: 'cooldown-elapsed' },
+      { from: 'half-open', to: 'open', reason: 'probe-failed' },
+      { from: 'open', to: 'half-open', reason: 'cooldown-elapsed' },
+      { from: 'half-open', to: 'closed', reason: 'probes-succeeded' },
+    ]);
+  });
+
+  test('a probe with no verdict gives its place back', () => {
+    const { send, admitted } = setUp();
+    send('failure', 4);
+    send('ignored', 5, 10_000);
+    expect(admitted(5, 10_000)).toBe(3);
+  });
+
+  test('a probe that is free waits for the leave of its host', () => {
+    const host = { chance: () => 0, transitioned() {}, mayProbe: (nowMs) => nowMs >= 500 };
+    const breaker = new Breaker(setUp().settings, host);
+    breaker.adopt({ state: 'half-open', failedRounds: 0, succeeded: 0 }, 0, 'fleet', 0);
+    expect([499, 500].map((nowMs) => breaker.admit(nowMs) !== REFUSED)).toEqual([false, true]);
+  });
+
   test('one slow probe reopens', () => {
     const { send, transitions } = setUp({ slow: { after: 400, rate: 0.8 } });
     send('failure', 4);
@@ -126,6 +192,237 @@ describe('half-open', () => {
     const probe = breaker.admit(10_000);
     breaker.record(early, verdict, 1, 10_000);
     expect([breaker.stateAt(10_000), breaker.admit(10_000)]).toEqual(['half-open', REFUSED]);
+    breaker.record(probe, 'success', 1, 10_000);
+    expect(breaker.stateAt(10_000)).toBe('closed');
+  });
+});
+
+test.each([
+  ['open', 'failure-rate', true],
+  ['open', 'probe-failed', true],
+  ['open', 'fleet', true],
+  ['open', 'forced', false],
+  ['open', 'restored', false],
+  ['half-open', 'cooldown-elapsed', false],
+  ['closed', 'fleet', false],
+])('a trip is an opening on fresh evidence: to %s for the reason %s, %s', (to, reason, trip) => {
+  expect(isTrip({ to, reason })).toBe(trip);
+});
+
+describe('ramp-up', () => {
+  /** It closes at 10 s, and ramps up until 19 s. */
+  function recovered() {
+    const all = setUp({ rampUp: 9000 });
+    all.send('failure', 4);
+    all.send('success', 3, 10_000);
+    return all;
+  }
+
+  test('the share grows evenly from a tenth to all', () => {
+    const { breaker } = recovered();
+    const shares = [10_000, 11_000, 14_000, 19_000, 50_000].map((nowMs) => breaker.shareAt(nowMs));
+    expect(shares).toEqual([0.1, 0.2, 0.5, 1, 1].map((share) => expect.closeTo(share, 9)));
+  });
+
+  test('the first call is admitted, and the next few are not', () => {
+    const { admitted } = recovered();
+    expect([admitted(1, 10_000), admitted(9, 10_000)]).toEqual([1, 0]);
+  });
+
+  test('the calls that it admits are evenly spaced', () => {
+    const { admitted } = recovered();
+    expect(Array.from({ length: 6 }, () => admitted(1, 14_000))).toEqual([1, 0, 1, 0, 1, 0]);
+  });
+
+  test('a new breaker does not ramp up', () => {
+    expect(setUp({ rampUp: 9000 }).admitted(10, 0)).toBe(10);
+  });
+
+  test('one that is over does not come back when the setting is lengthened', () => {
+    const { breaker, settings, admitted } = recovered();
+    admitted(1, 19_000);
+    breaker.configure({ ...settings, rampUp: 60_000 }, 19_000);
+    expect(breaker.shareAt(19_000)).toBe(1);
+  });
+
+  test('it ends at once when the setting is taken away', () => {
+    const { breaker, settings } = recovered();
+    breaker.configure({ ...settings, rampUp: undefined }, 10_000);
+    expect(breaker.shareAt(10_000)).toBe(1);
+  });
+
+  test('none begins when the setting is added after a recovery', () => {
+    const { breaker, settings, send } = setUp();
+    send('failure', 4);
+    send('success', 3, 10_000);
+    breaker.configure({ ...settings, rampUp: 9000 }, 10_000);
+    expect(breaker.shareAt(10_000)).toBe(1);
+  });
+
+  test.each([
+    ['open', undefined, 0.1],
+    ['open', 'closed', 1],
+    ['closed', undefined, 1],
+  ])('forced %s and then %s, it admits a share of %d', (first, second, share) => {
+    const { breaker } = setUp({ rampUp: 9000 });
+    breaker.force(first, 0);
+    breaker.force(second, 0);
+    expect(breaker.shareAt(0)).toBe(share);
+  });
+
+  test('it is carried over with its age and its spacing, and runs on meanwhile', () => {
+    const before = recovered();
+    before.admitted(1, 14_000);
+    const { breaker, admitted } = setUp({ rampUp: 9000 });
+    breaker.adopt(before.breaker.standing(14_000), 0, 'restored', 500);
+    expect([admitted(1, 500), admitted(1, 500)]).toEqual([0, 1]);
+    breaker.adopt(before.breaker.standing(14_000), 2000, 'restored', 500);
+    expect(breaker.shareAt(500)).toBeCloseTo(0.7, 9);
+  });
+});
+
+describe('forced', () => {
+  test('open, it refuses for good, and names the first cooldown as the wait', () => {
+    const { breaker, settings, transitions } = setUp();
+    breaker.force('open', 0);
+    breaker.configure(settings, 0);
+    expect([breaker.admit(1e12), breaker.retryAfterMs(1e12)]).toEqual([REFUSED, 10_000]);
+    expect(transitions).toEqual([{ from: 'closed', to: 'open', reason: 'forced' }]);
+  });
+
+  test('closed, it stays closed however many fail', () => {
+    const { breaker, send, transitions } = setUp();
+    send('failure', 4);
+    breaker.force('closed', 0);
+    send('failure', 10);
+    expect(transitions.slice(1)).toEqual([{ from: 'open', to: 'closed', reason: 'forced' }]);
+  });
+
+  test('open and then released, it closes', () => {
+    const { breaker, transitions } = setUp();
+    breaker.force('open', 0);
+    breaker.force(undefined, 0);
+    expect(transitions.at(-1)).toEqual({ from: 'open', to: 'closed', reason: 'released' });
+  });
+
+  test('closed and then released, it forgets the failures and reports no change', () => {
+    const { breaker, send, transitions } = setUp();
+    breaker.force('closed', 0);
+    send('failure', 10);
+    breaker.force(undefined, 0);
+    expect([breaker.windowAt(0).calls, transitions]).toEqual([0, []]);
+  });
+
+  test('releasing one that tripped by itself changes nothing', () => {
+    const { breaker, send } = setUp();
+    send('failure', 4);
+    breaker.force(undefined, 0);
+    expect(breaker.stateAt(0)).toBe('open');
+  });
+
+  test('it takes over no standing', () => {
+    const { breaker } = setUp();
+    breaker.force('closed', 0);
+    breaker.adopt({ state: 'open', failedRounds: 0, leftMs: 5000 }, 0, 'fleet', 0);
+    expect(breaker.stateAt(0)).toBe('closed');
+  });
+
+  test('open, it passes on no endless cooldown', () => {
+    const { breaker } = setUp();
+    breaker.force('open', 0);
+    expect(breaker.standing(0)).toEqual({ state: 'closed', window: [] });
+  });
+});
+
+describe('new settings', () => {
+  test('the latest outcomes are kept in the new window', () => {
+    const { breaker, settings, send } = setUp();
+    send('success', 6);
+    send('failure', 2);
+    breaker.configure({ ...settings, window: { calls: 5 } }, 0);
+    expect(breaker.windowAt(0)).toEqual({ calls: 5, failures: 2, slow: 0 });
+  });
+
+  test.each([
+    [2000, 2200],
+    [30_000, 9000],
+  ])('a cooldown is cut to what they allow, and never lengthened: with %d ms, %d ms are left', (initial, leftMs) => {
+    const { breaker, settings, send } = setUp();
+    send('failure', 4);
+    breaker.configure({ ...settings, cooldown: { ...settings.cooldown, initial } }, 1000);
+    expect(breaker.retryAfterMs(1000)).toBe(leftMs);
+  });
+
+  test.each([
+    [1, 1],
+    [2, 1],
+    [5, 3],
+  ])('after two good probes, with %d now asked for, it closes after %d more', (probes, more) => {
+    const { breaker, settings, send } = setUp();
+    send('failure', 4);
+    send('success', 2, 10_000);
+    breaker.configure({ ...settings, probes }, 10_000);
+    send('success', more - 1, 10_000);
+    expect(breaker.stateAt(10_000)).toBe('half-open');
+    send('success', 1, 10_000);
+    expect(breaker.stateAt(10_000)).toBe('closed');
+  });
+});
+
+describe('a standing', () => {
+  const OPEN = { state: 'open', failedRounds: 1, leftMs: 15_000 };
+
+  test('holds the back-off, what is left of the cooldown, and the probes that have succeeded', () => {
+    const { breaker, send } = setUp();
+    send('failure', 4);
+    send('failure', 1, 10_000);
+    expect(breaker.standing(15_000)).toEqual(OPEN);
+    send('success', 2, 30_000);
+    expect(breaker.standing(30_000)).toEqual({ state: 'half-open', failedRounds: 1, succeeded: 2 });
+  });
+
+  test('carries the window to another clock, where its outcomes have aged', () => {
+    const [before, { breaker }] = [setUp({ window: { time: 30_000 } }), setUp({ window: { time: 30_000 } })];
+    before.send('failure', 3, 60_000);
+    breaker.adopt(before.breaker.standing(65_000), 20_000, 'restored', 100);
+    expect([5099, 5100].map((nowMs) => breaker.windowAt(nowMs).failures)).toEqual([3, 0]);
+  });
+
+  test('that is open has run on by its age', () => {
+    const { breaker, transitions } = setUp();
+    breaker.adopt(OPEN, 4000, 'restored', 100);
+    expect(breaker.retryAfterMs(100)).toBe(11_000);
+    expect(transitions).toEqual([{ from: 'closed', to: 'open', reason: 'restored' }]);
+  });
+
+  test('has its cooldown cut to what the settings allow for its back-off', () => {
+    const { breaker } = setUp();
+    breaker.adopt({ ...OPEN, leftMs: 1e9 }, 0, 'restored', 100);
+    expect(breaker.retryAfterMs(100)).toBe(22_000);
+  });
+
+  test('whose cooldown has run out goes straight to half-open, with every probe and its back-off', () => {
+    const { breaker, admitted, transitions } = setUp();
+    breaker.adopt(OPEN, 15_000, 'restored', 0);
+    expect(transitions).toEqual([{ from: 'closed', to: 'half-open', reason: 'restored' }]);
+    expect([admitted(5, 0), breaker.standing(0)]).toEqual([3, { state: 'half-open', failedRounds: 1, succeeded: 0 }]);
+  });
+
+  test.each([
+    [1, 2],
+    [7, 1],
+  ])('leaves at least one probe to send: with %d succeeded, %d', (succeeded, probes) => {
+    const { breaker, admitted } = setUp();
+    breaker.adopt({ state: 'half-open', failedRounds: 0, succeeded }, 0, 'restored', 0);
+    expect(admitted(5, 0)).toBe(probes);
+  });
+
+  test('of the same state lets the probes under way keep their places and count', () => {
+    const { breaker, send } = setUp();
+    send('failure', 4);
+    const probe = breaker.admit(10_000);
+    breaker.adopt({ state: 'half-open', failedRounds: 0, succeeded: 2 }, 0, 'fleet', 10_000);
+    expect(breaker.admit(10_000)).toBe(REFUSED);
     breaker.record(probe, 'success', 1, 10_000);
     expect(breaker.stateAt(10_000)).toBe('closed');
   });

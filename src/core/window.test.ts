@@ -1,25 +1,28 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
-import { emptyWindow } from './window.ts';
+import { describe, expect, test } from 'vitest';
+import { emptyWindow, windowHolding } from './window.ts';
 
 const outcomes = fc.array(
   fc.record({ failed: fc.boolean(), slow: fc.boolean(), gapMs: fc.oneof(fc.nat(300), fc.nat(9000)) }),
   { maxLength: 200, size: 'max' },
 );
 
+const totals = ({ calls, failures, slow }) => [calls, failures, slow];
+
 function check(settings, held) {
   const property = fc.property(outcomes, (all) => {
     const window = emptyWindow(settings);
-    const seen = [];
+    const [seen, actual, expected] = [[], [], []];
     let nowMs = 0;
     for (const { failed, slow, gapMs } of all) {
       nowMs += gapMs;
       window.add(failed, slow, nowMs);
       seen.push({ failed, slow, atMs: nowMs });
       const kept = held(seen, nowMs);
-      const expected = [kept.length, kept.filter((o) => o.failed).length, kept.filter((o) => o.slow).length];
-      expect([window.calls, window.failures, window.slow]).toEqual(expected);
+      expected.push([kept.length, kept.filter((o) => o.failed).length, kept.filter((o) => o.slow).length]);
+      actual.push(totals(window));
     }
+    expect(actual.join(' ')).toBe(expected.join(' '));
   });
   fc.assert(property, { seed: 1, numRuns: 50 });
 }
@@ -32,4 +35,89 @@ test('a time window holds the calls of its span, to a sixtieth of it', () => {
   check({ time: 6000 }, (seen, nowMs) =>
     seen.filter(({ atMs }) => Math.floor(nowMs / 100) - Math.floor(atMs / 100) < 60),
   );
+});
+
+/** Takes outcomes as letters, by the time at which they came: `.` is good, `f` failed, `s` slow and `b` both. */
+function filled(settings, lettersAt) {
+  const window = emptyWindow(settings);
+  for (const [atMs, letters] of Object.entries(lettersAt)) {
+    for (const letter of letters) window.add('fb'.includes(letter), 'sb'.includes(letter), Number(atMs));
+  }
+  return window;
+}
+
+describe('slices', () => {
+  test('those of a count window are its runs of like outcomes, oldest first, with no age', () => {
+    expect(filled({ calls: 7 }, { 0: 'bb..fffsb' }).slices(5000)).toEqual([
+      [0, 2, 0, 0],
+      [0, 3, 3, 0],
+      [0, 1, 0, 1],
+      [0, 1, 1, 1],
+    ]);
+  });
+
+  test.each([
+    ['', []],
+    ['..', [[0, 2, 0, 0]]],
+    ['ffffff', [[0, 4, 4, 0]]],
+  ])('a count window of 4 that saw "%s" gives only the calls that it holds', (letters, slices) => {
+    expect(filled({ calls: 4 }, { 0: letters }).slices(0)).toEqual(slices);
+  });
+
+  test('those of a time window are its live buckets, oldest first, each as old as its start', () => {
+    expect(filled({ time: 6000 }, { 50: 'f', 150: '.fb', 3000: 's', 6010: '..' }).slices(6020)).toEqual([
+      [5920, 3, 2, 1],
+      [3020, 1, 0, 1],
+      [20, 2, 0, 0],
+    ]);
+  });
+
+  test('a time window that has been idle for its span has none', () => {
+    expect(filled({ time: 6000 }, { 0: 'ff' }).slices(6000)).toEqual([]);
+  });
+});
+
+describe('poured', () => {
+  test.each([{ calls: 7 }, { time: 6000 }])('a copy of a window of %j goes on as the original does', (settings) => {
+    const property = fc.property(outcomes, (all) => {
+      const original = emptyWindow(settings);
+      let copy = emptyWindow(settings);
+      let nowMs = 0;
+      original.add(true, true, nowMs);
+      for (const [index, { failed, slow, gapMs }] of all.entries()) {
+        if (index % 10 === 0) copy = windowHolding(settings, original.slices(nowMs), nowMs);
+        nowMs += gapMs;
+        for (const window of [original, copy]) window.add(failed, slow, nowMs);
+        expect(totals(copy)).toEqual(totals(original));
+      }
+    });
+    fc.assert(property, { seed: 2, numRuns: 15 });
+  });
+
+  test('into a count window, the bad calls of a slice are spread evenly', () => {
+    expect(windowHolding({ calls: 10 }, [[0, 6, 2, 0]], 0).slices(0)).toEqual([
+      [0, 2, 0, 0],
+      [0, 1, 1, 0],
+      [0, 2, 0, 0],
+      [0, 1, 1, 0],
+    ]);
+  });
+
+  test('into a small count window, a vast slice keeps its rates', () => {
+    expect(totals(windowHolding({ calls: 10 }, [[0, 1e6, 3e5, 5e5]], 0))).toEqual([10, 3, 5]);
+  });
+
+  test('into a time window, a slice joins the nearest bucket', () => {
+    const slices = [1000, 960, 940].map((ageMs) => [ageMs, 2, 1, 1]);
+    expect(windowHolding({ time: 6000 }, slices, 7777).slices(7777)).toEqual([
+      [1000, 4, 2, 2],
+      [900, 2, 1, 1],
+    ]);
+  });
+
+  test('an outcome ages on time, however often it is moved', () => {
+    let window = filled({ time: 6000 }, { 0: 'f' });
+    for (let nowMs = 30; nowMs < 6000; nowMs += 30) window = windowHolding({ time: 6000 }, window.slices(nowMs), nowMs);
+    expect([window.slices(5999), window.slices(6000)]).toEqual([[[5999, 1, 1, 0]], []]);
+  });
 });
