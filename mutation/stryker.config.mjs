@@ -1,0 +1,18 @@
+// Run by `npm run test:mutation`, so paths count from the repository's root. This folder is not under test/, where
+// vitest would run the test files that Stryker's own dependencies ship.
+export default {
+  mutate: ['src/core/*.ts', '!src/core/*.test.ts'],
+  ignorePatterns: ['/*', '!/src', '!/package.json', '!/mutation', '/mutation/dist'],
+  testRunner: 'vitest',
+  vitest: { configFile: 'mutation/vitest.config.mjs' },
+  // A timeout counts as a kill, so a busy machine must not cause one.
+  concurrency: 2,
+  timeoutMS: 10_000,
+  thresholds: { high: 95, low: 90, break: 90 },
+  // Git and the linter skip any folder named dist.
+  tempDirName: 'mutation/dist/tmp',
+  reporters: ['clear-text', 'progress', 'html', 'json'],
+  clearTextReporter: { reportTests: false, logTests: false },
+  htmlReporter: { fileName: 'mutation/dist/report.html' },
+  jsonReporter: { fileName: 'mutation/dist/report.json' },
+};
