@@ -45,6 +45,7 @@ function instance({ shadow = false, ...options } = {}) {
   return {
     member,
     breaker,
+    settings,
     transitions,
     fail(atMs) {
       nowMs = atMs;
@@ -442,6 +443,24 @@ describe('recovery', () => {
     hear(5000, recovery(4000));
     expect([breaker.shareAt(5000), breaker.windowAt(5000).calls]).toEqual([share, 0]);
     expect(transitions.at(-1)).toEqual({ from: 'open', to: 'closed', reason: 'fleet' });
+  });
+
+  test('it starts no ramp-up that a later setting could bring to life', () => {
+    const { breaker, settings, hear } = instance();
+    hear(0, OPENING);
+    hear(5000, recovery(4000));
+    breaker.configure({ ...settings.breaker, rampUp: 9000 }, 5000);
+    expect(breaker.shareAt(5000)).toBe(1);
+  });
+
+  test('a release since then is no trip, and does not keep it from closing the breaker', () => {
+    const { breaker, hear } = instance();
+    breaker.force('open', 0);
+    hear(5000, OPENING);
+    breaker.force(undefined, 5000);
+    hear(5000, OPENING);
+    hear(6000, recovery(4900));
+    expect(breaker.stateAt(6000)).toBe('closed');
   });
 
   test('a breaker that is closed already keeps its window', () => {

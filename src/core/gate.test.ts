@@ -51,11 +51,11 @@ test('a probe that finds the bulkhead full gives its place back', () => {
   expect(admissions(4, undefined, 10_000)).toEqual(['run', 'full', 'full', 'full']);
 });
 
-test('a call that never entered holds nothing, and decides nothing', () => {
-  const { gate } = setUp();
+test('a call that never entered holds nothing, decides nothing, and is not held back in shadow', () => {
+  const { gate } = setUp({ shadow: true });
   gate.withdraw(ticket());
   gate.record(ticket(), 'failure', 1, 0);
-  expect([gate.breaker.stateAt(0), gate.overlooks(ticket())]).toEqual(['closed', false]);
+  expect([gate.breaker.stateAt(0), gate.overlooks(ticket())]).toEqual(['closed', true]);
 });
 
 describe('a waiter', () => {

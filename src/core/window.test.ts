@@ -115,6 +115,15 @@ describe('poured', () => {
     ]);
   });
 
+  test('a slice that joins a bucket which has yet to start makes no other age early', () => {
+    const window = windowHolding(
+      { time: 6000 },
+      [60, 0].map((ageMs) => [ageMs, 1, 1, 0]),
+      0,
+    );
+    expect([0, 5939, 5940].map((nowMs) => window.slices(nowMs).length)).toEqual([2, 2, 1]);
+  });
+
   test('an outcome ages on time, however often it is moved', () => {
     let window = filled({ time: 6000 }, { 0: 'f' });
     for (let nowMs = 30; nowMs < 6000; nowMs += 30) window = windowHolding({ time: 6000 }, window.slices(nowMs), nowMs);
