@@ -95,3 +95,15 @@ describe('a key', () => {
     expect(circuit).toEqual({ active: 1, queued: 0 });
   });
 });
+
+test.each([
+  [100, 0.55, 55],
+  [100, 0.29, 29],
+  [10, 1 / 3, 3],
+  [1, 0.5, 1],
+])('of %d slots and as many places, a share of %d is %d of each', (max, share, each) => {
+  const bulkhead = new Bulkhead(max, max, share);
+  const circuit = { active: 0, queued: 0 };
+  for (let i = 0; i < 2 * max; i++) bulkhead.enter({ circuit });
+  expect(circuit).toEqual({ active: each, queued: each });
+});

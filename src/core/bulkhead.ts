@@ -16,7 +16,8 @@ export class Bulkhead<Call extends Occupant> {
   active = 0;
   private max = 0;
   private maxQueued = 0;
-  private keyShare = 1;
+  private maxPerKey = 0;
+  private maxQueuedPerKey = 0;
   /** Made with the first waiter, as most bulkheads never have one. */
   private waiters: Set<Call> | undefined;
 
@@ -33,7 +34,8 @@ export class Bulkhead<Call extends Occupant> {
   resize(max: number, maxQueued: number, keyShare: number): void {
     this.max = max;
     this.maxQueued = maxQueued;
-    this.keyShare = keyShare;
+    this.maxPerKey = partOf(max, keyShare);
+    this.maxQueuedPerKey = partOf(maxQueued, keyShare);
   }
 
   /** Takes a slot, or a place in line, or neither. */
@@ -45,7 +47,7 @@ export class Bulkhead<Call extends Occupant> {
     }
     if (this.queued >= this.maxQueued) return 'full';
     if (circuit !== undefined) {
-      if (circuit.queued >= this.maxQueued * this.keyShare) return 'full';
+      if (circuit.queued >= this.maxQueuedPerKey) return 'full';
       circuit.queued++;
     }
     this.waiters ??= new Set();
@@ -78,11 +80,16 @@ export class Bulkhead<Call extends Occupant> {
   }
 
   private keyHasRoom({ circuit }: Call): boolean {
-    return circuit === undefined || circuit.active < this.max * this.keyShare;
+    return circuit === undefined || circuit.active < this.maxPerKey;
   }
 
   private seat({ circuit }: Call): void {
     this.active++;
     if (circuit !== undefined) circuit.active++;
   }
+}
+
+/** Rounded down, but at least one. In floating point, 0.29 of 100 is a little under 29. */
+function partOf(whole: number, share: number): number {
+  return Math.max(1, Math.floor(whole * share + 1e-9));
 }

@@ -74,7 +74,7 @@ test.each([
   expect(votesNeeded(quorum, instances)).toBe(votes);
 });
 
-test('the latest to fail sit out, up to five and up to half of the fleet', () => {
+test('the latest to fail go last, up to five and up to half of the fleet', () => {
   const after = (instances) => failedByAfter({ failedBy: [...'abcde'] }, 'f', instances).join('');
   expect([1, 2, 5, 50].map(after)).toEqual(['', 'f', 'ef', 'bcdef']);
 });
@@ -323,11 +323,11 @@ describe('probing', () => {
     expect([hear(11_000, OPENING), hear(11_001, OPENING)]).toEqual([turnOf('me', 11_000), undefined]);
   });
 
-  test('nobody renews a turn of their own', () => {
+  test('an instance whose own turn has lapsed takes it again', () => {
     const { member, hear } = instance();
     hear(14_000, OPENING);
     member.mayProbe(14_000);
-    expect(hear(14_500, turnOf('me'))).toBeUndefined();
+    expect(hear(14_500, turnOf('me')).turn).toEqual({ holder: 'me', atMs: STORE_MS + 14_500 });
   });
 
   test('nobody takes a turn once anyone may probe', () => {
@@ -337,14 +337,14 @@ describe('probing', () => {
     expect(hear(22_000, turnOf('other'))).toBeUndefined();
   });
 
-  test('one that sits out takes no turn, but starts the wait after which anyone may probe', () => {
+  test('one that failed a round takes no turn at first, but starts the wait after which anyone may probe', () => {
     const { member, hear } = instance();
     const opening = { ...OPENING, failedBy: ['me'] };
     const wanted = { ...opening, wantedAtMs: STORE_MS + 10_000 };
     hear(10_000, opening);
     expect([member.mayProbe(10_000), hear(10_000, opening)]).toEqual(['ask', wanted]);
     hear(10_100, wanted);
-    expect([21_999, 22_000].map((atMs) => member.mayProbe(atMs))).toEqual(['no', 'yes']);
+    expect([12_999, 22_000].map((atMs) => member.mayProbe(atMs))).toEqual(['no', 'yes']);
   });
 
   test('its probes are its own while the store is lost, and while the fleet is closed', () => {

@@ -30,7 +30,7 @@ test('whatever is set, moved or dropped, entries fall due once each and in the o
   fc.assert(property, { seed: 3, numRuns: 500 });
 });
 
-test('entries that are due at one time keep the order in which they came', () => {
+test('entries that are due at one time come from the list first, and from each in the order in which they came', () => {
   const timetable = new Timetable();
   for (const [name, ms] of Object.entries({ a: 5, b: 5, last: 9, c: 5, d: 5 })) {
     timetable.set({ name, position: UNSCHEDULED }, ms);
