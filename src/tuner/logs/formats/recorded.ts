@@ -37,7 +37,7 @@ function readCall(row: Fields): Reading {
     Object.hasOwn(CODE, outcome);
   if (!whole) return new Unreadable('it lacks a valid timestamp, dependency, duration_ms or outcome');
   const cooldownMs = typeof cooldown_ms === 'number' && cooldown_ms > 0 ? cooldown_ms : undefined;
-  const key = typeof row.key === 'string' ? row.key : undefined;
+  const key = typeof row.key === 'string' || typeof row.key === 'number' ? String(row.key) : undefined;
   if (key !== undefined && key.length > MAX_KEY_LENGTH)
     return new Unreadable(`its key is over ${MAX_KEY_LENGTH} characters`);
   const withheld = outcome === 'refused' && (row.reason === 'ramp-up' || row.reason === 'forced-open');
