@@ -1,10 +1,13 @@
 import type { DependencyFindings } from '../report/findings.ts';
 import { readConfiguration, TARGETS } from '../targets/targets.ts';
 import { seenBy } from '../tuner/engine.ts';
+import { forComparison, withKnownOutcomes } from '../tuner/known-outcomes.ts';
+import { noteOnHiddenOutages } from '../tuner/notes.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
 import { compare, replayOn } from '../tuner/recommend.ts';
+import { deriveRecovery } from '../tuner/recovery.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
-import type { Terminal } from './terminal.ts';
+import { type Terminal, warn } from './terminal.ts';
 
 /** `switchgear profile`. */
 export async function profileCommand(paths: string[], flags: LogFlags, terminal: Terminal): Promise<void> {
@@ -25,13 +28,21 @@ export async function replayCommand(
   const config = readConfiguration(flags.config, flags.profile);
   const logs = await select(paths, flags, terminal);
   checkCoverage(config, [...logs.traces.keys()], terminal);
+  const warnings: string[] = [];
   const dependencies = await eachDependency(logs, terminal, (name, logged): DependencyFindings => {
     const { trace, profile } = oneInstance(seenBy(config.target.engine, logged), flags);
     const current = config.find(name)?.settings;
     if (current === undefined) return { name, trace, profile };
-    const replay = compare({ current, defaults: config.target.engine.defaults(current.timeout) }, replayOn(trace));
+    const candidates = { current, defaults: config.target.engine.defaults(current.timeout) };
+    const recoveryMs = deriveRecovery(profile.incidents, undefined, trace.cooldownMs).ms;
+    const known = withKnownOutcomes(trace);
+    const compared = forComparison(trace, known, profile.incidents, recoveryMs);
+    const notes = noteOnHiddenOutages(known, compared, candidates, recoveryMs, flags.goodCallWeight);
+    warnings.push(...notes.map((note) => `${name}: ${note}`));
+    const replay = compare(candidates, replayOn(compared));
     const asJson = config.target === TARGETS[0] ? { settings: current } : {};
     return { name, trace, profile, asJson, replay };
   });
+  for (const warning of warnings) warn(terminal, warning);
   print(findingsOf(dependencies, logs, config.target, flags), flags, terminal);
 }

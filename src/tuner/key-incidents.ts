@@ -1,5 +1,7 @@
 import { BLIP_MS, findIncidents, type Incident, incidentMask, type Troubles } from './incidents.ts';
 import { BLOCK_CALLS, rates } from './load.ts';
+import { isOutage } from './recovery.ts';
+import { MIN_FAILURES, type SharedOutage, withSharedOutages } from './shared-outages.ts';
 import { byKey, CODE, indexAt, pick, type Trace } from './trace.ts';
 
 /** An incident, and how many calls it was measured on. */
@@ -12,13 +14,15 @@ interface Sighting {
  * Finds the troubles in each key's own calls, since one shard's outage is only a mild rise among all of them. The calls
  * that remain are then searched together, for what struck keys too quiet to show it alone.
  */
-export function findKeyIncidents(trace: Trace, keys: Uint32Array): Troubles {
+export function findKeyIncidents(logged: Trace, keys: Uint32Array): Troubles {
+  const { trace, outages } = withSharedOutages(logged);
   const sightings: Sighting[] = [];
   const search = (own: Trace, key: number | undefined): Troubles => {
     const found = findIncidents(own, rates(own).typical, trace.length);
     // A key that never worked says nothing of how long the others take to come back.
     const neverWell = !own.outcome.includes(CODE.success);
-    for (const incident of found.incidents) {
+    const shared = outages.filter((outage) => key !== undefined && outage.keys.has(key));
+    for (const incident of found.incidents.map((each) => asShared(each, own, shared))) {
       const calls = indexAt(own, incident.endMs) - indexAt(own, incident.startMs);
       sightings.push({ incident: { ...incident, key, recovery: neverWell ? 'unknown' : incident.recovery }, calls });
     }
@@ -38,10 +42,24 @@ export function findKeyIncidents(trace: Trace, keys: Uint32Array): Troubles {
   return { incidents: grouped(sightings), bursts };
 }
 
-/** One fault that strikes a hundred keys is one incident, and the key with the most calls in it measures it best. */
+/** Among many keys, some have a probe that fails by chance. It must not stretch an outage that the others saw end. */
+function asShared(incident: Incident, own: Trace, outages: readonly SharedOutage[]): Incident {
+  const outage = outages.find(({ startMs, endMs }) => incident.startMs < endMs && startMs < incident.endMs);
+  if (outage === undefined || incident.recovery === 'unknown') return incident;
+  const { startMs, endMs, recovery } = outage;
+  const later = own.outcome.subarray(indexAt(own, endMs), indexAt(own, incident.endMs));
+  const outlastsIt = later.filter((code) => code === CODE.failure).length >= MIN_FAILURES;
+  return outlastsIt ? incident : { ...incident, startMs, endMs, recovery };
+}
+
+/**
+ * One fault that strikes a hundred keys is one incident, and the key with the most calls in it measures it best.
+ * Outages go first, since one of a third of the keys is only a mild rise among the many calls that remain.
+ */
 function grouped(sightings: readonly Sighting[]): Incident[] {
   const groups: (Incident & { parts: Incident[] })[] = [];
-  for (const { incident } of sightings.toSorted((a, b) => b.calls - a.calls)) {
+  const rank = ({ incident }: Sighting): number => Number(isOutage(incident));
+  for (const { incident } of sightings.toSorted((a, b) => rank(b) - rank(a) || b.calls - a.calls)) {
     const group = groups.find((each) => coincide(each, incident));
     if (group === undefined) groups.push({ ...incident, parts: [incident] });
     else group.parts.push(incident);

@@ -1,8 +1,12 @@
+import { readFileSync } from 'node:fs';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { json } from '../../test/support/command.ts';
-import { recording } from '../../test/support/recording.ts';
+import { json, switchgear } from '../../test/support/command.ts';
+import { drive, recording } from '../../test/support/recording.ts';
+import { scratchFile } from '../../test/support/scratch.ts';
 import { seeded, traceOf, workload } from '../../test/support/workload.ts';
 import { MAX_KEYS } from '../config/schema.ts';
+import { dependency } from '../index.ts';
+import { fakeClock } from '../testing/index.ts';
 import { KeyNumbers } from './logs/key-numbers.ts';
 import { oneInstance } from './one-instance.ts';
 import { profile } from './profile.ts';
@@ -56,6 +60,66 @@ test('an outage of all of many tenants is one incident, apart from a tenant that
   expect(notes.join()).toMatch(/keys.max is 1,000, but [\d,]+ keys were called/);
 });
 
+/** The calls that the library itself misjudges under some settings, where `fails` decides every failure. */
+async function trulyMisjudged(settings, traffic) {
+  const clock = fakeClock();
+  const guarded = dependency('stock', { timeout: { total: '2s' }, ...settings, clock });
+  let [count, isDoomed] = [0, false];
+  const fails = (second, key) => (isDoomed = traffic.fails(second, key));
+  const call = (work, options) => {
+    const doomed = isDoomed;
+    let sent = false;
+    const noted = () => {
+      sent = true;
+      return work();
+    };
+    return guarded.call(noted, options).then(() => (count += Number(sent === doomed)));
+  };
+  await drive({ call }, clock, { ...traffic, fails });
+  return count;
+}
+
+const unevenly = (lot) => Math.floor(300 ** lot);
+
+test.each([
+  ['all of many tenants', 15, unevenly, () => true],
+  ['half of them', 20, unevenly, (key) => key % 2 === 1],
+  ['tenants that all open before it ends', 45, (lot) => Math.floor(lot * 70), () => true],
+])(
+  'rounds of enforce, record and tune hold steady and score truly, with an outage of %s',
+  async (_, seconds, keyOf, isStruck) => {
+    const isStray = (second) => (second * 7919) % 1 < 0.01;
+    const fails = (second, key) => (isStruck(key) && during(second, 30, seconds)) || isStray(second);
+    const traffic = { seconds: 130, rate: 50, keyOf, fails, failing: 0 };
+    const defaults = await trulyMisjudged({}, traffic);
+    let inForce = {};
+    for (let round = 0; round < 3; round++) {
+      const { settings, replay, refused } = await tuned(await recording(inForce, traffic));
+      const truth = await trulyMisjudged(settings, traffic);
+      expect(refused).toBeGreaterThan(300);
+      expect(settings.breaker.cooldown.initial / 1000 / seconds).toBeCloseTo(1.04, 0.8);
+      expect(truth).toBeLessThan(defaults);
+      expect(misjudged(replay.recommended)).toBeLessThan(misjudged(replay.defaults));
+      expect(misjudged(replay.recommended) / truth).toBeCloseTo(1, 0.5);
+      inForce = settings;
+    }
+  },
+);
+
+test('where no key saw an outage end, tune and replay score it alike and give the other bound', async () => {
+  const breaker = { window: { calls: 10 }, cooldown: { initial: '21s' } };
+  const log = await recording({ breaker }, SHARDS);
+  const { replay, notes } = await tuned(log);
+  const assumption = /assumes that they lasted 20 s.* defaults \d+; no breaker \d+\./;
+  expect(misjudged(replay.recommended)).toBeLessThan(misjudged(replay.defaults));
+  expect(notes.join()).toMatch(assumption);
+
+  const config = scratchFile('switchgear.yaml', 'dependencies: { stock: { timeout: { total: 2s } } }');
+  const { out, err } = await switchgear('replay', log, '--config', config, '--json');
+  expect(JSON.parse(out).dependencies[0].replay.noBreaker).toEqual(replay.noBreaker);
+  expect(err).toMatch(assumption);
+});
+
 test('a key that never worked does not lengthen the cooldown', async () => {
   const log = await recording(
     { breaker: { cooldown: { initial: '10s', factor: 1 } } },
@@ -90,6 +154,12 @@ test.each([
   const one = oneInstance(traceOf(shards({ 3: { outages: [[60, 90]] } })), coverage);
   expect(one.profile.keys.callsPerSecond.typical / rate).toBeCloseTo(1, 0.7);
   expect(profile(one.trace).incidents).toMatchObject([{ key: 3, severity: expect.closeTo(1, 1) }]);
+});
+
+test('keys that another tool rewrote as numbers are still keys', async () => {
+  const log = await recording({}, { seconds: 5, rate: 40, keyOf: (lot) => Math.floor(lot * 4) });
+  const rewritten = scratchFile('calls.jsonl', readFileSync(log, 'utf8').replace(/"key":"(\d)"/g, '"key":$1'));
+  expect((await json('profile', rewritten)).dependencies[0].keys.count).toBe(4);
 });
 
 test('a key keeps its number while it is in use, and is forgotten after more others than a dependency remembers', () => {

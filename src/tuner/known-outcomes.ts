@@ -1,13 +1,15 @@
 import { BLIP_MS, type Incident, incidentMask } from './incidents.ts';
+import { withSharedOutages } from './shared-outages.ts';
 import { at, byKey, CODE, isGood, isRefused, pick, type Trace, WITHHELD } from './trace.ts';
 
 const GOOD_MODELS = 200;
 
 /**
- * Takes each refused call to have ended like the next call of its key that was sent. An outage then ends with its last
- * failure, and the time that a breaker stayed open after it is never mistaken for more outage.
+ * Takes each refused call to have ended like the next call that was sent to its key, or to those that failed with it.
+ * An outage then ends with its last failure, and the time that a breaker stayed open after it is never mistaken for more outage.
  */
-export function withKnownOutcomes(trace: Trace): Trace {
+export function withKnownOutcomes(logged: Trace): Trace {
+  const { trace } = withSharedOutages(logged);
   if (!trace.outcome.includes(CODE.refused) && !trace.outcome.includes(WITHHELD)) return trace;
   const known = { ...trace, outcome: trace.outcome.slice(), durationMs: trace.durationMs.slice() };
   if (trace.key === undefined) return fillIn(known);
@@ -53,7 +55,7 @@ function fillIn(trace: Trace): Trace {
 }
 
 /**
- * For the search, takes each outage whose end refusals hid to have lasted the typical recovery, if the refusals did.
+ * Takes each outage whose end refusals hid to have lasted the typical recovery, if the refusals did.
  * Otherwise a breaker that works would make its outages look like blips, and be tuned to sit them out.
  */
 export function withOutagesLasting(
@@ -72,4 +74,12 @@ export function withOutagesLasting(
     lasting[index] && logged.outcome[index] === CODE.refused ? CODE.failure : code,
   );
   return { ...known, outcome };
+}
+
+/**
+ * The calls that settings are compared on. With keys, hidden outages last as they do in the search: ending each key's
+ * at its last failure would put the settings that hid it behind any that open too late to act.
+ */
+export function forComparison(logged: Trace, known: Trace, incidents: readonly Incident[], recoveryMs: number): Trace {
+  return logged.key === undefined ? known : withOutagesLasting(logged, known, incidents, recoveryMs);
 }

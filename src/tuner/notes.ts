@@ -7,9 +7,12 @@ import { IN_USE_MS, type KeyProfile } from './key-profile.ts';
 import type { StatedFacts } from './plan.ts';
 import type { Profile } from './profile.ts';
 import { quantile, sortedWhere } from './quantile.ts';
-import type { Comparison } from './recommend.ts';
-import { misjudged, type ReplayResult } from './replay.ts';
+import { type Compared, type Comparison, compare, replayOn } from './recommend.ts';
+import { misjudged, type Replayable, type ReplayResult, replayUnguarded } from './replay.ts';
 import { at, isGood, type Trace, WITHHELD } from './trace.ts';
+
+/** Below this share of the doomed calls, those that are only assumed can't change what a comparison says. */
+const NOTABLE_SHARE = 0.05;
 
 /** What the user should know before relying on some tuned settings. */
 export function notesOn(
@@ -51,7 +54,7 @@ export function notesOn(
     notes.push(`${pile}, which looks like a timeout already in force. ${unknown}.`);
   }
   if (refused > 0) {
-    const model = `the next call ${keys ? 'of its key ' : ''}that was sent`;
+    const model = `the next call that was sent${keys ? ' to its key, or to those that failed with it' : ''}`;
     const withheld = logged.outcome.includes(WITHHELD) ? ', or to be good if a ramp-up or `force` refused it' : '';
     notes.push(
       `${showCount(refused, 'call')} had been refused. The replay takes each to end like ${model}${withheld}.`,
@@ -61,7 +64,7 @@ export function notesOn(
   const score = misjudged(results.recommended, goodCallWeight);
   if (incidents.length === 0) {
     notes.push('No incident was found, so the comparison shows only what these settings cost in ordinary traffic.');
-  } else if (incidents.some(({ recovery }) => recovery === 'hidden')) {
+  } else if (keys === undefined && incidents.some(({ recovery }) => recovery === 'hidden')) {
     notes.push('Refusals hid how long some incidents lasted, so the comparison understates what a breaker spares.');
   } else if (cancelled > failures) {
     notes.push(
@@ -82,6 +85,26 @@ export function notesOn(
     notes.push('The default settings did better on this log. Compare the two on another before you change.');
   }
   return [...notes, ...notesOnModes(settings)];
+}
+
+/** Where a comparison rests on how long hidden outages are taken to last, gives its results had they been shortest. */
+export function noteOnHiddenOutages(
+  known: Trace,
+  compared: Trace,
+  { recommended, current, defaults }: Compared<Replayable>,
+  recoveryMs: number,
+  goodCallWeight: number | undefined,
+): string[] {
+  const doomedIn = (trace: Trace): number => replayUnguarded(trace).doomedCallsSent;
+  if (compared === known || doomedIn(known) >= doomedIn(compared) * (1 - NOTABLE_SHARE)) return [];
+  const candidates = { ...(recommended && { recommended }), ...(current && { current }), defaults };
+  const scores = Object.entries<ReplayResult>({ ...compare(candidates, replayOn(known)) }).map(
+    ([name, result]) =>
+      `${name === 'noBreaker' ? 'no breaker' : name} ${showCount(Math.round(misjudged(result, goodCallWeight)))}`,
+  );
+  return [
+    `Refusals hid when some outages ended, so the comparison assumes that they lasted ${showTime(recoveryMs)}. Had each ended with its last failure, the misjudged calls would be: ${scores.join('; ')}. A recording made in shadow settles it.`,
+  ];
 }
 
 /** What the user should know of options that keep some settings from deciding. */

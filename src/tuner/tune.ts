@@ -1,8 +1,8 @@
 import type { Settings } from '../core/settings.ts';
 import type { Reason } from './derive.ts';
 import type { Period } from './incidents.ts';
-import { withKnownOutcomes } from './known-outcomes.ts';
-import { notesOn } from './notes.ts';
+import { forComparison, withKnownOutcomes } from './known-outcomes.ts';
+import { noteOnHiddenOutages, notesOn } from './notes.ts';
 import type { StatedFacts } from './plan.ts';
 import type { Profile } from './profile.ts';
 import { reasonsFor } from './reasons.ts';
@@ -43,10 +43,11 @@ export function tune(
   const recommendation = recommend(trace, profile, planFromLog(trace, profile, stated), stated, known);
   const { candidates, plan } = recommendation;
   progress?.(0.4);
+  const compared = forComparison(trace, known, profile.incidents, plan.recovery.ms);
   const openPeriods = new Map<Replayable, readonly Period[]>();
   const replay = compare(candidates, (settings) => {
-    if (settings === undefined) return replayUnguarded(known);
-    const { result, open } = replayWithPeriods(known, settings);
+    if (settings === undefined) return replayUnguarded(compared);
+    const { result, open } = replayWithPeriods(compared, settings);
     openPeriods.set(settings, open);
     return result;
   });
@@ -61,6 +62,9 @@ export function tune(
     openPeriods,
     heldBack: recommendation.search && heldBack(trace, profile, stated),
     injected: injectedResults(profile, recommendation),
-    notes: notesOn(trace, known, profile, candidates.recommended, replay, stated),
+    notes: [
+      ...noteOnHiddenOutages(known, compared, candidates, plan.recovery.ms, stated.goodCallWeight),
+      ...notesOn(trace, known, profile, candidates.recommended, replay, stated),
+    ],
   };
 }
