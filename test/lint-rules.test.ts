@@ -569,6 +569,9 @@ const EXAMPLES = [
     code(method('@CircuitBreaker(name = "search")')),
     /go unused/,
   ],
+  ['not-deciding', 'in shadow', own('shadow: true'), own('shadow: false'), /in shadow, so neither/],
+  ['not-deciding', 'forced open', own('force: open'), own(''), /forced open, so every call is refused/],
+  ['not-deciding', 'forced closed', own('force: closed'), own(''), /forced closed, so no outage/],
 ];
 
 describe.each(EXAMPLES)('%s: %s', (rule, _, failing, passing, message, ...flags) => {

@@ -9,6 +9,7 @@ import { instanceOf, isResilience4jConfig, readInstances } from '../src/targets/
 import { BREAKER_DEFAULTS } from '../src/targets/resilience4j/settings.ts';
 import { alerts, breaker, client, FULL, JAVA, lint, log, pom, project, REST, report, YML } from './lint-projects.ts';
 import { switchgear } from './support/command.ts';
+import { recording } from './support/recording.ts';
 import { scratchFile, scratchFolder } from './support/scratch.ts';
 
 const INHERITING = `resilience4j:
@@ -99,6 +100,20 @@ describe('the report', () => {
     });
   });
 
+  test("a recording's keys divide the call rate for Switchgear, and not for Resilience4j's one breaker", async () => {
+    const calls = await recording({}, { seconds: 60, rate: 20, keyOf: (lot) => Math.floor(lot * 40) });
+    const found = await lint(
+      {
+        'application.yml': breaker('slidingWindowType: TIME_BASED, slidingWindowSize: 5, minimumNumberOfCalls: 10'),
+        'switchgear.yaml': 'dependencies:\n  stock: { timeout: { total: 2s }, breaker: { window: { time: 5s } } }\n',
+      },
+      '--log',
+      calls,
+    );
+    expect(where(found, 'cannot-trip')).toEqual(['switchgear.yaml:2 stock']);
+    expect(found.notChecked.map(({ rule }) => rule)).not.toContain('cannot-trip');
+  });
+
   test('a default config with no instance is checked, apart from the instances', async () => {
     const found = await lint({
       'application.properties': 'resilience4j.circuitbreaker.configs.default.slidingWindowSize=5',
@@ -141,6 +156,19 @@ describe('what tune writes', () => {
         evidence.length === 0,
       ]);
     }
+  });
+
+  test('with the options that it keeps has no error, and a warning at each that stops the breaker deciding', async () => {
+    const kept = 'retry: { attempts: 2 }, keys: { max: 50 }, breaker: { rampUp: 30s }, shadow: true, force: closed';
+    const folder = project({ 'switchgear.yaml': `dependencies:\n  stock: { timeout: { total: 9s }, ${kept} }\n` });
+    await switchgear('tune', scratchFile('calls.csv', calls), '--out', folder, '--force');
+    const lines = readFileSync(join(folder, 'switchgear.yaml'), 'utf8').split('\n');
+    const { code, findings } = await report(folder);
+    expect(code).toBe(0);
+    expect(findings.map(({ rule, line }) => `${rule} at ${lines[line - 1].trim()}`).sort()).toEqual([
+      'not-deciding at force: closed',
+      'not-deciding at shadow: true',
+    ]);
   });
 });
 

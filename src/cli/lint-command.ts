@@ -7,6 +7,7 @@ import type { Rules } from '../lint/outcome.ts';
 import { projectFiles } from '../lint/project-files.ts';
 import { GUARD_RULES, SPELLING_RULES } from '../lint/rules.ts';
 import { isSwitchgearConfig, switchgearApplication } from '../lint/switchgear-file.ts';
+import { SWITCHGEAR_RULES } from '../lint/switchgear-rules.ts';
 import { lintJson } from '../report/lint-json.ts';
 import { lintText } from '../report/lint-text.ts';
 import { sarif } from '../report/sarif.ts';
@@ -16,13 +17,19 @@ import { instanceName } from '../targets/resilience4j/outputs/index.ts';
 import { BREAKER_RULES } from '../targets/resilience4j/sources/breaker-rules.ts';
 import { springApplications } from '../targets/resilience4j/sources/project.ts';
 import { SERVICE_RULES } from '../targets/resilience4j/sources/service-rules.ts';
-import { SWITCHGEAR, seenBy } from '../tuner/engine.ts';
+import { type Engine, SWITCHGEAR, seenBy } from '../tuner/engine.ts';
 import { oneInstance } from '../tuner/one-instance.ts';
 import { eachDependency, type LogFlags, select } from './log-findings.ts';
 import { LintFailure, type Terminal, UsageError, warn } from './terminal.ts';
 
 /** Every rule of every target. */
-export const RULES: Rules<never> = { ...GUARD_RULES, ...SPELLING_RULES, ...BREAKER_RULES, ...SERVICE_RULES };
+export const RULES: Rules<never> = {
+  ...GUARD_RULES,
+  ...SPELLING_RULES,
+  ...BREAKER_RULES,
+  ...SERVICE_RULES,
+  ...SWITCHGEAR_RULES,
+};
 
 /** The flags of `lint`, with durations in milliseconds. */
 interface LintFlags extends LogFlags {
@@ -89,14 +96,22 @@ async function trafficOf(
     throw new UsageError(`no dependency matches: ${both}; rename one, or name the log's calls with --name`);
   }
   const traces = new Map([...logs.traces].filter(([name]) => matched.includes(name)));
-  const ownNames = applications
-    .filter(({ readAs }) => readAs === 'Switchgear')
-    .flatMap(({ instances }) => instances.map(({ name }) => nameInLog(name)));
+  // One dependency may be guarded in both libraries, and only Switchgear's breakers see its keys.
   const traffic = new Map(
     await eachDependency({ ...logs, traces }, terminal, (name, trace) => {
-      const { profile } = oneInstance(seenBy(ownNames.includes(name) ? SWITCHGEAR : RESILIENCE4J, trace), flags);
-      return [name, { profile, cooldownMs: trace.cooldownMs }] as const;
+      const engines = applications
+        .filter(({ instances }) => instances.some((instance) => nameInLog(instance.name) === name))
+        .map(engineOf);
+      const seen = [...new Set(engines)].map((engine) => {
+        const { profile } = oneInstance(seenBy(engine, trace), flags);
+        return [engine, { profile, cooldownMs: trace.cooldownMs }] as const;
+      });
+      return [name, new Map(seen)] as const;
     }),
   );
-  return (name) => traffic.get(nameInLog(name) ?? name);
+  return (name, application) => traffic.get(nameInLog(name) ?? name)?.get(engineOf(application));
+}
+
+function engineOf({ readAs }: Application): Engine {
+  return readAs === 'Switchgear' ? SWITCHGEAR : RESILIENCE4J;
 }

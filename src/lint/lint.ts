@@ -8,8 +8,11 @@ import { type Silences, silencesIn } from './silences.ts';
 
 /** What is known beyond the files. */
 export interface Evidence {
-  /** What a log shows of the dependency with this name, and the cooldown that was in force then. */
-  traffic(name: string): { readonly profile: Profile; readonly cooldownMs?: number | undefined } | undefined;
+  /** What a log shows of an application's dependency with this name, and the cooldown that was in force then. */
+  traffic(
+    name: string,
+    application: Application,
+  ): { readonly profile: Profile; readonly cooldownMs?: number | undefined } | undefined;
   readonly callerTimeoutMs: number | undefined;
   readonly recoveryMs: number | undefined;
 }
@@ -103,16 +106,21 @@ export function lint(
   };
 }
 
-function guardResults(instance: GuardedInstance, { instances }: Application, evidence: Evidence): Result[] {
-  const { profile, cooldownMs = knownValue(instance.guard.waitMs) } = evidence.traffic(instance.name) ?? {};
+function guardResults(instance: GuardedInstance, application: Application, evidence: Evidence): Result[] {
+  const { profile, cooldownMs = knownValue(instance.guard.waitMs) } =
+    evidence.traffic(instance.name, application) ?? {};
   return runRules(GUARD_RULES, {
     ...instance.guard,
     profile,
     recovery: deriveRecovery(profile?.incidents ?? [], evidence.recoveryMs, cooldownMs),
     callerTimeoutMs: evidence.callerTimeoutMs,
-    others: instances
+    others: application.instances
       .filter((other) => other !== instance)
-      .map(({ name, guard }) => ({ name, limitMs: guard.limitMs, profile: evidence.traffic(name)?.profile })),
+      .map(({ name, guard }) => ({
+        name,
+        limitMs: guard.limitMs,
+        profile: evidence.traffic(name, application)?.profile,
+      })),
   });
 }
 

@@ -4,9 +4,10 @@ import { METRICS } from '../config/metrics.ts';
 import { LineError, readYamlFile, type YamlFile } from '../config/yaml-file.ts';
 import { type AlertRules, alertsOn } from './alert-rules.ts';
 import type { Application, EffectiveValue, GuardedInstance } from './application.ts';
-import { type Fault, type Place, pass } from './outcome.ts';
+import { type Fault, type Place, pass, runRules } from './outcome.ts';
 import type { ProjectFile } from './project-files.ts';
 import { switchgearGuard } from './switchgear-guard.ts';
+import { SWITCHGEAR_RULES } from './switchgear-rules.ts';
 
 const STATE_METRICS = [METRICS.state, METRICS.trips, METRICS.lastTrip, METRICS.transitions, METRICS.refusals].map(
   ({ name }) => name,
@@ -63,7 +64,8 @@ function instanceOf(
     ...(origin !== undefined && { upstreams: pass('it calls only its origin') }),
     alerts: alertsOn(alerts, { __name__: STATE_METRICS, dependency: [name], state: ['closed', 'open', 'half-open'] }),
   };
-  return { name, at: file.locate(['dependencies', name]), values, guard, results: [] };
+  const results = runRules(SWITCHGEAR_RULES, { ...dependency, locate });
+  return { name, at: file.locate(['dependencies', name]), values, guard, results };
 }
 
 function leaves(group: unknown, prefix = ''): [string, unknown][] {
