@@ -55,7 +55,7 @@ export function lint(
   const notChecked = new Map<string, { rule: string; needs: string; instances: string[] }>();
 
   for (const application of applications) {
-    const file = ({ rule, severity, outcome }: Result, own?: GuardedInstance): void => {
+    const collect = ({ rule, severity, outcome }: Result, own?: GuardedInstance): void => {
       if (outcome.result === 'pass') return;
       const name = (outcome.result === 'fail' ? outcome.instance : undefined) ?? own?.name;
       const home = (own ?? application.instances.find((each) => each.name === name))?.at;
@@ -82,10 +82,10 @@ export function lint(
         notChecked.set(key, { rule, needs: outcome.needs, instances: [...instances] });
       }
     };
-    for (const result of [...runRules(SPELLING_RULES, application), ...application.results]) file(result);
+    for (const result of [...runRules(SPELLING_RULES, application), ...application.results]) collect(result);
     for (const instance of application.instances)
       for (const result of [...guardResults(instance, application, evidence), ...instance.results])
-        file(result, instance);
+        collect(result, instance);
   }
 
   const misspelt = [...files].flatMap(([file, { comments }]) =>

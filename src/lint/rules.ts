@@ -2,7 +2,7 @@ import { deriveRead, MIN_HEALTHY_CALLS } from '../tuner/derive.ts';
 import { showCount, showShare, showTime } from '../tuner/figures.ts';
 import type { Profile } from '../tuner/profile.ts';
 import { boundedCooldownMs, MAX_COOLDOWN_MS, MIN_COOLDOWN_MS } from '../tuner/recovery.ts';
-import { BACKGROUND_MARGIN, MIN_CALLS, missedOutages, verdictsPerSecond } from '../tuner/trip-rules.ts';
+import { lowestFailureRate, MIN_CALLS, missedOutages, verdictsPerSecond } from '../tuner/trip-rules.ts';
 import type { Situation, Spelling } from './guard.ts';
 import { fail, given, knownValue, needs, pass, type Rules } from './outcome.ts';
 
@@ -33,7 +33,7 @@ export const GUARD_RULES: Rules<Situation> = {
       given(failureRate, ({ value, key, at }) => {
         if (profile === undefined) return needs(LOG);
         const [threshold, background] = [showShare(value), showShare(profile.backgroundFailureRate)];
-        const lowest = Math.min(0.9, profile.backgroundFailureRate + BACKGROUND_MARGIN);
+        const lowest = lowestFailureRate(profile);
         if (value < lowest) {
           if (profile.healthy.calls < MIN_HEALTHY_CALLS) return needs(`a log with ${MIN_HEALTHY_CALLS} healthy calls`);
           const text = `${threshold} is near the ${background} of calls that fail outside incidents`;

@@ -110,14 +110,18 @@ export function profileRows(profile: Profile): string[][] {
   ];
 }
 
+/** A time in UTC, to the second. */
+export function showInstant(epochMs: number): string {
+  return `${new Date(epochMs).toISOString().slice(0, 19)}Z`;
+}
+
 const MAX_INCIDENTS_LISTED = 20;
 const ENDINGS = { seen: '', hidden: ' or more; calls were being refused', unknown: ' or more; the log has only part' };
 
 /** A line for each of the first incidents. */
 export function incidentLines(incidents: readonly Incident[]): string[] {
   const lines = incidents.slice(0, MAX_INCIDENTS_LISTED).map(({ startMs, endMs, recovery, severity }) => {
-    const start = `${new Date(startMs).toISOString().slice(0, 19)}Z`;
-    return `${start}  ${showShare(severity)} failing or slow, for ${showTime(endMs - startMs)}${ENDINGS[recovery]}`;
+    return `${showInstant(startMs)}  ${showShare(severity)} failing or slow, for ${showTime(endMs - startMs)}${ENDINGS[recovery]}`;
   });
   return incidents.length > lines.length ? [...lines, '--json lists them all'] : lines;
 }

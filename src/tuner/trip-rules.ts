@@ -11,7 +11,7 @@ export type TripRule = Pick<BreakerSettings, 'window' | 'minCalls' | 'failureRat
 /** The checklist's least minimum: below it, a call or two can open the circuit. */
 export const MIN_CALLS = 10;
 /** A threshold nearer than this to the background failure rate would trip on noise. */
-export const BACKGROUND_MARGIN = 0.15;
+const BACKGROUND_MARGIN = 0.15;
 
 /** No window is tried that takes both more time and more calls than this to fill. It is long enough to sit out any blip. */
 export const LEAD = { ms: 10_000, calls: 50 };
@@ -56,9 +56,14 @@ export function safeTripRules(
   return [...counted, ...timed];
 }
 
+/** The lowest threshold that is clear of the background failures. */
+export function lowestFailureRate({ backgroundFailureRate }: Profile): number {
+  return Math.min(0.9, backgroundFailureRate + BACKGROUND_MARGIN);
+}
+
 /** Thresholds clear of the background. One above a half sits out outages in which most calls fail, so it needs a reason. */
 function safeRates(profile: Profile, goodCallWeight: number): number[] {
-  const lowest = Math.min(0.9, profile.backgroundFailureRate + BACKGROUND_MARGIN);
+  const lowest = lowestFailureRate(profile);
   const hasTroubleToSitOut = blipsOf(profile).length > 1 || !profile.incidents.every(isOutage);
   // Refusing pays only above this failure rate.
   const breakEven = goodCallWeight / (1 + goodCallWeight);

@@ -10,6 +10,7 @@ import {
   probeEarlyTradeOff,
   profileRows,
   settingRows,
+  showInstant,
   showScore,
   summary,
 } from '../wording.ts';
@@ -66,7 +67,7 @@ function verdict({ replay, replayedOn }: Tuning, goodCallWeight: number): string
 function unseenTable({ heldBack, injected, replay }: Tuning, goodCallWeight: number): Markup | undefined {
   if (injected.length === 0) return undefined;
   const compared = candidatesIn(replay);
-  const start = heldBack && `${new Date(heldBack.startMs).toISOString().slice(0, 19)}Z`;
+  const start = heldBack && showInstant(heldBack.startMs);
   const rows = [
     ...(heldBack
       ? [{ ...heldBack, title: `Observed: from ${start}, with ${showCount(heldBack.incidents, 'incident')}` }]

@@ -5,7 +5,7 @@ import type { Profile } from '../../tuner/profile.ts';
 import type { Tuning } from '../../tuner/tune.ts';
 import { remarksOn } from '../remarks.ts';
 import { breakerConfig, unsearched } from './engine.ts';
-import type { TunedInstance } from './tuned.ts';
+import { isDurationKey, type TunedInstance } from './tuned.ts';
 
 /** A tuning, made with Resilience4j's engine, under that library's names. */
 export function tunedInstance(name: string, tuning: Tuning, profile: Profile): TunedInstance {
@@ -62,6 +62,6 @@ export function chosenValuesOf(instance: TunedInstance): ChosenValue[] {
   const values = valuesOf(instance);
   return Object.entries(instance.reasons).map(([key, reason]) => {
     const value = values[key] as string | number;
-    return { path: [key], value: /Duration|Timeout/.test(key) ? formatDuration(value as number) : value, reason };
+    return { path: [key], value: isDurationKey(key) ? formatDuration(value as number) : value, reason };
   });
 }

@@ -22,3 +22,8 @@ export interface TunedInstance {
   /** Set where the first wait is below the recovery time by the user's choice. */
   readonly probesEarly: boolean;
 }
+
+/** Whether a key of a tuned instance holds milliseconds. */
+export function isDurationKey(key: string): boolean {
+  return /Duration|Timeout/.test(key);
+}

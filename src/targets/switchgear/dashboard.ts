@@ -1,10 +1,11 @@
 import { METRICS, type MetricKey } from '../../config/metrics.ts';
 
+type Query = readonly [expr: string, legend: string];
+
 interface Panel {
   readonly title: string;
   readonly unit: string;
-  /** Each query with its legend. */
-  readonly queries: readonly (readonly [expr: string, legend: string])[];
+  readonly queries: readonly Query[];
 }
 
 const DATASOURCE = { type: 'prometheus', uid: '$datasource' };
@@ -12,15 +13,26 @@ const DATASOURCE = { type: 'prometheus', uid: '$datasource' };
 const series = (key: MetricKey, suffix = '', ...matchers: string[]): string =>
   `${METRICS[key].name}${suffix}{${['job=~"$job"', 'dependency=~"$dependency"', ...matchers].join(', ')}}`;
 
-function rate(key: MetricKey, label: string): Panel['queries'][number] {
+function rate(key: MetricKey, label: string): Query {
   return [`sum by (dependency, ${label}) (rate(${series(key)}[$__rate_interval]))`, `{{dependency}} {{${label}}}`];
 }
 
-function gauge(aggregate: string, key: MetricKey, legend = ''): Panel['queries'][number] {
+function gauge(aggregate: string, key: MetricKey, legend = ''): Query {
   return [`${aggregate} by (dependency) (${series(key)})`, `{{dependency}} ${legend}`.trim()];
 }
 
-function latency(quantile: number): Panel['queries'][number] {
+function increase(key: MetricKey): Query {
+  return [`sum by (dependency) (increase(${series(key)}[$__rate_interval]))`, '{{dependency}}'];
+}
+
+function notClosed(aggregate: string, key: MetricKey, label: string): Query {
+  return [
+    `${aggregate} by (dependency, ${label}) (${series(key, '', 'state!="closed"')})`,
+    `{{dependency}} {{${label}}}`,
+  ];
+}
+
+function latency(quantile: number): Query {
   const buckets = `sum by (dependency, operation, le) (rate(${series('duration', '_bucket')}[$__rate_interval]))`;
   return [`histogram_quantile(${quantile}, ${buckets}) >= 0`, `{{dependency}} {{operation}} p${quantile * 100}`];
 }
@@ -29,12 +41,12 @@ const PANELS: readonly Panel[] = [
   {
     title: 'Instances whose breaker is not closed',
     unit: 'short',
-    queries: [[`sum by (dependency, state) (${series('state', '', 'state!="closed"')})`, '{{dependency}} {{state}}']],
+    queries: [notClosed('sum', 'state', 'state')],
   },
   {
     title: 'Trips',
     unit: 'short',
-    queries: [[`sum by (dependency) (increase(${series('trips')}[$__rate_interval]))`, '{{dependency}}']],
+    queries: [increase('trips')],
   },
   {
     title: 'Instances in shadow or forced',
@@ -60,21 +72,18 @@ const PANELS: readonly Panel[] = [
   {
     title: 'Keys that are not closed or are forced, on the instance with most',
     unit: 'short',
-    queries: [
-      [`max by (dependency, state) (${series('keys', '', 'state!="closed"')})`, '{{dependency}} {{state}}'],
-      gauge('max', 'keysForced', 'forced'),
-    ],
+    queries: [notClosed('max', 'keys', 'state'), gauge('max', 'keysForced', 'forced')],
   },
   { title: 'Longest that a key has not closed', unit: 's', queries: [gauge('max', 'keyOutage')] },
   {
     title: 'Instances on which a key is not closed (needs keyLabels)',
     unit: 'short',
-    queries: [[`sum by (dependency, key) (${series('keyState', '', 'state!="closed"')})`, '{{dependency}} {{key}}']],
+    queries: [notClosed('sum', 'keyState', 'key')],
   },
   {
     title: 'Keys dropped to make room',
     unit: 'short',
-    queries: [[`sum by (dependency) (increase(${series('keysDropped')}[$__rate_interval]))`, '{{dependency}}']],
+    queries: [increase('keysDropped')],
   },
   {
     title: 'Fleet',

@@ -2,7 +2,7 @@ import type { Fact } from '../../../lint/outcome.ts';
 import { springDuration } from './conversions.ts';
 import type { HttpClient } from './exceptions.ts';
 import { resolveText, type Scope } from './placeholders.ts';
-import { findProperty, idsOf, type Property, relaxed } from './property.ts';
+import { dottedId, findProperty, idsOf, type Property, relaxed } from './property.ts';
 
 const FEIGN = ['spring.cloud.openfeign.client.config', 'feign.client.config'];
 /** The keys that set a timeout for every client of a kind. */
@@ -44,8 +44,7 @@ export function clientTimeoutOf(
     elements.slice(0, -1).some(({ id }) => ids.includes(relaxed(id))),
   );
   if (named !== undefined) {
-    const path = ({ elements }: Property): string => elements.map(({ id }) => id).join('.');
-    const rival = others.find((each) => path(each) !== path(named) && each.text !== named.text);
+    const rival = others.find((each) => dottedId(each) !== dottedId(named) && each.text !== named.text);
     return rival === undefined
       ? read(named, key, scope)
       : { needs: `to know which of two keys is its client's ${phase} timeout` };

@@ -44,6 +44,11 @@ export function idsOf(name: string): string[] {
   return elementsOf(name, { file: '', line: 0 }).map(({ id }) => id);
 }
 
+/** A property's whole name as Spring compares it. */
+export function dottedId({ elements }: Property): string {
+  return elements.map(({ id }) => id).join('.');
+}
+
 /** Whether a property has this name or lies under it. */
 export function isUnder({ elements }: Property, ids: readonly string[]): boolean {
   return ids.every((id, index) => elements[index]?.id === id);

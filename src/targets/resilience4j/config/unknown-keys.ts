@@ -5,7 +5,7 @@ import type { Block } from './binding.ts';
 import type { Configuration } from './configuration.ts';
 import { settingValue, WAIT_KEYS, waitKeysInEffect } from './inheritance.ts';
 import { MODULES, type Module, OTHER_PREFIXES, REMOVED_KEYS } from './keys.ts';
-import { type Element, idsOf, type Property, relaxed } from './property.ts';
+import { dottedId, type Element, idsOf, type Property, relaxed } from './property.ts';
 
 const ROOT = 'resilience4j';
 const IGNORED = 'Spring ignores it without a word';
@@ -23,7 +23,7 @@ export function unknownKeys({ environment, modules: bound }: Configuration, code
     ...text.matchAll(/\$\{([\w.[\]-]+)/g),
   ]);
   const referred = new Set(references.map(([, name = '']) => idsOf(name).join('.')));
-  const unread = properties.filter(({ elements }) => !referred.has(elements.map(({ id }) => id).join('.')));
+  const unread = properties.filter((property) => !referred.has(dottedId(property)));
   const faults = unread.flatMap((property) => judge(property) ?? []);
   const isOurs = properties.some(({ elements }) => elements[0]?.id === ROOT);
   const odd = (isOurs ? properties : []).flatMap(({ elements }) =>

@@ -55,11 +55,11 @@ function clientLines(dependency: Dependency): string[] {
 }
 
 function valueLines({ key, value, isDuration, reason }: WrittenValue): string[] {
-  return [...yamlComment(reason), `${key}: ${isDuration ? springDuration(Number(value)) : value}`];
+  return [...yamlComment(reason), `${key}: ${isDuration ? yamlDuration(Number(value)) : value}`];
 }
 
 /** Spring takes only a whole number before a unit. */
-function springDuration(ms: number): string {
+function yamlDuration(ms: number): string {
   if (!Number.isInteger(ms)) return `${Math.round(ms * 1000)}us`;
   return ms % 1000 === 0 ? `${ms / 1000}s` : `${ms}ms`;
 }

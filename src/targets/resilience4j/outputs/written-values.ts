@@ -1,3 +1,4 @@
+import { isDurationKey } from '../tuned.ts';
 import { CLIENTS } from './clients.ts';
 import type { Dependency } from './dependency.ts';
 
@@ -44,7 +45,7 @@ export function writtenValues(dependency: Dependency): WrittenValues {
     keys.flatMap((key) => {
       const [value, reason] = [part[key], reasons[key]];
       if (value === undefined) return [];
-      const isDuration = typeof value === 'number' && /Duration|Timeout/.test(key);
+      const isDuration = typeof value === 'number' && isDurationKey(key);
       return [{ key, value, isDuration, reason: reason ? `${reason.basis}: ${reason.text}` : '' }];
     });
   const { timeoutDuration, ...client } = timeouts;

@@ -1,6 +1,7 @@
 import { dirname, relative, resolve, sep } from 'node:path';
 import sax from 'sax';
 import type { ProjectFile } from '../../../lint/project-files.ts';
+import { relaxed } from '../config/property.ts';
 
 /** The name of a Maven or Gradle file. */
 export const BUILD_FILE = /^pom\.xml$|\.gradle(?:\.kts)?$|\.versions\.toml$/;
@@ -38,8 +39,8 @@ export function buildOf(folder: string, files: readonly ProjectFile[]): Build | 
   );
   const modules = scripts
     .filter(({ name }) => name === 'pom.xml')
-    .map((each) => squeezed(declarationsOf(each).id ?? ''));
-  const dependencies = declared.flatMap((each) => each.dependencies).map(squeezed);
+    .map((each) => relaxed(declarationsOf(each).id ?? ''));
+  const dependencies = declared.flatMap((each) => each.dependencies).map(relaxed);
   const hidden = [
     ...declared.map((each) => each.hidden),
     outside && `the parent POM ${outside.parent}`,
@@ -60,10 +61,6 @@ function declarationsOf(file: ProjectFile): Declarations {
   const declarations = parsed.get(file) ?? (file.name === 'pom.xml' ? maven(file) : gradle(file));
   parsed.set(file, declarations);
   return declarations;
-}
-
-function squeezed(name: string): string {
-  return name.toLowerCase().replace(/[^a-z0-9]/g, '');
 }
 
 function maven({ text, path }: ProjectFile): Declarations {

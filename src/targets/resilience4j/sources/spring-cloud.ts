@@ -1,6 +1,6 @@
 import type { Place } from '../../../lint/outcome.ts';
 import { resolveText, type Scope, textOf } from '../config/placeholders.ts';
-import { isUnder, type Property } from '../config/property.ts';
+import { dottedId, isUnder, type Property } from '../config/property.ts';
 import type { Build } from './build-files.ts';
 import type { JavaSources } from './java-sources.ts';
 
@@ -27,9 +27,7 @@ export function springCloud(scope: Scope, sources: JavaSources, build: Build | u
     .flatMap((file) => file.created.map(({ terms, at }) => ({ name: sources.evaluate(terms, file), at })));
   const properties = scope.sources.flat();
   const switches = properties.filter(
-    ({ elements, text }) =>
-      /^(?:spring\.cloud\.open)?feign\.circuitbreaker\.enabled$/.test(elements.map(({ id }) => id).join('.')) &&
-      text === 'true',
+    (each) => /^(?:spring\.cloud\.open)?feign\.circuitbreaker\.enabled$/.test(dottedId(each)) && each.text === 'true',
   );
   const uses = [
     ...created,
