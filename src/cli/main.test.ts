@@ -309,3 +309,16 @@ test.each([
 ])('bad usage or input gets a message and exit 2: %#, $1', async (args, message) => {
   expect(await switchgear(...args())).toEqual({ code: 2, out: '', err: expect.stringContaining(message) });
 });
+
+test('a log of a few calls says so before its figures, and a longer one does not', async () => {
+  const logOf = (calls) =>
+    scratchFile(
+      'calls.csv',
+      `timestamp,dependency,duration_ms,status\n${Array.from({ length: calls }, (_, i) => `${1.7e12 + i * 100},a,5,200\n`).join('')}`,
+    );
+  const [few, many] = await Promise.all([10, 1000].map((calls) => switchgear('profile', logOf(calls))));
+  expect([few.out.split('\n')[1], many.out]).toEqual([
+    expect.stringContaining('too few calls'),
+    expect.not.stringContaining('too few calls'),
+  ]);
+});

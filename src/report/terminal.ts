@@ -1,4 +1,5 @@
 import { printable } from '../config/printable.ts';
+import { MIN_HEALTHY_CALLS } from '../tuner/derive.ts';
 import { showTime } from '../tuner/figures.ts';
 import type { Profile } from '../tuner/profile.ts';
 import { columns } from './columns.ts';
@@ -54,6 +55,8 @@ function dependencyBlocks(dependency: DependencyFindings, goodCallWeight: number
 function profileTable(profile: Profile, inFull: boolean): string {
   const { incidents, existingTimeoutMs } = profile;
   const rows = profileRows(profile);
+  if (profile.healthy.calls < MIN_HEALTHY_CALLS)
+    rows.unshift(['caution', 'too few calls to tell an outage from ordinary times']);
   if (inFull) rows.push(...incidentLines(incidents).map((line) => ['', line]));
   if (inFull && existingTimeoutMs !== undefined) {
     rows.push(['timeout', `failures pile up at ${showTime(existingTimeoutMs)}, so their true latency is unknown`]);
