@@ -11,6 +11,7 @@ const SIDE_BY_SIDE = [
   'lint',
   'lint-rules',
   'odd-logs',
+  'outbox-crash',
   'real-logs',
   'report',
   'resilience4j-alerts',
