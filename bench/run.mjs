@@ -6,4 +6,4 @@ import { idle } from './idle/suite.mjs';
 import { observed } from './observed/suite.mjs';
 import { window } from './window/suite.mjs';
 
-main([calls, window, http, observed, idle], { rounds: 5 });
+await main([calls, window, http, observed, idle], { rounds: 5 });

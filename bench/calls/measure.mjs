@@ -3,6 +3,7 @@ import { equal } from 'node:assert/strict';
 import { SETTINGS } from '../guards/settings.mjs';
 import { chosen } from '../harness/chosen.mjs';
 import { drive } from '../harness/drive.mjs';
+import { inSlices } from '../harness/slices.mjs';
 import { stopwatch } from '../harness/stopwatch.mjs';
 import { checkArmed } from './armed.mjs';
 import { calls } from './suite.mjs';
@@ -23,9 +24,10 @@ if (open) {
 
 await drive(call, expected, { inFlight, forMs: 400 });
 Object.assign(state, { runs: 0, signalsRead: 0 });
-const elapsed = stopwatch();
-const made = await drive(call, expected, { inFlight, forMs: 800 });
-const { wallNs } = elapsed();
+const { made, wallNs } = await inSlices(8, async () => {
+  const elapsed = stopwatch();
+  return { made: await drive(call, expected, { inFlight, forMs: 100 }), ...elapsed() };
+});
 
 equal(state.runs, open ? 0 : made, 'The work must run for each call, unless the breaker is open');
 if (readsSignal) equal(state.signalsRead, made, 'Each call must have a live signal of its own');

@@ -8,14 +8,14 @@ import { row } from './table.mjs';
  * `heading`, `columns`, `cases` (each an `id` and its `contenders`), the `script` that measures one contender in one
  * case, and `rows(case, figure)`.
  */
-export function main(suites, defaults) {
+export async function main(suites, defaults) {
   const { picked, rounds } = readFlags(suites, defaults);
   const over = rounds === 1 ? 'one round' : `the median of ${rounds} rounds, with the range`;
   console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}; ${over}`);
   for (const { heading, columns, cases, script, rows } of picked) {
     console.log(`\n${heading}\n\n${row(columns)}\n|${'---|'.repeat(columns.length)}`);
     for (const each of cases) {
-      for (const cells of rows(each, measureCase(script, each, rounds))) console.log(row(cells));
+      for (const cells of rows(each, await measureCase(script, each, rounds))) console.log(row(cells));
     }
   }
 }

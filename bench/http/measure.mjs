@@ -2,6 +2,7 @@
 import { equal } from 'node:assert/strict';
 import { chosen } from '../harness/chosen.mjs';
 import { start } from '../harness/processes.mjs';
+import { inSlices } from '../harness/slices.mjs';
 import { stopwatch } from '../harness/stopwatch.mjs';
 import { CLIENTS, READERS } from './clients.mjs';
 import { http, IN_FLIGHT } from './suite.mjs';
@@ -29,9 +30,10 @@ async function run(forMs) {
 }
 
 await run(2000);
-const elapsed = stopwatch();
-const requests = await run(2000);
-const { wallNs, cpuNs } = elapsed();
+const { requests, wallNs, cpuNs } = await inSlices(10, async () => {
+  const elapsed = stopwatch();
+  return { requests: await run(250), ...elapsed() };
+});
 
 await client.close();
 equal((await upstream.ask('count')).requests, sent, 'The upstream must see each request once');

@@ -8,6 +8,7 @@ import { exportToPrometheus } from '../../dist/prometheus.mjs';
 import { benchDependency } from '../guards/switchgear.mjs';
 import { chosen } from '../harness/chosen.mjs';
 import { drive } from '../harness/drive.mjs';
+import { inSlices } from '../harness/slices.mjs';
 import { stopwatch } from '../harness/stopwatch.mjs';
 import { checkRecording, checkScrape } from './checks.mjs';
 import { observed } from './suite.mjs';
@@ -51,8 +52,10 @@ async function run(file, forMs) {
   deepEqual({ runs, successes: guarded.stats().successes }, { runs: calls, successes: calls });
   if (exported) checkScrape(scrape, calls);
   if (recorded) await checkRecording(path, calls);
-  return { ns: wallNs / calls, cpuNs: cpuNs / calls };
+  rmSync(path, { force: true });
+  return { calls, wallNs, cpuNs };
 }
 
 await run('warm-up.jsonl', 400);
-console.log(JSON.stringify(await run('calls.jsonl', 800)));
+const { calls, wallNs, cpuNs } = await inSlices(4, (slice) => run(`calls-${slice}.jsonl`, 300));
+console.log(JSON.stringify({ ns: wallNs / calls, cpuNs: cpuNs / calls }));

@@ -2,4 +2,4 @@
 import { main } from '../harness/main.mjs';
 import { outage } from './suite.mjs';
 
-main([outage], { rounds: 1 });
+await main([outage], { rounds: 1 });
