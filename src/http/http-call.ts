@@ -13,6 +13,8 @@ import type { Ending, Exchange, ExchangeOwner, Upstream } from './exchange.ts';
 import { wrongOrigin } from './origin.ts';
 import { reads, WriteRequest } from './write-request.ts';
 
+const NONE: readonly Exchange[] = [];
+
 /** A call whose work makes HTTP requests. It is judged by their responses, and lasts until their bodies end. */
 export class HttpCall extends Call implements ExchangeOwner {
   /** Set when the work is one request of our own making, and none of the user's code. */
@@ -20,7 +22,8 @@ export class HttpCall extends Call implements ExchangeOwner {
   /** Set once it has failed or was cancelled. A retry or the outbox may then take over, so its work may send no more. */
   over = false;
   private readonly upstream: Upstream;
-  private readonly exchanges = new Set<Exchange>();
+  /** Those under way. It is replaced, never changed, which for the usual one request is cheaper than a set. */
+  private exchanges: readonly Exchange[] = NONE;
   private readonly evidence = new Evidence();
   /** What its requests have done: none was made, they wrote nothing, or one that writes got a connection. */
   private sent: 'nothing' | 'reads' | 'a write' = 'nothing';
@@ -58,7 +61,7 @@ export class HttpCall extends Call implements ExchangeOwner {
       return;
     }
     exchange.owner = this;
-    this.exchanges.add(exchange);
+    this.exchanges = this.exchanges.length === 0 ? [exchange] : [...this.exchanges, exchange];
     this.evidence.requested();
     if (this.sent === 'nothing') this.sent = 'reads';
     if (exchange.options.body instanceof Stream) this.usesUpBody();
@@ -95,7 +98,7 @@ export class HttpCall extends Call implements ExchangeOwner {
 
   ended(exchange: Exchange, ending: Ending, error?: Error): void {
     const nowMs = this.guard.clock.now();
-    this.exchanges.delete(exchange);
+    this.exchanges = this.exchanges.length === 1 ? NONE : this.exchanges.filter((each) => each !== exchange);
     this.heldUpMs = Math.max(this.heldUpMs, exchange.heldUpMs(nowMs));
     this.evidence.ended(ending);
     if (this.stage !== 'streaming') return;
@@ -104,7 +107,7 @@ export class HttpCall extends Call implements ExchangeOwner {
       if (ending === 'broken' && this.awaitsBody) {
         this.concludeBody(this.guard.judge(false, error, this.evidence.status, 'failure'), 'broken-body', nowMs);
       }
-      if (this.exchanges.size > 0 || this.stage !== 'streaming') return;
+      if (this.exchanges.length > 0 || this.stage !== 'streaming') return;
       this.leaveFlight('ended');
       this.concludeBody('success', undefined, nowMs);
       this.freeSlot();
@@ -159,7 +162,7 @@ export class HttpCall extends Call implements ExchangeOwner {
     }
 
     const nowMs = guard.clock.now();
-    const whole = this.exchanges.size === 0;
+    const whole = this.exchanges.length === 0;
     if (whole) {
       this.leaveFlight('ended');
       this.conclude(verdict, undefined, status, nowMs);
@@ -213,7 +216,7 @@ export class HttpCall extends Call implements ExchangeOwner {
   }
 
   protected override hangs(nowMs: number): boolean {
-    return super.hangs(nowMs) || [...this.exchanges].some((exchange) => exchange.hangs(nowMs));
+    return super.hangs(nowMs) || this.exchanges.some((exchange) => exchange.hangs(nowMs));
   }
 
   protected override abortWork(cause: unknown): void {
@@ -243,8 +246,8 @@ export class HttpCall extends Call implements ExchangeOwner {
 
   private abortExchanges(cause: unknown): void {
     this.abortedWith = { cause };
-    const exchanges = [...this.exchanges];
-    this.exchanges.clear();
+    const { exchanges } = this;
+    this.exchanges = NONE;
     for (const exchange of exchanges) exchange.owner = undefined;
     // An aborted `fetch` forgets the reason for a body that is read later, while a broken one keeps it as the cause.
     if (!isUnread(this.returned)) this.bodies?.abort(cause);
