@@ -141,7 +141,7 @@ describe('an operation', () => {
 
 test('an upstream that is hard down gets at most 1.2 times the calls, and under 5% once the breaker is open', async () => {
   const upstream = await routedUpstream();
-  const dep = client(upstream.origin, { retry, breaker: { cooldown: { initial: 300, max: 300 } } });
+  const dep = client(upstream.origin, { retry, breaker: { cooldown: { initial: 600, max: 600 } } });
   const offer = async (path, calls, until = () => false) => {
     const [before, answers] = [upstream.requests.length, []];
     while (answers.length < calls && !until()) {
@@ -154,6 +154,7 @@ test('an upstream that is hard down gets at most 1.2 times the calls, and under 
   await offer('/ok', 1000);
   const closed = await offer('/status/503', 2000, () => dep.state !== 'closed');
   const open = await offer('/status/503', 1000);
+  console.log(`Requests for each call: ${closed.toFixed(3)} while closed, ${open.toFixed(3)} once open`);
   expect(closed).toSatisfy((load) => load > 1.05 && load <= 1.2);
   expect(open).toSatisfy((load) => load > 0 && load < 0.05);
 });

@@ -178,3 +178,36 @@ describe('new settings', () => {
     expect([admissions(1), admissions(1, 'c'), gate.keys.dropped]).toEqual([['run'], ['run'], 1]);
   });
 });
+
+describe('forcing the whole gate', () => {
+  const roomy = { breaker: { ...BREAKER, rampUp: 1000 }, bulkhead: { max: 1000, queue: 0 } };
+  const sent = (admissions) => admissions.filter((admission) => admission === 'run').length;
+
+  test('starts its keys afresh, and a release with no force leaves them', () => {
+    const { gate, trip } = setUp(roomy);
+    const stateOf = (key) => gate.circuitOf(key, 0).breaker.stateAt(0);
+    trip('a');
+    gate.force(undefined, 0);
+    const before = stateOf('a');
+    gate.force('closed', 0);
+    expect([before, stateOf('a'), gate.breaker.forced]).toEqual(['open', 'closed', 'closed']);
+  });
+
+  test('after forced open, keys come back by one ramp, unless they are forced closed', () => {
+    const { gate, admissions } = setUp(roomy);
+    gate.force('open', 0);
+    gate.circuitOf('canary', 0).breaker.force('closed', 0);
+    gate.force(undefined, 0);
+    const counts = [admissions(20, 'a'), admissions(20, 'canary'), admissions(20, 'a', 1000)].map(sent);
+    expect(counts).toEqual([2, 20, 20]);
+  });
+
+  test("a later ramp of the dependency's own breaker holds back no key", () => {
+    const { gate, enter, end, admissions, trip } = setUp(roomy);
+    gate.force('open', 0);
+    gate.force(undefined, 0);
+    trip();
+    for (let probe = 0; probe < 2; probe++) end(enter(undefined, 10_000), 'success', 10_000);
+    expect([admissions(20, 'a', 10_000), admissions(20, undefined, 10_000)].map(sent)).toEqual([20, 2]);
+  });
+});
