@@ -1,10 +1,11 @@
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { scratchFolder } from './support/scratch.ts';
-import { routedUpstream } from './support/sockets.ts';
+import { listen, routedUpstream } from './support/sockets.ts';
 
 /** Runs a script on the built package in a process of its own, which must end by itself. */
 async function run(script) {
@@ -26,6 +27,16 @@ test('a script that trips a breaker, abandons work and keeps a connection exits 
     await new Promise((resolve) => setTimeout(resolve, 20)).then(() => new Promise(setImmediate));
     report([dep.state, process.getActiveResourcesInfo().filter((kind) => /Timeout|TCP/.test(kind))]);`);
   expect(value).toEqual(['open', []]);
+});
+
+test("a Sentinel that never answers doesn't keep a finished script alive", async () => {
+  const { port } = new URL((await listen(createServer({ allowHalfOpen: true }))).origin);
+  const { value } = await run(`
+    import { shareState } from 'switchgear/redis';
+    const dep = dependency('a', { timeout: { total: 100 } });
+    await shareState([dep], { name: 'shop', redis: { name: 'm', sentinels: [{ host: '127.0.0.1', port: ${port} }] } }).ready;
+    report(dep.stats().fleet.connected);`);
+  expect(value).toBe(false);
 });
 
 test('a call in flight keeps the process alive until it is answered', async () => {
