@@ -1,5 +1,6 @@
 import { ConfigError } from '../config/error.ts';
 import { quote } from '../config/fields.ts';
+import { checkDependencies } from '../config/resolve.ts';
 import type { Meter, Observable } from './meter.ts';
 
 /** The options that both exporters take. */
@@ -15,9 +16,7 @@ export function checkExport<Options extends ExporterOptions>(
   options: Options,
   destination: keyof Options & string,
 ): void {
-  if (!Array.isArray(dependencies) || !dependencies.every((each) => typeof each?.backlog === 'function')) {
-    throw new ConfigError(`${exporter}: give a list of dependencies first, as in [catalog, payments]`);
-  }
+  checkDependencies(exporter, dependencies, 'backlog');
   // Given bare, without its braces, the destination would be ignored and nothing would be scraped.
   const unknown = Object.keys(options).find((option) => option !== destination && option !== 'keyLabels');
   if (unknown !== undefined) {

@@ -64,18 +64,28 @@ function readConfig(path: string): Reading<Written> & Pick<Config, 'dependencies
   const dependencies: Record<string, ConfiguredDependency> = Object.create(null);
   const written: Record<string, Written> = Object.create(null);
   for (const [name, options] of entriesOf(file)) {
-    dependencies[name] = checkEntry(file, name, options);
-    written[name] = checkOptions(name, fileEntrySchema, withoutEmptyGroups(options)) as Written;
+    const entry = readEntry(file, name, options);
+    dependencies[name] = entry.resolved;
+    written[name] = entry.written;
   }
   return { dependencies, written, located: (name, check) => located(file, name, check) };
 }
 
 /** Checks one dependency of a file, and fills in its defaults. */
 export function checkEntry(file: YamlFile, name: string, options: unknown): ConfiguredDependency {
+  return readEntry(file, name, options).resolved;
+}
+
+function readEntry(
+  file: YamlFile,
+  name: string,
+  options: unknown,
+): { written: Written; resolved: ConfiguredDependency } {
   return located(file, name, () => {
     const checked = checkOptions(name, fileEntrySchema, withoutEmptyGroups(options));
     const { origin, record } = checked;
-    return { ...(origin && { origin }), ...toSettings(name, checked), ...(record && { record }) };
+    const resolved = { ...(origin && { origin }), ...toSettings(name, checked), ...(record && { record }) };
+    return { written: checked as Written, resolved };
   });
 }
 

@@ -118,3 +118,9 @@ function toBackoff(
 function fault(name: string, path: readonly string[], problem: string): ConfigError {
   return new ConfigError(`${name}: ${path.join('.') || 'its configuration'} ${problem}`, path);
 }
+
+/** Throws unless `maker` was given a list of dependencies. They are known by a method, as they may be of the other build. */
+export function checkDependencies(maker: string, list: unknown, method: 'backlog' | 'configure'): void {
+  if (Array.isArray(list) && list.every((each) => typeof each?.[method] === 'function')) return;
+  throw new ConfigError(`${maker}: give a list of dependencies first, as in [catalog, payments]`);
+}

@@ -9,6 +9,8 @@ import type { Classify, Clock } from './options.ts';
 export const MAX_COUNT = 1_000_000;
 /** The most that `keys.max` may be. */
 export const MAX_KEYS = 100_000;
+/** Keys are kept, by the library and by the tuner, and may come from a request. */
+export const MAX_KEY_LENGTH = 1000;
 const { cooldown, retry: retries, keys: keyed } = DEFAULTS;
 
 const connect = duration(`DNS, TCP and TLS. Default for HTTP: ${formatDuration(DEFAULTS.connectMs)}.`);

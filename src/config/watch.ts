@@ -4,7 +4,7 @@ import { changesBetween } from './changes.ts';
 import { ConfigError } from './error.ts';
 import { callback, group, quote } from './fields.ts';
 import type { OptionChanges } from './options.ts';
-import { checkOptions } from './resolve.ts';
+import { checkDependencies, checkOptions } from './resolve.ts';
 
 /** What `watch` needs of a dependency. Plain and HTTP ones both fit. */
 export interface Configurable {
@@ -59,9 +59,7 @@ export function watchConfig(
   options: WatchOptions,
 ): Watcher {
   const { onApplied, onRefused = warn } = checkOptions('watch()', schema, options) as WatchOptions;
-  if (!Array.isArray(dependencies) || !dependencies.every((each) => typeof each?.configure === 'function')) {
-    throw new ConfigError('watch(): give a list of dependencies first, as in [catalog, payments]');
-  }
+  checkDependencies('watch()', dependencies, 'configure');
   const entryOf = ({ name, origin }: Configurable, reading: Reading): object => {
     const entry = reading.written[name];
     if (entry === undefined)

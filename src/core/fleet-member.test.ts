@@ -378,7 +378,7 @@ describe('probing', () => {
   test.each([
     ['failed', ({ fail }) => fail(10_000)],
     ['slow', ({ succeed }) => succeed(10_000, 1, 900)],
-  ])('a %s probe opens all again, backed off, and its instance sits out', (_, probe) => {
+  ])('a %s probe opens all again, backed off, and its instance goes last', (_, probe) => {
     const one = instance({ slow: { after: 400, rate: 0.8 } });
     one.hear(10_000, turnOf('me'));
     probe(one);
@@ -394,7 +394,7 @@ describe('probing', () => {
     expect(hear(10_100, opening).failedRounds).toBe(MAX_FAILED_ROUNDS);
   });
 
-  test('the failure of one that sits out stays its own', () => {
+  test('the failure of one that goes last stays its own', () => {
     const { breaker, fail, hear } = instance();
     const opening = { ...OPENING, failedBy: ['me'] };
     hear(10_000, opening);

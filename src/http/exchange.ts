@@ -5,7 +5,7 @@ import { UNSCHEDULED } from '../core/schedule.ts';
 import { looksHung } from '../core/verdict.ts';
 import type { Deadline } from '../runtime/deadlines.ts';
 import type { Guard } from '../runtime/guard.ts';
-import type { Handler } from './handler.ts';
+import { asHandler, type Handler } from './handler.ts';
 import { overlaid } from './overlaid.ts';
 import type { Borrower, Connection, Pool } from './pool.ts';
 import type { WriteRequest } from './write-request.ts';
@@ -65,16 +65,22 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
   private waitingSinceMs = 0;
   private pausedMs = 0;
 
-  constructor(upstream: Upstream, options: Dispatcher.DispatchOptions, consumer: Handler) {
+  private constructor(upstream: Upstream, options: Dispatcher.DispatchOptions, consumer: Handler) {
     super('SwitchgearExchange');
     this.upstream = upstream;
     this.options = options;
     this.consumer = consumer;
   }
 
-  /** Lets the consumer abort from now on. undici would wait until there is a connection. */
-  announce(): void {
-    this.consumer.onConnect?.((reason) => this.abandon(reason ?? new errors.RequestAbortedError()));
+  /** Makes one that its consumer can abort from now on, where undici would wait for a connection. Undefined if it does at once. */
+  static open(
+    upstream: Upstream,
+    options: Dispatcher.DispatchOptions,
+    handler: Dispatcher.DispatchHandler,
+  ): Exchange | undefined {
+    const exchange = new Exchange(upstream, options, asHandler(handler));
+    exchange.consumer.onConnect?.((reason) => exchange.abandon(reason ?? new errors.RequestAbortedError()));
+    return exchange.done ? undefined : exchange;
   }
 
   useConnection(connection: Connection): void {

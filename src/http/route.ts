@@ -1,6 +1,5 @@
 import { Dispatcher } from 'undici';
 import { Exchange, type Upstream } from './exchange.ts';
-import { asHandler } from './handler.ts';
 
 /** An undici dispatcher, which the built-in `fetch` also takes without a cast although it is typed for an older undici. */
 export type GuardedDispatcher = Dispatcher &
@@ -22,9 +21,8 @@ class Route extends Dispatcher {
   }
 
   override dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
-    const exchange = new Exchange(this.upstream, options, asHandler(handler));
-    exchange.announce();
-    if (!exchange.done) this.send(exchange);
+    const exchange = Exchange.open(this.upstream, options, handler);
+    if (exchange !== undefined) this.send(exchange);
     return true;
   }
 

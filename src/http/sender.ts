@@ -1,6 +1,5 @@
 import type { Dispatcher } from 'undici';
 import { Exchange, type Upstream } from './exchange.ts';
-import { asHandler } from './handler.ts';
 import type { HttpCall } from './http-call.ts';
 
 /** The dispatcher of one `fetch` or `request`, which need only `dispatch`. A real one is an emitter, and costs more to make. */
@@ -19,9 +18,8 @@ export class Sender {
   }
 
   dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
-    const exchange = new Exchange(this.upstream, options, asHandler(handler));
-    exchange.announce();
-    if (exchange.done) return true;
+    const exchange = Exchange.open(this.upstream, options, handler);
+    if (exchange === undefined) return true;
     // A second request is a redirect, and `fetch` leaves the first one's body unread.
     this.latest?.discard();
     this.latest = exchange;

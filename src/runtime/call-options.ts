@@ -1,5 +1,6 @@
 import { type Duration, parseDuration } from '../config/duration.ts';
 import { quote } from '../config/fields.ts';
+import { MAX_KEY_LENGTH } from '../config/schema.ts';
 import type { Default } from './default-fallback.ts';
 import { isStrategy } from './strategy.ts';
 import { isThenable } from './within.ts';
@@ -26,9 +27,6 @@ export interface CallOptions<Fallback = never> extends CallerLimits {
 
 /** What tells one of a dependency's breakers from another. A number and its text are the same key. */
 export type Key = string | number | bigint;
-
-/** Keys are kept, and may come from a request. */
-export const MAX_KEY_LENGTH = 1000;
 
 /** As a duration this would be over 30 years, so a number above it can only be an epoch time. */
 const EPOCH_FROM_MS = 1e12;

@@ -225,7 +225,7 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     if (report !== undefined) {
       report.verdict = this.nested?.failed ? 'failure' : verdict;
       report.status = status;
-      if (verdict === 'failure') report.retryAfterMs = this.retryAfterMs(result);
+      if (verdict === 'failure' && report.stored !== undefined) report.retryAfterMs = this.retryAfterMs(result);
     }
     this.caller.answer(verdict, ok, result, status);
   }

@@ -7,9 +7,10 @@ import { ConfigError } from '../config/error.ts';
 import { duration, group } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
 import type { Backlog } from './backlog.ts';
+import { BacklogReader } from './backlog-reader.ts';
 import type { Dependency } from './dependency.ts';
+import type { Stats } from './stats.ts';
 import { systemClock } from './system-clock.ts';
-import { within } from './within.ts';
 
 /** A dependency, an outbox, a fleet, a watched file: anything that can be closed. */
 export interface Closable {
@@ -32,7 +33,6 @@ type Draining = Pick<Dependency, 'backlog' | 'stats' | 'close'>;
 
 const schema = group({ drain: v.optional(duration(), DEFAULTS.drainMs) }, "{ drain: '10s' }");
 const LOOK_EVERY_MS = 100;
-const STORE_WAIT_MS = 1000;
 
 /** Sends what waits in the outboxes, lets the calls in flight end, writes out the recordings, and then closes the rest. */
 export async function shutdown(parts: readonly Closable[], options: ShutdownOptions = {}): Promise<Leftovers> {
@@ -67,13 +67,17 @@ async function closeOrWarn(part: Closable): Promise<void> {
 
 /** It doesn't wait for a breaker whose cooldown outlasts the time. */
 async function drained(dependency: Draining, untilMs: number): Promise<void> {
-  while (systemClock.now() + dependency.stats().retryAfterMs < untilMs && dependency.stats().forced !== 'open') {
+  const mayDrain = ({ retryAfterMs, forced }: Stats): boolean =>
+    systemClock.now() + retryAfterMs < untilMs && forced !== 'open';
+  while (mayDrain(dependency.stats())) {
     const backlog = await backlogOf(dependency);
     if (backlog?.every(({ pending }) => pending === 0)) return;
     await sleep(LOOK_EVERY_MS);
   }
 }
 
-function backlogOf(dependency: Draining): Promise<Backlog[] | undefined> {
-  return within(systemClock, STORE_WAIT_MS, dependency.backlog() ?? []).catch(() => undefined);
+/** Each look has a reader of its own, so that it asks the store afresh. */
+async function backlogOf(dependency: Draining): Promise<Backlog[] | undefined> {
+  const reading = (await new BacklogReader(dependency).read()) ?? [];
+  return reading === 'down' ? undefined : reading;
 }

@@ -1,10 +1,9 @@
 import * as v from 'valibot';
 import { ConfigError } from '../config/error.ts';
 import { quote } from '../config/fields.ts';
-import { forced, MAX_KEYS } from '../config/schema.ts';
+import { forced, MAX_KEY_LENGTH, MAX_KEYS } from '../config/schema.ts';
 import type { Forced } from '../core/settings.ts';
 import { FRESH, type Standing } from '../core/standing.ts';
-import { MAX_KEY_LENGTH } from './call-options.ts';
 import type { Guard } from './guard.ts';
 import { epochMs } from './system-clock.ts';
 

@@ -33,7 +33,7 @@ export class Report {
   /** Undefined unless the work ended in time. */
   verdict: Verdict | undefined;
   status: number | undefined;
-  /** How long the upstream asked it to stay away. */
+  /** For a stored write: how long the upstream asked it to stay away. */
   retryAfterMs = 0;
 
   constructor(write?: Write, stored?: Report['stored']) {

@@ -1,5 +1,6 @@
 import { ConfigError } from '../config/error.ts';
 import { quote } from '../config/fields.ts';
+import { checkDependencies } from '../config/resolve.ts';
 import type { Watchable } from './watched.ts';
 
 /** The options of the status view. */
@@ -17,9 +18,7 @@ const TYPES = new Map([
 
 /** Throws unless `maker` was given dependencies with different names, and options that it knows. */
 export function checkArguments(maker: string, dependencies: readonly Watchable[], options: StatusOptions): void {
-  if (!Array.isArray(dependencies) || !dependencies.every((each) => typeof each?.backlog === 'function')) {
-    throw new ConfigError(`${maker}: give a list of dependencies first, as in [catalog, payments]`);
-  }
+  checkDependencies(maker, dependencies, 'backlog');
   const names = new Set<string>();
   for (const { name } of dependencies) {
     if (names.has(name)) throw new ConfigError(`${maker}: ${name} is in the list twice; rename one, or leave it out`);

@@ -1,4 +1,5 @@
 import { RECORD_VERSION } from '../../../config/record-format.ts';
+import { MAX_KEY_LENGTH } from '../../../config/schema.ts';
 import type { Outcome } from '../../../core/verdict.ts';
 import { CODE } from '../../trace.ts';
 import { rowByRow, sampleJsonRows } from '../json-rows.ts';
@@ -6,8 +7,6 @@ import { textOf } from '../json-values.ts';
 import { type Fields, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
 
 const HTTP_METHOD = /^(?:GET|HEAD|OPTIONS|POST|PUT|PATCH|DELETE)$/;
-/** Longer than the library allows. With the limit on their number, it bounds the memory that keys take. */
-const MAX_KEY_LENGTH = 1000;
 
 /** The calls that the library's `record` option writes. */
 export const recorded: LogFormat = {
