@@ -11,7 +11,7 @@ const LISTED = -2;
 
 /**
  * A schedule for entries that mostly come in the order in which they fall due, as calls with one timeout do. Those join a
- * linked list, and only the others pay for the heap. With 100 calls in flight that saves a tenth of a call.
+ * linked list, and only the others pay for the heap. The heap showed in the profile with 100 calls in flight.
  * Of two entries that are due at one time, the list's comes first.
  */
 export class Timetable<Entry extends Timetabled> {

@@ -1,4 +1,4 @@
-/** `{ ...options, ...over }`. That gives each copy a hidden class of its own, which made a request cost a third more. */
+/** `{ ...options, ...over }`. That gives each copy a hidden class of its own, which slows every read of it in undici. */
 export function overlaid<Options extends object, Over extends object>(
   options: Options,
   over: Over,

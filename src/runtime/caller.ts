@@ -89,7 +89,7 @@ export class Caller {
     const { guard, fallback, report } = this;
     if (fallback === undefined) {
       if (report !== undefined) report.failed = true;
-      // A refusal comes before its caller can have added a handler, and Node's tracking of that costs as much as the rest.
+      // A refusal comes before its caller can have added a handler, and Node's tracking of such rejections is slow.
       SETTLED.then(() => this.reject(cause));
       return;
     }

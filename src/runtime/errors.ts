@@ -28,7 +28,7 @@ export class SwitchgearError extends Error {
 
   constructor(code: ErrorCode, dependency: string, problem: string, options?: ErrorOptions) {
     // A stack trace would cost more than all the rest of a refusal, and would show only Switchgear's own frames.
-    // With no limit at all, V8 doesn't even look at the stack, which is a third faster than a limit of 0.
+    // With no limit at all, V8 doesn't even look at the stack, which is faster than a limit of 0.
     const { stackTraceLimit } = Error;
     if (LIMIT_IS_WRITABLE) Error.stackTraceLimit = undefined as never;
     const message = `${dependency}: ${problem}`;

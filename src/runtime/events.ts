@@ -98,7 +98,7 @@ export class Events {
     this.owner = owner;
   }
 
-  /** Whether a call's event is worth building. Looking either up by its name would cost a tenth of a refusal. */
+  /** Whether a call's event is worth building. Looking either up by its name shows in a refusal's profile. */
   get hearsCalls(): boolean {
     return this.listeners.call.length > 0 || CHANNELS.call.hasSubscribers;
   }
