@@ -7,11 +7,11 @@ const entry = {
   config: 'src/config/index.ts',
   testing: 'src/testing/index.ts',
   tuner: 'src/tuner/index.ts',
-  sqlite: 'src/adapters/sqlite.ts',
-  postgres: 'src/adapters/postgres.ts',
-  prometheus: 'src/adapters/prometheus.ts',
-  otel: 'src/adapters/otel.ts',
-  redis: 'src/adapters/redis.ts',
+  sqlite: 'src/outbox/sqlite.ts',
+  postgres: 'src/outbox/postgres.ts',
+  prometheus: 'src/metrics/prometheus.ts',
+  otel: 'src/metrics/otel.ts',
+  redis: 'src/fleet/redis.ts',
   status: 'src/status/index.ts',
 };
 const shared = {

@@ -16,17 +16,15 @@ export type {
 export type { BreakerState, TransitionReason } from './core/breaker.ts';
 export type { Forced, Settings } from './core/settings.ts';
 export type { Outcome, Verdict } from './core/verdict.ts';
-export { OutboxError } from './fallback/outbox/database.ts';
-export type { Changed, EntryFilter, EntryState, OutboxEntry } from './fallback/outbox/entries.ts';
-export type { QueuedWrite } from './fallback/outbox/hold.ts';
-export type { Outbox, OutboxOptions } from './fallback/outbox/outbox.ts';
-export { type Queued, type QueueOptions, queue, type ReconcileOptions, reconcile } from './fallback/queue.ts';
-export { type StaleOptions, stale } from './fallback/stale.ts';
-export type { CacheStore } from './fallback/stale-cache.ts';
-export type { CallContext } from './runtime/attempt.ts';
-export type { Backlog } from './runtime/backlog.ts';
-export type { CallerLimits, CallOptions, Key } from './runtime/call-options.ts';
-export type { Default } from './runtime/default-fallback.ts';
+export { OutboxError } from './outbox/database.ts';
+export type { Changed, EntryFilter, EntryState, OutboxEntry } from './outbox/entries.ts';
+export type { QueuedWrite } from './outbox/lease.ts';
+export type { Outbox, OutboxOptions } from './outbox/outbox.ts';
+export { type Queued, type QueueOptions, queue, type ReconcileOptions, reconcile } from './outbox/queue.ts';
+export type { CallContext } from './runtime/call/attempt-context.ts';
+export type { CallerLimits, CallOptions, Key } from './runtime/call/call-options.ts';
+export type { Default } from './runtime/call/default-fallback.ts';
+export type { FallbackSource, Sourced, Strategy, StrategyOption } from './runtime/call/strategy.ts';
 export { type Dependency, dependency } from './runtime/dependency.ts';
 export {
   BulkheadFullError,
@@ -38,7 +36,19 @@ export {
   type TimeoutPhase,
   UpstreamFailedError,
   WrongOriginError,
-} from './runtime/errors.ts';
+} from './runtime/errors/errors.ts';
+export {
+  NotQueuedError,
+  type NotQueuedReason,
+  NotSentError,
+  SecondWriteError,
+  WriteInDoubtError,
+  WriteRefusedError,
+} from './runtime/errors/write-errors.ts';
+export type { Snapshot } from './runtime/guard/snapshot.ts';
+export type { Operation, OperationOptions } from './runtime/operation.ts';
+export { type Closable, type Leftovers, type ShutdownOptions, shutdown } from './runtime/shutdown.ts';
+export type { Backlog } from './runtime/telemetry/backlog.ts';
 export type {
   CallEvent,
   DeliveryEvent,
@@ -50,17 +60,7 @@ export type {
   RefusalReason,
   ShadowReason,
   TransitionEvent,
-} from './runtime/events.ts';
-export type { Operation, OperationOptions } from './runtime/operation.ts';
-export { type Closable, type Leftovers, type ShutdownOptions, shutdown } from './runtime/shutdown.ts';
-export type { Snapshot } from './runtime/snapshot.ts';
-export type { KeyStats, Stats } from './runtime/stats.ts';
-export type { FallbackSource, Sourced, Strategy, StrategyOption } from './runtime/strategy.ts';
-export {
-  NotQueuedError,
-  type NotQueuedReason,
-  NotSentError,
-  SecondWriteError,
-  WriteInDoubtError,
-  WriteRefusedError,
-} from './runtime/write-errors.ts';
+} from './runtime/telemetry/events.ts';
+export type { KeyStats, Stats } from './runtime/telemetry/stats.ts';
+export { type StaleOptions, stale } from './stale/stale.ts';
+export type { CacheStore } from './stale/stale-cache.ts';

@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { exportToPrometheus } from '../src/adapters/prometheus.ts';
+import { exportToPrometheus } from '../src/metrics/prometheus.ts';
 import { guarded } from './support/calls.ts';
 import { upstreamOf } from './support/outboxes.ts';
 import { scratchFolder } from './support/scratch.ts';

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { Connection } from '../src/adapters/fleet/connection.ts';
-import { FLEET_DEFAULTS, resolveFleet } from '../src/adapters/fleet/options.ts';
-import { SCRIPT } from '../src/adapters/fleet/script.ts';
-import { FleetStore } from '../src/adapters/fleet/store.ts';
 import { parseDuration } from '../src/config/duration.ts';
+import { Connection } from '../src/fleet/connection.ts';
+import { FLEET_DEFAULTS, resolveFleet } from '../src/fleet/options.ts';
+import { SCRIPT } from '../src/fleet/script.ts';
+import { FleetStore } from '../src/fleet/store.ts';
 import {
   fleetOf,
   hear,

@@ -1,6 +1,6 @@
-import { isPostgresUrl } from '../fallback/outbox/database.ts';
-import type { Changed, EntryFilter, EntryState } from '../fallback/outbox/entries.ts';
-import type { Outbox } from '../fallback/outbox/outbox.ts';
+import { isPostgresUrl } from '../outbox/database.ts';
+import type { Changed, EntryFilter, EntryState } from '../outbox/entries.ts';
+import type { Outbox } from '../outbox/outbox.ts';
 import { outboxJson, outboxReport } from './outbox-report.ts';
 import { type Terminal, UsageError, warn } from './terminal.ts';
 
@@ -92,8 +92,8 @@ async function open(store: string): Promise<Outbox> {
   if (!isPostgres && store.includes('://')) throw new UsageError("give a SQLite file's path, or a postgres:// URL");
   try {
     return isPostgres
-      ? (await import('../adapters/postgres.ts')).postgresOutbox(store, { create: false })
-      : (await import('../adapters/sqlite.ts')).sqliteOutbox(store, { create: false });
+      ? (await import('../outbox/postgres.ts')).postgresOutbox(store, { create: false })
+      : (await import('../outbox/sqlite.ts')).sqliteOutbox(store, { create: false });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'ERR_MODULE_NOT_FOUND') throw error;
     const driver = isPostgres ? 'pg' : 'better-sqlite3@12';

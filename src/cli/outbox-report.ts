@@ -1,9 +1,9 @@
 import { inspect } from 'node:util';
 import { printable, printableJson } from '../config/printable.ts';
-import type { EntryState, OutboxEntry } from '../fallback/outbox/entries.ts';
+import type { EntryState, OutboxEntry } from '../outbox/entries.ts';
 import { columns } from '../report/columns.ts';
 import { type Emphasis, type Paint, plain } from '../report/paint.ts';
-import type { Backlog } from '../runtime/backlog.ts';
+import type { Backlog } from '../runtime/telemetry/backlog.ts';
 import { showCount, showTime } from '../tuner/figures.ts';
 
 /** The states that wait for a person. */

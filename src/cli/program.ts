@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { ENTRY_STATES } from '../fallback/outbox/entries.ts';
+import { ENTRY_STATES } from '../outbox/entries.ts';
 import { TARGETS } from '../targets/targets.ts';
 import { profileCommand, replayCommand } from './commands.ts';
 import { choices, duration, javaPackage, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';

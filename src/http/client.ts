@@ -1,9 +1,9 @@
 import { Dispatcher } from 'undici';
-import type { CallContext } from '../runtime/attempt.ts';
-import type { CallOptions } from '../runtime/call-options.ts';
-import { Caller } from '../runtime/caller.ts';
-import { SwitchgearError } from '../runtime/errors.ts';
-import { callInScope } from '../runtime/scopes.ts';
+import type { CallContext } from '../runtime/call/attempt-context.ts';
+import type { CallOptions } from '../runtime/call/call-options.ts';
+import { Caller } from '../runtime/call/execution.ts';
+import { SwitchgearError } from '../runtime/errors/errors.ts';
+import { callInScope } from '../runtime/platform/scopes.ts';
 import { DispatchedCall } from './dispatched-call.ts';
 import type { Upstream } from './exchange.ts';
 import { HttpCall } from './http-call.ts';

@@ -1,4 +1,4 @@
-import { Caller } from '../runtime/caller.ts';
+import { Caller } from '../runtime/call/execution.ts';
 import type { Ending, Exchange, Upstream } from './exchange.ts';
 import { HttpCall } from './http-call.ts';
 

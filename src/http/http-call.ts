@@ -1,16 +1,16 @@
 import { Stream } from 'node:stream';
 import { util } from 'undici';
 import type { Outcome } from '../core/verdict.ts';
-import { Call } from '../runtime/call.ts';
-import type { Caller } from '../runtime/caller.ts';
-import { TimeoutError, type TimeoutPhase, UpstreamFailedError } from '../runtime/errors.ts';
-import type { OutcomeReason } from '../runtime/events.ts';
-import { retryLater } from '../runtime/retry.ts';
-import { readRetryAfter } from '../runtime/retry-after.ts';
-import { statusOf } from '../runtime/status.ts';
-import { Evidence } from './evidence.ts';
+import { Call } from '../runtime/call/attempt.ts';
+import { retryLater } from '../runtime/call/backoff.ts';
+import type { Caller } from '../runtime/call/execution.ts';
+import { statusOf } from '../runtime/classify/http-status.ts';
+import { readRetryAfter } from '../runtime/classify/retry-after.ts';
+import { TimeoutError, type TimeoutPhase, UpstreamFailedError } from '../runtime/errors/errors.ts';
+import type { OutcomeReason } from '../runtime/telemetry/events.ts';
 import type { Ending, Exchange, ExchangeOwner, Upstream } from './exchange.ts';
 import { wrongOrigin } from './origin.ts';
+import { Evidence } from './response-summary.ts';
 import { reads, WriteRequest } from './write-request.ts';
 
 const NONE: readonly Exchange[] = [];

@@ -1,4 +1,4 @@
-import { WrongOriginError } from '../runtime/errors.ts';
+import { WrongOriginError } from '../runtime/errors/errors.ts';
 import type { Upstream } from './exchange.ts';
 
 /** The error for a request that names another origin, in its `origin` or in a `path` that is a whole URL. */

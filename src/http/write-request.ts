@@ -1,6 +1,6 @@
 import type { Dispatcher } from 'undici';
-import type { Write } from '../runtime/write.ts';
-import { SecondWriteError } from '../runtime/write-errors.ts';
+import type { Write } from '../runtime/call/write.ts';
+import { SecondWriteError } from '../runtime/errors/write-errors.ts';
 
 /** Whether a request of this method only reads. */
 export function reads(method: string): boolean {

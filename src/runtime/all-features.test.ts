@@ -2,8 +2,8 @@ import { getEventListeners } from 'node:events';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { guarded } from '../../test/support/calls.ts';
-import { Call } from './call.ts';
-import { Caller } from './caller.ts';
+import { Call } from './call/attempt.ts';
+import { Caller } from './call/execution.ts';
 
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 const key = maybe(fc.nat(3));

@@ -1,7 +1,7 @@
-import type { Backlog } from './backlog.ts';
 import type { Dependency } from './dependency.ts';
-import { systemClock } from './system-clock.ts';
-import { within } from './within.ts';
+import { systemClock } from './platform/system-clock.ts';
+import { within } from './platform/within.ts';
+import type { Backlog } from './telemetry/backlog.ts';
 
 /** What a dependency's outboxes hold, or `down` if a store failed or was slow. */
 export type BacklogReading = Backlog[] | 'down';

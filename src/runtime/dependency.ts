@@ -7,13 +7,13 @@ import { checkOptions, toSettings } from '../config/resolve.ts';
 import { type CheckedOptions, dependencySchema } from '../config/schema.ts';
 import type { BreakerState } from '../core/breaker.ts';
 import type { Forced, Settings } from '../core/settings.ts';
-import type { CallContext } from './attempt.ts';
-import type { Backlog } from './backlog.ts';
-import { Call } from './call.ts';
-import { type CallOptions, checkWork, type Key, keyOf } from './call-options.ts';
-import { Caller } from './caller.ts';
-import type { DependencyEvents, Listener } from './events.ts';
-import { Guard } from './guard.ts';
+import { Call } from './call/attempt.ts';
+import type { CallContext } from './call/attempt-context.ts';
+import { type CallOptions, checkWork, type Key, keyOf } from './call/call-options.ts';
+import { Caller } from './call/execution.ts';
+import type { FallbackSource } from './call/strategy.ts';
+import { Guard } from './guard/guard.ts';
+import { restoreSnapshot, type Snapshot, takeSnapshot } from './guard/snapshot.ts';
 import {
   type ArgsOf,
   createOperation,
@@ -21,9 +21,9 @@ import {
   type OperationOptions,
   type OperationWork,
 } from './operation.ts';
-import { restoreSnapshot, type Snapshot, takeSnapshot } from './snapshot.ts';
-import { type KeyStats, type Stats, statsOfBreaker } from './stats.ts';
-import type { FallbackSource } from './strategy.ts';
+import type { Backlog } from './telemetry/backlog.ts';
+import type { DependencyEvents, Listener } from './telemetry/events.ts';
+import { type KeyStats, type Stats, statsOfBreaker } from './telemetry/stats.ts';
 
 /** One upstream, behind its own breaker, bulkhead and timeout. */
 export interface Dependency<Context = CallContext> {

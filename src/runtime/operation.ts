@@ -1,8 +1,7 @@
 import { quote } from '../config/fields.ts';
-import { type CallerLimits, type CallOptions, checkOptionsOfCall, type Key } from './call-options.ts';
-import { Caller } from './caller.ts';
-import { type Default, defaultFunction } from './default-fallback.ts';
-import type { Guard } from './guard.ts';
+import { type CallerLimits, type CallOptions, checkOptionsOfCall, type Key } from './call/call-options.ts';
+import { type Default, defaultFunction } from './call/default-fallback.ts';
+import { Caller } from './call/execution.ts';
 import {
   type FallbackSource,
   type Given,
@@ -11,7 +10,8 @@ import {
   type Runner,
   type Sourced,
   type Strategy,
-} from './strategy.ts';
+} from './call/strategy.ts';
+import type { Guard } from './guard/guard.ts';
 
 /** An operation's work: it gets the call's context, then the operation's arguments. */
 // biome-ignore lint/suspicious/noExplicitAny: no other type lets a function of any arguments fit

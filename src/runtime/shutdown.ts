@@ -6,11 +6,11 @@ import type { Duration } from '../config/duration.ts';
 import { ConfigError } from '../config/error.ts';
 import { duration, group } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
-import type { Backlog } from './backlog.ts';
 import { BacklogReader } from './backlog-reader.ts';
 import type { Dependency } from './dependency.ts';
-import type { Stats } from './stats.ts';
-import { systemClock } from './system-clock.ts';
+import { systemClock } from './platform/system-clock.ts';
+import type { Backlog } from './telemetry/backlog.ts';
+import type { Stats } from './telemetry/stats.ts';
 
 /** A dependency, an outbox, a fleet, a watched file: anything that can be closed. */
 export interface Closable {

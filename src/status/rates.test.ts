@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Counters } from '../runtime/stats.ts';
+import { Counters } from '../runtime/telemetry/stats.ts';
 import { areCurrent, RateGauge } from './rates.ts';
 
 const after = (calls) => ({ ...new Counters().read(), calls });

@@ -1,4 +1,4 @@
-import type { Counts } from '../runtime/stats.ts';
+import type { Counts } from '../runtime/telemetry/stats.ts';
 import type { Rates } from './status.ts';
 
 interface Look {

@@ -1,5 +1,5 @@
 import type { Settings } from '../core/settings.ts';
-import type { BreakerStats, KeyStats, Stats } from '../runtime/stats.ts';
+import type { BreakerStats, KeyStats, Stats } from '../runtime/telemetry/stats.ts';
 
 /** The status view's JSON: one process's dependencies at one moment. */
 export interface Status {

@@ -1,8 +1,8 @@
 import type { Forced } from '../core/settings.ts';
 import { BacklogReader, type BacklogReading } from '../runtime/backlog-reader.ts';
 import type { Dependency } from '../runtime/dependency.ts';
-import type { KeyStats } from '../runtime/stats.ts';
-import { systemClock } from '../runtime/system-clock.ts';
+import { systemClock } from '../runtime/platform/system-clock.ts';
+import type { KeyStats } from '../runtime/telemetry/stats.ts';
 import { RateGauge } from './rates.ts';
 import type { DependencyStatus, KeyList, OutboxStatus } from './status.ts';
 

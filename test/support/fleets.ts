@@ -3,7 +3,7 @@ import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { expect, onTestFinished, vi } from 'vitest';
-import { shareState } from '../../src/adapters/redis.ts';
+import { shareState } from '../../src/fleet/redis.ts';
 import { dependency } from '../../src/index.ts';
 import { fail } from './calls.ts';
 import { scratchFile } from './scratch.ts';

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
-import { postgresOutbox } from '../../src/adapters/postgres.ts';
-import { sqliteOutbox } from '../../src/adapters/sqlite.ts';
 import { httpDependency } from '../../src/http/index.ts';
 import { queue } from '../../src/index.ts';
+import { postgresOutbox } from '../../src/outbox/postgres.ts';
+import { sqliteOutbox } from '../../src/outbox/sqlite.ts';
 import { faultyUpstream } from '../../src/testing/index.ts';
 import { scratchFolder } from './scratch.ts';
 import { eventually, postgres } from './servers.ts';

@@ -1,0 +1,65 @@
+import { ConfigError } from '../config/error.ts';
+import { quote } from '../config/fields.ts';
+import type { Dependency } from '../runtime/dependency.ts';
+import type { Guard } from '../runtime/guard/guard.ts';
+import { systemClock } from '../runtime/platform/system-clock.ts';
+import { within } from '../runtime/platform/within.ts';
+import { Connection } from './connection.ts';
+import { RedisLink } from './link.ts';
+import { type FleetOptions, resolveFleet } from './options.ts';
+import { SCRIPT } from './script.ts';
+
+export type { FleetOptions } from './options.ts';
+
+/** This instance's place in a fleet. */
+export interface Fleet {
+  /** Resolves once each dependency has heard from Redis or failed to, within twice `timeout`. It never rejects. */
+  readonly ready: Promise<void>;
+  /** Leaves the fleet, within `timeout`. The dependencies go on alone. */
+  close(): Promise<void>;
+}
+
+/** Shares these dependencies' breakers with the service's other instances, through Redis. No call ever waits for it. */
+export function shareState(dependencies: readonly Pick<Dependency, 'name' | 'stats'>[], options: FleetOptions): Fleet {
+  const guards = guardsOf(dependencies);
+  const settings = resolveFleet(options);
+  const connection = new Connection(settings, SCRIPT);
+  let linked = guards.length;
+  const left = (): void => {
+    if (--linked === 0) connection.close();
+  };
+  const links = guards.map((guard) => new RedisLink(guard, settings, connection, left));
+  const started = Promise.all(links.map((link) => link.started));
+  let ready: Promise<void> | undefined;
+  return {
+    // Its timer holds the process, which someone who awaits it needs and nobody else wants.
+    get ready(): Promise<void> {
+      ready ??= within(systemClock, 2 * settings.timeout, started).then(nothing, nothing);
+      return ready;
+    },
+    close: () => Promise.all(links.map((link) => link.leave())).then(nothing),
+  };
+}
+
+function nothing(): void {}
+
+/** By shape and not by class, since a dependency may come from the package's other build. */
+function guardsOf(dependencies: unknown): Guard[] {
+  const refusal = (problem: string): ConfigError => new ConfigError(`shareState(): ${problem}`);
+  if (!Array.isArray(dependencies) || dependencies.length === 0) {
+    throw refusal('give a list of dependencies first, as in [catalog, payments]');
+  }
+  const names = new Set<string>();
+  return dependencies.map((dependency: { guard?: Guard } | undefined, index) => {
+    const guard = dependency?.guard;
+    if (guard?.gate === undefined) {
+      throw refusal(`item ${index} of the list is no dependency; give what dependency() or httpDependency() returned`);
+    }
+    const name = quote(guard.name);
+    if (guard.closed) throw refusal(`${name} is closed; make another dependency`);
+    if (guard.fleet !== undefined) throw refusal(`${name} is already in a fleet; close that one first`);
+    if (names.has(guard.name)) throw refusal(`${name} is in the list twice; give each dependency its own name`);
+    names.add(guard.name);
+    return guard;
+  });
+}

@@ -1,0 +1,67 @@
+import type { BreakerState } from '../core/breaker.ts';
+import { systemClock } from '../runtime/platform/system-clock.ts';
+import type { KeyStats } from '../runtime/telemetry/stats.ts';
+
+/** What the metrics say of a dependency's keys, beyond how many are in each state. */
+export interface KeyFigures {
+  readonly forced: number;
+  readonly longestOpenMs: number;
+  /** The keys that have a series of their own. */
+  readonly labelled: readonly (readonly [key: string, state: BreakerState])[];
+}
+
+/** A key that a scrape found not closed. */
+interface Outage {
+  sinceMs: number;
+  lastOpenAtMs: number;
+}
+
+/** A key that has been half-open for this long is short of calls, and may be well. */
+const IDLE_MS = 5 * 60_000;
+
+/** Follows keys from scrape to scrape, so that an alert can tell one stuck key from many that take turns, with no label. */
+export class KeyWatch {
+  private readonly maxLabels: number;
+  /** A key keeps its label for good: handing it on would make series without end. */
+  private readonly labelled = new Set<string>();
+  /** Only a scrape adds to it, so it is never larger than the table of keys. */
+  private outages = new Map<string, Outage>();
+
+  constructor(maxLabels: number) {
+    this.maxLabels = maxLabels;
+  }
+
+  transitioned(key: string, from: BreakerState, to: BreakerState): void {
+    const outage = this.outages.get(key);
+    if (from === 'closed' || to === 'closed') this.outages.delete(key);
+    else if (outage !== undefined && to === 'open') outage.lastOpenAtMs = systemClock.now();
+  }
+
+  /** Takes a scrape's look at the keys. */
+  read(keys: readonly KeyStats[]): KeyFigures {
+    const notClosed = keys.filter(({ state }) => state !== 'closed');
+    for (const { key } of notClosed) if (this.labelled.size < this.maxLabels) this.labelled.add(key);
+    const states = new Map(notClosed.map(({ key, state }) => [key, state]));
+    return {
+      forced: keys.filter(({ forced }) => forced !== undefined).length,
+      longestOpenMs: this.follow(notClosed.filter(({ forced }) => forced === undefined)),
+      labelled: [...this.labelled].map((key) => [key, states.get(key) ?? 'closed']),
+    };
+  }
+
+  /** Gives the length of the longest outage among these keys, and forgets all others. */
+  private follow(tripped: readonly KeyStats[]): number {
+    const nowMs = systemClock.now();
+    const earlier = this.outages;
+    this.outages = new Map();
+    let longestMs = 0;
+    for (const { key, state } of tripped) {
+      const outage = earlier.get(key) ?? { sinceMs: nowMs, lastOpenAtMs: Number.NEGATIVE_INFINITY };
+      if (state === 'open') outage.lastOpenAtMs = nowMs;
+      else if (nowMs - outage.lastOpenAtMs > IDLE_MS) outage.sinceMs = nowMs;
+      this.outages.set(key, outage);
+      longestMs = Math.max(longestMs, nowMs - outage.sinceMs);
+    }
+    return longestMs;
+  }
+}

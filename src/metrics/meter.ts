@@ -1,0 +1,104 @@
+import { METRICS } from '../config/metrics.ts';
+import { isTrip } from '../core/breaker.ts';
+import { BacklogReader } from '../runtime/backlog-reader.ts';
+import type { Dependency } from '../runtime/dependency.ts';
+import { MAX_OPERATIONS } from '../runtime/guard/guard.ts';
+import type { TransitionEvent } from '../runtime/telemetry/events.ts';
+import { KeyWatch } from './key-watch.ts';
+import { type DurationSeries, Tally } from './operation-counters.ts';
+import { type ReadKey, SAMPLERS, type Scrape } from './samples.ts';
+
+/** What an exporter needs of a dependency. Plain and HTTP ones both fit. */
+export type Observable = Pick<Dependency, 'name' | 'operations' | 'on' | 'stats' | 'keys' | 'backlog'>;
+
+/** One series' labels. */
+export type Labels = Record<string, string>;
+
+/** Makes one operation's series of the histogram. */
+export type SeriesOf = (labels: Labels) => DurationSeries;
+
+const UNNAMED = '(none)';
+const OVERFLOW = '(other)';
+
+/** One dependency's figures, for either exporter. */
+export class Meter {
+  readonly dependency: Observable;
+  private readonly seriesOf: SeriesOf;
+  private readonly tallies = new Map<string, Tally>();
+  private readonly unnamed: Tally;
+  private readonly transitions = new Map<string, number>();
+  private readonly keys: KeyWatch;
+  private readonly backlog: BacklogReader;
+  private readonly removers: (() => void)[];
+  private lastTripMs = 0;
+  private current: Scrape | undefined;
+
+  constructor(dependency: Observable, seriesOf: SeriesOf, { keyLabels = 0 }: { keyLabels?: number | undefined }) {
+    this.dependency = dependency;
+    this.seriesOf = seriesOf;
+    this.unnamed = this.newTally(UNNAMED);
+    this.keys = new KeyWatch(keyLabels);
+    this.backlog = new BacklogReader(dependency);
+    this.removers = [
+      dependency.on('call', (call) => this.tally(call.operation).count(call)),
+      dependency.on('transition', (transition) => this.transitioned(transition)),
+      dependency.on('fallback', ({ operation, kind }) => this.tally(operation).fallbacks[kind]++),
+      dependency.on('delivery', ({ operation, outcome }) => this.tally(operation).deliveries[outcome]++),
+    ];
+  }
+
+  /** Starts the series of operations that have been declared and not yet called. */
+  addOperations(): void {
+    for (const operation of this.dependency.operations) this.tally(operation);
+  }
+
+  /** Every series of a metric, as it stands now. */
+  async read(key: ReadKey): Promise<[Labels, number][]> {
+    const names: readonly string[] = METRICS[key].labels;
+    return (await SAMPLERS[key](this.scrape())).map((sample) => [
+      { dependency: this.dependency.name, ...Object.fromEntries(names.map((name, index) => [name, sample[index]])) },
+      sample.at(-1) as number,
+    ]);
+  }
+
+  stop(): void {
+    for (const remove of this.removers) remove();
+  }
+
+  /** A look walks every key. Both exporters ask for all their metrics in one tick, so those share it. */
+  private scrape(): Scrape {
+    if (this.current !== undefined) return this.current;
+    this.addOperations();
+    // These two come first, since they may find that a cooldown has passed.
+    const stats = this.dependency.stats();
+    const keys = this.keys.read(this.dependency.keys());
+    const { tallies, transitions, lastTripMs } = this;
+    this.current = { stats, keys, tallies, transitions, lastTripMs, backlog: this.backlog.read() };
+    queueMicrotask(() => {
+      this.current = undefined;
+    });
+    return this.current;
+  }
+
+  private transitioned(transition: TransitionEvent): void {
+    const { from, to, key } = transition;
+    const change = `${from}>${to}`;
+    if (isTrip(transition)) this.lastTripMs = Date.now();
+    if (key === undefined) this.transitions.set(change, (this.transitions.get(change) ?? 0) + 1);
+    else this.keys.transitioned(key, from, to);
+  }
+
+  private tally(operation: string | undefined): Tally {
+    return operation ? (this.tallies.get(operation) ?? this.newTally(operation)) : this.unnamed;
+  }
+
+  /** A name that is made from data, such as a URL, would otherwise make series without end. */
+  private newTally(name: string): Tally {
+    const { tallies, dependency } = this;
+    const fits = tallies.size <= MAX_OPERATIONS || name === OVERFLOW || dependency.operations.includes(name);
+    if (!fits) return this.tally(OVERFLOW);
+    const tally = new Tally(this.seriesOf({ dependency: dependency.name, operation: name }));
+    tallies.set(name, tally);
+    return tally;
+  }
+}

@@ -1,0 +1,92 @@
+import type { MetricKey } from '../config/metrics.ts';
+import type { BreakerState } from '../core/breaker.ts';
+import type { BacklogReading } from '../runtime/backlog-reader.ts';
+import type { Backlog } from '../runtime/telemetry/backlog.ts';
+import type { Stats } from '../runtime/telemetry/stats.ts';
+import type { KeyFigures } from './key-watch.ts';
+import type { Tally, TallyKey } from './operation-counters.ts';
+
+/** All that one scrape knows of one dependency. */
+export interface Scrape {
+  readonly stats: Stats;
+  readonly keys: KeyFigures;
+  readonly tallies: ReadonlyMap<string, Tally>;
+  /** The counts of its own breaker's changes, by `from>to`. */
+  readonly transitions: ReadonlyMap<string, number>;
+  readonly lastTripMs: number;
+  readonly backlog: Promise<BacklogReading> | undefined;
+}
+
+/** The metrics that are read at a scrape. The histogram is the exporter's own, and is told of each call. */
+export type ReadKey = Exclude<MetricKey, 'duration'>;
+
+/** The values of a metric's own labels in the table's order, then the series' value. */
+type Sample = readonly [...labelValues: string[], value: number];
+
+type Sampler = (scrape: Scrape) => Sample[] | Promise<Sample[]>;
+
+const STATES: readonly BreakerState[] = ['closed', 'open', 'half-open'];
+const CHANGES = STATES.flatMap((from) => STATES.filter((to) => to !== from).map((to) => [from, to] as const));
+
+const oneOf = (states: readonly BreakerState[], actual: BreakerState | undefined): Sample[] =>
+  states.map((state) => [state, Number(state === actual)]);
+
+function counted(key: TallyKey, { tallies }: Scrape): Sample[] {
+  return [...tallies].flatMap(([operation, tally]) =>
+    Object.entries(tally[key]).map(([value, count]): Sample => [operation, value, count]),
+  );
+}
+
+async function backlogIn({ backlog }: Scrape): Promise<Backlog[]> {
+  const reading = await backlog;
+  return Array.isArray(reading) ? reading : [];
+}
+
+/** How each metric's series follow from a scrape. */
+export const SAMPLERS: Readonly<Record<ReadKey, Sampler>> = {
+  state: ({ stats }) => oneOf(STATES, stats.state),
+  transitions: ({ transitions }) => CHANGES.map(([from, to]) => [from, to, transitions.get(`${from}>${to}`) ?? 0]),
+  trips: ({ stats }) => [[stats.trips]],
+  lastTrip: ({ lastTripMs }) => [[lastTripMs / 1000]],
+  shadow: ({ stats }) => [[Number(stats.shadow)]],
+  forced: ({ stats }) => oneOf(['open', 'closed'], stats.forced),
+  admitted: ({ stats }) => [[stats.admitting]],
+  calls: (scrape) => counted('calls', scrape),
+  timeouts: (scrape) => counted('timeouts', scrape),
+  refusals: (scrape) => counted('refusals', scrape),
+  wouldRefuse: (scrape) => counted('wouldRefuse', scrape),
+  retries: ({ stats: { retries } }) => [
+    ['sent', retries.sent],
+    ['over-budget', retries.overBudget],
+  ],
+  fallbacks: (scrape) => counted('fallbacks', scrape),
+  bulkheadActive: ({ stats }) => [[stats.bulkhead.active]],
+  bulkheadQueued: ({ stats }) => [[stats.bulkhead.queued]],
+  bulkheadMax: ({ stats }) => [[stats.bulkhead.max]],
+  keys: ({ stats: { keys } }) => [
+    ['closed', keys.closed],
+    ['open', keys.open],
+    ['half-open', keys.halfOpen],
+  ],
+  keysForced: ({ keys }) => [[keys.forced]],
+  keysDropped: ({ stats }) => [[stats.keys.dropped]],
+  keyOutage: ({ keys }) => [[keys.longestOpenMs / 1000]],
+  keyState: ({ keys }) =>
+    keys.labelled.flatMap(([key, state]) => oneOf(STATES, state).map((sample): Sample => [key, ...sample])),
+  fleetConnected: ({ stats: { fleet } }) => (fleet ? [[Number(fleet.connected)]] : []),
+  fleetInstances: ({ stats: { fleet } }) => (fleet ? [[fleet.instances]] : []),
+  fleetVotes: ({ stats: { fleet } }) => (fleet ? [[fleet.votes]] : []),
+  outboxUp: async ({ backlog }) => (backlog ? [[Number((await backlog) !== 'down')]] : []),
+  outboxWrites: async (scrape) =>
+    (await backlogIn(scrape)).flatMap(({ operation, pending, inDoubt, dead }): Sample[] => [
+      [operation, 'pending', pending],
+      [operation, 'in-doubt', inDoubt],
+      [operation, 'dead', dead],
+    ]),
+  outboxAge: async (scrape) =>
+    (await backlogIn(scrape)).map(({ operation, oldestAgeMs }) => [operation, oldestAgeMs / 1000]),
+  deliveries: (scrape) => (scrape.backlog ? counted('deliveries', scrape) : []),
+};
+
+/** Their keys. */
+export const READ_KEYS = Object.keys(SAMPLERS) as ReadKey[];

@@ -1,0 +1,20 @@
+import { formatDuration } from '../../config/duration.ts';
+import type { Clock } from '../../config/options.ts';
+
+/** Whether `await` would wait for this value. */
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | null | undefined)?.then === 'function';
+}
+
+/** Waits for an answer from outside the guard, such as a store's, and rejects once that has taken `limitMs`. */
+export function within<T>(clock: Clock, limitMs: number, answer: T | PromiseLike<T>): Promise<T> {
+  if (!isThenable(answer)) return Promise.resolve(answer);
+  return new Promise((resolve, reject) => {
+    const timer = clock.wakeAt(clock.now() + limitMs, () =>
+      reject(new Error(`no answer came within ${formatDuration(limitMs)}`)),
+    );
+    Promise.resolve(answer as PromiseLike<T>)
+      .then(resolve, reject)
+      .finally(() => timer.cancel());
+  });
+}

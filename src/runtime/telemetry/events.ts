@@ -1,0 +1,132 @@
+import { type Channel, channel } from 'node:diagnostics_channel';
+import type { Transition } from '../../core/breaker.ts';
+import type { Outcome } from '../../core/verdict.ts';
+import type { FallbackSource } from '../call/strategy.ts';
+import type { TimeoutPhase } from '../errors/errors.ts';
+
+/** Why a call would have been refused, were it not for shadow. */
+export type ShadowReason = 'circuit-open' | 'bulkhead-full' | 'ramp-up';
+
+/** Why a call was refused. */
+export type RefusalReason = ShadowReason | 'forced-open';
+
+/** Why a call had its outcome, where the outcome alone doesn't say. */
+export type OutcomeReason = RefusalReason | `timeout-${TimeoutPhase}` | 'cancelled' | 'broken-body';
+
+/** The breaker changed its state. */
+export interface TransitionEvent extends Transition {
+  readonly dependency: string;
+  /** Whether the dependency is in shadow, so that an open breaker refuses nothing. */
+  readonly shadow: boolean;
+}
+
+/** An attempt at a call got its outcome. */
+export interface CallEvent {
+  readonly dependency: string;
+  readonly operation: string | undefined;
+  readonly key: string | undefined;
+  /** 1, or more for a retry. */
+  readonly attempt: number;
+  /** When the attempt was made, in epoch milliseconds. */
+  readonly startedAtMs: number;
+  /** How long the work ran, without any wait for a slot; 0 if it never ran. */
+  readonly durationMs: number;
+  readonly outcome: Outcome;
+  readonly reason: OutcomeReason | undefined;
+  readonly status: number | undefined;
+  /** Set for a call that was sent in shadow, and would otherwise have been refused. */
+  readonly wouldRefuse: ShadowReason | undefined;
+}
+
+/** What a fallback answered with, or `failed` if it had no answer and the caller gets an error. */
+export type FallbackKind = FallbackSource | 'failed';
+
+/** A fallback has run, and its caller is about to hear. */
+export interface FallbackEvent {
+  readonly dependency: string;
+  readonly operation: string | undefined;
+  readonly kind: FallbackKind;
+  readonly cause: unknown;
+}
+
+/** What became of one attempt to send a queued write. */
+export type DeliveryOutcome = 'delivered' | 'retry' | 'in-doubt' | 'dead';
+
+/** An outbox tried to send a write. */
+export interface DeliveryEvent {
+  readonly dependency: string;
+  readonly operation: string;
+  readonly idempotencyKey: string;
+  readonly outcome: DeliveryOutcome;
+  /** Why it was not delivered. */
+  readonly cause: unknown;
+}
+
+/** A dependency's events, by name. */
+export interface DependencyEvents {
+  transition: TransitionEvent;
+  call: CallEvent;
+  fallback: FallbackEvent;
+  delivery: DeliveryEvent;
+}
+
+const CHANNELS: Readonly<Record<keyof DependencyEvents, Channel>> = {
+  transition: channel('switchgear:transition'),
+  call: channel('switchgear:call'),
+  fallback: channel('switchgear:fallback'),
+  delivery: channel('switchgear:delivery'),
+};
+
+/** Hears one kind of event. Whatever it returns or throws, no call is affected. */
+export type Listener<Name extends keyof DependencyEvents> = (event: DependencyEvents[Name]) => unknown;
+
+type Listeners = { readonly [Name in keyof DependencyEvents]: readonly Listener<Name>[] };
+
+interface Warner {
+  warn(culprit: string, error: unknown): void;
+}
+
+const NO_LISTENERS: Listeners = { transition: [], call: [], fallback: [], delivery: [] };
+
+/** Delivers events so that no listener can harm a call or another listener, which `EventEmitter` doesn't promise. */
+export class Events {
+  // They are replaced, never changed, so a listener may add or remove listeners.
+  private listeners = NO_LISTENERS;
+  private readonly owner: Warner;
+
+  constructor(owner: Warner) {
+    this.owner = owner;
+  }
+
+  /** Whether a call's event is worth building. Looking either up by its name shows in a refusal's profile. */
+  get hearsCalls(): boolean {
+    return this.listeners.call.length > 0 || CHANNELS.call.hasSubscribers;
+  }
+
+  get hearsFallbacks(): boolean {
+    return this.listeners.fallback.length > 0 || CHANNELS.fallback.hasSubscribers;
+  }
+
+  on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): void {
+    if (!Object.hasOwn(this.listeners, name)) {
+      throw new TypeError(`There is no event '${name}'; the events are ${Object.keys(this.listeners).join(', ')}`);
+    }
+    this.listeners = { ...this.listeners, [name]: [...this.listeners[name], listener] };
+  }
+
+  off<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): void {
+    this.listeners = { ...this.listeners, [name]: this.listeners[name].filter((each) => each !== listener) };
+  }
+
+  emit<Name extends keyof DependencyEvents>(name: Name, event: DependencyEvents[Name]): void {
+    for (const listener of this.listeners[name]) {
+      try {
+        const result = listener(event);
+        if (result instanceof Promise) result.catch((error) => this.owner.warn(`a '${name}' listener`, error));
+      } catch (error) {
+        this.owner.warn(`a '${name}' listener`, error);
+      }
+    }
+    CHANNELS[name].publish(event);
+  }
+}

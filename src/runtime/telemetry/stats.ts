@@ -1,0 +1,128 @@
+import type { Breaker, BreakerState } from '../../core/breaker.ts';
+import type { Forced } from '../../core/settings.ts';
+import type { Outcome } from '../../core/verdict.ts';
+import type { TimeoutPhase } from '../errors/errors.ts';
+import type { OutcomeReason, ShadowReason } from './events.ts';
+import type { FleetStats } from './fleet-link.ts';
+
+/** One breaker at one moment. */
+export interface BreakerStats {
+  state: BreakerState;
+  /** The state that it is held in, if any. */
+  forced: Forced | undefined;
+  /** What is left of the cooldown; 0 unless open. */
+  retryAfterMs: number;
+  /** The share of calls that it admits, probes aside: under 1 while it ramps up, and 0 unless closed. */
+  admitting: number;
+  /** The outcomes that it is judging now. */
+  window: { calls: number; failures: number; slow: number };
+}
+
+/** One key's breaker, and the slots that the key's calls hold. */
+export interface KeyStats extends BreakerStats {
+  key: string;
+  active: number;
+}
+
+/** Calls by the reason for refusing them. */
+export interface Refusals {
+  circuitOpen: number;
+  bulkheadFull: number;
+  rampUp: number;
+}
+
+/** What a dependency has counted since it was made. */
+export interface Counts {
+  /** Attempts that have an outcome: the sum of the next five counts. */
+  calls: number;
+  successes: number;
+  failures: number;
+  ignored: number;
+  cancelled: number;
+  refused: number;
+  refusals: Refusals & { forcedOpen: number };
+  /** Calls that were sent in shadow, and would otherwise have been refused. */
+  wouldRefuse: Refusals;
+  timeouts: Record<TimeoutPhase, number>;
+  /** The retries that were sent, and those that the budget didn't allow. */
+  retries: { sent: number; overBudget: number };
+  fallbacks: number;
+  /** Times that its breaker or a key's opened, other than by force or from a snapshot. */
+  trips: number;
+  /** Calls that could not be recorded, because the disk was full or too slow. */
+  unrecorded: number;
+}
+
+/** A dependency's figures at one moment, with its own breaker's. */
+export interface Stats extends BreakerStats, Counts {
+  shadow: boolean;
+  bulkhead: { max: number; active: number; queued: number; writtenOff: number };
+  /** Keys by the state of their breaker, and how many were dropped to make room. */
+  keys: { closed: number; open: number; halfOpen: number; dropped: number };
+  /** Set while its state is shared with other instances. */
+  fleet: FleetStats | undefined;
+}
+
+/** A breaker's figures at `nowMs`. */
+export function statsOfBreaker(breaker: Breaker, nowMs: number): BreakerStats {
+  return {
+    state: breaker.stateAt(nowMs),
+    forced: breaker.forced,
+    retryAfterMs: breaker.retryAfterMs(nowMs),
+    admitting: breaker.shareAt(nowMs),
+    window: breaker.windowAt(nowMs),
+  };
+}
+
+type ByReason = Partial<Record<OutcomeReason, number>>;
+
+/** The running counts behind `Counts`. */
+export class Counters {
+  fallbacks = 0;
+  trips = 0;
+  writtenOff = 0;
+  unrecorded = 0;
+  retriesSent = 0;
+  retriesOverBudget = 0;
+  private readonly outcomes: Record<Outcome, number> = { success: 0, failure: 0, ignored: 0, cancelled: 0, refused: 0 };
+  private readonly reasons: ByReason = {};
+  private wouldRefuse: ByReason | undefined;
+
+  count(outcome: Outcome, reason: OutcomeReason | undefined, wouldRefuse: ShadowReason | undefined): void {
+    this.outcomes[outcome]++;
+    if (reason !== undefined) this.reasons[reason] = (this.reasons[reason] ?? 0) + 1;
+    if (wouldRefuse === undefined) return;
+    this.wouldRefuse ??= {};
+    this.wouldRefuse[wouldRefuse] = (this.wouldRefuse[wouldRefuse] ?? 0) + 1;
+  }
+
+  read(): Counts {
+    const { success, failure, ignored, cancelled, refused } = this.outcomes;
+    const timeouts = (phase: TimeoutPhase): number => this.reasons[`timeout-${phase}`] ?? 0;
+    return {
+      calls: success + failure + ignored + cancelled + refused,
+      successes: success,
+      failures: failure,
+      ignored,
+      cancelled,
+      refused,
+      refusals: { ...refusalsIn(this.reasons), forcedOpen: this.reasons['forced-open'] ?? 0 },
+      wouldRefuse: refusalsIn(this.wouldRefuse ?? {}),
+      timeouts: {
+        connect: timeouts('connect'),
+        read: timeouts('read'),
+        total: timeouts('total'),
+        deadline: timeouts('deadline'),
+      },
+      retries: { sent: this.retriesSent, overBudget: this.retriesOverBudget },
+      fallbacks: this.fallbacks,
+      trips: this.trips,
+      unrecorded: this.unrecorded,
+    };
+  }
+}
+
+function refusalsIn(counts: ByReason): Refusals {
+  const of = (reason: ShadowReason): number => counts[reason] ?? 0;
+  return { circuitOpen: of('circuit-open'), bulkheadFull: of('bulkhead-full'), rampUp: of('ramp-up') };
+}
