@@ -11,7 +11,7 @@ import { wrongOrigin } from './origin.ts';
 import { overlaid } from './overlaid.ts';
 import { type GuardedDispatcher, route } from './route.ts';
 import { Sender } from './sender.ts';
-import { mindUpload, readsOnce } from './upload.ts';
+import { guardRequestBody, readsOnce } from './upload.ts';
 
 /** The options of `fetch`, with those of a guarded call. */
 export type FetchOptions<Fallback = never> = Omit<RequestInit, 'dispatcher'> & CallOptions<Fallback>;
@@ -93,7 +93,7 @@ export class Client implements HttpClient {
 
   #guarded<Live, Fallback>(options: CallOptions<Fallback>, body: unknown, send: Send<Live>): Promise<Live | Fallback> {
     const enclosing = this.#enclosingCall();
-    const answer = mindUpload(body, this.#start(options, send, enclosing));
+    const answer = guardRequestBody(body, this.#start(options, send, enclosing));
     // The call around it answers for its failure, and may itself cut it off. Work that forgot to await it must not crash.
     if (enclosing !== undefined) answer.catch(() => {});
     return answer;

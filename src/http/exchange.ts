@@ -7,7 +7,7 @@ import type { Guard } from '../runtime/guard/guard.ts';
 import type { Deadline } from '../runtime/platform/timer-queue.ts';
 import { asHandler, type Handler } from './handler.ts';
 import { overlaid } from './overlaid.ts';
-import type { Borrower, Connection, Pool } from './pool.ts';
+import type { Connection, Pool, PoolWaiter } from './pool.ts';
 import type { WriteRequest } from './write-request.ts';
 
 /** What all requests to one HTTP dependency share. */
@@ -37,7 +37,7 @@ export interface ExchangeOwner {
  * One request and its response, on the way between undici and the consumer, under the connect and read timeouts.
  * undici calls back in the async context of whoever opened the socket, so the consumer is put back in its own.
  */
-export class Exchange extends AsyncResource implements Handler, Borrower, Deadline {
+export class Exchange extends AsyncResource implements Handler, PoolWaiter, Deadline {
   dueAtMs = Number.NaN;
   position = UNSCHEDULED;
   sequence = 0;
@@ -102,7 +102,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
   }
 
   /** The time that the consumer has held the response up. */
-  heldUpMs(nowMs: number): number {
+  backpressureMs(nowMs: number): number {
     return this.pausedMs + (this.waitingFor === 'consumer' ? nowMs - this.waitingSinceMs : 0);
   }
 
@@ -243,7 +243,7 @@ export class Exchange extends AsyncResource implements Handler, Borrower, Deadli
     if (this.done || this.owner === undefined) return;
     const { guard } = this.upstream;
     const nowMs = guard.clock.now();
-    this.pausedMs = this.heldUpMs(nowMs);
+    this.pausedMs = this.backpressureMs(nowMs);
     this.waitingFor = next;
     this.waitingSinceMs = nowMs;
     if (next === 'consumer') guard.deadlines.clear(this);

@@ -10,7 +10,7 @@ import { TimeoutError, type TimeoutPhase, UpstreamFailedError } from '../runtime
 import type { OutcomeReason } from '../runtime/telemetry/events.ts';
 import type { Ending, Exchange, ExchangeOwner, Upstream } from './exchange.ts';
 import { wrongOrigin } from './origin.ts';
-import { Evidence } from './response-summary.ts';
+import { ResponseSummary } from './response-summary.ts';
 import { reads, WriteRequest } from './write-request.ts';
 
 const NONE: readonly Exchange[] = [];
@@ -24,7 +24,7 @@ export class HttpCall extends Call implements ExchangeOwner {
   private readonly upstream: Upstream;
   /** Those under way. It is replaced, never changed, which for the usual one request is cheaper than a set. */
   private exchanges: readonly Exchange[] = NONE;
-  private readonly evidence = new Evidence();
+  private readonly evidence = new ResponseSummary();
   /** What its requests have done: none was made, they wrote nothing, or one that writes got a connection. */
   private sent: 'nothing' | 'reads' | 'a write' = 'nothing';
   private streamsUp = false;
@@ -34,7 +34,7 @@ export class HttpCall extends Call implements ExchangeOwner {
   private returned: unknown;
   private awaitsBody = false;
   private answeredAfterMs = 0;
-  private heldUpMs = 0;
+  private backpressureMs = 0;
 
   constructor(upstream: Upstream, caller: Caller, work: (call: HttpCall) => unknown, within?: HttpCall) {
     super(caller, work, within);
@@ -99,7 +99,7 @@ export class HttpCall extends Call implements ExchangeOwner {
   ended(exchange: Exchange, ending: Ending, error?: Error): void {
     const nowMs = this.guard.clock.now();
     this.exchanges = this.exchanges.length === 1 ? NONE : this.exchanges.filter((each) => each !== exchange);
-    this.heldUpMs = Math.max(this.heldUpMs, exchange.heldUpMs(nowMs));
+    this.backpressureMs = Math.max(this.backpressureMs, exchange.backpressureMs(nowMs));
     this.evidence.ended(ending);
     if (this.stage !== 'streaming') return;
 
@@ -193,7 +193,8 @@ export class HttpCall extends Call implements ExchangeOwner {
   }
 
   protected override interrupt(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {
-    for (const exchange of this.exchanges) this.heldUpMs = Math.max(this.heldUpMs, exchange.heldUpMs(nowMs));
+    for (const exchange of this.exchanges)
+      this.backpressureMs = Math.max(this.backpressureMs, exchange.backpressureMs(nowMs));
     if (this.stage !== 'streaming') {
       super.interrupt(cause, phase, nowMs);
       return;
@@ -211,7 +212,7 @@ export class HttpCall extends Call implements ExchangeOwner {
 
   protected override outcomeOfInterruption(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): Outcome {
     // Time that ran out mostly on the caller's own reading or uploading says nothing about the upstream.
-    const ownTime = phase !== 'read' && phase !== 'connect' && this.heldUpMs * 2 > this.elapsedMs(nowMs);
+    const ownTime = phase !== 'read' && phase !== 'connect' && this.backpressureMs * 2 > this.elapsedMs(nowMs);
     return ownTime ? 'cancelled' : super.outcomeOfInterruption(cause, phase, nowMs);
   }
 
@@ -227,15 +228,15 @@ export class HttpCall extends Call implements ExchangeOwner {
   }
 
   protected override workedMs(nowMs: number): number {
-    return this.elapsedMs(nowMs) - this.heldUpMs;
+    return this.elapsedMs(nowMs) - this.backpressureMs;
   }
 
   /** Whether the body is unfinished because the caller never read it, or was slower than the upstream. */
   private callerHeldBodyUp(phase: TimeoutPhase | undefined, nowMs: number): boolean {
     const bodyMs = this.elapsedMs(nowMs) - this.answeredAfterMs;
-    if (isUnread(this.returned)) this.heldUpMs = Math.max(this.heldUpMs, bodyMs);
+    if (isUnread(this.returned)) this.backpressureMs = Math.max(this.backpressureMs, bodyMs);
     else if (phase === 'read' || phase === 'connect') return false;
-    return this.heldUpMs * 2 >= bodyMs;
+    return this.backpressureMs * 2 >= bodyMs;
   }
 
   private concludeBody(outcome: Outcome, reason: OutcomeReason | undefined, nowMs: number): void {

@@ -41,7 +41,7 @@ export class Connection {
 }
 
 /** A request that needs a connection. */
-export interface Borrower {
+export interface PoolWaiter {
   useConnection(connection: Connection): void;
 }
 
@@ -55,7 +55,7 @@ export class Pool {
   private readonly sizeNow: () => number;
   private readonly idle: Connection[] = [];
   /** Only an operation that makes several requests at once can find every connection lent. */
-  private readonly waiting = new Set<Borrower>();
+  private readonly waiting = new Set<PoolWaiter>();
   private lent = 0;
 
   constructor(origin: string, sizeNow: () => number, tls: ConnectionOptions | undefined) {
@@ -65,7 +65,7 @@ export class Pool {
   }
 
   /** Lends a connection now, or when one comes back. */
-  borrow(borrower: Borrower): void {
+  borrow(borrower: PoolWaiter): void {
     if (this.lent >= this.sizeNow()) {
       this.waiting.add(borrower);
       return;
@@ -75,7 +75,7 @@ export class Pool {
   }
 
   /** Takes a borrower out of the line. */
-  withdraw(borrower: Borrower): void {
+  withdraw(borrower: PoolWaiter): void {
     this.waiting.delete(borrower);
   }
 

@@ -12,7 +12,7 @@ function worse(a: number | undefined, b: number | undefined): number | undefined
  * What a call's requests say of the upstream. A request supersedes all that was heard before it began, as a redirect or
  * an SDK's own retry does. Of what was heard since, the worst stands.
  */
-export class Evidence {
+export class ResponseSummary {
   status: number | undefined;
   /** Those of the latest response that was a failure. */
   headersOfFailure: Buffer[] | undefined;

@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
  * Looks after a stream that is a request's body. undici does that once it has the request, but a refused one never gets
  * there: its error would crash the process, and its file would stay open. A server's own request is left to the server.
  */
-export function mindUpload<T>(body: unknown, call: Promise<T>): Promise<T> {
+export function guardRequestBody<T>(body: unknown, call: Promise<T>): Promise<T> {
   if (!(body instanceof Readable) || body instanceof IncomingMessage) return call;
   body.on('error', () => {});
   return call.finally(() => {

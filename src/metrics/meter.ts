@@ -5,7 +5,7 @@ import type { Dependency } from '../runtime/dependency.ts';
 import { MAX_OPERATIONS } from '../runtime/guard/guard.ts';
 import type { TransitionEvent } from '../runtime/telemetry/events.ts';
 import { KeyWatch } from './key-watch.ts';
-import { type DurationSeries, Tally } from './operation-counters.ts';
+import { type DurationSeries, OperationCounters } from './operation-counters.ts';
 import { type ReadKey, SAMPLERS, type Scrape } from './samples.ts';
 
 /** What an exporter needs of a dependency. Plain and HTTP ones both fit. */
@@ -24,8 +24,8 @@ const OVERFLOW = '(other)';
 export class Meter {
   readonly dependency: Observable;
   private readonly seriesOf: SeriesOf;
-  private readonly tallies = new Map<string, Tally>();
-  private readonly unnamed: Tally;
+  private readonly counters = new Map<string, OperationCounters>();
+  private readonly unnamed: OperationCounters;
   private readonly transitions = new Map<string, number>();
   private readonly keys: KeyWatch;
   private readonly backlog: BacklogReader;
@@ -36,20 +36,20 @@ export class Meter {
   constructor(dependency: Observable, seriesOf: SeriesOf, { keyLabels = 0 }: { keyLabels?: number | undefined }) {
     this.dependency = dependency;
     this.seriesOf = seriesOf;
-    this.unnamed = this.newTally(UNNAMED);
+    this.unnamed = this.newCounters(UNNAMED);
     this.keys = new KeyWatch(keyLabels);
     this.backlog = new BacklogReader(dependency);
     this.removers = [
-      dependency.on('call', (call) => this.tally(call.operation).count(call)),
+      dependency.on('call', (call) => this.countersOf(call.operation).count(call)),
       dependency.on('transition', (transition) => this.transitioned(transition)),
-      dependency.on('fallback', ({ operation, kind }) => this.tally(operation).fallbacks[kind]++),
-      dependency.on('delivery', ({ operation, outcome }) => this.tally(operation).deliveries[outcome]++),
+      dependency.on('fallback', ({ operation, kind }) => this.countersOf(operation).fallbacks[kind]++),
+      dependency.on('delivery', ({ operation, outcome }) => this.countersOf(operation).deliveries[outcome]++),
     ];
   }
 
   /** Starts the series of operations that have been declared and not yet called. */
   addOperations(): void {
-    for (const operation of this.dependency.operations) this.tally(operation);
+    for (const operation of this.dependency.operations) this.countersOf(operation);
   }
 
   /** Every series of a metric, as it stands now. */
@@ -72,8 +72,8 @@ export class Meter {
     // These two come first, since they may find that a cooldown has passed.
     const stats = this.dependency.stats();
     const keys = this.keys.read(this.dependency.keys());
-    const { tallies, transitions, lastTripMs } = this;
-    this.current = { stats, keys, tallies, transitions, lastTripMs, backlog: this.backlog.read() };
+    const { counters, transitions, lastTripMs } = this;
+    this.current = { stats, keys, counters, transitions, lastTripMs, backlog: this.backlog.read() };
     queueMicrotask(() => {
       this.current = undefined;
     });
@@ -88,17 +88,17 @@ export class Meter {
     else this.keys.transitioned(key, from, to);
   }
 
-  private tally(operation: string | undefined): Tally {
-    return operation ? (this.tallies.get(operation) ?? this.newTally(operation)) : this.unnamed;
+  private countersOf(operation: string | undefined): OperationCounters {
+    return operation ? (this.counters.get(operation) ?? this.newCounters(operation)) : this.unnamed;
   }
 
   /** A name that is made from data, such as a URL, would otherwise make series without end. */
-  private newTally(name: string): Tally {
-    const { tallies, dependency } = this;
-    const fits = tallies.size <= MAX_OPERATIONS || name === OVERFLOW || dependency.operations.includes(name);
-    if (!fits) return this.tally(OVERFLOW);
-    const tally = new Tally(this.seriesOf({ dependency: dependency.name, operation: name }));
-    tallies.set(name, tally);
-    return tally;
+  private newCounters(name: string): OperationCounters {
+    const { counters, dependency } = this;
+    const fits = counters.size <= MAX_OPERATIONS || name === OVERFLOW || dependency.operations.includes(name);
+    if (!fits) return this.countersOf(OVERFLOW);
+    const created = new OperationCounters(this.seriesOf({ dependency: dependency.name, operation: name }));
+    counters.set(name, created);
+    return created;
   }
 }

@@ -14,12 +14,12 @@ export interface DurationSeries {
 }
 
 /** The metrics that are counted for each operation. */
-export type TallyKey = Exclude<keyof Tally, 'count'>;
+export type CounterKey = Exclude<keyof OperationCounters, 'count'>;
 
 const noRefusals = (): Record<ShadowReason, number> => ({ 'circuit-open': 0, 'bulkhead-full': 0, 'ramp-up': 0 });
 
 /** One operation's counts. Every value of every label is there from the start, or `increase()` would miss the first. */
-export class Tally {
+export class OperationCounters {
   readonly calls: Record<Outcome, number> = { success: 0, failure: 0, ignored: 0, cancelled: 0, refused: 0 };
   readonly timeouts: Record<TimeoutPhase, number> = { connect: 0, read: 0, total: 0, deadline: 0 };
   readonly refusals: Record<RefusalReason, number> = { 'forced-open': 0, ...noRefusals() };

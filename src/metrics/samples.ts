@@ -4,13 +4,13 @@ import type { BacklogReading } from '../runtime/backlog-reader.ts';
 import type { Backlog } from '../runtime/telemetry/backlog.ts';
 import type { Stats } from '../runtime/telemetry/stats.ts';
 import type { KeyFigures } from './key-watch.ts';
-import type { Tally, TallyKey } from './operation-counters.ts';
+import type { CounterKey, OperationCounters } from './operation-counters.ts';
 
 /** All that one scrape knows of one dependency. */
 export interface Scrape {
   readonly stats: Stats;
   readonly keys: KeyFigures;
-  readonly tallies: ReadonlyMap<string, Tally>;
+  readonly counters: ReadonlyMap<string, OperationCounters>;
   /** The counts of its own breaker's changes, by `from>to`. */
   readonly transitions: ReadonlyMap<string, number>;
   readonly lastTripMs: number;
@@ -31,9 +31,9 @@ const CHANGES = STATES.flatMap((from) => STATES.filter((to) => to !== from).map(
 const oneOf = (states: readonly BreakerState[], actual: BreakerState | undefined): Sample[] =>
   states.map((state) => [state, Number(state === actual)]);
 
-function counted(key: TallyKey, { tallies }: Scrape): Sample[] {
-  return [...tallies].flatMap(([operation, tally]) =>
-    Object.entries(tally[key]).map(([value, count]): Sample => [operation, value, count]),
+function counted(key: CounterKey, { counters }: Scrape): Sample[] {
+  return [...counters].flatMap(([operation, counts]) =>
+    Object.entries(counts[key]).map(([value, count]): Sample => [operation, value, count]),
   );
 }
 

@@ -3,8 +3,8 @@ import { Write } from '../runtime/call/write.ts';
 import { CircuitOpenError, SwitchgearError, UpstreamFailedError } from '../runtime/errors/errors.ts';
 import { decode } from '../runtime/platform/plain-data.ts';
 import type { DeliveryOutcome } from '../runtime/telemetry/events.ts';
-import { answerOf, fateOf, mayBeApplied, type Tried } from './disposition.ts';
-import type { Hold } from './lease.ts';
+import { answerOf, type DeliveryResult, dispositionOf, mayBeApplied } from './disposition.ts';
+import type { Lease } from './lease.ts';
 import { describeFailure } from './problem.ts';
 import { finish, reportAgain } from './reporting.ts';
 
@@ -14,7 +14,7 @@ const MAX_STRIKES = 10;
 const MAX_ASKED_MS = 3_600_000;
 
 /** One attempt to see a taken write through. It resolves to whether the upstream dealt with it, or to undefined if not asked. */
-export async function deliver(hold: Hold): Promise<boolean | undefined> {
+export async function deliver(hold: Lease): Promise<boolean | undefined> {
   const { outcome: stored } = hold.row;
   if (stored !== null) {
     await reportAgain(hold, stored);
@@ -30,14 +30,14 @@ export async function deliver(hold: Hold): Promise<boolean | undefined> {
 }
 
 /** Leaves the write as it was found, for whoever takes it next. */
-export async function giveBack({ row, settle }: Hold): Promise<void> {
+export async function giveBack({ row, settle }: Lease): Promise<void> {
   const { problem, outcome } = row;
   const state = outcome === null ? 'waiting' : 'reporting';
   await settle({ state, problem, outcome });
 }
 
 /** A write that was not sent keeps its place, unless that would hold up the writes of other keys. */
-async function putOff(hold: Hold, cause: unknown): Promise<void> {
+async function putOff(hold: Lease, cause: unknown): Promise<void> {
   const { row, settle } = hold;
   if (!(cause instanceof SwitchgearError)) {
     await settle({ state: 'waiting', problem: describeFailure(cause, undefined), afterMs: hold.backoffMs() });
@@ -49,7 +49,7 @@ async function putOff(hold: Hold, cause: unknown): Promise<void> {
   }
 }
 
-function send({ row, sender }: Hold): Promise<Tried> {
+function send({ row, sender }: Lease): Promise<DeliveryResult> {
   const write = new Write(row.idempotency_key, sender.keyHeader);
   const report = new Report(write, { suspect: row.suspect === 1 });
   return sender.call(decode(row.args) as unknown[], {}, report).then(
@@ -58,10 +58,10 @@ function send({ row, sender }: Hold): Promise<Tried> {
   );
 }
 
-async function conclude(hold: Hold, tried: Tried): Promise<DeliveryOutcome> {
+async function conclude(hold: Lease, tried: DeliveryResult): Promise<DeliveryOutcome> {
   const { row, sender, settle } = hold;
   const { guard, operation, idempotent } = sender;
-  const fate = fateOf(tried, idempotent, row.may_be_applied === 1);
+  const fate = dispositionOf(tried, idempotent, row.may_be_applied === 1);
   const strikes = fate === 'strike' ? row.strikes + 1 : row.strikes;
   const outcome = fate !== 'strike' ? fate : strikes < MAX_STRIKES ? 'retry' : 'in-doubt';
   const announce = (cause: unknown): DeliveryOutcome => {

@@ -4,10 +4,10 @@ import { UpstreamFailedError } from '../runtime/errors/errors.ts';
 import type { DeliveryOutcome } from '../runtime/telemetry/events.ts';
 
 /** What becomes of a write after an attempt. A `strike` is a retry of a kind that may never work, so there are only so many. */
-export type Fate = DeliveryOutcome | 'strike';
+export type Disposition = DeliveryOutcome | 'strike';
 
 /** One attempt from the outbox, whose work ran and returned (`ok`) or threw. */
-export interface Tried {
+export interface DeliveryResult {
   readonly report: Report;
   readonly write: Write;
   readonly ok: boolean;
@@ -18,12 +18,12 @@ export interface Tried {
 const MOVED: ReadonlySet<number | undefined> = new Set([301, 307, 308]);
 
 /** The status that speaks for the write: that of its write request, where it made one. */
-export function answerOf({ report, write }: Tried): number | undefined {
+export function answerOf({ report, write }: DeliveryResult): number | undefined {
   return write.latest === undefined ? report.status : write.latest.status;
 }
 
 /** Whether an attempt that didn't succeed may have been applied all the same. */
-export function mayBeApplied(tried: Tried): boolean {
+export function mayBeApplied(tried: DeliveryResult): boolean {
   const { report, write, ok, result } = tried;
   if (!ok && !write.mayBeSent(result)) return false;
   // The last answer says nothing of an earlier request of the same attempt.
@@ -36,7 +36,7 @@ export function mayBeApplied(tried: Tried): boolean {
 }
 
 /** Decides a write's fate. Whatever is not certain is tried again if it is idempotent, and else is in doubt. */
-export function fateOf(tried: Tried, idempotent: boolean, mayBeAppliedEarlier: boolean): Fate {
+export function dispositionOf(tried: DeliveryResult, idempotent: boolean, mayBeAppliedEarlier: boolean): Disposition {
   const { report, write, ok, result } = tried;
   const status = answerOf(tried);
   const isRefusal = status !== undefined && status >= 400;

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { DEFAULTS } from '../config/defaults.ts';
-import { Pace } from './drain-limiter.ts';
+import { DrainLimiter } from './drain-limiter.ts';
 
 const IDLE = { state: 'closed', cooldownMs: 30_000, active: 0, max: 100 };
 
@@ -11,17 +11,17 @@ function drain({
   healthy = true,
   suspect = false,
   load = IDLE,
-  pace = new Pace(DEFAULTS.outbox, 0),
+  limiter = new DrainLimiter(DEFAULTS.outbox, 0),
 }) {
   const sentAt = [];
   let ends = [];
   let most = 0;
   for (let nowMs = 0; nowMs < forMs; nowMs++) {
-    for (const _ of ends.filter((endMs) => endMs <= nowMs)) pace.ended(healthy, suspect, nowMs);
+    for (const _ of ends.filter((endMs) => endMs <= nowMs)) limiter.ended(healthy, suspect, nowMs);
     ends = ends.filter((endMs) => endMs > nowMs);
-    const { room, suspects } = pace.allowance({ ...load, active: load.active + ends.length }, nowMs);
+    const { room, suspects } = limiter.allowance({ ...load, active: load.active + ends.length }, nowMs);
     for (let left = suspect && !suspects ? 0 : room; left > 0; left--) {
-      pace.began();
+      limiter.began();
       sentAt.push(nowMs);
       most = Math.max(most, ends.push(nowMs + latencyMs));
     }
@@ -62,28 +62,28 @@ test('it sends nothing while open, and leaves the first second of half-open to l
 });
 
 test('suspects that keep failing rest, for a whole cooldown while half-open, and others do not', () => {
-  const pace = new Pace(DEFAULTS.outbox, 0);
-  expect(drain({ forMs: 30_000, healthy: false, suspect: true, pace }).sentAt).toHaveLength(9);
-  expect(pace.allowance(IDLE, 30_000)).toMatchObject({ room: 1, suspects: false });
+  const limiter = new DrainLimiter(DEFAULTS.outbox, 0);
+  expect(drain({ forMs: 30_000, healthy: false, suspect: true, limiter }).sentAt).toHaveLength(9);
+  expect(limiter.allowance(IDLE, 30_000)).toMatchObject({ room: 1, suspects: false });
   const load = { ...IDLE, state: 'half-open' };
   expect(drain({ forMs: 60_000, healthy: false, suspect: true, load }).sentAt).toEqual([1000, 31_001]);
 });
 
 test('writes held back are sent on top of the rate, not in its place', () => {
-  const pace = new Pace({ ...DEFAULTS.outbox, rate: 1 }, 0);
+  const limiter = new DrainLimiter({ ...DEFAULTS.outbox, rate: 1 }, 0);
   let sent = 0;
   for (let nowMs = 0; nowMs < 10_000; nowMs += 250) {
-    pace.heldBack();
-    for (; pace.allowance(IDLE, nowMs).room > 0; sent++) {
-      pace.began();
-      pace.ended(true, false, nowMs);
+    limiter.heldBack();
+    for (; limiter.allowance(IDLE, nowMs).room > 0; sent++) {
+      limiter.began();
+      limiter.ended(true, false, nowMs);
     }
   }
   expect(sent).toBe(40 + 10);
 });
 
 test('writes held back in a long outage earn no flood', () => {
-  const pace = new Pace(DEFAULTS.outbox, 0);
-  for (let write = 0; write < 10_000; write++) pace.heldBack();
-  expect(drain({ forMs: 1000, pace }).sentAt.length).toBeLessThanOrEqual(100);
+  const limiter = new DrainLimiter(DEFAULTS.outbox, 0);
+  for (let write = 0; write < 10_000; write++) limiter.heldBack();
+  expect(drain({ forMs: 1000, limiter }).sentAt.length).toBeLessThanOrEqual(100);
 });

@@ -29,7 +29,7 @@ interface Streak {
 }
 
 /** Decides how fast a process drains. It takes the time as an argument. */
-export class Pace {
+export class DrainLimiter {
   private readonly settings: OutboxSettings;
   private sending = 0;
   /** How many writes may be under way: one after any trouble, and one more with each that succeeds. */

@@ -2,7 +2,7 @@ import type { Guard } from '../runtime/guard/guard.ts';
 import { unwatchSignal, watchSignal } from '../runtime/platform/signals.ts';
 
 /** Lines up this process's writes with one ordering key. A later one must not pass an earlier one that may yet be queued. */
-export class Turns {
+export class KeyedMutex {
   private readonly guard: Guard;
   /** For each key with a write under way, those that wait for it. */
   private readonly lines = new Map<string, Set<() => void>>();

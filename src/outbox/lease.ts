@@ -1,4 +1,4 @@
-import type { Site } from '../runtime/call/strategy.ts';
+import type { OperationHandle } from '../runtime/call/strategy.ts';
 import type { WriteRefusedError } from '../runtime/errors/write-errors.ts';
 import { decode } from '../runtime/platform/plain-data.ts';
 import type { NewWrite, Settlement } from './lifecycle.ts';
@@ -22,19 +22,19 @@ export interface Callbacks {
 }
 
 /** An operation whose writes this process can send. */
-export interface Sender extends Site {
+export interface QueuedOperation extends OperationHandle {
   readonly keyHeader: string | false;
   readonly callbacks: Callbacks | undefined;
 }
 
 /** The process's hold on a write that it has taken. */
-export interface Hold {
+export interface Lease {
   readonly row: Row;
-  readonly sender: Sender;
-  readonly holdMs: number;
+  readonly sender: QueuedOperation;
+  readonly leaseMs: number;
   readonly stopping: AbortSignal;
   /** The wait before its next attempt. */
   backoffMs(): number;
-  /** Stores the write's new state, and keeps the hold for `holdMs` if given. False if the hold was lost. */
-  settle(settlement: Settlement, holdMs?: number): Promise<boolean>;
+  /** Stores the write's new state, and keeps the hold for `leaseMs` if given. False if the hold was lost. */
+  settle(settlement: Settlement, leaseMs?: number): Promise<boolean>;
 }

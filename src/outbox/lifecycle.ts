@@ -11,7 +11,7 @@ export type NewWrite = Pick<Row, 'dependency' | 'operation' | 'idempotency_key' 
 export type History = Pick<Row, 'suspect' | 'may_be_applied'>;
 
 /** What an outbox says to a new write. `queued` includes the same write a second time. */
-export type Admission = 'queued' | 'full' | 'key-in-use' | 'in-doubt';
+export type EnqueueResult = 'queued' | 'full' | 'key-in-use' | 'in-doubt';
 
 /** What a process that took a write has to say of it. What it leaves out is as it was when the write was taken. */
 export type Settlement =
@@ -43,9 +43,9 @@ const ADD_KEYED = `${ADD}
   ON CONFLICT (dependency, operation, idempotency_key) WHERE own_key = 1 DO NOTHING RETURNING id`;
 
 /** Stores a write. */
-export function* add(write: NewWrite, history: History, maxWrites: number, sizes: Sizes): Steps<Admission> {
+export function* add(write: NewWrite, history: History, maxWrites: number, sizes: Sizes): Steps<EnqueueResult> {
   const { dependency, operation, idempotency_key, own_key, ordering_key, args } = write;
-  if ((yield* sizes.of(dependency)) >= maxWrites) return (yield* admissionOfTwin(write)) ?? 'full';
+  if ((yield* sizes.of(dependency)) >= maxWrites) return (yield* findDuplicate(write)) ?? 'full';
   const values = [
     dependency,
     operation,
@@ -60,23 +60,23 @@ export function* add(write: NewWrite, history: History, maxWrites: number, sizes
     yield* query(ADD_UNKEYED, ...values);
   } else {
     const added = yield* query(ADD_KEYED, ...values, dependency, ordering_key, dependency, ordering_key);
-    if (added.length === 0) return (yield* admissionOfTwin(write)) ?? 'key-in-use';
+    if (added.length === 0) return (yield* findDuplicate(write)) ?? 'key-in-use';
   }
   sizes.change(write, 1);
   return 'queued';
 }
 
 /** The answer for a write whose idempotency key is in the outbox already. */
-export function* admissionOfTwin(write: NewWrite): Steps<Admission | undefined> {
+export function* findDuplicate(write: NewWrite): Steps<EnqueueResult | undefined> {
   if (write.own_key === 0) return undefined;
-  const [twin] = yield* query<Row & { now: number }>(
+  const [duplicate] = yield* query<Row & { now: number }>(
     `SELECT args, state, held_until, NOW_MS AS now FROM switchgear_outbox
      WHERE dependency = ? AND operation = ? AND idempotency_key = ? AND own_key = 1`,
     ...[write.dependency, write.operation, write.idempotency_key],
   );
-  if (twin === undefined) return undefined;
-  if (twin.args !== write.args || twin.state === 'dead') return 'key-in-use';
-  return twin.state === 'in-doubt' && twin.held_until <= twin.now ? 'in-doubt' : 'queued';
+  if (duplicate === undefined) return undefined;
+  if (duplicate.args !== write.args || duplicate.state === 'dead') return 'key-in-use';
+  return duplicate.state === 'in-doubt' && duplicate.held_until <= duplicate.now ? 'in-doubt' : 'queued';
 }
 
 /** Whether a write with this ordering key must go behind another. */
@@ -105,8 +105,8 @@ export function* dueInMs(selection: Selection): Steps<number> {
   return soonestMs;
 }
 
-/** Takes the writes that have been due longest, for `holdMs`. They are returned with the state that they had. */
-export function* take(selection: Selection, limit: number, holdMs: number): Steps<Row[]> {
+/** Takes the writes that have been due longest, for `leaseMs`. They are returned with the state that they had. */
+export function* take(selection: Selection, limit: number, leaseMs: number): Steps<Row[]> {
   const due: Row[] = [];
   for (const part of partsOf(selection)) {
     due.push(
@@ -117,17 +117,17 @@ export function* take(selection: Selection, limit: number, holdMs: number): Step
   for (const { id, operation, state } of taken) {
     const held = 'UPDATE switchgear_outbox SET attempts = attempts + 1, may_be_applied = 1, held_until = NOW_MS + ?';
     if (state === 'reporting' || selection.senders.get(operation)?.idempotent) {
-      yield* query(`${held}, due_at = NOW_MS + ? WHERE id = ?`, holdMs, holdMs, id);
+      yield* query(`${held}, due_at = NOW_MS + ? WHERE id = ?`, leaseMs, leaseMs, id);
     } else {
       const problem = 'no result was stored: its process may have stopped while sending it';
-      yield* query(`${held}, due_at = NULL, state = 'in-doubt', problem = ? WHERE id = ?`, holdMs, problem, id);
+      yield* query(`${held}, due_at = NULL, state = 'in-doubt', problem = ? WHERE id = ?`, leaseMs, problem, id);
     }
   }
   return taken.map((row) => ({ ...row, attempts: row.attempts + 1 }));
 }
 
 /** Stores what became of a taken write. False if another process or a person has taken it over since. */
-export function* settle(row: Row, settlement: Settlement, holdMs: number | undefined, sizes: Sizes): Steps<boolean> {
+export function* settle(row: Row, settlement: Settlement, leaseMs: number | undefined, sizes: Sizes): Steps<boolean> {
   const [current] = yield* query<Pick<Row, 'state'>>(
     "SELECT state FROM switchgear_outbox WHERE id = ? AND attempts = ? AND state NOT IN ('dead', 'behind')",
     ...[row.id, row.attempts],
@@ -145,7 +145,7 @@ export function* settle(row: Row, settlement: Settlement, holdMs: number | undef
   yield* query(
     `UPDATE switchgear_outbox SET state = ?, problem = ?, outcome = ?, strikes = ?, suspect = ?, may_be_applied = ?,
        due_at = COALESCE(NOW_MS + ?, ?), held_until = COALESCE(NOW_MS + ?, 0) WHERE id = ?`,
-    ...[state, problem, settlement.outcome ?? null, strikes, suspect, may_be_applied, ...due, holdMs ?? null, row.id],
+    ...[state, problem, settlement.outcome ?? null, strikes, suspect, may_be_applied, ...due, leaseMs ?? null, row.id],
   );
   if (state === 'dead') yield* letNextGo(row);
   return true;

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { quote } from '../config/fields.ts';
-import type { Site } from '../runtime/call/strategy.ts';
+import type { OperationHandle } from '../runtime/call/strategy.ts';
 import { encode, NotPlainData } from '../runtime/platform/plain-data.ts';
 import type { NewWrite } from './lifecycle.ts';
 
@@ -16,7 +16,12 @@ const KEYS = {
 };
 
 /** A call as an outbox would store it. It throws `NotPlainData` for arguments that can't be, and `TypeError` for a bad key. */
-export function newWrite({ guard, operation }: Site, args: unknown[], options: KeyOptions, maxBytes: number): NewWrite {
+export function newWrite(
+  { guard, operation }: OperationHandle,
+  args: unknown[],
+  options: KeyOptions,
+  maxBytes: number,
+): NewWrite {
   const text = encode(args, 'argument');
   if (Buffer.byteLength(text) > maxBytes) {
     throw new NotPlainData(`they take over ${maxBytes} bytes (maxWriteBytes)`);

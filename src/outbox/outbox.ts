@@ -21,7 +21,7 @@ import {
   nextRange,
   type OutboxEntry,
 } from './entries.ts';
-import { Lane } from './relay.ts';
+import { Relay } from './relay.ts';
 import type { OutboxSettings } from './settings.ts';
 import { Store } from './store.ts';
 
@@ -98,7 +98,7 @@ const CHANGES_AT_ONCE = 50;
 export class StoredOutbox implements Outbox {
   private readonly settings: OutboxSettings;
   private readonly store: Store;
-  private readonly lanes = new Map<string, Lane>();
+  private readonly relays = new Map<string, Relay>();
   private closing: Promise<void> | undefined;
 
   /** `maker` names the function that the user called, for messages. */
@@ -108,14 +108,14 @@ export class StoredOutbox implements Outbox {
   }
 
   /** The part of the outbox that serves a dependency. */
-  laneOf(guard: Guard): Lane {
-    let lane = this.lanes.get(guard.name);
-    if (lane === undefined || (lane.guard !== guard && lane.guard.closed)) {
-      lane = new Lane(guard, this.store, this.settings);
-      this.lanes.set(guard.name, lane);
-      guard.drains = [...(guard.drains ?? []), lane];
+  relayOf(guard: Guard): Relay {
+    let relay = this.relays.get(guard.name);
+    if (relay === undefined || (relay.guard !== guard && relay.guard.closed)) {
+      relay = new Relay(guard, this.store, this.settings);
+      this.relays.set(guard.name, relay);
+      guard.drains = [...(guard.drains ?? []), relay];
     }
-    if (lane.guard === guard) return lane;
+    if (relay.guard === guard) return relay;
     throw new ConfigError(`${guard.name}: another dependency of this name uses the outbox; make it once and share it`);
   }
 
@@ -142,7 +142,7 @@ export class StoredOutbox implements Outbox {
   }
 
   close(): Promise<void> {
-    this.closing ??= Promise.all([...this.lanes.values()].map((lane) => lane.stop())).then(() => this.store.close());
+    this.closing ??= Promise.all([...this.relays.values()].map((relay) => relay.stop())).then(() => this.store.close());
     return this.closing;
   }
 
@@ -164,7 +164,7 @@ export class StoredOutbox implements Outbox {
       );
       for (const result of results) if (result !== undefined) total[result]++;
     }
-    this.lanes.forEach((lane) => void lane.wake());
+    this.relays.forEach((relay) => void relay.wake());
     return total;
   }
 

@@ -7,13 +7,13 @@ import { NotQueuedError, type NotQueuedReason, WriteInDoubtError } from '../runt
 import { decode, NotPlainData } from '../runtime/platform/plain-data.ts';
 import { within } from '../runtime/platform/within.ts';
 import type { OutboxError } from './database.ts';
-import type { Sender } from './lease.ts';
-import { type Admission, add, admissionOfTwin, type History, keyIsWaiting, type NewWrite } from './lifecycle.ts';
+import type { QueuedOperation } from './lease.ts';
+import { add, type EnqueueResult, findDuplicate, type History, keyIsWaiting, type NewWrite } from './lifecycle.ts';
 import { type KeyOptions, newWrite } from './new-write.ts';
-import type { Lane } from './relay.ts';
+import type { Relay } from './relay.ts';
 
 /** How an operation's writes are keyed, and what its caller is given for one that is queued. */
-export interface IntakeSettings extends KeyOptions {
+export interface ProducerSettings extends KeyOptions {
   provisional(write: NewWrite): unknown;
 }
 
@@ -28,19 +28,19 @@ interface Failure extends History {
 const UNTRIED: Failure = { tried: false, suspect: 0, may_be_applied: 0 };
 
 /** Takes one operation's writes from their callers: each is sent live, or stored, or refused with an error that says which. */
-export class Intake {
-  private readonly lane: Lane;
-  private readonly sender: Sender;
-  private readonly settings: IntakeSettings;
+export class Producer {
+  private readonly relay: Relay;
+  private readonly sender: QueuedOperation;
+  private readonly settings: ProducerSettings;
 
-  constructor(lane: Lane, sender: Sender, settings: IntakeSettings) {
-    this.lane = lane;
+  constructor(relay: Relay, sender: QueuedOperation, settings: ProducerSettings) {
+    this.relay = relay;
     this.sender = sender;
     this.settings = settings;
   }
 
   async accept(args: unknown[], limits: CallerLimits): Promise<Answer> {
-    const { guard, turns } = this.lane;
+    const { guard, mutex } = this.relay;
     const { signal, deadline } = limits;
     checkLimits(guard.name, limits);
     if (guard.closed) throw new ClosedError(guard.name);
@@ -60,16 +60,16 @@ export class Intake {
       if (behind || late || guard.closed) return await this.enqueue(write, UNTRIED);
       return await this.send(write, { signal, deadline: deadline === undefined ? undefined : answerByMs - nowMs });
     } finally {
-      if (key !== null) turns.pass(key);
+      if (key !== null) mutex.pass(key);
     }
   }
 
   private async awaitTurn(key: string, signal: AbortSignal | undefined, budgetMs: number): Promise<void> {
-    const { guard, settings, turns } = this.lane;
+    const { guard, settings, mutex } = this.relay;
     // A line lasts longer than this only when the store is in trouble.
     const patienceMs = 2 * (guard.settings.timeout.total + settings.timeout);
     const limitMs = Math.min(budgetMs, patienceMs);
-    if (await turns.wait(key, signal, limitMs)) return;
+    if (await mutex.wait(key, signal, limitMs)) return;
     const [reason, problem] =
       limitMs < patienceMs
         ? (['deadline', "the caller's deadline passed behind an earlier write of its ordering key"] as const)
@@ -80,7 +80,7 @@ export class Intake {
   /** Arguments are checked on every call, so that what can't be queued is found before an outage, and before it is sent. */
   private prepare(args: unknown[]): NewWrite {
     try {
-      return newWrite(this.sender, args, this.settings, this.lane.settings.maxWriteBytes);
+      return newWrite(this.sender, args, this.settings, this.relay.settings.maxWriteBytes);
     } catch (error) {
       if (!(error instanceof NotPlainData)) throw error;
       throw this.notQueued(
@@ -103,9 +103,9 @@ export class Intake {
 
   private async hasPredecessor(write: NewWrite, answerByMs: number): Promise<boolean> {
     const { mayRepeat } = this;
-    const { guard, store } = this.lane;
+    const { guard, store } = this.relay;
     const read = store.read(function* () {
-      return (yield* keyIsWaiting(write)) || (mayRepeat && (yield* admissionOfTwin(write)) !== undefined);
+      return (yield* keyIsWaiting(write)) || (mayRepeat && (yield* findDuplicate(write)) !== undefined);
     });
     try {
       return await (Number.isFinite(answerByMs)
@@ -136,7 +136,7 @@ export class Intake {
   }
 
   private async enqueue(write: NewWrite, failure: Failure): Promise<Answer> {
-    const { guard, store, settings, pace } = this.lane;
+    const { guard, store, settings, limiter } = this.relay;
     const { cause } = failure;
     const idempotencyKey = write.idempotency_key;
     let value: unknown;
@@ -150,7 +150,7 @@ export class Intake {
       throw withCause(error, cause);
     }
 
-    let admission: Admission;
+    let admission: EnqueueResult;
     try {
       admission = await store.write((sizes) => add(write, failure, settings.maxWrites, sizes));
     } catch (error) {
@@ -160,13 +160,13 @@ export class Intake {
     }
     if (admission !== 'queued') throw this.turnedDown(write, admission, failure);
 
-    if (!failure.tried) pace.heldBack();
-    this.lane.wake();
+    if (!failure.tried) limiter.heldBack();
+    this.relay.wake();
     guard.fellBack(write.operation, 'queued', cause);
     return { source: 'queued', value, cause, idempotencyKey };
   }
 
-  private turnedDown(write: NewWrite, admission: Exclude<Admission, 'queued'>, failure: Failure): Error {
+  private turnedDown(write: NewWrite, admission: Exclude<EnqueueResult, 'queued'>, failure: Failure): Error {
     if (admission === 'in-doubt') {
       return this.inDoubt(
         write,
@@ -176,7 +176,7 @@ export class Intake {
     }
     const problem =
       admission === 'full'
-        ? `the outbox is full (maxWrites is ${this.lane.settings.maxWrites}); see what it holds with \`switchgear outbox\``
+        ? `the outbox is full (maxWrites is ${this.relay.settings.maxWrites}); see what it holds with \`switchgear outbox\``
         : 'the outbox holds its idempotency key, for other arguments or as a dead letter; give each write its own';
     return this.refusal(write, admission, problem, failure);
   }

@@ -2,12 +2,12 @@ import * as v from 'valibot';
 import { DEFAULTS } from '../config/defaults.ts';
 import { callback, group, wrong } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
-import { type AnyArgs, type Given, type StrategyOption, strategy } from '../runtime/call/strategy.ts';
+import { type AnyArgs, type NoInferArgs, type StrategyOption, strategy } from '../runtime/call/strategy.ts';
 import type { WriteRefusedError } from '../runtime/errors/write-errors.ts';
 import { type Callbacks, type QueuedWrite, shown } from './lease.ts';
 import type { NewWrite } from './lifecycle.ts';
 import type { Outbox, StoredOutbox } from './outbox.ts';
-import { Intake, type IntakeSettings } from './producer.ts';
+import { Producer, type ProducerSettings } from './producer.ts';
 
 /** The options of `queue()`. */
 export interface QueueOptions<Args extends unknown[]> {
@@ -41,7 +41,7 @@ const headerMessage = wrong("give a header's name, or false");
 const entries = {
   // The value is not quoted: it may be a URL with a password.
   outbox: v.custom<StoredOutbox>(
-    (value) => typeof (value as StoredOutbox | null)?.laneOf === 'function',
+    (value) => typeof (value as StoredOutbox | null)?.relayOf === 'function',
     "must come from sqliteOutbox() in 'switchgear/sqlite' or postgresOutbox() in 'switchgear/postgres'",
   ),
   orderingKey: v.optional(callback('(payment) => payment.account')),
@@ -64,7 +64,7 @@ const reconcileSchema = group(
 
 /** A fallback for writes: store the write, answer `{ queued: true }`, and send it when the dependency is back. */
 export function queue<Args extends unknown[] = AnyArgs, Live = unknown>(
-  options: QueueOptions<Given<Args>>,
+  options: QueueOptions<NoInferArgs<Args>>,
 ): StrategyOption<Args, Live, Queued, 'queued'> {
   const provisional = (write: NewWrite): Queued => ({ queued: true, idempotencyKey: write.idempotency_key });
   return onOutbox({ ...checkOptions('queue()', queueSchema, options), provisional }, undefined);
@@ -72,21 +72,21 @@ export function queue<Args extends unknown[] = AnyArgs, Live = unknown>(
 
 /** `queue()`, with an answer of your own now and a callback with the real result, or the final refusal, later. */
 export function reconcile<Args extends unknown[] = AnyArgs, Live = unknown, Provisional = unknown>(
-  options: ReconcileOptions<Given<Args>, Live, Provisional>,
+  options: ReconcileOptions<NoInferArgs<Args>, Live, Provisional>,
 ): StrategyOption<Args, Live, Provisional, 'queued'> {
   const checked = checkOptions('reconcile()', reconcileSchema, options);
   return onOutbox({ ...checked, provisional: (write) => checked.provisional(shown(write)) }, checked);
 }
 
 function onOutbox<Args extends unknown[], Live, Answer>(
-  settings: IntakeSettings & { outbox: StoredOutbox; keyHeader: string | false },
+  settings: ProducerSettings & { outbox: StoredOutbox; keyHeader: string | false },
   callbacks: Callbacks | undefined,
 ): StrategyOption<Args, Live, Answer, 'queued'> {
   return strategy((site) => {
-    const lane = settings.outbox.laneOf(site.guard);
+    const relay = settings.outbox.relayOf(site.guard);
     const sender = { ...site, keyHeader: settings.keyHeader, callbacks };
-    const intake = new Intake(lane, sender, settings);
-    lane.join(sender);
-    return (args, limits) => lane.track(intake.accept(args, limits));
+    const producer = new Producer(relay, sender, settings);
+    relay.join(sender);
+    return (args, limits) => relay.track(producer.accept(args, limits));
   });
 }

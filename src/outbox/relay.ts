@@ -3,12 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigError } from '../config/error.ts';
 import { backoffMs } from '../core/retry.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
-import type { Backlog, Drain } from '../runtime/telemetry/backlog.ts';
+import type { Backlog, OutboxHandle } from '../runtime/telemetry/backlog.ts';
 import { deliver, giveBack } from './delivery.ts';
-import { type Allowance, Pace } from './drain-limiter.ts';
+import { type Allowance, DrainLimiter } from './drain-limiter.ts';
 import { backlog } from './entries.ts';
-import { Turns } from './keyed-mutex.ts';
-import type { Hold, Sender } from './lease.ts';
+import { KeyedMutex } from './keyed-mutex.ts';
+import type { Lease, QueuedOperation } from './lease.ts';
 import { dueInMs, type Settlement, settle, take } from './lifecycle.ts';
 import type { OutboxSettings } from './settings.ts';
 import type { Store } from './store.ts';
@@ -19,13 +19,13 @@ const POLL_MS = 1000;
 const SETTLE_AGAIN_MS = 250;
 
 /** One dependency's part of an outbox in one process. It drains from the moment that an operation joins it. */
-export class Lane implements Drain {
+export class Relay implements OutboxHandle {
   readonly guard: Guard;
   readonly store: Store;
   readonly settings: OutboxSettings;
-  readonly pace: Pace;
-  readonly turns: Turns;
-  private readonly senders = new Map<string, Sender>();
+  readonly limiter: DrainLimiter;
+  readonly mutex: KeyedMutex;
+  private readonly senders = new Map<string, QueuedOperation>();
   private readonly underWay = new Set<Promise<unknown>>();
   private readonly stopper = new AbortController();
   private woken = false;
@@ -35,15 +35,15 @@ export class Lane implements Drain {
     this.guard = guard;
     this.store = store;
     this.settings = settings;
-    this.pace = new Pace(settings, guard.clock.now());
-    this.turns = new Turns(guard);
+    this.limiter = new DrainLimiter(settings, guard.clock.now());
+    this.mutex = new KeyedMutex(guard);
     setMaxListeners(0, this.stopper.signal);
     guard.events.on('transition', () => this.wake());
     void this.track(this.drain());
   }
 
   /** How long a taken write is this process's alone: the call, and a change of the store on either side. */
-  private get holdMs(): number {
+  private get leaseMs(): number {
     return Math.ceil(this.guard.settings.timeout.total + 2 * this.settings.timeout);
   }
 
@@ -52,7 +52,7 @@ export class Lane implements Drain {
   }
 
   /** Adds an operation, whose stored writes this process will send from now on. */
-  join(sender: Sender): void {
+  join(sender: QueuedOperation): void {
     if (this.senders.has(sender.operation)) {
       const problem = 'is in the outbox already, where its name is all that tells its writes from others';
       throw new ConfigError(
@@ -110,7 +110,7 @@ export class Lane implements Drain {
 
   /** Starts the writes that may be sent now, and gives the time until it is worth looking again. */
   private async step(): Promise<number> {
-    const { guard, store, senders, holdMs } = this;
+    const { guard, store, senders, leaseMs } = this;
     const { room, suspects, waitMs } = this.allowance();
     if (room === 0) return waitMs;
     const selection = { dependency: guard.name, senders, suspects };
@@ -122,9 +122,9 @@ export class Lane implements Drain {
     if (breaker.stateAt(nowMs) === 'half-open' && !breaker.probeIsFree(nowMs)) return this.settings.backoff.initial;
 
     const askedAtMs = guard.clock.now();
-    const rows = await store.write(() => take(selection, room, holdMs));
+    const rows = await store.write(() => take(selection, room, leaseMs));
     // After a pause, or with a longer timeout, the hold might end in mid-call, and another process would take the write.
-    const inTime = guard.clock.now() - askedAtMs <= this.settings.timeout && this.holdMs <= holdMs;
+    const inTime = guard.clock.now() - askedAtMs <= this.settings.timeout && this.leaseMs <= leaseMs;
     for (const row of rows) void this.track(this.attempt(row, inTime && !this.stopped));
     return 0;
   }
@@ -138,28 +138,28 @@ export class Lane implements Drain {
       active: gate.bulkhead.active,
       max: settings.bulkhead.max,
     };
-    return this.pace.allowance(load, nowMs);
+    return this.limiter.allowance(load, nowMs);
   }
 
   private async attempt(row: Row, send: boolean): Promise<void> {
-    const { guard, pace, holdMs } = this;
-    const hold: Hold = {
+    const { guard, limiter, leaseMs } = this;
+    const hold: Lease = {
       row,
-      holdMs,
-      sender: this.senders.get(row.operation) as Sender,
+      leaseMs,
+      sender: this.senders.get(row.operation) as QueuedOperation,
       stopping: this.stopper.signal,
       backoffMs: () => backoffMs(this.settings.backoff, row.attempts, guard.chance()),
       settle: (settlement, keepMs) => this.settle(row, settlement, keepMs),
     };
     let healthy: boolean | undefined;
-    pace.began();
+    limiter.began();
     try {
       if (send) healthy = await deliver(hold);
       else await giveBack(hold);
     } catch (error) {
       guard.warn(`delivering a write of ${row.operation}`, error);
     }
-    pace.ended(healthy, row.suspect === 1, guard.clock.now());
+    limiter.ended(healthy, row.suspect === 1, guard.clock.now());
     this.wake();
   }
 

@@ -1,7 +1,7 @@
 import { WriteRefusedError } from '../runtime/errors/write-errors.ts';
 import { decode, encode } from '../runtime/platform/plain-data.ts';
 import { within } from '../runtime/platform/within.ts';
-import { type Hold, shown } from './lease.ts';
+import { type Lease, shown } from './lease.ts';
 import type { Settlement } from './lifecycle.ts';
 import { describeFailure } from './problem.ts';
 
@@ -16,21 +16,21 @@ const UNSTORABLE =
   "it was delivered, but its result can't be stored and onResult has not finished; reconcile it, then drop it";
 
 /** Ends a write. Its outcome is stored before a callback hears it, so that a crash repeats the callback, not the write. */
-export async function finish(hold: Hold, outcome: Outcome, cause?: unknown): Promise<void> {
+export async function finish(hold: Lease, outcome: Outcome, cause?: unknown): Promise<void> {
   if (hold.sender.callbacks === undefined) {
     await hold.settle(lastState(outcome));
     return;
   }
   const stored = storable(hold, outcome);
-  if (await keepHold(hold, stored)) await report(hold, outcome, stored, cause);
+  if (await renewLease(hold, stored)) await report(hold, outcome, stored, cause);
 }
 
 /** Tells a callback of an outcome that an earlier attempt stored. */
-export function reportAgain(hold: Hold, stored: string): Promise<void> {
+export function reportAgain(hold: Lease, stored: string): Promise<void> {
   return report(hold, decode(stored) as Outcome, stored, undefined);
 }
 
-async function report(hold: Hold, outcome: Outcome, stored: string | undefined, cause: unknown): Promise<void> {
+async function report(hold: Lease, outcome: Outcome, stored: string | undefined, cause: unknown): Promise<void> {
   const { guard, operation } = hold.sender;
   try {
     await holdingOn(hold, stored, tell(hold, outcome, cause));
@@ -44,7 +44,7 @@ async function report(hold: Hold, outcome: Outcome, stored: string | undefined, 
   await hold.settle(lastState(outcome));
 }
 
-async function tell({ row, sender }: Hold, outcome: Outcome, cause: unknown): Promise<void> {
+async function tell({ row, sender }: Lease, outcome: Outcome, cause: unknown): Promise<void> {
   const { guard, operation, callbacks } = sender;
   const write = shown(row);
   if ('value' in outcome) await callbacks?.onResult(outcome.value, write);
@@ -52,26 +52,26 @@ async function tell({ row, sender }: Hold, outcome: Outcome, cause: unknown): Pr
 }
 
 /** Waits for a callback, and renews the hold meanwhile, so that a slow one is not started a second time. */
-async function holdingOn(hold: Hold, stored: string | undefined, told: Promise<void>): Promise<void> {
+async function holdingOn(hold: Lease, stored: string | undefined, told: Promise<void>): Promise<void> {
   const { clock } = hold.sender.guard;
   const untilMs = clock.now() + MAX_CALLBACK_MS;
   const ended = told.then(
     () => true,
     () => true,
   );
-  while (!(await within(clock, hold.holdMs / 2, ended).catch(() => false))) {
-    const goesOn = clock.now() < untilMs && !hold.stopping.aborted && (await keepHold(hold, stored));
+  while (!(await within(clock, hold.leaseMs / 2, ended).catch(() => false))) {
+    const goesOn = clock.now() < untilMs && !hold.stopping.aborted && (await renewLease(hold, stored));
     if (!goesOn) throw new Error('it did not finish in time');
   }
   await told;
 }
 
-function keepHold({ settle, holdMs }: Hold, stored: string | undefined): Promise<boolean> {
-  if (stored === undefined) return settle({ state: 'in-doubt', problem: UNSTORABLE }, holdMs);
-  return settle({ state: 'reporting', afterMs: holdMs, problem: null, outcome: stored }, holdMs);
+function renewLease({ settle, leaseMs }: Lease, stored: string | undefined): Promise<boolean> {
+  if (stored === undefined) return settle({ state: 'in-doubt', problem: UNSTORABLE }, leaseMs);
+  return settle({ state: 'reporting', afterMs: leaseMs, problem: null, outcome: stored }, leaseMs);
 }
 
-function storable({ sender }: Hold, outcome: Outcome): string | undefined {
+function storable({ sender }: Lease, outcome: Outcome): string | undefined {
   try {
     return encode(outcome, 'result');
   } catch (error) {

@@ -61,7 +61,7 @@ export interface Dependency<Context = CallContext> {
   configure(changes: OptionChanges, options?: { dryRun?: boolean }): void;
   /** What its breakers know, as plain JSON. */
   snapshot(): Snapshot;
-  /** Puts its breakers as a snapshot has them, moved on by the time since. Given nothing, it does nothing. */
+  /** Puts its breakers as a snapshot has them, moved on by the time since. NoInferArgs nothing, it does nothing. */
   restore(snapshot: Snapshot | null | undefined): void;
   /** What its outboxes hold for it, by operation. Undefined if it uses none. */
   backlog(): Promise<Backlog[]> | undefined;

@@ -4,8 +4,8 @@ import { type Default, defaultFunction } from './call/default-fallback.ts';
 import { Caller } from './call/execution.ts';
 import {
   type FallbackSource,
-  type Given,
   isStrategy,
+  type NoInferArgs,
   type Report,
   type Runner,
   type Sourced,
@@ -32,7 +32,7 @@ export interface OperationOptions<
   /** Declares that running the work twice under one idempotency key is safe, so that any failure may be retried or queued. */
   idempotent?: boolean | undefined;
   /** Picks the host, shard or tenant whose breaker judges a call, in place of the dependency's own. */
-  key?: ((...args: Given<Args>) => Key | undefined) | undefined;
+  key?: ((...args: NoInferArgs<Args>) => Key | undefined) | undefined;
 }
 
 /** A named call site with a standing fallback. Call it like the function it guards. */

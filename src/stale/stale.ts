@@ -5,7 +5,7 @@ import { ConfigError } from '../config/error.ts';
 import { callback, count, duration, group } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { type Default, defaultFunction, runDefault } from '../runtime/call/default-fallback.ts';
-import { type AnyArgs, type Given, Report, type StrategyOption, strategy } from '../runtime/call/strategy.ts';
+import { type AnyArgs, type NoInferArgs, Report, type StrategyOption, strategy } from '../runtime/call/strategy.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
 import { type CacheStore, StaleCache } from './stale-cache.ts';
 
@@ -43,7 +43,7 @@ const schema = group(
 
 /** A fallback for reads: the last good value for the same arguments, if it is young enough. */
 export function stale<Args extends unknown[] = AnyArgs, Live = unknown, Answer = never>(
-  options: StaleOptions<Given<Args>, Answer>,
+  options: StaleOptions<NoInferArgs<Args>, Answer>,
 ): StrategyOption<Args, Live, Answer, [Answer] extends [never] ? 'stale' : 'stale' | 'default'> {
   const checked = checkOptions('stale()', schema, options);
   const otherwise = checked.else === undefined ? undefined : defaultFunction('stale(): else', checked.else);

@@ -43,7 +43,7 @@ export class Report {
 }
 
 /** An operation as its strategy sees it. */
-export interface Site {
+export interface OperationHandle {
   readonly guard: Guard;
   readonly operation: string;
   readonly idempotent: boolean;
@@ -54,7 +54,7 @@ export interface Site {
 export type Runner = (args: unknown[], limits: CallerLimits) => Promise<Sourced<unknown, unknown, FallbackSource>>;
 
 /** What a strategy does for each operation that is given it. */
-type Attach = (site: Site) => Runner;
+type Attach = (site: OperationHandle) => Runner;
 
 /** A fallback that takes part in every call of its operation: what `stale`, `queue` and `reconcile` make. */
 export interface Strategy<Args extends unknown[], Live, Fallback, Source extends FallbackSource> {
@@ -74,7 +74,7 @@ export type StrategyOption<Args extends unknown[], Live, Fallback, Source extend
 };
 
 /** The arguments of a strategy's callbacks. They come from the operation alone, so that a callback may leave some out. */
-export type Given<Args extends unknown[]> = [Args][Args extends unknown ? 0 : never];
+export type NoInferArgs<Args extends unknown[]> = [Args][Args extends unknown ? 0 : never];
 
 /** The arguments of a strategy that is made apart from its operation. */
 // biome-ignore lint/suspicious/noExplicitAny: no other type lets a function of any arguments fit

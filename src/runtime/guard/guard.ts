@@ -10,9 +10,9 @@ import type { Forced, RetrySettings, Settings } from '../../core/settings.ts';
 import type { Verdict } from '../../core/verdict.ts';
 import { BulkheadFullError, CircuitOpenError, TimeoutError } from '../errors/errors.ts';
 import { systemClock } from '../platform/system-clock.ts';
-import { Deadlines } from '../platform/timer-queue.ts';
+import { TimerQueue } from '../platform/timer-queue.ts';
 import { Recorder } from '../recording/recorder.ts';
-import type { Drain } from '../telemetry/backlog.ts';
+import type { OutboxHandle } from '../telemetry/backlog.ts';
 import { type CallEvent, Events, type FallbackKind } from '../telemetry/events.ts';
 import type { FleetLink } from '../telemetry/fleet-link.ts';
 import { Counters, type Stats, statsOfBreaker } from '../telemetry/stats.ts';
@@ -37,12 +37,12 @@ export class Guard {
   settings: Settings;
   readonly clock: Clock;
   readonly gate: Gate<Waiter>;
-  readonly deadlines: Deadlines;
+  readonly deadlines: TimerQueue;
   readonly events: Events = new Events(this);
   readonly counters = new Counters();
   /** Replaced, never changed, so that it can be handed out as it is. */
   operations: readonly string[] = NO_OPERATIONS;
-  drains: Drain[] | undefined;
+  drains: OutboxHandle[] | undefined;
   fleet: FleetLink | undefined;
   /** The state that `force()` gave, which goes before the option's. */
   override: Forced | undefined;
@@ -64,7 +64,7 @@ export class Guard {
     this.settings = toSettings(name, options);
     this.clock = options.clock ?? systemClock;
     this.gate = new Gate(this.settings, this);
-    this.deadlines = new Deadlines(this.clock);
+    this.deadlines = new TimerQueue(this.clock);
     this.recorder = Recorder.for(options.record);
     this.force(undefined);
   }

@@ -16,7 +16,7 @@ const MAX_EXTENSION_MS = 100;
  * All of one dependency's deadlines, on one timer. The timer is left running when calls end, since setting one per call
  * costs more than the rest of the call; it then holds neither the process nor the dependency.
  */
-export class Deadlines {
+export class TimerQueue {
   private readonly clock: Clock;
   private readonly schedule = new Timetable<Deadline>();
   private timer: Timer | undefined;

@@ -16,14 +16,14 @@ const MAX_PENDING_BYTES = 16 * 1024 * 1024;
 const FLUSH_PATIENCE_MS = 5000;
 
 /** Where a dependency counts its calls that were not recorded. */
-interface Tally {
+interface DropCounter {
   unrecorded: number;
 }
 
 /** The lines that are written in one go, and whose call each is. */
 interface Pending {
   readonly lines: RecordLines;
-  readonly tallies: Tally[];
+  readonly dropCounters: DropCounter[];
 }
 
 const recorders = new Map<string, Recorder>();
@@ -75,21 +75,21 @@ export class Recorder {
   }
 
   /** Queues a call for writing. */
-  record(call: CallEvent, cooldownMs: number, tally: Tally): void {
+  record(call: CallEvent, cooldownMs: number, dropCounter: DropCounter): void {
     if (this.pendingBytes + FULL_BATCH_BYTES > MAX_PENDING_BYTES) {
-      tally.unrecorded++;
+      dropCounter.unrecorded++;
       return;
     }
-    const { lines, tallies } = this.filling ?? this.startBatch();
+    const { lines, dropCounters } = this.filling ?? this.startBatch();
     const fullBytes = Math.min(FULL_BATCH_BYTES, this.maxBytes / 8);
     const before = lines.bytes;
     lines.add(call, cooldownMs);
     if (lines.bytes - before > fullBytes) {
       lines.bytes = before;
-      tally.unrecorded++;
+      dropCounter.unrecorded++;
       return;
     }
-    tallies.push(tally);
+    dropCounters.push(dropCounter);
     this.pendingBytes += lines.bytes - before;
     if (lines.bytes >= fullBytes) this.seal();
   }
@@ -116,7 +116,7 @@ export class Recorder {
   }
 
   private startBatch(): Pending {
-    this.filling = { lines: new RecordLines(this.latestBytes + SPARE_BYTES), tallies: [] };
+    this.filling = { lines: new RecordLines(this.latestBytes + SPARE_BYTES), dropCounters: [] };
     this.pending.push(this.filling);
     this.timer = setTimeout(() => this.seal(), FLUSH_AFTER_MS).unref();
     return this.filling;
@@ -131,12 +131,12 @@ export class Recorder {
     this.written = this.written.then(() => this.write(batch));
   }
 
-  private async write({ lines, tallies }: Pending): Promise<void> {
+  private async write({ lines, dropCounters }: Pending): Promise<void> {
     try {
       await appendBatch(this.path, lines, this.maxBytes);
       this.failing = false;
     } catch (error) {
-      for (const tally of tallies) tally.unrecorded++;
+      for (const dropCounter of dropCounters) dropCounter.unrecorded++;
       const warning = `Calls are not being recorded to ${this.path}: ${describeFileError(error)}`;
       if (!this.failing) process.emitWarning(warning, 'SwitchgearWarning');
       this.failing = true;

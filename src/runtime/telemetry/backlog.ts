@@ -13,7 +13,7 @@ export interface Backlog {
 }
 
 /** An outbox as a dependency that uses it sees it. */
-export interface Drain {
+export interface OutboxHandle {
   backlog(): Promise<Backlog[]>;
   /** Stops sending, and waits until each write under way is delivered or stored. */
   stop(): Promise<void>;
