@@ -18,13 +18,21 @@ export type { Forced, Settings } from './core/settings.ts';
 export type { Outcome, Verdict } from './core/verdict.ts';
 export { OutboxError } from './outbox/database.ts';
 export type { Changed, EntryFilter, EntryState, OutboxEntry } from './outbox/entries.ts';
+export {
+  NotQueuedError,
+  type NotQueuedReason,
+  SecondWriteError,
+  WriteInDoubtError,
+  WriteRefusedError,
+} from './outbox/errors.ts';
 export type { QueuedWrite } from './outbox/lease.ts';
 export type { Outbox, OutboxOptions } from './outbox/outbox.ts';
 export { type Queued, type QueueOptions, queue, type ReconcileOptions, reconcile } from './outbox/queue.ts';
 export type { CallContext } from './runtime/call/attempt-context.ts';
-export type { CallerLimits, CallOptions, Key } from './runtime/call/call-options.ts';
+export type { CallOptions, Key } from './runtime/call/call-options.ts';
 export type { Default } from './runtime/call/default-fallback.ts';
-export type { FallbackSource, Sourced, Strategy, StrategyOption } from './runtime/call/strategy.ts';
+export type { CallerLimits } from './runtime/call/limits.ts';
+export type { Sourced, Strategy, StrategyOption } from './runtime/call/strategy.ts';
 export { type Dependency, dependency } from './runtime/dependency.ts';
 export {
   BulkheadFullError,
@@ -37,14 +45,7 @@ export {
   UpstreamFailedError,
   WrongOriginError,
 } from './runtime/errors/errors.ts';
-export {
-  NotQueuedError,
-  type NotQueuedReason,
-  NotSentError,
-  SecondWriteError,
-  WriteInDoubtError,
-  WriteRefusedError,
-} from './runtime/errors/write-errors.ts';
+export { NotSentError } from './runtime/errors/not-sent.ts';
 export type { Snapshot } from './runtime/guard/snapshot.ts';
 export type { Operation, OperationOptions } from './runtime/operation.ts';
 export { type Closable, type Leftovers, type ShutdownOptions, shutdown } from './runtime/shutdown.ts';
@@ -56,6 +57,7 @@ export type {
   DependencyEvents,
   FallbackEvent,
   FallbackKind,
+  FallbackSource,
   OutcomeReason,
   RefusalReason,
   ShadowReason,

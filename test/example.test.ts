@@ -25,7 +25,7 @@ test('the tour of the example shows each fallback, and each payment made under o
 function shardedService() {
   const { dep } = guarded();
   const registry = new Registry();
-  dep.guard.fleet = { stats: () => ({ connected: true, instances: 3, votes: 0 }) };
+  dep.guard.attach({ stats: () => ({ fleet: { connected: true, instances: 3, votes: 0 } }) });
   dep.force('open', 'eu');
   exportToPrometheus([dep], { registry, keyLabels: 1 });
   return listen(

@@ -70,7 +70,7 @@ test('when shadow ends, the calls that it let by keep no other from a connection
   expect(await (await dep.fetch('/ok', { deadline: '2s' })).text()).toBe('ok');
   stop.abort();
   await hung;
-  expect(dep.guard.beyondBulkhead).toBe(0);
+  expect(dep.guard.gate.bulkhead.shadowOverflow).toBe(0);
 });
 
 /** An upstream that answers only once this many requests are waiting. */

@@ -197,7 +197,7 @@ describe('the page', () => {
     const shadow = await failing(named('search', { shadow: true, retry: {} }), 6);
     const forced = named('payments', { force: 'open', shadow: true });
     forced.backlog = async () => [{ operation: 'charge', pending: 12, inDoubt: 1, dead: 0, oldestAgeMs: 90_000 }];
-    forced.guard.fleet = { stats: () => ({ connected: true, instances: 5, votes: 2 }) };
+    forced.guard.attach({ stats: () => ({ fleet: { connected: true, instances: 5, votes: 2 } }) });
     const { errors, shows } = await open(`${await serve(statusHandler([shadow, forced]))}/status/`);
     await shows(
       'article >> nth=0',

@@ -14,6 +14,10 @@ export interface Occupant {
 export class Bulkhead<Call extends Occupant> {
   /** Slots in use. */
   active = 0;
+  /** The calls that may run at once. Whatever needs the limit reads it here, and not from the settings. */
+  limit = 0;
+  /** The calls under way that shadow mode let past with no slot. */
+  shadowOverflow = 0;
   private max = 0;
   private maxQueued = 0;
   private maxPerKey = 0;
@@ -21,8 +25,8 @@ export class Bulkhead<Call extends Occupant> {
   /** Made with the first waiter, as most bulkheads never have one. */
   private waiters: Set<Call> | undefined;
 
-  constructor(max: number, maxQueued: number, keyShare = 1) {
-    this.resize(max, maxQueued, keyShare);
+  constructor(limit: number, maxQueued: number, keyShare = 1, shadow = false) {
+    this.resize(limit, maxQueued, keyShare, shadow);
   }
 
   /** Waiters in line. */
@@ -31,11 +35,22 @@ export class Bulkhead<Call extends Occupant> {
   }
 
   /** Changes the limits. Calls keep what they hold; where there is more room now, `promote` until nobody comes. */
-  resize(max: number, maxQueued: number, keyShare: number): void {
-    this.max = max;
-    this.maxQueued = maxQueued;
-    this.maxPerKey = partOf(max, keyShare);
-    this.maxQueuedPerKey = partOf(maxQueued, keyShare);
+  resize(limit: number, maxQueued: number, keyShare: number, shadow = false): void {
+    this.limit = limit;
+    // In shadow mode nobody waits, so the places in the queue count as slots.
+    this.max = shadow ? limit + maxQueued : limit;
+    this.maxQueued = shadow ? 0 : maxQueued;
+    this.maxPerKey = partOf(this.max, keyShare);
+    this.maxQueuedPerKey = partOf(this.maxQueued, keyShare);
+  }
+
+  /** Counts a call that runs with no slot, because shadow mode refuses nothing. */
+  enterInShadow(): void {
+    this.shadowOverflow++;
+  }
+
+  leaveInShadow(): void {
+    this.shadowOverflow--;
   }
 
   /** Takes a slot, or a place in line, or neither. */

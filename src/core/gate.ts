@@ -118,8 +118,7 @@ export class Gate<Call extends Ticket> {
   }
 }
 
-/** In shadow nobody waits, so the places in line count as slots. */
-function limitsOf(settings: Settings): [max: number, maxQueued: number, keyShare: number] {
-  const { bulkhead, shadow, keys = DEFAULT_KEYS } = settings;
-  return shadow ? [bulkhead.max + bulkhead.queue, 0, keys.share] : [bulkhead.max, bulkhead.queue, keys.share];
+function limitsOf(settings: Settings): [limit: number, maxQueued: number, keyShare: number, shadow: boolean] {
+  const { bulkhead, shadow = false, keys = DEFAULT_KEYS } = settings;
+  return [bulkhead.max, bulkhead.queue, keys.share, shadow];
 }

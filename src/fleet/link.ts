@@ -2,11 +2,12 @@ import { randomBytes } from 'node:crypto';
 import type { Timer } from '../config/options.ts';
 import type { Agreement } from '../core/fleet.ts';
 import { FleetMember } from '../core/fleet-member.ts';
+import type { Extension } from '../runtime/guard/extension.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
 import { systemClock } from '../runtime/platform/system-clock.ts';
 import { within } from '../runtime/platform/within.ts';
 import type { TransitionEvent } from '../runtime/telemetry/events.ts';
-import type { FleetLink, FleetStats } from '../runtime/telemetry/fleet-link.ts';
+import type { Stats } from '../runtime/telemetry/stats.ts';
 import { backgroundClock, type Connection } from './connection.ts';
 import { type FleetSettings, leaseMs } from './options.ts';
 import { FleetStore, type Role } from './store.ts';
@@ -17,7 +18,7 @@ const EXCHANGES_PER_SYNC = 4;
 const SHORTEST_GAP = 0.1;
 
 /** Keeps one dependency in step with its fleet, in the background. */
-export class RedisLink implements FleetLink {
+export class RedisLink implements Extension {
   /** Resolves when the first sync has ended, well or not. */
   readonly started: Promise<void>;
   private readonly guard: Guard;
@@ -25,6 +26,7 @@ export class RedisLink implements FleetLink {
   private readonly member: FleetMember;
   private readonly store: FleetStore;
   private readonly left: () => void;
+  private readonly detach: () => void;
   private timer: Timer | undefined;
   private syncedAtMs = 0;
   private prompted = false;
@@ -39,7 +41,7 @@ export class RedisLink implements FleetLink {
     this.left = left;
     this.member = new FleetMember({ id, quorum, intervalMs: interval, leaseMs: leaseMs(settings) }, guard);
     this.store = new FleetStore(connection, settings, guard.name, id);
-    guard.fleet = this;
+    this.detach = guard.attach(this);
     guard.events.on('transition', this.transitioned);
     this.started = this.sync();
   }
@@ -50,12 +52,13 @@ export class RedisLink implements FleetLink {
     return answer === 'yes';
   }
 
-  stats(): FleetStats {
+  stats(): Pick<Stats, 'fleet'> {
     const { connected, view } = this.member;
-    return { connected, instances: view?.instances ?? 0, votes: view?.votes ?? 0 };
+    return { fleet: { connected, instances: view?.instances ?? 0, votes: view?.votes ?? 0 } };
   }
 
-  leave(): Promise<void> {
+  /** Takes the dependency out of the fleet. */
+  close(): Promise<void> {
     this.leaving ??= this.withdraw();
     return this.leaving;
   }
@@ -127,7 +130,7 @@ export class RedisLink implements FleetLink {
     const { guard, member, store, settings } = this;
     this.timer?.cancel();
     guard.events.off('transition', this.transitioned);
-    guard.fleet = undefined;
+    this.detach();
     // If this fails, its place and its vote expire with its lease.
     if (member.connected) await within(systemClock, settings.timeout, store.exchange('listener')).catch(() => {});
     this.left();

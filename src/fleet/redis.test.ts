@@ -39,7 +39,7 @@ test.each([
 test('only a list of distinct, running dependencies that are in no fleet can join', async () => {
   const [{ dep }, closed, linked] = [guarded(), guarded(), guarded()];
   await closed.dep.close();
-  linked.dep.guard.fleet = {};
+  linked.dep.guard.attach({ stats: () => ({ fleet: {} }) });
   const options = { url, name: 'shop' };
   expect(refusal(dep, options)).toContain('give a list of dependencies');
   expect(refusal([dep, url], options)).toContain('item 1 of the list is no dependency');

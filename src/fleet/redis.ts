@@ -1,7 +1,7 @@
 import { ConfigError } from '../config/error.ts';
 import { quote } from '../config/fields.ts';
 import type { Dependency } from '../runtime/dependency.ts';
-import type { Guard } from '../runtime/guard/guard.ts';
+import { GUARD, type Guard } from '../runtime/guard/guard.ts';
 import { systemClock } from '../runtime/platform/system-clock.ts';
 import { within } from '../runtime/platform/within.ts';
 import { Connection } from './connection.ts';
@@ -37,27 +37,26 @@ export function shareState(dependencies: readonly Pick<Dependency, 'name' | 'sta
       ready ??= within(systemClock, 2 * settings.timeout, started).then(nothing, nothing);
       return ready;
     },
-    close: () => Promise.all(links.map((link) => link.leave())).then(nothing),
+    close: () => Promise.all(links.map((link) => link.close())).then(nothing),
   };
 }
 
 function nothing(): void {}
 
-/** By shape and not by class, since a dependency may come from the package's other build. */
 function guardsOf(dependencies: unknown): Guard[] {
   const refusal = (problem: string): ConfigError => new ConfigError(`shareState(): ${problem}`);
   if (!Array.isArray(dependencies) || dependencies.length === 0) {
     throw refusal('give a list of dependencies first, as in [catalog, payments]');
   }
   const names = new Set<string>();
-  return dependencies.map((dependency: { guard?: Guard } | undefined, index) => {
-    const guard = dependency?.guard;
-    if (guard?.gate === undefined) {
+  return dependencies.map((dependency: { [GUARD]?: Guard } | undefined, index) => {
+    const guard = dependency?.[GUARD];
+    if (guard === undefined) {
       throw refusal(`item ${index} of the list is no dependency; give what dependency() or httpDependency() returned`);
     }
     const name = quote(guard.name);
     if (guard.closed) throw refusal(`${name} is closed; make another dependency`);
-    if (guard.fleet !== undefined) throw refusal(`${name} is already in a fleet; close that one first`);
+    if (guard.stats().fleet !== undefined) throw refusal(`${name} is already in a fleet; close that one first`);
     if (names.has(guard.name)) throw refusal(`${name} is in the list twice; give each dependency its own name`);
     names.add(guard.name);
     return guard;

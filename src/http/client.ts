@@ -1,16 +1,16 @@
 import { Dispatcher } from 'undici';
 import type { CallContext } from '../runtime/call/attempt-context.ts';
 import type { CallOptions } from '../runtime/call/call-options.ts';
-import { Caller } from '../runtime/call/execution.ts';
+import { call } from '../runtime/call/execution.ts';
+import type { AttemptHandle, TransportFactory } from '../runtime/call/transport.ts';
 import { SwitchgearError } from '../runtime/errors/errors.ts';
-import { callInScope } from '../runtime/platform/scopes.ts';
-import { DispatchedCall } from './dispatched-call.ts';
-import type { Upstream } from './exchange.ts';
-import { HttpCall } from './http-call.ts';
+import { attemptInScope } from '../runtime/platform/scopes.ts';
+import type { Exchange, Upstream } from './exchange.ts';
+import type { HttpTransport } from './http-transport.ts';
 import { wrongOrigin } from './origin.ts';
-import { overlaid } from './overlaid.ts';
 import { type GuardedDispatcher, route } from './route.ts';
 import { Sender } from './sender.ts';
+import { DispatcherTransport, RequestTransport } from './transports.ts';
 import { guardRequestBody, readsOnce } from './upload.ts';
 
 /** The options of `fetch`, with those of a guarded call. */
@@ -41,15 +41,19 @@ export interface HttpContext extends CallContext, HttpClient {}
 const undiciRequest: (options: Dispatcher.RequestOptions) => Promise<Dispatcher.ResponseData> =
   Dispatcher.prototype.request;
 
-/** Turns each way of asking into exchanges on a call: the one whose work is asking, or else a new one. */
+/** Sends one request through the given dispatcher. */
+type Send<Live> = (sender: Sender) => Promise<Live>;
+
+/** `fetch`, `request` and `dispatcher`. A request joins the attempt whose work makes it, or else is a call of its own. */
 export class Client implements HttpClient {
   readonly #upstream: Upstream;
-  readonly #call: HttpCall | undefined;
-  #route: GuardedDispatcher | undefined;
+  /** Set for the client that an attempt's work is given. The dependency's own client has none. */
+  readonly #transport: HttpTransport | undefined;
+  #dispatcher: GuardedDispatcher | undefined;
 
-  constructor(upstream: Upstream, call?: HttpCall) {
+  constructor(upstream: Upstream, transport?: HttpTransport) {
     this.#upstream = upstream;
-    this.#call = call;
+    this.#transport = transport;
   }
 
   readonly fetch: HttpClient['fetch'] = (input, options = {}) => {
@@ -57,93 +61,97 @@ export class Client implements HttpClient {
     const { fallback, deadline, operation, key, idempotent, signal = request?.signal, body } = options;
     const method = String(options.method ?? request?.method ?? 'GET').toUpperCase();
     const send: Send<Response> = async (sender) => {
-      const { call } = sender;
       const url = new URL(request?.url ?? String(input), this.#upstream.pool.origin);
-      // `fetch` answers some schemes, such as data:, without asking the dispatcher.
+      // Checked here too, because `fetch` answers some schemes, such as data:, without asking the dispatcher.
       const error = wrongOrigin(this.#upstream, url);
       if (error !== undefined) throw error;
-      if (readsOnce(body ?? request?.body)) call.usesUpBody();
-      return fetch(
-        request ?? url,
-        overlaid(options, { signal: sender.signal ?? call.bodySignal, dispatcher: sender as never }),
-      ).catch(unwrapOurs);
+      if (readsOnce(body ?? request?.body)) sender.transport.attempt.forbidRetry();
+      const init = Object.assign({}, options, { signal: sender.fetchSignal, dispatcher: sender as never });
+      return fetch(request ?? url, init).catch(unwrapOwnError);
     };
-    const guarded = { fallback, deadline, signal, key, idempotent, operation: operation ?? method };
-    return this.#guarded(guarded, body, send);
+    return this.#send({ fallback, deadline, signal, key, idempotent, operation: operation ?? method }, body, send);
   };
 
   readonly request: HttpClient['request'] = (options) => {
     const { fallback, deadline, operation, key, idempotent, signal, method = 'GET', body } = options;
     const send: Send<Dispatcher.ResponseData> = (sender) => {
-      if (readsOnce(body)) sender.call.usesUpBody();
-      return undiciRequest.call(sender, overlaid(options, { method, signal: sender.signal ?? null }));
+      if (readsOnce(body)) sender.transport.attempt.forbidRetry();
+      return undiciRequest.call(sender, Object.assign({}, options, { method, signal: sender.signal ?? null }));
     };
-    const guarded = { fallback, deadline, signal, key, idempotent, operation: operation ?? method };
-    return this.#guarded(guarded, body, send);
+    return this.#send({ fallback, deadline, signal, key, idempotent, operation: operation ?? method }, body, send);
   };
 
   get dispatcher(): GuardedDispatcher {
-    this.#route ??= route(this.#upstream, (exchange) => {
-      const call = this.#enclosingCall();
-      if (call === undefined) DispatchedCall.start(this.#upstream, exchange);
-      else call.send(exchange);
+    this.#dispatcher ??= route(this.#upstream, (exchange) => {
+      const enclosing = this.#enclosing();
+      if (enclosing === undefined) this.#dispatchAsCall(exchange);
+      else enclosing.send(exchange);
     });
-    return this.#route;
+    return this.#dispatcher;
   }
 
-  #guarded<Live, Fallback>(options: CallOptions<Fallback>, body: unknown, send: Send<Live>): Promise<Live | Fallback> {
-    const enclosing = this.#enclosingCall();
-    const answer = guardRequestBody(body, this.#start(options, send, enclosing));
-    // The call around it answers for its failure, and may itself cut it off. Work that forgot to await it must not crash.
+  #send<Live, Fallback>(options: CallOptions<Fallback>, body: unknown, send: Send<Live>): Promise<Live | Fallback> {
+    const enclosing = this.#enclosing();
+    const needsOwnCall = options.fallback !== undefined || options.deadline !== undefined || options.key !== undefined;
+    const sent: Promise<Live | Fallback> =
+      enclosing === undefined || (needsOwnCall && enclosing.attempt.working)
+        ? this.#sendAsCall(options, send, enclosing)
+        : this.#sendWithin(enclosing, send, options.signal);
+    const answer = guardRequestBody(body, sent);
+    // The enclosing call answers for this request's failure. Work that forgot to await it must not crash the process.
     if (enclosing !== undefined) answer.catch(() => {});
     return answer;
   }
 
-  #start<Live, Fallback>(
-    options: CallOptions<Fallback>,
+  #sendAsCall<Live>(
+    options: CallOptions<unknown>,
     send: Send<Live>,
-    enclosing: HttpCall | undefined,
-  ): Promise<Live | Fallback> {
-    const { fallback, deadline, key } = options;
-    const isPlain = fallback === undefined && deadline === undefined && key === undefined;
-    if (enclosing !== undefined && (isPlain || !enclosing.working)) {
-      return this.#sendIn(enclosing, send, options.signal);
-    }
-    return new Promise((resolve, reject) => {
-      const caller = new Caller(this.#upstream.guard, options, resolve, reject);
-      const call = new HttpCall(this.#upstream, caller, (own) => send(new Sender(this.#upstream, own)), enclosing);
-      call.lone = true;
-      call.start();
-    });
+    enclosing: HttpTransport | undefined,
+  ): Promise<Live> {
+    const upstream = this.#upstream;
+    const transportOf: TransportFactory = (attempt) =>
+      new RequestTransport(upstream, attempt, (transport) => send(new Sender(upstream, transport)));
+    return call(upstream.guard, transportOf, options, enclosing?.attempt);
   }
 
-  async #sendIn<Live>(call: HttpCall, send: Send<Live>, signal: AbortSignal | null | undefined): Promise<Live> {
-    const sender = new Sender(this.#upstream, call, signal);
+  async #sendWithin<Live>(
+    transport: HttpTransport,
+    send: Send<Live>,
+    signal: AbortSignal | null | undefined,
+  ): Promise<Live> {
+    const sender = new Sender(this.#upstream, transport, signal);
     try {
       return await send(sender);
     } catch (error) {
-      if (sender.latest === undefined) call.excuse();
+      if (sender.latest === undefined) transport.noteClientError();
       throw error;
     }
   }
 
-  #enclosingCall(): HttpCall | undefined {
-    if (this.#call?.working || this.#call?.over) return this.#call;
-    const call = callInScope(this.#upstream.guard) as HttpCall | undefined;
-    return call?.working ? call : undefined;
+  /** A refusal or a timeout reaches undici's handler as the request's error. */
+  #dispatchAsCall(exchange: Exchange): void {
+    const upstream = this.#upstream;
+    const transportOf: TransportFactory = (attempt) => new DispatcherTransport(upstream, attempt, exchange);
+    call(upstream.guard, transportOf, { operation: exchange.options.method }).catch((error) => exchange.abort(error));
+  }
+
+  /** The transport of the attempt that a request belongs to, if any. */
+  #enclosing(): HttpTransport | undefined {
+    const own = this.#transport;
+    // A failed attempt keeps its requests, in order to refuse them: a retry or the outbox may have taken over.
+    if (own?.attempt.working || own?.attempt.failed) return own;
+    const attempt = attemptInScope(this.#upstream.guard) as AttemptHandle | undefined;
+    return attempt?.transport as HttpTransport | undefined;
   }
 }
-
-/** Sends one request as part of a call. */
-type Send<Live> = (sender: Sender) => Promise<Live>;
 
 /** What the work of an HTTP call is given. */
 export class Context extends Client implements HttpContext {
   readonly #attempt: CallContext;
 
-  constructor(upstream: Upstream, call: HttpCall) {
-    super(upstream, call);
-    this.#attempt = call.attempt;
+  constructor(upstream: Upstream, transport: HttpTransport) {
+    super(upstream, transport);
+    this.#attempt = transport.attempt.context;
   }
 
   get signal(): AbortSignal {
@@ -159,7 +167,7 @@ export class Context extends Client implements HttpContext {
   }
 }
 
-/** `fetch` wraps every failure in a TypeError. Ours are taken out again, so that they look the same everywhere. */
-function unwrapOurs(error: unknown): never {
+/** `fetch` wraps every failure in a TypeError. Switchgear's own errors are taken out again, so that they look the same everywhere. */
+function unwrapOwnError(error: unknown): never {
   throw error instanceof TypeError && error.cause instanceof SwitchgearError ? error.cause : error;
 }

@@ -1,14 +1,12 @@
-import { AsyncResource } from 'node:async_hooks';
 import type { Duplex } from 'node:stream';
 import { type Dispatcher, errors } from 'undici';
 import { UNSCHEDULED } from '../core/schedule.ts';
 import { looksHung } from '../core/verdict.ts';
+import type { RequestTracker } from '../runtime/call/write-tracker.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
-import type { Deadline } from '../runtime/platform/timer-queue.ts';
+import { Deadline } from '../runtime/platform/timer-queue.ts';
 import { asHandler, type Handler } from './handler.ts';
-import { overlaid } from './overlaid.ts';
 import type { Connection, Pool, PoolWaiter } from './pool.ts';
-import type { WriteRequest } from './write-request.ts';
 
 /** What all requests to one HTTP dependency share. */
 export interface Upstream {
@@ -17,45 +15,45 @@ export interface Upstream {
 }
 
 /**
- * How an exchange ended: in full; by the upstream's fault; `excused`, by a bad request or a sender who gave up early;
- * or `dropped`, because nobody wants the rest of the body.
+ * How an exchange ended.
+ * - `complete`: the whole response arrived.
+ * - `broken`: the connection or the body failed, or the upstream hung.
+ * - `client-error`: the request was invalid, or its sender gave up early.
+ * - `dropped`: nobody wants the rest of the body.
  */
-export type Ending = 'complete' | 'broken' | 'excused' | 'dropped';
+export type Ending = 'complete' | 'broken' | 'client-error' | 'dropped';
 
-/** The call that an exchange belongs to. */
+/** Hears how an exchange is getting on. It is usually the transport of the attempt that made the request. */
 export interface ExchangeOwner {
   /** The timeouts that the call began with. */
   readonly timeoutsMs: { readonly connect: number; readonly read: number };
-  /** A request's first byte is about to leave. */
-  connected(method: string): void;
+  /** The request's first byte is about to leave. */
+  connected(exchange: Exchange): void;
   responded(status: number, headers: Buffer[]): void;
-  timedOut(phase: 'connect' | 'read', nowMs: number): void;
+  timedOut(exchange: Exchange, phase: 'connect' | 'read', nowMs: number): void;
   ended(exchange: Exchange, ending: Ending, error?: Error): void;
 }
 
 /**
- * One request and its response, on the way between undici and the consumer, under the connect and read timeouts.
- * undici calls back in the async context of whoever opened the socket, so the consumer is put back in its own.
+ * One request and its response, under the connect and read timeouts. It sits between undici and the consumer, which is
+ * the handler that `fetch`, `request` or an SDK supplied.
+ *
+ * undici calls back in the async context of whoever opened the socket, so each call to the consumer returns to its own.
  */
-export class Exchange extends AsyncResource implements Handler, PoolWaiter, Deadline {
-  dueAtMs = Number.NaN;
-  position = UNSCHEDULED;
-  sequence = 0;
-  earlier: Deadline | undefined;
-  later: Deadline | undefined;
-  extended = false;
-
+export class Exchange extends Deadline implements Handler, PoolWaiter {
   readonly options: Dispatcher.DispatchOptions;
   /** The response's status, once its headers are in. */
   status: number | undefined;
   done = false;
   /** Whether the consumer aborted it. */
   abandoned = false;
-  /** Tells a sender who gave up in mid-body from one who has read enough. */
+  /** The request's own signal. If it has aborted, the sender gave up. If not, it has merely read enough of the body. */
   senderSignal: AbortSignal | undefined;
+  /** Aborts the `fetch` that made the request, so that reading its body fails with our reason. */
+  fetchController: AbortController | undefined;
   owner: ExchangeOwner | undefined;
-  /** Set for a request that is part of a write that may be queued. */
-  write: WriteRequest | undefined;
+  /** Set for a request that is part of a tracked write. */
+  tracker: RequestTracker | undefined;
   private readonly upstream: Upstream;
   private consumer: Handler;
   private uploading = true;
@@ -63,7 +61,7 @@ export class Exchange extends AsyncResource implements Handler, PoolWaiter, Dead
   /** Whom it is waiting for: the pool, the upstream (`connect`, `read`), or a consumer that is slow to read or to upload. */
   private waitingFor: 'pool' | 'connect' | 'read' | 'consumer' = 'pool';
   private waitingSinceMs = 0;
-  private pausedMs = 0;
+  private earlierBackpressureMs = 0;
 
   private constructor(upstream: Upstream, options: Dispatcher.DispatchOptions, consumer: Handler) {
     super('SwitchgearExchange');
@@ -72,7 +70,10 @@ export class Exchange extends AsyncResource implements Handler, PoolWaiter, Dead
     this.consumer = consumer;
   }
 
-  /** Makes one that its consumer can abort from now on, where undici would wait for a connection. Undefined if it does at once. */
+  /**
+   * Makes an exchange that its consumer can abort from now on. undici itself allows that only once it has a connection.
+   * Returns undefined if the consumer aborts at once.
+   */
   static open(
     upstream: Upstream,
     options: Dispatcher.DispatchOptions,
@@ -89,25 +90,25 @@ export class Exchange extends AsyncResource implements Handler, PoolWaiter, Dead
     connection.client.dispatch(this.optionsToSend(), this as unknown as Dispatcher.DispatchHandler);
   }
 
-  /** Stops it for its owner, who needs no word back. */
+  /** Stops the exchange. The consumer is told, and the owner is not. */
   abort(reason: unknown): void {
     this.owner = undefined;
     this.end('dropped', reason as Error);
   }
 
-  /** Stops it without a word to the consumer, who has moved on. */
+  /** Stops the exchange without telling the consumer, which has moved on to another request. */
   discard(): void {
     this.consumer = {};
     this.end('dropped');
   }
 
-  /** The time that the consumer has held the response up. */
+  /** The time spent waiting for the consumer to read or to upload. */
   backpressureMs(nowMs: number): number {
-    return this.pausedMs + (this.waitingFor === 'consumer' ? nowMs - this.waitingSinceMs : 0);
+    return this.earlierBackpressureMs + (this.waitingFor === 'consumer' ? nowMs - this.waitingSinceMs : 0);
   }
 
   /** Whether the upstream has used half of the connect or read timeout that is running. */
-  hangs(nowMs: number): boolean {
+  looksHung(nowMs: number): boolean {
     const phase = this.awaitsUpload() ? 'consumer' : this.waitingFor;
     if ((phase !== 'connect' && phase !== 'read') || this.owner === undefined) return false;
     return looksHung(nowMs - this.waitingSinceMs, this.owner.timeoutsMs[phase]);
@@ -120,12 +121,12 @@ export class Exchange extends AsyncResource implements Handler, PoolWaiter, Dead
     const dueAtMs = this.waitingSinceMs + owner.timeoutsMs[phase];
     if (dueAtMs > nowMs) this.upstream.guard.deadlines.set(this, dueAtMs);
     else if (this.awaitsUpload()) this.waitingFor = 'consumer';
-    else owner.timedOut(phase, nowMs);
+    else owner.timedOut(this, phase, nowMs);
   }
 
   onConnect(): void {
-    this.write?.connected();
-    this.owner?.connected(this.options.method);
+    this.tracker?.connected();
+    this.owner?.connected(this);
     this.waitFor('read');
   }
 
@@ -157,7 +158,7 @@ export class Exchange extends AsyncResource implements Handler, PoolWaiter, Dead
     // An interim 1xx is not the answer, and earns no more time.
     if (status < 200) return this.tell(() => this.consumer.onHeaders?.(status, headers, resume, statusText)) !== false;
     this.status = status;
-    this.write?.ended(status);
+    this.tracker?.ended(status);
     this.owner?.responded(status, headers);
     const resumed = (): void => {
       if (this.done) return;
@@ -178,16 +179,16 @@ export class Exchange extends AsyncResource implements Handler, PoolWaiter, Dead
   onError(error: Error): void {
     const { code } = error as NodeJS.ErrnoException;
     // An error while the socket is sound comes from this side, such as a body's stream that failed.
-    this.end(INVALID_REQUEST.has(code) || !this.connection?.lost ? 'excused' : 'broken', error);
+    this.end(INVALID_REQUEST.has(code) || !this.connection?.lost ? 'client-error' : 'broken', error);
   }
 
-  /** Ends it, once, and says whether this was the time. The consumer hears of any ending but `complete`. */
+  /** Ends the exchange, and gives the consumer `error` unless it is `complete`. Returns false if it had ended already. */
   end(ending: Ending, error?: Error): boolean {
     if (this.done) return false;
     this.done = true;
     const { guard, pool } = this.upstream;
     guard.deadlines.clear(this);
-    if (ending !== 'complete' && this.status === undefined) this.write?.ended(undefined);
+    if (ending !== 'complete' && this.status === undefined) this.tracker?.ended(undefined);
     if (this.connection === undefined) pool.withdraw(this);
     else pool.giveBack(this.connection, ending === 'complete');
     this.owner?.ended(this, ending, error);
@@ -197,16 +198,20 @@ export class Exchange extends AsyncResource implements Handler, PoolWaiter, Dead
 
   /** undici's own timeouts stay off, and a write carries its key. */
   private optionsToSend(): Dispatcher.DispatchOptions {
-    const { options, write } = this;
-    if (write?.headers === undefined && !options.headersTimeout && !options.bodyTimeout) return options;
-    return overlaid(options, { headers: write?.headers ?? options.headers ?? null, headersTimeout: 0, bodyTimeout: 0 });
+    const { options, tracker } = this;
+    if (tracker?.headers === undefined && !options.headersTimeout && !options.bodyTimeout) return options;
+    return Object.assign({}, options, {
+      headers: tracker?.headers ?? options.headers ?? null,
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    });
   }
 
-  /** The consumer aborts. That is a hang if it had waited long enough, and else no fault of the upstream. */
+  /** The consumer aborted. If it had waited long enough, that counts as a hang. Otherwise the upstream is not to blame. */
   private abandon(reason: Error): void {
     this.abandoned = true;
-    if (this.hangs(this.upstream.guard.clock.now())) this.end('broken', reason);
-    else this.end(this.status === undefined || this.senderSignal?.aborted ? 'excused' : 'dropped', reason);
+    if (this.looksHung(this.upstream.guard.clock.now())) this.end('broken', reason);
+    else this.end(this.status === undefined || this.senderSignal?.aborted ? 'client-error' : 'dropped', reason);
   }
 
   private tell<T>(callback: () => T): T | undefined {
@@ -243,7 +248,7 @@ export class Exchange extends AsyncResource implements Handler, PoolWaiter, Dead
     if (this.done || this.owner === undefined) return;
     const { guard } = this.upstream;
     const nowMs = guard.clock.now();
-    this.pausedMs = this.backpressureMs(nowMs);
+    this.earlierBackpressureMs = this.backpressureMs(nowMs);
     this.waitingFor = next;
     this.waitingSinceMs = nowMs;
     if (next === 'consumer') guard.deadlines.clear(this);

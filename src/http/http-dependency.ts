@@ -3,14 +3,13 @@ import { ConfigError } from '../config/error.ts';
 import type { HttpDependencyOptions } from '../config/options.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { type CheckedOptions, httpSchema } from '../config/schema.ts';
-import type { Call } from '../runtime/call/attempt.ts';
-import type { Caller } from '../runtime/call/execution.ts';
+import type { TransportFactory } from '../runtime/call/transport.ts';
 import { type Dependency, GuardedDependency } from '../runtime/dependency.ts';
 import { Guard } from '../runtime/guard/guard.ts';
 import { Client, Context, type HttpClient, type HttpContext } from './client.ts';
 import type { Upstream } from './exchange.ts';
-import { HttpCall } from './http-call.ts';
 import { Pool } from './pool.ts';
+import { WorkTransport } from './transports.ts';
 
 /** One HTTP origin, behind its own breaker, bulkhead, timeouts and connection pool. */
 export interface HttpDependency extends Dependency<HttpContext>, HttpClient {
@@ -43,8 +42,9 @@ class GuardedHttpDependency extends GuardedDependency<HttpContext> implements Ht
     return checkOptions(this.name, httpSchema, options);
   }
 
-  protected override newCall(caller: Caller, work: (context: HttpContext) => unknown): Call {
-    return new HttpCall(this.upstream, caller, (call) => work(new Context(this.upstream, call)));
+  protected override transportFor(work: (context: HttpContext) => unknown): TransportFactory {
+    const { upstream } = this;
+    return (attempt) => new WorkTransport(upstream, attempt, (transport) => work(new Context(upstream, transport)));
   }
 }
 
@@ -54,9 +54,10 @@ export function httpDependency(name: string, options: HttpDependencyOptions): Ht
   const { origin, tls } = checked;
   if (tls !== undefined) checkTls(name, tls);
   const guard = new Guard(name, checked, origin);
-  // In shadow the pool must not hold back what the bulkhead lets by, and afterwards those calls must not starve the rest.
+  const { bulkhead } = guard.gate;
+  // In shadow mode the pool has no limit. Calls left over from then get extra connections, so they can't starve the rest.
   const size = (): number =>
-    guard.settings.shadow ? Number.POSITIVE_INFINITY : guard.settings.bulkhead.max + guard.beyondBulkhead;
+    guard.settings.shadow ? Number.POSITIVE_INFINITY : bulkhead.limit + bulkhead.shadowOverflow;
   return new GuardedHttpDependency({ guard, pool: new Pool(origin, size, tls) });
 }
 

@@ -1,4 +1,5 @@
-import { usualVerdict, type Verdict, verdictOfStatus } from '../core/verdict.ts';
+import { usualVerdict, verdictOfStatus } from '../core/verdict.ts';
+import type { Classification } from '../runtime/call/transport.ts';
 import type { Ending } from './exchange.ts';
 
 const SEVERITY = { success: 0, ignored: 1, failure: 2 } as const;
@@ -9,23 +10,23 @@ function worse(a: number | undefined, b: number | undefined): number | undefined
 }
 
 /**
- * What a call's requests say of the upstream. A request supersedes all that was heard before it began, as a redirect or
- * an SDK's own retry does. Of what was heard since, the worst stands.
+ * What one attempt's responses say about the upstream. A new request wipes the slate, because it may be a redirect or
+ * an SDK's own retry. Of the responses since the latest request began, the worst counts.
  */
 export class ResponseSummary {
-  status: number | undefined;
-  /** Those of the latest response that was a failure. */
+  /** The headers of the latest response that was a failure. */
   headersOfFailure: Buffer[] | undefined;
+  private status: number | undefined;
   /** Whether a connection or a body failed. */
   private broken = false;
-  /** Whether a request could not be sent as given, or its sender gave up early: no fault of the upstream. */
-  private excused = false;
+  /** Whether a request was invalid, or its sender gave up early. Neither is the upstream's fault. */
+  private clientError = false;
   private anySucceeded = false;
 
   requested(): void {
     this.status = undefined;
     this.broken = false;
-    this.excused = false;
+    this.clientError = false;
   }
 
   responded(status: number, headers: Buffer[]): void {
@@ -36,22 +37,25 @@ export class ResponseSummary {
 
   ended(ending: Ending): void {
     this.broken ||= ending === 'broken';
-    this.excused ||= ending === 'excused';
+    this.clientError ||= ending === 'client-error';
   }
 
-  /** The status and the usual verdict of the whole call, given how its work ended. No later read makes up for a failed `write`. */
-  weigh(
+  /**
+   * Classifies the whole attempt, given whether its work returned (`ok`) and the status of what it returned or threw.
+   * `write` is the request that made a tracked write. If that request failed, no later read makes up for it.
+   */
+  classify(
     ok: boolean,
     statusOfResult: number | undefined,
     write: { readonly status: number | undefined } | undefined,
-  ): { status: number | undefined; verdict: Verdict } {
+  ): Classification {
     const status = worse(worse(this.status, statusOfResult), write?.status);
-    const usual = usualVerdict(ok, status);
+    const byStatus = usualVerdict(ok, status);
     const unanswered = write !== undefined && write.status === undefined && ok;
     if (this.broken || unanswered || usualVerdict(true, status) === 'failure') return { status, verdict: 'failure' };
-    if (!ok) return { status, verdict: this.excused ? 'ignored' : usual };
-    // Work that expects a 404 among its answers must still be able to succeed, or it could never pass a probe.
+    if (!ok) return { status, verdict: this.clientError ? 'ignored' : byStatus };
+    // Work that expects a 404 among its responses must still be able to succeed, or it could never pass a probe.
     const expected = this.anySucceeded && statusOfResult === undefined && (write?.status ?? 0) < 400;
-    return { status, verdict: expected ? 'success' : usual };
+    return { status, verdict: expected ? 'success' : byStatus };
   }
 }

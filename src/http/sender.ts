@@ -1,30 +1,39 @@
 import type { Dispatcher } from 'undici';
 import { Exchange, type Upstream } from './exchange.ts';
-import type { HttpCall } from './http-call.ts';
+import type { HttpTransport } from './http-transport.ts';
 
-/** The dispatcher of one `fetch` or `request`, which need only `dispatch`. A real one is an emitter, and costs more to make. */
+/** The dispatcher for one `fetch` or `request`, with its redirects. Those two call nothing but `dispatch`. */
 export class Sender {
-  readonly call: HttpCall;
-  /** The caller's signal, only in a call that isn't watching that itself. */
+  readonly transport: HttpTransport;
+  /** The request's own signal, if it has one and is made inside other work. Otherwise the attempt watches the signal. */
   readonly signal: AbortSignal | undefined;
-  /** Undefined until a request has got as far as being dispatched. */
+  /** Undefined until a request has been dispatched. */
   latest: Exchange | undefined;
   private readonly upstream: Upstream;
+  private fetchController: AbortController | undefined;
 
-  constructor(upstream: Upstream, call: HttpCall, signal?: AbortSignal | null) {
+  constructor(upstream: Upstream, transport: HttpTransport, signal?: AbortSignal | null) {
     this.upstream = upstream;
-    this.call = call;
+    this.transport = transport;
     this.signal = signal ?? undefined;
+  }
+
+  /** The signal to give `fetch`. Without one, a body that we cut off would fail with a bare "terminated". */
+  get fetchSignal(): AbortSignal {
+    if (this.signal !== undefined) return this.signal;
+    this.fetchController ??= new AbortController();
+    return this.fetchController.signal;
   }
 
   dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
     const exchange = Exchange.open(this.upstream, options, handler);
     if (exchange === undefined) return true;
-    // A second request is a redirect, and `fetch` leaves the first one's body unread.
+    // A second request follows a redirect, and `fetch` leaves the redirect's body unread.
     this.latest?.discard();
     this.latest = exchange;
     exchange.senderSignal = this.signal;
-    this.call.send(exchange);
+    exchange.fetchController = this.fetchController;
+    this.transport.send(exchange);
     return true;
   }
 }

@@ -246,7 +246,7 @@ describe.each(Object.entries(EXPORTERS))('%s', (_, make) => {
     const { add, scrape } = make();
     const dep = withBacklog(async () => [{ operation: 'charge', pending: 3, inDoubt: 2, dead: 1, oldestAgeMs: 1500 }]);
     add([dep], { keyLabels: 1 });
-    dep.guard.fleet = { stats: () => ({ connected: false, instances: 5, votes: 2 }) };
+    dep.guard.attach({ stats: () => ({ fleet: { connected: false, instances: 5, votes: 2 } }) });
     dep.force('open', 'eu');
     await dep.call(() => 1);
     const series = await scrape();

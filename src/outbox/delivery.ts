@@ -1,5 +1,3 @@
-import { Report } from '../runtime/call/strategy.ts';
-import { Write } from '../runtime/call/write.ts';
 import { CircuitOpenError, SwitchgearError, UpstreamFailedError } from '../runtime/errors/errors.ts';
 import { decode } from '../runtime/platform/plain-data.ts';
 import type { DeliveryOutcome } from '../runtime/telemetry/events.ts';
@@ -7,6 +5,7 @@ import { answerOf, type DeliveryResult, dispositionOf, mayBeApplied } from './di
 import type { Lease } from './lease.ts';
 import { describeFailure } from './problem.ts';
 import { finish, reportAgain } from './reporting.ts';
+import { Write } from './write-attempt.ts';
 
 /** After this many, a person decides. */
 const MAX_STRIKES = 10;
@@ -49,13 +48,11 @@ async function putOff(hold: Lease, cause: unknown): Promise<void> {
   }
 }
 
-function send({ row, sender }: Lease): Promise<DeliveryResult> {
-  const write = new Write(row.idempotency_key, sender.keyHeader);
-  const report = new Report(write, { suspect: row.suspect === 1 });
-  return sender.call(decode(row.args) as unknown[], {}, report).then(
-    (result) => ({ report, write, ok: true, result }),
-    (result) => ({ report, write, ok: false, result }),
-  );
+async function send({ row, sender }: Lease): Promise<DeliveryResult> {
+  const write = new Write(sender.guard.name, row.idempotency_key, sender.keyHeader);
+  const controls = { write, retry: false, enforce: true, countFailure: row.suspect === 0 };
+  const report = await sender.execute(decode(row.args) as unknown[], {}, controls);
+  return { report, write, ok: report.ok, result: report.value };
 }
 
 async function conclude(hold: Lease, tried: DeliveryResult): Promise<DeliveryOutcome> {

@@ -1,14 +1,14 @@
-import type { Report } from '../runtime/call/strategy.ts';
-import type { Write } from '../runtime/call/write.ts';
+import type { ExecutionResult } from '../runtime/call/results.ts';
 import { UpstreamFailedError } from '../runtime/errors/errors.ts';
 import type { DeliveryOutcome } from '../runtime/telemetry/events.ts';
+import type { Write } from './write-attempt.ts';
 
 /** What becomes of a write after an attempt. A `strike` is a retry of a kind that may never work, so there are only so many. */
 export type Disposition = DeliveryOutcome | 'strike';
 
 /** One attempt from the outbox, whose work ran and returned (`ok`) or threw. */
 export interface DeliveryResult {
-  readonly report: Report;
+  readonly report: ExecutionResult;
   readonly write: Write;
   readonly ok: boolean;
   readonly result: unknown;
@@ -19,18 +19,18 @@ const MOVED: ReadonlySet<number | undefined> = new Set([301, 307, 308]);
 
 /** The status that speaks for the write: that of its write request, where it made one. */
 export function answerOf({ report, write }: DeliveryResult): number | undefined {
-  return write.latest === undefined ? report.status : write.latest.status;
+  return write.lastWrite === undefined ? report.status : write.lastWrite.status;
 }
 
 /** Whether an attempt that didn't succeed may have been applied all the same. */
 export function mayBeApplied(tried: DeliveryResult): boolean {
   const { report, write, ok, result } = tried;
-  if (!ok && !write.mayBeSent(result)) return false;
+  if (!ok && !write.mayHaveSent(result)) return false;
   // The last answer says nothing of an earlier request of the same attempt.
   if (write.writesSent > 1) return true;
   const status = answerOf(tried);
   if (status === 401) return false;
-  if (report.failed || report.verdict !== 'ignored') return true;
+  if (report.needsFallback || report.verdict !== 'ignored') return true;
   // Without requests to go by, only `classify` can have said that an error is the caller's own fault.
   return status === undefined ? write.requested : status < 400;
 }
@@ -43,14 +43,14 @@ export function dispositionOf(tried: DeliveryResult, idempotent: boolean, mayBeA
   if (ok && (report.verdict === 'success' || (report.verdict === 'ignored' && !isRefusal))) {
     return MOVED.has(status) ? 'dead' : 'delivered';
   }
-  if (!ok && !write.mayBeSent(result)) return 'retry';
+  if (!ok && !write.mayHaveSent(result)) return 'retry';
   const unsure = mayBeApplied(tried);
   if (unsure && !idempotent) return 'in-doubt';
   if (status === 401) return 'retry';
 
   // The upstream took it and the work then threw, perhaps at a body that will never parse.
   if (status !== undefined && status < 400 && !ok && !(result instanceof UpstreamFailedError)) return 'strike';
-  if (report.failed || report.verdict !== 'ignored' || (unsure && !isRefusal)) return 'retry';
+  if (report.needsFallback || report.verdict !== 'ignored' || (unsure && !isRefusal)) return 'retry';
   // A key that was never sent before can't be in progress, so without idempotency a 409 is a real conflict.
   if (status === 409 && idempotent) return 'strike';
   // A 403 comes before the upstream looks at the key, so it says nothing of an earlier attempt.

@@ -1,6 +1,6 @@
 import type { OperationHandle } from '../runtime/call/strategy.ts';
-import type { WriteRefusedError } from '../runtime/errors/write-errors.ts';
 import { decode } from '../runtime/platform/plain-data.ts';
+import type { WriteRefusedError } from './errors.ts';
 import type { NewWrite, Settlement } from './lifecycle.ts';
 import type { Row } from './tables.ts';
 

@@ -113,7 +113,7 @@ export class StoredOutbox implements Outbox {
     if (relay === undefined || (relay.guard !== guard && relay.guard.closed)) {
       relay = new Relay(guard, this.store, this.settings);
       this.relays.set(guard.name, relay);
-      guard.drains = [...(guard.drains ?? []), relay];
+      guard.attach(relay);
     }
     if (relay.guard === guard) return relay;
     throw new ConfigError(`${guard.name}: another dependency of this name uses the outbox; make it once and share it`);

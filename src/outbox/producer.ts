@@ -1,16 +1,16 @@
-import { type CallerLimits, checkLimits, timeLeftMs } from '../runtime/call/call-options.ts';
-import { Report, type Sourced } from '../runtime/call/strategy.ts';
-import { Write } from '../runtime/call/write.ts';
+import { type CallerLimits, checkLimits, timeLeftMs } from '../runtime/call/limits.ts';
+import type { Sourced } from '../runtime/call/strategy.ts';
 import { withCause } from '../runtime/errors/causes.ts';
 import { ClosedError } from '../runtime/errors/errors.ts';
-import { NotQueuedError, type NotQueuedReason, WriteInDoubtError } from '../runtime/errors/write-errors.ts';
 import { decode, NotPlainData } from '../runtime/platform/plain-data.ts';
 import { within } from '../runtime/platform/within.ts';
 import type { OutboxError } from './database.ts';
+import { NotQueuedError, type NotQueuedReason, WriteInDoubtError } from './errors.ts';
 import type { QueuedOperation } from './lease.ts';
 import { add, type EnqueueResult, findDuplicate, type History, keyIsWaiting, type NewWrite } from './lifecycle.ts';
 import { type KeyOptions, newWrite } from './new-write.ts';
 import type { Relay } from './relay.ts';
+import { Write } from './write-attempt.ts';
 
 /** How an operation's writes are keyed, and what its caller is given for one that is queued. */
 export interface ProducerSettings extends KeyOptions {
@@ -119,20 +119,18 @@ export class Producer {
 
   /** The work gets a copy of the arguments as they were at the call, just as it would from the outbox. */
   private async send(write: NewWrite, limits: CallerLimits): Promise<Answer> {
-    const attempt = new Write(write.idempotency_key, this.sender.keyHeader);
-    const report = new Report(attempt);
-    try {
-      return { source: 'live', value: await this.sender.call(decode(write.args) as unknown[], limits, report) };
-    } catch (cause) {
-      if (!report.failed) throw cause;
-      const sent = report.ran && attempt.mayBeSent(cause);
-      if (sent && !this.sender.idempotent) {
-        const problem = 'so it was not queued; if the upstream honours keys, declare it idempotent: true';
-        throw this.inDoubt(write, problem, cause);
-      }
-      const suspect = report.ran && !attempt.couldNotConnect(cause);
-      return this.enqueue(write, { tried: true, cause, suspect: suspect ? 1 : 0, may_be_applied: sent ? 1 : 0 });
+    const attempt = new Write(this.sender.guard.name, write.idempotency_key, this.sender.keyHeader);
+    const report = await this.sender.execute(decode(write.args) as unknown[], limits, { write: attempt });
+    if (report.ok) return { source: 'live', value: report.value };
+    const cause = report.value;
+    if (!report.needsFallback) throw cause;
+    const sent = report.ran && attempt.mayHaveSent(cause);
+    if (sent && !this.sender.idempotent) {
+      const problem = 'so it was not queued; if the upstream honours keys, declare it idempotent: true';
+      throw this.inDoubt(write, problem, cause);
     }
+    const suspect = report.ran && !attempt.couldNotConnect(cause);
+    return this.enqueue(write, { tried: true, cause, suspect: suspect ? 1 : 0, may_be_applied: sent ? 1 : 0 });
   }
 
   private async enqueue(write: NewWrite, failure: Failure): Promise<Answer> {

@@ -3,7 +3,7 @@ import { DEFAULTS } from '../config/defaults.ts';
 import { callback, group, wrong } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { type AnyArgs, type NoInferArgs, type StrategyOption, strategy } from '../runtime/call/strategy.ts';
-import type { WriteRefusedError } from '../runtime/errors/write-errors.ts';
+import type { WriteRefusedError } from './errors.ts';
 import { type Callbacks, type QueuedWrite, shown } from './lease.ts';
 import type { NewWrite } from './lifecycle.ts';
 import type { Outbox, StoredOutbox } from './outbox.ts';

@@ -2,8 +2,9 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigError } from '../config/error.ts';
 import { backoffMs } from '../core/retry.ts';
+import type { Extension } from '../runtime/guard/extension.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
-import type { Backlog, OutboxHandle } from '../runtime/telemetry/backlog.ts';
+import type { Backlog } from '../runtime/telemetry/backlog.ts';
 import { deliver, giveBack } from './delivery.ts';
 import { type Allowance, DrainLimiter } from './drain-limiter.ts';
 import { backlog } from './entries.ts';
@@ -19,7 +20,7 @@ const POLL_MS = 1000;
 const SETTLE_AGAIN_MS = 250;
 
 /** One dependency's part of an outbox in one process. It drains from the moment that an operation joins it. */
-export class Relay implements OutboxHandle {
+export class Relay implements Extension {
   readonly guard: Guard;
   readonly store: Store;
   readonly settings: OutboxSettings;
@@ -136,7 +137,7 @@ export class Relay implements OutboxHandle {
       state: gate.breaker.stateAt(nowMs),
       cooldownMs: settings.breaker.cooldown.initial,
       active: gate.bulkhead.active,
-      max: settings.bulkhead.max,
+      max: gate.bulkhead.limit,
     };
     return this.limiter.allowance(load, nowMs);
   }

@@ -1,6 +1,6 @@
-import { WriteRefusedError } from '../runtime/errors/write-errors.ts';
 import { decode, encode } from '../runtime/platform/plain-data.ts';
 import { within } from '../runtime/platform/within.ts';
+import { WriteRefusedError } from './errors.ts';
 import { type Lease, shown } from './lease.ts';
 import type { Settlement } from './lifecycle.ts';
 import { describeFailure } from './problem.ts';

@@ -2,8 +2,8 @@ import { getEventListeners } from 'node:events';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { guarded } from '../../test/support/calls.ts';
-import { Call } from './call/attempt.ts';
-import { Caller } from './call/execution.ts';
+import { Execution } from './call/execution.ts';
+import { PlainTransport } from './call/plain-transport.ts';
 
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 const key = maybe(fc.nat(3));
@@ -79,7 +79,14 @@ test('retries, keys, shadow, forcing, configure() and restore() keep the invaria
           if (clock.now() > dueMs) faults.push('answered late');
         };
         const given = { ...options, signal: controllers[signal]?.signal, fallback: fallback ? 0 : undefined };
-        new Call(new Caller(dep.guard, given, answered, answered), work).start();
+        new Execution(
+          dep.guard,
+          (attempt) => new PlainTransport(attempt, work),
+          given,
+          undefined,
+          answered,
+          answered,
+        ).start();
       },
       result: ({ pick, ok }) => [...running][pick % running.size]?.(ok),
       configure: (step) => dep.configure(step.changes),

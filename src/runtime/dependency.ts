@@ -7,12 +7,12 @@ import { checkOptions, toSettings } from '../config/resolve.ts';
 import { type CheckedOptions, dependencySchema } from '../config/schema.ts';
 import type { BreakerState } from '../core/breaker.ts';
 import type { Forced, Settings } from '../core/settings.ts';
-import { Call } from './call/attempt.ts';
 import type { CallContext } from './call/attempt-context.ts';
-import { type CallOptions, checkWork, type Key, keyOf } from './call/call-options.ts';
-import { Caller } from './call/execution.ts';
-import type { FallbackSource } from './call/strategy.ts';
-import { Guard } from './guard/guard.ts';
+import { type CallOptions, type Key, keyOf } from './call/call-options.ts';
+import { call } from './call/execution.ts';
+import { PlainTransport } from './call/plain-transport.ts';
+import type { TransportFactory } from './call/transport.ts';
+import { GUARD, Guard } from './guard/guard.ts';
 import { restoreSnapshot, type Snapshot, takeSnapshot } from './guard/snapshot.ts';
 import {
   type ArgsOf,
@@ -22,7 +22,7 @@ import {
   type OperationWork,
 } from './operation.ts';
 import type { Backlog } from './telemetry/backlog.ts';
-import type { DependencyEvents, Listener } from './telemetry/events.ts';
+import type { DependencyEvents, FallbackSource, Listener } from './telemetry/events.ts';
 import { type KeyStats, type Stats, statsOfBreaker } from './telemetry/stats.ts';
 
 /** One upstream, behind its own breaker, bulkhead and timeout. */
@@ -72,12 +72,16 @@ export interface Dependency<Context = CallContext> {
 const NO_OPTIONS: CallOptions = {};
 const FIXED = ['origin', 'tls', 'clock'] as const;
 
-/** The face of a guard. `httpDependency` extends it. */
+/** The public face of a `Guard`. `httpDependency` extends it. */
 export class GuardedDependency<Context> implements Dependency<Context> {
   protected readonly guard: Guard;
 
   constructor(guard: Guard) {
     this.guard = guard;
+  }
+
+  get [GUARD](): Guard {
+    return this.guard;
   }
 
   get name(): string {
@@ -100,10 +104,8 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     work: (context: Context) => Live | PromiseLike<Live>,
     options: CallOptions<Fallback> = NO_OPTIONS,
   ): Promise<Live | Fallback> {
-    return new Promise((resolve, reject) => {
-      checkWork(this.guard.name, work);
-      this.newCall(new Caller(this.guard, options, resolve, reject), work).start();
-    });
+    if (typeof work !== 'function') return Promise.reject(notAFunction(this.name));
+    return call(this.guard, this.transportFor(work), options);
   }
 
   operation<Work extends OperationWork<Context>, Fallback = never, Source extends FallbackSource = 'default'>(
@@ -111,9 +113,9 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     work: Work,
     options: OperationOptions<ArgsOf<Work>, Fallback, Awaited<ReturnType<Work>>, Source> = {},
   ): Operation<ArgsOf<Work>, Awaited<ReturnType<Work>>, Fallback, Source> {
-    checkWork(this.name, work);
-    return createOperation(this.guard, name, options, (args, caller) =>
-      this.newCall(caller, (context) => work(context, ...args)).start(),
+    if (typeof work !== 'function') throw notAFunction(this.name);
+    return createOperation(this.guard, name, options, (args) =>
+      this.transportFor((context) => work(context, ...args)),
     ) as never;
   }
 
@@ -181,8 +183,7 @@ export class GuardedDependency<Context> implements Dependency<Context> {
   }
 
   backlog(): Promise<Backlog[]> | undefined {
-    const { drains } = this.guard;
-    return drains && Promise.all(drains.map((drain) => drain.backlog())).then((each) => each.flat());
+    return this.guard.backlog();
   }
 
   close(): Promise<void> {
@@ -193,9 +194,14 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     return checkOptions(this.name, dependencySchema, options);
   }
 
-  protected newCall(caller: Caller, work: (context: Context) => unknown): Call {
-    return new Call(caller, work);
+  protected transportFor(work: (context: Context) => unknown): TransportFactory {
+    return (attempt) => new PlainTransport(attempt, work as (context: CallContext) => unknown);
   }
+}
+
+/** The usual mistake is to pass a promise, whose work has already started. */
+function notAFunction(dependency: string): TypeError {
+  return new TypeError(`${dependency}: the work is not a function; pass one that starts it, as in () => db.query()`);
 }
 
 /** Guards the calls to one upstream. Make it once and share it: its breaker learns only from its own calls. */

@@ -1,17 +1,19 @@
 import { quote } from '../config/fields.ts';
-import { type CallerLimits, type CallOptions, checkOptionsOfCall, type Key } from './call/call-options.ts';
+import { type CallOptions, checkOptionsOfCall, type Key } from './call/call-options.ts';
 import { type Default, defaultFunction } from './call/default-fallback.ts';
-import { Caller } from './call/execution.ts';
+import { call, execute } from './call/execution.ts';
+import type { CallerLimits } from './call/limits.ts';
 import {
-  type FallbackSource,
   isStrategy,
   type NoInferArgs,
-  type Report,
+  type OperationHandle,
   type Runner,
   type Sourced,
   type Strategy,
 } from './call/strategy.ts';
+import type { TransportFactory } from './call/transport.ts';
 import type { Guard } from './guard/guard.ts';
+import type { FallbackSource } from './telemetry/events.ts';
 
 /** An operation's work: it gets the call's context, then the operation's arguments. */
 // biome-ignore lint/suspicious/noExplicitAny: no other type lets a function of any arguments fit
@@ -46,12 +48,15 @@ export interface Operation<Args extends unknown[], Live, Fallback = never, Sourc
 
 type AnyOperation = Operation<unknown[], unknown, unknown, FallbackSource>;
 
-/** Builds an operation on `start`, which starts a caller's call with the given arguments. */
+/** The result of a call whose options were invalid. */
+const NOT_RUN = { ok: false, status: undefined, needsFallback: false, ran: false, verdict: undefined, retryAfterMs: 0 };
+
+/** Builds an operation. `transportFor` binds its work to one call's arguments. */
 export function createOperation(
   guard: Guard,
   operation: string,
   { fallback, idempotent = false, key, ...unknown }: { fallback?: unknown; idempotent?: boolean; key?: unknown },
-  start: (args: unknown[], caller: Caller) => void,
+  transportFor: (args: unknown[]) => TransportFactory,
 ): AnyOperation {
   for (const name of Object.keys(unknown)) {
     throw new TypeError(
@@ -66,35 +71,42 @@ export function createOperation(
     throw new TypeError(`${guard.name}: fallback is a list; to chain, write stale({ maxAge, else: value })`);
   }
   guard.declare(operation);
-  const call = (
-    args: unknown[],
-    limits: CallerLimits,
-    report?: Report,
-    otherwise?: CallOptions<unknown>['fallback'],
-  ): Promise<unknown> =>
-    new Promise((resolve, reject) => {
-      const { signal, deadline } = limits;
-      const options = { operation, signal, deadline, fallback: otherwise, idempotent, key: key?.(...args) };
-      start(args, new Caller(guard, options, resolve, reject, report));
-    });
+  const optionsFor = (args: unknown[], { signal, deadline }: CallerLimits): CallOptions<unknown> => ({
+    operation,
+    signal,
+    deadline,
+    idempotent,
+    key: key?.(...args),
+  });
 
   if (isStrategy(fallback)) {
-    const sourced = fallback.attachStrategy({ guard, operation, idempotent, call });
+    const executeOne: OperationHandle['execute'] = async (args, limits, controls) => {
+      try {
+        return await execute(guard, transportFor(args), optionsFor(args, limits), controls);
+      } catch (error) {
+        return { ...NOT_RUN, value: error };
+      }
+    };
+    const sourced = fallback.attachStrategy({ guard, operation, idempotent, execute: executeOne });
     return withLimits({}, sourced, async (args, limits) => (await sourced(args, limits)).value);
   }
 
   const answer = fallback === undefined ? undefined : defaultFunction(`${guard.name}: fallback`, fallback);
-  const run = (args: unknown[], limits: CallerLimits, fellBack?: (cause: unknown) => void): Promise<unknown> =>
-    call(
-      args,
-      limits,
-      undefined,
-      answer &&
+  const run = (args: unknown[], limits: CallerLimits, onFallback?: (cause: unknown) => void): Promise<unknown> => {
+    try {
+      const options = optionsFor(args, limits);
+      options.fallback =
+        answer &&
         ((cause: unknown) => {
-          fellBack?.(cause);
+          onFallback?.(cause);
           return answer(cause, ...args);
-        }),
-    );
+        });
+      return call(guard, transportFor(args), options);
+    } catch (error) {
+      // The user's `key` function threw.
+      return Promise.reject(error);
+    }
+  };
   return withLimits(
     {},
     async (args, limits) => {

@@ -5,7 +5,7 @@ import { ConfigError } from '../config/error.ts';
 import { callback, count, duration, group } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { type Default, defaultFunction, runDefault } from '../runtime/call/default-fallback.ts';
-import { type AnyArgs, type NoInferArgs, Report, type StrategyOption, strategy } from '../runtime/call/strategy.ts';
+import { type AnyArgs, type NoInferArgs, type StrategyOption, strategy } from '../runtime/call/strategy.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
 import { type CacheStore, StaleCache } from './stale-cache.ts';
 
@@ -48,23 +48,24 @@ export function stale<Args extends unknown[] = AnyArgs, Live = unknown, Answer =
   const checked = checkOptions('stale()', schema, options);
   const otherwise = checked.else === undefined ? undefined : defaultFunction('stale(): else', checked.else);
 
-  return strategy(({ guard, operation, call }) => {
+  return strategy(({ guard, operation, execute }) => {
     claim(guard, operation);
     const cache = new StaleCache(guard, operation, checked);
     return async (args, limits) => {
       const slot = cache.open(args);
-      const report = new Report();
+      const report = await execute(args, limits, {});
       const dropIfGone = (): void => {
         if (report.status === 404 || report.status === 410) slot.drop();
       };
       try {
-        const value = await call(args, limits, report);
+        const { value } = report;
+        if (!report.ok) throw value;
         if (report.verdict === 'success') slot.keep(value);
         else dropIfGone();
         return { source: 'live', value };
       } catch (cause) {
         dropIfGone();
-        if (!report.failed) throw cause;
+        if (!report.needsFallback) throw cause;
         const found = await slot.read();
         limits.signal?.throwIfAborted();
         if (found !== undefined) {

@@ -1,6 +1,4 @@
-import { randomUUID } from 'node:crypto';
 import type { TimeoutSettings } from '../../core/settings.ts';
-import type { Write } from './write.ts';
 
 /** What the work is given. */
 export interface CallContext {
@@ -12,17 +10,16 @@ export interface CallContext {
   readonly idempotencyKey: string;
 }
 
-/** One run of the work. Its signal is built on first read, because it costs several times the rest of a call. */
-export class Attempt implements CallContext {
+/** The context of one attempt. Its signal is made on first use, because one costs several times the rest of a call. */
+export class AttemptContext implements CallContext {
   readonly timeout: TimeoutSettings;
-  /** The write that this run, or one that it is nested in, is an attempt at. */
-  write: Write | undefined;
-  #idempotencyKey: string | undefined;
+  readonly #call: Omit<CallContext, 'signal'>;
   #controller: AbortController | undefined;
   #abortedWith: { reason: unknown } | undefined;
 
-  constructor(timeout: TimeoutSettings) {
-    this.timeout = timeout;
+  constructor(call: Omit<CallContext, 'signal'>) {
+    this.timeout = call.timeout;
+    this.#call = call;
   }
 
   get signal(): AbortSignal {
@@ -34,19 +31,7 @@ export class Attempt implements CallContext {
   }
 
   get idempotencyKey(): string {
-    this.#idempotencyKey ??= this.write?.idempotencyKey ?? randomUUID();
-    return this.#idempotencyKey;
-  }
-
-  /** Makes this run an attempt at a write. One that it is nested in can then no longer be called unsent. */
-  carry(write: Write): void {
-    if (this.write !== undefined) this.write.nests = true;
-    this.write = write;
-  }
-
-  /** Makes this run a retry of another. */
-  follow(earlier: Attempt): void {
-    this.#idempotencyKey = earlier.#idempotencyKey;
+    return this.#call.idempotencyKey;
   }
 
   abort(reason: unknown): void {

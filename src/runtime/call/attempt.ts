@@ -1,111 +1,169 @@
-import { AsyncResource } from 'node:async_hooks';
 import { type Breaker, REFUSED } from '../../core/breaker.ts';
 import type { Circuit } from '../../core/keys.ts';
-import { UNSCHEDULED } from '../../core/schedule.ts';
-import { looksHung, type Outcome, usualVerdict, type Verdict } from '../../core/verdict.ts';
-import { statusOf } from '../classify/http-status.ts';
-import { retryAfterOf } from '../classify/retry-after.ts';
+import type { TimeoutSettings } from '../../core/settings.ts';
+import { looksHung, type Outcome } from '../../core/verdict.ts';
 import { ClosedError, TimeoutError, type TimeoutPhase } from '../errors/errors.ts';
 import type { Guard, Waiter } from '../guard/guard.ts';
 import { errorOfRefusal, reasonOfRefusal } from '../guard/refusal.ts';
-import { callInScope, closeScope, runInScope, type Scope } from '../platform/scopes.ts';
+import { runInScope, type Scope } from '../platform/scopes.ts';
 import { type Cancellable, unwatchSignal, watchSignal } from '../platform/signals.ts';
-import type { Deadline } from '../platform/timer-queue.ts';
+import { Deadline } from '../platform/timer-queue.ts';
 import type { OutcomeReason, RefusalReason, ShadowReason } from '../telemetry/events.ts';
-import { Attempt, type CallContext } from './attempt-context.ts';
-import { type Repeatable, retryLater } from './backoff.ts';
-import type { Caller } from './execution.ts';
+import { AttemptContext } from './attempt-context.ts';
+import type { Controls } from './controls.ts';
 import { NestedCalls } from './nested-calls.ts';
-import { saysNotSent } from './write.ts';
+import type { AttemptResult } from './results.ts';
+import type { AttemptHandle, Transport, TransportFactory } from './transport.ts';
+import type { WriteTracker } from './write-tracker.ts';
 
 /**
- * Where a call is in its life. In `streaming`, an HTTP call's caller has the response and its body is still coming.
- * In `abandoned`, the caller has been answered and work that has yet to obey its signal still holds the slot.
+ *     new ──▶ queued ──▶ running ──▶ streaming ──▶ ended
+ *                           └──────▶ abandoned ──────┘
+ *
+ * - `queued`: waiting for a slot in the bulkhead. Any stage may be skipped on the way to `ended`.
+ * - `streaming`: the caller has a response whose body is still arriving.
+ * - `abandoned`: the caller has been answered, but the work has not stopped yet, so it still holds its slot.
  */
 type Stage = 'new' | 'queued' | 'running' | 'streaming' | 'abandoned' | 'ended';
 
+/** What an attempt needs of the call that it belongs to. `Execution` is the one implementation. */
+export interface AttemptOwner {
+  readonly guard: Guard;
+  readonly signal: AbortSignal | undefined;
+  readonly operation: string | undefined;
+  readonly key: string | undefined;
+  readonly idempotencyKey: string;
+  readonly timeout: TimeoutSettings;
+  /** The time allowed for the whole call: `timeout.total`, or less if the caller gave a deadline. */
+  readonly budgetMs: number;
+  readonly answerByMs: number;
+  readonly hasFallback: boolean;
+  readonly controls: Controls | undefined;
+  /** Called exactly once for each attempt. */
+  onAttemptEnd(attempt: Attempt, result: AttemptResult): void;
+}
+
+/** What `finish` is to do. A step that is left out, or was done already, is skipped. */
+interface Ending {
+  readonly outcome?: Outcome | undefined;
+  readonly reason?: OutcomeReason | undefined;
+  readonly abort?: { readonly cause: unknown } | undefined;
+  readonly result?: AttemptResult;
+}
+
 /**
- * One attempt at a call from start to end: breaker, bulkhead, timeout and work in one object, with no promise between them.
- * Every way in from outside (timer, signal, freed slot) re-enters the caller's async context, hence `AsyncResource`.
+ * One attempt at a call. It asks the breaker and the bulkhead, runs the work through its `Transport` under the total
+ * timeout, and leaves through `finish`.
+ *
+ * The user's code (listeners, `classify`, abort handlers) may cancel the call or close the dependency at any point. So
+ * each method moves to its next stage before it runs any of that code.
  */
-export class Call extends AsyncResource implements Deadline, Waiter, Cancellable, Repeatable {
+export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancellable {
   readonly key: string | undefined;
   circuit: Circuit | undefined;
   breaker: Breaker | undefined;
   permit = REFUSED;
-  dueAtMs = Number.NaN;
-  position = UNSCHEDULED;
-  sequence = 0;
-  earlier: Deadline | undefined;
-  later: Deadline | undefined;
-  extended = false;
 
   readonly guard: Guard;
-  readonly caller: Caller;
-  readonly attempt: Attempt;
-  protected stage: Stage = 'new';
-  protected readonly work: (context: never) => unknown;
-  protected nested: NestedCalls | undefined;
-  /** The call whose work made this one. */
-  protected readonly parent: Call | undefined;
-  /** The call that holds its permit and its slot: itself, or an outer one that it rides on. */
-  private readonly root: Call = this;
+  readonly timeout: TimeoutSettings;
+  readonly context: AttemptContext;
+  readonly write: WriteTracker | undefined;
+  readonly transport: Transport;
+  /** False once something has made a second run of the work impossible. A nested call is never retried by itself. */
+  retryable: boolean;
+  private readonly owner: AttemptOwner;
+  /** 1, or more for a retry. */
+  private readonly number: number;
+  /** The attempt whose work made this call. */
+  private readonly parent: Attempt | undefined;
+  /** The attempt that asked the breaker and the bulkhead: this one, or an enclosing one whose permit it shares. */
+  private readonly permitOwner: Attempt = this;
+  private nested: NestedCalls | undefined;
   private scope: Scope | undefined;
-  private holdsSlot = false;
-  /** In shadow, why it would have been refused. */
+  private stage: Stage = 'new';
+  /** Its place in the bulkhead: its own slot, that of `permitOwner`, or none because shadow mode let it past. */
+  private slot: 'own' | 'shared' | 'shadow' | undefined;
+  /** In shadow mode, why it would have been refused. */
   private wouldRefuse: ShadowReason | undefined;
+  private outcome: Outcome | undefined;
+  private status: number | undefined;
+  private settled = false;
   private startedAtMs = Number.NaN;
   private ranAtMs = Number.NaN;
 
-  constructor(
-    caller: Caller,
-    work: (context: never) => unknown,
-    within = callInScope(caller.guard) as Call | undefined,
-  ) {
-    super('SwitchgearCall');
-    this.key = caller.key;
-    this.guard = caller.guard;
-    this.caller = caller;
-    this.work = work;
-    this.attempt = new Attempt(caller.timeout);
-    if (within?.root.working && caller.attempts === 1) {
-      this.parent = within;
-      this.attempt.write = within.attempt.write;
-      if (this.key === undefined || this.key === within.root.key) this.root = within.root;
-      within.nested ??= new NestedCalls();
-      within.nested.began(this, this.root !== this);
+  constructor(owner: AttemptOwner, number: number, transportOf: TransportFactory, enclosing: Attempt | undefined) {
+    super('SwitchgearAttempt');
+    this.key = owner.key;
+    this.guard = owner.guard;
+    this.timeout = owner.timeout;
+    this.owner = owner;
+    this.number = number;
+    this.context = new AttemptContext(owner);
+    this.write = this.ownWrite;
+    if (enclosing?.permitOwner.working) {
+      this.parent = enclosing;
+      if (this.key === undefined || this.key === enclosing.permitOwner.key) this.permitOwner = enclosing.permitOwner;
+      if (this.write === undefined) this.write = enclosing.write;
+      else enclosing.write?.onNestedWrite();
+      enclosing.nested ??= new NestedCalls();
+      enclosing.nested.began(this, this.permitOwner !== this);
     }
-    if (caller.report?.write !== undefined) this.attempt.carry(caller.report.write);
+    this.retryable = this.parent === undefined;
+    this.transport = transportOf(this);
   }
 
-  /** Whether its work is still going, so that what the work asks of the dependency belongs to this call. */
+  get ownWrite(): WriteTracker | undefined {
+    return this.owner.controls?.write;
+  }
+
   get working(): boolean {
     return this.stage === 'running' || this.stage === 'abandoned';
   }
 
-  /** Runs, queues or refuses the call. */
-  start(nowMs: number = this.caller.calledAtMs): void {
-    const { guard, caller, parent } = this;
+  get failed(): boolean {
+    return this.outcome === 'failure' || this.outcome === 'cancelled';
+  }
+
+  get ended(): boolean {
+    return this.stage === 'ended';
+  }
+
+  /** Whether the work began. */
+  get ran(): boolean {
+    return !Number.isNaN(this.ranAtMs);
+  }
+
+  /** Whether a call made by the work failed, even if that call's own fallback then answered. */
+  get nestedCallFailed(): boolean {
+    return this.nested?.failed === true;
+  }
+
+  /** Runs, queues or refuses the attempt. */
+  start(nowMs: number): void {
+    const { guard, owner, parent } = this;
     this.startedAtMs = nowMs;
-    if (guard.closed && parent === undefined) caller.reject(new ClosedError(guard.name));
-    else if (parent?.root.stage === 'abandoned') this.interrupt(parent.root.attempt.signal.reason, undefined, nowMs);
-    else if (caller.signal?.aborted) this.interrupt(caller.signal.reason, undefined, nowMs);
-    else if (nowMs >= caller.answerByMs) this.expire(nowMs);
-    else this.enter(nowMs);
+    if (guard.closed && parent === undefined) {
+      this.moveTo('ended');
+      this.finish({ result: { kind: 'rejected', error: new ClosedError(guard.name) } }, nowMs);
+    } else if (parent?.permitOwner.stage === 'abandoned') {
+      this.interrupt(parent.permitOwner.context.signal.reason, undefined, nowMs);
+    } else if (owner.signal?.aborted) this.interrupt(owner.signal.reason, undefined, nowMs);
+    else if (nowMs >= owner.answerByMs) this.expire(nowMs);
+    else this.admit(nowMs);
   }
 
   takeSlot(nowMs: number): boolean {
-    const { guard, caller } = this;
+    const { guard, owner } = this;
     return this.runInAsyncScope(() => {
-      // A transition that is due runs listeners, so it must be over before this waiter's standing is checked.
+      // Reading the state may end a cooldown and run listeners, which may cancel this attempt. So it comes first.
       guard.gate.breakerOf(this.circuit).stateAt(nowMs);
       if (this.stage !== 'queued') return false;
-      // Calls that share a signal are told one by one, and timers run late, so this waiter may not have heard yet.
-      if (caller.signal?.aborted) this.interrupt(caller.signal.reason, undefined, nowMs);
-      else if (nowMs >= caller.answerByMs) this.outwait(nowMs);
+      // The signal may have aborted, or the time run out, without this attempt having been told yet.
+      if (owner.signal?.aborted) this.interrupt(owner.signal.reason, undefined, nowMs);
+      else if (nowMs >= owner.answerByMs) this.onQueueTimeout(nowMs);
       else if (!guard.gate.readmit(this, nowMs)) this.refuseUnlessShadow('open', nowMs);
       if (this.stage !== 'queued') return false;
-      this.holdsSlot = true;
+      this.slot = 'own';
       this.run(nowMs);
       return true;
     });
@@ -113,12 +171,9 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
 
   due(nowMs: number): void {
     this.runInAsyncScope(() => {
-      if (this.stage === 'queued') this.outwait(nowMs);
-      else if (this.stage !== 'abandoned') this.expire(nowMs);
-      else {
-        if (this.holdsSlot) this.guard.counters.writtenOff++;
-        this.end();
-      }
+      if (this.stage === 'queued') this.onQueueTimeout(nowMs);
+      else if (this.stage === 'abandoned') this.writeOff(nowMs);
+      else this.expire(nowMs);
     });
   }
 
@@ -126,119 +181,126 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     this.runInAsyncScope(() => this.interrupt(reason, undefined, this.guard.clock.now()));
   }
 
-  mayRepeat(cause: unknown): boolean {
-    if (this.parent !== undefined) return false;
-    const { idempotent, report } = this.caller;
-    return idempotent || !(report?.write?.mayBeSent(cause) ?? this.mayHaveWritten(cause));
+  timedOut(phase: 'connect' | 'read', nowMs: number): void {
+    const error = new TimeoutError(this.guard.name, phase, this.timeout[phase] as number);
+    this.runInAsyncScope(() => this.interrupt(error, phase, nowMs));
   }
 
-  retryAfterMs(result: unknown): number {
-    return retryAfterOf(result, this.guard.clock);
+  workReturned(value: unknown): void {
+    this.runInAsyncScope(() => this.onWorkEnd(true, value));
   }
 
-  repeat(nowMs: number): void {
-    const next = this.copy();
-    next.attempt.follow(this.attempt);
-    next.start(nowMs);
+  streamFailed(error: unknown): void {
+    if (this.stage !== 'streaming' || this.outcome !== undefined) return;
+    this.runInAsyncScope(() => {
+      const outcome = this.guard.classify(false, error, this.status, 'failure');
+      this.finish({ outcome, reason: 'broken-body' }, this.guard.clock.now());
+    });
   }
 
-  protected copy(): Call {
-    return new Call(this.caller, this.work);
+  streamEnded(): void {
+    if (this.stage !== 'streaming') return;
+    this.moveTo('ended');
+    this.runInAsyncScope(() => this.finish({ outcome: 'success' }, this.guard.clock.now()));
   }
 
-  /** Nothing shows all that the user's work did before it failed, unless it says so. */
-  protected mayHaveWritten(cause: unknown): boolean {
-    return !saysNotSent(cause);
+  /** Drops what is left of a response that nobody will read, because a retry or the fallback answers instead. */
+  discardStream(): void {
+    if (this.stage !== 'streaming') return;
+    const cause = new Error(`${this.guard.name}: a retry or the fallback answered in place of this response`);
+    this.moveTo('ended');
+    this.finish({ abort: { cause } }, this.guard.clock.now());
   }
 
-  private enter(nowMs: number): void {
-    const { guard, caller } = this;
-    const admission = this.root === this ? guard.gate.enter(this, nowMs) : 'run';
+  needsScope(nowMs: number): boolean {
+    // Without a scope, a probe's nested calls would ask for probes of their own, find none free, and always fail.
+    return this.parent !== undefined || this.breaker?.stateAt(nowMs) === 'half-open';
+  }
+
+  runInScope(work: () => unknown): unknown {
+    this.scope = { dependency: this.guard, attempt: this };
+    return runInScope(this.scope, work);
+  }
+
+  forbidRetry(): void {
+    this.retryable = false;
+    this.parent?.forbidRetry();
+  }
+
+  private admit(nowMs: number): void {
+    const { guard, owner } = this;
+    const admission = this.permitOwner === this ? guard.gate.enter(this, nowMs) : 'shared';
     if ((admission === 'open' || admission === 'full') && this.refuseUnlessShadow(admission, nowMs)) return;
     guard.callBegan();
-    if (caller.signal !== undefined) watchSignal(caller.signal, this);
+    if (owner.signal !== undefined) watchSignal(owner.signal, this);
     if (admission === 'wait') {
       this.stage = 'queued';
-      guard.deadlines.set(this, Math.min(nowMs + guard.settings.bulkhead.maxWait, caller.answerByMs));
-    } else {
-      this.holdsSlot = admission === 'run' && this.root === this;
-      if (admission !== 'run') guard.beyondBulkhead++;
-      this.run(nowMs);
+      guard.deadlines.set(this, Math.min(nowMs + guard.settings.bulkhead.maxWait, owner.answerByMs));
+      return;
     }
+    if (admission === 'run') this.slot = 'own';
+    else this.slot = admission === 'shared' ? 'shared' : 'shadow';
+    if (this.slot === 'shadow') guard.gate.bulkhead.enterInShadow();
+    this.run(nowMs);
+  }
+
+  /** Returns false if shadow mode lets the attempt through all the same. */
+  private refuseUnlessShadow(admission: 'open' | 'full', nowMs: number): boolean {
+    const reason = reasonOfRefusal(admission, this, nowMs);
+    if (this.guard.gate.overlooks(this) && !this.owner.controls?.enforce) this.wouldRefuse = reason as ShadowReason;
+    else this.refuse(reason, nowMs);
+    return this.wouldRefuse === undefined;
+  }
+
+  private refuse(reason: RefusalReason, nowMs: number): void {
+    const error = errorOfRefusal(reason, this.guard, this, nowMs);
+    this.moveTo('ended');
+    this.finish({ outcome: 'refused', reason, result: { kind: 'not-run', error } }, nowMs);
   }
 
   private run(nowMs: number): void {
-    const { guard, caller } = this;
+    const { guard } = this;
     this.stage = 'running';
     this.ranAtMs = nowMs;
-    if (caller.report !== undefined) caller.report.ran = true;
-    if (guard.settings.retry !== undefined && this.holdsSlot) guard.countAttempt(caller.attempts, nowMs);
-    guard.deadlines.set(this, caller.answerByMs);
+    if (this.slot === 'own') guard.countAttempt(this.number, nowMs);
+    guard.deadlines.set(this, this.owner.answerByMs);
     let result: unknown;
     try {
-      result = this.perform(nowMs);
+      result = this.transport.run(nowMs);
     } catch (error) {
       result = Promise.reject(error);
     }
     Promise.resolve(result).then(
-      (value) => this.workEnded(true, value),
-      (error) => this.workEnded(false, error),
+      (value) => this.onWorkEnd(true, value),
+      (error) => this.onWorkEnd(false, error),
     );
   }
 
-  protected perform(nowMs: number): unknown {
-    const work = this.work as (context: CallContext) => unknown;
-    // A scope costs too much for every call, but a probe needs one: its nested calls would find no probe free, for good.
-    const needsScope = this.parent !== undefined || this.breaker?.stateAt(nowMs) === 'half-open';
-    return needsScope ? this.inScope(false, () => work(this.attempt)) : work(this.attempt);
-  }
-
-  /** Runs the work so that the calls it makes to this dependency are nested in this one. */
-  protected inScope(frequent: boolean, work: () => unknown): unknown {
-    this.scope = { dependency: this.guard, call: this };
-    return runInScope(this.scope, frequent, work);
-  }
-
-  protected workEnded(ok: boolean, result: unknown): void {
-    if (this.scope !== undefined) closeScope(this.scope);
-    if (this.stage === 'running') this.complete(ok, result);
-    else if (this.stage === 'abandoned') this.end();
-  }
-
-  /** The work ended in time. */
-  protected complete(ok: boolean, result: unknown): void {
-    const status = statusOf(ok, result);
-    this.leaveFlight('ended');
-    const verdict = this.judge(ok, result, status, usualVerdict(ok, status));
-    this.conclude(verdict, undefined, status, this.guard.clock.now());
-    this.freeSlot();
-    if (verdict !== 'failure' || !retryLater(this, { ok, result, status })) this.answer(verdict, ok, result, status);
-  }
-
-  protected judge(ok: boolean, result: unknown, status: number | undefined, usual: Verdict): Verdict {
-    if (!ok && this.guard.refused(result)) return 'ignored';
-    return this.guard.judge(ok, result, status, this.nested?.amend(usual, ok) ?? usual);
-  }
-
-  protected answer(verdict: Verdict, ok: boolean, result: unknown, status: number | undefined): void {
-    const { report } = this.caller;
-    if (report !== undefined) {
-      report.verdict = this.nested?.failed ? 'failure' : verdict;
-      report.status = status;
-      if (verdict === 'failure' && report.stored !== undefined) report.retryAfterMs = this.retryAfterMs(result);
+  private onWorkEnd(ok: boolean, value: unknown): void {
+    const { guard, transport, stage } = this;
+    if (stage !== 'running' && stage !== 'abandoned') return;
+    if (stage === 'abandoned') {
+      this.moveTo('ended');
+      this.finish({}, guard.clock.now());
+      return;
     }
-    this.caller.answer(verdict, ok, result, status);
+    const { status, verdict: byDefault } = transport.classify(ok, value);
+    const streaming = transport.streaming === true;
+    this.status = status;
+    this.moveTo(streaming ? 'streaming' : 'ended');
+    // When the work passes on a refusal from its own nested call, that says nothing about the upstream.
+    const verdict =
+      !ok && guard.isOwnRefusal(value)
+        ? 'ignored'
+        : guard.classify(ok, value, status, this.nested?.mergeVerdict(byDefault, ok) ?? byDefault);
+    // A success is recorded only when its body has arrived whole.
+    const outcome = streaming && verdict === 'success' ? undefined : verdict;
+    this.finish({ outcome, result: { kind: 'finished', ok, value, status, verdict } }, guard.clock.now());
   }
 
-  protected freeSlot(): void {
-    if (this.holdsSlot) this.guard.freeSlot(this);
-    else if (this.root === this) this.guard.beyondBulkhead--;
-  }
-
-  /** The call's time in the queue is up. */
-  private outwait(nowMs: number): void {
+  private onQueueTimeout(nowMs: number): void {
     const { gate, settings } = this.guard;
-    if (this.caller.answerByMs <= this.startedAtMs + settings.bulkhead.maxWait) {
+    if (this.owner.answerByMs <= this.startedAtMs + settings.bulkhead.maxWait) {
       this.expire(nowMs);
     } else {
       gate.withdraw(this);
@@ -246,112 +308,125 @@ export class Call extends AsyncResource implements Deadline, Waiter, Cancellable
     }
   }
 
+  /** The total timeout or the caller's deadline has passed. */
   private expire(nowMs: number): void {
-    const { budgetMs, timeout } = this.caller;
-    const phase = budgetMs < timeout.total ? 'deadline' : 'total';
+    const { budgetMs } = this.owner;
+    const phase = budgetMs < this.timeout.total ? 'deadline' : 'total';
     this.interrupt(new TimeoutError(this.guard.name, phase, budgetMs), phase, nowMs);
   }
 
-  /** Ends the call ahead of its work: on a timeout in `phase`, or with no phase because the caller cancelled. */
-  protected interrupt(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {
-    const { guard, caller, stage } = this;
-    const ran = stage === 'running';
-    if (!ran && stage !== 'queued' && stage !== 'new') return;
+  /** Ends the attempt ahead of its work. `phase` is the timeout that ran out, or undefined if the caller cancelled. */
+  private interrupt(error: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {
+    const { guard, transport, stage, ran } = this;
+    if (stage === 'abandoned' || stage === 'ended') return;
     if (stage === 'queued') guard.gate.withdraw(this);
-    this.leaveFlight(ran ? 'abandoned' : 'ended');
-    if (ran) guard.deadlines.set(this, nowMs + guard.settings.bulkhead.writeOffAfter);
+    const abandoned = stage === 'running' && !transport.stopsWhenAborted;
+    this.moveTo(abandoned ? 'abandoned' : 'ended');
+    if (abandoned) guard.deadlines.set(this, nowMs + guard.settings.bulkhead.writeOffAfter);
 
-    const outcome = ran ? this.outcomeOfInterruption(cause, phase, nowMs) : 'cancelled';
-    this.conclude(outcome, phase === undefined ? 'cancelled' : `timeout-${phase}`, undefined, nowMs);
-    if (ran) this.abortWork(cause);
-    if (phase === undefined || (outcome !== 'failure' && outcome !== 'cancelled')) caller.reject(cause);
-    else if (!ran) caller.answerUnsent(cause);
-    else if (!retryLater(this, { ok: false, result: cause, status: undefined })) caller.fallBack(cause);
+    const unread = stage === 'streaming' && transport.callerStalledStream?.(phase, nowMs);
+    const outcome = this.outcome ?? (unread ? 'success' : this.classifyInterruption(error, phase, nowMs));
+    const reason = phase === undefined ? 'cancelled' : (`timeout-${phase}` as const);
+    const needsFallback = phase !== undefined && (outcome === 'failure' || outcome === 'cancelled');
+    this.finish(
+      {
+        outcome,
+        reason: unread ? undefined : reason,
+        abort: ran ? { cause: error } : undefined,
+        result: { kind: !needsFallback ? 'rejected' : ran ? 'timed-out' : 'not-run', error },
+      },
+      nowMs,
+    );
   }
 
-  protected outcomeOfInterruption(cause: unknown, phase: TimeoutPhase | undefined, nowMs: number): Outcome {
-    if (phase !== undefined && phase !== 'deadline') return this.guard.judge(false, cause, undefined, 'failure');
-    return this.hangs(nowMs) ? 'failure' : 'cancelled';
+  private classifyInterruption(error: unknown, phase: TimeoutPhase | undefined, nowMs: number): Outcome {
+    if (!this.ran) return 'cancelled';
+    const { guard, transport } = this;
+    const elapsedMs = nowMs - this.ranAtMs;
+    // If most of the time went on the caller's own reading or uploading, the upstream is not to blame.
+    const callerWasSlow = (transport.backpressureMs?.(nowMs) ?? 0) * 2 > elapsedMs;
+    if (callerWasSlow && phase !== 'connect' && phase !== 'read') return 'cancelled';
+    if (phase !== undefined && phase !== 'deadline') return guard.classify(false, error, undefined, 'failure');
+    // The caller gave up. That counts as a failure after a long wait, or impatient callers would hide a hang.
+    return looksHung(elapsedMs, this.timeout.total) || transport.looksHung?.(nowMs) ? 'failure' : 'cancelled';
   }
 
-  /** Whether a caller who gives up now has waited long enough for it to count against the dependency. */
-  protected hangs(nowMs: number): boolean {
-    return looksHung(this.elapsedMs(nowMs), this.caller.timeout.total);
+  /** Abandoned work has ignored its signal for `bulkhead.writeOffAfter`, and loses its slot. */
+  private writeOff(nowMs: number): void {
+    if (this.slot === 'own') this.guard.counters.writtenOff++;
+    this.moveTo('ended');
+    this.finish({}, nowMs);
   }
 
-  protected abortWork(cause: unknown): void {
-    this.attempt.abort(cause);
-    this.nested?.cancel(cause);
-  }
-
-  /** Says whether it refused the call. */
-  private refuseUnlessShadow(admission: 'open' | 'full', nowMs: number): boolean {
-    const reason = reasonOfRefusal(admission, this, nowMs);
-    // A stored write has no caller to spare, so it can wait.
-    if (this.guard.gate.overlooks(this) && this.caller.report?.stored === undefined)
-      this.wouldRefuse = reason as ShadowReason;
-    else this.refuse(reason, nowMs);
-    return this.wouldRefuse === undefined;
-  }
-
-  private refuse(reason: RefusalReason, nowMs: number): void {
-    const error = errorOfRefusal(reason, this.guard, this, nowMs);
-    this.leaveFlight('ended');
-    this.conclude('refused', reason, undefined, nowMs);
-    this.caller.answerUnsent(error);
-  }
-
-  /** Stops timing and watching the call. It comes before any of the user's code runs, which may cancel or close. */
-  protected leaveFlight(next: 'abandoned' | 'ended'): void {
-    const { guard, caller, stage } = this;
+  /** Changes the stage, and stops the timer, the signal's listener and the scope where the new stage has no use for them. */
+  private moveTo(next: 'streaming' | 'abandoned' | 'ended'): void {
+    const { guard, stage, scope } = this;
+    const { signal } = this.owner;
     this.stage = next;
-    if (stage === 'new') return;
+    if (scope !== undefined && next !== 'abandoned') scope.attempt = undefined;
+    if (stage === 'new' || next === 'streaming') return;
     guard.deadlines.clear(this);
-    if (caller.signal !== undefined) unwatchSignal(caller.signal, this);
+    if (stage === 'abandoned') return;
+    if (signal !== undefined) unwatchSignal(signal, this);
     guard.callEnded();
   }
 
-  /** Abandoned work has ended, or is written off. */
-  private end(): void {
-    this.stage = 'ended';
-    if (this.scope !== undefined) closeScope(this.scope);
-    this.guard.deadlines.clear(this);
-    this.freeSlot();
+  /** The one way out. A streaming or abandoned attempt comes through again, for the steps that it had to put off. */
+  private finish({ outcome, reason, abort, result }: Ending, nowMs: number): void {
+    if (outcome !== undefined) this.record(outcome, reason, nowMs);
+    if (abort !== undefined) this.abort(abort.cause);
+    if (this.stage === 'ended') this.release();
+    if (result !== undefined) this.settle(result);
   }
 
-  /** Gives the attempt its one outcome: for the counters, the breaker, the recording and the listeners. */
-  protected conclude(own: Outcome, reason: OutcomeReason | undefined, status: number | undefined, nowMs: number): void {
-    const { guard, caller, wouldRefuse } = this;
-    const outcome = this.nested?.failed ? 'failure' : own;
-    this.parent?.nested?.concluded(this, own, outcome, caller.hasFallback);
-    if (this.root !== this) return;
-    const ran = !Number.isNaN(this.ranAtMs);
-    const durationMs = ran ? this.workedMs(nowMs) : 0;
+  /** Gives the outcome, once, to the counters, the breaker, the recording and the listeners. */
+  private record(own: Outcome, reason: OutcomeReason | undefined, nowMs: number): void {
+    if (this.outcome !== undefined) return;
+    this.outcome = own;
+    const { guard, owner, wouldRefuse, ran } = this;
+    const outcome = this.nestedCallFailed ? 'failure' : own;
+    this.parent?.nested?.ended(this, own, outcome, owner.hasFallback);
+    if (this.permitOwner !== this) return;
+
+    const durationMs = ran ? nowMs - this.ranAtMs - (this.transport.backpressureMs?.(nowMs) ?? 0) : 0;
     guard.counters.count(outcome, reason, wouldRefuse);
-    const counts = outcome === 'success' || (outcome === 'failure' && !caller.report?.stored?.suspect);
+    const counts = outcome === 'success' || (outcome === 'failure' && owner.controls?.countFailure !== false);
     if (ran) guard.gate.record(this, counts ? outcome : 'ignored', durationMs, nowMs);
     if (!guard.observed) return;
     guard.publish({
       dependency: guard.name,
-      operation: caller.operation,
+      operation: owner.operation,
       key: this.key,
-      attempt: caller.attempts,
+      attempt: this.number,
       startedAtMs: guard.clock.originMs + this.startedAtMs,
       durationMs,
       outcome,
       reason,
-      status,
+      status: this.status,
       wouldRefuse,
     });
   }
 
-  /** The time since the work began. */
-  protected elapsedMs(nowMs: number): number {
-    return nowMs - this.ranAtMs;
+  private abort(cause: unknown): void {
+    this.transport.abort?.(cause);
+    // Work that has ended never sees its signal abort.
+    if (this.stage !== 'abandoned') return;
+    this.context.abort(cause);
+    this.nested?.cancel(cause);
   }
 
-  /** The part of that time that the dependency answers for. */
-  protected workedMs(nowMs: number): number {
-    return this.elapsedMs(nowMs);
+  /** Gives up the attempt's place in the bulkhead, once. */
+  private release(): void {
+    const { guard, slot } = this;
+    this.slot = undefined;
+    if (slot === 'own') guard.freeSlot(this);
+    else if (slot === 'shadow') guard.gate.bulkhead.leaveInShadow();
+  }
+
+  /** Hands the result to the execution, once. */
+  private settle(result: AttemptResult): void {
+    if (this.settled) return;
+    this.settled = true;
+    this.owner.onAttemptEnd(this, result);
   }
 }

@@ -1,48 +1,80 @@
+import { randomUUID } from 'node:crypto';
+import { retryWaitMs } from '../../core/retry.ts';
 import type { TimeoutSettings } from '../../core/settings.ts';
 import type { Verdict } from '../../core/verdict.ts';
-import { UpstreamFailedError } from '../errors/errors.ts';
+import { BulkheadFullError, CircuitOpenError, UpstreamFailedError } from '../errors/errors.ts';
 import type { Guard } from '../guard/guard.ts';
-import { type CallOptions, checkOptionsOfCall, keyOf, timeLeftMs } from './call-options.ts';
+import { attemptInScope } from '../platform/scopes.ts';
+import { Attempt, type AttemptOwner } from './attempt.ts';
+import { Backoff, type BackoffEnd } from './backoff.ts';
+import { type CallOptions, checkOptionsOfCall, keyOf } from './call-options.ts';
+import type { Controls } from './controls.ts';
 import { runDefault } from './default-fallback.ts';
-import type { Report } from './strategy.ts';
+import { timeLeftMs } from './limits.ts';
+import type { AttemptResult, ExecutionResult, Result } from './results.ts';
+import type { AttemptHandle, TransportFactory } from './transport.ts';
 
-/** How an attempt's work ended: with a value (`ok`) or an error. */
-export interface Result {
-  readonly ok: boolean;
-  readonly result: unknown;
-  readonly status: number | undefined;
+const RESOLVED = Promise.resolve();
+
+/** Makes a call, and gives the work's result or the fallback's. `enclosing` is the attempt to nest it in, if known. */
+export function call<Answer>(
+  guard: Guard,
+  transportOf: TransportFactory,
+  options: CallOptions<unknown>,
+  enclosing?: AttemptHandle,
+): Promise<Answer> {
+  return new Promise((resolve, reject) => {
+    new Execution(guard, transportOf, options, undefined, resolve as (value: unknown) => void, reject).start(enclosing);
+  });
 }
 
-const SETTLED = Promise.resolve();
+/** Makes a call for a strategy, which answers for a failure itself. It rejects only for invalid options. */
+export function execute(
+  guard: Guard,
+  transportOf: TransportFactory,
+  options: CallOptions<unknown>,
+  controls: Controls,
+): Promise<ExecutionResult> {
+  return new Promise((resolve) => {
+    const report = (ok: boolean) => (value: unknown) => resolve(execution.summarise(ok, value));
+    const execution: Execution = new Execution(guard, transportOf, options, controls, report(true), report(false));
+    execution.start(undefined);
+  });
+}
 
-/** The caller's side of a call, which lasts over all its attempts: what it asked for, and its one answer. */
-export class Caller {
+/** One call, over all its attempts. After each attempt it alone decides: retry, run the fallback, or answer. */
+export class Execution implements AttemptOwner {
   readonly guard: Guard;
   readonly signal: AbortSignal | undefined;
   readonly operation: string | undefined;
   readonly key: string | undefined;
-  readonly idempotent: boolean;
-  /** Set when a strategy made the call, and will itself answer for a failure. */
-  readonly report: Report | undefined;
-  /** The timeouts as they were when the call was made. */
   readonly timeout: TimeoutSettings;
-  /** The total timeout, or the caller's deadline if that is shorter. */
   readonly budgetMs: number;
-  readonly calledAtMs: number;
-  readonly reject: (error: unknown) => void;
-  attempts = 1;
-  /** The failure that is being retried. */
-  failure: Result | undefined;
-  private readonly resolve: (value: unknown) => void;
+  readonly answerByMs: number;
+  readonly controls: Controls | undefined;
+  private readonly transportOf: TransportFactory;
+  private readonly idempotent: boolean;
   private readonly fallback: unknown;
+  private readonly calledAtMs: number;
+  private readonly resolve: (value: unknown) => void;
+  private readonly reject: (error: unknown) => void;
+  private attempts = 0;
+  private latest: Attempt | undefined;
+  /** The latest attempt's result, if its work ended in time. */
+  private finished: (Result & { readonly verdict: Verdict }) | undefined;
+  /** The failure that is being retried. */
+  private failure: Result | undefined;
+  private needsFallback = false;
+  private chosenKey: string | undefined;
 
-  /** Exactly one of the two functions is called, once. */
+  /** Exactly one of `resolve` and `reject` is called, once. */
   constructor(
     guard: Guard,
+    transportOf: TransportFactory,
     options: CallOptions<unknown>,
-    resolve: (value: never) => void,
+    controls: Controls | undefined,
+    resolve: (value: unknown) => void,
     reject: (error: unknown) => void,
-    report?: Report,
   ) {
     checkOptionsOfCall(guard.name, options);
     const { timeout } = guard.settings;
@@ -51,50 +83,135 @@ export class Caller {
     this.signal = options.signal ?? undefined;
     this.operation = options.operation;
     this.key = key === undefined ? undefined : keyOf(guard.name, key);
-    this.idempotent = options.idempotent === true;
-    this.report = report;
     this.timeout = timeout;
     this.budgetMs = deadline === undefined ? timeout.total : Math.min(timeout.total, timeLeftMs(guard.name, deadline));
     this.calledAtMs = guard.clock.now();
-    this.reject = reject;
-    this.resolve = resolve as (value: unknown) => void;
+    this.answerByMs = this.calledAtMs + this.budgetMs;
+    this.controls = controls;
+    this.transportOf = transportOf;
+    this.idempotent = options.idempotent === true;
     this.fallback = options.fallback;
+    this.resolve = resolve;
+    this.reject = reject;
   }
 
-  get answerByMs(): number {
-    return this.calledAtMs + this.budgetMs;
+  get idempotencyKey(): string {
+    this.chosenKey ??= this.latest?.write?.idempotencyKey ?? randomUUID();
+    return this.chosenKey;
   }
 
-  /** Whether something other than the work's own result will answer for a failure. */
+  /** Whether a default or a strategy will answer for a failure. */
   get hasFallback(): boolean {
-    return this.fallback !== undefined || this.report !== undefined;
+    return this.fallback !== undefined || this.controls !== undefined;
   }
 
-  /** Gives the work's own result, unless it is a failure and there is a fallback. */
-  answer(verdict: Verdict, ok: boolean, result: unknown, status: number | undefined): void {
-    if (this.hasFallback && (verdict === 'failure' || (!ok && this.guard.cutShort(result)))) {
-      this.fallBack(ok ? new UpstreamFailedError(this.guard.name, status, result) : result);
-    } else if (ok) this.resolve(result);
-    else this.reject(result);
+  start(enclosing: AttemptHandle | undefined): void {
+    this.startAttempt((enclosing ?? attemptInScope(this.guard)) as Attempt | undefined, this.calledAtMs);
   }
 
-  /** Answers for an attempt that was never sent. After one that was, a refusal would be untrue, so that one's failure stands. */
-  answerUnsent(cause: unknown): void {
-    const { failure } = this;
-    if (failure === undefined) this.fallBack(cause);
-    else this.answer('failure', failure.ok, failure.result, failure.status);
+  onAttemptEnd(attempt: Attempt, result: AttemptResult): void {
+    this.finished = result.kind === 'finished' ? result : undefined;
+    if (result.kind === 'rejected') this.reject(result.error);
+    else if (result.kind === 'not-run') this.answerWithoutAttempt(result.error);
+    else if (result.kind === 'finished' && result.verdict !== 'failure') this.answer(result);
+    else
+      this.onFailure(
+        attempt,
+        result.kind === 'finished' ? result : { ok: false, value: result.error, status: undefined },
+      );
   }
 
-  fallBack(cause: unknown): void {
-    const { guard, fallback, report } = this;
-    if (fallback === undefined) {
-      if (report !== undefined) report.failed = true;
-      // A refusal comes before its caller can have added a handler, and Node's tracking of such rejections is slow.
-      SETTLED.then(() => this.reject(cause));
-      return;
+  summarise(ok: boolean, value: unknown): ExecutionResult {
+    const { finished, needsFallback } = this;
+    const latest = this.latest as Attempt;
+    return {
+      ok,
+      value,
+      status: finished?.status,
+      needsFallback,
+      ran: latest.ran || this.attempts > 1,
+      verdict: finished && latest.nestedCallFailed ? 'failure' : finished?.verdict,
+      retryAfterMs: finished?.verdict === 'failure' ? latest.transport.retryAfterMs(finished.value) : 0,
+    };
+  }
+
+  private startAttempt(enclosing: Attempt | undefined, nowMs: number): void {
+    this.latest = new Attempt(this, ++this.attempts, this.transportOf, enclosing);
+    this.latest.start(nowMs);
+  }
+
+  private onFailure(attempt: Attempt, failure: Result): void {
+    const { guard } = this;
+    const waitMs = this.approveRetry(attempt, failure.value);
+    if (waitMs !== undefined) {
+      // The rest of the body is dropped below, so that response can't be returned if the retry is never sent.
+      this.failure = failure.ok && !attempt.ended ? { ...failure, ok: false, value: this.causeOf(failure) } : failure;
+      attempt.write?.onRetry(this.failure.value);
+      new Backoff(guard, this.signal, guard.clock.now() + waitMs, (end) => this.onBackoffEnd(attempt, end));
     }
+    if (waitMs !== undefined || this.hasFallback) attempt.discardStream();
+    if (waitMs === undefined) this.answerFailure(failure);
+  }
+
+  /** If the failed attempt may be retried, takes a retry from the budget and returns the wait before it. */
+  private approveRetry(attempt: Attempt, value: unknown): number | undefined {
+    const { guard, attempts } = this;
+    const { retry } = guard.settings;
+    if (retry === undefined || this.controls?.retry === false || this.signal?.aborted) return undefined;
+    if (value instanceof CircuitOpenError || value instanceof BulkheadFullError) return undefined;
+    const isSafe = this.idempotent || !(attempt.write ?? attempt.transport).mayHaveSent(value);
+    const nowMs = guard.clock.now();
+    if (!attempt.retryable || !isSafe || !this.breakerAllowsRetry(attempt, nowMs)) return undefined;
+
+    const askedMs = attempt.transport.retryAfterMs(value);
+    const failed = { attempts, askedMs, leftMs: this.answerByMs - nowMs, totalMs: this.timeout.total };
+    const waitMs = retryWaitMs(retry, failed, guard.chance());
+    return waitMs !== undefined && guard.payForRetry(retry) ? waitMs : undefined;
+  }
+
+  /** A retry never uses a probe, or a share of a ramp-up. */
+  private breakerAllowsRetry({ circuit }: Attempt, nowMs: number): boolean {
+    return this.guard.gate.breakerOf(circuit).shareAt(nowMs) === 1 && !this.guard.closed;
+  }
+
+  private onBackoffEnd(failed: Attempt, end: BackoffEnd): void {
+    const nowMs = this.guard.clock.now();
+    if (end === 'cancelled') this.reject(this.signal?.reason);
+    else if (end === 'elapsed' && nowMs < this.answerByMs && this.breakerAllowsRetry(failed, nowMs)) {
+      this.startAttempt(undefined, nowMs);
+    } else this.answerFailure(this.failure as Result);
+  }
+
+  /** If a retry is refused, the caller gets the previous attempt's failure. A refusal would claim that nothing was sent. */
+  private answerWithoutAttempt(error: unknown): void {
+    if (this.failure !== undefined) this.answerFailure(this.failure);
+    // The caller can't have added a handler yet, and Node's tracking of unhandled rejections is slow. So wait one tick.
+    else if (this.fallback === undefined) RESOLVED.then(() => this.fallBack(error));
+    else this.fallBack(error);
+  }
+
+  /** Gives the caller the work's own result. If that is a refusal or a timeout from a nested call, the fallback runs. */
+  private answer({ ok, value }: Result): void {
+    if (ok) this.resolve(value);
+    else if (this.guard.isOwnRefusalOrTimeout(value)) this.fallBack(value);
+    else this.reject(value);
+  }
+
+  /** With no fallback, a failure that the work returned, such as a 503 response, is returned to the caller. */
+  private answerFailure(failure: Result): void {
+    if (failure.ok && !this.hasFallback) this.resolve(failure.value);
+    else this.fallBack(this.causeOf(failure));
+  }
+
+  private causeOf({ ok, value, status }: Result): unknown {
+    return ok ? new UpstreamFailedError(this.guard.name, status, value) : value;
+  }
+
+  private fallBack(cause: unknown): void {
+    this.needsFallback = true;
     try {
-      this.resolve(runDefault(guard, this.operation, cause, fallback));
+      if (this.fallback === undefined) this.reject(cause);
+      else this.resolve(runDefault(this.guard, this.operation, cause, this.fallback));
     } catch (error) {
       this.reject(error);
     }

@@ -2,8 +2,8 @@ import { getEventListeners } from 'node:events';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { guarded, never } from '../../../test/support/calls.ts';
-import { Call } from './attempt.ts';
-import { Caller } from './execution.ts';
+import { Execution } from './execution.ts';
+import { PlainTransport } from './plain-transport.ts';
 
 const settings = fc.record({
   breaker: fc.record({
@@ -69,13 +69,9 @@ class World {
     const options = { deadline, signal: this.callers[signal]?.signal, operation: String(this.calls.push(record) - 1) };
     // A promise would hide a second answer, so the call is started with bare callbacks.
     const answered = () => record.answers++;
-    const caller = new Caller(
-      this.dep.guard,
-      fallback ? { ...options, fallback: () => 0 } : options,
-      answered,
-      answered,
-    );
-    new Call(caller, work).start();
+    const given = fallback ? { ...options, fallback: () => 0 } : options;
+    const transportOf = (attempt) => new PlainTransport(attempt, work);
+    new Execution(this.dep.guard, transportOf, given, undefined, answered, answered).start();
   }
 
   admitted(record) {

@@ -2,38 +2,38 @@ import type { Outcome, Verdict } from '../../core/verdict.ts';
 import type { Cancellable } from '../platform/signals.ts';
 
 /**
- * The calls that one call's work makes to the same dependency. They ride on its permit and its slot, since they would
- * otherwise wait for what it holds, and they count through its one outcome.
+ * The calls that one attempt's work makes to the same dependency. They share its permit and its slot, because they
+ * would otherwise wait for what it holds. The breaker hears of them only through that attempt's outcome.
  */
 export class NestedCalls {
-  /** Whether one failed, even if its own fallback then answered. */
+  /** Whether any of them failed, even if its own fallback then answered. */
   failed = false;
-  private readonly running = new Set<Cancellable>();
-  /** Those with another key. That key's breaker judges them, and they have their own slot, but they end with the call. */
-  private readonly apart = new Set<Cancellable>();
-  /** The worst that reached the work itself. A call that starts after the others have ended supersedes them. */
+  private readonly sharing = new Set<Cancellable>();
+  /** Calls with another key. Each has its own permit and slot, and is judged by that key's breaker. */
+  private readonly independent = new Set<Cancellable>();
+  /** The worst outcome that reached the work. It is reset when the work starts over with a new call, as in a retry. */
   private unhandled: 'failure' | 'ignored' | undefined;
 
-  began(call: Cancellable, rides: boolean): void {
-    if (rides && this.running.size === 0) this.unhandled = undefined;
-    (rides ? this.running : this.apart).add(call);
+  began(call: Cancellable, sharesPermit: boolean): void {
+    if (sharesPermit && this.sharing.size === 0) this.unhandled = undefined;
+    (sharesPermit ? this.sharing : this.independent).add(call);
   }
 
-  /** `outcome` is of its own work, and `counted` takes in the calls nested in it in turn. */
-  concluded(call: Cancellable, outcome: Outcome, counted: Outcome, hasFallback: boolean): void {
-    if (this.apart.delete(call)) return;
-    this.running.delete(call);
-    this.failed ||= counted === 'failure';
-    if (outcome === 'failure' && !hasFallback) this.unhandled = 'failure';
-    else if (outcome === 'ignored' || outcome === 'cancelled') this.unhandled ??= 'ignored';
+  /** `own` is the outcome of the call's own work. `merged` also takes in the calls that were nested in it. */
+  ended(call: Cancellable, own: Outcome, merged: Outcome, hasFallback: boolean): void {
+    if (this.independent.delete(call)) return;
+    this.sharing.delete(call);
+    this.failed ||= merged === 'failure';
+    if (own === 'failure' && !hasFallback) this.unhandled = 'failure';
+    else if (own === 'ignored' || own === 'cancelled') this.unhandled ??= 'ignored';
   }
 
   cancel(reason: unknown): void {
-    for (const call of [...this.running, ...this.apart]) call.cancel(reason);
+    for (const call of [...this.sharing, ...this.independent]) call.cancel(reason);
   }
 
-  /** Corrects the verdict on the work's own result by what its calls heard. */
-  amend(verdict: Verdict, ok: boolean): Verdict {
+  /** Adjusts the verdict on the work's result. An error that follows a nested 404, for example, is no failure. */
+  mergeVerdict(verdict: Verdict, ok: boolean): Verdict {
     if (this.unhandled === 'failure') return 'failure';
     return this.unhandled === 'ignored' && !ok ? 'ignored' : verdict;
   }

@@ -1,10 +1,8 @@
-import type { Verdict } from '../../core/verdict.ts';
 import type { Guard } from '../guard/guard.ts';
-import type { CallerLimits } from './call-options.ts';
-import type { Write } from './write.ts';
-
-/** Where a value came from, if not from the dependency just now. */
-export type FallbackSource = 'stale' | 'queued' | 'default';
+import type { FallbackSource } from '../telemetry/events.ts';
+import type { Controls } from './controls.ts';
+import type { CallerLimits } from './limits.ts';
+import type { ExecutionResult } from './results.ts';
 
 /** An operation's value, and where it came from. */
 export type Sourced<Live, Fallback, Source extends FallbackSource = 'default'> =
@@ -21,33 +19,13 @@ export type Sourced<Live, Fallback, Source extends FallbackSource = 'default'> =
       default: { readonly source: 'default'; readonly value: Fallback; readonly cause: unknown };
     }[Source];
 
-/** What a strategy learns of a call that it makes. The call fills it in, and runs no fallback itself. */
-export class Report {
-  readonly write: Write | undefined;
-  /** Set for a write from an outbox. A `suspect` has failed before and may be at fault, so the breaker ignores its failure. */
-  readonly stored: { readonly suspect: boolean } | undefined;
-  /** Whether the work began. */
-  ran = false;
-  /** Whether the call ended in a way that asks for the fallback. It then rejects with the cause. */
-  failed = false;
-  /** Undefined unless the work ended in time. */
-  verdict: Verdict | undefined;
-  status: number | undefined;
-  /** For a stored write: how long the upstream asked it to stay away. */
-  retryAfterMs = 0;
-
-  constructor(write?: Write, stored?: Report['stored']) {
-    this.write = write;
-    this.stored = stored;
-  }
-}
-
 /** An operation as its strategy sees it. */
 export interface OperationHandle {
   readonly guard: Guard;
   readonly operation: string;
   readonly idempotent: boolean;
-  call(args: unknown[], limits: CallerLimits, report: Report): Promise<unknown>;
+  /** Makes one call with no fallback. It never rejects: an error is in the result. */
+  execute(args: unknown[], limits: CallerLimits, controls: Controls): Promise<ExecutionResult>;
 }
 
 /** Makes one call of an operation, fallback and all. */
@@ -59,7 +37,7 @@ type Attach = (site: OperationHandle) => Runner;
 /** A fallback that takes part in every call of its operation: what `stale`, `queue` and `reconcile` make. */
 export interface Strategy<Args extends unknown[], Live, Fallback, Source extends FallbackSource> {
   readonly attachStrategy: unknown;
-  /** Never there: it tells TypeScript what the strategy takes from its operation, and what it answers with. */
+  /** Never set. It only tells TypeScript what the strategy takes from its operation, and what it answers with. */
   readonly types?: (live: Live, ...args: Args) => [Fallback, Source];
 }
 
@@ -80,7 +58,7 @@ export type NoInferArgs<Args extends unknown[]> = [Args][Args extends unknown ? 
 // biome-ignore lint/suspicious/noExplicitAny: no other type lets a function of any arguments fit
 export type AnyArgs = any[];
 
-/** Makes a strategy. Its types are the caller's promise. */
+/** Makes a strategy. Nothing checks that `attachStrategy` matches the type arguments. */
 export function strategy<Args extends unknown[], Live, Fallback, Source extends FallbackSource>(
   attachStrategy: Attach,
 ): StrategyOption<Args, Live, Fallback, Source> {

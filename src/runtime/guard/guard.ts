@@ -12,56 +12,50 @@ import { BulkheadFullError, CircuitOpenError, TimeoutError } from '../errors/err
 import { systemClock } from '../platform/system-clock.ts';
 import { TimerQueue } from '../platform/timer-queue.ts';
 import { Recorder } from '../recording/recorder.ts';
-import type { OutboxHandle } from '../telemetry/backlog.ts';
+import type { Backlog } from '../telemetry/backlog.ts';
 import { type CallEvent, Events, type FallbackKind } from '../telemetry/events.ts';
-import type { FleetLink } from '../telemetry/fleet-link.ts';
 import { Counters, type Stats, statsOfBreaker } from '../telemetry/stats.ts';
+import type { Extension } from './extension.ts';
 
-/** A call in the bulkhead's queue. */
+/** An attempt in the bulkhead's queue. */
 export interface Waiter extends Ticket {
-  /** Offers it a slot; false if it can no longer use one. */
+  /** Offers it a slot. Returns false if it can no longer use one. */
   takeSlot(nowMs: number): boolean;
 }
 
-/** Names become metric labels, and a program may make operations without end. */
-export const MAX_OPERATIONS = 100;
-const NO_OPERATIONS: readonly string[] = Object.freeze([]);
+/** The key of a dependency's guard. It is a registered symbol, so that the ESM and CommonJS builds can be mixed. */
+export const GUARD = Symbol.for('switchgear.guard');
 
-/** What the calls to one dependency share. */
+/** Operations' names become metric labels, and a program may make operations without end. */
+export const MAX_OPERATIONS = 100;
+const NONE: readonly never[] = Object.freeze([]);
+
+/** What the calls to one dependency share: its settings, the gate, the timer, the counters and the listeners. */
 export class Guard {
   readonly name: string;
   /** Set for an HTTP dependency. */
   readonly origin: string | undefined;
-  /** The options as they were given. They and the settings are replaced, never changed, so a call can keep its own. */
-  options: CheckedOptions;
-  settings: Settings;
   readonly clock: Clock;
   readonly gate: Gate<Waiter>;
   readonly deadlines: TimerQueue;
   readonly events: Events = new Events(this);
   readonly counters = new Counters();
-  /** Replaced, never changed, so that it can be handed out as it is. */
-  operations: readonly string[] = NO_OPERATIONS;
-  drains: OutboxHandle[] | undefined;
-  fleet: FleetLink | undefined;
-  /** The state that `force()` gave, which goes before the option's. */
-  override: Forced | undefined;
-  /** The calls under way that shadow let by with no slot. */
-  beyondBulkhead = 0;
-  /** The calls that are waiting to be retried. */
-  backoffs: Set<{ giveUp(): void }> | undefined;
+  private current: { readonly options: CheckedOptions; readonly settings: Settings };
+  private declared: readonly string[] = NONE;
+  private extensions: readonly Extension[] = NONE;
+  private forcedByHand: Forced | undefined;
   private recorder: Recorder | undefined;
   private retryBudget: RetryBudget | undefined;
   private inFlight = 0;
-  private drained: (() => void) | undefined;
+  private onIdle: (() => void) | undefined;
+  private onClosing: Set<() => void> | undefined;
   private closing: Promise<void> | undefined;
   private warned: Set<string> | undefined;
 
   constructor(name: string, options: CheckedOptions, origin?: string) {
     this.name = name;
     this.origin = origin;
-    this.options = options;
-    this.settings = toSettings(name, options);
+    this.current = { options, settings: toSettings(name, options) };
     this.clock = options.clock ?? systemClock;
     this.gate = new Gate(this.settings, this);
     this.deadlines = new TimerQueue(this.clock);
@@ -69,12 +63,48 @@ export class Guard {
     this.force(undefined);
   }
 
-  /** Goes on under other options, which must have passed `toSettings`. */
+  /** The options as the user gave them. */
+  get options(): CheckedOptions {
+    return this.current.options;
+  }
+
+  /** The options with their defaults. `configure` replaces the object, so a call can keep the one that it began with. */
+  get settings(): Settings {
+    return this.current.settings;
+  }
+
+  /** The names of the declared operations. */
+  get operations(): readonly string[] {
+    return this.declared;
+  }
+
+  /** The state given to `force()`, which takes precedence over the `force` option. */
+  get override(): Forced | undefined {
+    return this.forcedByHand;
+  }
+
+  get closed(): boolean {
+    return this.closing !== undefined;
+  }
+
+  /** Whether anything wants an event for each call. If not, none is built. */
+  get observed(): boolean {
+    return this.recorder !== undefined || this.events.hasListeners('call');
+  }
+
+  /** Adds an extension, and returns the function that removes it. */
+  attach(extension: Extension): () => void {
+    this.extensions = [...this.extensions, extension];
+    return () => {
+      this.extensions = this.extensions.filter((each) => each !== extension);
+    };
+  }
+
+  /** Switches to other options. `settings` must be what `toSettings` made of them. */
   configure(options: CheckedOptions, settings: Settings): void {
     const { gate, clock, recorder } = this;
     const { record } = this.options;
-    this.options = options;
-    this.settings = settings;
+    this.current = { options, settings };
     this.recorder = Recorder.for(options.record);
     recorder?.forget(record);
     if (recorder !== this.recorder) void recorder?.flush();
@@ -86,17 +116,8 @@ export class Guard {
   }
 
   force(override: Forced | undefined): void {
-    this.override = override;
+    this.forcedByHand = override;
     this.gate.force(override ?? this.settings.force, this.clock.now());
-  }
-
-  get closed(): boolean {
-    return this.closing !== undefined;
-  }
-
-  /** Whether anything wants each call's event, which is otherwise not worth building. */
-  get observed(): boolean {
-    return this.recorder !== undefined || this.events.hearsCalls;
   }
 
   chance(): number {
@@ -109,24 +130,26 @@ export class Guard {
   }
 
   mayProbe(nowMs: number): boolean {
-    return this.fleet?.mayProbe(nowMs) ?? true;
+    return this.extensions.every((extension) => extension.mayProbe?.(nowMs) ?? true);
   }
 
-  /** An attempt is being sent while retries are on. */
+  /** Counts an attempt that is being sent. A first attempt adds to the retry budget. */
   countAttempt(attempt: number, nowMs: number): void {
+    const { retry } = this.settings;
+    if (retry === undefined) return;
     this.retryBudget ??= new RetryBudget();
     if (attempt > 1) this.counters.retriesSent++;
-    else this.retryBudget.earn(this.settings.retry as RetrySettings, nowMs);
+    else this.retryBudget.earn(retry, nowMs);
   }
 
-  /** Takes one retry from the budget, if it has one. */
+  /** Takes one retry from the budget. Returns false if the budget is spent. */
   payForRetry(retry: RetrySettings): boolean {
     const paid = this.retryBudget?.spend(retry) === true;
     if (!paid) this.counters.retriesOverBudget++;
     return paid;
   }
 
-  /** Hands a call's outcome to the recording and the listeners. */
+  /** Hands an attempt's outcome to the recording and the listeners. */
   publish(call: CallEvent): void {
     this.recorder?.record(call, this.settings.breaker.cooldown.initial, this.counters);
     this.events.emit('call', call);
@@ -134,23 +157,23 @@ export class Guard {
 
   /** Notes an operation's name, so that its metrics can start from zero. */
   declare(operation: string): void {
-    const { operations } = this;
-    if (operations.length === MAX_OPERATIONS || operations.includes(operation)) return;
-    this.operations = Object.freeze([...operations, operation]);
+    const { declared } = this;
+    if (declared.length === MAX_OPERATIONS || declared.includes(operation)) return;
+    this.declared = Object.freeze([...declared, operation]);
   }
 
   /** Counts and announces a fallback that has run. */
   fellBack(operation: string | undefined, kind: FallbackKind, cause: unknown): void {
     this.counters.fallbacks++;
-    if (this.events.hearsFallbacks) this.events.emit('fallback', { dependency: this.name, operation, kind, cause });
+    this.events.emit('fallback', { dependency: this.name, operation, kind, cause });
   }
 
-  /** The verdict on a value or an error: the user's `classify` if it has one, else `usual`. */
-  judge(ok: boolean, result: unknown, status: number | undefined, usual: Verdict): Verdict {
+  /** The verdict of the user's `classify` on a value or an error, or `byDefault` if it gives none. */
+  classify(ok: boolean, value: unknown, status: number | undefined, byDefault: Verdict): Verdict {
     const { classify } = this.options;
-    if (classify === undefined) return usual;
+    if (classify === undefined) return byDefault;
     try {
-      const verdict: unknown = classify(ok ? { ok, value: result, status } : { ok, error: result, status });
+      const verdict: unknown = classify(ok ? { ok, value, status } : { ok, error: value, status });
       if (verdict === 'success' || verdict === 'failure' || verdict === 'ignored') return verdict;
       if (verdict instanceof Promise) verdict.catch(() => {});
       if (verdict !== undefined) {
@@ -159,20 +182,20 @@ export class Guard {
     } catch (error) {
       this.warn('classify', error);
     }
-    return usual;
+    return byDefault;
   }
 
-  /** Whether an error is this guard's own refusal, which is never the dependency's failure. */
-  refused(error: unknown): boolean {
+  /** Whether an error is a refusal by this dependency's breaker or bulkhead. */
+  isOwnRefusal(error: unknown): boolean {
     return (error instanceof CircuitOpenError || error instanceof BulkheadFullError) && error.dependency === this.name;
   }
 
-  /** Whether an error is this guard's own refusal or timeout, as work gets from a call that it makes. */
-  cutShort(error: unknown): boolean {
-    return this.refused(error) || (error instanceof TimeoutError && error.dependency === this.name);
+  /** Whether an error is this dependency's refusal or timeout. Work gets those from the calls that it makes itself. */
+  isOwnRefusalOrTimeout(error: unknown): boolean {
+    return this.isOwnRefusal(error) || (error instanceof TimeoutError && error.dependency === this.name);
   }
 
-  /** Counts a call that keeps the process alive, and that `close` waits for. */
+  /** Counts a call as in flight: it keeps the process alive, and `close` waits for it. */
   callBegan(): void {
     if (this.inFlight++ === 0) this.deadlines.keepAlive(true);
   }
@@ -180,10 +203,10 @@ export class Guard {
   callEnded(): void {
     if (--this.inFlight > 0) return;
     this.deadlines.keepAlive(false);
-    this.drained?.();
+    this.onIdle?.();
   }
 
-  /** Hands a slot to the first waiter who can still use it, or frees it. */
+  /** Hands a slot to the first waiter who can still use it, or else frees it. */
   freeSlot(call: Waiter): void {
     let waiter = this.gate.leave(call);
     while (waiter !== undefined && !waiter.takeSlot(this.clock.now())) waiter = this.gate.leave(waiter);
@@ -194,32 +217,46 @@ export class Guard {
     const { breaker, bulkhead, keys } = this.gate;
     const states = { closed: 0, open: 0, 'half-open': 0 };
     for (const circuit of keys?.all() ?? []) states[circuit.breaker.stateAt(nowMs)]++;
-    const { active, queued } = bulkhead;
-    return {
+    const { limit, active, queued } = bulkhead;
+    const own: Stats = {
       ...statsOfBreaker(breaker, nowMs),
       shadow: this.settings.shadow === true,
       ...this.counters.read(),
-      bulkhead: { max: this.settings.bulkhead.max, active, queued, writtenOff: this.counters.writtenOff },
+      bulkhead: { max: limit, active, queued, writtenOff: this.counters.writtenOff },
       keys: { closed: states.closed, open: states.open, halfOpen: states['half-open'], dropped: keys?.dropped ?? 0 },
-      fleet: this.fleet?.stats(),
+      fleet: undefined,
     };
+    return Object.assign(own, ...this.extensions.map((extension) => extension.stats?.()));
+  }
+
+  /** The writes that its extensions hold. Undefined if none of them holds writes. */
+  backlog(): Promise<Backlog[]> | undefined {
+    const backlogs = this.extensions.flatMap((extension) => extension.backlog?.() ?? []);
+    return backlogs.length === 0 ? undefined : Promise.all(backlogs).then((each) => each.flat());
+  }
+
+  /** Calls `listener` when `close` is called, and returns the function that removes it. */
+  whenClosing(listener: () => void): () => void {
+    this.onClosing ??= new Set();
+    this.onClosing.add(listener);
+    return () => void this.onClosing?.delete(listener);
   }
 
   close(): Promise<void> {
     this.closing ??= Promise.all([
       new Promise<void>((resolve) => {
         if (this.inFlight === 0) resolve();
-        else this.drained = resolve;
+        else this.onIdle = resolve;
       }),
-      ...(this.drains ?? []).map((drain) => drain.stop()),
+      ...this.extensions.map((extension) => extension.stop?.()),
     ]).then(async () => {
-      await Promise.all([this.recorder?.flush(), this.fleet?.leave()]);
+      await Promise.all([this.recorder?.flush(), ...this.extensions.map((extension) => extension.close?.())]);
     });
-    for (const backoff of this.backoffs ?? []) backoff.giveUp();
+    for (const listener of this.onClosing ?? []) listener();
     return this.closing;
   }
 
-  /** Reports a failure that no caller hears of, once per culprit: it may fail on every call. */
+  /** Reports a failure that no caller hears of. It does so once for each culprit, which may fail on every call. */
   warn(culprit: string, error: unknown): void {
     this.warned ??= new Set();
     if (this.warned.has(culprit)) return;

@@ -13,10 +13,10 @@ export function reasonOfRefusal(admission: 'open' | 'full', { breaker }: Ticket,
 
 /** What the caller of a refused call is told. */
 export function errorOfRefusal(reason: RefusalReason, guard: Guard, call: Ticket, nowMs: number): Error {
-  const { name, gate, settings } = guard;
+  const { name, gate } = guard;
   if (reason === 'bulkhead-full') {
-    const { max } = settings.bulkhead;
-    return new BulkheadFullError(name, max, gate.bulkhead.active < max ? call.key : undefined);
+    const { limit, active } = gate.bulkhead;
+    return new BulkheadFullError(name, limit, active < limit ? call.key : undefined);
   }
   const breaker = call.breaker as Breaker;
   const why = reason === 'circuit-open' ? undefined : reason;

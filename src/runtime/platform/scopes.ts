@@ -1,36 +1,22 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 
-/** Marks the async context of one call's work, so that what the work asks of the same dependency can find that call. */
+/** Marks the async context of one attempt's work, so that calls made by that work can find the attempt. */
 export interface Scope {
   readonly dependency: object;
-  /** Cleared when the work ends: timers and sockets that it made keep the context, and must not keep the call. */
-  call: object | undefined;
+  /** Cleared when the work ends. Timers and sockets that the work made keep the scope, and must not keep the attempt. */
+  attempt: object | undefined;
 }
 
 const storage = new AsyncLocalStorage<readonly Scope[]>();
-let open = 0;
-let lasting = false;
 
-/**
- * Runs work in a scope, which must be closed. Up to Node 22 the storage slows every promise in the process, so unless
- * some scope was `frequent`, it is switched off again with the last one.
- */
-export function runInScope(scope: Scope, frequent: boolean, work: () => unknown): unknown {
-  open++;
-  lasting ||= frequent;
-  const outer = storage.getStore()?.filter(({ call }) => call !== undefined) ?? [];
+/** Runs work inside a scope. */
+export function runInScope(scope: Scope, work: () => unknown): unknown {
+  const outer = storage.getStore()?.filter(({ attempt }) => attempt !== undefined) ?? [];
   return storage.run([...outer, scope], work);
 }
 
-/** Ends a scope. */
-export function closeScope(scope: Scope): void {
-  if (scope.call === undefined) return;
-  scope.call = undefined;
-  if (--open === 0 && !lasting) storage.disable();
-}
-
-/** The innermost call to this dependency whose work is running the current code. */
-export function callInScope(dependency: object): object | undefined {
-  if (open === 0) return undefined;
-  return storage.getStore()?.findLast((scope) => scope.dependency === dependency && scope.call !== undefined)?.call;
+/** The innermost attempt on this dependency whose work is running the current code. */
+export function attemptInScope(dependency: object): object | undefined {
+  return storage.getStore()?.findLast((scope) => scope.dependency === dependency && scope.attempt !== undefined)
+    ?.attempt;
 }

@@ -1,24 +1,33 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { Clock, Timer } from '../../config/options.ts';
-import { Timetable, type Timetabled } from '../../core/timetable.ts';
+import { Schedule, type Scheduled, UNSCHEDULED } from '../../core/schedule.ts';
 
-/** Something that must happen at a time unless it is called off. */
-export interface Deadline extends Timetabled {
-  /** Whether it has had its one extension for a stalled event loop. */
-  extended: boolean;
-  due(nowMs: number): void;
+/**
+ * Something that must happen at a given time unless it is cleared first. It is an `AsyncResource`, so that it can
+ * return to the async context in which it was made when the shared timer fires.
+ */
+export abstract class Deadline extends AsyncResource implements Scheduled {
+  dueAtMs = Number.NaN;
+  position = UNSCHEDULED;
+  sequence = 0;
+  /** Whether it has used its one extension for a stalled event loop. */
+  extended = false;
+
+  /** Called when its time has come. */
+  abstract due(nowMs: number): void;
 }
 
-/** A wake-up later than this means that our own event loop stalled. */
+/** A timer that fires later than this means that our own event loop stalled. */
 const STALL_MS = 10;
 const MAX_EXTENSION_MS = 100;
 
 /**
- * All of one dependency's deadlines, on one timer. The timer is left running when calls end, since setting one per call
- * costs more than the rest of the call; it then holds neither the process nor the dependency.
+ * All of one dependency's deadlines, on one timer. The timer is left running when calls end, because setting one for
+ * each call costs more than the rest of the call. An idle timer keeps neither the process nor the dependency alive.
  */
 export class TimerQueue {
   private readonly clock: Clock;
-  private readonly schedule = new Timetable<Deadline>();
+  private readonly schedule = new Schedule<Deadline>();
   private timer: Timer | undefined;
   private wakeAtMs = Number.POSITIVE_INFINITY;
   private keepsAlive = false;
@@ -34,7 +43,7 @@ export class TimerQueue {
     if (atMs < this.wakeAtMs) this.arm(atMs);
   }
 
-  /** Calls a deadline off. */
+  /** Cancels a deadline. */
   clear(deadline: Deadline): void {
     this.schedule.delete(deadline);
   }

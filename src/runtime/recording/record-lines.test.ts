@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { RecordLines } from './record-lines.ts';
+import { recordLine } from './record-lines.ts';
 
 test('any call is one line that parses to its fields', () => {
   const name = fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom('\ud800', 'é'.repeat(3000)));
@@ -17,10 +17,8 @@ test('any call is one line that parses to its fields', () => {
   });
   const property = fc.property(call, (given) => {
     const { startedAtMs, durationMs, ...rest } = given;
-    const lines = new RecordLines(0);
-    for (let i = 0; i < 3; i++) lines.add(given, 1500.5);
-    const [line, ...others] = lines.take().toString().split('\n');
-    expect([others, lines.take().length]).toEqual([[line, line, ''], 0]);
+    const [line, ...others] = Buffer.from(recordLine(given, 1500.5)).toString().split('\n');
+    expect(others).toEqual(['']);
     expect(JSON.parse(line)).toEqual({
       ...rest,
       v: 1,

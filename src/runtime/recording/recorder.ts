@@ -4,12 +4,11 @@ import { describeFileError } from '../../config/file-error.ts';
 import type { DependencyOptions } from '../../config/options.ts';
 import type { CallEvent } from '../telemetry/events.ts';
 import { appendBatch, appendBatchAtExit } from './record-file.ts';
-import { RecordLines } from './record-lines.ts';
+import { RecordLines, recordLine } from './record-lines.ts';
 
 const FLUSH_AFTER_MS = 1000;
-/** With one more line of this size, it is under the 512 KiB that Node writes at once, so two processes' lines never mix. */
+/** A batch stays under the 512 KiB that Node writes at once, even with one more line this long. So processes' lines never mix. */
 const FULL_BATCH_BYTES = 250 * 1024;
-const SPARE_BYTES = 4096;
 /** Past this, the disk is not keeping up, and calls go unrecorded. */
 const MAX_PENDING_BYTES = 16 * 1024 * 1024;
 /** How long `flush` waits for a disk that doesn't answer. */
@@ -38,8 +37,6 @@ export class Recorder {
   /** The last of `pending`, while it may still grow. */
   private filling: Pending | undefined;
   private pendingBytes = 0;
-  /** The size of the last batch, which the next is likely to have too. */
-  private latestBytes = 0;
   private timer: NodeJS.Timeout | undefined;
   private written: Promise<void> = Promise.resolve();
   private failing = false;
@@ -76,21 +73,17 @@ export class Recorder {
 
   /** Queues a call for writing. */
   record(call: CallEvent, cooldownMs: number, dropCounter: DropCounter): void {
-    if (this.pendingBytes + FULL_BATCH_BYTES > MAX_PENDING_BYTES) {
+    const line = recordLine(call, cooldownMs);
+    const bytes = Buffer.byteLength(line);
+    const fullBytes = Math.min(FULL_BATCH_BYTES, this.maxBytes / 8);
+    if (bytes > fullBytes || this.pendingBytes + FULL_BATCH_BYTES > MAX_PENDING_BYTES) {
       dropCounter.unrecorded++;
       return;
     }
     const { lines, dropCounters } = this.filling ?? this.startBatch();
-    const fullBytes = Math.min(FULL_BATCH_BYTES, this.maxBytes / 8);
-    const before = lines.bytes;
-    lines.add(call, cooldownMs);
-    if (lines.bytes - before > fullBytes) {
-      lines.bytes = before;
-      dropCounter.unrecorded++;
-      return;
-    }
+    lines.add(line, bytes);
     dropCounters.push(dropCounter);
-    this.pendingBytes += lines.bytes - before;
+    this.pendingBytes += bytes;
     if (lines.bytes >= fullBytes) this.seal();
   }
 
@@ -116,7 +109,7 @@ export class Recorder {
   }
 
   private startBatch(): Pending {
-    this.filling = { lines: new RecordLines(this.latestBytes + SPARE_BYTES), dropCounters: [] };
+    this.filling = { lines: new RecordLines(), dropCounters: [] };
     this.pending.push(this.filling);
     this.timer = setTimeout(() => this.seal(), FLUSH_AFTER_MS).unref();
     return this.filling;
@@ -126,7 +119,6 @@ export class Recorder {
     const batch = this.filling;
     if (batch === undefined) return;
     this.filling = undefined;
-    this.latestBytes = batch.lines.bytes;
     clearTimeout(this.timer);
     this.written = this.written.then(() => this.write(batch));
   }

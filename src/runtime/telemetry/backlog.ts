@@ -11,10 +11,3 @@ export interface Backlog {
   /** How long ago the oldest pending write was queued; 0 with none. */
   readonly oldestAgeMs: number;
 }
-
-/** An outbox as a dependency that uses it sees it. */
-export interface OutboxHandle {
-  backlog(): Promise<Backlog[]>;
-  /** Stops sending, and waits until each write under way is delivered or stored. */
-  stop(): Promise<void>;
-}

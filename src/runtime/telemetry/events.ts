@@ -1,7 +1,6 @@
 import { type Channel, channel } from 'node:diagnostics_channel';
 import type { Transition } from '../../core/breaker.ts';
 import type { Outcome } from '../../core/verdict.ts';
-import type { FallbackSource } from '../call/strategy.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
 
 /** Why a call would have been refused, were it not for shadow. */
@@ -37,6 +36,9 @@ export interface CallEvent {
   /** Set for a call that was sent in shadow, and would otherwise have been refused. */
   readonly wouldRefuse: ShadowReason | undefined;
 }
+
+/** Where a value came from, if not from the dependency just now. */
+export type FallbackSource = 'stale' | 'queued' | 'default';
 
 /** What a fallback answered with, or `failed` if it had no answer and the caller gets an error. */
 export type FallbackKind = FallbackSource | 'failed';
@@ -90,7 +92,7 @@ const NO_LISTENERS: Listeners = { transition: [], call: [], fallback: [], delive
 
 /** Delivers events so that no listener can harm a call or another listener, which `EventEmitter` doesn't promise. */
 export class Events {
-  // They are replaced, never changed, so a listener may add or remove listeners.
+  // The lists are replaced and never changed, so a listener may add or remove listeners while it runs.
   private listeners = NO_LISTENERS;
   private readonly owner: Warner;
 
@@ -98,13 +100,9 @@ export class Events {
     this.owner = owner;
   }
 
-  /** Whether a call's event is worth building. Looking either up by its name shows in a refusal's profile. */
-  get hearsCalls(): boolean {
-    return this.listeners.call.length > 0 || CHANNELS.call.hasSubscribers;
-  }
-
-  get hearsFallbacks(): boolean {
-    return this.listeners.fallback.length > 0 || CHANNELS.fallback.hasSubscribers;
+  /** Whether anyone would hear this event, as a listener or through its diagnostics channel. */
+  hasListeners(name: keyof DependencyEvents): boolean {
+    return this.listeners[name].length > 0 || CHANNELS[name].hasSubscribers;
   }
 
   on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): void {

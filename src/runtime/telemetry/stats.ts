@@ -3,7 +3,6 @@ import type { Forced } from '../../core/settings.ts';
 import type { Outcome } from '../../core/verdict.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
 import type { OutcomeReason, ShadowReason } from './events.ts';
-import type { FleetStats } from './fleet-link.ts';
 
 /** One breaker at one moment. */
 export interface BreakerStats {
@@ -51,6 +50,16 @@ export interface Counts {
   trips: number;
   /** Calls that could not be recorded, because the disk was full or too slow. */
   unrecorded: number;
+}
+
+/** What an instance knows of its fleet. */
+export interface FleetStats {
+  /** False while the shared store is slow, down or unreadable, and this instance carries on alone. */
+  connected: boolean;
+  /** The instances that are alive and neither forced nor in shadow, as last heard. */
+  instances: number;
+  /** Those of them whose breaker opened on their own evidence. */
+  votes: number;
 }
 
 /** A dependency's figures at one moment, with its own breaker's. */

@@ -1,4 +1,4 @@
-import { brand, SwitchgearError } from './errors.ts';
+import { brand, SwitchgearError } from '../runtime/errors/errors.ts';
 
 /** Why a write could not be queued. */
 export type NotQueuedReason = 'full' | 'unavailable' | 'unstorable' | 'key-in-use' | 'deadline';
@@ -43,16 +43,6 @@ export class WriteRefusedError extends SwitchgearError {
     super('WRITE_REFUSED', dependency, `${operation} was refused for good: ${refusal.problem}`, options);
     this.status = refusal.status;
     this.mayBeApplied = refusal.mayBeApplied;
-  }
-}
-
-/** For a write's work to throw when it has failed before sending the write, which may then be queued and tried again. */
-export class NotSentError extends Error {
-  override readonly name: string = 'NotSentError';
-  readonly code = 'NOT_SENT';
-
-  constructor(cause: unknown) {
-    super('the write was not sent', { cause });
   }
 }
 

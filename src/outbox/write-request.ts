@@ -1,11 +1,7 @@
-import type { Dispatcher } from 'undici';
-import type { Write } from '../runtime/call/write.ts';
-import { SecondWriteError } from '../runtime/errors/write-errors.ts';
-
-/** Whether a request of this method only reads. */
-export function reads(method: string): boolean {
-  return method === 'GET' || /^(?:GET|HEAD|OPTIONS)$/i.test(method);
-}
+import type { OutgoingRequest, RequestTracker } from '../runtime/call/write-tracker.ts';
+import { isRead } from '../runtime/classify/http-method.ts';
+import { SecondWriteError } from './errors.ts';
+import type { Write } from './write-attempt.ts';
 
 /** One request of a write's work. It puts the key on a request that writes, and notes how far the request gets. */
 export class WriteRequest {
@@ -13,30 +9,30 @@ export class WriteRequest {
   headers: string[] | undefined;
   status: number | undefined;
   private readonly write: Write;
-  private readonly options: Dispatcher.DispatchOptions;
+  private readonly options: OutgoingRequest;
   private readonly writes: boolean;
 
-  constructor(write: Write, options: Dispatcher.DispatchOptions) {
+  constructor(write: Write, options: OutgoingRequest) {
     this.write = write;
     this.options = options;
-    this.writes = !reads(options.method);
+    this.writes = !isRead(options.method);
   }
 
   /** Makes it ready to send, with the key unless the work has set its own. An error means that it must not be sent. */
-  begin(dependency: string): SecondWriteError | undefined {
+  begin(): RequestTracker {
     const { write } = this;
     const { keyHeader, keyFor } = write;
     write.requested = true;
-    if (!this.writes) return undefined;
-    const headers = flatten(this.options.headers);
+    if (!this.writes) return this;
+    const { headers } = this.options;
     if (keyHeader !== false && !hasHeader(headers, keyHeader)) {
       const isSameWrite = keyFor === 'any' || (keyFor !== 'none' && keyFor.target === this.target);
-      if (!isSameWrite) return new SecondWriteError(dependency, keyHeader);
+      if (!isSameWrite) throw new SecondWriteError(write.dependency, keyHeader);
       write.keyFor = 'none';
       this.headers = [...headers, keyHeader, write.idempotencyKey];
     }
-    write.latest = this;
-    return undefined;
+    write.lastWrite = this;
+    return this;
   }
 
   /** Its first byte is about to leave. */
@@ -56,13 +52,6 @@ export class WriteRequest {
   private get target(): string {
     return `${this.options.method} ${this.options.path}`;
   }
-}
-
-/** undici takes headers as an object, as pairs, or as this list of names and values. */
-function flatten(headers: Dispatcher.DispatchOptions['headers']): string[] {
-  if (headers == null) return [];
-  if (Array.isArray(headers)) return headers;
-  return (Symbol.iterator in headers ? [...headers] : Object.entries(headers)).flat() as string[];
 }
 
 function hasHeader(headers: readonly string[], wanted: string): boolean {

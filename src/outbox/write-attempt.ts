@@ -1,7 +1,11 @@
-import { causesOf } from '../errors/causes.ts';
+import type { OutgoingRequest, RequestTracker, WriteTracker } from '../runtime/call/write-tracker.ts';
+import { causesOf } from '../runtime/errors/causes.ts';
+import { saysNotSent } from '../runtime/errors/not-sent.ts';
+import { WriteRequest } from './write-request.ts';
 
 /** One attempt at a write that may be queued: its key, and how far it got. Only HTTP can see its requests. */
-export class Write {
+export class Write implements WriteTracker {
+  readonly dependency: string;
   readonly idempotencyKey: string;
   /** The header that carries the key, unless the work sends the key itself. */
   readonly keyHeader: string | false;
@@ -11,7 +15,7 @@ export class Write {
   /** How many requests of a method that writes got a connection. */
   writesSent = 0;
   /** The latest request of such a method, with its answer if one came. Whatever else the work does, this speaks for the write. */
-  latest: { status: number | undefined } | undefined;
+  lastWrite: { status: number | undefined } | undefined;
   /** The request that may carry the key next: any, one with this method and path, or none. */
   keyFor: 'any' | { readonly target: string } | 'none' = 'any';
   /** Set when the work makes another write that may be queued, whose requests are not seen here. */
@@ -19,33 +23,37 @@ export class Write {
   /** Whether an attempt that was retried may have reached the upstream. */
   private sentEarlier = false;
 
-  constructor(idempotencyKey: string, keyHeader: string | false) {
+  constructor(dependency: string, idempotencyKey: string, keyHeader: string | false) {
+    this.dependency = dependency;
     this.idempotencyKey = idempotencyKey;
     this.keyHeader = keyHeader;
   }
 
+  trackRequest(request: OutgoingRequest): RequestTracker {
+    return new WriteRequest(this, request).begin();
+  }
+
+  onNestedWrite(): void {
+    this.nests = true;
+  }
+
   /** Whether work that ran, and failed with `cause`, may have reached the upstream. */
-  mayBeSent(cause: unknown): boolean {
+  mayHaveSent(cause: unknown): boolean {
     if (this.nests || this.sentEarlier || this.writesSent > 0) return true;
     return !saysNotSent(cause) && !this.couldNotConnect(cause);
   }
 
   /** The work failed with `cause`, and will be run again from its start. */
-  tryAgain(cause: unknown): void {
-    this.sentEarlier = this.mayBeSent(cause);
+  onRetry(cause: unknown): void {
+    this.sentEarlier = this.mayHaveSent(cause);
     this.keyFor = 'any';
-    this.latest = undefined;
+    this.lastWrite = undefined;
   }
 
   /** Whether the attempt failed for want of a connection, which says nothing about this write in particular. */
   couldNotConnect(cause: unknown): boolean {
     return this.requested ? !this.connected : causesOf(cause).some(isFailureToConnect);
   }
-}
-
-/** Whether the work threw a `NotSentError`. */
-export function saysNotSent(cause: unknown): boolean {
-  return causesOf(cause).some((link) => 'code' in link && link.code === 'NOT_SENT');
 }
 
 /** Node names the system call that failed, and gives one error for each address that it tried. */

@@ -1,0 +1,73 @@
+import type { TimeoutSettings } from '../../core/settings.ts';
+import type { Verdict } from '../../core/verdict.ts';
+import type { TimeoutPhase } from '../errors/errors.ts';
+import type { Guard } from '../guard/guard.ts';
+import type { CallContext } from './attempt-context.ts';
+import type { WriteTracker } from './write-tracker.ts';
+
+/** The verdict on a result before the user's `classify` has had its say. */
+export interface Classification {
+  readonly status: number | undefined;
+  readonly verdict: Verdict;
+}
+
+/** All that differs between kinds of work, such as a plain function and HTTP requests. Each attempt has its own. */
+export interface Transport {
+  /** Starts the work, and returns its value or a promise of it. */
+  run(nowMs: number): unknown;
+  /** Classifies what the work returned (`ok`) or threw. */
+  classify(ok: boolean, value: unknown): Classification;
+  /** Whether work that failed with `error` may have changed something upstream. */
+  mayHaveSent(error: unknown): boolean;
+  /** The wait that the upstream asked for with `Retry-After`, or 0. */
+  retryAfterMs(value: unknown): number;
+  /** Stops whatever the transport itself has under way. The attempt aborts the work's signal. */
+  abort?(cause: unknown): void;
+  /** True if `abort` ends the work at once, because none of it is the user's code. */
+  readonly stopsWhenAborted?: boolean;
+  /** Whether the upstream has used up half of one of the transport's own timeouts. */
+  looksHung?(nowMs: number): boolean;
+  /** The time spent waiting for the caller to read or upload, which is not the upstream's fault. */
+  backpressureMs?(nowMs: number): number;
+  /** Whether a response is still arriving. If so when the work returns, the attempt lasts until `streamEnded`. */
+  readonly streaming?: boolean;
+  /** Whether a stream that is being cut off is unfinished because the caller didn't read it in time. */
+  callerStalledStream?(phase: TimeoutPhase | undefined, nowMs: number): boolean;
+}
+
+/** An attempt as its transport sees it. The methods that end it return to the caller's async context by themselves. */
+export interface AttemptHandle {
+  readonly guard: Guard;
+  readonly context: CallContext;
+  /** The timeouts as they were when the call was made. */
+  readonly timeout: TimeoutSettings;
+  readonly transport: Transport;
+  /** Set if the call, or one that it is nested in, is a tracked write. */
+  readonly write: WriteTracker | undefined;
+  /** Set only if the call itself is one. */
+  readonly ownWrite: WriteTracker | undefined;
+  /** Whether its work is still going. It may be, even after the caller was answered. */
+  readonly working: boolean;
+  /** Whether it has failed or was cancelled. */
+  readonly failed: boolean;
+  /** Whether it is over, and holds nothing. */
+  readonly ended: boolean;
+  /** Whether calls made by its work must share its permit, because it is a probe or is nested itself. */
+  needsScope(nowMs: number): boolean;
+  /** Runs the work so that its calls to the same dependency are nested in this attempt. */
+  runInScope(work: () => unknown): unknown;
+  /** Rules out a retry of this call and of those that it is nested in. */
+  forbidRetry(): void;
+  /** Reports the work's result, for a transport that can't wait for the promise from `run`. */
+  workReturned(value: unknown): void;
+  /** One of the transport's own timeouts ran out. */
+  timedOut(phase: 'connect' | 'read', nowMs: number): void;
+  cancel(reason: unknown): void;
+  /** A response broke while it was streaming. */
+  streamFailed(error: unknown): void;
+  /** Nothing is arriving any more. */
+  streamEnded(): void;
+}
+
+/** Makes the transport for each attempt at a call. */
+export type TransportFactory = (attempt: AttemptHandle) => Transport;

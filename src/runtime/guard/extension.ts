@@ -1,0 +1,16 @@
+import type { Backlog } from '../telemetry/backlog.ts';
+import type { Stats } from '../telemetry/stats.ts';
+
+/** What an optional feature, such as an outbox or shared state, adds to a dependency. See `Guard.attach`. */
+export interface Extension {
+  /** Whether a probe that the breaker allows may be sent now. It must not wait. */
+  mayProbe?(nowMs: number): boolean;
+  /** Its part of the dependency's `stats()`. */
+  stats?(): Partial<Stats>;
+  /** The writes that it holds for the dependency. */
+  backlog?(): Promise<Backlog[]>;
+  /** Called when the dependency begins to close. The extension must start no more calls. */
+  stop?(): Promise<void>;
+  /** Called after the dependency's last call has ended. */
+  close?(): Promise<void>;
+}
