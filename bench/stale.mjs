@@ -17,7 +17,7 @@ async function microseconds(run) {
 console.log('| Value | Bytes | A call with `stale()`, µs | `JSON.parse`, µs | Ratio |\n|---|---|---|---|---|');
 for (const [name, value] of Object.entries(VALUES)) {
   let work = () => value;
-  const fallback = stale({ maxAge: '1h' });
+  const fallback = stale({ maxAge: '1h', scope: 'shared' });
   const read = dependency('bench', { timeout: { total: '1s' } }).operation('read', () => work(), { fallback });
   const text = JSON.stringify(value);
   const rounds = [];

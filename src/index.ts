@@ -16,8 +16,6 @@ export type {
 export type { BreakerState, TransitionReason } from './core/breaker.ts';
 export type { Forced, Settings } from './core/settings.ts';
 export type { Outcome, Verdict } from './core/verdict.ts';
-export { OutboxError } from './outbox/database.ts';
-export type { Changed, EntryFilter, EntryState, OutboxEntry } from './outbox/entries.ts';
 export {
   NotQueuedError,
   type NotQueuedReason,
@@ -25,9 +23,11 @@ export {
   WriteInDoubtError,
   WriteRefusedError,
 } from './outbox/errors.ts';
-export type { QueuedWrite } from './outbox/lease.ts';
-export type { Outbox, OutboxOptions } from './outbox/outbox.ts';
+export type { Changed, Outbox, OutboxOptions } from './outbox/outbox.ts';
 export { type Queued, type QueueOptions, queue, type ReconcileOptions, reconcile } from './outbox/queue.ts';
+export type { QueuedWrite } from './outbox/queued-operation.ts';
+export type { EntryFilter, EntryState, OutboxEntry } from './outbox/store/entries.ts';
+export { OutboxError } from './outbox/store/outbox-error.ts';
 export type { CallContext } from './runtime/call/attempt-context.ts';
 export type { CallOptions, Key } from './runtime/call/call-options.ts';
 export type { Default } from './runtime/call/default-fallback.ts';
@@ -64,5 +64,5 @@ export type {
   TransitionEvent,
 } from './runtime/telemetry/events.ts';
 export type { KeyStats, Stats } from './runtime/telemetry/stats.ts';
+export type { CacheStore } from './stale/shared-entries.ts';
 export { type StaleOptions, stale } from './stale/stale.ts';
-export type { CacheStore } from './stale/stale-cache.ts';

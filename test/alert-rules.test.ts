@@ -190,6 +190,9 @@ const CASES = {
     ['a write in doubt', { 'outbox_writes{operation="a",state="in-doubt"}': '0x5 1x5' }, [6], [5]],
     ['pending writes', pending('9x30', '9x30'), [], [20]],
   ],
+  SwitchgearOutboxOrphaned: [
+    ['writes of a renamed operation', { 'outbox_orphaned_writes{operation="a"}': '0x5 3x5 0x5' }, [7], [5, 13]],
+  ],
   SwitchgearOutboxDown: [['a store that stays away', { 'outbox_up{}': '1 0 1x5 0x10' }, [10], [1, 2, 9]]],
 };
 

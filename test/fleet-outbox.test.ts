@@ -10,7 +10,9 @@ test("an empty outbox takes no turn to probe, and a queued write is the fleet's 
   const outbox = open(newFile());
   const all = await fleetOf(2, redis, { cooldown: 500, breaker: { probes: 1 } });
   const sent = [];
-  const charge = all[0].operation('charge', (_, amount) => sent.push(amount), { fallback: queue({ outbox }) });
+  const charge = all[0].operation('charge', (_, amount) => sent.push(amount), {
+    fallback: queue({ outbox, orderingKey: false }),
+  });
   await trip(all);
   await synced(redis);
   await reach(all, 'half-open');

@@ -89,11 +89,14 @@ const EXPECTED = {
   reconcile: { source: 'queued', value: { status: 'pending' }, requests: 2, told: [{ ok: true }] },
 };
 
+const MORE = { stale: ", 'shared'", queue: ', outbox', reconcile: ', outbox, (result) => told.push(result), () => {}' };
+
 test.each(CHOICES)('the %s fallback for the client %s works in an outage', async (fallback, client) => {
   const folder = `${fallback}-${client}`;
   writeFileSync(
     join(app, folder, 'use.mts'),
     `import { setTimeout as sleep } from 'node:timers/promises';
+    import { NotSentError } from 'switchgear';
     import { loadConfig } from 'switchgear/config';
     import { sqliteOutbox } from 'switchgear/sqlite';
     import { faultyUpstream } from 'switchgear/testing';
@@ -101,9 +104,10 @@ test.each(CHOICES)('the %s fallback for the client %s works in an outage', async
 
     const upstream = await faultyUpstream();
     const outbox = sqliteOutbox('${folder}/outbox.db', { backoff: { initial: 10 } });
-    const work = async ({ signal }, path) => (await fetch(upstream.origin + path, { signal })).json();
+    const unsent = (error) => Promise.reject(write ? new NotSentError(error) : error);
+    const work = async ({ signal }, path) => (await fetch(upstream.origin + path, { signal }).catch(unsent)).json();
     const told = [];
-    const { read, write } = guard(loadConfig('${folder}/switchgear.yaml'), ${client === 'http' ? 'upstream.origin' : 'work'}, outbox, (result) => told.push(result), () => {});
+    const { read, write } = guard(loadConfig('${folder}/switchgear.yaml'), ${client === 'http' ? 'upstream.origin' : 'work'}${MORE[fallback] ?? ''});
     const call = () => (read ?? write).sourced('/a', 1).catch((error) => ({ error: error.cause.code }));
     await call();
     await upstream.fail('down');

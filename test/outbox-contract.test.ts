@@ -118,7 +118,7 @@ describe.each(bothStores().stores)('an outbox on %s', (_, newPlace) => {
       const mail = dependency('mail', { timeout: { total: '1s' } });
       const send = mail.operation('charge', () => Promise.reject(new Error('down')), {
         idempotent: true,
-        fallback: queue({ outbox }),
+        fallback: queue({ outbox, orderingKey: false }),
       });
       expect((await send()).queued).toBe(true);
     });
@@ -167,7 +167,7 @@ describe.each(bothStores().stores)('an outbox on %s', (_, newPlace) => {
     test('writes of an operation that this process lacks are left alone, and counted', async () => {
       const { upstream, outbox } = await holding([1]);
       const payments = dependency('payments', { timeout: { total: '1s' } });
-      payments.operation('refund', () => {}, { fallback: queue({ outbox }) });
+      payments.operation('refund', () => {}, { fallback: queue({ outbox, orderingKey: false }) });
       await sleep(100);
       expect(await payments.backlog()).toMatchObject([
         { operation: 'charge', pending: 1, oldestAgeMs: expect.toSatisfy((ms) => ms >= 100 && ms < 60_000) },
@@ -302,7 +302,7 @@ describe.each(bothStores().stores)('an outbox on %s', (_, newPlace) => {
       const work = () => new Promise((resolve) => (finish = resolve));
       payments.operation('charge', work, {
         idempotent,
-        fallback: queue({ outbox: open(place, { timeout: '500ms' }) }),
+        fallback: queue({ outbox: open(place, { timeout: '500ms' }), orderingKey: false }),
       });
       await settlesTo(outbox, ['sending']);
       expect(await outbox.drop({ id: 1 })).toEqual({ changed: 0, sending: 1 });

@@ -51,7 +51,7 @@ describe('with retries', () => {
     await outbox.close();
     const write = dep.operation('write', () => Promise.reject(errors.shift()), {
       idempotent: true,
-      fallback: queue({ outbox }),
+      fallback: queue({ outbox, orderingKey: false }),
     });
     expect([(await rejection(write())).code, errors]).toEqual(['WRITE_IN_DOUBT', []]);
     await dep.close();
@@ -74,7 +74,11 @@ test('in shadow, a stored write still waits for its open key', async () => {
   const upstream = await upstreamOf();
   const outbox = open(newFile());
   const { payments } = service(upstream.origin, outbox, { options: { shadow: true, breaker: { minCalls: 1 } } });
-  const pay = payments.operation('pay', post, { key: () => 'a', idempotent: true, fallback: queue({ outbox }) });
+  const pay = payments.operation('pay', post, {
+    key: () => 'a',
+    idempotent: true,
+    fallback: queue({ outbox, orderingKey: false }),
+  });
   await upstream.fail(503);
   await pay(1);
   await eventually(() => expect(payments.stats().refused).toBe(1));
@@ -85,7 +89,10 @@ test("writes for a key that is open wait, and don't hold up those of other keys"
   const upstream = await upstreamOf();
   const outbox = open(newFile());
   const { payments } = service(upstream.origin, outbox, { options: { breaker: { cooldown: { initial: '1s' } } } });
-  const pay = payments.operation('pay', post, { key: (shard) => shard, fallback: queue({ outbox }) });
+  const pay = payments.operation('pay', post, {
+    key: (shard) => shard,
+    fallback: queue({ outbox, orderingKey: false }),
+  });
   payments.force('open');
   payments.force('open', 'sick');
   for (const shard of ['sick', 'sick', 'well']) await pay(shard);

@@ -91,7 +91,7 @@ describe('a live write that fails', () => {
     expect(await outbox.list()).toEqual([]);
   });
 
-  test('on a plain dependency is queued only if it never ran or could not connect', async () => {
+  test('on a plain dependency is queued only if it never ran, or says that it was not sent', async () => {
     const { port } = new URL(await refusingOrigin());
     const refused = () => new Promise((_, reject) => connect({ port, host: '127.0.0.1' }).on('error', reject));
     const works = {
@@ -100,16 +100,19 @@ describe('a live write that fails', () => {
         refused().catch((error) => Promise.reject(new Error('driver', { cause: new AggregateError([error, error]) }))),
       reset: () => Promise.reject(Object.assign(new Error('reset'), { code: 'ECONNRESET', syscall: 'read' })),
       late: never,
+      unsent: () => refused().catch((error) => Promise.reject(new NotSentError(error))),
     };
     const db = dependency('db', { timeout: { total: '100ms' } });
-    const save = db.operation('save', (_, name) => works[name](), { fallback: queue({ outbox: open(newFile()) }) });
+    const save = db.operation('save', (_, name) => works[name](), {
+      fallback: queue({ outbox: open(newFile()), orderingKey: false }),
+    });
     const outcomes = Object.keys(works).map((name) =>
       save.sourced(name).then(
         ({ source }) => source,
         ({ code }) => code,
       ),
     );
-    expect(await Promise.all(outcomes)).toEqual(['queued', 'queued', 'WRITE_IN_DOUBT', 'WRITE_IN_DOUBT']);
+    expect(await Promise.all(outcomes)).toEqual([...Array(4).fill('WRITE_IN_DOUBT'), 'queued']);
   });
 });
 
@@ -119,14 +122,18 @@ describe('a write that is drained', () => {
     [[401, 401], false, [], 3],
     [[429], true, [], 2],
     [[429], false, ['in-doubt'], 1],
-    [[403], true, ['dead'], 1],
-    [[503, 403], true, ['in-doubt'], 2],
+    [[421, 425, 407], false, [], 4],
+    [[403], true, [], 2],
+    [Array(50).fill(403), true, ['dead'], 6],
+    [[503, ...Array(50).fill(403)], true, ['in-doubt'], 7],
     [[409, 409], true, [], 3],
     [[500, 503], true, [], 3],
     [[409], false, ['dead'], 1],
     [[422], true, ['dead'], 1],
-    [[404], false, ['dead'], 1],
-    [[308], true, ['dead'], 1],
+    [Array(50).fill(404), false, ['dead'], 6],
+    [[308, 301, 307], false, [], 4],
+    [[302], true, [], 2],
+    [[303], false, ['in-doubt'], 1],
     [[503], false, ['in-doubt'], 1],
     [[408], false, ['in-doubt'], 1],
     [Array(50).fill(409), true, ['in-doubt'], 10],
@@ -415,7 +422,9 @@ test.each([
 
 test('a name that would mix two kinds of write is refused', async () => {
   const { outbox, payments, upstream } = await running();
-  expect(() => payments.operation('charge', never, { fallback: queue({ outbox }) })).toThrow('make it once');
+  expect(() => payments.operation('charge', never, { fallback: queue({ outbox, orderingKey: false }) })).toThrow(
+    'make it once',
+  );
   expect(() => service(upstream.origin, outbox)).toThrow('another dependency of this name');
   expect(() => queue({ outbox: 'postgres://a:secret@db' })).toThrow(
     /^queue\(\): outbox must come from sqliteOutbox[^@]*$/,

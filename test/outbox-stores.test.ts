@@ -29,7 +29,7 @@ async function script(place, body, shell = '') {
   const code = `import { dependency, queue } from 'switchgear';
     import { ${kind}Outbox } from 'switchgear/${kind}';
     const outbox = ${kind}Outbox(${JSON.stringify(place)});
-    const save = dependency('db', { timeout: { total: '1s' } }).operation('save', () => Promise.reject(new Error('down')), { idempotent: true, fallback: queue({ outbox }) });
+    const save = dependency('db', { timeout: { total: '1s' } }).operation('save', () => Promise.reject(new Error('down')), { idempotent: true, fallback: queue({ outbox, orderingKey: false }) });
     ${body}`;
   const args = ['-c', `${shell} exec "$0" --no-warnings --input-type=module -e "$1"`, process.execPath, code];
   return (await promisify(execFile)('bash', args, { timeout: 20_000 })).stdout;

@@ -15,7 +15,7 @@ test('instances share a stale cache through Keyv and Redis, and a frozen Redis d
     client(upstream.origin).operation(
       'item',
       async ({ fetch }, id) => ({ ...(await (await fetch(`/${id}`)).json()), at: new Date(0) }),
-      { fallback: stale({ maxAge: '1m', store, else: null }) },
+      { fallback: stale({ maxAge: '1m', scope: 'shared', store, else: null }) },
     ),
   );
   onTestFinished(() => Promise.all(stores.map(({ store }) => store.disconnect(true))));

@@ -133,7 +133,7 @@ describe('installed, it', () => {
       const plain: Operation<[string], number, null> = db.operation('a', (_, id: string) => id.length, plainOptions);
       const plainSourced: Sourced<number, null> = await plain.sourced('a');
       const plainSource: 'live' | 'default' = plainSourced.source;
-      const cached = await catalog.operation('b', async ({ fetch }, id: string) => (await fetch(id)).status, { fallback: stale({ maxAge: 1, key: (id) => id.length, else: () => 'none' as const }) }).sourced('a');
+      const cached = await catalog.operation('b', async ({ fetch }, id: string) => (await fetch(id)).status, { fallback: stale({ maxAge: 1, scope: 'shared', key: (id) => id.length, else: () => 'none' as const }) }).sourced('a');
       const ageOrValue: number | 'none' = cached.source === 'stale' ? cached.ageMs + cached.value : cached.value;
       // @ts-expect-error a stale cache queues nothing
       cached.source === 'queued';
@@ -142,10 +142,10 @@ describe('installed, it', () => {
       const paid: string | Queued = await pay(1);
       // @ts-expect-error a queued write has no result yet
       const receipt: string = await pay(1);
-      const later: string | { due: number } = await db.operation('d', async (_, cents: number) => String(cents), { fallback: reconcile({ outbox, provisional: ({ args: [due] }) => ({ due }), onResult: (text, { args }) => text.repeat(args[0]), onRefusal: (error) => error.status }) })(1);
+      const later: string | { due: number } = await db.operation('d', async (_, cents: number) => String(cents), { fallback: reconcile({ outbox, orderingKey: false, provisional: ({ args: [due] }) => ({ due }), onResult: (text, { args }) => text.repeat(args[0]), onRefusal: (error) => error.status }) })(1);
       // @ts-expect-error a callback gets the types of the work's arguments
       db.operation('e', async (_, cents: number) => cents, { fallback: queue({ outbox, orderingKey: () => 'all', idempotencyKey: (cents) => cents.length }) });
-      const shared = stale({ maxAge: 1, key: (id: string) => id, else: { call: 1 } });
+      const shared = stale({ maxAge: 1, scope: 'shared', key: (id: string) => id, else: { call: 1 } });
       const fromShared: number | { call: number } = await db.operation('f', (_, id: string, n: number) => id.length + n, { fallback: shared })('a', 1);
       // @ts-expect-error a promise has run already
       db.call(() => fromShared, { fallback: Promise.resolve(1) });

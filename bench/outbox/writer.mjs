@@ -19,7 +19,10 @@ export async function queueing(outbox, options) {
     breaker: { minCalls: 1, cooldown: { initial: '1h' } },
   });
   await payments.call(() => Promise.reject(new Error('down')), { fallback: null });
-  return { payments, charge: payments.operation('charge', () => {}, { fallback: queue({ outbox, ...options }) }) };
+  return {
+    payments,
+    charge: payments.operation('charge', () => {}, { fallback: queue({ outbox, orderingKey: false, ...options }) }),
+  };
 }
 
 /** Makes the writes from `from` up to `to`, so many at a time. */

@@ -60,12 +60,12 @@ export async function startInstance(folder, origin, url) {
     tenants,
     seen,
     item: catalog.operation('item', async ({ fetch }, id) => (await fetch(`/items/${id}`)).json(), {
-      fallback: stale({ maxAge: '1m', maxEntries: 100, else: null }),
+      fallback: stale({ maxAge: '1m', scope: 'shared', maxEntries: 100, else: null }),
     }),
     charge: payments.operation(
       'charge',
       async ({ fetch }, cents) => (await fetch('/charges', { method: 'POST', body: String(cents) })).json(),
-      { idempotent: true, fallback: queue({ outbox }) },
+      { idempotent: true, fallback: queue({ outbox, orderingKey: false }) },
     ),
     reconfigure: (turn) => rewrite(turn % 7 === 6 ? 'dependencies: [' : settingsFile(folder, turn)),
     look: () => Promise.all([registry.metrics(), fetch(statusUrl).then((response) => response.json())]),

@@ -1,7 +1,7 @@
 import { CommanderError } from 'commander';
 import { ConfigError } from '../config/error.ts';
 import { printable } from '../config/printable.ts';
-import { OutboxError } from '../outbox/database.ts';
+import { OutboxError } from '../outbox/store/outbox-error.ts';
 import { LogError } from '../tuner/logs/log-format.ts';
 import { program } from './program.ts';
 import { LintFailure, type Terminal, UsageError } from './terminal.ts';

@@ -1,6 +1,6 @@
-import { isPostgresUrl } from '../outbox/database.ts';
-import type { Changed, EntryFilter, EntryState } from '../outbox/entries.ts';
-import type { Outbox } from '../outbox/outbox.ts';
+import type { Changed, Outbox } from '../outbox/outbox.ts';
+import { isPostgresUrl } from '../outbox/store/database.ts';
+import type { EntryFilter, EntryState } from '../outbox/store/entries.ts';
 import { outboxJson, outboxReport } from './outbox-report.ts';
 import { type Terminal, UsageError, warn } from './terminal.ts';
 
@@ -12,6 +12,7 @@ export interface OutboxFlags {
   key?: string;
   orderingKey?: string;
   json?: boolean;
+  schema?: string;
 }
 
 /** `switchgear outbox list`. */
@@ -20,7 +21,7 @@ export function listCommand(
   flags: OutboxFlags & { limit: number; args?: boolean },
   terminal: Terminal,
 ): Promise<void> {
-  return withOutbox(store, async (outbox) => {
+  return withOutbox(store, flags, async (outbox) => {
     const backlog = (await outbox.backlog()).filter(
       ({ dependency, operation }) =>
         (flags.dependency ?? dependency) === dependency && (flags.operation ?? operation) === operation,
@@ -37,7 +38,7 @@ export function changeCommand(
   action: 'retry' | 'drop',
   store: string,
   ids: number[],
-  flags: OutboxFlags & { all?: boolean },
+  flags: OutboxFlags & { all?: boolean; force?: boolean },
   terminal: Terminal,
 ): Promise<void> {
   const filter = filterOf(flags);
@@ -49,21 +50,67 @@ export function changeCommand(
   if (flags.all && filter.state === undefined) {
     throw new UsageError(`--all needs --state, such as --state dead, to say which entries to ${action}`);
   }
-  return withOutbox(store, async (outbox) => {
+  return withOutbox(store, flags, async (outbox) => {
     const filters = flags.all ? [filter] : [...new Set(ids)].map((id) => ({ ...filter, id }));
     if (!flags.all) for (const each of filters) await checkChangeable(outbox, each);
     const results: Changed[] = [];
-    for (const each of filters) results.push(await outbox[action](each));
-    const [changed, sending] = (['changed', 'sending'] as const).map((key) =>
-      results.reduce((sum, each) => sum + each[key], 0),
-    );
-
-    const entries = `${changed} ${changed === 1 ? 'entry' : 'entries'}`;
-    const done =
+    for (const each of filters) {
+      results.push(await (action === 'drop' ? outbox.drop(each) : outbox.retry({ ...each, force: flags.force })));
+    }
+    const done = (entries: string): string =>
       action === 'drop' ? `Dropped ${entries}.` : `${entries} will be sent by the service, as its breaker allows.`;
-    terminal.out(flags.json ? JSON.stringify({ changed, sending }) : done);
-    if (sending) warn(terminal, `${sending} being sent just now, and left alone; list them again in a moment`);
+    report(results, done, flags, terminal);
   });
+}
+
+/** `switchgear outbox reassign`. */
+export function reassignCommand(
+  store: string,
+  flags: OutboxFlags & { toOperation?: string; toDependency?: string; force?: boolean },
+  terminal: Terminal,
+): Promise<void> {
+  const { toOperation, toDependency, force } = flags;
+  if ((toOperation ?? toDependency) === undefined) {
+    throw new UsageError('give the new name with --to-operation or --to-dependency');
+  }
+  if (toOperation !== undefined && flags.operation === undefined)
+    throw new UsageError('give the old name with --operation');
+  if (toDependency !== undefined && flags.dependency === undefined)
+    throw new UsageError('give the old name with --dependency');
+  return withOutbox(store, flags, async (outbox) => {
+    const result = await outbox.reassign(
+      { ...filterOf(flags), force },
+      { operation: toOperation, dependency: toDependency },
+    );
+    report([result], (entries) => `Reassigned ${entries}.`, flags, terminal);
+  });
+}
+
+/** Prints what was changed. An entry that needs the person to decide again makes the command fail. */
+function report(
+  results: readonly Changed[],
+  done: (entries: string) => string,
+  flags: OutboxFlags,
+  terminal: Terminal,
+): void {
+  const sum = (key: keyof Changed): number => results.reduce((total, each) => total + (each[key] ?? 0), 0);
+  const entries = (key: keyof Changed): string => `${sum(key)} ${sum(key) === 1 ? 'entry' : 'entries'}`;
+  const [overtaken, duplicate] = [sum('overtaken') || undefined, sum('duplicate') || undefined];
+  const total = { changed: sum('changed'), sending: sum('sending'), overtaken, duplicate };
+  terminal.out(flags.json ? JSON.stringify(total) : done(entries('changed')));
+  if (total.sending)
+    warn(terminal, `${total.sending} being sent just now, and left alone; list them again in a moment`);
+  if (overtaken) {
+    throw new UsageError(
+      `left ${entries('overtaken')} alone: a later write with the same ordering key has been sent, or may have been, ` +
+        'and the older one would undo it; drop the older one, or add --force',
+    );
+  }
+  if (duplicate) {
+    throw new UsageError(
+      `left ${entries('duplicate')} alone: the new operation has a write with the same idempotency key; drop one of the two`,
+    );
+  }
 }
 
 async function checkChangeable(outbox: Outbox, filter: EntryFilter): Promise<void> {
@@ -78,8 +125,12 @@ function filterOf({ dependency, operation, state, key, orderingKey }: OutboxFlag
   return Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined));
 }
 
-async function withOutbox(store: string, use: (outbox: Outbox) => Promise<void>): Promise<void> {
-  const outbox = await open(store);
+async function withOutbox(
+  store: string,
+  { schema }: OutboxFlags,
+  use: (outbox: Outbox) => Promise<void>,
+): Promise<void> {
+  const outbox = await open(store, schema);
   try {
     await use(outbox);
   } finally {
@@ -87,12 +138,13 @@ async function withOutbox(store: string, use: (outbox: Outbox) => Promise<void>)
   }
 }
 
-async function open(store: string): Promise<Outbox> {
+async function open(store: string, schema: string | undefined): Promise<Outbox> {
   const isPostgres = isPostgresUrl(store);
   if (!isPostgres && store.includes('://')) throw new UsageError("give a SQLite file's path, or a postgres:// URL");
+  if (!isPostgres && schema !== undefined) throw new UsageError('--schema is for PostgreSQL; leave it out');
   try {
     return isPostgres
-      ? (await import('../outbox/postgres.ts')).postgresOutbox(store, { create: false })
+      ? (await import('../outbox/postgres.ts')).postgresOutbox(store, { create: false, schema })
       : (await import('../outbox/sqlite.ts')).sqliteOutbox(store, { create: false });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'ERR_MODULE_NOT_FOUND') throw error;

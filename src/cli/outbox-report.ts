@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { printable, printableJson } from '../config/printable.ts';
-import type { EntryState, OutboxEntry } from '../outbox/entries.ts';
+import type { EntryState, OutboxEntry } from '../outbox/store/entries.ts';
 import { columns } from '../report/columns.ts';
 import { type Emphasis, type Paint, plain } from '../report/paint.ts';
 import type { Backlog } from '../runtime/telemetry/backlog.ts';
@@ -8,6 +8,9 @@ import { showCount, showTime } from '../tuner/figures.ts';
 
 /** The states that wait for a person. */
 const STUCK: Partial<Record<EntryState, Emphasis>> = { dead: 'error', 'in-doubt': 'warning' };
+
+const ORPHANED =
+  'No running process declares an orphaned operation. If it was renamed, use `switchgear outbox reassign`.';
 
 /** What `switchgear outbox list` found. */
 export interface Listing {
@@ -20,15 +23,17 @@ export interface Listing {
 export function outboxReport({ backlog, entries, more }: Listing, withArgs: boolean, paint: Paint = plain): string {
   const held = backlog.filter(({ pending, inDoubt, dead }) => pending + inDoubt + dead > 0);
   if (held.length === 0 && entries.length === 0) return 'No entries.';
-  const figures = held.map(({ dependency, operation, pending, inDoubt, dead, oldestAgeMs }) => [
+  const figures = held.map(({ dependency, operation, pending, inDoubt, dead, oldestAgeMs, orphaned }) => [
     printable(dependency),
     printable(operation),
     ...[pending, inDoubt, dead].map((count) => showCount(count)),
     pending === 0 ? '' : showTime(oldestAgeMs),
+    orphaned ? 'orphaned' : '',
   ]);
-  const heading = ['dependency', 'operation', 'pending', 'in doubt', 'dead', 'oldest'];
+  const heading = ['dependency', 'operation', 'pending', 'in doubt', 'dead', 'oldest', ''];
   return [
-    columns([heading, ...figures], ['left', 'left', 'right', 'right', 'right', 'right']),
+    columns([heading, ...figures], ['left', 'left', 'right', 'right', 'right', 'right', 'left']),
+    ...(held.some(({ orphaned }) => orphaned) ? [ORPHANED] : []),
     ...entries.map((entry) => describe(entry, withArgs, paint)),
     ...(entries.length === 0 ? ['No entry matches.'] : []),
     ...(more ? ['There are more; narrow the list with --state, or raise --limit.'] : []),

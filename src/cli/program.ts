@@ -1,10 +1,10 @@
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { ENTRY_STATES } from '../outbox/entries.ts';
+import { ENTRY_STATES } from '../outbox/store/entries.ts';
 import { TARGETS } from '../targets/targets.ts';
 import { profileCommand, replayCommand } from './commands.ts';
 import { choices, duration, javaPackage, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';
-import { changeCommand, listCommand } from './outbox-commands.ts';
+import { changeCommand, listCommand, reassignCommand } from './outbox-commands.ts';
 import { addReadingFlags, springProfile } from './reading-flags.ts';
 import { subcommand, withExamples } from './subcommand.ts';
 import type { Terminal } from './terminal.ts';
@@ -142,7 +142,7 @@ function addOutbox(root: Command, terminal: Terminal): void {
   const outbox = subcommand(
     root,
     'outbox',
-    'list, retry or drop queued writes',
+    'list, retry, drop or reassign queued writes',
     ['list outbox.db --state dead', 'See which writes were given up, and why'],
     ['retry outbox.db 17 18', 'Send two of them again'],
   );
@@ -168,12 +168,24 @@ function addOutbox(root: Command, terminal: Terminal): void {
       .argument('[id...]', 'the ids that list shows', (id, ids: number[] = []) => [...ids, wholeNumber(id)])
       .option('--all', 'every entry that the flags match, in place of ids; it needs --state')
       .action((store, ids, flags) => changeCommand(action, store, ids, flags, terminal));
+    if (action === 'retry') change.option('--force', 'even dead letters that a later write has overtaken');
   }
+
+  const reassign = subcommand(outbox, 'reassign', 'hand entries to another operation, as after a rename', [
+    'outbox.db --operation pay --to-operation charge',
+    'The writes that were queued as pay are sent by charge',
+  ]);
+  picksEntries(reassign)
+    .option('--to-operation <name>', "the operation's new name", text)
+    .option('--to-dependency <name>', "the dependency's new name", text)
+    .option('--force', 'move ordered writes to another dependency too')
+    .action((store, flags) => reassignCommand(store, flags, terminal));
 }
 
 function picksEntries(command: Command): Command {
   return command
     .argument('<store>', 'a SQLite file, or a postgres:// URL; the password may be in PGPASSWORD')
+    .option('--schema <name>', 'the PostgreSQL schema that holds the outbox', text)
     .option('--dependency <name>', 'only this dependency', text)
     .option('--operation <name>', 'only this operation', text)
     .addOption(new Option('--state <state>', 'only entries in this state').choices(ENTRY_STATES))

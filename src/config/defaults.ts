@@ -33,5 +33,7 @@ export const DEFAULTS = {
     backoff: { initial: 1000, max: 60_000 },
     timeout: 5000,
     keyHeader: 'Idempotency-Key',
+    /** As long as Stripe keeps its keys. */
+    keyLifetime: 86_400_000,
   },
 } as const;

@@ -100,6 +100,19 @@ function entriesIn(schema: unknown): object {
   return wrapped === undefined ? entries : entriesIn(wrapped);
 }
 
+/** A required option that is either one fixed value or a function. `bothWays` shows how to write each. */
+export function requiredChoice<const Fixed extends string | boolean>(
+  fixed: Fixed,
+  bothWays: string,
+): Field<Fixed | ((...args: unknown[]) => unknown)> {
+  const message: Message = ({ input }) =>
+    `is ${input === undefined ? 'missing and has no safe default' : quote(input)}; ${bothWays}`;
+  // With a default, valibot checks a missing option too, and so gives this message in place of the group's.
+  return v.optional(v.union([v.literal(fixed), v.function()], message), () => undefined) as Field<
+    Fixed | ((...args: unknown[]) => unknown)
+  >;
+}
+
 /** A function, such as `example`. */
 export function callback(example: string): Field<(...args: unknown[]) => unknown> {
   return v.function(wrong(`give a function, as in ${example}`));

@@ -165,6 +165,13 @@ export const METRICS = {
     help: 'The age of the oldest pending write; 0 with none.',
     across: 'max',
   },
+  outboxOrphans: {
+    name: 'switchgear_outbox_orphaned_writes',
+    type: 'gauge',
+    labels: ['operation'],
+    help: 'Pending writes that nothing will send, because no running process declares their operation.',
+    across: 'max',
+  },
   deliveries: {
     name: 'switchgear_outbox_deliveries_total',
     type: 'counter',

@@ -84,8 +84,9 @@ export class Client implements HttpClient {
   get dispatcher(): GuardedDispatcher {
     this.#dispatcher ??= route(this.#upstream, (exchange) => {
       const enclosing = this.#enclosing();
-      if (enclosing === undefined) this.#dispatchAsCall(exchange);
-      else enclosing.send(exchange);
+      if (enclosing === undefined) return this.#dispatchAsCall(exchange);
+      exchange.sharedSinceMs = this.#sharedSinceMs(enclosing);
+      enclosing.send(exchange);
     });
     return this.#dispatcher;
   }
@@ -111,7 +112,7 @@ export class Client implements HttpClient {
     const upstream = this.#upstream;
     const transportOf: TransportFactory = (attempt) =>
       new RequestTransport(upstream, attempt, (transport) => send(new Sender(upstream, transport)));
-    return call(upstream.guard, transportOf, options, enclosing?.attempt);
+    return call(upstream.guard, transportOf, options, enclosing === this.#transport ? enclosing?.attempt : undefined);
   }
 
   async #sendWithin<Live>(
@@ -119,7 +120,7 @@ export class Client implements HttpClient {
     send: Send<Live>,
     signal: AbortSignal | null | undefined,
   ): Promise<Live> {
-    const sender = new Sender(this.#upstream, transport, signal);
+    const sender = new Sender(this.#upstream, transport, signal, this.#sharedSinceMs(transport));
     try {
       return await send(sender);
     } catch (error) {
@@ -133,6 +134,11 @@ export class Client implements HttpClient {
     const upstream = this.#upstream;
     const transportOf: TransportFactory = (attempt) => new DispatcherTransport(upstream, attempt, exchange);
     call(upstream.guard, transportOf, { operation: exchange.options.method }).catch((error) => exchange.abort(error));
+  }
+
+  /** The time now, if the work is making its request through a client that other callers use too. */
+  #sharedSinceMs(enclosing: HttpTransport): number | undefined {
+    return enclosing === this.#transport ? undefined : this.#upstream.guard.clock.now();
   }
 
   /** The transport of the attempt that a request belongs to, if any. */

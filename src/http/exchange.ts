@@ -1,11 +1,13 @@
 import type { Duplex } from 'node:stream';
 import { type Dispatcher, errors } from 'undici';
 import { UNSCHEDULED } from '../core/schedule.ts';
+import type { TimeoutSettings } from '../core/settings.ts';
 import { looksHung } from '../core/verdict.ts';
 import type { RequestTracker } from '../runtime/call/write-tracker.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
 import { Deadline } from '../runtime/platform/timer-queue.ts';
 import { asHandler, type Handler } from './handler.ts';
+import { headerReader } from './headers.ts';
 import type { Connection, Pool, PoolWaiter } from './pool.ts';
 
 /** What all requests to one HTTP dependency share. */
@@ -26,10 +28,10 @@ export type Ending = 'complete' | 'broken' | 'client-error' | 'dropped';
 /** Hears how an exchange is getting on. It is usually the transport of the attempt that made the request. */
 export interface ExchangeOwner {
   /** The timeouts that the call began with. */
-  readonly timeoutsMs: { readonly connect: number; readonly read: number };
+  readonly timeoutsMs: Required<TimeoutSettings>;
   /** The request's first byte is about to leave. */
   connected(exchange: Exchange): void;
-  responded(status: number, headers: Buffer[]): void;
+  responded(exchange: Exchange, status: number, headers: Buffer[]): void;
   timedOut(exchange: Exchange, phase: 'connect' | 'read', nowMs: number): void;
   ended(exchange: Exchange, ending: Ending, error?: Error): void;
 }
@@ -49,6 +51,11 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   abandoned = false;
   /** The request's own signal. If it has aborted, the sender gave up. If not, it has merely read enough of the body. */
   senderSignal: AbortSignal | undefined;
+  /**
+   * Set for a request that work made through the dependency's own client, and not through its context: when it was
+   * made. Other callers may be awaiting such a request too.
+   */
+  sharedSinceMs: number | undefined;
   /** Aborts the `fetch` that made the request, so that reading its body fails with our reason. */
   fetchController: AbortController | undefined;
   owner: ExchangeOwner | undefined;
@@ -125,7 +132,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   }
 
   onConnect(): void {
-    this.tracker?.connected();
+    this.tracker?.onConnect();
     this.owner?.connected(this);
     this.waitFor('read');
   }
@@ -147,7 +154,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
 
   onUpgrade(status: number, headers: Buffer[], socket: Duplex): void {
     this.status = status;
-    this.owner?.responded(status, headers);
+    this.owner?.responded(this, status, headers);
     // The socket is the consumer's now, so closing the pool must not reach it.
     this.connection?.disown();
     if (this.end('complete')) this.tellLast(() => this.consumer.onUpgrade?.(status, headers, socket));
@@ -158,8 +165,8 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     // An interim 1xx is not the answer, and earns no more time.
     if (status < 200) return this.tell(() => this.consumer.onHeaders?.(status, headers, resume, statusText)) !== false;
     this.status = status;
-    this.tracker?.ended(status);
-    this.owner?.responded(status, headers);
+    this.tracker?.onResponse(status, headerReader(headers));
+    this.owner?.responded(this, status, headers);
     const resumed = (): void => {
       if (this.done) return;
       if (this.waitingFor === 'consumer') this.waitFor('read');
@@ -169,6 +176,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   }
 
   onData(chunk: Buffer): boolean {
+    if (!this.done) this.tracker?.onData(chunk);
     return this.done || this.flow(this.tell(() => this.consumer.onData?.(chunk)));
   }
 
@@ -188,7 +196,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     this.done = true;
     const { guard, pool } = this.upstream;
     guard.deadlines.clear(this);
-    if (ending !== 'complete' && this.status === undefined) this.tracker?.ended(undefined);
+    this.tracker?.onEnd(ending === 'complete');
     if (this.connection === undefined) pool.withdraw(this);
     else pool.giveBack(this.connection, ending === 'complete');
     this.owner?.ended(this, ending, error);

@@ -1,12 +1,14 @@
 import { Stream } from 'node:stream';
-import { util } from 'undici';
-import type { AttemptHandle, Classification, Transport } from '../runtime/call/transport.ts';
+import type { AttemptHandle, Transport } from '../runtime/call/transport.ts';
+import type { Classification } from '../runtime/classify/classification.ts';
 import { isRead } from '../runtime/classify/http-method.ts';
 import { statusOf } from '../runtime/classify/http-status.ts';
 import { readRetryAfter, retryAfterOf } from '../runtime/classify/retry-after.ts';
 import type { TimeoutPhase } from '../runtime/errors/errors.ts';
+import { noteDeletion } from './deletion.ts';
+import { DetachedRequest } from './detached-request.ts';
 import type { Ending, Exchange, ExchangeOwner, Upstream } from './exchange.ts';
-import { flattenHeaders } from './headers.ts';
+import { flattenHeaders, headerReader } from './headers.ts';
 import { wrongOrigin } from './origin.ts';
 import { ResponseSummary } from './response-summary.ts';
 
@@ -21,7 +23,7 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
   protected sent: 'nothing' | 'reads' | 'a write' = 'nothing';
   private readonly exchanges = new Set<Exchange>();
   private readonly responses = new ResponseSummary();
-  private abortedWith: { cause: unknown } | undefined;
+  private aborted: { readonly cause: unknown; readonly atMs: number } | undefined;
   /** The longest that the caller held up any request that has ended. */
   private endedBackpressureMs = 0;
   /** What the work returned while a body was still arriving, and when. */
@@ -44,22 +46,24 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     return this.exchanges.size > 0;
   }
 
-  /** Sends a request as part of this attempt. */
-  send(exchange: Exchange): void {
+  /** Sends a request as part of this attempt. `isRedirect` if it continues a request that was sent before. */
+  send(exchange: Exchange, isRedirect = false): void {
     if (exchange.done) return;
-    const { attempt, upstream, abortedWith } = this;
-    if (abortedWith !== undefined || attempt.ended) {
-      exchange.abort(
-        abortedWith?.cause ?? new Error(`${upstream.guard.name}: the call that made this request has ended`),
-      );
+    const { attempt, upstream, aborted } = this;
+    const { options } = exchange;
+    if (aborted === undefined && !attempt.ended) {
+      exchange.owner = this;
+      this.exchanges.add(exchange);
+      this.responses.requested();
+      if (this.sent === 'nothing') this.sent = 'reads';
+      if (options.method === 'GET') attempt.noteRead(options.path);
+      if (options.body instanceof Stream) attempt.forbidRetry();
+    } else if (exchange.sharedSinceMs !== undefined && (isRedirect || this.allowsLateRequest(exchange))) {
+      this.detach(exchange, exchange.sharedSinceMs);
+    } else {
+      exchange.abort(aborted?.cause ?? new Error(`${upstream.guard.name}: the call that made this request has ended`));
       return;
     }
-    const { options } = exchange;
-    exchange.owner = this;
-    this.exchanges.add(exchange);
-    this.responses.requested();
-    if (this.sent === 'nothing') this.sent = 'reads';
-    if (options.body instanceof Stream) attempt.forbidRetry();
     const error = wrongOrigin(upstream, options) ?? this.track(exchange);
     if (error === undefined) upstream.pool.borrow(exchange);
     else exchange.end('client-error', error);
@@ -74,11 +78,14 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     if (!isRead(options.method)) this.sent = 'a write';
   }
 
-  responded(status: number, headers: Buffer[]): void {
+  responded({ options }: Exchange, status: number, headers: Buffer[]): void {
     this.responses.responded(status, headers);
+    noteDeletion(this.upstream.guard, options, status);
   }
 
-  timedOut(_exchange: Exchange, phase: 'connect' | 'read', nowMs: number): void {
+  timedOut(exchange: Exchange, phase: 'connect' | 'read', nowMs: number): void {
+    // This request has used up its own time, so it is aborted with the attempt, whoever else is waiting for it.
+    exchange.sharedSinceMs = undefined;
     this.attempt.timedOut(phase, nowMs);
   }
 
@@ -99,8 +106,7 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     const { clock } = this.upstream.guard;
     const { headersOfFailure } = this.responses;
     if (headersOfFailure === undefined) return retryAfterOf(value, clock);
-    const headers = util.parseHeaders(headersOfFailure);
-    return readRetryAfter((name) => headers[name], clock);
+    return readRetryAfter(headerReader(headersOfFailure), clock);
   }
 
   looksHung(nowMs: number): boolean {
@@ -121,8 +127,15 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
   }
 
   abort(cause: unknown): void {
-    this.abortedWith = { cause };
-    const exchanges = [...this.exchanges];
+    this.aborted = { cause, atMs: this.upstream.guard.clock.now() };
+    const exchanges: Exchange[] = [];
+    for (const exchange of this.exchanges) {
+      const { sharedSinceMs, status } = exchange;
+      // A body that is still arriving after the work has returned belongs to this call's caller alone.
+      const isCallersBody = this.returned !== undefined && status !== undefined;
+      if (sharedSinceMs === undefined || isCallersBody) exchanges.push(exchange);
+      else this.detach(exchange, sharedSinceMs);
+    }
     this.exchanges.clear();
     for (const exchange of exchanges) exchange.owner = undefined;
     // A `fetch` that is aborted by its signal forgets the reason if its body is read only later. One that fails keeps it.
@@ -131,6 +144,21 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
       if (bySignal) exchange.fetchController?.abort(cause);
       exchange.abort(cause);
     }
+  }
+
+  /**
+   * Shared work may need several requests, so it may go on reading for one total timeout after its first caller has left.
+   * It may start no write: that caller was told that the call is over, and a fallback or the outbox may have taken over.
+   */
+  private allowsLateRequest({ options }: Exchange): boolean {
+    const { aborted, attempt, upstream } = this;
+    const inTime = aborted !== undefined && upstream.guard.clock.now() - aborted.atMs < attempt.timeout.total;
+    return inTime && attempt.callerLeft && isRead(options.method);
+  }
+
+  private detach(exchange: Exchange, sinceMs: number): void {
+    if (!isRead(exchange.options.method)) this.attempt.write?.onLostTrack();
+    new DetachedRequest(this.upstream.guard, exchange, this.timeoutsMs, sinceMs);
   }
 
   /** Shows a request to the write's tracker, if there is one. Returns the error if the tracker forbids the request. */

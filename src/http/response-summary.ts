@@ -1,5 +1,5 @@
 import { usualVerdict, verdictOfStatus } from '../core/verdict.ts';
-import type { Classification } from '../runtime/call/transport.ts';
+import type { Classification } from '../runtime/classify/classification.ts';
 import type { Ending } from './exchange.ts';
 
 const SEVERITY = { success: 0, ignored: 1, failure: 2 } as const;

@@ -10,9 +10,11 @@ export class Sender {
   /** Undefined until a request has been dispatched. */
   latest: Exchange | undefined;
   private readonly upstream: Upstream;
+  private readonly sharedSinceMs: number | undefined;
   private fetchController: AbortController | undefined;
 
-  constructor(upstream: Upstream, transport: HttpTransport, signal?: AbortSignal | null) {
+  constructor(upstream: Upstream, transport: HttpTransport, signal?: AbortSignal | null, sharedSinceMs?: number) {
+    this.sharedSinceMs = sharedSinceMs;
     this.upstream = upstream;
     this.transport = transport;
     this.signal = signal ?? undefined;
@@ -29,11 +31,13 @@ export class Sender {
     const exchange = Exchange.open(this.upstream, options, handler);
     if (exchange === undefined) return true;
     // A second request follows a redirect, and `fetch` leaves the redirect's body unread.
+    const isRedirect = this.latest !== undefined;
     this.latest?.discard();
     this.latest = exchange;
     exchange.senderSignal = this.signal;
     exchange.fetchController = this.fetchController;
-    this.transport.send(exchange);
+    exchange.sharedSinceMs = this.sharedSinceMs;
+    this.transport.send(exchange, isRedirect);
     return true;
   }
 }

@@ -1,4 +1,5 @@
-import type { AttemptHandle, Classification } from '../runtime/call/transport.ts';
+import type { AttemptHandle } from '../runtime/call/transport.ts';
+import type { Classification } from '../runtime/classify/classification.ts';
 import { saysNotSent } from '../runtime/errors/not-sent.ts';
 import type { Ending, Exchange, Upstream } from './exchange.ts';
 import { HttpTransport } from './http-transport.ts';
@@ -73,8 +74,8 @@ export class DispatcherTransport extends HttpTransport {
     return true;
   }
 
-  override responded(status: number, headers: Buffer[]): void {
-    super.responded(status, headers);
+  override responded(exchange: Exchange, status: number, headers: Buffer[]): void {
+    super.responded(exchange, status, headers);
     // Not through the promise: an interceptor may send its next request in this very tick, and needs the slot for it.
     this.attempt.workReturned({ statusCode: status });
   }

@@ -69,7 +69,9 @@ describe.each(Object.entries(EXPORTERS))('%s', (_, make) => {
     const { add, scrape } = make();
     const { dep, clock } = guarded({ bulkhead: { max: 3 } });
     add([dep]);
-    const price = dep.operation('price', (_, work) => work(), { fallback: stale({ maxAge: '1m', key: () => 1 }) });
+    const price = dep.operation('price', (_, work) => work(), {
+      fallback: stale({ maxAge: '1m', scope: 'shared', key: () => 1 }),
+    });
     await Promise.all([price(() => clock.sleep(200)), clock.advance(200)]);
     const hanging = Array.from({ length: 4 }, () => price(never));
     await clock.advance('1s');
@@ -367,7 +369,7 @@ test("each caller's span learns of its own refusal or fallback", async () => {
   exportToOpenTelemetry([dep]);
   const traced = (name, call) =>
     trace.getTracer('test').startActiveSpan(name, (span) => call().finally(() => span.end()));
-  const price = dep.operation('price', never, { fallback: stale({ maxAge: '1m', else: null }) });
+  const price = dep.operation('price', never, { fallback: stale({ maxAge: '1m', scope: 'shared', else: null }) });
   await Promise.all([
     traced('late', () => dep.call(never, { fallback: 1 })),
     traced('refused', price),

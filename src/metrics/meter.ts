@@ -73,7 +73,15 @@ export class Meter {
     const stats = this.dependency.stats();
     const keys = this.keys.read(this.dependency.keys());
     const { counters, transitions, lastTripMs } = this;
-    this.current = { stats, keys, counters, transitions, lastTripMs, backlog: this.backlog.read() };
+    this.current = {
+      dependency: this.dependency.name,
+      stats,
+      keys,
+      counters,
+      transitions,
+      lastTripMs,
+      backlog: this.backlog.read(),
+    };
     queueMicrotask(() => {
       this.current = undefined;
     });

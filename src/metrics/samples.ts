@@ -8,6 +8,7 @@ import type { CounterKey, OperationCounters } from './operation-counters.ts';
 
 /** All that one scrape knows of one dependency. */
 export interface Scrape {
+  readonly dependency: string;
   readonly stats: Stats;
   readonly keys: KeyFigures;
   readonly counters: ReadonlyMap<string, OperationCounters>;
@@ -37,9 +38,18 @@ function counted(key: CounterKey, { counters }: Scrape): Sample[] {
   );
 }
 
-async function backlogIn({ backlog }: Scrape): Promise<Backlog[]> {
+async function readBacklog({ backlog }: Scrape): Promise<Backlog[]> {
   const reading = await backlog;
   return Array.isArray(reading) ? reading : [];
+}
+
+/** A dependency also reports the orphans of one that was renamed. */
+function isStray({ dependency, orphaned }: Backlog, scrape: Scrape): boolean {
+  return orphaned === true && dependency !== scrape.dependency;
+}
+
+async function backlogIn(scrape: Scrape): Promise<Backlog[]> {
+  return (await readBacklog(scrape)).filter((each) => !isStray(each, scrape));
 }
 
 /** How each metric's series follow from a scrape. */
@@ -85,6 +95,11 @@ export const SAMPLERS: Readonly<Record<ReadKey, Sampler>> = {
     ]),
   outboxAge: async (scrape) =>
     (await backlogIn(scrape)).map(({ operation, oldestAgeMs }) => [operation, oldestAgeMs / 1000]),
+  outboxOrphans: async (scrape) =>
+    (await readBacklog(scrape)).map((each) => [
+      isStray(each, scrape) ? `${each.dependency}/${each.operation}` : each.operation,
+      each.orphaned ? each.pending : 0,
+    ]),
   deliveries: (scrape) => (scrape.backlog ? counted('deliveries', scrape) : []),
 };
 

@@ -1,27 +1,27 @@
-import type { Guard } from '../runtime/guard/guard.ts';
+import type { Clock } from '../config/options.ts';
 import { unwatchSignal, watchSignal } from '../runtime/platform/signals.ts';
 
-/** Lines up this process's writes with one ordering key. A later one must not pass an earlier one that may yet be queued. */
+/** A mutex for each ordering key, so that a write in this process never passes an earlier one that may yet be queued. */
 export class KeyedMutex {
-  private readonly guard: Guard;
+  private readonly clock: Clock;
   /** For each key with a write under way, those that wait for it. */
   private readonly lines = new Map<string, Set<() => void>>();
 
-  constructor(guard: Guard) {
-    this.guard = guard;
+  constructor(clock: Clock) {
+    this.clock = clock;
   }
 
   /**
-   * Resolves to true when it is this write's turn, and it must then `pass`. A write whose time runs out first gets false,
-   * and one whose signal aborts is rejected.
+   * Resolves to true once the caller holds the key, which it must then `release`. It resolves to false if `limitMs`
+   * passes first, and rejects if the signal aborts.
    */
-  wait(key: string, signal: AbortSignal | undefined, limitMs: number): Promise<boolean> {
+  acquire(key: string, signal: AbortSignal | undefined, limitMs: number): Promise<boolean> {
     const line = this.lines.get(key);
     if (line === undefined) {
       this.lines.set(key, new Set());
       return Promise.resolve(true);
     }
-    const { clock } = this.guard;
+    const { clock } = this;
     return new Promise((resolve, reject) => {
       const leave = (): void => {
         line.delete(begin);
@@ -45,8 +45,8 @@ export class KeyedMutex {
     });
   }
 
-  /** Gives the turn to the next write of this key. */
-  pass(key: string): void {
+  /** Hands the key to the next waiter. */
+  release(key: string): void {
     const [next] = this.lines.get(key) ?? [];
     if (next === undefined) this.lines.delete(key);
     else next();

@@ -1,16 +1,22 @@
 import { type CallerLimits, checkLimits, timeLeftMs } from '../runtime/call/limits.ts';
+import type { ExecutionResult } from '../runtime/call/results.ts';
 import type { Sourced } from '../runtime/call/strategy.ts';
 import { withCause } from '../runtime/errors/causes.ts';
-import { ClosedError } from '../runtime/errors/errors.ts';
+import { ClosedError, UpstreamFailedError } from '../runtime/errors/errors.ts';
 import { decode, NotPlainData } from '../runtime/platform/plain-data.ts';
 import { within } from '../runtime/platform/within.ts';
-import type { OutboxError } from './database.ts';
+import { mayBeApplied, statusOfWrite } from './drain/disposition.ts';
+import type { Relay } from './drain/relay.ts';
 import { NotQueuedError, type NotQueuedReason, WriteInDoubtError } from './errors.ts';
-import type { QueuedOperation } from './lease.ts';
-import { add, type EnqueueResult, findDuplicate, type History, keyIsWaiting, type NewWrite } from './lifecycle.ts';
-import { type KeyOptions, newWrite } from './new-write.ts';
-import type { Relay } from './relay.ts';
-import { Write } from './write-attempt.ts';
+import type { KeyedMutex } from './keyed-mutex.ts';
+import type { QueuedOperation } from './queued-operation.ts';
+import type { Steps } from './store/database.ts';
+import { type EnqueueResult, enqueue, findDuplicate, type History, type NewWrite } from './store/enqueue.ts';
+import { keyLocks } from './store/locks.ts';
+import { countOvertaking, lookAhead } from './store/ordering.ts';
+import type { OutboxError } from './store/outbox-error.ts';
+import { type KeyOptions, newWrite } from './write/new-write.ts';
+import { WriteAttempt } from './write/write-attempt.ts';
 
 /** How an operation's writes are keyed, and what its caller is given for one that is queued. */
 export interface ProducerSettings extends KeyOptions {
@@ -25,22 +31,31 @@ interface Failure extends History {
   readonly cause?: unknown;
 }
 
-const UNTRIED: Failure = { tried: false, suspect: 0, may_be_applied: 0 };
+/** What the store says of a new write: it must wait, or it may go live. If so, it overtakes dead letters up to this id. */
+type Clearance = 'behind' | { readonly lastDeadId: number };
 
-/** Takes one operation's writes from their callers: each is sent live, or stored, or refused with an error that says which. */
+const UNTRIED: Failure = { tried: false, suspect: 0, may_be_applied: 0, first_sent_after: 0 };
+const CLEAR: Clearance = { lastDeadId: 0 };
+/** An upstream or its proxy may give these without looking up the key, so they say nothing about an earlier attempt. */
+const INCONCLUSIVE: ReadonlySet<number | undefined> = new Set([401, 403, 404, 405, 407, 409, 421, 425]);
+
+/** Takes one operation's writes from their callers. Each is sent live, or stored, or fails with an error that says which. */
 export class Producer {
   private readonly relay: Relay;
-  private readonly sender: QueuedOperation;
+  /** Shared by all the dependency's operations, as their ordering keys are. */
+  private readonly mutex: KeyedMutex;
+  private readonly operation: QueuedOperation;
   private readonly settings: ProducerSettings;
 
-  constructor(relay: Relay, sender: QueuedOperation, settings: ProducerSettings) {
+  constructor(relay: Relay, mutex: KeyedMutex, operation: QueuedOperation, settings: ProducerSettings) {
     this.relay = relay;
-    this.sender = sender;
+    this.mutex = mutex;
+    this.operation = operation;
     this.settings = settings;
   }
 
   async accept(args: unknown[], limits: CallerLimits): Promise<Answer> {
-    const { guard, mutex } = this.relay;
+    const { guard } = this.relay;
     const { signal, deadline } = limits;
     checkLimits(guard.name, limits);
     if (guard.closed) throw new ClosedError(guard.name);
@@ -52,24 +67,36 @@ export class Producer {
     const key = write.ordering_key;
     if (key !== null) await this.awaitTurn(key, signal ?? undefined, answerByMs - calledAtMs);
     try {
-      const behind = this.mayHavePredecessor(write) && (await this.hasPredecessor(write, answerByMs));
+      const clearance = this.needsClearance(write) ? await this.askStore(write, answerByMs) : CLEAR;
       signal?.throwIfAborted();
       const nowMs = guard.clock.now();
-      // A line that has moved this slowly is no place to keep callers, and a shortened attempt might end in doubt.
-      const late = nowMs - calledAtMs > guard.settings.timeout.total;
-      if (behind || late || guard.closed) return await this.enqueue(write, UNTRIED);
-      return await this.send(write, { signal, deadline: deadline === undefined ? undefined : answerByMs - nowMs });
+      // After so long a wait the caller needs an answer, and a live attempt might only end in doubt.
+      const isLate = nowMs - calledAtMs > guard.settings.timeout.total;
+      if (clearance === 'behind' || isLate || guard.closed) return await this.enqueue(write, UNTRIED);
+      const limitsLeft = { signal, deadline: deadline === undefined ? undefined : answerByMs - nowMs };
+      return await this.sendLive(write, limitsLeft, clearance.lastDeadId);
     } finally {
-      if (key !== null) mutex.pass(key);
+      if (key !== null) this.mutex.release(key);
+    }
+  }
+
+  /** Arguments are checked on every call, so that a write that can't be stored shows up before an outage does. */
+  private prepare(args: unknown[]): NewWrite {
+    try {
+      return newWrite(this.operation, args, this.settings, this.relay.settings.maxWriteBytes);
+    } catch (error) {
+      if (!(error instanceof NotPlainData)) throw error;
+      const problem = `its arguments can't be stored: ${error.message}; pass small, plain data`;
+      throw this.notQueued('unstorable', problem, UNTRIED);
     }
   }
 
   private async awaitTurn(key: string, signal: AbortSignal | undefined, budgetMs: number): Promise<void> {
-    const { guard, settings, mutex } = this.relay;
-    // A line lasts longer than this only when the store is in trouble.
+    const { guard, settings } = this.relay;
+    // Earlier writes hold the key for longer than this only when the store is in trouble.
     const patienceMs = 2 * (guard.settings.timeout.total + settings.timeout);
     const limitMs = Math.min(budgetMs, patienceMs);
-    if (await mutex.wait(key, signal, limitMs)) return;
+    if (await this.mutex.acquire(key, signal, limitMs)) return;
     const [reason, problem] =
       limitMs < patienceMs
         ? (['deadline', "the caller's deadline passed behind an earlier write of its ordering key"] as const)
@@ -77,122 +104,143 @@ export class Producer {
     throw this.notQueued(reason, problem, UNTRIED);
   }
 
-  /** Arguments are checked on every call, so that what can't be queued is found before an outage, and before it is sent. */
-  private prepare(args: unknown[]): NewWrite {
-    try {
-      return newWrite(this.sender, args, this.settings, this.relay.settings.maxWriteBytes);
-    } catch (error) {
-      if (!(error instanceof NotPlainData)) throw error;
-      throw this.notQueued(
-        'unstorable',
-        `its arguments can't be stored: ${error.message}; pass small, plain data`,
-        UNTRIED,
-      );
-    }
-  }
-
   /** Other writes never wait for the store while the upstream is well. */
-  private mayHavePredecessor(write: NewWrite): boolean {
-    return write.ordering_key !== null || this.mayRepeat;
+  private needsClearance(write: NewWrite): boolean {
+    return write.ordering_key !== null || this.mayApplyTwice;
   }
 
-  /** Whether a caller can give one key twice to an upstream that might apply both. */
-  private get mayRepeat(): boolean {
-    return this.settings.idempotencyKey !== undefined && !this.sender.idempotent;
+  /** Whether a caller can give one key twice, to an upstream that might apply both writes. */
+  private get mayApplyTwice(): boolean {
+    return this.settings.idempotencyKey !== undefined && !this.operation.idempotent;
   }
 
-  private async hasPredecessor(write: NewWrite, answerByMs: number): Promise<boolean> {
-    const { mayRepeat } = this;
-    const { guard, store } = this.relay;
-    const read = store.read(function* () {
-      return (yield* keyIsWaiting(write)) || (mayRepeat && (yield* findDuplicate(write)) !== undefined);
-    });
+  private async askStore(write: NewWrite, answerByMs: number): Promise<Clearance> {
+    const { clock } = this.relay.guard;
+    const answer = this.clearanceOf(write);
     try {
-      return await (Number.isFinite(answerByMs)
-        ? within(guard.clock, Math.ceil(answerByMs - guard.clock.now()), read)
-        : read);
+      return await (Number.isFinite(answerByMs) ? within(clock, Math.ceil(answerByMs - clock.now()), answer) : answer);
     } catch (error) {
       const problem = `the outbox can't say whether an earlier write is waiting: ${(error as Error).message}`;
-      throw this.notQueued(guard.clock.now() < answerByMs ? 'unavailable' : 'deadline', problem, UNTRIED);
+      throw this.notQueued(clock.now() < answerByMs ? 'unavailable' : 'deadline', problem, UNTRIED);
     }
   }
 
-  /** The work gets a copy of the arguments as they were at the call, just as it would from the outbox. */
-  private async send(write: NewWrite, limits: CallerLimits): Promise<Answer> {
-    const attempt = new Write(this.sender.guard.name, write.idempotency_key, this.sender.keyHeader);
-    const report = await this.sender.execute(decode(write.args) as unknown[], limits, { write: attempt });
-    if (report.ok) return { source: 'live', value: report.value };
-    const cause = report.value;
-    if (!report.needsFallback) throw cause;
-    const sent = report.ran && attempt.mayHaveSent(cause);
-    if (sent && !this.sender.idempotent) {
-      const problem = 'so it was not queued; if the upstream honours keys, declare it idempotent: true';
+  private async clearanceOf(write: NewWrite): Promise<Clearance> {
+    const { store } = this.relay;
+    const { mayApplyTwice } = this;
+    const ahead = await store.read(function* () {
+      const { waiting, dead } = yield* lookAhead(write);
+      return { dead, waiting: waiting || (mayApplyTwice && (yield* findDuplicate(write)) !== undefined) };
+    });
+    if (ahead.waiting) return 'behind';
+    if (!ahead.dead) return CLEAR;
+    // Dead letters are marked before the write is sent, so that a crash can't leave them looking safe to retry.
+    return store.write(keyLocks(write), function* (): Steps<Clearance> {
+      if ((yield* lookAhead(write)).waiting) return 'behind';
+      return { lastDeadId: yield* countOvertaking(write, Number.MAX_SAFE_INTEGER, 1) };
+    });
+  }
+
+  private async sendLive(write: NewWrite, limits: CallerLimits, lastDeadId: number): Promise<Answer> {
+    const { relay, operation } = this;
+    const { guard, idempotent } = operation;
+    const attempt = new WriteAttempt(guard.name, write.idempotency_key, operation.keyHeader);
+    const sentAtMs = guard.clock.now();
+    // The work gets a copy of the arguments as they were at the call, just as it would from the outbox.
+    const call = await operation.execute(decode(write.args) as unknown[], limits, { write: attempt });
+    if (call.ok && call.verdict === 'success') relay.onAccepted(write.operation, sentAtMs);
+    else if (lastDeadId > 0 && !(call.ran && mayBeApplied({ call, write: attempt }))) {
+      // It overtook nothing after all. If this fails, retrying those dead letters merely needs `force`.
+      await relay.store.write(keyLocks(write), () => countOvertaking(write, lastDeadId + 1, -1)).catch(() => {});
+    }
+
+    if (!call.needsFallback && !(await this.isInconclusive(write, call, attempt))) {
+      if (call.ok) return { source: 'live', value: call.value };
+      throw call.value;
+    }
+    const cause = call.ok ? new UpstreamFailedError(guard.name, call.status, call.value) : call.value;
+    const sent = call.ran && attempt.mayHaveSent(cause);
+    if (sent && !idempotent) {
+      const problem = attempt.missingProof
+        ? `so it was not queued: ${attempt.missingProof.problem}; if that answer means success, say so in classify`
+        : 'so it was not queued; if the upstream honours keys, declare it idempotent: true';
       throw this.inDoubt(write, problem, cause);
     }
-    const suspect = report.ran && !attempt.couldNotConnect(cause);
-    return this.enqueue(write, { tried: true, cause, suspect: suspect ? 1 : 0, may_be_applied: sent ? 1 : 0 });
+    return this.enqueue(write, {
+      tried: true,
+      cause,
+      suspect: call.ran && !attempt.couldNotConnect(cause) ? 1 : 0,
+      may_be_applied: sent ? 1 : 0,
+      first_sent_after: Math.floor(sentAtMs - guard.clock.now()),
+    });
+  }
+
+  /** Whether a refusal may hide that the write is being applied: by an earlier attempt, or from the outbox. */
+  private async isInconclusive(write: NewWrite, call: ExecutionResult, attempt: WriteAttempt): Promise<boolean> {
+    const status = statusOfWrite({ call, write: attempt });
+    if (!this.operation.idempotent || call.verdict !== 'ignored' || !INCONCLUSIVE.has(status)) return false;
+    if (attempt.sentEarlier) return true;
+    if (write.own_key === 0) return false;
+    return (await this.relay.store.read(() => findDuplicate(write)).catch(() => undefined)) === 'queued';
   }
 
   private async enqueue(write: NewWrite, failure: Failure): Promise<Answer> {
     const { guard, store, settings, limiter } = this.relay;
     const { cause } = failure;
-    const idempotencyKey = write.idempotency_key;
     let value: unknown;
     try {
-      // First, so that a write is never queued behind its caller's back.
+      // This comes first. If it failed after the write was stored, the caller would get an error for a write that goes out.
       value = await within(guard.clock, settings.timeout, this.settings.provisional(write));
     } catch (error) {
-      if (failure.may_be_applied)
+      if (failure.may_be_applied) {
         throw this.inDoubt(write, 'and was not queued: provisional() failed', withCause(error, cause));
+      }
       guard.fellBack(write.operation, 'failed', cause);
       throw withCause(error, cause);
     }
 
-    let admission: EnqueueResult;
+    let result: EnqueueResult;
     try {
-      admission = await store.write((sizes) => add(write, failure, settings.maxWrites, sizes));
+      result = await store.write(keyLocks(write), (sizes) => enqueue(write, failure, settings.maxWrites, sizes));
     } catch (error) {
       const { message, mayBeStored } = error as OutboxError;
       if (mayBeStored) throw this.inDoubt(write, `or may yet be, since it may have been queued: ${message}`, cause);
-      throw this.refusal(write, 'unavailable', message, failure);
+      throw this.notStored(write, 'unavailable', message, failure);
     }
-    if (admission !== 'queued') throw this.turnedDown(write, admission, failure);
+    if (result !== 'queued') throw this.errorOf(result, write, failure);
 
-    if (!failure.tried) limiter.heldBack();
+    if (!failure.tried) limiter.addCredit();
     this.relay.wake();
     guard.fellBack(write.operation, 'queued', cause);
-    return { source: 'queued', value, cause, idempotencyKey };
+    return { source: 'queued', value, cause, idempotencyKey: write.idempotency_key };
   }
 
-  private turnedDown(write: NewWrite, admission: Exclude<EnqueueResult, 'queued'>, failure: Failure): Error {
-    if (admission === 'in-doubt') {
-      return this.inDoubt(
-        write,
-        'by an earlier call with its key; settle that one with `switchgear outbox`',
-        failure.cause,
-      );
+  private errorOf(result: Exclude<EnqueueResult, 'queued'>, write: NewWrite, failure: Failure): Error {
+    if (result === 'in-doubt') {
+      const problem = 'by an earlier call with its key; settle that one with `switchgear outbox`';
+      return this.inDoubt(write, problem, failure.cause);
     }
     const problem =
-      admission === 'full'
+      result === 'full'
         ? `the outbox is full (maxWrites is ${this.relay.settings.maxWrites}); see what it holds with \`switchgear outbox\``
         : 'the outbox holds its idempotency key, for other arguments or as a dead letter; give each write its own';
-    return this.refusal(write, admission, problem, failure);
+    return this.notStored(write, result, problem, failure);
   }
 
   /** The error for a write that the outbox didn't take. It never says "not sent" of one that may have been. */
-  private refusal(write: NewWrite, reason: NotQueuedReason, problem: string, failure: Failure): Error {
+  private notStored(write: NewWrite, reason: NotQueuedReason, problem: string, failure: Failure): Error {
     if (!failure.may_be_applied) return this.notQueued(reason, problem, failure);
     return this.inDoubt(write, `and was not queued: ${problem}`, failure.cause);
   }
 
   private notQueued(reason: NotQueuedReason, problem: string, { cause }: Failure): Error {
-    const { guard, operation } = this.sender;
+    const { guard, operation } = this.operation;
     guard.fellBack(operation, 'failed', cause);
     return new NotQueuedError(guard.name, operation, reason, problem, cause);
   }
 
   private inDoubt(write: NewWrite, problem: string, cause: unknown): Error {
-    const { guard, operation } = this.sender;
+    const { guard, operation } = this.operation;
     guard.fellBack(operation, 'failed', cause);
     return new WriteInDoubtError(guard.name, operation, write.idempotency_key, problem, cause);
   }

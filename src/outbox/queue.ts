@@ -1,24 +1,30 @@
 import * as v from 'valibot';
 import { DEFAULTS } from '../config/defaults.ts';
-import { callback, group, wrong } from '../config/fields.ts';
+import type { Duration } from '../config/duration.ts';
+import { callback, duration, group, requiredChoice, wrong } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { type AnyArgs, type NoInferArgs, type StrategyOption, strategy } from '../runtime/call/strategy.ts';
 import type { WriteRefusedError } from './errors.ts';
-import { type Callbacks, type QueuedWrite, shown } from './lease.ts';
-import type { NewWrite } from './lifecycle.ts';
 import type { Outbox, StoredOutbox } from './outbox.ts';
 import { Producer, type ProducerSettings } from './producer.ts';
+import { type Callbacks, type QueuedWrite, toQueuedWrite } from './queued-operation.ts';
+import type { NewWrite } from './store/enqueue.ts';
 
 /** The options of `queue()`. */
 export interface QueueOptions<Args extends unknown[]> {
   /** From `sqliteOutbox()` or `postgresOutbox()`. */
   outbox: Outbox;
-  /** Writes to one dependency with the same key are applied in the order in which they were made. */
-  orderingKey?: ((...args: Args) => string | number | bigint) | undefined;
+  /**
+   * A function that names what a write changes, such as an account. Writes to one dependency with the same key are
+   * applied in the order in which they were made. Give `false` if the writes may land in any order.
+   */
+  orderingKey: ((...args: Args) => string | number | bigint) | false;
   /** Makes the idempotency key from the arguments, in place of a random one. */
   idempotencyKey?: ((...args: Args) => string | number | bigint) | undefined;
   /** The HTTP header that carries that key, or false if the work sends it itself. */
   keyHeader?: string | false | undefined;
+  /** How long the upstream remembers a key. After that, a write that may have been applied is in doubt, and not sent again. */
+  keyLifetime?: Duration | undefined;
 }
 
 /** The options of `reconcile()`. A callback is called until it has finished once, so it may be called again after a crash. */
@@ -41,17 +47,21 @@ const headerMessage = wrong("give a header's name, or false");
 const entries = {
   // The value is not quoted: it may be a URL with a password.
   outbox: v.custom<StoredOutbox>(
-    (value) => typeof (value as StoredOutbox | null)?.relayOf === 'function',
+    (value) => typeof (value as StoredOutbox | null)?.attach === 'function',
     "must come from sqliteOutbox() in 'switchgear/sqlite' or postgresOutbox() in 'switchgear/postgres'",
   ),
-  orderingKey: v.optional(callback('(payment) => payment.account')),
+  orderingKey: requiredChoice(
+    false,
+    'name what a write changes, as in orderingKey: (payment) => payment.account, or write orderingKey: false if the writes may land in any order',
+  ),
   idempotencyKey: v.optional(callback('(payment) => payment.id')),
   keyHeader: v.optional(
     v.union([v.literal(false), v.pipe(v.string(), v.regex(/^[\w-]+$/, headerMessage))], headerMessage),
     DEFAULTS.outbox.keyHeader,
   ),
+  keyLifetime: v.optional(duration(), DEFAULTS.outbox.keyLifetime),
 };
-const queueSchema = group(entries, '{ outbox }');
+const queueSchema = group(entries, '{ outbox, orderingKey }');
 const reconcileSchema = group(
   {
     ...entries,
@@ -59,7 +69,7 @@ const reconcileSchema = group(
     onResult: callback('(result, write) => save(result)'),
     onRefusal: callback('(error, write) => cancel(write.args)'),
   },
-  '{ outbox, provisional, onResult, onRefusal }',
+  '{ outbox, orderingKey, provisional, onResult, onRefusal }',
 );
 
 /** A fallback for writes: store the write, answer `{ queued: true }`, and send it when the dependency is back. */
@@ -75,18 +85,18 @@ export function reconcile<Args extends unknown[] = AnyArgs, Live = unknown, Prov
   options: ReconcileOptions<NoInferArgs<Args>, Live, Provisional>,
 ): StrategyOption<Args, Live, Provisional, 'queued'> {
   const checked = checkOptions('reconcile()', reconcileSchema, options);
-  return onOutbox({ ...checked, provisional: (write) => checked.provisional(shown(write)) }, checked);
+  return onOutbox({ ...checked, provisional: (write) => checked.provisional(toQueuedWrite(write)) }, checked);
 }
 
 function onOutbox<Args extends unknown[], Live, Answer>(
-  settings: ProducerSettings & { outbox: StoredOutbox; keyHeader: string | false },
+  settings: ProducerSettings & { outbox: StoredOutbox; keyHeader: string | false; keyLifetime: number },
   callbacks: Callbacks | undefined,
 ): StrategyOption<Args, Live, Answer, 'queued'> {
-  return strategy((site) => {
-    const relay = settings.outbox.relayOf(site.guard);
-    const sender = { ...site, keyHeader: settings.keyHeader, callbacks };
-    const producer = new Producer(relay, sender, settings);
-    relay.join(sender);
-    return (args, limits) => relay.track(producer.accept(args, limits));
+  return strategy((handle) => {
+    const { relay, mutex } = settings.outbox.attach(handle.guard);
+    const operation = { ...handle, keyHeader: settings.keyHeader, keyLifetimeMs: settings.keyLifetime, callbacks };
+    const producer = new Producer(relay, mutex, operation, settings);
+    relay.add(operation);
+    return { run: (args, limits) => relay.track(producer.accept(args, limits)) };
   });
 }

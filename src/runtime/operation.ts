@@ -42,6 +42,11 @@ export interface Operation<Args extends unknown[], Live, Fallback = never, Sourc
   (...args: Args): Promise<Live | Fallback>;
   /** Makes the call, and also says whether the value is live or which fallback it came from. */
   sourced(...args: Args): Promise<Sourced<Live, Fallback, Source>>;
+  /**
+   * Drops the value that `stale()` holds for these arguments in the caller's scope. Where the scope names nobody, as in
+   * a background job, it drops everyone's. It rejects if the operation has no stale cache.
+   */
+  invalidate(...args: Args): Promise<void>;
   /** The same operation under a caller's signal or deadline. */
   with(limits: CallerLimits): Operation<Args, Live, Fallback, Source>;
 }
@@ -79,6 +84,11 @@ export function createOperation(
     key: key?.(...args),
   });
 
+  const noCache = (): Promise<void> =>
+    Promise.reject(
+      new TypeError(`${guard.name}: ${operation} has no stale cache; call invalidate() on the operation that reads`),
+    );
+
   if (isStrategy(fallback)) {
     const executeOne: OperationHandle['execute'] = async (args, limits, controls) => {
       try {
@@ -87,8 +97,13 @@ export function createOperation(
         return { ...NOT_RUN, value: error };
       }
     };
-    const sourced = fallback.attachStrategy({ guard, operation, idempotent, execute: executeOne });
-    return withLimits({}, sourced, async (args, limits) => (await sourced(args, limits)).value);
+    const { run, invalidate = noCache } = fallback.attachStrategy({
+      guard,
+      operation,
+      idempotent,
+      execute: executeOne,
+    });
+    return withLimits({}, { plain: async (args, limits) => (await run(args, limits)).value, sourced: run, invalidate });
   }
 
   const answer = fallback === undefined ? undefined : defaultFunction(`${guard.name}: fallback`, fallback);
@@ -107,26 +122,27 @@ export function createOperation(
       return Promise.reject(error);
     }
   };
-  return withLimits(
-    {},
-    async (args, limits) => {
-      let origin: { source: 'live' } | { source: 'default'; cause: unknown } = { source: 'live' };
-      const value = await run(args, limits, (cause) => {
-        origin = { source: 'default', cause };
-      });
-      return { ...origin, value };
-    },
-    run,
-  );
+  const sourced: Runner = async (args, limits) => {
+    let origin: { source: 'live' } | { source: 'default'; cause: unknown } = { source: 'live' };
+    const value = await run(args, limits, (cause) => {
+      origin = { source: 'default', cause };
+    });
+    return { ...origin, value };
+  };
+  return withLimits({}, { plain: run, sourced, invalidate: noCache });
 }
 
-function withLimits(
-  limits: CallerLimits,
-  sourced: Runner,
-  plain: (args: unknown[], limits: CallerLimits) => Promise<unknown>,
-): AnyOperation {
-  return Object.assign((...args: unknown[]) => plain(args, limits), {
-    sourced: (...args: unknown[]) => sourced(args, limits),
-    with: (more: CallerLimits) => withLimits({ ...limits, ...more }, sourced, plain),
+/** What an operation's call signature and methods do. */
+interface Methods {
+  plain(args: unknown[], limits: CallerLimits): Promise<unknown>;
+  readonly sourced: Runner;
+  invalidate(args: unknown[]): Promise<void>;
+}
+
+function withLimits(limits: CallerLimits, methods: Methods): AnyOperation {
+  return Object.assign((...args: unknown[]) => methods.plain(args, limits), {
+    sourced: (...args: unknown[]) => methods.sourced(args, limits),
+    invalidate: (...args: unknown[]) => methods.invalidate(args),
+    with: (more: CallerLimits) => withLimits({ ...limits, ...more }, methods),
   });
 }

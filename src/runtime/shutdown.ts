@@ -71,7 +71,7 @@ async function drained(dependency: Draining, untilMs: number): Promise<void> {
     systemClock.now() + retryAfterMs < untilMs && forced !== 'open';
   while (mayDrain(dependency.stats())) {
     const backlog = await backlogOf(dependency);
-    if (backlog?.every(({ pending }) => pending === 0)) return;
+    if (backlog?.every(({ pending, orphaned }) => pending === 0 || orphaned)) return;
     await sleep(LOOK_EVERY_MS);
   }
 }

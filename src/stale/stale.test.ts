@@ -8,7 +8,7 @@ import { stale } from '../index.ts';
 /** A read whose work can be swapped. */
 function read(options = {}, shared = guarded({ breaker: { minCalls: 1000 } }), name = 'price') {
   const upstream = { work: (...args) => ({ args }) };
-  const fallback = stale({ maxAge: '10m', ...options });
+  const fallback = stale({ maxAge: '10m', scope: 'shared', ...options });
   const price = shared.dep.operation(name, (_, ...args) => upstream.work(...args), { fallback });
   const answer = (work) => Object.assign(upstream, { work });
   return { ...shared, price, answer };
@@ -58,9 +58,12 @@ describe.each([
   test.each([
     [404, 'default'],
     [410, 'default'],
+    [401, 'default'],
+    [403, 'default'],
+    [451, 'default'],
     [400, 'stale'],
   ])('after a %i, which its caller gets, the next failure is answered by %s', async (status, source) => {
-    for (const work of [withStatus(status), () => ({ status })]) {
+    for (const work of [withStatus(status), () => new Response(null, { status })]) {
       const { price, answer, clock } = read({ ...options(), else: null });
       await price('a');
       answer(work);
@@ -297,13 +300,13 @@ test('an entry of format 1 still reads', async () => {
 
 test.each([
   [() => stale({}), 'stale(): maxAge is missing'],
-  [() => stale({ maxAge: '1m', max_age: 1 }), 'write it as maxAge'],
+  [() => stale({ maxAge: '1m', scope: 'shared', max_age: 1 }), 'write it as maxAge'],
   [
-    () => stale({ maxAge: '1m', store: 'redis://:secret@cache' }),
+    () => stale({ maxAge: '1m', scope: 'shared', store: 'redis://:secret@cache' }),
     /^stale\(\): store must have get, set and delete[^:]*$/,
   ],
-  [() => guarded().dep.call(fail, { fallback: stale({ maxAge: '1m' }) }), 'give them to operation()'],
-  [() => guarded().dep.operation('a', fail, { fallback: [stale({ maxAge: '1m' }), null] }), 'else'],
+  [() => guarded().dep.call(fail, { fallback: stale({ maxAge: '1m', scope: 'shared' }) }), 'give them to operation()'],
+  [() => guarded().dep.operation('a', fail, { fallback: [stale({ maxAge: '1m', scope: 'shared' }), null] }), 'else'],
 ])('a mistake is named at once: case %#', async (make, message) => {
   await expect(async () => make()).rejects.toThrow(message);
 });

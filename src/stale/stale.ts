@@ -2,17 +2,30 @@ import * as v from 'valibot';
 import { DEFAULTS } from '../config/defaults.ts';
 import type { Duration } from '../config/duration.ts';
 import { ConfigError } from '../config/error.ts';
-import { callback, count, duration, group } from '../config/fields.ts';
+import { callback, count, duration, group, requiredChoice } from '../config/fields.ts';
 import { checkOptions } from '../config/resolve.ts';
 import { type Default, defaultFunction, runDefault } from '../runtime/call/default-fallback.ts';
-import { type AnyArgs, type NoInferArgs, type StrategyOption, strategy } from '../runtime/call/strategy.ts';
+import type { ExecutionResult } from '../runtime/call/results.ts';
+import {
+  type AnyArgs,
+  type NoInferArgs,
+  type Runner,
+  type StrategyOption,
+  strategy,
+} from '../runtime/call/strategy.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
-import { type CacheStore, StaleCache } from './stale-cache.ts';
+import type { CacheStore } from './shared-entries.ts';
+import { StaleCache } from './stale-cache.ts';
 
 /** The options of `stale()`. */
 export interface StaleOptions<Args extends unknown[], Answer> {
   /** The oldest value that may be served. */
   maxAge: Duration;
+  /**
+   * Whose answer it is: `'shared'` if it is the same for everyone, or a function that names the user or the tenant.
+   * The function runs in the caller's context. If it gives nothing, the call is neither cached nor served from the cache.
+   */
+  scope: 'shared' | ((...args: Args) => unknown);
   /** The default for a call with no value to serve. Without it, the call rejects with the original cause. */
   else?: Default<Args, Answer> | undefined;
   /** Picks what tells two calls apart, where the arguments are not plain data. */
@@ -31,6 +44,10 @@ const isStore = (value: unknown): boolean =>
 const schema = group(
   {
     maxAge: duration(),
+    scope: requiredChoice(
+      'shared',
+      "write scope: 'shared' if the answer is the same for everyone, or name whose it is, as in scope: () => currentUser()?.id",
+    ),
     else: v.optional(v.unknown()),
     key: v.optional(callback('(user) => user.id')),
     maxEntries: v.optional(count(1, 10_000_000), DEFAULTS.stale.maxEntries),
@@ -38,10 +55,13 @@ const schema = group(
     // The value is not quoted: it may be a URL with a password.
     store: v.optional(v.custom<CacheStore>(isStore, 'must have get, set and delete, as a Keyv instance has')),
   },
-  "{ maxAge: '10m' }",
+  "{ maxAge: '10m', scope: 'shared' }",
 );
 
-/** A fallback for reads: the last good value for the same arguments, if it is young enough. */
+/** These say that the value is gone, or that the caller may no longer see it. */
+const WITHDRAWN: ReadonlySet<number> = new Set([401, 402, 403, 404, 410, 451]);
+
+/** A fallback for reads: the last good value for the same scope and arguments, if it is young enough. */
 export function stale<Args extends unknown[] = AnyArgs, Live = unknown, Answer = never>(
   options: StaleOptions<NoInferArgs<Args>, Answer>,
 ): StrategyOption<Args, Live, Answer, [Answer] extends [never] ? 'stale' : 'stale' | 'default'> {
@@ -49,24 +69,21 @@ export function stale<Args extends unknown[] = AnyArgs, Live = unknown, Answer =
   const otherwise = checked.else === undefined ? undefined : defaultFunction('stale(): else', checked.else);
 
   return strategy(({ guard, operation, execute }) => {
-    claim(guard, operation);
+    claimName(guard, operation);
     const cache = new StaleCache(guard, operation, checked);
-    return async (args, limits) => {
-      const slot = cache.open(args);
-      const report = await execute(args, limits, {});
-      const dropIfGone = (): void => {
-        if (report.status === 404 || report.status === 410) slot.drop();
-      };
+    guard.attach({ onDelete: (path) => cache.onDelete(path) });
+
+    const run: Runner = async (args, limits) => {
+      const entry = cache.open(args);
       try {
-        const { value } = report;
-        if (!report.ok) throw value;
-        if (report.verdict === 'success') slot.keep(value);
-        else dropIfGone();
-        return { source: 'live', value };
-      } catch (cause) {
-        dropIfGone();
-        if (!report.needsFallback) throw cause;
-        const found = await slot.read();
+        const result = await execute(args, limits, { onRead: (path) => entry?.dependsOn(path) });
+        if (result.ok && result.verdict === 'success') entry?.keep(result.value);
+        else if (isWithdrawn(result)) entry?.drop();
+        if (result.ok) return { source: 'live', value: result.value };
+
+        const cause = result.value;
+        if (!result.needsFallback) throw cause;
+        const found = await entry?.read();
         limits.signal?.throwIfAborted();
         if (found !== undefined) {
           guard.fellBack(operation, 'stale', cause);
@@ -79,16 +96,26 @@ export function stale<Args extends unknown[] = AnyArgs, Live = unknown, Answer =
         const value = await runDefault(guard, operation, cause, () => otherwise(cause, ...args));
         return { source: 'default', value, cause };
       } finally {
-        slot.close();
+        entry?.close();
       }
     };
+    return { run, invalidate: (args) => cache.invalidate(args) };
   });
+}
+
+function isWithdrawn({ status, verdict, needsFallback }: ExecutionResult): boolean {
+  if (status !== undefined && status >= 400) return WITHDRAWN.has(status);
+  // `classify` blames the caller, with no status to say for what. It may be gRPC's PERMISSION_DENIED, for example.
+  return verdict === 'ignored' && !needsFallback;
 }
 
 const claimed = new WeakMap<Guard, Set<string>>();
 
-/** Two operations of one name would share their entries in a store. In memory, one made for each request would never have any. */
-function claim(guard: Guard, operation: string): void {
+/**
+ * Throws for a second cached operation of the same name. In a store, the two would share their entries. In memory, an
+ * operation that is made for each request would never have any.
+ */
+function claimName(guard: Guard, operation: string): void {
   const names = claimed.get(guard) ?? new Set();
   if (names.has(operation)) {
     throw new ConfigError(

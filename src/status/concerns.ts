@@ -24,6 +24,10 @@ const CONCERNS: readonly Concern[] = [
   { level: 'bad', words: ({ forced }) => forced === 'open' && 'Forced open' },
   { level: 'bad', words: ({ outbox }) => outbox?.up === false && 'Outbox unreadable' },
   { level: 'bad', words: (each) => undecided(each) > 0 && `${count(undecided(each), 'write')} to decide` },
+  {
+    level: 'bad',
+    words: ({ outbox }) => outbox?.up && outbox.orphaned !== undefined && `${count(outbox.orphaned, 'write')} orphaned`,
+  },
   { level: 'bad', words: ({ state, shadow }) => state === 'half-open' && !shadow && 'Half-open' },
   {
     level: 'bad',

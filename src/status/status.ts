@@ -48,4 +48,12 @@ export type KeyStatus = BreakerStats & Pick<KeyStats, 'active'> & { key?: string
 
 /** The writes that wait in a dependency's outboxes, unless a store failed or was slow. */
 export type OutboxStatus =
-  { up: false } | { up: true; pending: number; inDoubt: number; dead: number; oldestAgeMs: number };
+  | { up: false }
+  | {
+      up: true;
+      pending: number;
+      inDoubt: number;
+      dead: number;
+      oldestAgeMs: number /** Set if some of the pending writes are orphaned. */;
+      orphaned?: number;
+    };

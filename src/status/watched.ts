@@ -62,5 +62,7 @@ function outboxStatus(backlog: BacklogReading): OutboxStatus {
   if (backlog === 'down') return { up: false };
   const total = (state: 'pending' | 'inDoubt' | 'dead'): number => backlog.reduce((sum, each) => sum + each[state], 0);
   const oldestAgeMs = Math.max(0, ...backlog.map((each) => each.oldestAgeMs));
-  return { up: true, pending: total('pending'), inDoubt: total('inDoubt'), dead: total('dead'), oldestAgeMs };
+  const orphaned = backlog.reduce((sum, each) => sum + (each.orphaned ? each.pending : 0), 0);
+  const figures = { pending: total('pending'), inDoubt: total('inDoubt'), dead: total('dead'), oldestAgeMs };
+  return { up: true, ...figures, ...(orphaned > 0 && { orphaned }) };
 }

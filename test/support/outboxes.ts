@@ -53,7 +53,10 @@ export function service(origin, outbox, { work = post, idempotent, fallback = qu
     ...options,
   });
   onTestFinished(() => payments.close());
-  const charge = payments.operation('charge', work, { idempotent, fallback: fallback({ outbox, ...rest }) });
+  const charge = payments.operation('charge', work, {
+    idempotent,
+    fallback: fallback({ outbox, orderingKey: false, ...rest }),
+  });
   const deliveries = [];
   payments.on('delivery', ({ outcome }) => deliveries.push(outcome));
   return { payments, charge, deliveries };

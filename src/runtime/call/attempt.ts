@@ -5,12 +5,13 @@ import { looksHung, type Outcome } from '../../core/verdict.ts';
 import { ClosedError, TimeoutError, type TimeoutPhase } from '../errors/errors.ts';
 import type { Guard, Waiter } from '../guard/guard.ts';
 import { errorOfRefusal, reasonOfRefusal } from '../guard/refusal.ts';
-import { runInScope, type Scope } from '../platform/scopes.ts';
+import { attemptInScope, runInScope, type Scope } from '../platform/scopes.ts';
 import { type Cancellable, unwatchSignal, watchSignal } from '../platform/signals.ts';
 import { Deadline } from '../platform/timer-queue.ts';
 import type { OutcomeReason, RefusalReason, ShadowReason } from '../telemetry/events.ts';
 import { AttemptContext } from './attempt-context.ts';
 import type { Controls } from './controls.ts';
+import { isDeparture, noteDeparture } from './departures.ts';
 import { NestedCalls } from './nested-calls.ts';
 import type { AttemptResult } from './results.ts';
 import type { AttemptHandle, Transport, TransportFactory } from './transport.ts';
@@ -71,6 +72,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   readonly transport: Transport;
   /** False once something has made a second run of the work impossible. A nested call is never retried by itself. */
   retryable: boolean;
+  callerLeft = false;
   private readonly owner: AttemptOwner;
   /** 1, or more for a retry. */
   private readonly number: number;
@@ -91,7 +93,8 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   private startedAtMs = Number.NaN;
   private ranAtMs = Number.NaN;
 
-  constructor(owner: AttemptOwner, number: number, transportOf: TransportFactory, enclosing: Attempt | undefined) {
+  /** `madeThrough` is the attempt whose context the call was made through, if any. */
+  constructor(owner: AttemptOwner, number: number, transportOf: TransportFactory, madeThrough: Attempt | undefined) {
     super('SwitchgearAttempt');
     this.key = owner.key;
     this.guard = owner.guard;
@@ -100,13 +103,14 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.number = number;
     this.context = new AttemptContext(owner);
     this.write = this.ownWrite;
+    const enclosing = number > 1 ? undefined : (madeThrough ?? (attemptInScope(owner.guard) as Attempt | undefined));
     if (enclosing?.permitOwner.working) {
       this.parent = enclosing;
       if (this.key === undefined || this.key === enclosing.permitOwner.key) this.permitOwner = enclosing.permitOwner;
       if (this.write === undefined) this.write = enclosing.write;
-      else enclosing.write?.onNestedWrite();
+      else enclosing.write?.onLostTrack();
       enclosing.nested ??= new NestedCalls();
-      enclosing.nested.began(this, this.permitOwner !== this);
+      enclosing.nested.began(this, this.permitOwner !== this, madeThrough !== undefined);
     }
     this.retryable = this.parent === undefined;
     this.transport = transportOf(this);
@@ -145,8 +149,8 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     if (guard.closed && parent === undefined) {
       this.moveTo('ended');
       this.finish({ result: { kind: 'rejected', error: new ClosedError(guard.name) } }, nowMs);
-    } else if (parent?.permitOwner.stage === 'abandoned') {
-      this.interrupt(parent.permitOwner.context.signal.reason, undefined, nowMs);
+    } else if (parent?.stage === 'abandoned') {
+      this.interrupt(parent.context.signal.reason, undefined, nowMs);
     } else if (owner.signal?.aborted) this.interrupt(owner.signal.reason, undefined, nowMs);
     else if (nowMs >= owner.answerByMs) this.expire(nowMs);
     else this.admit(nowMs);
@@ -227,6 +231,11 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.parent?.forbidRetry();
   }
 
+  noteRead(path: string): void {
+    this.owner.controls?.onRead?.(path);
+    this.parent?.noteRead(path);
+  }
+
   private admit(nowMs: number): void {
     const { guard, owner } = this;
     const admission = this.permitOwner === this ? guard.gate.enter(this, nowMs) : 'shared';
@@ -259,14 +268,14 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   }
 
   private run(nowMs: number): void {
-    const { guard } = this;
+    const { guard, transport, ownWrite } = this;
     this.stage = 'running';
     this.ranAtMs = nowMs;
     if (this.slot === 'own') guard.countAttempt(this.number, nowMs);
     guard.deadlines.set(this, this.owner.answerByMs);
     let result: unknown;
     try {
-      result = this.transport.run(nowMs);
+      result = ownWrite === undefined ? transport.run(nowMs) : ownWrite.trackWork(() => transport.run(nowMs));
     } catch (error) {
       result = Promise.reject(error);
     }
@@ -284,13 +293,14 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
       this.finish({}, guard.clock.now());
       return;
     }
-    const { status, verdict: byDefault } = transport.classify(ok, value);
+    const seen = transport.classify(ok, value);
+    const { status, verdict: byDefault } = this.ownWrite?.review(seen) ?? seen;
     const streaming = transport.streaming === true;
     this.status = status;
     this.moveTo(streaming ? 'streaming' : 'ended');
-    // When the work passes on a refusal from its own nested call, that says nothing about the upstream.
+    // A refusal from a nested call, or another caller's cancel, says nothing about the upstream.
     const verdict =
-      !ok && guard.isOwnRefusal(value)
+      !ok && (guard.isOwnRefusal(value) || isDeparture(value))
         ? 'ignored'
         : guard.classify(ok, value, status, this.nested?.mergeVerdict(byDefault, ok) ?? byDefault);
     // A success is recorded only when its body has arrived whole.
@@ -326,6 +336,8 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
 
     const unread = stage === 'streaming' && transport.callerStalledStream?.(phase, nowMs);
     const outcome = this.outcome ?? (unread ? 'success' : this.classifyInterruption(error, phase, nowMs));
+    this.callerLeft = phase === undefined || phase === 'deadline';
+    if (this.callerLeft && abandoned && outcome === 'cancelled') noteDeparture(error);
     const reason = phase === undefined ? 'cancelled' : (`timeout-${phase}` as const);
     const needsFallback = phase !== undefined && (outcome === 'failure' || outcome === 'cancelled');
     this.finish(
@@ -390,7 +402,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
 
     const durationMs = ran ? nowMs - this.ranAtMs - (this.transport.backpressureMs?.(nowMs) ?? 0) : 0;
     guard.counters.count(outcome, reason, wouldRefuse);
-    const counts = outcome === 'success' || (outcome === 'failure' && owner.controls?.countFailure !== false);
+    const counts = outcome === 'success' || (outcome === 'failure' && owner.controls?.countFailure?.() !== false);
     if (ran) guard.gate.record(this, counts ? outcome : 'ignored', durationMs, nowMs);
     if (!guard.observed) return;
     guard.publish({
@@ -413,6 +425,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     if (this.stage !== 'abandoned') return;
     this.context.abort(cause);
     this.nested?.cancel(cause);
+    if (this.nested?.running) this.write?.onLostTrack();
   }
 
   /** Gives up the attempt's place in the bulkhead, once. */

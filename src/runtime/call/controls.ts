@@ -6,7 +6,9 @@ export interface Controls {
   readonly retry?: boolean;
   /** True if the breaker and the bulkhead may refuse the call even in shadow mode. */
   readonly enforce?: boolean;
-  /** False if the breaker should ignore a failure of this call. */
-  readonly countFailure?: boolean;
+  /** Asked when the call has failed. Returns false if the breaker should ignore that failure. */
+  countFailure?(): boolean;
+  /** Hears of each HTTP path that the work reads, also in nested calls. */
+  onRead?(path: string): void;
   readonly write?: WriteTracker;
 }

@@ -4,27 +4,31 @@ import type { TimeoutSettings } from '../../core/settings.ts';
 import type { Verdict } from '../../core/verdict.ts';
 import { BulkheadFullError, CircuitOpenError, UpstreamFailedError } from '../errors/errors.ts';
 import type { Guard } from '../guard/guard.ts';
-import { attemptInScope } from '../platform/scopes.ts';
 import { Attempt, type AttemptOwner } from './attempt.ts';
 import { Backoff, type BackoffEnd } from './backoff.ts';
 import { type CallOptions, checkOptionsOfCall, keyOf } from './call-options.ts';
 import type { Controls } from './controls.ts';
 import { runDefault } from './default-fallback.ts';
+import { isDeparture } from './departures.ts';
 import { timeLeftMs } from './limits.ts';
 import type { AttemptResult, ExecutionResult, Result } from './results.ts';
 import type { AttemptHandle, TransportFactory } from './transport.ts';
 
+/** What an upstream answers to a request whose idempotency key it is still working on. */
+const KEY_IN_PROGRESS: ReadonlySet<number | undefined> = new Set([409, 425]);
 const RESOLVED = Promise.resolve();
 
-/** Makes a call, and gives the work's result or the fallback's. `enclosing` is the attempt to nest it in, if known. */
+/** Makes a call, and gives the work's result or the fallback's. `madeThrough` is the attempt whose context made the call. */
 export function call<Answer>(
   guard: Guard,
   transportOf: TransportFactory,
   options: CallOptions<unknown>,
-  enclosing?: AttemptHandle,
+  madeThrough?: AttemptHandle,
 ): Promise<Answer> {
   return new Promise((resolve, reject) => {
-    new Execution(guard, transportOf, options, undefined, resolve as (value: unknown) => void, reject).start(enclosing);
+    new Execution(guard, transportOf, options, undefined, resolve as (value: unknown) => void, reject).start(
+      madeThrough,
+    );
   });
 }
 
@@ -64,6 +68,8 @@ export class Execution implements AttemptOwner {
   private finished: (Result & { readonly verdict: Verdict }) | undefined;
   /** The failure that is being retried. */
   private failure: Result | undefined;
+  /** Whether an attempt that was retried may have been applied, or may yet be. */
+  private mayBeApplied = false;
   private needsFallback = false;
   private chosenKey: string | undefined;
 
@@ -105,20 +111,23 @@ export class Execution implements AttemptOwner {
     return this.fallback !== undefined || this.controls !== undefined;
   }
 
-  start(enclosing: AttemptHandle | undefined): void {
-    this.startAttempt((enclosing ?? attemptInScope(this.guard)) as Attempt | undefined, this.calledAtMs);
+  start(madeThrough: AttemptHandle | undefined): void {
+    this.startAttempt(madeThrough as Attempt | undefined, this.calledAtMs);
   }
 
   onAttemptEnd(attempt: Attempt, result: AttemptResult): void {
     this.finished = result.kind === 'finished' ? result : undefined;
     if (result.kind === 'rejected') this.reject(result.error);
     else if (result.kind === 'not-run') this.answerWithoutAttempt(result.error);
-    else if (result.kind === 'finished' && result.verdict !== 'failure') this.answer(result);
-    else
-      this.onFailure(
-        attempt,
-        result.kind === 'finished' ? result : { ok: false, value: result.error, status: undefined },
-      );
+    else if (result.kind === 'timed-out')
+      this.onFailure(attempt, { ok: false, value: result.error, status: undefined });
+    else if (result.verdict === 'failure') this.onFailure(attempt, result);
+    else if (result.verdict === 'ignored' && this.mayBeApplied && KEY_IN_PROGRESS.has(result.status)) {
+      // The conflict may be with our own earlier attempt. The caller must not take it for a refusal, so that attempt's
+      // failure stands.
+      attempt.discardStream();
+      this.onFailure(attempt, this.failure as Result);
+    } else this.answer(result);
   }
 
   summarise(ok: boolean, value: unknown): ExecutionResult {
@@ -135,8 +144,8 @@ export class Execution implements AttemptOwner {
     };
   }
 
-  private startAttempt(enclosing: Attempt | undefined, nowMs: number): void {
-    this.latest = new Attempt(this, ++this.attempts, this.transportOf, enclosing);
+  private startAttempt(madeThrough: Attempt | undefined, nowMs: number): void {
+    this.latest = new Attempt(this, ++this.attempts, this.transportOf, madeThrough);
     this.latest.start(nowMs);
   }
 
@@ -146,6 +155,7 @@ export class Execution implements AttemptOwner {
     if (waitMs !== undefined) {
       // The rest of the body is dropped below, so that response can't be returned if the retry is never sent.
       this.failure = failure.ok && !attempt.ended ? { ...failure, ok: false, value: this.causeOf(failure) } : failure;
+      this.mayBeApplied ||= (attempt.write ?? attempt.transport).mayHaveSent(failure.value);
       attempt.write?.onRetry(this.failure.value);
       new Backoff(guard, this.signal, guard.clock.now() + waitMs, (end) => this.onBackoffEnd(attempt, end));
     }
@@ -190,10 +200,10 @@ export class Execution implements AttemptOwner {
     else this.fallBack(error);
   }
 
-  /** Gives the caller the work's own result. If that is a refusal or a timeout from a nested call, the fallback runs. */
+  /** Gives the caller the work's own result. The fallback runs if that is a nested call's refusal or timeout, or another's cancel. */
   private answer({ ok, value }: Result): void {
     if (ok) this.resolve(value);
-    else if (this.guard.isOwnRefusalOrTimeout(value)) this.fallBack(value);
+    else if (this.guard.isOwnRefusalOrTimeout(value) || isDeparture(value)) this.fallBack(value);
     else this.reject(value);
   }
 

@@ -14,13 +14,18 @@ export class NestedCalls {
   /** The worst outcome that reached the work. It is reset when the work starts over with a new call, as in a retry. */
   private unhandled: 'failure' | 'ignored' | undefined;
 
-  began(call: Cancellable, sharesPermit: boolean): void {
+  /** Calls that were made through the work's own context. No other caller can be waiting for one of these. */
+  private readonly exclusive = new Set<Cancellable>();
+
+  began(call: Cancellable, sharesPermit: boolean, exclusive: boolean): void {
+    if (exclusive) this.exclusive.add(call);
     if (sharesPermit && this.sharing.size === 0) this.unhandled = undefined;
     (sharesPermit ? this.sharing : this.independent).add(call);
   }
 
   /** `own` is the outcome of the call's own work. `merged` also takes in the calls that were nested in it. */
   ended(call: Cancellable, own: Outcome, merged: Outcome, hasFallback: boolean): void {
+    this.exclusive.delete(call);
     if (this.independent.delete(call)) return;
     this.sharing.delete(call);
     this.failed ||= merged === 'failure';
@@ -28,8 +33,14 @@ export class NestedCalls {
     else if (own === 'ignored' || own === 'cancelled') this.unhandled ??= 'ignored';
   }
 
+  /** Whether any of the calls is still going. */
+  get running(): boolean {
+    return this.sharing.size + this.independent.size > 0;
+  }
+
+  /** Cancels the exclusive calls. Any other may be a shared token fetch, so it goes on under its own timeouts. */
   cancel(reason: unknown): void {
-    for (const call of [...this.sharing, ...this.independent]) call.cancel(reason);
+    for (const call of [...this.exclusive]) call.cancel(reason);
   }
 
   /** Adjusts the verdict on the work's result. An error that follows a nested 404, for example, is no failure. */

@@ -1,9 +1,10 @@
 import { usualVerdict } from '../../core/verdict.ts';
+import type { Classification } from '../classify/classification.ts';
 import { statusOf } from '../classify/http-status.ts';
 import { retryAfterOf } from '../classify/retry-after.ts';
 import { saysNotSent } from '../errors/not-sent.ts';
 import type { CallContext } from './attempt-context.ts';
-import type { AttemptHandle, Classification, Transport } from './transport.ts';
+import type { AttemptHandle, Transport } from './transport.ts';
 
 /** Runs a function of the user's. Nothing can be seen of what it does, apart from what it returns or throws. */
 export class PlainTransport implements Transport {

@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { describe, expect, test, vi } from 'vitest';
 import { fail, guarded, never, rejection, watch } from '../../../test/support/calls.ts';
 import { CircuitOpenError, SwitchgearError, TimeoutError, UpstreamFailedError } from '../../index.ts';
@@ -40,7 +41,7 @@ describe('what a result means', () => {
     },
   );
 
-  test.each([new Response(null, { status: 503 }), { statusCode: 503, headers: {} }, { status: 503 }])(
+  test.each([new Response(null, { status: 503 }), { statusCode: 503, headers: {}, body: Readable.from([]) }])(
     'a 503 returned as a value is a failure: case %#',
     async (response) => {
       const { dep } = guarded();
@@ -51,9 +52,20 @@ describe('what a result means', () => {
     },
   );
 
-  test('a row with a status column is a plain value', async () => {
+  class Entity {
+    status = 500;
+    headers = new Map();
+    toJSON() {}
+  }
+  test.each([
+    { id: 1, status: 500 },
+    { status: 500 },
+    { status: 500, headers: { a: '1' }, body: 'x' },
+    { statusCode: 503, headers: {}, body: Buffer.from('x'), config: {}, request: {} },
+    new Entity(),
+  ])('a row that looks like a response is a plain value: case %#', async (row) => {
     const { dep } = guarded();
-    expect(await dep.call(() => ({ id: 1, status: 500 }), { fallback })).toEqual({ id: 1, status: 500 });
+    expect([await dep.call(() => row, { fallback }), dep.stats().successes]).toEqual([row, 1]);
   });
 
   test('a value whose getters throw is still delivered', async () => {

@@ -31,8 +31,15 @@ export interface OperationHandle {
 /** Makes one call of an operation, fallback and all. */
 export type Runner = (args: unknown[], limits: CallerLimits) => Promise<Sourced<unknown, unknown, FallbackSource>>;
 
+/** A strategy at work on one operation. */
+export interface Attached {
+  readonly run: Runner;
+  /** Forgets what it holds for these arguments. Only a cache has this. */
+  readonly invalidate?: (args: unknown[]) => Promise<void>;
+}
+
 /** What a strategy does for each operation that is given it. */
-type Attach = (site: OperationHandle) => Runner;
+type Attach = (operation: OperationHandle) => Attached;
 
 /** A fallback that takes part in every call of its operation: what `stale`, `queue` and `reconcile` make. */
 export interface Strategy<Args extends unknown[], Live, Fallback, Source extends FallbackSource> {

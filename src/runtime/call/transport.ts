@@ -1,15 +1,9 @@
 import type { TimeoutSettings } from '../../core/settings.ts';
-import type { Verdict } from '../../core/verdict.ts';
+import type { Classification } from '../classify/classification.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
 import type { Guard } from '../guard/guard.ts';
 import type { CallContext } from './attempt-context.ts';
 import type { WriteTracker } from './write-tracker.ts';
-
-/** The verdict on a result before the user's `classify` has had its say. */
-export interface Classification {
-  readonly status: number | undefined;
-  readonly verdict: Verdict;
-}
 
 /** All that differs between kinds of work, such as a plain function and HTTP requests. Each attempt has its own. */
 export interface Transport {
@@ -50,6 +44,8 @@ export interface AttemptHandle {
   readonly working: boolean;
   /** Whether it has failed or was cancelled. */
   readonly failed: boolean;
+  /** Whether it was cut short by its caller's signal or deadline, and not by anything that the upstream did. */
+  readonly callerLeft: boolean;
   /** Whether it is over, and holds nothing. */
   readonly ended: boolean;
   /** Whether calls made by its work must share its permit, because it is a probe or is nested itself. */
@@ -58,6 +54,8 @@ export interface AttemptHandle {
   runInScope(work: () => unknown): unknown;
   /** Rules out a retry of this call and of those that it is nested in. */
   forbidRetry(): void;
+  /** The work is reading this HTTP path. */
+  noteRead(path: string): void;
   /** Reports the work's result, for a transport that can't wait for the promise from `run`. */
   workReturned(value: unknown): void;
   /** One of the transport's own timeouts ran out. */

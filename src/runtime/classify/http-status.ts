@@ -1,12 +1,15 @@
-interface HasStatus {
+/** The parts of a response, or of an error that carries one, that the common HTTP clients have. */
+interface ResponseLike {
   status?: unknown;
   statusCode?: unknown;
-  response?: HasStatus | null;
+  response?: ResponseLike | null;
+  arrayBuffer?: unknown;
+  pipe?: unknown;
+  body?: { pipe?: unknown } | null;
+  config?: { transformResponse?: unknown; validateStatus?: unknown } | null;
 }
 
-const RESPONSE_KEYS = new Set(['status', 'statusCode', 'statusText', 'statusMessage', 'ok', 'body', 'data']);
-
-/** The HTTP status of a value or a thrown error, where the common clients put it. */
+/** The HTTP status of a client's response (`ok`), or of a thrown error. */
 export function statusOf(ok: boolean, result: unknown): number | undefined {
   if (typeof result !== 'object' || result === null) return undefined;
   try {
@@ -17,18 +20,28 @@ export function statusOf(ok: boolean, result: unknown): number | undefined {
   }
 }
 
-function statusOfError(error: HasStatus): number | undefined {
+function statusOfError(error: ResponseLike): number | undefined {
   return ownStatus(error) ?? (error.response ? ownStatus(error.response) : undefined);
 }
 
-/** Only a response has a status. A row that merely has a `status` column is not one. */
-function statusOfValue(value: HasStatus): number | undefined {
+function statusOfValue(value: ResponseLike): number | undefined {
   const status = ownStatus(value);
-  if (status === undefined) return undefined;
-  return 'headers' in value || Object.keys(value).every((key) => RESPONSE_KEYS.has(key)) ? status : undefined;
+  return status !== undefined && isResponse(value) ? status : undefined;
 }
 
-function ownStatus(holder: HasStatus): number | undefined {
+/** A row of a webhook log may have every field of a response. What no row has is a client's functions. */
+function isResponse(value: ResponseLike): boolean {
+  const functions = [
+    value.arrayBuffer, // fetch, node-fetch, ky
+    value.pipe, // node:http, got, superagent
+    value.body?.pipe, // undici's request
+    value.config?.validateStatus, // axios, gaxios
+    [value.config?.transformResponse].flat()[0], // axios with `validateStatus: null`
+  ];
+  return 'headers' in value && functions.some((each) => typeof each === 'function');
+}
+
+function ownStatus(holder: ResponseLike): number | undefined {
   return httpStatus(holder.status) ?? httpStatus(holder.statusCode);
 }
 

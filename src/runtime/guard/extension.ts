@@ -5,6 +5,8 @@ import type { Stats } from '../telemetry/stats.ts';
 export interface Extension {
   /** Whether a probe that the breaker allows may be sent now. It must not wait. */
   mayProbe?(nowMs: number): boolean;
+  /** A DELETE request to this HTTP path was answered, and what was there is gone. */
+  onDelete?(path: string): void;
   /** Its part of the dependency's `stats()`. */
   stats?(): Partial<Stats>;
   /** The writes that it holds for the dependency. */

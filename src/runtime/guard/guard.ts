@@ -133,6 +133,11 @@ export class Guard {
     return this.extensions.every((extension) => extension.mayProbe?.(nowMs) ?? true);
   }
 
+  /** Tells the extensions that what was at this HTTP path has been deleted. */
+  deleted(path: string): void {
+    for (const extension of this.extensions) extension.onDelete?.(path);
+  }
+
   /** Counts an attempt that is being sent. A first attempt adds to the retry budget. */
   countAttempt(attempt: number, nowMs: number): void {
     const { retry } = this.settings;

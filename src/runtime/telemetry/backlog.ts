@@ -10,4 +10,6 @@ export interface Backlog {
   readonly dead: number;
   /** How long ago the oldest pending write was queued; 0 with none. */
   readonly oldestAgeMs: number;
+  /** Set if no running process declares the operation, as after a rename. Nothing will then send its pending writes. */
+  readonly orphaned?: true;
 }

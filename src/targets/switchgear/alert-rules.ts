@@ -168,7 +168,7 @@ const ALERTS: readonly Alert<Series>[] = [
     // Writes are meant to wait while it is forced open, and need a while to drain afterwards.
     expr: (series) => `${by('max', except(series('outboxAge'), forcedOpenWithin(series, '15m')))} > 3600`,
     summary: `A write for ${NAME} has been queued for {{ $value | humanizeDuration }}`,
-    action: `${LIST} shows its latest problem. It may be behind a write in doubt, or belong to an operation that no process declares any more.`,
+    action: `${LIST} shows its latest problem. It may be behind a write in doubt, or the upstream may be refusing every write.`,
   },
   {
     alert: 'SwitchgearOutboxNeedsDecision',
@@ -176,6 +176,14 @@ const ALERTS: readonly Alert<Series>[] = [
     expr: (series) => `${by('max', series('outboxWrites', 'state=~"dead|in-doubt"'))} > 0`,
     summary: `Writes for ${NAME} were refused for good, or are in doubt`,
     action: `See them with ${LIST} and \`--state in-doubt\` or \`--state dead\`. Ask ${NAME} whether it applied each, by its idempotency key. Drop those that it did, and retry the rest.`,
+  },
+  {
+    alert: 'SwitchgearOutboxOrphaned',
+    severity: 'critical',
+    for: '30s',
+    expr: (series) => `${by('max', series('outboxOrphans'))} > 0`,
+    summary: `The outbox of ${NAME} holds writes that no running process can send`,
+    action: `${LIST} names their operation. If it was renamed, hand them over with \`switchgear outbox reassign\`.`,
   },
   {
     alert: 'SwitchgearOutboxDown',

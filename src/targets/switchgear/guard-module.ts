@@ -37,7 +37,7 @@ const KINDS: Readonly<Record<ModuleChoice['fallback'], Kind>> = {
     parameters: [],
     options: [
       '// The last good value for the same argument. maxAge is assumed: set it to what your users can bear.',
-      "fallback: stale({ maxAge: '10m' }),",
+      "fallback: stale({ maxAge: '10m', scope }),",
     ],
   },
   default: {
@@ -62,7 +62,7 @@ const KINDS: Readonly<Record<ModuleChoice['fallback'], Kind>> = {
     options: [
       ...IDEMPOTENT,
       '// The caller gets { queued: true } once the write is on disk.',
-      'fallback: queue({ outbox }),',
+      'fallback: queue({ outbox, orderingKey }),',
     ],
   },
   reconcile: {
@@ -78,6 +78,7 @@ const KINDS: Readonly<Record<ModuleChoice['fallback'], Kind>> = {
       ...IDEMPOTENT,
       'fallback: reconcile({',
       '  outbox,',
+      '  orderingKey,',
       "  provisional: ({ idempotencyKey }) => ({ status: 'pending' as const, idempotencyKey }),",
       '  onResult,',
       '  onRefusal,',
@@ -103,6 +104,32 @@ const HTTP_WRITE = [
   "  const response = await fetch(path, { method: 'POST', headers, body: JSON.stringify(body) });",
   ...READ_RESPONSE,
 ];
+
+/** The last parameter of the generated function, for the choice that a fallback needs its user to make. */
+function choiceOf({ fallback, client }: ModuleChoice): string[] {
+  const args = client === 'http' ? `path: string${KINDS[fallback].writes ? ', body: unknown' : ''}` : 'input: Input';
+  if (KINDS[fallback].writes) {
+    return [
+      '// Writes with one key go one at a time, in order. The default keeps all of them in order, which is slow on a',
+      '// busy service. Name what a write changes, such as its account, or give false if any order will do.',
+      `orderingKey: ((${args}) => string | number) | false = () => 'all',`,
+    ];
+  }
+  if (fallback !== 'stale') return [];
+  const scope = `scope: 'shared' | ((${args}) => unknown)`;
+  if (client !== 'http') {
+    return [
+      "// Whose answer it is: 'shared' if it is the same for everyone, or a function that names the caller.",
+      `${scope},`,
+    ];
+  }
+  return [
+    '// The request below says nothing of who is asking, so everyone shares its answer. If you add a user to it,',
+    '// give a function here that names that user.',
+    `${scope} = 'shared',`,
+  ];
+}
+
 const OWN_WORK = [
   '// Give your client context.signal, and context.timeout.read as its own timeout.',
   'work: (context: CallContext, input: Input) => Promise<Output>,',
@@ -125,7 +152,12 @@ export function guardModule(name: string, { fallback, client }: ModuleChoice): s
     '',
     "/** Call it once, with loadConfig(path) from 'switchgear/config', and share what it returns. */",
     `export function guard${http ? '' : '<Input, Output>'}(`,
-    ...indented(1, ['config: Config,', ...(http ? ['origin: string,'] : OWN_WORK), ...kind.parameters]),
+    ...indented(1, [
+      'config: Config,',
+      ...(http ? ['origin: string,'] : OWN_WORK),
+      ...kind.parameters,
+      ...choiceOf({ fallback, client }),
+    ]),
     ') {',
     `  const name = ${literal};`,
     `  const guarded = ${http ? 'httpDependency(name, config.httpOptions(name, { origin }))' : 'dependency(name, config.options(name))'};`,

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { quote } from '../config/fields.ts';
-import type { OperationHandle } from '../runtime/call/strategy.ts';
-import { encode, NotPlainData } from '../runtime/platform/plain-data.ts';
-import type { NewWrite } from './lifecycle.ts';
+import { quote } from '../../config/fields.ts';
+import type { OperationHandle } from '../../runtime/call/strategy.ts';
+import { encode, NotPlainData } from '../../runtime/platform/plain-data.ts';
+import type { NewWrite } from '../store/enqueue.ts';
 
 /** The user's functions that make a write's keys from its arguments. */
 export interface KeyOptions {
   readonly idempotencyKey?: ((...args: unknown[]) => unknown) | undefined;
-  readonly orderingKey?: ((...args: unknown[]) => unknown) | undefined;
+  readonly orderingKey: ((...args: unknown[]) => unknown) | false;
 }
 
 const KEYS = {
@@ -28,7 +28,7 @@ export function newWrite(
   }
   const keyOf = (option: keyof KeyOptions): string | undefined => {
     const pick = options[option];
-    if (pick === undefined) return undefined;
+    if (!pick) return undefined;
     const key = pick(...args);
     const { pattern, shape } = KEYS[option];
     const isText = typeof key === 'string' || typeof key === 'bigint' || Number.isFinite(key);

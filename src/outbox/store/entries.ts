@@ -1,11 +1,9 @@
-import { decode } from '../runtime/platform/plain-data.ts';
-import type { Backlog } from '../runtime/telemetry/backlog.ts';
+import { decode } from '../../runtime/platform/plain-data.ts';
 import { type Cell, query, type Steps } from './database.ts';
-import { type Placed, remove, revive } from './lifecycle.ts';
-import type { Sizes } from './sizes.ts';
+import type { Keyed } from './locks.ts';
 import type { Row } from './tables.ts';
 
-// What a person, or a scrape, asks of an outbox.
+// How a person finds writes in an outbox.
 
 /** The states that an entry can be seen in. */
 export const ENTRY_STATES = ['waiting', 'behind', 'sending', 'reporting', 'in-doubt', 'dead'] as const;
@@ -25,6 +23,8 @@ export interface OutboxEntry {
   readonly attempts: number;
   /** Why the latest attempt didn't end it. */
   readonly problem: string | undefined;
+  /** Set if it is pending and no running process declares its operation. */
+  readonly orphaned?: true;
   readonly args: unknown[];
 }
 
@@ -36,12 +36,6 @@ export interface EntryFilter {
   state?: EntryState | undefined;
   idempotencyKey?: string | undefined;
   orderingKey?: string | undefined;
-}
-
-/** How many entries were changed, and how many were left alone because a process was sending them. */
-export interface Changed {
-  readonly changed: number;
-  readonly sending: number;
 }
 
 const SHOWN_STATE = "CASE WHEN held_until > NOW_MS AND state NOT IN ('dead', 'behind') THEN 'sending' ELSE state END";
@@ -102,46 +96,12 @@ export function* list(filter: EntryFilter, range: IdRange, limit: number): Steps
   }));
 }
 
-/** The ids of the entries that match. */
-export function* idsOf(filter: EntryFilter, range: IdRange): Steps<number[]> {
-  return (yield* matching<{ id: number }>('id', filter, range, range[1])).map(({ id }) => id);
+/** The ids and keys of the entries that match. */
+export function keysOf(filter: EntryFilter, range: IdRange): Steps<(Keyed & Pick<Row, 'id'>)[]> {
+  return matching('id, dependency, operation, ordering_key, idempotency_key, own_key', filter, range, range[1]);
 }
 
-/** Retries or drops one entry, if it still matches. */
-export function* change(
-  action: 'retry' | 'drop',
-  id: number,
-  filter: EntryFilter,
-  sizes: Sizes,
-): Steps<keyof Changed | undefined> {
-  const [row] = yield* matching<Placed>('id, dependency, operation, ordering_key, state', filter, [id - 1, id], 1);
-  if (row === undefined) return undefined;
-  if (row.shown === 'sending') return 'sending';
-  yield* action === 'drop' ? remove(row, sizes) : revive(row);
-  return 'changed';
-}
-
-/** The figures of each operation that has ever queued a write, of one dependency or of all. */
-export function* backlog(dependency: string | undefined): Steps<Backlog[]> {
-  const own = 'FROM switchgear_outbox o WHERE o.dependency = s.dependency AND o.operation = s.operation';
-  const age = (state: string): string =>
-    `(SELECT NOW_MS - queued_at ${own} AND state = '${state}' ORDER BY queued_at LIMIT 1)`;
-  type Figures = Record<'writes' | 'dead' | 'doubted', number> &
-    Record<'waiting' | 'behind' | 'reporting', number | null>;
-  const rows = yield* query<Pick<Row, 'dependency' | 'operation'> & Figures>(
-    `SELECT dependency, operation, writes,
-       (SELECT COUNT(*) ${own} AND state = 'dead') AS dead,
-       (SELECT COUNT(*) ${own} AND state = 'in-doubt' AND held_until <= NOW_MS) AS doubted,
-       ${age('waiting')} AS waiting, ${age('behind')} AS behind, ${age('reporting')} AS reporting
-     FROM switchgear_outbox_sizes s ${dependency === undefined ? '' : 'WHERE dependency = ?'} ORDER BY dependency, operation`,
-    ...(dependency === undefined ? [] : [dependency]),
-  );
-  return rows.map(({ dependency, operation, writes, dead, doubted, waiting, behind, reporting }) => ({
-    dependency,
-    operation,
-    pending: writes - dead - doubted,
-    inDoubt: doubted,
-    dead,
-    oldestAgeMs: Math.max(0, waiting ?? 0, behind ?? 0, reporting ?? 0),
-  }));
+/** One entry's row, if it still matches. */
+export function* rowOf(id: number, filter: EntryFilter): Steps<(Row & { shown: EntryState }) | undefined> {
+  return (yield* matching<Row>('*', filter, [id - 1, id], 1))[0];
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { DEFAULTS } from '../config/defaults.ts';
+import { DEFAULTS } from '../../config/defaults.ts';
 import { DrainLimiter } from './drain-limiter.ts';
 
 const IDLE = { state: 'closed', cooldownMs: 30_000, active: 0, max: 100 };
@@ -8,7 +8,7 @@ const IDLE = { state: 'closed', cooldownMs: 30_000, active: 0, max: 100 };
 function drain({
   forMs,
   latencyMs = 1,
-  healthy = true,
+  health = 'accepted',
   suspect = false,
   load = IDLE,
   limiter = new DrainLimiter(DEFAULTS.outbox, 0),
@@ -17,7 +17,7 @@ function drain({
   let ends = [];
   let most = 0;
   for (let nowMs = 0; nowMs < forMs; nowMs++) {
-    for (const _ of ends.filter((endMs) => endMs <= nowMs)) limiter.ended(healthy, suspect, nowMs);
+    for (const _ of ends.filter((endMs) => endMs <= nowMs)) limiter.ended(health, suspect, nowMs);
     ends = ends.filter((endMs) => endMs > nowMs);
     const { room, suspects } = limiter.allowance({ ...load, active: load.active + ends.length }, nowMs);
     for (let left = suspect && !suspects ? 0 : room; left > 0; left--) {
@@ -48,11 +48,16 @@ test.each([
 });
 
 test('its failures alone are too few to open a default breaker', () => {
-  const { sentAt, most } = drain({ forMs: 120_000, healthy: false });
+  const { sentAt, most } = drain({ forMs: 120_000, health: 'failed' });
   const busiest = Math.max(
     ...sentAt.map((from) => sentAt.filter((ms) => ms >= from && ms < from + DEFAULTS.windowMs).length),
   );
   expect([most, busiest < DEFAULTS.minCalls, sentAt.length > 20]).toEqual([1, true, true]);
+});
+
+test('while the upstream refuses every write it sends one a second, and single refusals do not slow it', () => {
+  expect(drain({ forMs: 5000, health: 'refusing-all' }).sentAt).toHaveLength(5);
+  expect(drain({ forMs: 5000, health: 'refused' }).sentAt.length).toBeGreaterThan(200);
 });
 
 test('it sends nothing while open, and leaves the first second of half-open to live calls', () => {
@@ -63,20 +68,20 @@ test('it sends nothing while open, and leaves the first second of half-open to l
 
 test('suspects that keep failing rest, for a whole cooldown while half-open, and others do not', () => {
   const limiter = new DrainLimiter(DEFAULTS.outbox, 0);
-  expect(drain({ forMs: 30_000, healthy: false, suspect: true, limiter }).sentAt).toHaveLength(9);
+  expect(drain({ forMs: 30_000, health: 'failed', suspect: true, limiter }).sentAt).toHaveLength(9);
   expect(limiter.allowance(IDLE, 30_000)).toMatchObject({ room: 1, suspects: false });
   const load = { ...IDLE, state: 'half-open' };
-  expect(drain({ forMs: 60_000, healthy: false, suspect: true, load }).sentAt).toEqual([1000, 31_001]);
+  expect(drain({ forMs: 60_000, health: 'failed', suspect: true, load }).sentAt).toEqual([1000, 31_001]);
 });
 
 test('writes held back are sent on top of the rate, not in its place', () => {
   const limiter = new DrainLimiter({ ...DEFAULTS.outbox, rate: 1 }, 0);
   let sent = 0;
   for (let nowMs = 0; nowMs < 10_000; nowMs += 250) {
-    limiter.heldBack();
+    limiter.addCredit();
     for (; limiter.allowance(IDLE, nowMs).room > 0; sent++) {
       limiter.began();
-      limiter.ended(true, false, nowMs);
+      limiter.ended('accepted', false, nowMs);
     }
   }
   expect(sent).toBe(40 + 10);
@@ -84,6 +89,6 @@ test('writes held back are sent on top of the rate, not in its place', () => {
 
 test('writes held back in a long outage earn no flood', () => {
   const limiter = new DrainLimiter(DEFAULTS.outbox, 0);
-  for (let write = 0; write < 10_000; write++) limiter.heldBack();
+  for (let write = 0; write < 10_000; write++) limiter.addCredit();
   expect(drain({ forMs: 1000, limiter }).sentAt.length).toBeLessThanOrEqual(100);
 });

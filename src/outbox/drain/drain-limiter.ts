@@ -1,4 +1,4 @@
-import type { OutboxSettings } from './settings.ts';
+import type { OutboxSettings } from '../settings.ts';
 
 /** What the drain can see of its dependency. */
 export interface Load {
@@ -15,6 +15,12 @@ export interface Allowance {
   readonly waitMs: number;
 }
 
+/**
+ * What an attempt showed of the upstream: it accepted the write, refused just that write, is refusing every write, or
+ * failed in some other way.
+ */
+export type Health = 'accepted' | 'refused' | 'refusing-all' | 'failed';
+
 /** How soon to look again at a bulkhead that has no room. */
 const LOOK_AGAIN_MS = 100;
 /** After failures in a row, the drain rests for up to this many first back-offs. */
@@ -28,7 +34,10 @@ interface Streak {
   lastAtMs: number;
 }
 
-/** Decides how fast a process drains. It takes the time as an argument. */
+/**
+ * Decides how fast a process drains: a token bucket for the rate, slow start for the writes under way, and a rest after
+ * failures. It takes the time as an argument.
+ */
 export class DrainLimiter {
   private readonly settings: OutboxSettings;
   private sending = 0;
@@ -37,11 +46,12 @@ export class DrainLimiter {
   private tokens = 1;
   private credit = 0;
   private countedAtMs: number;
-  /** Suspects have a streak of their own, so that writes that always fail hold no others up. */
+  /** Suspects are writes that have failed before. They have a streak of their own, so that they can't hold others up. */
   private readonly streaks: Record<'usual' | 'suspect', Streak> = {
     usual: { failures: 0, lastAtMs: 0 },
     suspect: { failures: 0, lastAtMs: 0 },
   };
+  private refusedAllAtMs = Number.NEGATIVE_INFINITY;
   private halfOpenSinceMs: number | undefined;
 
   constructor(settings: OutboxSettings, nowMs: number) {
@@ -61,7 +71,7 @@ export class DrainLimiter {
 
     // Live calls get the first chance to probe: a read that fails costs nothing, and a write may end up in doubt.
     const graceUntilMs = (this.halfOpenSinceMs ?? Number.NEGATIVE_INFINITY) + backoff.initial;
-    const readyAtMs = Math.max(this.restUntilMs(usual), graceUntilMs);
+    const readyAtMs = Math.max(this.restUntilMs(usual), graceUntilMs, this.refusedAllAtMs + backoff.initial);
     if (nowMs < readyAtMs) return none(readyAtMs - nowMs);
     if (state === 'open') return none(backoff.initial);
     const allowed = Math.floor(this.tokens) + this.credit;
@@ -79,10 +89,10 @@ export class DrainLimiter {
   }
 
   /**
-   * A write was queued only to keep its order. It would have been sent live, so it may be sent above the rate. Else a key
-   * that is busier than the rate would never leave the outbox.
+   * A write was queued only to keep its order. It would have been sent live, so one write may be sent above the rate.
+   * Without that, a key that is busier than the rate would never leave the outbox.
    */
-  heldBack(): void {
+  addCredit(): void {
     this.credit = Math.min(this.credit + 1, MAX_CREDIT);
   }
 
@@ -92,13 +102,14 @@ export class DrainLimiter {
     else this.tokens--;
   }
 
-  /** `healthy` is whether the upstream dealt with the write, or undefined if it was not asked. */
-  ended(healthy: boolean | undefined, suspect: boolean, nowMs: number): void {
+  /** `health` is undefined if the write was not sent after all. */
+  ended(health: Health | undefined, suspect: boolean, nowMs: number): void {
     this.sending--;
-    if (healthy === undefined) return;
+    if (health === undefined) return;
     const streak = this.streaks[suspect ? 'suspect' : 'usual'];
-    this.window = healthy ? this.window + 1 : 1;
-    streak.failures = healthy ? 0 : streak.failures + 1;
+    if (health !== 'refused') this.window = health === 'accepted' ? this.window + 1 : 1;
+    if (health === 'refusing-all') this.refusedAllAtMs = nowMs;
+    streak.failures = health === 'failed' ? streak.failures + 1 : 0;
     streak.lastAtMs = nowMs;
   }
 

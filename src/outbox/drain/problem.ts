@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
-import { printable } from '../config/printable.ts';
-import { causesOf } from '../runtime/errors/causes.ts';
+import { printable } from '../../config/printable.ts';
+import { causesOf } from '../../runtime/errors/causes.ts';
 
 const MAX_LENGTH = 500;
 

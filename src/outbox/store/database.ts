@@ -5,8 +5,8 @@ export type Cell = string | number | null;
 export type Statement = readonly [sql: string, values: readonly Cell[]];
 
 /**
- * Work on the database, as a generator that yields statements and is given their rows. That lets one text of each rule
- * serve SQLite, whose transactions must not pause, and PostgreSQL, whose must.
+ * Work on the database, as a generator that yields statements and is given their rows. SQLite's driver is synchronous
+ * and PostgreSQL's is not, and a generator lets the same code run on both.
  */
 export type Steps<Result> = Generator<Statement, Result, unknown[]>;
 
@@ -15,25 +15,24 @@ export function* query<Row = never>(sql: string, ...values: Cell[]): Steps<Row[]
   return (yield [sql, values]) as Row[];
 }
 
-/** What an outbox needs of SQLite or PostgreSQL. Each call ends within the outbox's timeout, or rejects with an `OutboxError`. */
-export interface Database {
-  read<Result>(steps: () => Steps<Result>): Promise<Result>;
-  /** Runs the steps as one transaction, while no other process writes, and resolves once that is on disk. */
-  write<Result>(steps: () => Steps<Result>): Promise<Result>;
-  close(): Promise<void>;
+/** What a database has if several processes can write to it at once. SQLite has only ever one writer. */
+export interface Concurrency {
+  /** The row of counts that this process updates, so that it doesn't wait for the others. See `sizes.ts`. */
+  readonly shard: number;
+  /** Takes one more lock, until the end of the transaction. */
+  lock(name: string): Steps<void>;
 }
 
-/** An outbox's store can't be opened, read or written. The message names it, the cause and the way out. */
-export class OutboxError extends Error {
-  override readonly name: string = 'OutboxError';
-  readonly code = 'OUTBOX_UNAVAILABLE';
-  /** Whether the change may have been stored all the same, as when a connection is lost in mid-commit. */
-  readonly mayBeStored: boolean;
-
-  constructor(message: string, { cause, mayBeStored = false }: { cause?: unknown; mayBeStored?: boolean } = {}) {
-    super(message, cause === undefined ? undefined : { cause });
-    this.mayBeStored = mayBeStored;
-  }
+/** What an outbox needs of SQLite or PostgreSQL. Each call ends within the outbox's timeout, or rejects with an `OutboxError`. */
+export interface Database {
+  readonly concurrency?: Concurrency;
+  read<Result>(steps: () => Steps<Result>): Promise<Result>;
+  /**
+   * Runs the steps as one transaction, and resolves once that is on disk. No other transaction that names one of the
+   * same locks runs meanwhile.
+   */
+  write<Result>(locks: readonly string[], steps: () => Steps<Result>): Promise<Result>;
+  close(): Promise<void>;
 }
 
 /** Whether a store's address is PostgreSQL's. It is here because the command must know before it loads a driver. */

@@ -1,0 +1,246 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ConfigError } from '../../config/error.ts';
+import { backoffMs } from '../../core/retry.ts';
+import type { Guard } from '../../runtime/guard/guard.ts';
+import { runWithoutContext } from '../../runtime/platform/no-context.ts';
+import type { QueuedOperation } from '../queued-operation.ts';
+import type { OutboxSettings } from '../settings.ts';
+import { type ClaimedRow, claim, dueInMs, expedite, type Selection, type Settlement, settle } from '../store/claims.ts';
+import { drainLock, rowLocks } from '../store/locks.ts';
+import { resume } from '../store/operations.ts';
+import type { Store } from '../store/store.ts';
+import { Delivery, type Failure } from './delivery.ts';
+import { type Allowance, DrainLimiter, type Health } from './drain-limiter.ts';
+import type { Lease } from './lease.ts';
+import { Refusals } from './refusals.ts';
+import { upkeep } from './upkeep.ts';
+
+/** How often an idle process looks for writes that other processes have left. */
+const POLL_MS = 1000;
+const SETTLE_AGAIN_MS = 250;
+/** Each write that is not idempotent and is under way when an outage begins ends in doubt, so few are at a time. */
+const MAX_SENDING_UNSAFE = 3;
+
+/** An operation whose writes this relay sends, and how that is going. */
+interface Member {
+  readonly operation: QueuedOperation;
+  readonly refusals: Refusals<Failure>;
+  sending: number;
+  /** Whether the store last showed recent writes in doubt, so that the operation may be paused. */
+  doubted: boolean;
+}
+
+/** The loop that drains one dependency's writes in one process: it claims those that are due, and delivers them. */
+export class Relay {
+  readonly guard: Guard;
+  readonly store: Store;
+  readonly settings: OutboxSettings;
+  readonly limiter: DrainLimiter;
+  private readonly members = new Map<string, Member>();
+  private readonly underWay = new Set<Promise<unknown>>();
+  private readonly stopper = new AbortController();
+  private readonly afterUpkeep: () => Promise<void>;
+  private upkeepAtMs = Number.NEGATIVE_INFINITY;
+  private woken = false;
+  private endSleep: (() => void) | undefined;
+
+  /** Starts the loop. It must send nobody's writes with the credentials of the request that happened to start it. */
+  constructor(guard: Guard, store: Store, settings: OutboxSettings, afterUpkeep: () => Promise<void>) {
+    this.guard = guard;
+    this.store = store;
+    this.settings = settings;
+    this.afterUpkeep = afterUpkeep;
+    this.limiter = new DrainLimiter(settings, guard.clock.now());
+    setMaxListeners(0, this.stopper.signal);
+    guard.events.on('transition', () => this.wake());
+    void this.track(runWithoutContext(() => this.drain()));
+  }
+
+  get stopped(): boolean {
+    return this.stopper.signal.aborted;
+  }
+
+  /** The names of the operations whose writes it sends. */
+  get operations(): string[] {
+    return [...this.members.keys()];
+  }
+
+  /** Long enough for the call, and for a change of the store before and after it. */
+  private get leaseMs(): number {
+    return Math.ceil(this.guard.settings.timeout.total + 2 * this.settings.timeout);
+  }
+
+  /** Adds an operation, whose stored writes this process will send from now on. */
+  add(operation: QueuedOperation): void {
+    const name = operation.operation;
+    if (this.members.has(name)) {
+      const problem = 'is in the outbox already, where its name is all that tells its writes from others';
+      throw new ConfigError(`${this.guard.name}: the operation ${name} ${problem}; make it once and share it`);
+    }
+    this.members.set(name, { operation, refusals: new Refusals(), sending: 0, doubted: false });
+    this.wake();
+  }
+
+  /** The upstream has accepted a write of this operation, live or from the outbox. So it is not refusing them all. */
+  onAccepted(operation: string, sentAtMs: number): void {
+    const member = this.members.get(operation) as Member;
+    const { doubted } = member;
+    const decided = member.refusals.accepted(sentAtMs);
+    if (decided.length === 0 && !doubted) return;
+    member.doubted = false;
+    const dependency = this.guard.name;
+    const change = this.store.write([drainLock(dependency)], function* () {
+      for (const id of decided) yield* expedite(id);
+      if (doubted) yield* resume({ dependency, operation });
+    });
+    // If this fails, those writes only wait out their back-off or pause.
+    this.track(change).then(
+      () => this.wake(),
+      () => {},
+    );
+  }
+
+  /** Has the loop look for work now. */
+  wake(): void {
+    this.woken = true;
+    this.endSleep?.();
+  }
+
+  /** Makes `stop` wait for a promise. */
+  track<Result>(promise: Promise<Result>): Promise<Result> {
+    const forget = (): boolean => this.underWay.delete(promise);
+    this.underWay.add(promise);
+    promise.then(forget, forget);
+    return promise;
+  }
+
+  /** Stops sending, and waits until each write under way is delivered or stored. */
+  async stop(): Promise<void> {
+    this.stopper.abort();
+    this.wake();
+    // Twice, because the loop's last step may have claimed writes, which it must release.
+    await Promise.allSettled(this.underWay);
+    await Promise.allSettled(this.underWay);
+  }
+
+  private async drain(): Promise<void> {
+    // Lets all the operations that are declared in one go be added before the first look.
+    await undefined;
+    while (!this.stopped) {
+      this.woken = false;
+      const waitMs = await this.step().catch((error) => {
+        this.guard.warn("reading the outbox's store", error);
+        return POLL_MS;
+      });
+      await this.upkeepIfDue().catch((error) => this.guard.warn("reading the outbox's store", error));
+      if (waitMs > 0 && !this.woken) await this.sleep(Math.min(waitMs, POLL_MS));
+    }
+  }
+
+  /** Starts the writes that may be sent now, and returns the time until it is worth looking again. */
+  private async step(): Promise<number> {
+    const { guard, store, leaseMs } = this;
+    const { room, suspects, waitMs } = this.allowance();
+    if (room === 0) return waitMs;
+    const selection = this.select(room, suspects);
+    const dueMs = await store.read(() => dueInMs(selection));
+    if (dueMs > 0) return Math.min(dueMs, waitMs);
+    // Asking for a probe may take the fleet's one turn to send it, so only a relay with a write to send asks.
+    const { breaker } = guard.gate;
+    const nowMs = guard.clock.now();
+    if (breaker.stateAt(nowMs) === 'half-open' && !breaker.probeIsFree(nowMs)) return this.settings.backoff.initial;
+
+    const askedAtMs = guard.clock.now();
+    const rows = await store.write([drainLock(guard.name)], () => claim(selection, room, leaseMs));
+    // If the claim was slow or the timeout has grown, the lease might end in mid-call, and another process would take over.
+    const leaseSuffices = guard.clock.now() - askedAtMs <= this.settings.timeout && this.leaseMs <= leaseMs;
+    for (const row of rows) void this.track(this.deliver(row, leaseSuffices && !this.stopped));
+    return 0;
+  }
+
+  private allowance(): Allowance {
+    const { gate, clock, settings } = this.guard;
+    const nowMs = clock.now();
+    const load = {
+      state: gate.breaker.stateAt(nowMs),
+      cooldownMs: settings.breaker.cooldown.initial,
+      active: gate.bulkhead.active,
+      max: gate.bulkhead.limit,
+    };
+    return this.limiter.allowance(load, nowMs);
+  }
+
+  private select(room: number, suspects: boolean): Selection {
+    const operations = [...this.members.values()].map(({ operation: { operation, idempotent }, sending }) => ({
+      operation,
+      idempotent,
+      room: idempotent ? room : Math.min(room, MAX_SENDING_UNSAFE - sending),
+    }));
+    return { dependency: this.guard.name, operations: operations.filter((each) => each.room > 0), suspects };
+  }
+
+  private async deliver(row: ClaimedRow, send: boolean): Promise<void> {
+    const { guard, limiter, leaseMs } = this;
+    const member = this.members.get(row.operation) as Member;
+    const lease: Lease = {
+      row,
+      leaseMs,
+      operation: member.operation,
+      stopping: this.stopper.signal,
+      backoffMs: () => backoffMs(this.settings.backoff, row.attempts, guard.chance()),
+      settle: (settlement, renewMs) => this.settle(row, settlement, renewMs),
+    };
+    const delivery = new Delivery(lease, member.refusals, (sentAtMs) => this.onAccepted(row.operation, sentAtMs));
+    let health: Health | undefined;
+    limiter.began();
+    member.sending++;
+    try {
+      // A context for each write, in case its work calls `enterWith`.
+      if (send) health = await runWithoutContext(() => delivery.run());
+      else await delivery.release();
+    } catch (error) {
+      guard.warn(`delivering a write of ${row.operation}`, error);
+    }
+    member.sending--;
+    limiter.ended(health, row.suspect === 1, guard.clock.now());
+    this.wake();
+  }
+
+  /** Only this process knows the result, so it keeps offering it to the store until that works or it must stop. */
+  private async settle(row: ClaimedRow, settlement: Settlement, renewMs: number | undefined): Promise<boolean> {
+    while (true) {
+      try {
+        return await this.store.write(rowLocks(row), (sizes) => settle(row, settlement, renewMs, sizes));
+      } catch (error) {
+        this.guard.warn("writing to the outbox's store", error);
+        if (this.stopped) return false;
+        await sleep(SETTLE_AGAIN_MS, undefined, { ref: false, signal: this.stopper.signal }).catch(() => {});
+      }
+    }
+  }
+
+  private async upkeepIfDue(): Promise<void> {
+    const { guard, members } = this;
+    if (this.stopped || guard.clock.now() < this.upkeepAtMs) return;
+    this.upkeepAtMs = guard.clock.now() + POLL_MS;
+    for (const { operation, doubts } of await upkeep(this.store, guard.name, (name) => members.has(name))) {
+      const member = members.get(operation);
+      if (member !== undefined) member.doubted = Boolean(doubts);
+    }
+    await this.afterUpkeep();
+  }
+
+  private sleep(ms: number): Promise<void> {
+    const { clock } = this.guard;
+    return new Promise((resolve) => {
+      const timer = clock.wakeAt(clock.now() + ms, () => this.endSleep?.());
+      timer.keepAlive(false);
+      this.endSleep = (): void => {
+        this.endSleep = undefined;
+        timer.cancel();
+        resolve();
+      };
+    });
+  }
+}

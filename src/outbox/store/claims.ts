@@ -1,0 +1,162 @@
+import { type Cell, query, type Steps } from './database.ts';
+import { countDoubt, pauseOf, RUN_OF_DOUBTS, resume } from './operations.ts';
+import { countOvertaking, releaseNext } from './ordering.ts';
+import type { Sizes } from './sizes.ts';
+import type { Row } from './tables.ts';
+
+// How the drain claims a write under a lease, and stores what became of it.
+
+/** The writes that a process is looking for. */
+export interface Selection {
+  readonly dependency: string;
+  /** The operations that it can send, each with the most writes of it that it may claim now. */
+  readonly operations: readonly { readonly operation: string; readonly idempotent: boolean; readonly room: number }[];
+  /** Whether to include the writes that have failed before, and may be at fault themselves. */
+  readonly suspects: boolean;
+}
+
+/** A write that a process has claimed. It has the state that it had before, and `now` is the time of the claim. */
+export type ClaimedRow = Row & { readonly now: number };
+
+/** What a process has to say of a write that it claimed. What it leaves out stays as it was before the claim. */
+export type Settlement = {
+  /** Set for a write that is not idempotent, if the upstream's answer bears on its operation's pause. */
+  readonly upstream?: 'delivered' | 'doubted' | undefined;
+} & (
+  | { readonly state: 'done' }
+  | (Pick<Row, 'problem'> &
+      Partial<Pick<Row, 'strikes' | 'outcome' | 'suspect' | 'may_be_applied'>> &
+      (
+        | { readonly state: 'waiting' | 'reporting'; readonly afterMs?: number }
+        | { readonly state: 'in-doubt' | 'dead' }
+      ))
+);
+
+const OF_OPERATION = 'FROM switchgear_outbox WHERE dependency = ? AND operation = ?';
+/** How soon to look again while another process sends the one write that probes the upstream. */
+const PROBE_POLL_MS = 100;
+
+/** The parts of the index of due writes that an operation has: one for suspects, and one for the rest. */
+function partsOf({ dependency, suspects }: Selection, operation: string): Cell[][] {
+  return (suspects ? [0, 1] : [0]).map((suspect) => [dependency, operation, suspect]);
+}
+
+/** How many writes of an operation may be claimed, and if none, how soon that may change. */
+function* limitOf(
+  dependency: string,
+  { operation, idempotent, room }: Selection['operations'][number],
+): Steps<{ limit: number; waitMs: number }> {
+  if (idempotent) return { limit: room, waitMs: 0 };
+  const { doubts, left_ms } = yield* pauseOf({ dependency, operation });
+  if (left_ms > 0) return { limit: 0, waitMs: left_ms };
+  if (doubts < RUN_OF_DOUBTS) return { limit: room, waitMs: 0 };
+  const sql = `SELECT 1 ${OF_OPERATION} AND state = 'in-doubt' AND held_until > NOW_MS LIMIT 1`;
+  const isProbing = (yield* query(sql, dependency, operation)).length > 0;
+  return isProbing ? { limit: 0, waitMs: PROBE_POLL_MS } : { limit: 1, waitMs: 0 };
+}
+
+/** How long it is until one of these writes may be claimed. It takes no lock, so an idle fleet can poll. */
+export function* dueInMs(selection: Selection): Steps<number> {
+  const sql = `SELECT due_at - NOW_MS AS ms ${OF_OPERATION} AND suspect = ? AND due_at IS NOT NULL ORDER BY due_at, id LIMIT 1`;
+  let soonestMs = Number.POSITIVE_INFINITY;
+  for (const each of selection.operations) {
+    let dueMs = Number.POSITIVE_INFINITY;
+    for (const part of partsOf(selection, each.operation)) {
+      const [first] = yield* query<{ ms: number }>(sql, ...part);
+      dueMs = Math.min(dueMs, first?.ms ?? dueMs);
+    }
+    if (dueMs <= 0) dueMs = (yield* limitOf(selection.dependency, each)).waitMs;
+    soonestMs = Math.min(soonestMs, dueMs);
+  }
+  return soonestMs;
+}
+
+/** Claims up to `most` of the writes that have been due longest, for `leaseMs`. It needs the `drainLock`. */
+export function* claim(selection: Selection, most: number, leaseMs: number): Steps<ClaimedRow[]> {
+  const sql = `SELECT *, NOW_MS AS now ${OF_OPERATION} AND suspect = ? AND due_at <= NOW_MS ORDER BY due_at, id LIMIT ?`;
+  const due: ClaimedRow[] = [];
+  for (const each of selection.operations) {
+    const { limit } = yield* limitOf(selection.dependency, each);
+    const found: ClaimedRow[] = [];
+    for (const part of limit > 0 ? partsOf(selection, each.operation) : []) {
+      found.push(...(yield* query<ClaimedRow>(sql, ...part, limit)));
+    }
+    due.push(...longestDue(found, limit));
+  }
+  const claimed = longestDue(due, most);
+  for (const row of claimed) {
+    const idempotent = selection.operations.some((each) => each.operation === row.operation && each.idempotent);
+    yield* lease(row, leaseMs, idempotent || row.state === 'reporting');
+  }
+  return claimed.map((row) => ({ ...row, attempts: row.attempts + 1 }));
+}
+
+function longestDue(rows: ClaimedRow[], most: number): ClaimedRow[] {
+  return rows.sort((a, b) => Number(a.due_at) - Number(b.due_at) || a.id - b.id).slice(0, most);
+}
+
+/** Stores what is to become of a write if this process dies now: it is due again after the lease, or else in doubt. */
+function* lease(row: ClaimedRow, leaseMs: number, mayRepeat: boolean): Steps<void> {
+  const firstSentAfter = row.may_be_applied ? row.first_sent_after : row.now - row.queued_at;
+  const update = `UPDATE switchgear_outbox SET attempts = attempts + 1, may_be_applied = 1, first_sent_after = ?,
+    changed_at = NOW_MS, held_until = NOW_MS + ?`;
+  if (mayRepeat) {
+    yield* query(`${update}, due_at = NOW_MS + ? WHERE id = ?`, firstSentAfter, leaseMs, leaseMs, row.id);
+  } else {
+    const problem = 'no result was stored: its process may have stopped while sending it';
+    const sql = `${update}, due_at = NULL, state = 'in-doubt', problem = ? WHERE id = ?`;
+    yield* query(sql, firstSentAfter, leaseMs, problem, row.id);
+  }
+}
+
+/**
+ * Stores what became of a claimed write, and keeps the lease for `leaseMs` if that is given. Returns false if another
+ * process or a person has taken the write over since. It needs the write's `rowLocks`.
+ */
+export function* settle(row: Row, settlement: Settlement, leaseMs: number | undefined, sizes: Sizes): Steps<boolean> {
+  const [current] = yield* query<Pick<Row, 'state'>>(
+    "SELECT state FROM switchgear_outbox WHERE id = ? AND attempts = ? AND state NOT IN ('dead', 'behind')",
+    ...[row.id, row.attempts],
+  );
+  if (current === undefined) return false;
+  if (settlement.upstream !== undefined) yield* settlement.upstream === 'doubted' ? countDoubt(row) : resume(row);
+  if (settlement.state === 'done') {
+    yield* remove({ ...row, ...current }, true, sizes);
+    return true;
+  }
+  const { state, problem, strikes, suspect, may_be_applied } = { ...row, ...settlement };
+  const due =
+    settlement.state === 'waiting' || settlement.state === 'reporting'
+      ? [settlement.afterMs ?? null, row.due_at]
+      : [null, null];
+  const overtaken = state === 'dead' ? (row.overtaken ?? 0) : row.overtaken;
+  yield* query(
+    `UPDATE switchgear_outbox SET state = ?, problem = ?, outcome = ?, strikes = ?, suspect = ?, may_be_applied = ?,
+       overtaken = ?, changed_at = NOW_MS, due_at = COALESCE(NOW_MS + ?, ?), held_until = COALESCE(NOW_MS + ?, 0)
+     WHERE id = ?`,
+    ...[state, problem, settlement.outcome ?? null, strikes, suspect, may_be_applied, overtaken],
+    ...[...due, leaseMs ?? null, row.id],
+  );
+  if (state === 'dead') yield* releaseNext(row);
+  return true;
+}
+
+/** Ends the back-off of a write that is waiting, and gives it its old place. It needs the `drainLock`. */
+export function* expedite(id: number): Steps<void> {
+  yield* query(
+    "UPDATE switchgear_outbox SET due_at = queued_at WHERE id = ? AND state = 'waiting' AND held_until <= NOW_MS",
+    id,
+  );
+}
+
+/** Deletes a write. `wasSent` if the upstream has applied it, or may have. It needs the write's `rowLocks`. */
+export function* remove(
+  row: Pick<Row, 'id' | 'dependency' | 'operation' | 'ordering_key' | 'state'>,
+  wasSent: boolean,
+  sizes: Sizes,
+): Steps<void> {
+  yield* query('DELETE FROM switchgear_outbox WHERE id = ?', row.id);
+  sizes.change(row, -1);
+  if (wasSent) yield* countOvertaking(row, row.id, 1);
+  if (row.state !== 'behind' && row.state !== 'dead') yield* releaseNext(row);
+}
