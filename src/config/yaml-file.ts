@@ -1,5 +1,4 @@
 import { readFileSync, statSync } from 'node:fs';
-import { decodeBuffer } from 'encoding-sniffer';
 import { type ErrorCode, isMap, isScalar, LineCounter, parseDocument, visit, type YAMLError } from 'yaml';
 import { ConfigError } from './error.ts';
 import { describeFileError } from './file-error.ts';
@@ -103,12 +102,18 @@ export function describeYamlError({ code, message, pos: [start, end] }: YAMLErro
 /** A configuration's text, with every line ending as `\n`. */
 export function readText(path: string): string {
   try {
-    if (statSync(path).size <= MAX_FILE_BYTES)
-      return decodeBuffer(readFileSync(path), { defaultEncoding: 'utf-8' }).replace(/\r\n?/g, '\n');
+    if (statSync(path).size <= MAX_FILE_BYTES) return decode(readFileSync(path)).replace(/\r\n?/g, '\n');
   } catch (error) {
     throw new ConfigError(`${path}: can't be read: ${describeFileError(error)}`);
   }
   throw new ConfigError(
     `${path}: is over ${MAX_FILE_BYTES / 1e6} MB, the limit for a configuration; is it the right file?`,
   );
+}
+
+/** Decodes UTF-16 if a byte-order mark says so, and UTF-8 otherwise. `TextDecoder` leaves the mark out. */
+function decode(bytes: Uint8Array): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
+  return new TextDecoder('utf-8').decode(bytes);
 }
