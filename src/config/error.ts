@@ -1,3 +1,5 @@
+import { brandAcrossBuilds } from './brand.ts';
+
 /** Options or a configuration file that can't be used. The message names the path, the value and the fix. */
 export class ConfigError extends Error {
   override readonly name: string = 'ConfigError';
@@ -10,3 +12,5 @@ export class ConfigError extends Error {
     this.path = path;
   }
 }
+
+brandAcrossBuilds(ConfigError, 'ConfigError');

@@ -1,3 +1,5 @@
+import { brandAcrossBuilds } from '../../config/brand.ts';
+
 /** A value in a statement or a row. */
 export type Cell = string | number | null;
 
@@ -35,6 +37,8 @@ export class OutboxError extends Error {
     this.mayBeStored = mayBeStored;
   }
 }
+
+brandAcrossBuilds(OutboxError, 'OutboxError');
 
 /** Whether a store's address is PostgreSQL's. It is here because the command must know before it loads a driver. */
 export function isPostgresUrl(address: unknown): boolean {
