@@ -43,7 +43,7 @@ interface LintFlags extends LogFlags {
 /** `switchgear lint`. */
 export async function lintCommand(paths: string[], flags: LintFlags, terminal: Terminal): Promise<void> {
   const { files, notes } = projectFiles(paths);
-  const alerts = readAlertRules(files);
+  const alerts = await readAlertRules(files);
   const own = files.filter(isSwitchgearConfig);
   const spring = await springApplications(
     files.filter((file) => !own.includes(file)),

@@ -1,7 +1,7 @@
 import { isScalar, parseAllDocuments, visit } from 'yaml';
 import { fail, needs, type Outcome, pass } from './outcome.ts';
 import type { ProjectFile } from './project-files.ts';
-import { type Matcher, matches, selectorsOf } from './promql.ts';
+import { type Matcher, matches } from './promql.ts';
 
 interface PrometheusRule {
   /** The metric that it records; missing for an alert. */
@@ -25,7 +25,11 @@ export function holdsAlertRules(text: string): boolean {
 }
 
 /** Reads the rules of every file that has some. */
-export function readAlertRules(files: readonly ProjectFile[]): AlertRules {
+export async function readAlertRules(files: readonly ProjectFile[]): Promise<AlertRules> {
+  const ruleFiles = files.filter(({ name, text }) => !/\.(?:java|kt)$/.test(name) && holdsAlertRules(text));
+  if (ruleFiles.length === 0) return { rules: [], unreadable: [] };
+  // The parser builds its tables as it loads, so it is loaded only for a project that has rules.
+  const { selectorsOf } = await import('./promql-parser.ts');
   const rules: PrometheusRule[] = [];
   const unreadable = new Set<string>();
   const read = (text: string, path: string): void => {
@@ -46,7 +50,7 @@ export function readAlertRules(files: readonly ProjectFile[]): AlertRules {
       });
     }
   };
-  for (const { text, path, name } of files) if (!/\.(?:java|kt)$/.test(name) && holdsAlertRules(text)) read(text, path);
+  for (const { text, path } of ruleFiles) read(text, path);
   return { rules, unreadable: [...unreadable] };
 }
 

@@ -35,7 +35,7 @@ export const switchgear: Target = {
       path,
       names: [...entries.keys()],
       find: (name) => entries.get(name),
-      application: async () => switchgearApplication(path, readAlertRules([])),
+      application: async () => switchgearApplication(path, await readAlertRules([])),
     };
   },
   values: ({ tuning }) => chosenValues(tuning),

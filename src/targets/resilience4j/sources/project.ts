@@ -67,7 +67,7 @@ export async function applicationIn(
   profiles: ProjectOptions['profiles'],
 ): Promise<Application | undefined> {
   const { files } = projectFiles([path]);
-  return (await springApplications(files, { profiles, alerts: readAlertRules([]) })).applications[0];
+  return (await springApplications(files, { profiles, alerts: await readAlertRules([]) })).applications[0];
 }
 
 /** A note for each file that has settings or guarded code, and that no module reads. */
