@@ -1,12 +1,13 @@
 import { readFileSync, writeFileSync } from 'node:fs';
+import { relative, sep } from 'node:path';
 import { build } from 'tsdown';
 
-const entry = {
+// The source of each entry point. A key is the name of the file in dist/ that package.json points to.
+const LIBRARY = {
   index: 'src/index.ts',
   http: 'src/http/index.ts',
   config: 'src/config/index.ts',
   testing: 'src/testing/index.ts',
-  tuner: 'src/tuner/index.ts',
   sqlite: 'src/adapters/sqlite.ts',
   postgres: 'src/adapters/postgres.ts',
   prometheus: 'src/adapters/prometheus.ts',
@@ -14,31 +15,78 @@ const entry = {
   redis: 'src/adapters/redis.ts',
   status: 'src/status/index.ts',
 };
-const shared = {
-  // devalue has no CommonJS build, and it writes a stored format, which must not change with a user's install.
-  deps: { onlyBundle: ['devalue'] },
-  config: false,
-  dts: true,
-  logLevel: 'warn',
-  checks: { pluginTimings: false, legacyCjs: false },
-};
-const browser = { format: 'iife', platform: 'browser', target: 'es2022', minify: true, dts: false, clean: false };
+const TUNER = { tuner: 'src/tuner/index.ts' };
+const COMMAND = { cli: 'src/cli/bin.ts' };
+
+// The packages that may be copied into dist/, so that users don't install them. The build fails on any other.
+// After a change here, or an update of one of them, run `npm run notices:update`.
+const BUNDLED_IN_LIBRARY = [
+  // devalue must stay bundled: it has no CommonJS build, and it writes a stored format, which must not change with a
+  // user's install.
+  'devalue',
+  'fastest-levenshtein',
+  'lru-cache',
+];
+const BUNDLED_IN_TOOLS = [
+  ...BUNDLED_IN_LIBRARY,
+  // Reading logs.
+  ...['@streamparser/json', 'luxon', 'papaparse', 'sax'],
+  ...['encoding-sniffer', 'iconv-lite', 'safer-buffer', 'whatwg-encoding'],
+  // Reading a project: its files, Java and PromQL.
+  ...['dot-properties', 'fdir'],
+  ...['java-parser', 'chevrotain', 'chevrotain-allstar', /^@chevrotain\//, 'lodash', 'lodash-es'],
+  ...['@prometheus-io/lezer-promql', /^@lezer\//],
+  // The terminal.
+  ...['commander', 'cli-progress', 'cli-table3', '@colors/colors'],
+  ...['string-width', 'strip-ansi', 'ansi-regex', 'emoji-regex', 'is-fullwidth-code-point'],
+];
+
+/** The source files inside each built file. The notices and the tests of the package are based on this. */
+const sources = {};
+
+/** Runs one build, notes its sources, and gives its chunks. */
+async function bundle({ mayBundle, ...options }) {
+  const [{ chunks }] = await build({
+    deps: { onlyBundle: mayBundle },
+    config: false,
+    clean: false,
+    dts: false,
+    logLevel: 'warn',
+    checks: { pluginTimings: false, legacyCjs: false },
+    ...options,
+  });
+  for (const { fileName, moduleIds = [] } of chunks) {
+    sources[fileName] = moduleIds.map((id) => relative('.', id).replaceAll(sep, '/'));
+  }
+  return chunks;
+}
+
+const browser = { format: 'iife', platform: 'browser', target: 'es2022', minify: true };
 
 // The status page's script and style go inside the module that serves them.
-const [{ chunks }] = await build({ ...shared, ...browser, entry: 'src/status/page/main.ts', write: false });
+const [page] = await bundle({ ...browser, entry: 'src/status/page/main.ts', mayBundle: [], write: false });
 const style = readFileSync('src/status/page/style.css', 'utf8').replace(/\s+/g, ' ');
-const define = { STATUS_PAGE: JSON.stringify({ script: chunks[0].code.trim(), style }) };
+const define = { STATUS_PAGE: JSON.stringify({ script: page.code.trim(), style }) };
 
-await build({ ...shared, define, entry: { ...entry, cli: 'src/cli/bin.ts' }, format: 'esm' });
-await build({ ...shared, define, entry, format: 'cjs', clean: false });
+const library = { define, mayBundle: BUNDLED_IN_LIBRARY };
+const tools = { define, mayBundle: BUNDLED_IN_TOOLS };
+
+// ESM is built in two parts. The tools bundle CommonJS packages, for which the bundler adds a helper that calls
+// `createRequire(import.meta.url)`. In a single build the main entry would import that helper, which throws on workerd.
+await bundle({ ...library, entry: LIBRARY, format: 'esm', clean: true });
+await bundle({ ...tools, entry: { ...TUNER, ...COMMAND }, format: 'esm' });
+// The declarations are built in one part, so that the library and the tuner share their types.
+await bundle({ ...tools, entry: { ...LIBRARY, ...TUNER }, format: 'esm', dts: { emitDtsOnly: true } });
+await bundle({ ...tools, entry: { ...LIBRARY, ...TUNER }, format: 'cjs', dts: true });
 
 // The script and the style that go inside each report.html.
-await build({
-  ...shared,
+await bundle({
   ...browser,
   entry: { report: 'src/report/page/main.ts' },
-  deps: { alwaysBundle: ['uplot'], onlyBundle: ['uplot'] },
+  mayBundle: ['uplot'],
   banner: '/*! Includes uPlot, copyright (c) 2022 Leon Sorokin, under the MIT licence. */',
 });
 const styles = ['node_modules/uplot/dist/uPlot.min.css', 'src/report/page/style.css'];
 writeFileSync('dist/report.css', styles.map((path) => readFileSync(path, 'utf8')).join('\n'));
+
+writeFileSync('dist/sources.json', `${JSON.stringify(sources, null, 2)}\n`);

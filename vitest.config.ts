@@ -10,6 +10,7 @@ const SIDE_BY_SIDE = [
   'help',
   'lint',
   'lint-rules',
+  'notices',
   'odd-logs',
   'outbox-crash',
   'real-logs',

@@ -1,8 +1,10 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join, normalize } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
+import { packageFolders, sourcesOf } from './support/built.ts';
 import { ENTRIES, install, lendPeers, pack, run, tsc } from './support/installed.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'switchgear-tarball-'));
@@ -44,6 +46,48 @@ function withImports(files) {
   return [...found];
 }
 
+const matchesIn = (files, pattern) =>
+  [...new Set(files.flatMap((file) => [...textOf(file).matchAll(pattern)].map(([, found]) => found)))].sort();
+const namesOfPackages = (paths) => packageFolders(paths).map((folder) => folder.split('node_modules/').at(-1));
+const builtFiles = () => readdirSync(join(app, 'node_modules/switchgear/dist')).map((name) => `dist/${name}`);
+
+/** The packages that these built files load from node_modules. */
+function importedBy(files) {
+  const names = matchesIn(files, /^(?:import (?:.* from )?|export .* from |(?:\w+ \S+ = )?require\()"([^."][^"]*)"/gm);
+  return namesOfPackages(names.filter((name) => !isBuiltin(name)).map((name) => `node_modules/${name}`));
+}
+
+test.each(['import', 'require'])('by %s, the main entry loads no HTTP, YAML or tuner code', (format) => {
+  const loadedBy = (entry) => withImports([manifest.exports[entry][format]]);
+  const heavyIn = (entry) =>
+    sourcesOf(loadedBy(entry)).filter((path) => /^src\/(?:http|tuner|cli|lint|targets)\/|yaml/.test(path));
+  expect(heavyIn('.')).toEqual([]);
+  expect(namesOfPackages(sourcesOf(loadedBy('.')))).toEqual(['devalue', 'fastest-levenshtein', 'lru-cache']);
+  expect(importedBy(loadedBy('.'))).toEqual(['valibot']);
+
+  // The same check does see that code in the entries that have it.
+  for (const entry of ['./http', './config', './tuner']) expect(heavyIn(entry)).not.toEqual([]);
+});
+
+test('only the tuner and the command load `createRequire(import.meta.url)`, which throws on workerd', () => {
+  const usesIt = (file) => withImports([file]).some((each) => textOf(each).includes('createRequire'));
+  const library = ENTRIES.filter(([specifier]) => specifier !== 'switchgear/tuner');
+  expect(library.flatMap(([, files]) => Object.values(files)).filter(usesIt)).toEqual([]);
+  expect(usesIt(manifest.bin.switchgear)).toBe(true);
+});
+
+test('its code and types import exactly its dependencies and peers', () => {
+  const declared = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
+  expect(importedBy(builtFiles())).toEqual(declared.sort());
+});
+
+test('its notices list each package that its code names as a source', () => {
+  // The bundler heads most source files' code with a comment. That is a check on the list that the notices come from.
+  const named = namesOfPackages(matchesIn(builtFiles(), /^\/\/#region (.+)/gm));
+  expect(named).toContain('java-parser');
+  expect(matchesIn(['THIRD-PARTY.md'], /^\| (\S+) \| \d/gm)).toEqual(expect.arrayContaining(named));
+});
+
 test('it holds the code that package.json leads to, the files that users load, the notices, and nothing else', async () => {
   const modules = ENTRIES.flatMap(([, files]) => Object.values(files));
   const code = withImports([
@@ -68,12 +112,10 @@ describe('installed, it', () => {
     return run(app, 'node', ...flags, file);
   };
 
-  test('loads every entry point as plain CommonJS, and the main one loads no undici, YAML, tuner or adapter', async () => {
-    const content = `require('switchgear');
-      const loaded = Object.keys(require.cache).filter((path) => /undici|yaml|papaparse|tuner|luxon|sqlite|postgres|prom|otel|redis/.test(path));
-      for (const entry of ${JSON.stringify([...SPECIFIERS, 'switchgear/switchgear.schema.json', 'switchgear/monitoring/dashboard.json'])}) require(entry);
-      console.log(JSON.stringify(loaded));`;
-    expect(await script('load.cjs', content, '--no-experimental-require-module')).toBe('[]\n');
+  test('loads every entry point as plain CommonJS', async () => {
+    const all = [...SPECIFIERS, 'switchgear/switchgear.schema.json', 'switchgear/monitoring/dashboard.json'];
+    const content = `console.log(${JSON.stringify(all)}.filter((entry) => Object.keys(require(entry)).length > 0).length);`;
+    expect(await script('load.cjs', content, '--no-experimental-require-module')).toBe(`${all.length}\n`);
   });
 
   test('exports the same names from ESM and CommonJS', async () => {
@@ -103,6 +145,49 @@ describe('installed, it', () => {
         console.log(one.TimeoutError === other.TimeoutError, ...['SwitchgearError', 'TimeoutError', 'CircuitOpenError'].map((name) => error instanceof other[name]));
       }`;
     expect(await script('both.mjs', content)).toBe('false true true false\n'.repeat(2));
+  });
+
+  test('has a ConfigError and an OutboxError that `instanceof` knows in every build', async () => {
+    const content = `import { createRequire } from 'node:module';
+      const require = createRequire(import.meta.url);
+      const mains = [await import('switchgear'), require('switchgear')];
+      const caught = async (work) => { try { await work(); } catch (error) { return error; } };
+      for (const load of [(entry) => import(entry), require]) {
+        const { loadConfig } = await load('switchgear/config');
+        const { tuneFromFacts } = await load('switchgear/tuner');
+        const { sqliteOutbox } = await load('switchgear/sqlite');
+        for (const work of [() => loadConfig('absent.yaml'), () => tuneFromFacts({ p99Ms: 100, callsPerSecond: 10 }, { kept: { shadow: 'wrong' } }), () => sqliteOutbox('absent.db', { create: false }).list()]) {
+          const error = await caught(work);
+          console.log(mains.flatMap((main) => ['ConfigError', 'OutboxError'].filter((name) => error instanceof main[name])).join());
+        }
+      }`;
+    const expected = 'ConfigError,ConfigError\nConfigError,ConfigError\nOutboxError,OutboxError\n';
+    expect(await script('errors.mjs', content)).toBe(expected.repeat(2));
+  });
+
+  test("lists an outbox with the project's own driver, and explains one that is missing", async () => {
+    const content = `import { dependency, queue } from 'switchgear';
+      import { sqliteOutbox } from 'switchgear/sqlite';
+      const outbox = sqliteOutbox('outbox.db');
+      const payments = dependency('payments', { timeout: { total: '1s' }, force: 'open' });
+      await payments.operation('charge', async (_, cents) => cents, { fallback: queue({ outbox }) })(100);
+      await payments.close();
+      await outbox.close();`;
+    await script('queue.mjs', content);
+    const list = (store) => run(app, 'npx', '--no', 'switchgear', 'outbox', 'list', store, '--json');
+    expect(JSON.parse(await list('outbox.db')).entries).toMatchObject([
+      { dependency: 'payments', operation: 'charge' },
+    ]);
+    await expect(list('absent.db')).rejects.toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/^error: .*absent\.db: there is no such file/),
+    });
+  });
+
+  test('has types for every entry point, from ESM and CommonJS', async () => {
+    const content = SPECIFIERS.map((entry, index) => `export * as entry${index} from '${entry}';`).join('\n');
+    for (const file of ['all.mts', 'all.cts']) writeFileSync(join(app, file), content);
+    expect(await tsc(app, 'es2022', ['all.mts', 'all.cts'], '--module', 'node16')).toBe('');
   });
 
   const TYPED = `import { CircuitOpenError, dependency, type Operation, type OperationOptions, type Queued, queue, reconcile, type Sourced, stale } from 'switchgear';
