@@ -1,9 +1,10 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { copyCheckout, install, pack, run } from './support/installed.ts';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { alerts, breaker, client, JAVA, log, project, YML } from './lint-projects.ts';
+import { copyCheckout, footprint, install, pack, run } from './support/installed.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'switchgear-package-'));
 const source = join(root, 'source');
@@ -18,6 +19,39 @@ beforeAll(async () => {
   ]);
 });
 afterAll(() => rmSync(root, { recursive: true, force: true }));
+
+describe.each(['tarball', 'git'])('installed from a %s, it', (name) => {
+  const app = join(root, name);
+  const switchgear = (...args) => run(app, 'npx', '--no', 'switchgear', ...args);
+  /** The JSON report on a folder. The exit code is 1 if there are errors among the findings. */
+  const lint = async (folder) => JSON.parse(await switchgear('lint', folder, '--json').catch(({ stdout }) => stdout));
+
+  test('takes at most 6 packages and 12 MB', () => {
+    const { packages, megabytes } = footprint(app);
+    expect(packages).toContain('node_modules/switchgear');
+    expect(packages.length, packages.join(', ')).toBeLessThanOrEqual(6);
+    expect(megabytes).toBeGreaterThan(1);
+    expect(megabytes).toBeLessThanOrEqual(12);
+  });
+
+  test('tunes for Resilience4j', async () => {
+    const folder = project({ 'calls.csv': log({ name: 'stock' }) });
+    await switchgear('tune', join(folder, 'calls.csv'), '--target', 'resilience4j', '--out', join(folder, 'out'));
+    expect(readFileSync(join(folder, 'out/application.yml'), 'utf8')).toMatch(/stock:.*failureRateThreshold/s);
+  });
+
+  test('lints Java and alert rules', async () => {
+    const { findings } = await lint(
+      project({
+        [YML]: breaker(),
+        [JAVA]: client('@CircuitBreaker(name = "stock", fallbackMethod = "absent")\npublic int count() { return 1; }'),
+        ...alerts('up{job="shop"} == 0'),
+      }),
+    );
+    // Neither rule gives a finding unless its parser could read the file.
+    expect(findings.map(({ rule }) => rule)).toEqual(expect.arrayContaining(['no-fallback', 'no-alert']));
+  });
+});
 
 // A demo mostly waits, so two of them leave each other the processor.
 test.concurrent.each(['tarball', 'git'])(

@@ -1,5 +1,14 @@
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import manifest from '../../package.json' with { type: 'json' };
@@ -42,6 +51,16 @@ export async function install(app, ...specs) {
   mkdirSync(app);
   writeFileSync(join(app, 'package.json'), '{ "private": true }');
   await run(app, 'npm', 'install', '--prefer-offline', '--no-audit', ...specs);
+}
+
+/** The packages installed in a project, and the disk space that they take in blocks of 4 KiB. */
+export function footprint(app) {
+  const modules = join(app, 'node_modules');
+  const { packages } = JSON.parse(readFileSync(join(modules, '.package-lock.json'), 'utf8'));
+  const blocks = readdirSync(modules, { recursive: true })
+    .map((path) => Math.ceil(lstatSync(join(modules, path)).size / 4096))
+    .reduce((sum, each) => sum + each, 0);
+  return { packages: Object.keys(packages), megabytes: (blocks * 4096) / 1e6 };
 }
 
 /** Lends a project this checkout's optional peers, one of which is slow to compile, and any other packages named. */
