@@ -1,3 +1,5 @@
+import { brandAcrossBuilds } from '../../config/brand.ts';
+
 /** An outbox's store can't be opened, read or written. The message names it, the cause and the way out. */
 export class OutboxError extends Error {
   override readonly name: string = 'OutboxError';
@@ -10,3 +12,5 @@ export class OutboxError extends Error {
     this.mayBeStored = mayBeStored;
   }
 }
+
+brandAcrossBuilds(OutboxError, 'OutboxError');
