@@ -26,8 +26,9 @@ const ALERTS: readonly Alert<Series>[] = [
   {
     alert: 'Resilience4jCircuitOpened',
     severity: 'warning',
-    // The second line shows an opening before a process's first scrape, where a counter has no earlier value to rise
-    // from. The last two need only Resilience4j's own metrics. An idle breaker reads open for ever, hence `changes`.
+    // The second clause catches an opening before a process's first scrape, when increase() has no earlier sample.
+    // The last two work without ResilienceCounters. An open breaker that gets no calls stays open, so the last clause
+    // uses changes() to fire only on a recent opening.
     expr: (series) => {
       const open = series('state', 'state="open"');
       return [
@@ -43,7 +44,8 @@ const ALERTS: readonly Alert<Series>[] = [
   {
     alert: 'Resilience4jCircuitStuckOpen',
     severity: 'critical',
-    // Each process has its own ten minutes. With no refusals or failures, nobody has called since it opened.
+    // The ten minutes are measured for each process. A breaker with no recent refusals or failures is only idle, and
+    // does not fire.
     expr: (series) => {
       const closed = series('state', 'state="closed"');
       const trying = [series('notPermitted'), series('calls', 'kind="failed"')].map(
@@ -69,7 +71,7 @@ const ALERTS: readonly Alert<Series>[] = [
     alert: 'Resilience4jHighFailureRate',
     severity: 'warning',
     for: '5m',
-    // From the counts, since the gauge of the rate reads -1 whenever the window is below its minimum.
+    // Computed from the call counters, because the failure-rate gauge reads -1 until the window has its minimum of calls.
     expr: (series) => {
       const failed = recent(series('calls', 'kind="failed"'));
       return `${failed} / ${recent(series('calls', 'kind=~"successful|failed"'))} > 0.1\nand ${failed} >= 5`;
@@ -94,7 +96,7 @@ const QUEUE_ALERTS: readonly Alert<Series>[] = [
     alert: 'Resilience4jQueueNotDraining',
     severity: 'critical',
     for: '30m',
-    // The write that is being tried leaves the count for a moment.
+    // A write leaves pending/ while it is being sent, so max_over_time() keeps that dip from resetting the alert.
     expr: (series) => `${by('max', `max_over_time(${series('queued', 'state="pending"')}[3m])`)} > 0`,
     summary: `Writes for ${NAME} have been waiting for 30 minutes`,
     action: `If the breaker is open, get ${NAME} back before the queue is full. If it is closed, the service's log says why the writes fail.`,
@@ -104,7 +106,7 @@ const QUEUE_ALERTS: readonly Alert<Series>[] = [
     severity: 'critical',
     expr: (series) => `${by('sum', series('queued', 'state=~"in-doubt|refused"'))} > 0`,
     summary: `{{ $value }} write(s) for ${NAME} were refused, or are in doubt`,
-    action: `They are in in-doubt/ and refused/ under the queue's folder. Ask ${NAME} whether it applied each, by its idempotency key. Delete those that it did, and move the rest to pending/.`,
+    action: `They are in in-doubt/ and refused/ under the queue's folder. Ask ${NAME} whether it applied each, by its idempotency key. Delete those that it did, and move the rest to pending/. A later write may have replaced one whose name ends in .overtaken, so that one is sent only if you also remove the suffix.`,
   },
 ];
 

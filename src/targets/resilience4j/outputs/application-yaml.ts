@@ -44,11 +44,13 @@ function breakerLines(dependency: Dependency): string[] {
 
 function clientLines(dependency: Dependency): string[] {
   const { client, timeoutRemarks } = writtenValues(dependency);
+  const alsoRequired: Partial<Record<Dependency['fallback'], string>> = {
+    queue: 'Also required: queueFolder, on a disk that outlives the process.',
+    stale: `Also required: "staleScope: shared" if every caller gets the same answer, or else a ${dependency.type}Gateway.Scope bean that names the caller.`,
+  };
   return [
     ...yamlComment('Required, here or in the environment: url, such as https://example.com/items.'),
-    ...(dependency.fallback === 'queue'
-      ? yamlComment('Also required: queueFolder, on a disk that outlives the process.')
-      : []),
+    ...yamlComment(alsoRequired[dependency.fallback] ?? ''),
     ...client.flatMap(valueLines),
     ...timeoutRemarks.flatMap(yamlComment),
   ];

@@ -13,9 +13,9 @@ export interface Client {
   readonly errorOfStatus: string;
   /** The exceptions that cover every way in which its calls fail. */
   readonly failures: readonly string[];
-  /** The exceptions that mean that it had no connection, beside those of the JDK. */
+  /** The client's own exceptions for a failure to connect. The JDK's are not listed here. */
   readonly connectFailures: readonly string[];
-  /** For all of the above. */
+  /** The imports for the Java types that the other fields name. */
   readonly imports: readonly string[];
 }
 

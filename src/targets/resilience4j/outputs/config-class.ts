@@ -62,8 +62,8 @@ ${indented(5, calls)};
 ${values.remarks.flatMap(javaComment).join('\n')}
 
 /**
- * The settings of application.yml as code: keep either. Each part here stands aside where the
- * properties have any setting for that part of this instance, so the two never mix.
+ * The settings of application.yml as code: keep either. If the properties have any setting for this
+ * instance's breaker, bulkhead or time limiter, the code for that part does nothing, so the two never mix.
  */
 @Configuration(proxyBeanMethods = false)
 class ${type}ResilienceConfig {
@@ -83,7 +83,7 @@ function breakerCalls({ type }: Dependency, values: readonly WrittenValue[]): st
   const backOff = BACK_OFF.flatMap((key) => values.filter((each) => each.key === key));
   const calls = values.flatMap((each) => {
     if (backOff.length < 2 || !backOff.includes(each)) return call(each);
-    // One builder refuses both a wait and a function for it, so the wait is the function's first argument.
+    // The builder throws if given both a wait and an interval function, so the wait becomes the function's first argument.
     if (each !== backOff[0]) return [];
     const parts = backOff.flatMap((part) => [
       ...javaComment(part.reason),

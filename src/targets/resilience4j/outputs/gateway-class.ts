@@ -16,7 +16,16 @@ export function gatewayClass(dependency: Dependency): JavaSource {
   const { type, instance } = dependency;
   const client = CLIENTS[dependency.client];
   const fallback = FALLBACKS[dependency.fallback](dependency);
-  const { argument, artifacts = [], fields = [], parameters = [], setUp = [], imports = [] } = fallback;
+  const { argument, entry, artifacts = [], failures = [], imports = [] } = fallback;
+  const self = entry === undefined ? [] : [`${type}Gateway self`];
+  const fields = [...self, ...(fallback.fields ?? [])];
+  const parameters = [
+    ...self.map(
+      (each) => `// This bean's proxy. A call on \`this\` would skip the annotations.\n            @Lazy ${each}`,
+    ),
+    ...(fallback.parameters ?? []),
+  ];
+  const setUp = [...self.map(() => 'this.self = self;'), ...(fallback.setUp ?? [])];
   const result = client.isReactive ? `Mono<${fallback.result}>` : fallback.result;
   const parameter = `${argument.type} ${argument.name}`;
   const annotations = [
@@ -24,7 +33,7 @@ export function gatewayClass(dependency: Dependency): JavaSource {
     ...(client.isReactive ? [`@TimeLimiter(name = "${instance}")`] : []),
     `@Bulkhead(name = "${instance}")`,
   ];
-  const overloads = ['CallNotPermittedException', 'BulkheadFullException', ...client.failures].map(
+  const overloads = ['CallNotPermittedException', 'BulkheadFullException', ...client.failures, ...failures].map(
     (exception) => `public ${result} fallback(${parameter}, ${exception} cause) {
         return recover(${argument.name}, cause);
     }`,
@@ -34,20 +43,19 @@ export function gatewayClass(dependency: Dependency): JavaSource {
     ...(fallback.constants === undefined ? [] : [fallback.constants]),
   ];
   const members = [
-    constants.join('\n    '),
+    constants.join('\n    ').replace(/^ +$/gm, ''),
     [`${type}Http http`, ...fields].map((field) => `private final ${field};`).join('\n    '),
     `${type}Gateway(${parameters.length === 0 ? '' : '\n            '}${[`${type}Http http`, ...parameters].join(',\n            ')}) {
 ${indented(2, ['this.http = http;', ...setUp])}
     }`,
-    `/**
-     * ${fallback.promise}
-     */
+    ...(entry === undefined ? [] : [entry]),
+    `/** ${fallback.javadoc} */
 ${indented(1, annotations)}
     public ${result} ${fallback.method}(${parameter}) {
         ${fallback.call}
     }`,
-    `// One for each failure, so that the fallback hides no bug of this service's. They are public because
-    // Resilience4j opens and closes access to a private one around each call, which races under load.`,
+    `// There is one overload for each expected failure, so that a bug in this service is not hidden by the fallback.
+    // They are public because Resilience4j toggles access to a private method around each call, which races under load.`,
     ...overloads,
     `private ${result} recover(${parameter}, ${client.isReactive ? 'Exception' : 'RuntimeException'} cause) {
         ${fallback.recover}
@@ -66,6 +74,7 @@ ${indented(1, annotations)}
       'io.github.resilience4j.circuitbreaker.annotation.CircuitBreaker',
       'io.github.resilience4j.timelimiter.annotation.TimeLimiter',
       'org.springframework.beans.factory.annotation.Value',
+      'org.springframework.context.annotation.Lazy',
       'org.springframework.stereotype.Service',
     ],
     code: `

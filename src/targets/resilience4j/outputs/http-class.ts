@@ -43,7 +43,7 @@ function restClient({ fallback }: Dependency): Parts {
                 .body(write.json())
                 .retrieve()
                 .body(String.class);
-        return Objects.requireNonNullElse(body, "");
+        return WebPageException.check(Objects.requireNonNullElse(body, ""));
     }`
         : `String find(String id) {
         String body = client.get().uri("/{id}", id).retrieve().body(String.class);
@@ -88,7 +88,8 @@ function webClient({ instance, fallback }: Dependency): Parts {
                 .bodyValue(write.json())
                 .retrieve()
                 .bodyToMono(String.class)
-                .defaultIfEmpty("");
+                .defaultIfEmpty("")
+                .map(WebPageException::check);
     }`
         : `Mono<String> find(String id) {
         return client.get().uri("/{id}", id).retrieve().bodyToMono(String.class).defaultIfEmpty("");
@@ -116,7 +117,8 @@ function feign({ fallback }: Dependency): Parts {
         @Headers({"Content-Type: application/json", "Idempotency-Key: {key}"})
         String send(@Param("key") String key, String json);`,
           `String send(Write write) {
-        return Objects.requireNonNullElse(client.send(write.idempotencyKey(), write.json()), "");
+        String body = client.send(write.idempotencyKey(), write.json());
+        return WebPageException.check(Objects.requireNonNullElse(body, ""));
     }`,
         ]
       : [
@@ -177,8 +179,8 @@ export function httpClass(dependency: Dependency): JavaSource {
     ],
     code: `
 /**
- * The bare requests, for {@link ${type}Gateway} alone to make. The pool serves no other
- * dependency, has a connection for each place in the bulkhead, and never sends a request again.
+ * The HTTP requests, with no breaker or bulkhead: only {@link ${type}Gateway} should call them. The pool
+ * serves no other dependency, has a connection for each place in the bulkhead, and never retries a request.
  */
 @Component
 class ${type}Http implements AutoCloseable {

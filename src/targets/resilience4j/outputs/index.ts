@@ -10,7 +10,8 @@ import { httpClass } from './http-class.ts';
 import { isJavaPackage, type JavaSource, javaText } from './java-source.ts';
 import { namesOf } from './names.ts';
 import { QUEUE_CLASSES } from './queue-classes.ts';
-import { ANSWER, CLIENT_TIMEOUTS, CONNECTION_POOLS, COUNTERS, STALE_CACHE, UNAVAILABLE } from './shared-classes.ts';
+import { ANSWER, CLIENT_TIMEOUTS, CONNECTION_POOLS, COUNTERS, UNAVAILABLE } from './shared-classes.ts';
+import { STALE_CACHE } from './stale-cache-class.ts';
 
 export { type ChosenInstance, JAVA_CLIENTS, JAVA_FALLBACKS } from './dependency.ts';
 export { isJavaPackage } from './java-source.ts';

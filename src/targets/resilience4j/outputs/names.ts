@@ -5,7 +5,7 @@ import { relaxed } from '../config/property.ts';
 export interface Names {
   /** In Resilience4j's registries, annotations and metrics. */
   readonly instance: string;
-  /** The instance as a key that Spring binds apart from every other. */
+  /** The instance's key in the properties, in brackets if Spring would otherwise merge it with another. */
   readonly instanceKey: string;
   /** Its key under `clients`, in the canonical form that `@Value` needs. */
   readonly clientKey: string;

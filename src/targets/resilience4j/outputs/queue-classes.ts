@@ -1,21 +1,41 @@
 import type { JavaSource } from './java-source.ts';
+import { QUEUE_DRAIN } from './queue-drain-class.ts';
+import { QUEUE_FOLDER } from './queue-folder-class.ts';
 
 const WRITE: JavaSource = {
   type: 'Write',
-  about: 'a write with its idempotency key',
-  imports: ['java.util.Objects', 'java.util.UUID'],
+  about: 'a write with its idempotency key and its ordering key',
+  imports: ['com.fasterxml.jackson.annotation.JsonInclude', 'java.util.Objects', 'java.util.UUID'],
   code: `
-/** A request's body, and the one key that every attempt to send it carries. */
-public record Write(String idempotencyKey, String json) {
+/**
+ * A request's body, and the idempotency key that every attempt to send it carries. A write waits behind the queued
+ * writes that have its ordering key. If that key is null, it stays in order with every other write.
+ */
+@JsonInclude(JsonInclude.Include.NON_NULL)
+public record Write(String idempotencyKey, String json, String orderingKey) {
 
     public Write {
         Objects.requireNonNull(idempotencyKey, "idempotencyKey");
         Objects.requireNonNull(json, "json");
     }
 
-    /** A write with a new key. */
+    public Write(String idempotencyKey, String json) {
+        this(idempotencyKey, json, null);
+    }
+
+    /** A write with a new idempotency key. */
     public static Write of(String json) {
         return new Write(UUID.randomUUID().toString(), json);
+    }
+
+    /** This write, with a key for the thing that it changes, such as an order's id. */
+    public Write orderedBy(String key) {
+        return new Write(idempotencyKey, json, key);
+    }
+
+    /** This write, with an ordering key that no other write has. */
+    public Write inAnyOrder() {
+        return orderedBy(idempotencyKey);
     }
 }`,
 };
@@ -43,174 +63,144 @@ public class WriteInDoubtException extends RuntimeException {
 }`,
 };
 
+const WEB_PAGE: JavaSource = {
+  type: 'WebPageException',
+  about: 'the error for a write that was answered with a web page',
+  imports: ['java.util.regex.Pattern'],
+  code: `
+/** A JSON write was answered with a 2xx and a web page, such as a proxy's login or maintenance page. */
+public class WebPageException extends RuntimeException {
+
+    private static final long serialVersionUID = 1L;
+
+    /** Sniffs the body, after any byte order mark, since some servers label even a plain "ok" as text/html. */
+    private static final Pattern PAGE = Pattern.compile(
+            "(\\\\x{FEFF}|\\\\xEF\\\\xBB\\\\xBF)?\\\\s*(<\\\\?xml[^>]*>\\\\s*)?(<!--|<(!doctype\\\\s+html"
+                    + "|html|head|body|title|meta|script|style|iframe|main|center|div|h[1-6]|p)[\\\\s>])",
+            Pattern.CASE_INSENSITIVE);
+
+    private WebPageException() {
+        super("The answer is a web page, which is no proof that the write was applied");
+    }
+
+    /** Returns the body of an answer, or throws if it is a web page. */
+    static String check(String body) {
+        if (PAGE.matcher(body).lookingAt()) {
+            throw new WebPageException();
+        }
+        return body;
+    }
+}`,
+};
+
 const WRITE_QUEUE: JavaSource = {
   type: 'WriteQueue',
-  about: 'writes that wait on disk, one file each',
+  about: 'writes that wait on disk until they can be sent',
   imports: [
-    'com.fasterxml.jackson.core.JacksonException',
     'com.fasterxml.jackson.databind.ObjectMapper',
     'io.micrometer.core.instrument.Gauge',
     'io.micrometer.core.instrument.MeterRegistry',
     'java.io.IOException',
     'java.io.UncheckedIOException',
-    'java.nio.channels.FileChannel',
-    'java.nio.file.Files',
     'java.nio.file.Path',
-    'java.nio.file.StandardCopyOption',
-    'java.nio.file.StandardOpenOption',
-    'java.nio.file.attribute.FileTime',
     'java.time.Duration',
-    'java.time.Instant',
     'java.util.List',
-    'java.util.UUID',
-    'java.util.concurrent.Executors',
-    'java.util.concurrent.ScheduledExecutorService',
-    'java.util.concurrent.TimeUnit',
     'java.util.function.Function',
-    'java.util.stream.Stream',
     'org.slf4j.Logger',
     'org.slf4j.LoggerFactory',
   ],
   code: `
-/**
- * Writes that wait on disk, one file each. A file's folder is its state, and only delivery deletes it.
- * Those in in-doubt/ and refused/ are for a person: move one to pending/ to send it, or delete it.
- */
+/** Writes that wait on disk. {@link QueueFolder} stores them, and {@link QueueDrain} sends them. */
 final class WriteQueue {
-
-    enum Outcome { DELIVERED, NOT_SENT, TRY_LATER, IN_DOUBT, REFUSED }
 
     private static final Logger log = LoggerFactory.getLogger(WriteQueue.class);
     private static final ObjectMapper JSON = new ObjectMapper();
-    private static final Duration LATER = Duration.ofMinutes(1);
-    /** After any other outcome the dependency may be unwell, so the next write waits for the next round. */
-    private static final List<Outcome> SETTLED = List.of(Outcome.DELIVERED, Outcome.REFUSED);
 
     private final String name;
     private final int maxWrites;
-    private final Path drafts;
-    private final Path pending;
-    private final Path sending;
-    private final Path inDoubt;
-    private final Path refused;
-    private final FileChannel lock;
-    private final ScheduledExecutorService drainer;
+    private final QueueFolder folder;
+    private final QueueDrain drain;
 
-    WriteQueue(String name, Path folder, int maxWrites, boolean idempotent, MeterRegistry meters) {
+    WriteQueue(String name, Path root, int maxWrites, boolean idempotent, Duration keyLifetime, MeterRegistry meters) {
         this.name = name;
         this.maxWrites = maxWrites;
         try {
-            drafts = Files.createDirectories(folder.resolve("drafts"));
-            pending = Files.createDirectories(folder.resolve("pending"));
-            sending = Files.createDirectories(folder.resolve("sending"));
-            inDoubt = Files.createDirectories(folder.resolve("in-doubt"));
-            refused = Files.createDirectories(folder.resolve("refused"));
-            lock = FileChannel.open(folder.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
-            if (lock.tryLock() == null) {
-                lock.close();
-                throw new IllegalStateException(folder + " is in use by another process; give each its own");
-            }
-            for (Path interrupted : list(sending)) {
-                move(interrupted, idempotent ? pending : inDoubt);
-            }
+            folder = new QueueFolder(root, idempotent);
         } catch (IOException error) {
             throw new UncheckedIOException(error);
         }
-        drainer = Executors.newSingleThreadScheduledExecutor(task -> new Thread(task, name + "-queue"));
-        for (Path state : List.of(pending, inDoubt, refused)) {
-            Gauge.builder("write.queue.writes", () -> list(state).size())
+        drain = new QueueDrain(name, folder, idempotent, keyLifetime);
+        for (Path state : List.of(folder.pending, folder.inDoubt, folder.refused)) {
+            Gauge.builder("write.queue.writes", () -> QueueFolder.list(state).size())
                     .tags("name", name, "state", state.getFileName().toString())
                     .register(meters);
         }
     }
 
-    /** Returns once the write is on disk. */
-    void add(Write write) {
-        Path draft = drafts.resolve(System.currentTimeMillis() + "-" + UUID.randomUUID() + ".json");
+    /**
+     * Whether a write may be sent now, because no queued write must go before it.
+     * This touches the disk only to mark a file in refused/ or in-doubt/ as overtaken, once for each file.
+     */
+    boolean admitLive(Write write) {
+        String line = QueueFolder.lineFor(write.orderingKey());
+        if (folder.waiting.stream().anyMatch(queued -> QueueFolder.isInLine(queued, line))) {
+            return false;
+        }
         try {
-            if (list(pending).size() >= maxWrites) {
-                throw new IOException(pending + " is full");
-            }
-            Files.write(draft, JSON.writeValueAsBytes(write), StandardOpenOption.CREATE_NEW, StandardOpenOption.SYNC);
+            folder.overtakeAll(line);
         } catch (IOException | UncheckedIOException error) {
             throw new DependencyUnavailableException(name, error);
         }
+        return true;
+    }
+
+    void noteLiveSuccess() {
+        drain.noteLiveSuccess();
+    }
+
+    /** Returns once the write is on disk. */
+    void add(Write write, boolean mayBeApplied) {
         try {
-            move(draft, pending);
+            if (folder.waiting.size() >= maxWrites) {
+                throw new IOException(folder.pending + " is full");
+            }
+            folder.add(JSON.writeValueAsBytes(write), QueueFolder.lineFor(write.orderingKey()), mayBeApplied);
         } catch (IOException error) {
+            throw mayBeApplied
+                    ? new WriteInDoubtException(name, write, error)
+                    : new DependencyUnavailableException(name, error);
+        } catch (UncheckedIOException error) {
             throw new WriteInDoubtException(name, write, error);
         }
+        drain.noteNewWrite();
     }
 
-    /** Sends the writes one at a time, oldest first, so they take at most one place in the bulkhead. */
-    void drainWith(Function<Write, Outcome> sender) {
-        drainer.scheduleWithFixedDelay(() -> drain(sender), 0, 1, TimeUnit.SECONDS);
+    /** Starts sending the writes, one at a time, so they take at most one place in the bulkhead. */
+    void drainWith(Function<Write, QueueDrain.Outcome> sender) {
+        drain.start(content -> {
+            try {
+                Write write = JSON.readValue(content, Write.class);
+                return write == null ? QueueDrain.Outcome.DAMAGED : sender.apply(write);
+            } catch (IOException error) {
+                log.error("A file in the queue for {} is not a write", name, error);
+                return QueueDrain.Outcome.DAMAGED;
+            }
+        });
     }
 
-    /** Gives the write that is being sent time to finish. */
     void close() throws IOException, InterruptedException {
-        drainer.shutdown();
-        if (!drainer.awaitTermination(20, TimeUnit.SECONDS)) {
-            drainer.shutdownNow();
-        }
-        lock.close();
-    }
-
-    private void drain(Function<Write, Outcome> sender) {
-        try {
-            for (Path file : list(pending)) {
-                // A file's time is the earliest at which it may be sent.
-                boolean isDue = !Files.getLastModifiedTime(file).toInstant().isAfter(Instant.now());
-                if (drainer.isShutdown() || (isDue && !SETTLED.contains(send(file, sender)))) {
-                    return;
-                }
-            }
-        } catch (IOException | RuntimeException error) {
-            log.error("The queue for {} could not be drained", name, error);
-        }
-    }
-
-    private Outcome send(Path file, Function<Write, Outcome> sender) throws IOException {
-        Write write;
-        try {
-            write = JSON.readValue(Files.readAllBytes(file), Write.class);
-        } catch (JacksonException error) {
-            log.error("{} is not a write", move(file, refused), error);
-            return Outcome.REFUSED;
-        }
-        // After a crash, this shows which write may have been sent.
-        Path claimed = move(file, sending);
-        Outcome outcome = sender.apply(write);
-        switch (outcome) {
-            case DELIVERED -> Files.delete(claimed);
-            case NOT_SENT -> move(claimed, pending);
-            case TRY_LATER -> move(Files.setLastModifiedTime(claimed, FileTime.from(Instant.now().plus(LATER))), pending);
-            case IN_DOUBT -> move(claimed, inDoubt);
-            case REFUSED -> move(claimed, refused);
-        }
-        return outcome;
-    }
-
-    private static Path move(Path file, Path folder) throws IOException {
-        Path moved = Files.move(file, folder.resolve(file.getFileName()), StandardCopyOption.ATOMIC_MOVE);
-        // A rename survives a power cut only once its folder is flushed, which Windows has no way to do.
-        if (folder.getFileSystem().supportedFileAttributeViews().contains("posix")) {
-            try (FileChannel channel = FileChannel.open(folder)) {
-                channel.force(true);
-            }
-        }
-        return moved;
-    }
-
-    private static List<Path> list(Path folder) {
-        try (Stream<Path> files = Files.list(folder)) {
-            return files.sorted().toList();
-        } catch (IOException error) {
-            throw new UncheckedIOException(error);
-        }
+        drain.stop();
+        folder.close();
     }
 }`,
 };
 
 /** The classes that every dependency with a queue shares. */
-export const QUEUE_CLASSES: readonly JavaSource[] = [WRITE, WRITE_IN_DOUBT, WRITE_QUEUE];
+export const QUEUE_CLASSES: readonly JavaSource[] = [
+  WRITE,
+  WRITE_IN_DOUBT,
+  WEB_PAGE,
+  WRITE_QUEUE,
+  QUEUE_FOLDER,
+  QUEUE_DRAIN,
+];

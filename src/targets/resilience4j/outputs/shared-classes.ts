@@ -97,7 +97,7 @@ export const CONNECTION_POOLS: JavaSource = {
     'org.apache.hc.core5.util.Timeout',
   ],
   code: `
-/** Makes Apache HttpClient pools. None is a bean, so that nothing else in the application comes to share one. */
+/** Makes Apache HttpClient pools. They are not beans, so no other part of the application can share them. */
 final class ConnectionPools {
 
     private ConnectionPools() {
@@ -127,52 +127,6 @@ final class ConnectionPools {
                 .disableRedirectHandling()
                 .disableCookieManagement()
                 .build();
-    }
-}`,
-};
-
-/** The store of the stale fallback. */
-export const STALE_CACHE: JavaSource = {
-  type: 'StaleCache',
-  about: 'the last good answers, bounded in size and age',
-  imports: [
-    'com.github.benmanes.caffeine.cache.Cache',
-    'com.github.benmanes.caffeine.cache.Caffeine',
-    'java.time.Duration',
-    'java.util.Optional',
-    'org.springframework.util.unit.DataSize',
-  ],
-  code: `
-/** The last good body for each key, in memory, bounded in size and in age. */
-final class StaleCache {
-
-    private static final int ENTRY_OVERHEAD_BYTES = 200;
-
-    private record Entry(String body, long storedAtNanos) {
-    }
-
-    private final Cache<String, Entry> entries;
-
-    StaleCache(Duration maxAge, DataSize maxSize) {
-        entries = Caffeine.newBuilder()
-                .expireAfterWrite(maxAge)
-                .maximumWeight(maxSize.toBytes())
-                .weigher((String key, Entry entry) ->
-                        ENTRY_OVERHEAD_BYTES + Character.BYTES * (key.length() + entry.body().length()))
-                .build();
-    }
-
-    void put(String key, String body) {
-        entries.put(key, new Entry(body, System.nanoTime()));
-    }
-
-    void drop(String key) {
-        entries.invalidate(key);
-    }
-
-    Optional<Answer<String>> get(String key) {
-        return Optional.ofNullable(entries.getIfPresent(key))
-                .map(entry -> Answer.stale(entry.body(), Duration.ofNanos(System.nanoTime() - entry.storedAtNanos())));
     }
 }`,
 };

@@ -39,7 +39,7 @@ export const IGNORED_REASONS = {
 export function writtenValues(dependency: Dependency): WrittenValues {
   const { name, instance, breaker, bulkhead, timeouts, reasons } = dependency;
   const { isReactive, title } = CLIENTS[dependency.client];
-  // The client has no timeouts of its own to fall back on, and a time limiter would take 1 s.
+  // Timeouts are written even without a reason: the client has no defaults, and a time limiter's default is 1 s.
   const keys = [...new Set([...Object.keys(reasons), ...Object.keys(timeouts)])] as Key[];
   const valuesIn = (part: Partial<Record<Key, WrittenValue['value'] | undefined>>): WrittenValue[] =>
     keys.flatMap((key) => {
