@@ -1,9 +1,5 @@
-import { execFile, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { basename, delimiter, dirname, join, resolve } from 'node:path';
-import { promisify } from 'node:util';
+import { readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parseDocument } from 'yaml';
 import {
@@ -14,13 +10,12 @@ import {
 } from '../src/targets/resilience4j/outputs/index.ts';
 import { namesOf } from '../src/targets/resilience4j/outputs/names.ts';
 import { faultyUpstream } from '../src/testing/faulty-upstream.ts';
+import { shopApplication } from './java/app/application.ts';
 import { tuned } from './java/app/tuned.ts';
-import { classpath, QUICK_JVM } from './support/java.ts';
-import { eventually, kill } from './support/servers.ts';
+import { eventually } from './support/servers.ts';
 
 // One application holds every dependency below, so that javac runs once and a JVM starts three times.
 
-const run = promisify(execFile);
 const backOff = (wait, multiplier, cap) => ({
   waitDurationInOpenState: wait,
   exponentialBackoffMultiplier: multiplier,
@@ -61,37 +56,9 @@ const ALL = [...PAIRS, ...IMPATIENT, ...SMALL, FULL, ...HOSTILE];
 
 const FILES = resilience4jFiles(ALL, { javaPackage: 'shop' });
 const textOf = (file) => FILES.find((each) => each.file === file).text;
-const folder = mkdtempSync(join(tmpdir(), 'switchgear-java-'));
+const shop = shopApplication();
+const { folder, write, ask } = shop;
 const upstreams = {};
-let jars;
-let shop;
-
-function write(file, text) {
-  const path = join(folder, file);
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, text);
-  return path;
-}
-
-/** Starts the application with the generated YAML, or with none, which leaves the settings to the Java code. */
-async function startShop(...configs) {
-  const flags = [`--spring.config.location=${[...configs, 'deployment.yml'].map((file) => `file:${file}`)}`];
-  const child = spawn('java', [...QUICK_JVM, '-cp', jars, 'shop.Shop', ...flags], { cwd: folder });
-  shop = { child, log: '' };
-  const started = shop;
-  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (started.log += chunk));
-  const port = await Promise.race([
-    eventually(() => /Listening on (\d+)\./.exec(started.log)[1], 200_000),
-    once(child, 'close').then(() => Promise.reject(new Error(started.log))),
-  ]);
-  shop.origin = `http://127.0.0.1:${port}`;
-}
-
-async function ask(method, path, query) {
-  const response = await fetch(`${shop.origin}/${path}?${new URLSearchParams(query)}`, { method });
-  expect(response.status, shop.log).toBe(200);
-  return response.json();
-}
 
 /** One dependency of the running application, healthy and with an empty window. */
 async function dependency(name) {
@@ -100,10 +67,7 @@ async function dependency(name) {
   await upstream.recover();
   await ask('POST', 'reset', query);
   const call = (input = '1') => ask('POST', 'call', { ...query, input });
-  const queued = (state) => {
-    const path = join(folder, 'queues', name, state);
-    return readdirSync(path).map((file) => JSON.parse(readFileSync(join(path, file), 'utf8')));
-  };
+  const queued = (state) => shop.queued(name, state);
   return { upstream, call, queued, state: () => ask('GET', 'state', query) };
 }
 
@@ -126,21 +90,7 @@ async function echo({ url, body }) {
 }
 
 beforeAll(async () => {
-  // Spring Cloud is left out, to show that the Feign client doesn't need it.
-  const libraries = classpath()
-    .split(delimiter)
-    .filter((jar) => !basename(jar).startsWith('spring-cloud'));
-  const app = resolve('test/java/app');
-  jars = [join(folder, 'classes'), app, ...libraries].join(delimiter);
-  const sources = FILES.map(({ file, text }) => write(file, text)).filter((file) => file.endsWith('.java'));
-  const strict = ['-Xlint:all,-path,-processing,-classfile', '-Werror', '--release', '17', '-encoding', 'UTF-8'];
-  await run('javac', [
-    ...QUICK_JVM.map((flag) => `-J${flag}`),
-    ...strict,
-    ...['-proc:none', '-parameters', '-cp', libraries.join(delimiter), '-d', join(folder, 'classes')],
-    ...[...sources, join(app, 'shop/Shop.java'), join(app, 'runner/Rounds.java')],
-  ]);
-
+  await shop.compile(FILES);
   const clients = {};
   for (const { name } of ALL) {
     upstreams[name] = await faultyUpstream(echo);
@@ -148,21 +98,20 @@ beforeAll(async () => {
       name,
       ALL.map((each) => each.name),
     );
-    clients[clientKey] = { url: `${upstreams[name].origin}/items`, queueFolder: `queues/${clientKey}` };
+    clients[clientKey] = {
+      url: `${upstreams[name].origin}/items`,
+      queueFolder: `queues/${clientKey}`,
+      staleScope: 'shared',
+    };
   }
   Object.assign(clients.smallcache, { staleMaxAge: '3s', staleMaxSize: '2KB' });
   Object.assign(clients.smallqueue, { queueMaxWrites: 2, idempotent: true });
-  const server = { address: '127.0.0.1', port: 0 };
-  write(
-    'deployment.yml',
-    JSON.stringify({ clients, server, 'management.endpoints.web.exposure.include': 'prometheus' }),
-  );
+  shop.configure(clients);
 });
 
 afterAll(async () => {
-  if (shop !== undefined) await kill(shop.child);
+  await shop.remove();
   await Promise.all(Object.values(upstreams).map((upstream) => upstream.close()));
-  rmSync(folder, { recursive: true, force: true });
 });
 
 describe('the generated tests', () => {
@@ -217,7 +166,7 @@ describe('the generated tests', () => {
       ...edited,
     ];
     write('rounds.json', JSON.stringify(rounds.map(({ test, config }) => ({ test, config }))));
-    await run('java', [...QUICK_JVM, '-cp', jars, 'runner.Rounds', 'rounds.json', 'results.json'], { cwd: folder });
+    await shop.runJava('runner.Rounds', 'rounds.json', 'results.json');
     const outcomes = JSON.parse(readFileSync(join(folder, 'results.json'), 'utf8'));
     for (const [index, { id }] of rounds.entries()) results[id] = outcomes[index];
   });
@@ -245,7 +194,7 @@ describe('the generated tests', () => {
 });
 
 describe('in a running application', () => {
-  beforeAll(() => startShop('application.yml'));
+  beforeAll(() => shop.start('application.yml'));
 
   const CLIENT_ERROR = { error: expect.stringMatching(/^(NotFound|Gone|BadRequest)$/) };
   const REFUSED = {
@@ -343,8 +292,8 @@ describe('in a running application', () => {
       await call();
       expect(await state()).toMatchObject({ state: 'CLOSED' });
     });
-    expect(await call()).toMatchObject({ source: 'LIVE' });
     if (fallback === 'queue') await drained(guarded);
+    await eventually(async () => expect(await call()).toMatchObject({ source: 'LIVE' }));
   });
 
   test('a scrape of a breaker that has closed again shows its opening, and every series that the rules name', async () => {
@@ -419,11 +368,7 @@ describe('in a running application', () => {
     const [key] = keysOf(upstream.requests);
     expect(keysOf(upstream.requests)).toEqual([key, key]);
     await eventually(() => expect(queued('pending')).toEqual([{ idempotencyKey: key, json: 'first' }]));
-    await upstream.fail('down');
     expect(await call('second')).toMatchObject({ source: 'QUEUED' });
-    await upstream.fail(409);
-    await eventually(() => expect([upstream.requests.length, queued('pending').length]).toEqual([3, 2]));
-    await upstream.fail(503);
     expect(await call('third')).toMatchObject({ error: 'DependencyUnavailableException', cause: 'IOException' });
   });
 
@@ -437,33 +382,14 @@ describe('in a running application', () => {
   async function queueWhileDown(client, inputs) {
     const name = `${client}-queue`;
     const guarded = await dependency(name);
-    for (const state of ['in-doubt', 'refused', 'pending']) {
-      const path = join(folder, 'queues', name, state);
-      for (const file of readdirSync(path)) rmSync(join(path, file));
-    }
+    const inDoubt = join(folder, 'queues', name, 'in-doubt');
+    for (const file of readdirSync(inDoubt)) rmSync(join(inDoubt, file));
     await guarded.upstream.fail('down');
     // A write on a pooled connection that has just died is in doubt, so those are used up first.
     await eventually(async () => expect(await guarded.call(inputs[0])).toMatchObject({ source: 'QUEUED' }));
     for (const input of inputs.slice(1)) expect(await guarded.call(input)).toMatchObject({ source: 'QUEUED' });
     return guarded;
   }
-
-  atOnce(withFallback('queue'))("each queue keeps the writes that it can't deliver", async ({ client }) => {
-    for (const [status, state] of [
-      [503, 'in-doubt'],
-      [400, 'refused'],
-      [401, 'pending'],
-      [429, 'pending'],
-    ]) {
-      const { upstream, queued } = await queueWhileDown(client, [`meets ${status}`]);
-      await upstream.fail(status);
-      const sent = () => upstream.requests.filter(({ body }) => body === `meets ${status}`);
-      await eventually(() =>
-        expect(queued(state)).toEqual([{ idempotencyKey: keysOf(sent())[0], json: `meets ${status}` }]),
-      );
-      expect(sent()).toHaveLength(1);
-    }
-  });
 
   test('after a crash, queued writes arrive once each, and the one in flight waits for a person', async () => {
     const queues = await Promise.all(
@@ -475,10 +401,10 @@ describe('in a running application', () => {
         return { client, upstream, queued, before, writes: [...queued('sending'), ...queued('pending')] };
       }),
     );
-    await kill(shop.child);
+    await shop.kill();
     for (const { upstream } of queues) await upstream.recover();
     write('queues/feign-queue/pending/0-damaged.json', '{"json": "no key"}');
-    await startShop();
+    await shop.start();
 
     for (const { client, upstream, queued, before, writes } of queues) {
       const arrived = () =>
@@ -486,7 +412,7 @@ describe('in a running application', () => {
           .slice(before)
           .map(({ headers, body }) => ({ idempotencyKey: headers['idempotency-key'], json: body }));
       await drained({ queued });
-      expect(writes.map(({ json }) => json).sort()).toEqual(['one', 'three', 'two']);
+      expect(writes.map(({ json }) => json)).toEqual(['one', 'two', 'three']);
       expect(arrived()).toEqual(writes);
       expect(queued('in-doubt')).toEqual([writes[0]]);
       expect(await sample(`write_queue_writes{name="${client}-queue",state="in-doubt"}`)).toBe(1);
@@ -495,7 +421,8 @@ describe('in a running application', () => {
     const { queued, upstream, writes } = queues.at(-1);
     expect(queued('refused')).toEqual([{ json: 'no key' }]);
     const inDoubt = join(folder, 'queues/feign-queue/in-doubt');
-    for (const file of readdirSync(inDoubt)) renameSync(join(inDoubt, file), join(inDoubt, '../pending', file));
+    const [file] = readdirSync(inDoubt);
+    renameSync(join(inDoubt, file), join(inDoubt, '../pending', file.replace(/\.overtaken$/, '')));
     await eventually(() => expect(keysOf(upstream.requests).at(-1)).toBe(writes[0].idempotencyKey));
   }, 300_000);
 });

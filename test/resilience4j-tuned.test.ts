@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { json } from './support/command.ts';
+import { JAVA_CLIENTS, JAVA_FALLBACKS } from '../src/targets/resilience4j/outputs/index.ts';
+import { json, switchgear } from './support/command.ts';
 import { classpath, QUICK_JVM } from './support/java.ts';
 import { scratchFile, scratchFolder } from './support/scratch.ts';
 import { csvOf, workload } from './support/workload.ts';
@@ -45,3 +46,17 @@ test('the files that the command itself writes compile, and their tests pass', a
   const count = (what) => Number(new RegExp(`(\\d+) tests ${what}`).exec(results)[1]);
   expect([count('successful') >= 3, count('failed')]).toEqual([true, 0]);
 }, 300_000);
+
+test.each(JAVA_CLIENTS)('the %s code for every fallback lints with no findings', async (client) => {
+  const out = scratchFolder();
+  const calls = workload({ rate: 20, seconds: 120, outages: [[40, 60]] });
+  const logs = JAVA_FALLBACKS.map((name) => scratchFile('calls.csv', csvOf(calls, `with-${name}`)));
+  const choices = JAVA_FALLBACKS.flatMap((name) => ['--fallback', `with-${name}=${name}`]);
+  await json('tune', ...logs, '--target', 'resilience4j', '--out', out, '--client', client, ...choices);
+  expect((await json('lint', out)).findings).toEqual([]);
+
+  // A fault in a gateway is found, which shows that the Java was read.
+  const file = readdirSync(out, { recursive: true }).find((each) => each.endsWith('WithStaleGateway.java'));
+  writeFileSync(join(out, file), readFileSync(join(out, file), 'utf8').replace('"fallback"', '"missing"'));
+  expect(JSON.parse((await switchgear('lint', out, '--json')).out).findings).not.toEqual([]);
+});
