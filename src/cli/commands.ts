@@ -1,11 +1,11 @@
 import type { DependencyFindings } from '../report/findings.ts';
 import { readConfiguration, TARGETS } from '../targets/targets.ts';
-import { seenBy } from '../tuner/engine.ts';
-import { forComparison, withKnownOutcomes } from '../tuner/known-outcomes.ts';
-import { noteOnHiddenOutages } from '../tuner/notes.ts';
-import { oneInstance } from '../tuner/one-instance.ts';
-import { compare, replayOn } from '../tuner/recommend.ts';
-import { deriveRecovery } from '../tuner/recovery.ts';
+import { noteOnHiddenOutages } from '../tuner/explain/notes.ts';
+import { forComparison, withKnownOutcomes } from '../tuner/incidents/known-outcomes.ts';
+import { deriveRecovery } from '../tuner/incidents/recovery.ts';
+import { seenBy } from '../tuner/plan/engine.ts';
+import { oneInstance } from '../tuner/profile/one-instance.ts';
+import { compare, replayOn } from '../tuner/search/recommend.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
 import { type Terminal, warn } from './terminal.ts';
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { printable } from '../config/printable.ts';
 import type { Configuration } from '../targets/target.ts';
-import { type UntunedOptions, untunedIn, withUntuned } from '../tuner/untuned.ts';
+import { type UntunedOptions, untunedIn, withUntuned } from '../tuner/plan/untuned.ts';
 import type { Terminal } from './terminal.ts';
 
 /**

@@ -4,12 +4,12 @@ import type { DependencyFindings, Findings } from '../report/findings.ts';
 import { jsonReport } from '../report/json.ts';
 import { terminalReport } from '../report/terminal.ts';
 import type { Configuration, Target } from '../targets/target.ts';
-import { showShare } from '../tuner/figures.ts';
+import { showShare } from '../tuner/base/format.ts';
+import type { Trace } from '../tuner/base/trace.ts';
 import type { LogOptions } from '../tuner/logs/log-format.ts';
 import { readLogs } from '../tuner/logs/read-logs.ts';
-import type { LogCoverage } from '../tuner/one-instance.ts';
-import { overallLatencyMs } from '../tuner/profile.ts';
-import type { Trace } from '../tuner/trace.ts';
+import type { LogCoverage } from '../tuner/profile/one-instance.ts';
+import { overallLatencyMs } from '../tuner/profile/profile.ts';
 import { type Terminal, UsageError, warn, withProgress } from './terminal.ts';
 
 // The first and last steps of every command that reads logs.

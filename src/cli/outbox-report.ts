@@ -4,7 +4,7 @@ import type { EntryState, OutboxEntry } from '../fallback/outbox/entries.ts';
 import { columns } from '../report/columns.ts';
 import { type Emphasis, type Paint, plain } from '../report/paint.ts';
 import type { Backlog } from '../runtime/backlog.ts';
-import { showCount, showTime } from '../tuner/figures.ts';
+import { showCount, showTime } from '../tuner/base/format.ts';
 
 /** The states that wait for a person. */
 const STUCK: Partial<Record<EntryState, Emphasis>> = { dead: 'error', 'in-doubt': 'warning' };

@@ -1,5 +1,5 @@
+import type { Guard, Spelling } from '../lint/breaker-facts.ts';
 import { type Check, checklist, writtenGuard } from '../lint/checklist.ts';
-import type { Guard, Spelling } from '../lint/guard.ts';
 import type { DependencyFindings } from '../report/findings.ts';
 import type { Configuration, TunedDependency } from '../targets/target.ts';
 

@@ -1,10 +1,10 @@
 import type { DependencyFindings } from '../report/findings.ts';
 import type { Target, TunedDependency } from '../targets/target.ts';
 import { readConfiguration, TARGETS } from '../targets/targets.ts';
-import { seenBy } from '../tuner/engine.ts';
-import { suggestFallback } from '../tuner/fallback-kind.ts';
-import { oneInstance } from '../tuner/one-instance.ts';
-import type { StatedFacts } from '../tuner/plan.ts';
+import { seenBy } from '../tuner/plan/engine.ts';
+import type { StatedFacts } from '../tuner/plan/plan.ts';
+import { suggestFallback } from '../tuner/profile/fallback-kind.ts';
+import { oneInstance } from '../tuner/profile/one-instance.ts';
 import { type StatedTraffic, tuneFromFacts } from '../tuner/stated-traffic.ts';
 import { type Tuning, tune } from '../tuner/tune.ts';
 import { keptOptions } from './kept-options.ts';

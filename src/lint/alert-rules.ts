@@ -1,7 +1,7 @@
 import { isScalar, parseAllDocuments, visit } from 'yaml';
-import { fail, needs, type Outcome, pass } from './outcome.ts';
 import type { ProjectFile } from './project-files.ts';
 import { type Matcher, matches, selectorsOf } from './promql.ts';
+import { fail, needs, type Outcome, pass } from './rule.ts';
 
 interface PrometheusRule {
   /** The metric that it records; missing for an alert. */

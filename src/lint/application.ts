@@ -1,5 +1,5 @@
-import type { Guard, Spelling } from './guard.ts';
-import type { Place, Result } from './outcome.ts';
+import type { Guard, Spelling } from './breaker-facts.ts';
+import type { Place, Result } from './rule.ts';
 
 /** One effective value, and where it came from. */
 export interface EffectiveValue {

@@ -1,8 +1,8 @@
 import type { Settings } from '../core/settings.ts';
-import type { Guard, Situation, Spelling } from './guard.ts';
-import { pass, runRules } from './outcome.ts';
+import type { Guard, Situation, Spelling } from './breaker-facts.ts';
+import { pass, runRules } from './rule.ts';
 import { GUARD_RULES, SPELLING_RULES } from './rules.ts';
-import { switchgearGuard } from './switchgear-guard.ts';
+import { switchgearGuard } from './settings-facts.ts';
 
 /** What one rule found. If it was not checked, the text says what it would need. */
 export interface Check {

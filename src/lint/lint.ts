@@ -1,8 +1,8 @@
 import { readText } from '../config/yaml-file.ts';
-import type { Profile } from '../tuner/profile.ts';
-import { deriveRecovery } from '../tuner/recovery.ts';
+import { deriveRecovery } from '../tuner/incidents/recovery.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
 import type { Application, GuardedInstance } from './application.ts';
-import { knownValue, type Place, type Result, runRules, type Severity } from './outcome.ts';
+import { knownValue, type Place, type Result, runRules, type Severity } from './rule.ts';
 import { GUARD_RULES, SPELLING_RULES } from './rules.ts';
 import { type Silences, silencesIn } from './silences.ts';
 

@@ -4,7 +4,7 @@ import { fdir } from 'fdir';
 import { ConfigError } from '../config/error.ts';
 import { describeFileError } from '../config/file-error.ts';
 import { readText } from '../config/yaml-file.ts';
-import { showCount } from '../tuner/figures.ts';
+import { showCount } from '../tuner/base/format.ts';
 
 const MAX_FILES = 100_000;
 /** For a file that was found in a folder. Larger ones are generated, or data. */

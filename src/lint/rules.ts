@@ -1,10 +1,10 @@
-import { deriveRead, MIN_HEALTHY_CALLS } from '../tuner/derive.ts';
-import { showCount, showShare, showTime } from '../tuner/figures.ts';
-import type { Profile } from '../tuner/profile.ts';
-import { boundedCooldownMs, MAX_COOLDOWN_MS, MIN_COOLDOWN_MS } from '../tuner/recovery.ts';
-import { lowestFailureRate, MIN_CALLS, missedOutages, verdictsPerSecond } from '../tuner/trip-rules.ts';
-import type { Situation, Spelling } from './guard.ts';
-import { fail, given, knownValue, needs, pass, type Rules } from './outcome.ts';
+import { showCount, showShare, showTime } from '../tuner/base/format.ts';
+import { boundedCooldownMs, MAX_COOLDOWN_MS, MIN_COOLDOWN_MS } from '../tuner/incidents/recovery.ts';
+import { deriveRead, MIN_HEALTHY_CALLS } from '../tuner/plan/derive.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
+import { lowestFailureRate, MIN_CALLS, missedOutages, verdictsPerSecond } from '../tuner/search/trip-rules.ts';
+import type { Situation, Spelling } from './breaker-facts.ts';
+import { fail, given, knownValue, needs, pass, type Rules } from './rule.ts';
 
 const LOG = 'a log of its calls (--log)';
 

@@ -1,4 +1,4 @@
-import type { Place } from './outcome.ts';
+import type { Place } from './rule.ts';
 
 const DIRECTIVE = /(?:#|\/\/)\s*switchgear-ignore(-file)?(?![\w-]):?(.*)/;
 /** Lines that may stand between a comment and what it is about. */

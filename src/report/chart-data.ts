@@ -1,4 +1,4 @@
-import type { Histogram, Timeline } from '../tuner/timeline.ts';
+import type { Histogram, Timeline } from '../tuner/replay/timeline.ts';
 
 // What a report hands to its own script, as JSON.
 

@@ -1,9 +1,9 @@
 import type { Check } from '../lint/checklist.ts';
+import type { Reason } from '../tuner/base/reason.ts';
+import type { Trace } from '../tuner/base/trace.ts';
 import type { ChosenValue } from '../tuner/chosen-values.ts';
-import type { Reason } from '../tuner/derive.ts';
-import type { Profile } from '../tuner/profile.ts';
-import type { Comparison } from '../tuner/recommend.ts';
-import type { Trace } from '../tuner/trace.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
+import type { Comparison } from '../tuner/search/recommend.ts';
 import type { Tuning } from '../tuner/tune.ts';
 
 /** What a command found out about one dependency. */

@@ -1,6 +1,6 @@
 import { printableJson } from '../config/printable.ts';
-import type { Period } from '../tuner/incidents.ts';
-import type { Profile } from '../tuner/profile.ts';
+import type { Period } from '../tuner/incidents/incidents.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 
 /** The findings as the one object that `--json` prints. */

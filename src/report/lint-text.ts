@@ -2,7 +2,7 @@ import { formatDuration } from '../config/duration.ts';
 import { printable } from '../config/printable.ts';
 import type { Application, EffectiveValue } from '../lint/application.ts';
 import type { LintReport } from '../lint/lint.ts';
-import { showCount } from '../tuner/figures.ts';
+import { showCount } from '../tuner/base/format.ts';
 import { columns } from './columns.ts';
 import { grouped } from './lint-groups.ts';
 import { type Paint, plain } from './paint.ts';

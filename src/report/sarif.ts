@@ -2,7 +2,7 @@ import { isAbsolute, relative, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { printableJson } from '../config/printable.ts';
 import type { LintReport } from '../lint/lint.ts';
-import type { Rules } from '../lint/outcome.ts';
+import type { Rules } from '../lint/rule.ts';
 import { type Grouped, grouped } from './lint-groups.ts';
 
 /** The report as SARIF 2.1.0, for code scanning. Silenced findings are left out, since some viewers would show them. */

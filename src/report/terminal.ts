@@ -1,7 +1,7 @@
 import { printable } from '../config/printable.ts';
-import { MIN_HEALTHY_CALLS } from '../tuner/derive.ts';
-import { showTime } from '../tuner/figures.ts';
-import type { Profile } from '../tuner/profile.ts';
+import { showTime } from '../tuner/base/format.ts';
+import { MIN_HEALTHY_CALLS } from '../tuner/plan/derive.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
 import { columns } from './columns.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 import { type Paint, plain } from './paint.ts';

@@ -1,10 +1,10 @@
-import { showCount, showShare, showTime } from '../tuner/figures.ts';
-import type { Incident } from '../tuner/incidents.ts';
-import type { Profile } from '../tuner/profile.ts';
-import type { Comparison } from '../tuner/recommend.ts';
-import { misjudged, type ReplayResult } from '../tuner/replay.ts';
+import { showCount, showShare, showTime } from '../tuner/base/format.ts';
+import type { Incident } from '../tuner/incidents/incidents.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
+import { misjudged, type ReplayResult } from '../tuner/replay/replay.ts';
+import type { Comparison } from '../tuner/search/recommend.ts';
+import { totalOf } from '../tuner/search/validation.ts';
 import type { Tuning } from '../tuner/tune.ts';
-import { totalOf } from '../tuner/validation.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 
 // The sentences and tables that the terminal and the HTML report share.

@@ -1,4 +1,4 @@
-import { showCount } from '../tuner/figures.ts';
+import { showCount } from '../tuner/base/format.ts';
 import type { Tuning } from '../tuner/tune.ts';
 
 /** The lines at the head of a dependency's settings: how they did in replay, and the notes. */

@@ -1,10 +1,10 @@
 import type { Application } from '../lint/application.ts';
 import type { ChosenValue } from '../tuner/chosen-values.ts';
-import type { Engine } from '../tuner/engine.ts';
-import type { Profile } from '../tuner/profile.ts';
-import type { Replayable } from '../tuner/replay.ts';
+import type { Engine } from '../tuner/plan/engine.ts';
+import type { UntunedOptions } from '../tuner/plan/untuned.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
+import type { Replayable } from '../tuner/replay/replay.ts';
 import type { Tuning } from '../tuner/tune.ts';
-import type { UntunedOptions } from '../tuner/untuned.ts';
 
 /** A dependency that has been tuned, with the code that is wanted for it. */
 export interface TunedDependency {

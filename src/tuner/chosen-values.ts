@@ -1,5 +1,5 @@
 import { formatDuration, isDurationSetting } from '../config/duration.ts';
-import type { Reason } from './derive.ts';
+import type { Reason } from './base/reason.ts';
 import type { Tuning } from './tune.ts';
 
 /** One value that the tuner chose, as a person would write it. */

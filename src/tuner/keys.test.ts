@@ -8,9 +8,9 @@ import { MAX_KEYS } from '../config/schema.ts';
 import { dependency } from '../index.ts';
 import { fakeClock } from '../testing/index.ts';
 import { KeyNumbers } from './logs/key-numbers.ts';
-import { oneInstance } from './one-instance.ts';
-import { profile } from './profile.ts';
-import { misjudged } from './replay.ts';
+import { oneInstance } from './profile/one-instance.ts';
+import { profile } from './profile/profile.ts';
+import { misjudged } from './replay/replay.ts';
 import { tune } from './tune.ts';
 
 beforeEach(() => void vi.spyOn(Math, 'random').mockImplementation(seeded(3)));

@@ -1,14 +1,15 @@
-import { type Reason, statedRead, statedSlots } from './derive.ts';
-import { showShare, showTime } from './figures.ts';
-import { notesOnModes } from './notes.ts';
-import { planFor, type StatedFacts } from './plan.ts';
-import { type Profile, profile as profileOf } from './profile.ts';
-import { randomGapMs, seededRandom } from './random.ts';
-import { reasonsFor } from './reasons.ts';
-import { recommend } from './recommend.ts';
-import { CODE, type Trace, TraceBuilder } from './trace.ts';
+import { showShare, showTime } from './base/format.ts';
+import { randomGapMs, seededRandom } from './base/random.ts';
+import type { Reason } from './base/reason.ts';
+import { CODE, type Trace, TraceBuilder } from './base/trace.ts';
+import { notesOnModes } from './explain/notes.ts';
+import { reasonsFor } from './explain/reasons.ts';
+import { statedRead, statedSlots } from './plan/derive.ts';
+import { planFor, type StatedFacts } from './plan/plan.ts';
+import { type Profile, profile as profileOf } from './profile/profile.ts';
+import { recommend } from './search/recommend.ts';
+import { injectedResults, totalOf } from './search/validation.ts';
 import type { Tuning } from './tune.ts';
-import { injectedResults, totalOf } from './validation.ts';
 
 /** What is known of a dependency that has no log. */
 export interface StatedTraffic {

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { seeded, traceOf, workload } from '../../test/support/workload.ts';
 import { resolveSettings } from '../config/resolve.ts';
-import { SWITCHGEAR } from './engine.ts';
-import { profile } from './profile.ts';
-import { compare, replayOn } from './recommend.ts';
-import { misjudged, replay } from './replay.ts';
-import { safeTripRules } from './trip-rules.ts';
+import { SWITCHGEAR } from './plan/engine.ts';
+import { profile } from './profile/profile.ts';
+import { misjudged, replay } from './replay/replay.ts';
+import { compare, replayOn } from './search/recommend.ts';
+import { safeTripRules } from './search/trip-rules.ts';
 import { tune } from './tune.ts';
 
 function tuned(calls, stated, cooldownInForceMs) {

@@ -1,17 +1,17 @@
 import type { Settings } from '../core/settings.ts';
-import type { Reason } from './derive.ts';
-import type { Period } from './incidents.ts';
-import { forComparison, withKnownOutcomes } from './known-outcomes.ts';
-import { noteOnHiddenOutages, notesOn } from './notes.ts';
-import type { StatedFacts } from './plan.ts';
-import type { Profile } from './profile.ts';
-import { reasonsFor } from './reasons.ts';
-import { type Comparison, compare, planFromLog, type Recommendation, recommend } from './recommend.ts';
-import type { Recovery } from './recovery.ts';
-import { type Replayable, type ReplayResult, replayUnguarded } from './replay.ts';
-import { replayWithPeriods } from './timeline.ts';
-import type { Trace } from './trace.ts';
-import { type HeldBack, heldBack, type InjectedResult, injectedResults } from './validation.ts';
+import type { Reason } from './base/reason.ts';
+import type { Trace } from './base/trace.ts';
+import { noteOnHiddenOutages, notesOn } from './explain/notes.ts';
+import { reasonsFor } from './explain/reasons.ts';
+import type { Period } from './incidents/incidents.ts';
+import { forComparison, withKnownOutcomes } from './incidents/known-outcomes.ts';
+import type { Recovery } from './incidents/recovery.ts';
+import type { StatedFacts } from './plan/plan.ts';
+import type { Profile } from './profile/profile.ts';
+import { type Replayable, type ReplayResult, replayUnguarded } from './replay/replay.ts';
+import { replayWithPeriods } from './replay/timeline.ts';
+import { type Comparison, compare, planFromLog, type Recommendation, recommend } from './search/recommend.ts';
+import { type HeldBack, heldBack, type InjectedResult, injectedResults } from './search/validation.ts';
 
 /** The settings for one dependency, with their evidence. */
 export interface Tuning {

@@ -1,5 +1,5 @@
+import { CODE } from '../../src/tuner/base/trace.ts';
 import { readLogs } from '../../src/tuner/logs/read-logs.ts';
-import { CODE } from '../../src/tuner/trace.ts';
 import { scratchFile } from './scratch.ts';
 
 /** The time that the sample logs count from: 2025-03-14T13:05:09.250Z. */

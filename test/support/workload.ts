@@ -1,4 +1,4 @@
-import { CODE, TraceBuilder, WITHHELD } from '../../src/tuner/trace.ts';
+import { CODE, TraceBuilder, WITHHELD } from '../../src/tuner/base/trace.ts';
 
 export const EPOCH = Date.UTC(2025, 2, 14, 9);
 

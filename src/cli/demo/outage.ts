@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pool } from 'undici';
 import { plain } from '../../report/paint.ts';
-import { showCount, showTime } from '../../tuner/figures.ts';
-import { quantile } from '../../tuner/quantile.ts';
+import { showCount, showTime } from '../../tuner/base/format.ts';
+import { quantile } from '../../tuner/base/quantile.ts';
 import type { Terminal } from '../terminal.ts';
 import { startUpstream } from './servers.ts';
 import { type Route, type Shop, startShop } from './shop.ts';

@@ -1,5 +1,5 @@
-import { showTime } from '../../tuner/figures.ts';
-import { histogram, sharesOf, timeline } from '../../tuner/timeline.ts';
+import { showTime } from '../../tuner/base/format.ts';
+import { histogram, sharesOf, timeline } from '../../tuner/replay/timeline.ts';
 import type { Tuning } from '../../tuner/tune.ts';
 import type { ChartData } from '../chart-data.ts';
 import type { DependencyFindings } from '../findings.ts';

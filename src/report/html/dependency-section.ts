@@ -1,6 +1,6 @@
 import type { Check } from '../../lint/checklist.ts';
-import { showCount } from '../../tuner/figures.ts';
-import type { ReplayResult } from '../../tuner/replay.ts';
+import { showCount } from '../../tuner/base/format.ts';
+import type { ReplayResult } from '../../tuner/replay/replay.ts';
 import type { Tuning } from '../../tuner/tune.ts';
 import type { DependencyFindings } from '../findings.ts';
 import {

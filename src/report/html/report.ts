@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { showCount } from '../../tuner/figures.ts';
+import { showCount } from '../../tuner/base/format.ts';
 import type { Findings } from '../findings.ts';
 import { legend, showScore } from '../wording.ts';
 import { dependencySection } from './dependency-section.ts';

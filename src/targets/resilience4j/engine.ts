@@ -1,8 +1,8 @@
 import type { BreakerSettings, Settings } from '../../core/settings.ts';
-import type { Engine } from '../../tuner/engine.ts';
-import type { Profile } from '../../tuner/profile.ts';
-import type { Replayable } from '../../tuner/replay.ts';
-import { verdictsPerSecond } from '../../tuner/trip-rules.ts';
+import type { Engine } from '../../tuner/plan/engine.ts';
+import type { Profile } from '../../tuner/profile/profile.ts';
+import type { Replayable } from '../../tuner/replay/replay.ts';
+import { verdictsPerSecond } from '../../tuner/search/trip-rules.ts';
 import { reaches } from './breaker-model.ts';
 import { GateModel } from './gate-model.ts';
 import { BREAKER_DEFAULTS, type BreakerConfig, type Instance, type Judgements } from './settings.ts';

@@ -3,8 +3,8 @@ import { Bulkhead } from '../../core/bulkhead.ts';
 import type { Admission } from '../../core/gate.ts';
 import type { BulkheadSettings } from '../../core/settings.ts';
 import type { Verdict } from '../../core/verdict.ts';
-import type { ReplayedCall, ReplayGate } from '../../tuner/replay.ts';
-import { CODE } from '../../tuner/trace.ts';
+import { CODE } from '../../tuner/base/trace.ts';
+import type { ReplayedCall, ReplayGate } from '../../tuner/replay/replay.ts';
 import { BreakerModel } from './breaker-model.ts';
 import type { BreakerConfig, Judgements } from './settings.ts';
 

@@ -1,7 +1,7 @@
 import { formatDuration } from '../../config/duration.ts';
+import type { Reason } from '../../tuner/base/reason.ts';
 import type { ChosenValue } from '../../tuner/chosen-values.ts';
-import type { Reason } from '../../tuner/derive.ts';
-import type { Profile } from '../../tuner/profile.ts';
+import type { Profile } from '../../tuner/profile/profile.ts';
 import type { Tuning } from '../../tuner/tune.ts';
 import { remarksOn } from '../remarks.ts';
 import { breakerConfig, unsearched } from './engine.ts';

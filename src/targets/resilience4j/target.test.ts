@@ -6,9 +6,9 @@ import { json, switchgear } from '../../../test/support/command.ts';
 import { scratchFile, scratchFolder } from '../../../test/support/scratch.ts';
 import { csvOf, traceOf, workload } from '../../../test/support/workload.ts';
 import { resolveSettings } from '../../config/resolve.ts';
-import { profile } from '../../tuner/profile.ts';
-import { misjudged, replay } from '../../tuner/replay.ts';
-import { safeTripRules } from '../../tuner/trip-rules.ts';
+import { profile } from '../../tuner/profile/profile.ts';
+import { misjudged, replay } from '../../tuner/replay/replay.ts';
+import { safeTripRules } from '../../tuner/search/trip-rules.ts';
 import { RESILIENCE4J, replayable } from './engine.ts';
 import { BREAKER_DEFAULTS } from './settings.ts';
 

@@ -1,4 +1,4 @@
-import type { Reason } from '../../tuner/derive.ts';
+import type { Reason } from '../../tuner/base/reason.ts';
 import type { BreakerConfig, BulkheadConfig } from './settings.ts';
 
 /** The timeouts of a dependency's client, and of the whole call, in milliseconds. */

@@ -1,7 +1,7 @@
 import { Document, type Pair, Scalar, type YAMLMap } from 'yaml';
 import { chosenValues } from '../../tuner/chosen-values.ts';
+import { type UntunedOptions, untunedIn } from '../../tuner/plan/untuned.ts';
 import type { Tuning } from '../../tuner/tune.ts';
-import { type UntunedOptions, untunedIn } from '../../tuner/untuned.ts';
 import { remarksOn } from '../remarks.ts';
 import { yamlText } from '../user-text.ts';
 

@@ -6,7 +6,7 @@ import { json, switchgear } from '../../../test/support/command.ts';
 import { scratchFile, scratchFolder } from '../../../test/support/scratch.ts';
 import { csvOf, workload } from '../../../test/support/workload.ts';
 import { main } from '../../cli/main.ts';
-import { untunedIn } from '../../tuner/untuned.ts';
+import { untunedIn } from '../../tuner/plan/untuned.ts';
 
 const KEPT = {
   origin: 'https://stock.internal',

@@ -1,13 +1,13 @@
 import { CONFIG_FILE, checkEntry, entriesOf } from '../../config/load.ts';
 import { readYamlFile } from '../../config/yaml-file.ts';
 import { readAlertRules } from '../../lint/alert-rules.ts';
-import { switchgearApplication } from '../../lint/switchgear-file.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
-import { SWITCHGEAR } from '../../tuner/engine.ts';
-import { withUntuned } from '../../tuner/untuned.ts';
+import { SWITCHGEAR } from '../../tuner/plan/engine.ts';
+import { withUntuned } from '../../tuner/plan/untuned.ts';
 import type { Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { fileStem } from '../user-text.ts';
 import { alertRules } from './alert-rules.ts';
+import { switchgearApplication } from './application.ts';
 import { configYaml } from './config-yaml.ts';
 import { cycleTest } from './cycle-test.ts';
 import { CLIENTS, FALLBACK_KINDS, guardModule, type ModuleChoice } from './guard-module.ts';

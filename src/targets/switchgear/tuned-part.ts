@@ -1,5 +1,5 @@
 import { isMap, isNode, isScalar, parseDocument } from 'yaml';
-import { isUntuned } from '../../tuner/untuned.ts';
+import { isUntuned } from '../../tuner/plan/untuned.ts';
 
 /**
  * The text of a `switchgear.yaml` without the lines that tuning again would keep, so that changing those is no edit.

@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from 'node:util';
-import { at, CODE, type Trace, TraceBuilder, type Usage, WITHHELD } from '../trace.ts';
+import { at, CODE, type Trace, TraceBuilder, type Usage, WITHHELD } from '../base/trace.ts';
 import { accessOf } from './access.ts';
+import { shareable } from './fields/names.ts';
 import { KeyNumbers } from './key-numbers.ts';
 import { LogError, type LoggedCall } from './log-format.ts';
-import { shareable } from './names.ts';
 
 const MAX_DEPENDENCIES = 1000;
 const MAX_CALLS = 50_000_000;

@@ -1,5 +1,5 @@
 import { MAX_KEYS } from '../../config/schema.ts';
-import { NO_KEY } from '../trace.ts';
+import { NO_KEY } from '../base/trace.ts';
 
 /**
  * Gives each key a number, in bounded memory. A key is forgotten, and later taken for a new one, only once more others

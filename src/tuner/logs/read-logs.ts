@@ -1,7 +1,10 @@
 import { createHash } from 'node:crypto';
 import { realpath, stat } from 'node:fs/promises';
-import { CODE, type Trace } from '../trace.ts';
+import { CODE, type Trace } from '../base/trace.ts';
 import { CallSorter } from './call-sorter.ts';
+import { labelOf, STANDARD_INPUT, withLogText } from './decode/text.ts';
+import { isAddress } from './fields/names.ts';
+import { statedVerdicts } from './fields/statuses.ts';
 import {
   LeftOut,
   LogError,
@@ -12,12 +15,9 @@ import {
   TABLE_OPTIONS,
   Unreadable,
 } from './log-format.ts';
-import { isAddress } from './names.ts';
+import { NoCalls, Tally } from './parse-stats.ts';
 import { recognise } from './recognise.ts';
 import { Regrouping } from './regrouping.ts';
-import { statedVerdicts } from './statuses.ts';
-import { NoCalls, Tally } from './tally.ts';
-import { labelOf, STANDARD_INPUT, withLogText } from './text.ts';
 
 const UNNAMED = 'unknown';
 const SAME_BEGINNING = 100_000;

@@ -1,8 +1,8 @@
 import { quote } from '../../config/fields.ts';
-import { chooseFrom } from './columns.ts';
-import { textOf } from './json-values.ts';
+import { textOf } from './decode/json-values.ts';
+import { chooseFrom } from './fields/columns.ts';
+import { namerOf } from './fields/names.ts';
 import { type Fields, LogError } from './log-format.ts';
-import { namerOf } from './names.ts';
 
 /** A field that this many calls lack is taken to be in none. */
 const PATIENCE = 100_000;

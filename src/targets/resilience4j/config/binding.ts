@@ -1,5 +1,5 @@
 import { quote } from '../../../config/fields.ts';
-import type { Fault, Place } from '../../../lint/outcome.ts';
+import type { Fault, Place } from '../../../lint/rule.ts';
 import type { Kind, Value } from './conversions.ts';
 import type { Environment } from './environment.ts';
 import { MODULES, type Module, type ModuleName } from './keys.ts';

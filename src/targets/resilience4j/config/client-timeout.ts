@@ -1,4 +1,4 @@
-import type { Fact } from '../../../lint/outcome.ts';
+import type { Fact } from '../../../lint/rule.ts';
 import { springDuration } from './conversions.ts';
 import type { HttpClient } from './exceptions.ts';
 import { resolveText, type Scope } from './placeholders.ts';

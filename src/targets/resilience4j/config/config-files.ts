@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isMap, isScalar, LineCounter, parseAllDocuments, visit } from 'yaml';
 import { describeYamlError, LineError, readText } from '../../../config/yaml-file.ts';
-import type { Place } from '../../../lint/outcome.ts';
+import type { Place } from '../../../lint/rule.ts';
 import { propertiesSources } from './properties-sources.ts';
 import type { PropertySource } from './property.ts';
 import { yamlSources } from './yaml-sources.ts';

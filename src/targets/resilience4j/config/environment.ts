@@ -1,6 +1,6 @@
 import { dirname, join, resolve } from 'node:path';
 import { quote } from '../../../config/fields.ts';
-import type { Place } from '../../../lint/outcome.ts';
+import type { Place } from '../../../lint/rule.ts';
 import { type ConfigFiles, isFile, readSources } from './config-files.ts';
 import { resolveText, type Scope } from './placeholders.ts';
 import { matchesProfiles } from './profile-expression.ts';

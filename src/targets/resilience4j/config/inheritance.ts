@@ -1,5 +1,5 @@
 import { listed, quote } from '../../../config/fields.ts';
-import type { Fact, Place } from '../../../lint/outcome.ts';
+import type { Fact, Place } from '../../../lint/rule.ts';
 import { type Block, type Bound, NO_START, type Refusal, type Setting } from './binding.ts';
 import type { Value } from './conversions.ts';
 import { MODULES, type Module, type ModuleName } from './keys.ts';

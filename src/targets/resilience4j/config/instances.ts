@@ -1,6 +1,6 @@
 import { ConfigError } from '../../../config/error.ts';
 import { LineError, readText } from '../../../config/yaml-file.ts';
-import { knownValue } from '../../../lint/outcome.ts';
+import { knownValue } from '../../../lint/rule.ts';
 import { BREAKER_DEFAULTS, type BreakerConfig, type BulkheadConfig, type Instance } from '../settings.ts';
 import { clientTimeoutOf } from './client-timeout.ts';
 import { configFilesOf } from './config-files.ts';

@@ -1,5 +1,5 @@
 import type { Verdict } from '../../../core/verdict.ts';
-import { type Fact, knownValue } from '../../../lint/outcome.ts';
+import { type Fact, knownValue } from '../../../lint/rule.ts';
 import type { Judgements } from '../settings.ts';
 import {
   BULKHEAD_FULL,

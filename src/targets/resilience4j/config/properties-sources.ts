@@ -1,5 +1,5 @@
 import { type Comment, type Pair, parseLines } from 'dot-properties';
-import type { Place } from '../../../lint/outcome.ts';
+import type { Place } from '../../../lint/rule.ts';
 import { elementsOf, type Property, type PropertySource } from './property.ts';
 
 /** Reads a `.properties` text as Spring does: `#---` starts a document, and `key[]=a,b` is a list. */

@@ -1,4 +1,4 @@
-import type { Place } from '../../../lint/outcome.ts';
+import type { Place } from '../../../lint/rule.ts';
 
 /** One part of a property's name. */
 export interface Element {

@@ -1,6 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { hasOddSpace } from '../../../config/yaml-file.ts';
-import type { Fault } from '../../../lint/outcome.ts';
+import type { Fault } from '../../../lint/rule.ts';
 import type { Block } from './binding.ts';
 import type { Configuration } from './configuration.ts';
 import { settingValue, WAIT_KEYS, waitKeysInEffect } from './inheritance.ts';

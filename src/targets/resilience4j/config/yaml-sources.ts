@@ -11,7 +11,7 @@ import {
   type Scalar,
 } from 'yaml';
 import { describeYamlError, LineError, LOST_ALIAS } from '../../../config/yaml-file.ts';
-import type { Place } from '../../../lint/outcome.ts';
+import type { Place } from '../../../lint/rule.ts';
 import { type Element, elementsOf, type Property, type PropertySource } from './property.ts';
 
 /** Aliases can make a small file stand for any number of values. */

@@ -1,14 +1,14 @@
 import { alertsOn } from '../../../lint/alert-rules.ts';
 import type { Application, EffectiveValue, GuardedInstance } from '../../../lint/application.ts';
-import type { Guard } from '../../../lint/guard.ts';
-import { type Fact, mapFact, runRules } from '../../../lint/outcome.ts';
+import type { Guard } from '../../../lint/breaker-facts.ts';
+import { type Fact, mapFact, runRules } from '../../../lint/rule.ts';
 import { type Effective, factOf } from '../config/inheritance.ts';
 import { MODULES, type Module } from '../config/keys.ts';
 import { unknownKeys } from '../config/unknown-keys.ts';
 import { RESILIENCE4J_VERSION } from '../settings.ts';
 import { BREAKER_RULES } from './breaker-rules.ts';
 import { clientErrors } from './client-errors.ts';
-import { bulkheads, fallbacks, upstreams } from './company.ts';
+import { bulkheads, fallbacks, upstreams } from './fallback-and-bulkhead-rules.ts';
 import { type Breaker, breakersOf, CONFIG_IN_CODE, type Service } from './service.ts';
 import { SERVICE_RULES } from './service-rules.ts';
 import { clientTimeout, timeoutsOf } from './timeouts.ts';

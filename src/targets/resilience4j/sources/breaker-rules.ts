@@ -1,4 +1,4 @@
-import { fail, given, knownValue, needs, type Outcome, pass, type Rules } from '../../../lint/outcome.ts';
+import { fail, given, knownValue, needs, type Outcome, pass, type Rules } from '../../../lint/rule.ts';
 import {
   BULKHEAD_FULL,
   covers,

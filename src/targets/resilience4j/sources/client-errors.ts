@@ -1,4 +1,4 @@
-import { fail, given, needs, type Outcome, pass } from '../../../lint/outcome.ts';
+import { fail, given, needs, type Outcome, pass } from '../../../lint/rule.ts';
 import { covers, HTTP_CLIENTS, type HttpClient, isForeign, simpleName } from '../config/exceptions.ts';
 import { clientsNamedIn, listsOf, verdictOf } from '../config/judgements.ts';
 import { type Breaker, CONFIG_IN_CODE } from './service.ts';

@@ -1,4 +1,4 @@
-import type { Place } from '../../../lint/outcome.ts';
+import type { Place } from '../../../lint/rule.ts';
 import { simpleName } from '../config/exceptions.ts';
 import { resolveText, type Scope, textOf } from '../config/placeholders.ts';
 import type { JavaAnnotation, JavaMethod } from './java-file.ts';

@@ -1,5 +1,5 @@
 import { type CstNode, type IToken, lexAndParse } from 'java-parser';
-import type { Place } from '../../../lint/outcome.ts';
+import type { Place } from '../../../lint/rule.ts';
 
 /** An annotation. Each argument is the terms of a sum: a string with its quotes, or a dotted name. */
 export interface JavaAnnotation {

@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import { quote } from '../../../config/fields.ts';
-import { fail, needs, pass, type Rules } from '../../../lint/outcome.ts';
+import { fail, needs, pass, type Rules } from '../../../lint/rule.ts';
 import { declares } from '../config/configuration.ts';
 import { relaxed } from '../config/property.ts';
 import type { Service } from './service.ts';

@@ -1,5 +1,5 @@
 import type { AlertRules } from '../../../lint/alert-rules.ts';
-import type { Place } from '../../../lint/outcome.ts';
+import type { Place } from '../../../lint/rule.ts';
 import { accompanies, type Configuration } from '../config/configuration.ts';
 import type { HttpClient } from '../config/exceptions.ts';
 import { type Effective, effective } from '../config/inheritance.ts';

@@ -1,4 +1,4 @@
-import type { Place } from '../../../lint/outcome.ts';
+import type { Place } from '../../../lint/rule.ts';
 import { resolveText, type Scope, textOf } from '../config/placeholders.ts';
 import { dottedId, isUnder, type Property } from '../config/property.ts';
 import type { Build } from './build-files.ts';

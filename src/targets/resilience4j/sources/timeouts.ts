@@ -1,5 +1,5 @@
-import type { Guard } from '../../../lint/guard.ts';
-import { type Fact, type Known, knownValue } from '../../../lint/outcome.ts';
+import type { Guard } from '../../../lint/breaker-facts.ts';
+import { type Fact, type Known, knownValue } from '../../../lint/rule.ts';
 import { clientTimeoutOf, NOT_A_CLIENT } from '../config/client-timeout.ts';
 import { factOf } from '../config/inheritance.ts';
 import type { Breaker } from './service.ts';

@@ -1,12 +1,12 @@
-import { checked, tidyMs } from '../checked-call.ts';
-import { textOf } from '../json-values.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../lines.ts';
+import { textOf } from '../decode/json-values.ts';
+import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
+import { quotedFields } from '../decode/quoted-fields.ts';
+import { checked, tidyMs } from '../fields/checked-call.ts';
+import { hostOfUrl } from '../fields/names.ts';
+import { numberOf } from '../fields/numbers.ts';
+import { isHttpStatus, verdictOfAnswer } from '../fields/statuses.ts';
+import { timestampReader } from '../fields/timestamps.ts';
 import { type LogFormat, type LogReader, NO_UPSTREAM, type Reading, Unreadable } from '../log-format.ts';
-import { hostOfUrl } from '../names.ts';
-import { numberOf } from '../numbers.ts';
-import { quotedFields } from '../quoted-fields.ts';
-import { isHttpStatus, verdictOfAnswer } from '../statuses.ts';
-import { timestampReader } from '../timestamps.ts';
 
 const START = /^(?:https?|h2|grpcs|wss?) \d{4}-\d\d-\d\dT\S+ app\//;
 /** The fields' positions, from 1 as AWS counts them. */

@@ -1,6 +1,6 @@
-import { findCsvHead, readCsvRows } from '../csv-rows.ts';
+import { findCsvHead, readCsvRows } from '../decode/csv-rows.ts';
+import { rowReader } from '../decode/table.ts';
 import type { LogFormat, LogReader } from '../log-format.ts';
-import { rowReader } from '../table.ts';
 
 /** The plain log as CSV, or any other CSV whose columns the flags name. */
 export const csv: LogFormat = {

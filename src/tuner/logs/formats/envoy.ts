@@ -1,9 +1,14 @@
 import type { Outcome } from '../../../core/verdict.ts';
-import { checked } from '../checked-call.ts';
-import { hasColumn } from '../columns.ts';
-import { rowByRow, sampleJsonRows } from '../json-rows.ts';
-import { firstText, textOf } from '../json-values.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../lines.ts';
+import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
+import { firstText, textOf } from '../decode/json-values.ts';
+import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
+import { quotedFields } from '../decode/quoted-fields.ts';
+import { checked } from '../fields/checked-call.ts';
+import { hasColumn } from '../fields/columns.ts';
+import { plainHost, wholeOrHost } from '../fields/names.ts';
+import { numberOf } from '../fields/numbers.ts';
+import { verdictOfStatusText } from '../fields/statuses.ts';
+import { timestampReader } from '../fields/timestamps.ts';
 import {
   type Fields,
   LeftOut,
@@ -16,11 +21,6 @@ import {
   type Reading,
   Unreadable,
 } from '../log-format.ts';
-import { plainHost, wholeOrHost } from '../names.ts';
-import { numberOf } from '../numbers.ts';
-import { quotedFields } from '../quoted-fields.ts';
-import { verdictOfStatusText } from '../statuses.ts';
-import { timestampReader } from '../timestamps.ts';
 
 const START = /^\[\d{4}-\d\d-\d\dT[\d:.]+Z\] "/;
 /** Envoy's own messages, and those of Istio's agent. */

@@ -1,8 +1,8 @@
 import type { Verdict } from '../../../core/verdict.ts';
-import { checked } from '../checked-call.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../lines.ts';
+import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
+import { checked } from '../fields/checked-call.ts';
+import { verdictOfAnswer } from '../fields/statuses.ts';
 import { LeftOut, LogError, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
-import { verdictOfAnswer } from '../statuses.ts';
 
 const RUN = /^RUN\t[^\t]+\t.*\t\d{13}\t/;
 const TIMES = /\t(\d{13})\t(\d{13})\t(OK|KO)(?:\t|$)/;

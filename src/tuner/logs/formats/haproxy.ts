@@ -1,6 +1,8 @@
 import type { Outcome } from '../../../core/verdict.ts';
-import { checked } from '../checked-call.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../lines.ts';
+import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
+import { checked } from '../fields/checked-call.ts';
+import { verdictOfAnswer } from '../fields/statuses.ts';
+import { timestampReader } from '../fields/timestamps.ts';
 import {
   LogError,
   type LogFormat,
@@ -10,8 +12,6 @@ import {
   type Reading,
   Unreadable,
 } from '../log-format.ts';
-import { verdictOfAnswer } from '../statuses.ts';
-import { timestampReader } from '../timestamps.ts';
 
 const START = String.raw`^(?:haproxy\[\d+\]: )?\S+ \[(\d\d/\w{3}/\d{4}:[\d:.]+)\] ([^\s/]+) ([^\s/]+)/(\S+) `;
 const HTTP = String.raw`(?:-?\d+/){4}(\+?\d+) (-?\d+) \+?\d+ \S+ \S+ (\S\S)\S\S `;

@@ -1,11 +1,11 @@
-import { checked } from '../checked-call.ts';
-import { entryByEntry } from '../json-document.ts';
-import { firstText, objectOf, textOf } from '../json-values.ts';
+import { entryByEntry } from '../decode/json-document.ts';
+import { firstText, objectOf, textOf } from '../decode/json-values.ts';
+import { checked } from '../fields/checked-call.ts';
+import { hostOfUrl } from '../fields/names.ts';
+import { numberOf } from '../fields/numbers.ts';
+import { verdictOfAnswer } from '../fields/statuses.ts';
+import { timestampReader } from '../fields/timestamps.ts';
 import { LeftOut, type LogFormat, type LogReader } from '../log-format.ts';
-import { hostOfUrl } from '../names.ts';
-import { numberOf } from '../numbers.ts';
-import { verdictOfAnswer } from '../statuses.ts';
-import { timestampReader } from '../timestamps.ts';
 
 const START = /^\s*\{\s*"log"\s*:\s*\{\s*"(?:version|creator|browser|pages|entries|comment|_\w+)"/;
 const NOT_SENT = new LeftOut('of the entries, which the browser answered or blocked itself, or which are WebSockets');

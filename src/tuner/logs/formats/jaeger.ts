@@ -1,8 +1,8 @@
-import { entryByEntry, sampleEntries } from '../json-document.ts';
-import { textOf } from '../json-values.ts';
+import { entryByEntry, sampleEntries } from '../decode/json-document.ts';
+import { textOf } from '../decode/json-values.ts';
+import { numberOf } from '../fields/numbers.ts';
 import type { Fields, LogFormat, LogReader, Reading } from '../log-format.ts';
-import { numberOf } from '../numbers.ts';
-import { attributesOf, callOfSpan, NO_CLIENT_SPANS } from '../spans.ts';
+import { attributesOf, callOfSpan, NO_CLIENT_SPANS } from './spans.ts';
 
 /** The API's answer, one trace, and a list of traces. */
 const PATHS = ['$.data.*.spans.*', '$.spans.*', '$.*.spans.*'];

@@ -1,7 +1,7 @@
-import { findCsvHead, readCsvRows } from '../csv-rows.ts';
-import { jmeterColumn, notSaved, sampleReader } from '../jmeter-rows.ts';
+import { findCsvHead, readCsvRows } from '../decode/csv-rows.ts';
+import { cell, type Row, type TableHead } from '../decode/table.ts';
 import type { LogFormat, LogReader } from '../log-format.ts';
-import { cell, type Row, type TableHead } from '../table.ts';
+import { jmeterColumn, notSaved, sampleReader } from './jmeter-rows.ts';
 
 const WITHOUT_HEADINGS = /^\d{13},\d+,.{1,2000},(?:text|bin|),(?:true|false),/;
 

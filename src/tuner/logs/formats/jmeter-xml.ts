@@ -1,8 +1,8 @@
 import sax from 'sax';
-import { notSaved, sampleReader } from '../jmeter-rows.ts';
-import { MAX_DEPTH } from '../json-document.ts';
+import { MAX_DEPTH } from '../decode/json-document.ts';
+import type { Row } from '../decode/table.ts';
 import { LogError, type LogFormat, type LogReader, MAX_ROW_LENGTH, Unreadable } from '../log-format.ts';
-import type { Row } from '../table.ts';
+import { notSaved, sampleReader } from './jmeter-rows.ts';
 
 /** A sample's attributes and child elements, by the headings that JMeter gives them in CSV. */
 const ATTRIBUTES = {

@@ -1,8 +1,8 @@
-import { findColumn, hasColumn, rolesFound } from '../columns.ts';
-import { rowByRow, sampleJsonRows } from '../json-rows.ts';
-import { isObject, objectOf } from '../json-values.ts';
+import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
+import { isObject, objectOf } from '../decode/json-values.ts';
+import { type Row, rowReader } from '../decode/table.ts';
+import { findColumn, hasColumn, rolesFound } from '../fields/columns.ts';
 import { type Fields, type LogFormat, type LogOptions, type LogReader, Unreadable } from '../log-format.ts';
-import { type Row, rowReader } from '../table.ts';
 
 const MAX_KEY_DEPTH = 5;
 const MAX_KEYS = 500;

@@ -1,7 +1,12 @@
-import { checked } from '../checked-call.ts';
-import { findCsvHead, readCsvRows } from '../csv-rows.ts';
-import { rowByRow, sampleJsonRows } from '../json-rows.ts';
-import { firstText, isObject, objectOf, textOf } from '../json-values.ts';
+import { findCsvHead, readCsvRows } from '../decode/csv-rows.ts';
+import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
+import { firstText, isObject, objectOf, textOf } from '../decode/json-values.ts';
+import { cell, type Row } from '../decode/table.ts';
+import { checked } from '../fields/checked-call.ts';
+import { hostOfUrl } from '../fields/names.ts';
+import { numberOf } from '../fields/numbers.ts';
+import { verdictOfAnswer } from '../fields/statuses.ts';
+import { timestampReader } from '../fields/timestamps.ts';
 import {
   type Fields,
   LogError,
@@ -11,11 +16,6 @@ import {
   type Reading,
   Unreadable,
 } from '../log-format.ts';
-import { hostOfUrl } from '../names.ts';
-import { numberOf } from '../numbers.ts';
-import { verdictOfAnswer } from '../statuses.ts';
-import { cell, type Row } from '../table.ts';
-import { timestampReader } from '../timestamps.ts';
 
 /** Each request is a point of several metrics, and this one is its duration. */
 const METRIC = 'http_req_duration';

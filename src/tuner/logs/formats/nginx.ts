@@ -1,5 +1,5 @@
-import { rowByRow, sampleJsonRows } from '../json-rows.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../lines.ts';
+import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
+import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
 import {
   type Fields,
   LogError,
@@ -9,8 +9,8 @@ import {
   type LogText,
   Unreadable,
 } from '../log-format.ts';
-import { compileTemplate, formatOf, type Variables } from '../nginx-template.ts';
-import { DURATIONS, requestReader, STATUSES, TIMES } from '../nginx-variables.ts';
+import { compileTemplate, formatOf, type Variables } from './nginx-template.ts';
+import { DURATIONS, requestReader, STATUSES, TIMES } from './nginx-variables.ts';
 
 const COMMON = '$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent';
 const COMBINED = `${COMMON} "$http_referer" "$http_user_agent"`;

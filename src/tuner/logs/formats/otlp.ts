@@ -1,9 +1,9 @@
-import { tidyMs } from '../checked-call.ts';
-import { entryByEntry } from '../json-document.ts';
-import { objectOf, textOf } from '../json-values.ts';
+import { entryByEntry } from '../decode/json-document.ts';
+import { objectOf, textOf } from '../decode/json-values.ts';
+import { tidyMs } from '../fields/checked-call.ts';
+import { numberOf } from '../fields/numbers.ts';
 import type { Fields, LogFormat, LogReader, Reading } from '../log-format.ts';
-import { numberOf } from '../numbers.ts';
-import { attributesOf, callOfSpan, NO_CLIENT_SPANS } from '../spans.ts';
+import { attributesOf, callOfSpan, NO_CLIENT_SPANS } from './spans.ts';
 
 const START =
   /^\s*\{\s*(?:"(?:result|trace)"\s*:\s*\{\s*)?"(?:resourceSpans|batches|resourceMetrics|resourceLogs)"\s*:/;

@@ -1,9 +1,9 @@
 import { RECORD_VERSION } from '../../../config/record-format.ts';
 import { MAX_KEY_LENGTH } from '../../../config/schema.ts';
 import type { Outcome } from '../../../core/verdict.ts';
-import { CODE } from '../../trace.ts';
-import { rowByRow, sampleJsonRows } from '../json-rows.ts';
-import { textOf } from '../json-values.ts';
+import { CODE } from '../../base/trace.ts';
+import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
+import { textOf } from '../decode/json-values.ts';
 import { type Fields, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
 
 const HTTP_METHOD = /^(?:GET|HEAD|OPTIONS|POST|PUT|PATCH|DELETE)$/;

@@ -1,13 +1,13 @@
-import { checked } from '../checked-call.ts';
-import { readCsvRows } from '../csv-rows.ts';
-import { rowByRow, sampleJsonRows } from '../json-rows.ts';
-import { textOf } from '../json-values.ts';
+import { readCsvRows } from '../decode/csv-rows.ts';
+import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
+import { textOf } from '../decode/json-values.ts';
+import type { Row } from '../decode/table.ts';
+import { checked } from '../fields/checked-call.ts';
+import { hostOfUrl } from '../fields/names.ts';
+import { numberOf } from '../fields/numbers.ts';
+import { verdictOfAnswer } from '../fields/statuses.ts';
+import { timestampReader } from '../fields/timestamps.ts';
 import { type Fields, LogError, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
-import { hostOfUrl } from '../names.ts';
-import { numberOf } from '../numbers.ts';
-import { verdictOfAnswer } from '../statuses.ts';
-import type { Row } from '../table.ts';
-import { timestampReader } from '../timestamps.ts';
 
 /** Its CSV has these columns and no headings. */
 const COLUMNS = 'timestamp code latency bytes_out bytes_in error body attack seq method url headers'.split(' ');

@@ -1,8 +1,8 @@
-import { entryByEntry, sampleEntries } from '../json-document.ts';
-import { objectOf } from '../json-values.ts';
+import { entryByEntry, sampleEntries } from '../decode/json-document.ts';
+import { objectOf } from '../decode/json-values.ts';
+import { numberOf } from '../fields/numbers.ts';
 import { type Fields, LogError, type LogFormat, type LogReader, type Reading } from '../log-format.ts';
-import { numberOf } from '../numbers.ts';
-import { callOfSpan, NO_CLIENT_SPANS } from '../spans.ts';
+import { callOfSpan, NO_CLIENT_SPANS } from './spans.ts';
 
 const isSpan = (entry: Fields): boolean =>
   'traceId' in entry && 'id' in entry && ['kind', 'localEndpoint', 'binaryAnnotations'].some((key) => key in entry);

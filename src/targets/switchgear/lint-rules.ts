@@ -1,0 +1,28 @@
+import type { Settings } from '../../core/settings.ts';
+import { fail, type Place, type Rules } from '../../lint/rule.ts';
+
+const FORCED = { open: 'every call is refused', closed: 'no outage can open it' };
+
+/** The rules that only a switchgear.yaml can break. `locate` gives the line of an option's path. */
+export const SWITCHGEAR_RULES: Rules<Settings & { locate(key: string): Place }> = {
+  'not-deciding': {
+    // Both modes are steps of a roll-out or an incident, which a failed build would hold up.
+    severity: 'warning',
+    about: 'The breaker is in shadow, or is forced open or closed.',
+    check: ({ shadow, force, locate }) =>
+      [
+        shadow && {
+          text: 'it is in shadow',
+          so: 'neither the breaker nor the bulkhead protects anything',
+          fix: 'remove shadow once it would refuse calls only in real incidents',
+          at: locate('shadow'),
+        },
+        force && {
+          text: `it is forced ${force}`,
+          so: FORCED[force],
+          fix: 'remove force once the need for it has passed',
+          at: locate('force'),
+        },
+      ].flatMap((fault) => (fault ? [fail(fault)] : [])),
+  },
+};

@@ -1,0 +1,154 @@
+import type { Outcome } from '../../core/verdict.ts';
+
+/** How a trace stores each outcome. */
+export const CODE = { success: 0, failure: 1, ignored: 2, cancelled: 3, refused: 4 } as const satisfies Record<
+  Outcome,
+  number
+>;
+
+/** The code of a refusal that is no sign of trouble: the breaker was ramping up, or a person held it open. */
+export const WITHHELD = 5;
+
+/** The key of a call that has none, in a trace where others do. */
+export const NO_KEY = 0;
+
+/** Whether a call with this code was never sent. */
+export function isRefused(code: number | undefined): boolean {
+  return code === CODE.refused || code === WITHHELD;
+}
+
+/** Whether a call with this code got an answer worth having: a success or a 4xx. */
+export function isGood(code: number | undefined): boolean {
+  return code === CODE.success || code === CODE.ignored;
+}
+
+/** One dependency's calls in order of their start, as columns: ten million calls must fit in memory. */
+export interface Trace {
+  readonly length: number;
+  /** Epoch milliseconds. */
+  readonly startMs: Float64Array;
+  readonly durationMs: Float64Array;
+  /** Values of `CODE`, or `WITHHELD`. */
+  readonly outcome: Uint8Array;
+  /** A number for each call's key, if any call has one. The keys themselves may name customers, and are not kept. */
+  readonly key?: Uint32Array | undefined;
+  /** The first cooldown of the breaker that last refused one of these calls, if the log says. */
+  readonly cooldownMs?: number | undefined;
+  readonly usage?: Usage | undefined;
+  /** Set where the log has only whole seconds, so that nothing shows which calls of a second ran together. */
+  readonly wholeSeconds?: boolean | undefined;
+}
+
+/** How many calls the log shows to be of each kind. A call that doesn't say counts as neither of a pair. */
+export interface Usage {
+  readonly reads: number;
+  readonly writes: number;
+  readonly http: number;
+  /** Calls over anything but HTTP, such as a database's protocol or gRPC. */
+  readonly other: number;
+}
+
+/** Reads a column at an index that is known to be in range. */
+export function at(column: ArrayLike<number>, index: number): number {
+  return column[index] as number;
+}
+
+/** Collects calls in any order. */
+export class TraceBuilder {
+  private length = 0;
+  private startMs = new Float64Array(64);
+  private durationMs = new Float64Array(64);
+  private outcome = new Uint8Array(64);
+  private key: Uint32Array | undefined;
+  private sorted = true;
+  private cooldown: { atMs: number; ms: number } | undefined;
+
+  add(startMs: number, durationMs: number, outcome: number, key: number = NO_KEY): void {
+    const index = this.length++;
+    if (index === this.outcome.length) {
+      this.startMs = copyInto(new Float64Array(index * 2), this.startMs);
+      this.durationMs = copyInto(new Float64Array(index * 2), this.durationMs);
+      this.outcome = copyInto(new Uint8Array(index * 2), this.outcome);
+      this.key &&= copyInto(new Uint32Array(index * 2), this.key);
+    }
+    if (index > 0 && startMs < at(this.startMs, index - 1)) this.sorted = false;
+    this.startMs[index] = startMs;
+    this.durationMs[index] = durationMs;
+    this.outcome[index] = outcome;
+    if (key === NO_KEY) return;
+    this.key ??= new Uint32Array(this.outcome.length);
+    this.key[index] = key;
+  }
+
+  noteCooldown(atMs: number, ms: number): void {
+    if (this.cooldown === undefined || atMs >= this.cooldown.atMs) this.cooldown = { atMs, ms };
+  }
+
+  build(): Trace {
+    const { length, startMs, durationMs, outcome, key } = this;
+    const trace = { ...slice({ length, startMs, durationMs, outcome, key }, 0, length), cooldownMs: this.cooldown?.ms };
+    if (this.sorted) return trace;
+    const order = Uint32Array.from({ length }, (_, index) => index).sort((a, b) => at(startMs, a) - at(startMs, b));
+    return { ...trace, ...pick(trace, order) };
+  }
+}
+
+function copyInto<Column extends Float64Array | Uint32Array | Uint8Array>(larger: Column, column: Column): Column {
+  larger.set(column);
+  return larger;
+}
+
+/** The calls from index `from` up to `to`, sharing the trace's memory. */
+export function slice({ startMs, durationMs, outcome, key, wholeSeconds }: Trace, from: number, to: number): Trace {
+  return {
+    length: to - from,
+    startMs: startMs.subarray(from, to),
+    durationMs: durationMs.subarray(from, to),
+    outcome: outcome.subarray(from, to),
+    key: key?.subarray(from, to),
+    wholeSeconds,
+  };
+}
+
+/** A copy of the calls at these indexes. */
+export function pick({ startMs, durationMs, outcome, key }: Trace, indexes: Uint32Array): Trace {
+  const { length } = indexes;
+  const picked = <Column extends Float64Array | Uint32Array | Uint8Array>(into: Column, from: Column): Column => {
+    for (let index = 0; index < length; index++) into[index] = at(from, at(indexes, index));
+    return into;
+  };
+  return {
+    length,
+    startMs: picked(new Float64Array(length), startMs),
+    durationMs: picked(new Float64Array(length), durationMs),
+    outcome: picked(new Uint8Array(length), outcome),
+    key: key && picked(new Uint32Array(length), key),
+  };
+}
+
+/** Each key of a trace, with the ascending indexes of its calls. A counting sort, since there may be millions of keys. */
+export function* byKey(key: Uint32Array): Generator<[key: number, indexes: Uint32Array]> {
+  const next = new Uint32Array(key.reduce((most, each) => Math.max(most, each), 0) + 2);
+  for (const each of key) next[each + 1] = at(next, each + 1) + 1;
+  for (let each = 1; each < next.length; each++) next[each] = at(next, each) + at(next, each - 1);
+  const order = new Uint32Array(key.length);
+  key.forEach((each, index) => {
+    order[at(next, each)] = index;
+    next[each] = at(next, each) + 1;
+  });
+  for (let each = 0, from = 0; from < order.length; from = at(next, each++)) {
+    if (at(next, each) > from) yield [each, order.subarray(from, at(next, each))];
+  }
+}
+
+/** The index of the first call that starts at or after `timeMs`. */
+export function indexAt({ startMs, length }: Trace, timeMs: number): number {
+  let low = 0;
+  let high = length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (at(startMs, middle) < timeMs) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

@@ -1,0 +1,76 @@
+import { byKey, CODE, indexAt, pick, type Trace } from '../base/trace.ts';
+import { BLIP_MS, findIncidents, type Incident, incidentMask, type Troubles } from './incidents.ts';
+import { BLOCK_CALLS, rates } from './rates.ts';
+import { isOutage } from './recovery.ts';
+import { MIN_FAILURES, type SharedOutage, withSharedOutages } from './shared-outages.ts';
+
+/** An incident, and how many calls it was measured on. */
+interface Sighting {
+  readonly incident: Incident;
+  readonly calls: number;
+}
+
+/**
+ * Finds the troubles in each key's own calls, since one shard's outage is only a mild rise among all of them. The calls
+ * that remain are then searched together, for what struck keys too quiet to show it alone.
+ */
+export function findKeyIncidents(logged: Trace, keys: Uint32Array): Troubles {
+  const { trace, outages } = withSharedOutages(logged);
+  const sightings: Sighting[] = [];
+  const search = (own: Trace, key: number | undefined): Troubles => {
+    const found = findIncidents(own, rates(own).typical, trace.length);
+    // A key that never worked says nothing of how long the others take to come back.
+    const neverWell = !own.outcome.includes(CODE.success);
+    const shared = outages.filter((outage) => key !== undefined && outage.keys.has(key));
+    for (const incident of found.incidents.map((each) => asShared(each, own, shared))) {
+      const calls = indexAt(own, incident.endMs) - indexAt(own, incident.startMs);
+      sightings.push({ incident: { ...incident, key, recovery: neverWell ? 'unknown' : incident.recovery }, calls });
+    }
+    return found;
+  };
+  for (const [key, indexes] of byKey(keys)) if (indexes.length >= BLOCK_CALLS) search(pick(trace, indexes), key);
+
+  const explained = incidentMask(
+    trace,
+    sightings.map(({ incident }) => incident),
+  );
+  const rest = pick(
+    trace,
+    keys.map((_, index) => index).filter((index) => !explained[index]),
+  );
+  const bursts = rest.length === 0 ? [] : search(rest, undefined).bursts;
+  return { incidents: grouped(sightings), bursts };
+}
+
+/** Among many keys, some have a probe that fails by chance. It must not stretch an outage that the others saw end. */
+function asShared(incident: Incident, own: Trace, outages: readonly SharedOutage[]): Incident {
+  const outage = outages.find(({ startMs, endMs }) => incident.startMs < endMs && startMs < incident.endMs);
+  if (outage === undefined || incident.recovery === 'unknown') return incident;
+  const { startMs, endMs, recovery } = outage;
+  const later = own.outcome.subarray(indexAt(own, endMs), indexAt(own, incident.endMs));
+  const outlastsIt = later.filter((code) => code === CODE.failure).length >= MIN_FAILURES;
+  return outlastsIt ? incident : { ...incident, startMs, endMs, recovery };
+}
+
+/**
+ * One fault that strikes a hundred keys is one incident, and the key with the most calls in it measures it best.
+ * Outages go first, since one of a third of the keys is only a mild rise among the many calls that remain.
+ */
+function grouped(sightings: readonly Sighting[]): Incident[] {
+  const groups: (Incident & { parts: Incident[] })[] = [];
+  const rank = ({ incident }: Sighting): number => Number(isOutage(incident));
+  for (const { incident } of sightings.toSorted((a, b) => rank(b) - rank(a) || b.calls - a.calls)) {
+    const group = groups.find((each) => coincide(each, incident));
+    if (group === undefined) groups.push({ ...incident, parts: [incident] });
+    else group.parts.push(incident);
+  }
+  return groups.sort((a, b) => a.startMs - b.startMs);
+}
+
+/** A key that is broken for good overlaps every other incident, so they must share much of the longer one. */
+function coincide(a: Incident, b: Incident): boolean {
+  // Each key's breaker hides the rest at its own time, which leaves only the starts to compare.
+  if (a.recovery === 'hidden' && b.recovery === 'hidden' && Math.abs(a.startMs - b.startMs) < BLIP_MS) return true;
+  const sharedMs = Math.min(a.endMs, b.endMs) - Math.max(a.startMs, b.startMs);
+  return sharedMs * 3 >= Math.max(a.endMs - a.startMs, b.endMs - b.startMs);
+}

@@ -1,0 +1,57 @@
+import { Schedule, type Scheduled, UNSCHEDULED } from '../../core/schedule.ts';
+import { quantile } from '../base/quantile.ts';
+import { at, type Trace } from '../base/trace.ts';
+
+/** Calls a second. */
+export interface Rates {
+  readonly quiet: number;
+  readonly typical: number;
+  readonly peak: number;
+}
+
+/** Fewer calls than this show no rate of their own. */
+export const BLOCK_CALLS = 30;
+
+/** Rates over blocks of at least a second and `BLOCK_CALLS`, so that neither a trickle nor a gap in the log distorts them. */
+export function rates({ startMs, length }: Trace): Rates {
+  const blocks: number[] = [];
+  for (let from = 0, to = 1; to < length; to++) {
+    const spanMs = at(startMs, to) - at(startMs, from);
+    if (to - from < BLOCK_CALLS || spanMs < 1000) continue;
+    blocks.push(((to - from) * 1000) / spanMs);
+    from = to;
+  }
+  if (blocks.length === 0) blocks.push((length * 1000) / Math.max(1000, at(startMs, length - 1) - at(startMs, 0)));
+  const sorted = Float64Array.from(blocks).sort();
+  const rate = (share: number): number => Number(quantile(sorted, share).toPrecision(3));
+  return { quiet: rate(0.05), typical: rate(0.5), peak: rate(1) };
+}
+
+/** The most that ran at once of the calls that count. */
+export function peakConcurrency({ startMs, durationMs, length }: Trace, counts: (index: number) => boolean): number {
+  const running = new Schedule<Scheduled>();
+  const spare: Scheduled[] = [];
+  let made = 0;
+  for (let index = 0; index < length; index++) {
+    if (!counts(index)) continue;
+    const nowMs = at(startMs, index);
+    for (let ended = running.takeDue(nowMs); ended !== undefined; ended = running.takeDue(nowMs)) spare.push(ended);
+    // An entry is made only when all the others are running.
+    if (spare.length === 0) made++;
+    running.set(
+      spare.pop() ?? { dueAtMs: Number.NaN, position: UNSCHEDULED, sequence: 0 },
+      nowMs + at(durationMs, index),
+    );
+  }
+  return made;
+}
+
+/** The most calls that started within one second. */
+export function busiestSecond({ startMs, length }: Trace): number {
+  let most = 0;
+  for (let from = 0, to = 0; to < length; to++) {
+    while (at(startMs, to) - at(startMs, from) >= 1000) from++;
+    most = Math.max(most, to + 1 - from);
+  }
+  return most;
+}

@@ -1,0 +1,149 @@
+import { Readable } from 'node:stream';
+import Papa from 'papaparse';
+import { rolesFound } from '../fields/columns.ts';
+import {
+  LogError,
+  type LogOptions,
+  type LogText,
+  MAX_ROW_LENGTH,
+  type Reading,
+  type RowSink,
+  Unreadable,
+} from '../log-format.ts';
+import type { Row, TableHead } from './table.ts';
+
+const SEPARATORS = [',', ';', '\t', '|'];
+/** How far down a title or comments may push the headings. */
+const MAX_LINES_ABOVE = 50;
+
+/** The start of a CSV file. */
+export interface CsvHead extends CsvLayout, TableHead {}
+
+/** How a CSV file's rows are laid out. */
+export interface CsvLayout {
+  readonly headings: readonly string[];
+  readonly separator: string;
+  /** The line of the headings, from 1; 0 if the file has none. */
+  readonly line: number;
+  /** How much text stands before the first row. */
+  readonly offset: number;
+}
+
+function parse(text: string, delimiter: string): string[][] {
+  return Papa.parse<string[]>(text, { delimiter, newline: '\n', preview: 2000 }).data;
+}
+
+/** Finds the separator and the line that together look most like a log's headings. */
+export function findCsvHead({ path, head }: LogText, options: LogOptions): CsvHead | undefined {
+  let best: (Omit<CsvHead, 'samples'> & { score: number }) | undefined;
+  let offset = 0;
+  for (const [index, text] of head.split('\n', MAX_LINES_ABOVE).entries()) {
+    offset += text.length + 1;
+    for (const separator of SEPARATORS) {
+      const headings = parse(text, separator)[0]?.map((heading) => heading.trim().replace(/^"(.*)"$/, '$1')) ?? [];
+      const named = headings.filter(Boolean);
+      if (named.length < 3 || named.some((heading) => /^[\d.:+-]+$|\p{Cc}/u.test(heading))) continue;
+      const score = rolesFound(headings, options);
+      if (best !== undefined && score <= best.score) continue;
+      const line = index + 1;
+      best = { where: `${path}:${line}`, headings, commaCountry: separator === ';', separator, line, offset, score };
+    }
+    if (best?.score === 3) break;
+  }
+  if (best === undefined) return undefined;
+
+  const samples = parse(head.slice(best.offset), best.separator).filter((row) => row.some(Boolean));
+  // With no heading that we know, only rows of the same width make it a table and not prose.
+  const width = best.headings.length;
+  const isTable = best.score > 0 || (samples.length > 0 && samples.slice(0, 2).every((row) => row.length === width));
+  return isTable ? { ...best, samples } : undefined;
+}
+
+/** Streams a CSV file's rows through `read`. Blank rows, comments and repeats of the headings are no calls. */
+export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => Reading, sink: RowSink): Promise<void> {
+  const width = head.headings.length;
+  let line = head.line + 1;
+  let fed = 0;
+  let quoted = false;
+  let narrowest = width;
+  /** The latest row is held back, because only the end of the file shows whether it was finished. */
+  let held: string[] | undefined;
+  let heldLine = 0;
+  let endsInNewline = true;
+
+  async function* rowsText(): AsyncGenerator<string> {
+    let skip = head.offset;
+    for await (const chunk of text.chunks) {
+      const rest = chunk.slice(skip);
+      skip = Math.max(0, skip - chunk.length);
+      if (rest === '') continue;
+      quoted ||= rest.includes('"');
+      endsInNewline = rest.endsWith('\n');
+      yield rest;
+    }
+  }
+
+  const reading = (row: string[], unfinished: boolean): Reading => {
+    const misfit =
+      (unfinished && row.length < narrowest) || (row.length > width && row.slice(width).some((extra) => extra.trim()));
+    const result = misfit
+      ? new Unreadable(`it has ${row.length} cells under ${width} headings`, 'recurring')
+      : read(row);
+    if (result instanceof Unreadable) return isFiller(row, head.headings) ? undefined : result;
+    if (result !== undefined) narrowest = Math.min(narrowest, row.length);
+    return result;
+  };
+
+  const unclosed = (): LogError =>
+    new LogError(
+      `${text.path}:${line}: a quote opens here and never closes; if the file is truncated, drop its last row`,
+    );
+
+  const tooLong = (): LogError =>
+    new LogError(`${text.path}:${line}: this row is over ${MAX_ROW_LENGTH} characters; look for a stray quote`);
+
+  const take = ({ data, errors, meta }: Papa.ParseResult<string[]>): void => {
+    const misquoted = new Set(errors.map(({ row }) => row));
+    // A chunk is far shorter than the limit, so only the row that began before it can be too long.
+    if ((data[0]?.join(head.separator).length ?? 0) > MAX_ROW_LENGTH) throw tooLong();
+    for (let index = 0; index < data.length; index++) {
+      const row = data[index] as string[];
+      const breaks = quoted ? lineBreaksIn(row) : 0;
+      // A stray quote makes one cell of all the rows up to the next one.
+      if (breaks > 0 && misquoted.has(index)) throw unclosed();
+      if (held !== undefined) sink(reading(held, false), heldLine, false);
+      held = row;
+      heldLine = line;
+      line += 1 + breaks;
+    }
+    if (fed - meta.cursor > MAX_ROW_LENGTH) throw tooLong();
+  };
+
+  const source = Readable.from(rowsText(), { highWaterMark: 1 }).on('data', (chunk: string) => {
+    fed += chunk.length;
+  });
+  return new Promise<void>((resolve, reject) => {
+    const options = {
+      delimiter: head.separator,
+      newline: '\n',
+      chunk: take,
+      complete: () => resolve(),
+      error: reject,
+    } as const;
+    Papa.parse<string[]>(source, options);
+  })
+    .then(() => held && sink(reading(held, !endsInNewline), heldLine, !endsInNewline))
+    .finally(() => source.destroy());
+}
+
+function lineBreaksIn(row: readonly string[]): number {
+  let breaks = 0;
+  for (const text of row) if (text.includes('\n')) breaks += text.split('\n').length - 1;
+  return breaks;
+}
+
+function isFiller(row: readonly string[], headings: readonly string[]): boolean {
+  const cells = row.map((text) => text.trim());
+  const isHeadings = headings.every((heading, column) => heading.toLowerCase() === cells[column]?.toLowerCase());
+  return isHeadings || cells.every((text) => text === '' || text === '\x1a') || /^(?:#|```)/.test(cells[0] ?? '');
+}

@@ -1,0 +1,48 @@
+import { type Fields, type LogReader, type LogText, type Readings, Unreadable } from '../log-format.ts';
+import { entryByEntry, sampleEntries } from './json-document.ts';
+import { isObject } from './json-values.ts';
+import { lineByLine, sampleLines } from './lines.ts';
+
+const NO_OBJECT = 'it is not a whole JSON object';
+const BROKEN = new Unreadable(NO_OBJECT);
+const NOT_JSON = new Unreadable(NO_OBJECT, 'stray');
+
+function parse(line: string): Fields | undefined {
+  if (!line.startsWith('{')) return undefined;
+  try {
+    const value: unknown = JSON.parse(line.endsWith(',') ? line.slice(0, -1) : line);
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Where the rows are, unless each has a line of its own: in an array, or indented one after another. */
+function pathOfRows({ head }: LogText): string | undefined {
+  if (/^\s*\[\s*\{/.test(head)) return '$.*';
+  return /^\s*\{[ \t]*\n/.test(head) ? '$' : undefined;
+}
+
+const sampled = new WeakMap<LogText, Fields[]>();
+
+/** The first rows of a JSON array or of JSON Lines, which may have other output among them. */
+export function sampleJsonRows(text: LogText): Fields[] {
+  const path = pathOfRows(text);
+  const rows =
+    sampled.get(text) ??
+    (path === undefined ? sampleLines(text).map(parse).filter(isObject) : sampleEntries(text, [path]));
+  sampled.set(text, rows);
+  return rows;
+}
+
+/** Makes the reader that streams those rows through `read`. Lines that match `chatter` are the program's own messages. */
+export function rowByRow(text: LogText, read: (row: Fields) => Readings, chatter?: RegExp): LogReader {
+  const path = pathOfRows(text);
+  if (path !== undefined) return entryByEntry(text, [path], read);
+  return lineByLine(text, (line) => {
+    const row = parse(line);
+    if (row !== undefined) return read(row);
+    if (line.startsWith('{')) return BROKEN;
+    return chatter?.test(line) ? undefined : NOT_JSON;
+  });
+}

@@ -1,0 +1,181 @@
+import { quote } from '../../../config/fields.ts';
+import type { Verdict } from '../../../core/verdict.ts';
+import { MAX_CALL_MS, tidyMs } from '../fields/checked-call.ts';
+import { bestColumns, findColumn, hasColumn, namesAnEnd, parseHeading, unitOfWord } from '../fields/columns.ts';
+import { guessDependencyColumn } from '../fields/dependency-column.ts';
+import { namerOf, wholeOrHost } from '../fields/names.ts';
+import { numberReader } from '../fields/numbers.ts';
+import { isHttpStatus, statusReader } from '../fields/statuses.ts';
+import { timestampReader } from '../fields/timestamps.ts';
+import { type LogOptions, type LogText, type Reading, UNIT_MS, type Unit, Unreadable } from '../log-format.ts';
+
+/** A row's cells, in the order of the headings. */
+export type Row = readonly (string | undefined)[];
+
+/** The start of a log that has named columns. */
+export interface TableHead {
+  /** `file:line` of the headings. */
+  readonly where: string;
+  readonly headings: readonly string[];
+  /** The first rows, which show how numbers and dates are spelt. */
+  readonly samples: readonly Row[];
+  /** Whether its separator is the one used where a comma is the decimal mark. */
+  readonly commaCountry: boolean;
+  /** Where a row holds a `dependency` that the headings don't have. */
+  readonly lateDependency?: number;
+}
+
+/** What a format knows better than a single column can say. */
+export interface RowRules {
+  /** The column of the status, if `verdict` is given; -1 for none. */
+  readonly status?: number;
+  readonly verdict?: (row: Row) => Verdict | Unreadable;
+  readonly dependency?: (row: Row) => string;
+  /** Set where durations are whole numbers, so that any mark in one is a thousands mark. */
+  readonly wholeDurations?: boolean;
+}
+
+/** A cell's text without the space around it. */
+export function cell(row: Row, column: number): string {
+  return column < 0 ? '' : (row[column]?.trim() ?? '');
+}
+
+const METHOD_NAMES = [['method', 'httpmethod', 'requestmethod', 'verb'], ['operation']];
+const ERROR_NAMES = [['error', 'err', 'errorcode', 'errcode', 'errortype', 'errormessage', 'errmessage', 'exception']];
+
+/** Makes the function that turns a row of this table into a call. */
+export function rowReader(
+  head: TableHead,
+  options: LogOptions,
+  warn: LogText['warn'],
+  rules: RowRules = {},
+): (row: Row) => Reading {
+  const { where, headings } = head;
+  const time = findColumn('time', headings, options, where);
+  const readTime = timeReader(head, time, options);
+  const readDuration = durationRule(head, time, options, rules);
+  const status = rules.status ?? findColumn('status', headings, options, where);
+  const readVerdict = rules.verdict ?? verdictRule(head, status, options);
+  const readDependency =
+    options.name === undefined ? (rules.dependency ?? dependencyRule(head, options, warn)) : undefined;
+  const [method = -1] = bestColumns(METHOD_NAMES, headings);
+
+  const ends = options.timeMarks === undefined ? namesAnEnd(headings[time] ?? '') : options.timeMarks === 'end';
+  const hasFraction = (ms: number | Unreadable): boolean => typeof ms === 'number' && ms % 1000 !== 0;
+  const wholeEnds = ends && !head.samples.map(readTime).some(hasFraction);
+
+  return (row) => {
+    const timeMs = readTime(row);
+    if (typeof timeMs !== 'number') return timeMs;
+    const durationMs = readDuration(row, timeMs);
+    if (typeof durationMs !== 'number') return durationMs;
+    const outcome = readVerdict(row);
+    if (typeof outcome !== 'string') return outcome;
+    return {
+      dependency: readDependency?.(row) ?? '',
+      timeMs: ends && !wholeEnds ? timeMs - durationMs : timeMs,
+      endSecond: wholeEnds,
+      durationMs,
+      outcome,
+      action: cell(row, method),
+      protocol: isHttpStatus(cell(row, status)) ? 'http' : undefined,
+    };
+  };
+}
+
+function samplesOf({ samples }: TableHead, column: number): string[] {
+  return samples.map((row) => cell(row, column));
+}
+
+function timeReader(head: TableHead, column: number, options: LogOptions): (row: Row) => number | Unreadable {
+  const unit = options.timeUnit ?? parseHeading(head.headings[column] ?? '').unit;
+  const read = timestampReader(samplesOf(head, column), unit, options);
+  return (row) => read(cell(row, column));
+}
+
+function durationRule(
+  head: TableHead,
+  time: number,
+  options: LogOptions,
+  { wholeDurations }: RowRules,
+): (row: Row, timeMs: number) => number | Unreadable {
+  const { where, headings } = head;
+  const end = headings.findIndex(namesAnEnd);
+  if (end !== -1 && end !== time && options.durationColumn === undefined && !hasColumn('duration', headings, options)) {
+    const readEnd = timeReader(head, end, options);
+    return (row, startMs) => {
+      const endMs = readEnd(row);
+      if (typeof endMs === 'number' && endMs >= startMs && endMs - startMs <= MAX_CALL_MS) {
+        return tidyMs(endMs - startMs);
+      }
+      return new Unreadable(`${quote(headings[end])} holds no time in the week after the start`, 'recurring');
+    };
+  }
+  const column = findColumn('duration', headings, options, where);
+  const read = durationReader(headings[column] ?? '', samplesOf(head, column), options, head.commaCountry);
+  if (wholeDurations) return (row) => read(cell(row, column).replace(/[.,](?=\d{3}\b)/g, ''));
+  return (row) => read(cell(row, column));
+}
+
+/** A call that got no answer often has no status, and its error in a column of its own. */
+function verdictRule({ headings }: TableHead, column: number, options: LogOptions): (row: Row) => Verdict | Unreadable {
+  const read = statusReader(headings[column] ?? '', options);
+  const errors = bestColumns(ERROR_NAMES, headings);
+  const isBlank = (text: string): boolean => /^(?:|-|0|null|none|false|n\/a)$/i.test(text);
+  return (row) => {
+    const verdict = read(cell(row, column));
+    if (typeof verdict === 'string' || !isBlank(cell(row, column))) return verdict;
+    return errors.some((error) => !isBlank(cell(row, error))) ? 'failure' : verdict;
+  };
+}
+
+function dependencyRule(head: TableHead, options: LogOptions, warn: LogText['warn']): (row: Row) => string {
+  const { where, headings } = head;
+  let column = findColumn('dependency', headings, options, where);
+  if (column === -1) {
+    column = guessDependencyColumn(headings, (index) => samplesOf(head, index));
+    if (column !== -1)
+      warn(`calls are grouped by ${quote(headings[column])}; --dependency-column or --name changes that`);
+    // In JSON Lines the plain log's own key may first appear far down the file.
+    else column = head.lateDependency ?? -1;
+  }
+  const name = options.dependencyColumn === undefined ? wholeOrHost : namerOf(headings[column] ?? '', where);
+  return (row) => name(cell(row, column));
+}
+
+const WITH_UNIT = /^(.{0,40}\d)\s{0,9}(\p{L}+)$/u;
+
+function durationReader(
+  heading: string,
+  samples: readonly string[],
+  options: LogOptions,
+  commaCountry: boolean,
+): (text: string) => number | Unreadable {
+  const columnUnit = options.durationUnit ?? parseHeading(heading).unit;
+  const readNumber = numberReader(
+    samples.map((text) => WITH_UNIT.exec(text)?.[1] ?? text),
+    options,
+    commaCountry,
+  );
+
+  return (text) => {
+    let value = readNumber(text);
+    let unit: Unit | undefined = columnUnit;
+    if (Number.isNaN(value)) {
+      const [, amount = '', word = ''] = WITH_UNIT.exec(text) ?? [];
+      unit = unitOfWord(word);
+      if (unit !== undefined) value = readNumber(amount);
+    }
+    if (typeof value !== 'number') return value;
+    // Logs often mark the calls that got no answer in this way, and those are the ones that matter most.
+    if (!(value >= 0))
+      return new Unreadable(`${quote(text)} is no duration; each call needs the time it took`, 'recurring');
+    if (unit === undefined) {
+      return new Unreadable(`the column ${quote(heading)} names no unit; add --duration-unit s, ms, us or ns`, 'log');
+    }
+    const ms = value * UNIT_MS[unit];
+    return ms <= MAX_CALL_MS
+      ? ms
+      : new Unreadable(`a duration of ${text} ${unit} is over a week; check --duration-unit`);
+  };
+}

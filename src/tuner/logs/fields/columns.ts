@@ -1,0 +1,118 @@
+import { quote } from '../../../config/fields.ts';
+import { LogError, type LogOptions, type Unit } from '../log-format.ts';
+
+/** What a column can hold, of the things that a flag can name the column of. */
+export type Role = 'time' | 'duration' | 'status' | 'dependency';
+
+const words = (text: string): readonly string[] => text.split(' ');
+const ENDS = words('end endtime endtimestamp endts ended endedat finishtime finished finishedat completedat');
+
+/** The names that each role goes by, without case, punctuation or unit, in ranks. The first rank with a match decides. */
+const USUAL_NAMES: Readonly<Record<Role, readonly (readonly string[])[]>> = {
+  time: [
+    ['timestamp'],
+    words('time t ts start starttime starttimestamp startts started startedat startutc datetime'),
+    words('eventtime timegenerated requestedat createdat timestamputc timeutc epoch date'),
+    ENDS,
+  ],
+  duration: [
+    ['duration'],
+    words('latency elapsed responsetime elapsedtime timetaken took dur requestduration requestlatency'),
+    words('requesttime totaltime rt rtt'),
+  ],
+  status: [
+    ['status'],
+    words('statuscode httpstatus httpstatuscode httpcode responsecode responsestatus outcome success'),
+    words('responsestatuscode resultcode downstreamstatus scstatus'),
+    words('code result ok'),
+  ],
+  dependency: [['dependency'], words('upstream dependencyname upstreamname peerservice targetservice')],
+};
+
+const UNIT_WORDS: Readonly<Record<Unit, RegExp>> = {
+  s: /^(?:s|secs?|seconds?)$/,
+  ms: /^(?:ms|msecs?|millis|milliseconds?)$/,
+  us: /^(?:[uµμ]s|usecs?|micros|microseconds?)$/,
+  ns: /^(?:ns|nanos|nanoseconds?)$/,
+};
+
+/** The unit that a word such as `ms` or `seconds` names. */
+export function unitOfWord(word: string): Unit | undefined {
+  return (Object.keys(UNIT_WORDS) as Unit[]).find((unit) => UNIT_WORDS[unit].test(word.toLowerCase()));
+}
+
+/** A heading without its case and punctuation, and the unit at its end: `Duration (ms)` is `duration` in `ms`. */
+export function parseHeading(heading: string): { name: string; unit: Unit | undefined } {
+  const parts =
+    heading
+      .replace(/(\p{Ll})(\p{Lu})/gu, '$1 $2')
+      .toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu) ?? [];
+  const unit = parts.length > 1 ? unitOfWord(parts.at(-1) ?? '') : undefined;
+  const name = (unit === undefined ? parts : parts.slice(0, -1)).join('');
+  return name === 'durationms' ? { name: 'duration', unit: 'ms' } : { name, unit };
+}
+
+/** Whether a heading says that its times are ends. */
+export function namesAnEnd(heading: string): boolean {
+  return ENDS.includes(parseHeading(lastPart(heading)).name);
+}
+
+function lastPart(heading: string): string {
+  return heading.slice(heading.lastIndexOf('.') + 1);
+}
+
+/** The columns that have one of these names. */
+export function columnsNamed(names: readonly string[], headings: readonly string[]): number[] {
+  return headings.flatMap((heading, index) => (names.includes(parseHeading(heading).name) ? [index] : []));
+}
+
+/** The columns of the best rank. A nested key, such as `http.response.status_code`, goes by its last part if none does better. */
+export function bestColumns(ranks: readonly (readonly string[])[], headings: readonly string[]): number[] {
+  for (const names of [headings, headings.map(lastPart)]) {
+    const parsed = names.map((heading) => parseHeading(heading).name);
+    const rank = ranks.find((usual) => parsed.some((name) => usual.includes(name)));
+    if (rank !== undefined) return columnsNamed(rank, names);
+  }
+  return [];
+}
+
+function candidates(role: Role, headings: readonly string[], options: LogOptions): number[] {
+  const where = (test: (heading: string) => boolean): number[] =>
+    headings.flatMap((heading, index) => (test(heading) ? [index] : []));
+  const named = options[`${role}Column`];
+  if (named === undefined) return bestColumns(USUAL_NAMES[role], headings);
+  const exact = where((heading) => heading === named);
+  return exact.length > 0 ? exact : where((heading) => heading.toLowerCase() === named.trim().toLowerCase());
+}
+
+/** Whether some column seems to hold a role. */
+export function hasColumn(role: Role, headings: readonly string[], options: LogOptions): boolean {
+  return candidates(role, headings, options).length > 0;
+}
+
+/** How many of a call's time, duration and status these headings seem to hold. */
+export function rolesFound(headings: readonly string[], options: LogOptions): number {
+  return (['time', 'duration', 'status'] as const).filter((role) => hasColumn(role, headings, options)).length;
+}
+
+/** The index of a role's column; -1 if there is no dependency column and none was asked for. `where` is `file:line`. */
+export function findColumn(role: Role, headings: readonly string[], options: LogOptions, where: string): number {
+  const [first, ...others] = candidates(role, headings, options);
+  const flag = `--${role}-column`;
+  const named = options[`${role}Column`];
+  if (first !== undefined && others.length === 0) return first;
+  if (first !== undefined) {
+    const rivals = [first, ...others].map((index) => quote(headings[index]));
+    const fix = new Set(rivals).size === 1 ? 'rename all but one' : `choose one with ${flag}`;
+    throw new LogError(`${where}: the ${role} could be in ${rivals.join(' or ')}; ${fix}`);
+  }
+  if (role === 'dependency' && named === undefined) return -1;
+  const problem = named === undefined ? `no column is known to hold the ${role}` : `there is no column ${quote(named)}`;
+  throw new LogError(`${where}: ${problem}; ${chooseFrom(flag, headings)}`);
+}
+
+/** Tells the user which names a flag can take. */
+export function chooseFrom(flag: string, names: readonly string[]): string {
+  return `give ${flag} one of ${names.filter(Boolean).slice(0, 60).map(quote).join(', ')}`;
+}

@@ -1,0 +1,64 @@
+import { quote } from '../../../config/fields.ts';
+import { type Verdict, verdictOfStatus } from '../../../core/verdict.ts';
+import { type LogOptions, Unreadable } from '../log-format.ts';
+
+const HTTP_STATUS = /^(?:http\s*)?([1-5]\d\d)(?:[.,]0+)?(?:\s+[a-z].*)?$/;
+const SUCCESS = /^(?:ok|success|successful|succeeded|pass|passed)$/;
+/** Includes status 0, which HTTP clients log when no response came, and system error codes. */
+const FAILURE =
+  /^(?:0+(?:[.,]0+)?|ko|fail|failed|failure|err|error|timeout|timed[ _-]?out|e(?:conn|host|net|socket|ai_)\w+|etimedout|epipe|enotfound|non http response code.*)$/;
+
+/** The verdict of an HTTP status written as text, such as `503` or `200 OK`. */
+export function verdictOfStatusText(text: string): Verdict | undefined {
+  const status = HTTP_STATUS.exec(text.toLowerCase())?.[1];
+  return status === undefined ? undefined : verdictOfStatus(Number(status));
+}
+
+/** Whether a status is one of HTTP's, as programs write them. */
+export function isHttpStatus(text: string): boolean {
+  return text.length === 3 ? text >= '100' && text <= '599' : HTTP_STATUS.test(text.toLowerCase());
+}
+
+/** The verdict of a status that a client or a proxy logged, where anything but an HTTP status means that no answer came. */
+export function verdictOfAnswer(status: string): Verdict {
+  return verdictOfStatusText(status) ?? 'failure';
+}
+
+/** The verdicts that the user gave statuses, by their lower-case text. */
+export function statedVerdicts({ success = [], failure = [] }: LogOptions): ReadonlyMap<string, Verdict> {
+  const entries = (statuses: readonly string[], verdict: Verdict): [string, Verdict][] =>
+    statuses.map((status) => [status.trim().toLowerCase(), verdict]);
+  return new Map([...entries(failure, 'failure'), ...entries(success, 'success')]);
+}
+
+/**
+ * Makes the reader of one column's statuses. The user's own values come first. Yes, no, 1 and 0 are read as true
+ * and false only under a heading such as `success` or `failed`.
+ */
+export function statusReader(column: string, options: LogOptions): (text: string) => Verdict | Unreadable {
+  const known = new Map<string, Verdict | Unreadable>();
+  const trueMeans = /error|fail/i.test(column) ? 'failure' : 'success';
+  const isFlag = /^(?:is[ _-]?)?(?:ok|success|error|failed)$/i.test(column);
+  const stated = statedVerdicts(options);
+
+  const read = (text: string): Verdict | Unreadable => {
+    const word = text.toLowerCase();
+    const given = stated.get(word);
+    if (given !== undefined) return given;
+    if (word === 'true' || (isFlag && /^(?:1|yes)$/.test(word))) return trueMeans;
+    if (word === 'false' || (isFlag && /^(?:0|no)$/.test(word))) return trueMeans === 'success' ? 'failure' : 'success';
+    const verdict = verdictOfStatusText(word) ?? (SUCCESS.test(word) ? 'success' : FAILURE.test(word) && 'failure');
+    if (verdict) return verdict;
+    const value = quote(text);
+    return new Unreadable(`the status ${value} is unknown; add --failure ${value} or --success ${value}`, 'recurring');
+  };
+
+  return (text) => {
+    let verdict = known.get(text);
+    if (verdict === undefined) {
+      verdict = read(text);
+      if (known.size < 10_000) known.set(text, verdict);
+    }
+    return verdict;
+  };
+}

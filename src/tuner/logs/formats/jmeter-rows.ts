@@ -1,0 +1,61 @@
+import type { Verdict } from '../../../core/verdict.ts';
+import { cell, type Row, rowReader, type TableHead } from '../decode/table.ts';
+import { columnsNamed } from '../fields/columns.ts';
+import { hostOfUrl, wholeOrHost } from '../fields/names.ts';
+import { statedVerdicts, statusReader, verdictOfStatusText } from '../fields/statuses.ts';
+import { LogError, type LogOptions, type LogText, type Reading, type Unreadable } from '../log-format.ts';
+
+/** The refusal of results that were saved without something, with the property that saves it. */
+export function notSaved(where: string, what: string, property: string): LogError {
+  const fix = `add jmeter.save.saveservice.${property}=true to user.properties, and run the test again`;
+  return new LogError(`${where}: these JMeter results have no ${what}; ${fix}`);
+}
+
+/** The index of one of JMeter's columns, or -1. */
+export function jmeterColumn({ headings }: TableHead, name: string): number {
+  return columnsNamed([name], headings)[0] ?? -1;
+}
+
+/** Makes the function that turns one of JMeter's samples, as a row under its CSV headings, into a call. */
+export function sampleReader(head: TableHead, options: LogOptions, warn: LogText['warn']): (row: Row) => Reading {
+  // JMeter's own Latency column is the time to the first byte, so the duration has to be named.
+  const durationColumn = options.durationColumn ?? head.headings[jmeterColumn(head, 'elapsed')];
+  if (durationColumn === undefined) throw notSaved(head.where, 'durations', 'time');
+  const read = rowReader(head, { ...options, durationColumn, durationUnit: options.durationUnit ?? 'ms' }, warn, {
+    wholeDurations: options.durationColumn === undefined && options.decimal === undefined,
+    ...(options.statusColumn === undefined && {
+      status: jmeterColumn(head, 'responsecode'),
+      verdict: verdictRule(head, options),
+    }),
+    ...(options.dependencyColumn === undefined && { dependency: dependencyRule(head) }),
+  });
+  const message = jmeterColumn(head, 'responsemessage');
+  // A transaction sums up calls that are samples of their own.
+  return (row) => (/^number of samples in transaction/i.test(cell(row, message)) ? undefined : read(row));
+}
+
+/** An HTTP status decides, since `success` also reflects the test's own assertions. Other samplers have only `success`. */
+function verdictRule(head: TableHead, options: LogOptions): (row: Row) => Verdict | Unreadable {
+  const code = jmeterColumn(head, 'responsecode');
+  const success = jmeterColumn(head, 'success');
+  const readSuccess = statusReader('success', {});
+  const stated = statedVerdicts(options);
+  return (row) => {
+    const text = cell(row, code);
+    return stated.get(text.toLowerCase()) ?? verdictOfStatusText(text) ?? readSuccess(cell(row, success));
+  };
+}
+
+function dependencyRule(head: TableHead): (row: Row) => string {
+  const url = jmeterColumn(head, 'url');
+  const label = jmeterColumn(head, 'label');
+  // JMeter may log no URL for a call that never connected. It belongs with the other calls of its label.
+  const hosts = new Map<string, string>();
+  const hostIn = (row: Row): string | undefined => {
+    const host = hostOfUrl(cell(row, url));
+    if (host !== undefined && hosts.size < 10_000) hosts.set(cell(row, label), host);
+    return host;
+  };
+  head.samples.forEach(hostIn);
+  return (row) => hostIn(row) ?? hosts.get(cell(row, label)) ?? wholeOrHost(cell(row, label));
+}

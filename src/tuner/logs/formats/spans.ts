@@ -1,0 +1,91 @@
+import type { Outcome } from '../../../core/verdict.ts';
+import { firstText, objectOf, textOf } from '../decode/json-values.ts';
+import { checked } from '../fields/checked-call.ts';
+import { hostOfUrl, plainHost, wholeOrHost } from '../fields/names.ts';
+import { verdictOfStatusText } from '../fields/statuses.ts';
+import { type Fields, LeftOut, type Reading } from '../log-format.ts';
+
+/** A client span of any tracing format. */
+export interface ClientSpan {
+  readonly name: unknown;
+  readonly startMs: number;
+  readonly durationMs: number;
+  /** Whether its format's own mark of an error is set. */
+  readonly failed: boolean;
+  readonly attributes: Fields;
+}
+
+/** What to say of traces that hold no calls. */
+export const NO_CLIENT_SPANS =
+  "only client spans with a duration are calls; instrument the caller's clients, in Node with: node --require @opentelemetry/auto-instrumentations-node/register app.js";
+
+const UNTIMED = new LeftOut('of the client spans, which have no timing');
+
+// Each list has OpenTelemetry's present name first, then the older ones.
+const STATUS = ['http.response.status_code', 'http.status_code'];
+const METHOD = ['http.request.method', 'http.method'];
+const URL = ['url.full', 'http.url'];
+const SYSTEM = ['db.system.name', 'db.system', 'db.type', 'rpc.system.name', 'rpc.system', 'messaging.system'];
+const STATEMENT = ['db.query.text', 'db.statement', 'sql.query', 'cassandra.query'];
+const OPERATION = ['db.operation.name', 'db.operation', ...STATEMENT, 'rpc.method'];
+const GRPC_STATUS = ['rpc.response.status_code', 'rpc.grpc.status_code', 'grpc.status_code'];
+
+/** The gRPC codes that blame the caller, as a 4xx does. */
+const CALLERS_FAULT =
+  /^(?:[35679]|11|16|INVALID_ARGUMENT|NOT_FOUND|ALREADY_EXISTS|PERMISSION_DENIED|FAILED_PRECONDITION|OUT_OF_RANGE|UNAUTHENTICATED)$/;
+
+/** A list of `{ key, value }` as one object. */
+export function attributesOf(list: unknown, read: (value: unknown) => unknown = (value) => value): Fields {
+  const pairs = Array.isArray(list) ? list.map(objectOf) : [];
+  return Object.fromEntries(pairs.map(({ key, value }) => [textOf(key), read(value)]));
+}
+
+/** The call that a client span stands for. */
+export function callOfSpan(span: ClientSpan): Reading {
+  const { startMs, durationMs, attributes } = span;
+  if (Number.isNaN(startMs + durationMs)) return UNTIMED;
+  const status = firstText(attributes, STATUS);
+  const grpcStatus = firstText(attributes, GRPC_STATUS);
+  const method = firstText(attributes, METHOD);
+  const isHttp = grpcStatus === '' && (status || method || firstText(attributes, [...URL, 'http.path'])) !== '';
+  const isOther = (grpcStatus || firstText(attributes, [...SYSTEM, ...STATEMENT])) !== '';
+  return checked({
+    dependency: dependencyOf(attributes),
+    timeMs: startMs,
+    durationMs,
+    outcome: outcomeOf(span, status, grpcStatus),
+    status: grpcStatus || status,
+    action: firstText(attributes, OPERATION) || method,
+    protocol: isHttp ? 'http' : isOther ? 'other' : undefined,
+    fields: { name: span.name, ...attributes },
+  });
+}
+
+/** Tracers mark a 4xx as an error too, so a status that is no success decides. An error after a 200 is a broken body. */
+function outcomeOf({ failed, attributes }: ClientSpan, status: string, grpcStatus: string): Outcome {
+  if (CALLERS_FAULT.test(grpcStatus)) return 'ignored';
+  if (/^(?:1|CANCELLED)$/.test(grpcStatus)) return 'cancelled';
+  const verdict = verdictOfStatusText(status);
+  if (verdict !== undefined && verdict !== 'success') return verdict;
+  const errorType = textOf(attributes['error.type']);
+  if (/^(?:AbortError|ABORT_ERR|UND_ERR_ABORTED)$/.test(errorType)) return verdict ?? 'cancelled';
+  const mark = textOf(attributes['otel.status_code']);
+  if (failed || errorType !== '' || mark === 'ERROR' || status === '0' || !/^(?:|0|OK)$/.test(grpcStatus))
+    return 'failure';
+  // Under the present conventions a request that its caller aborted has neither a status nor an error.
+  return 'http.request.method' in attributes && status + grpcStatus + mark === '' ? 'cancelled' : 'success';
+}
+
+/** `service.name` is the caller's own, so it never names the dependency. */
+function dependencyOf(attributes: Fields): string {
+  const service = firstText(attributes, ['service.peer.name', 'peer.service']);
+  if (service !== '') return service;
+  const host = wholeOrHost(firstText(attributes, ['server.address', 'net.peer.name', 'peer.hostname']));
+  const port = firstText(attributes, ['server.port', 'net.peer.port', 'peer.port']);
+  if (host !== '') return plainHost(port === '' || host.endsWith(`:${port}`) ? host : `${host}:${port}`);
+  return (
+    plainHost(textOf(attributes['http.host'])) ||
+    hostOfUrl(firstText(attributes, URL)) ||
+    firstText(attributes, ['rpc.service', ...SYSTEM, 'gen_ai.provider.name'])
+  );
+}

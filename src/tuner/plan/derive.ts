@@ -1,0 +1,132 @@
+import { DEFAULTS } from '../../config/defaults.ts';
+import { MAX_DURATION_MS } from '../../config/duration.ts';
+import { MAX_COUNT } from '../../config/schema.ts';
+import { showCount, showShare, showTime } from '../base/format.ts';
+import type { Derived } from '../base/reason.ts';
+import type { Profile } from '../profile/profile.ts';
+
+/** Floors that keep a pause for garbage collection, or a small burst, from looking like a fault. */
+const MIN_TIMEOUT_MS = 100;
+const MIN_SLOTS = 10;
+/** The share of the caller's timeout that a call may use; the rest is for the fallback and the reply. */
+const CALLER_SHARE = 0.9;
+/** Fewer healthy calls than this say little about the slowest ones, and too little to search on. */
+export const MIN_HEALTHY_CALLS = 200;
+const STUCK_MS = 10_000;
+const UNKNOWN_READ_MS = 5000;
+
+/** Rounds up to two figures, as a person would write it. */
+function roundUp(ms: number): number {
+  const step = Math.max(1, 10 ** (Math.floor(Math.log10(ms)) - 1));
+  return Math.ceil(ms / step - 1e-9) * step;
+}
+
+/** The three timeouts that follow from the one that healthy calls need, and from the caller's own. */
+export function deriveTimeouts(
+  read: Derived<number>,
+  callerTimeoutMs: number | undefined,
+): Record<'connect' | 'read' | 'total', Derived<number>> {
+  const connect: Derived<number> = {
+    value: DEFAULTS.connectMs,
+    basis: 'assumed',
+    text: 'ample for DNS, TCP and TLS',
+  };
+  if (callerTimeoutMs === undefined) {
+    const text = "connect plus read; give --caller-timeout to keep it below your caller's";
+    return { connect, read, total: { value: connect.value + read.value, basis: 'assumed', text } };
+  }
+
+  const caller = `the caller's ${showTime(callerTimeoutMs)}`;
+  const totalMs = Math.min(connect.value + read.value, Math.max(1, Math.floor(callerTimeoutMs * CALLER_SHARE)));
+  const within = (timeout: Derived<number>): Derived<number> =>
+    timeout.value <= totalMs
+      ? timeout
+      : {
+          value: totalMs,
+          basis: 'stated',
+          text: `all that ${caller} leaves; otherwise it would be ${showTime(timeout.value)}`,
+        };
+  const text =
+    totalMs === connect.value + read.value ? `connect plus read, within ${caller}` : `a tenth below ${caller}`;
+  return { connect: within(connect), read: within(read), total: { value: totalMs, basis: 'stated', text } };
+}
+
+/** The read timeout that healthy calls need. */
+export function deriveRead({ healthy: { calls, latencyMs, censored } }: Profile): Derived<number> {
+  if (calls === 0) return { value: UNKNOWN_READ_MS, basis: 'assumed', text: 'the log has no healthy call to measure' };
+  if (calls < MIN_HEALTHY_CALLS) {
+    const text = `three times the slowest of only ${showCount(calls, 'healthy call')} (${showTime(latencyMs.max)}), and at least 1 s`;
+    return { value: roundUp(Math.max(1000, latencyMs.max * 3)), basis: 'assumed', text };
+  }
+  // In a short log p99.9 is a single call, and one stray must not set the timeout. Nor must a few stuck calls in any log.
+  const hasStray =
+    calls < 2000 ? latencyMs.p999 > latencyMs.p99 * 5 : latencyMs.p999 > Math.max(STUCK_MS, latencyMs.p99 * 20);
+  // The step from p99 to p99.9 shows how long the tail is. Two more such steps clear nearly all of it.
+  const headroom = Math.min(2, Math.max(1.25, (latencyMs.p999 / latencyMs.p99) ** 2 || 1));
+  const neededMs = Math.max(latencyMs.p99 * 1.5, hasStray ? latencyMs.p99 * 5 : latencyMs.p999 * headroom);
+  const tail = hasStray
+    ? `(strays of up to ${showTime(latencyMs.max)} aside)`
+    : `and p99.9 is ${showTime(latencyMs.p999)}`;
+  const seen = `healthy p99 is ${showTime(latencyMs.p99)} ${tail}${censored > calls / 1000 ? ' or more' : ''}`;
+  const text =
+    neededMs < MIN_TIMEOUT_MS
+      ? `${seen}; this floor outlasts a pause for garbage collection`
+      : `${seen}, plus headroom`;
+  return { value: roundUp(Math.max(MIN_TIMEOUT_MS, neededMs)), basis: 'measured', text };
+}
+
+/** The read timeout where only p99 is known. */
+export function statedRead(p99Ms: number): Derived<number> {
+  const text = `three times the stated p99 of ${showTime(p99Ms)}, and at least ${showTime(MIN_TIMEOUT_MS)}`;
+  return { value: Math.min(MAX_DURATION_MS / 2, roundUp(Math.max(MIN_TIMEOUT_MS, p99Ms * 3))), basis: 'stated', text };
+}
+
+/** The bulkhead's size where only p99 and the rate are known. */
+export function statedSlots(p99Ms: number, callsPerSecond: number): Derived<number> {
+  const value = Math.min(MAX_COUNT, roundUp(Math.max(MIN_SLOTS, (2 * callsPerSecond * p99Ms) / 1000)));
+  return { value, basis: 'stated', text: `room for twice the rate with every call at p99, and at least ${MIN_SLOTS}` };
+}
+
+/** The slow-call threshold between healthy calls and the read timeout, if there is room for one. */
+export function deriveSlowAfter({ healthy }: Profile, readMs: number): Derived<number> | undefined {
+  const value = roundUp(Math.max(MIN_TIMEOUT_MS, healthy.latencyMs.p99 * 1.2, readMs * 0.7));
+  if (healthy.calls < MIN_HEALTHY_CALLS || !(value < readMs)) return undefined;
+  return {
+    value,
+    basis: 'measured',
+    text: `above healthy p99 (${showTime(healthy.latencyMs.p99)}) and below the read timeout`,
+  };
+}
+
+/** The bulkhead's size. One key may hold only `keyShare` of it, and a key that hangs does hold that much. */
+export function deriveSlots(profile: Profile, keyShare: number): Derived<number> {
+  const forAll = slotsForAll(profile);
+  if (profile.keys === undefined) return forAll;
+  const [own, all] = [profile.keys.peakConcurrency, profile.healthy.peakConcurrency];
+  // A share of over a half is a choice to let one key crowd out the rest.
+  const needed = Math.max(Math.max(MIN_SLOTS, own * 1.5) / keyShare, all / Math.max(0.5, 1 - keyShare));
+  if (needed <= forAll.value) return forAll;
+  const seen = `at most ${showCount(all, 'healthy call')} ran at once, and ${showCount(own)} for one key`;
+  const text = `${seen}; a key's ${showShare(keyShare)} has headroom, and leaves room for the others`;
+  return { value: Math.min(MAX_COUNT, roundUp(needed)), basis: 'measured', text };
+}
+
+/** The most healthy calls seen at once, with headroom. */
+function slotsForAll({ healthy: { calls, peakConcurrency, possibleConcurrency = 0 } }: Profile): Derived<number> {
+  const needed = Math.min(MAX_COUNT, roundUp(Math.max(1, peakConcurrency * 1.5, possibleConcurrency * 1.5)));
+  const seen = `at most ${showCount(peakConcurrency, 'healthy call')} ran at once`;
+  if (calls < MIN_HEALTHY_CALLS && needed <= DEFAULTS.bulkheadMax) {
+    return {
+      value: DEFAULTS.bulkheadMax,
+      basis: 'assumed',
+      text: `the default; ${seen}, but the log is too short to go by`,
+    };
+  }
+  if (possibleConcurrency > peakConcurrency) {
+    const text = `the log can't show which calls ran together in one instance; this fits ${showCount(possibleConcurrency)}, with headroom`;
+    return { value: Math.max(MIN_SLOTS, needed), basis: 'assumed', text };
+  }
+  const text =
+    needed < MIN_SLOTS ? `${seen}; this floor leaves room for a small burst` : `${seen}, plus half as headroom`;
+  return { value: Math.max(MIN_SLOTS, needed), basis: 'measured', text };
+}

@@ -1,0 +1,73 @@
+import { DEFAULTS } from '../../config/defaults.ts';
+import { checkOptions, toSettings } from '../../config/resolve.ts';
+import { fileEntrySchema } from '../../config/schema.ts';
+import type { Derived, Reason } from '../base/reason.ts';
+import { boundedCooldownMs, deriveRecovery, type Recovery, USUAL_MARGIN } from '../incidents/recovery.ts';
+import type { Profile } from '../profile/profile.ts';
+import type { Replayable } from '../replay/replay.ts';
+import { deriveSlowAfter, deriveTimeouts } from './derive.ts';
+import { type Engine, SWITCHGEAR } from './engine.ts';
+import { type UntunedOptions, withUntuned } from './untuned.ts';
+
+/** What the user knows or wants that a log can't show. */
+export interface StatedFacts {
+  readonly callerTimeoutMs?: number | undefined;
+  readonly recoveryMs?: number | undefined;
+  /** How many instances of the service call the dependency, each with its own breaker. */
+  readonly instances?: number | undefined;
+  /** How many doomed calls sent are as bad as one good call lost. By default, one. */
+  readonly goodCallWeight?: number | undefined;
+  /** Lets the cooldown start below the recovery time, and back off. */
+  readonly probeEarly?: boolean | undefined;
+  /** Today's settings, to score beside the recommendation. */
+  readonly current?: Replayable | undefined;
+  /** Options as in `switchgear.yaml`. Those that the tuner doesn't choose stay in the settings, and hold in the search. */
+  readonly kept?: UntunedOptions | undefined;
+  /** The library to tune for, if not Switchgear's own. */
+  readonly engine?: Engine | undefined;
+}
+
+/** What follows from a profile with no search: the timeouts and the bulkhead, around a cautious breaker. */
+export interface Plan {
+  readonly start: Replayable;
+  readonly recovery: Recovery;
+  readonly reasons: Readonly<Record<'connect' | 'read' | 'total' | 'slots' | 'jitter', Reason>>;
+  readonly slowAfter: Reason | undefined;
+}
+
+/** A count window fills at any call rate, so it is the safe choice when the rate is barely known. */
+const CAUTIOUS_WINDOW = { calls: 20 };
+/** Jitter only lengthens a wait, and good calls are lost in it. */
+const SLIGHT_JITTER = 0.03;
+
+/** Works out the plan around a read timeout and a number of slots. */
+export function planFor(
+  profile: Profile,
+  sizes: { read: Derived<number>; slots: Derived<number>; cooldownInForceMs?: number | undefined },
+  { callerTimeoutMs, recoveryMs, instances = 1, kept, engine = SWITCHGEAR }: StatedFacts,
+): Plan {
+  const { slots } = sizes;
+  const { connect, read, total } = deriveTimeouts(sizes.read, callerTimeoutMs);
+  const slowAfter = deriveSlowAfter(profile, read.value);
+  const recovery = deriveRecovery(profile.incidents, recoveryMs, sizes.cooldownInForceMs);
+  const initial = recovery.keptCooldownMs ?? boundedCooldownMs(recovery.ms * USUAL_MARGIN);
+  const jitter: Derived<number> =
+    instances > 1
+      ? { value: DEFAULTS.cooldown.jitter, basis: 'stated', text: `keeps ${instances} instances from probing together` }
+      : {
+          value: SLIGHT_JITTER,
+          basis: 'assumed',
+          text: 'slight, since it only lengthens the wait; a fleet needs more',
+        };
+  const chosen = {
+    timeout: { connect: connect.value, read: read.value, total: total.value },
+    breaker: {
+      window: CAUTIOUS_WINDOW,
+      slow: slowAfter && { after: slowAfter.value },
+      cooldown: { initial, factor: 1, max: initial, jitter: jitter.value },
+    },
+    bulkhead: { max: slots.value },
+  };
+  const start = toSettings('tuning', checkOptions('tuning', fileEntrySchema, withUntuned(chosen, kept)));
+  return { start: engine.adapt(start, profile), recovery, reasons: { connect, read, total, slots, jitter }, slowAfter };
+}

@@ -1,0 +1,49 @@
+import { isMapping } from '../../config/changes.ts';
+import type { DependencyOptions } from '../../config/options.ts';
+
+/** Options that the tuner leaves as the user wrote them. */
+export type UntunedOptions = Partial<DependencyOptions> & { readonly origin?: string };
+
+/** All that the tuner chooses. The list is of these, so that an option which it has never heard of is kept. */
+const TUNED: readonly string[] = [
+  'timeout.connect',
+  'timeout.read',
+  'timeout.total',
+  'breaker.window',
+  'breaker.minCalls',
+  'breaker.failureRate',
+  'breaker.slow.after',
+  'breaker.slow.rate',
+  'breaker.cooldown.initial',
+  'breaker.cooldown.factor',
+  'breaker.cooldown.max',
+  'breaker.cooldown.jitter',
+  'breaker.probes',
+  'bulkhead.max',
+  'bulkhead.queue',
+];
+
+/** Whether the tuner chooses nothing at, above or below this path. */
+export function isUntuned(path: readonly string[]): boolean {
+  const own = `${path.join('.')}.`;
+  return !TUNED.some((each) => `${each}.`.startsWith(own) || own.startsWith(`${each}.`));
+}
+
+/** The path and value of each option that the tuner doesn't choose. A group in which it chooses nothing is one option. */
+export function untunedIn(options: unknown, above: readonly string[] = []): [path: string[], value: unknown][] {
+  return Object.entries(isMapping(options) ? options : {}).flatMap(([name, value]): [string[], unknown][] => {
+    const path = [...above, name];
+    return isUntuned(path) ? [[path, value]] : untunedIn(value, path);
+  });
+}
+
+/** Some options with the untuned ones of others put in, the later over the earlier. */
+export function withUntuned(options: object, ...others: readonly unknown[]): UntunedOptions {
+  const set = (group: unknown, [name, ...rest]: readonly string[], value: unknown): unknown => {
+    const members = isMapping(group) ? group : {};
+    return name === undefined ? value : { ...members, [name]: set(members[name], rest, value) };
+  };
+  // YAML reads a group whose every line is commented out as null.
+  const kept = others.flatMap((each) => untunedIn(each)).filter(([, value]) => value !== null);
+  return kept.reduce<unknown>((all, [path, value]) => set(all, path, value), options) as UntunedOptions;
+}

@@ -1,0 +1,107 @@
+import { sortedWhere } from '../base/quantile.ts';
+import { at, CODE, isGood, isRefused, type Trace, WITHHELD } from '../base/trace.ts';
+import { findIncidents, type Incident, incidentMask, isBlip, type Period } from '../incidents/incidents.ts';
+import { findKeyIncidents } from '../incidents/key-incidents.ts';
+import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
+import { busiestSecond, peakConcurrency, type Rates, rates } from '../incidents/rates.ts';
+import { type KeyProfile, keyProfile } from './key-profile.ts';
+import { type HealthyLatency, healthyLatency, latencies } from './latency.ts';
+
+/** What a log shows of one dependency. A quantile of no calls is `NaN`. */
+export interface Profile {
+  readonly calls: number;
+  readonly failures: number;
+  /** Calls that got a 4xx, or were classified as ignored. */
+  readonly ignored: number;
+  readonly cancelled: number;
+  /** Calls that a guard refused, whose outcome nobody knows. */
+  readonly refused: number;
+  readonly startMs: number;
+  readonly endMs: number;
+  /** Over all calls that were sent. */
+  readonly latencyMs: { readonly p50: number; readonly p99: number };
+  readonly callsPerSecond: Rates;
+  /** Set where calls have keys, and so a breaker for each. */
+  readonly keys?: KeyProfile | undefined;
+  /** The calls that were answered outside incidents. */
+  readonly healthy: HealthyLatency & {
+    /** It includes refused calls. */
+    readonly peakConcurrency: number;
+    /** Where the log can't show which calls ran together, how many may have. */
+    readonly possibleConcurrency?: number | undefined;
+  };
+  /** The share of failures outside incidents, among successes and failures. */
+  readonly backgroundFailureRate: number;
+  /** A duration at which many failures pile up: a timeout that was already in force, and hides their true latency. */
+  readonly existingTimeoutMs: number | undefined;
+  readonly incidents: readonly Incident[];
+  /** Runs of failures too short to be incidents. */
+  readonly bursts: readonly Period[];
+}
+
+/** More calls than this in a second are taken for steady traffic, and not for one request's fan-out. */
+const LARGEST_FAN_OUT = 66;
+
+/** Measures one dependency's calls. */
+export function profile(trace: Trace): Profile {
+  const { length, startMs, durationMs, outcome, key } = trace;
+  const callsPerSecond = rates(trace);
+  const { incidents, bursts } = key ? findKeyIncidents(trace, key) : findIncidents(trace, callsPerSecond.typical);
+  const inIncident = incidentMask(trace, incidents);
+  const counts = [0, 0, 0, 0, 0, 0];
+  const background = [0, 0, 0, 0, 0, 0];
+  for (let index = 0; index < length; index++) {
+    const code = at(outcome, index);
+    counts[code] = at(counts, code) + 1;
+    if (!inIncident[index]) background[code] = at(background, code) + 1;
+  }
+
+  const isHealthyIn = (calls: Trace) => (index: number) => !inIncident[index] && isGood(calls.outcome[index]);
+  const { existingTimeoutMs, ...healthy } = healthyLatency(trace, inIncident);
+  // Calls that a full bulkhead refused are part of the demand that the next one must fit.
+  const demand = withKnownOutcomes(trace);
+  return {
+    calls: length,
+    failures: at(counts, CODE.failure),
+    ignored: at(counts, CODE.ignored),
+    cancelled: at(counts, CODE.cancelled),
+    refused: at(counts, CODE.refused) + at(counts, WITHHELD),
+    startMs: at(startMs, 0),
+    endMs: at(startMs, length - 1),
+    latencyMs: latencies(sortedWhere(durationMs, (index) => !isRefused(outcome[index]))),
+    callsPerSecond,
+    ...(key && { keys: keyProfile(demand, key, isHealthyIn(demand)) }),
+    healthy: {
+      ...healthy,
+      peakConcurrency: peakConcurrency(demand, isHealthyIn(demand)),
+      possibleConcurrency: trace.wholeSeconds ? Math.min(busiestSecond(trace), LARGEST_FAN_OUT) : undefined,
+    },
+    backgroundFailureRate:
+      at(background, CODE.failure) / Math.max(1, at(background, CODE.failure) + at(background, CODE.success)),
+    existingTimeoutMs,
+    incidents,
+    bursts,
+  };
+}
+
+/** The median and p99 of several dependencies' calls together. */
+export function overallLatencyMs(traces: readonly Trace[]): Profile['latencyMs'] {
+  const all = new Float64Array(traces.reduce((sum, { length }) => sum + length, 0));
+  let length = 0;
+  for (const { durationMs, outcome } of traces) {
+    outcome.forEach((code, index) => {
+      if (!isRefused(code)) all[length++] = at(durationMs, index);
+    });
+  }
+  return latencies(all.subarray(0, length).sort());
+}
+
+/** The call rates that one breaker sees. */
+export function breakerRates({ keys, callsPerSecond }: Profile): Rates {
+  return keys?.callsPerSecond ?? callsPerSecond;
+}
+
+/** The incidents and bursts that a breaker should sit out. One that refusals hid may have been longer. */
+export function blipsOf({ incidents, bursts }: Profile): Period[] {
+  return [...incidents.filter((incident) => incident.recovery === 'seen' && isBlip(incident)), ...bursts];
+}

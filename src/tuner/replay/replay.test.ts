@@ -1,0 +1,154 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import { seeded, traceOf, workload } from '../../../test/support/workload.ts';
+import { resolveSettings } from '../../config/resolve.ts';
+import { dependency } from '../../index.ts';
+import { fakeClock } from '../../testing/index.ts';
+import { replay, replayUnguarded } from './replay.ts';
+
+afterEach(() => vi.restoreAllMocks());
+
+const DECISIONS = { TIMEOUT: 'timed-out', CIRCUIT_OPEN: 'circuit-open', BULKHEAD_FULL: 'bulkhead-full' };
+
+/** Makes each call for real, on the fake clock, against an upstream that does what the log says. */
+async function live(calls, options) {
+  const clock = fakeClock();
+  const dep = dependency('a', { ...options, clock });
+  const decisions = [];
+  for (const { startMs, durationMs, outcome, key } of calls) {
+    await clock.advance(startMs - clock.now());
+    const work = ({ signal }) =>
+      new Promise((resolve, reject) => {
+        signal.addEventListener('abort', () => reject(signal.reason));
+        const status = { failure: 503, ignored: 404 }[outcome];
+        clock.sleep(durationMs).then(() => (status ? reject({ status }) : resolve()));
+      });
+    decisions.push(
+      dep.call(work, { key }).then(
+        () => 'answered',
+        ({ code }) => DECISIONS[code] ?? 'answered',
+      ),
+    );
+  }
+  await clock.advance('1m');
+  return { decisions: await Promise.all(decisions), trips: dep.stats().trips };
+}
+
+test.each([
+  ['a time window', { breaker: { window: { time: '5s' }, cooldown: { initial: '4s' } }, bulkhead: { max: 8 } }],
+  [
+    'a count window, slow calls and a queue',
+    {
+      breaker: {
+        window: { calls: 20 },
+        slow: { after: 150, rate: 0.4 },
+        cooldown: { initial: '3s', max: '8s' },
+        probes: 5,
+      },
+      bulkhead: { max: 4, queue: 3, maxWait: 200 },
+    },
+  ],
+  [
+    'a ramp-up',
+    { breaker: { window: { calls: 20 }, cooldown: { initial: '4s' }, rampUp: '6s' }, bulkhead: { max: 5 } },
+  ],
+  [
+    'keys, their share of a queue, and a ramp-up',
+    {
+      breaker: { window: { calls: 10 }, cooldown: { initial: '4s' }, rampUp: '6s' },
+      bulkhead: { max: 8, queue: 4, maxWait: 200 },
+      keys: { share: 0.25 },
+    },
+    4,
+  ],
+  [
+    'more keys than are remembered',
+    { breaker: { window: { calls: 5 }, cooldown: { initial: '4s' } }, bulkhead: { max: 8 }, keys: { max: 10 } },
+    14,
+  ],
+])('the live library and the replay decide every call alike, with %s', async (_, rest, keys = 0) => {
+  const [random, lot] = [seeded(7), seeded(8)];
+  const calls = workload({ seconds: 200, rate: 40, failing: 0.05, ignored: 0.1, outages: [[20, 35]] }).map(
+    (call, _, [first]) => {
+      const startMs = call.startMs - first.startMs;
+      const hangs = startMs > 70_000 && startMs < 90_000;
+      const drags = startMs > 130_000 && startMs < 150_000;
+      const key = Math.floor(lot() * (keys + 1)) || undefined;
+      return {
+        ...call,
+        key,
+        startMs,
+        durationMs: hangs && key !== 1 ? 5000 : drags ? random() * 600 : call.durationMs,
+      };
+    },
+  );
+  const options = { timeout: { total: 500 }, ...rest };
+
+  vi.spyOn(Math, 'random').mockImplementation(seeded(3));
+  const expected = await live(calls, options);
+  const decisions = [];
+  const decided = (index, decision) => {
+    decisions[index] = decision;
+  };
+  const { trips } = replay(traceOf(calls), resolveSettings('a', options), { decided, chance: seeded(3) });
+
+  expect({ decisions, trips }).toEqual(expected);
+  expect(new Set(decisions)).toEqual(new Set(['answered', ...Object.values(DECISIONS)]));
+  expect(trips).toBeGreaterThan(3);
+
+  // With nobody listening, the replay only counts the calls of each cooldown.
+  const [heard, unheard] = [{ decided }, {}].map((each) => replay(traceOf(calls), resolveSettings('a', options), each));
+  expect(unheard).toEqual(heard);
+});
+
+const everySecond = (...calls) =>
+  traceOf(calls.map(([outcome, durationMs = 10], index) => ({ startMs: index * 1000, durationMs, outcome })));
+
+test('good calls that are refused or cut are lost, and failures that are sent are doomed', () => {
+  const trace = everySecond(
+    ['success'],
+    ['success', 150],
+    ['failure'],
+    ['failure'],
+    ['ignored'],
+    ['success'],
+    ['cancelled'],
+    ['success'],
+  );
+  const breaker = { minCalls: 3, cooldown: { initial: 4500, jitter: 0 } };
+  const settings = resolveSettings('a', { timeout: { read: 100, total: 900 }, breaker });
+  expect(replay(trace, settings)).toEqual({ goodCallsLost: 3, doomedCallsSent: 1, trips: 1 });
+  expect(replayUnguarded(trace)).toEqual({ goodCallsLost: 0, doomedCallsSent: 2, trips: 0 });
+});
+
+test('a refused call is taken to end like the next call that was sent', () => {
+  const trace = everySecond(['failure'], ['refused'], ['failure'], ['refused'], ['refused'], ['success'], ['refused']);
+  expect(replayUnguarded(trace).doomedCallsSent).toBe(3);
+});
+
+test('a refused call is taken to end like the next call of its own key', () => {
+  const calls = [
+    [1, 'refused'],
+    [1, 'refused'],
+    [2, 'success'],
+    [2, 'refused'],
+    [1, 'failure'],
+    [2, 'success'],
+  ];
+  const trace = traceOf(calls.map(([key, outcome], startMs) => ({ startMs, durationMs: 1, outcome, key })));
+  expect(replayUnguarded(trace).doomedCallsSent).toBe(3);
+});
+
+test('a withheld call is taken to be good, unless calls failed just before and after it', () => {
+  const doomed = (...outcomes) => replayUnguarded(everySecond(...outcomes.map((each) => [each]))).doomedCallsSent;
+  expect(doomed('success', 'withheld', 'withheld', 'failure')).toBe(1);
+  expect(doomed('failure', 'withheld', 'withheld', 'failure')).toBe(4);
+  expect(doomed('failure', ...Array(10).fill('withheld'), 'failure')).toBe(2);
+});
+
+test.each([{ shadow: true }, { force: 'open' }, { force: 'closed' }])('the replay enforces, in spite of %o', (mode) => {
+  const trace = traceOf(workload({ seconds: 100, outages: [[20, 60]] }));
+  const options = { timeout: { total: 500 }, bulkhead: { max: 1, queue: 2 } };
+  const enforced = replay(trace, resolveSettings('a', options));
+  expect(replay(trace, resolveSettings('a', { ...options, ...mode }))).toEqual(enforced);
+  expect(enforced.trips).toBeGreaterThan(0);
+});

@@ -1,0 +1,38 @@
+import type { Trace } from '../base/trace.ts';
+import { type Replayable, type ReplayResult, replay, replayUnguarded } from './replay.ts';
+
+/** Traffic to try settings on. */
+export interface Scenario {
+  readonly trace: Trace;
+  /** Heavy traffic is thinned to bound the time: each call here stands for this many. */
+  readonly stride: number;
+  /** How often what it shows counts. */
+  readonly weight: number;
+}
+
+/** The calls a second that a search thins traffic to. Chance plays a larger part in less. */
+export const SEARCH_RATE = 25;
+/** Thinning takes no count below this, or a single failure would decide. */
+const FEWEST = 10;
+
+/** What some settings, or no guard at all, would have done in a scenario, at its full rate and weight. */
+export function replayScenario({ trace, stride, weight }: Scenario, settings: Replayable | undefined): ReplayResult {
+  const result = settings === undefined ? replayUnguarded(trace) : replay(trace, thinned(settings, stride));
+  return {
+    goodCallsLost: result.goodCallsLost * stride * weight,
+    doomedCallsSent: result.doomedCallsSent * stride * weight,
+    trips: result.trips * weight,
+  };
+}
+
+/** Settings that take as long to act on thinned traffic as the given ones do on all of it. */
+function thinned(settings: Replayable, stride: number): Replayable {
+  const { breaker, bulkhead } = settings;
+  const fewer = (count: number): number => Math.max(Math.min(count, FEWEST), Math.round(count / stride));
+  const window = 'calls' in breaker.window ? { calls: fewer(breaker.window.calls) } : breaker.window;
+  return {
+    ...settings,
+    breaker: { ...breaker, window, minCalls: fewer(breaker.minCalls) },
+    bulkhead: { ...bulkhead, max: fewer(bulkhead.max) },
+  };
+}

@@ -1,0 +1,109 @@
+import { quantile } from '../base/quantile.ts';
+import { at, CODE, indexAt, isGood, isRefused, type Trace } from '../base/trace.ts';
+import type { Period } from '../incidents/incidents.ts';
+import { type Replayable, type ReplayResult, replay } from './replay.ts';
+
+// A log boiled down to what a chart can show. The size is the same however many calls it has.
+
+/** Traffic in equal steps of time. A step with no call has no latency. */
+export interface Timeline {
+  readonly startMs: number;
+  readonly stepMs: number;
+  readonly calls: readonly number[];
+  readonly failures: readonly number[];
+  readonly p50Ms: readonly (number | null)[];
+  readonly p99Ms: readonly (number | null)[];
+}
+
+/** Calls by their duration, in bins that each start at `fromMs` and are the same ratio wide. */
+export interface Histogram {
+  readonly fromMs: readonly number[];
+  readonly good: readonly number[];
+  readonly failed: readonly number[];
+}
+
+const MAX_STEPS = 500;
+/** With fewer calls to a step, a chart shows only chance. */
+const CALLS_PER_STEP = 5;
+const BINS_PER_DECADE = 16;
+const SHORTEST_MS = 0.1;
+
+/** The calls, failures and latency of each step. */
+export function timeline(trace: Trace): Timeline {
+  const startMs = at(trace.startMs, 0);
+  const count = Math.min(MAX_STEPS, Math.max(10, Math.floor(trace.length / CALLS_PER_STEP)));
+  const stepMs = Math.max(1, Math.ceil((at(trace.startMs, trace.length - 1) - startMs + 1) / count));
+  const steps = Array.from({ length: count }, (_, step) => {
+    const [from, to] = [indexAt(trace, startMs + step * stepMs), indexAt(trace, startMs + (step + 1) * stepMs)];
+    const sent = new Float64Array(to - from);
+    let [length, failures] = [0, 0];
+    for (let index = from; index < to; index++) {
+      if (!isRefused(trace.outcome[index])) sent[length++] = at(trace.durationMs, index);
+      if (trace.outcome[index] === CODE.failure) failures++;
+    }
+    const sorted = sent.subarray(0, length).sort();
+    const latency = (share: number): number | null =>
+      length === 0 ? null : Number(Math.max(SHORTEST_MS, quantile(sorted, share)).toPrecision(3));
+    return { calls: to - from, failures, p50Ms: latency(0.5), p99Ms: latency(0.99) };
+  });
+  const column = <Key extends keyof (typeof steps)[number]>(key: Key): (typeof steps)[number][Key][] =>
+    steps.map((step) => step[key]);
+  return {
+    startMs,
+    stepMs,
+    calls: column('calls'),
+    failures: column('failures'),
+    p50Ms: column('p50Ms'),
+    p99Ms: column('p99Ms'),
+  };
+}
+
+/** A replay's result, and the periods in which the breaker, or any key's, would not have been closed. */
+export function replayWithPeriods(trace: Trace, settings: Replayable): { result: ReplayResult; open: Period[] } {
+  const open: { startMs: number; endMs: number }[] = [];
+  const tripped = new Set<string | undefined>();
+  const result = replay(trace, settings, {
+    transitioned: (to, nowMs, key) => {
+      if (to === 'closed') tripped.delete(key);
+      else tripped.add(key);
+      const latest = open.at(-1);
+      if (latest?.endMs === Number.POSITIVE_INFINITY) latest.endMs = tripped.size === 0 ? nowMs : latest.endMs;
+      else if (tripped.size > 0) open.push({ startMs: nowMs, endMs: Number.POSITIVE_INFINITY });
+    },
+  });
+  return { result, open };
+}
+
+/** The share of each step of a timeline that lies in some periods, rounded up so that none vanishes. */
+export function sharesOf({ startMs, stepMs, calls }: Timeline, periods: readonly Period[]): number[] {
+  const shares = calls.map(() => 0);
+  for (const period of periods) {
+    const from = Math.max(0, (period.startMs - startMs) / stepMs);
+    const to = Math.min(shares.length, (period.endMs - startMs) / stepMs);
+    for (let step = Math.floor(from); step < to; step++) {
+      shares[step] = at(shares, step) + Math.min(to, step + 1) - Math.max(from, step);
+    }
+  }
+  return shares.map((share) => Math.min(1, Math.ceil(share * 100) / 100));
+}
+
+/** The distribution of latency, wide enough to hold the given times too. */
+export function histogram({ durationMs, outcome, length }: Trace, alsoMs: readonly number[]): Histogram {
+  const binOf = (ms: number): number =>
+    Math.floor(Math.log10(Math.max(SHORTEST_MS, ms) / SHORTEST_MS) * BINS_PER_DECADE);
+  const good: number[] = [];
+  const failed: number[] = [];
+  for (let index = 0; index < length; index++) {
+    const counts = isGood(outcome[index]) ? good : outcome[index] === CODE.failure ? failed : undefined;
+    const bin = binOf(at(durationMs, index));
+    if (counts !== undefined) counts[bin] = (counts[bin] ?? 0) + 1;
+  }
+  const used = [...Object.keys(good), ...Object.keys(failed)].map(Number).concat(alsoMs.map(binOf));
+  const first = Math.min(...used) - 1;
+  const bins = Array.from({ length: Math.max(...used) + 4 - first }, (_, index) => first + index);
+  return {
+    fromMs: bins.map((bin) => Number((SHORTEST_MS * 10 ** (bin / BINS_PER_DECADE)).toPrecision(3))),
+    good: bins.map((bin) => good[bin] ?? 0),
+    failed: bins.map((bin) => failed[bin] ?? 0),
+  };
+}

@@ -1,0 +1,99 @@
+import { showTime } from '../base/format.ts';
+import { seededRandom } from '../base/random.ts';
+import { MAX_COOLDOWN_MS } from '../incidents/recovery.ts';
+import { blipsOf, breakerRates, type Profile } from '../profile/profile.ts';
+import { type Scenario, SEARCH_RATE } from '../replay/scenario.ts';
+import type { Traffic, Trouble } from './traffic.ts';
+import { LEAD } from './trip-rules.ts';
+
+/** The faults that are put in a log's healthy traffic. */
+export type FaultName = 'down' | 'hang' | 'brownout' | 'mild brownout' | 'blip' | 'flapping' | 'long' | 'quiet hour';
+
+/** One fault, weighted so that its results are those of one occurrence. */
+export interface InjectedScenario extends Scenario {
+  readonly fault: FaultName;
+  readonly description: string;
+}
+
+/** How much traffic to draw, and which. */
+export interface Draw {
+  readonly seed: number;
+  readonly maxRate: number;
+  /** Light traffic gets a fault many times over, up to about this many calls. */
+  readonly calls: number;
+  /** The calm after each fault, as a multiple of the recovery time. A breaker must be able to close in it. */
+  readonly rest: number;
+  /** The least calm before each fault, in which every window fills. */
+  readonly leadMs: number;
+}
+
+/** The traffic that the search tries every candidate on, and that in which chance sways the best of them less. */
+export const FOR_SIFTING: Draw = { seed: 1, maxRate: SEARCH_RATE, calls: 1200, rest: 1.3, leadMs: LEAD.ms };
+export const FOR_CHOOSING: Draw = { seed: 5, maxRate: SEARCH_RATE, calls: 6000, rest: 1.3, leadMs: LEAD.ms };
+/** Other traffic for the results that are reported, with more calm for the longer windows and waits of other settings. */
+export const FOR_REPORT: Draw = { seed: 2, maxRate: 200, calls: 12_000, rest: 2, leadMs: 60_000 };
+
+interface Fault extends Trouble {
+  readonly description: string;
+  readonly lengthMs: number;
+  /** It comes and goes, for this long each time. */
+  readonly flapMs?: number;
+  readonly quiet?: boolean;
+}
+
+const NO_TROUBLE: Trouble = { failing: 0 };
+const SHORTEST_OUTAGE_MS = 10_000;
+const SHORTEST_BLIP_MS = 700;
+const MAX_ROUNDS = 20;
+
+function faultsOf(outageMs: number, blipMs: number): Record<FaultName, Fault> {
+  const lasting = (what: string, lengthMs: number, failing: number): Fault => ({
+    description: `${what} for ${showTime(lengthMs)}`,
+    lengthMs,
+    failing,
+  });
+  return {
+    down: lasting('down', outageMs, 1),
+    hang: { ...lasting('hanging', outageMs, 1), hangs: true },
+    brownout: lasting('80% failing', outageMs, 0.8),
+    'mild brownout': lasting('20% failing', outageMs, 0.2),
+    blip: lasting('down', blipMs, 1),
+    flapping: { ...lasting('flapping', outageMs * 2.5, 1), flapMs: outageMs / 2 },
+    long: lasting('down', outageMs * 2.5, 1),
+    'quiet hour': { ...lasting('down when quiet', outageMs, 1), quiet: true },
+  };
+}
+
+/**
+ * A log's healthy traffic with each kind of fault put in. Most logs hold one outage or none, and settings fitted to
+ * that alone would either never trip or trip on anything.
+ */
+export function injectedScenarios(
+  traffic: Traffic,
+  profile: Profile,
+  recoveryMs: number,
+  { seed, maxRate, calls, rest, leadMs: leastLeadMs }: Draw,
+): InjectedScenario[] {
+  const callsPerSecond = breakerRates(profile);
+  const random = seededRandom(seed);
+  const outageMs = Math.min(Math.max(recoveryMs, SHORTEST_OUTAGE_MS), MAX_COOLDOWN_MS * 2);
+  const restMs = Math.max(leastLeadMs, rest * Math.min(outageMs, MAX_COOLDOWN_MS));
+  // The next blip may be longer than any so far.
+  const blipMs = blipsOf(profile).reduce(
+    (ms, { startMs, endMs }) => Math.max(ms, (endMs - startMs) * 1.2),
+    SHORTEST_BLIP_MS,
+  );
+  return Object.entries(faultsOf(outageMs, blipMs)).map(([name, fault]) => {
+    const { description, lengthMs, flapMs = lengthMs } = fault;
+    const fullRate = fault.quiet ? callsPerSecond.quiet : callsPerSecond.typical;
+    const rate = Math.min(fullRate, maxRate);
+    const leadMs = Math.max(leastLeadMs, (LEAD.calls * 1000) / rate);
+    const roundMs = leadMs + lengthMs + restMs;
+    const rounds = Math.max(1, Math.min(MAX_ROUNDS, Math.floor((calls * 1000) / (roundMs * rate))));
+    const trace = traffic.draw(rounds * roundMs, rate, random, (nowMs) => {
+      const intoMs = (nowMs % roundMs) - leadMs;
+      return intoMs >= 0 && intoMs < lengthMs && intoMs % (2 * flapMs) < flapMs ? fault : NO_TROUBLE;
+    });
+    return { fault: name as FaultName, description, trace, stride: fullRate / rate, weight: 1 / rounds };
+  });
+}

@@ -1,0 +1,89 @@
+import { DEFAULTS } from '../../config/defaults.ts';
+import type { Trace } from '../base/trace.ts';
+import { withKnownOutcomes, withOutagesLasting } from '../incidents/known-outcomes.ts';
+import { deriveRead, deriveSlots, MIN_HEALTHY_CALLS } from '../plan/derive.ts';
+import { SWITCHGEAR } from '../plan/engine.ts';
+import { type Plan, planFor, type StatedFacts } from '../plan/plan.ts';
+import type { Profile } from '../profile/profile.ts';
+import type { Replayable, ReplayResult } from '../replay/replay.ts';
+import { replayScenario } from '../replay/scenario.ts';
+import { searchBreaker } from './search.ts';
+import { Traffic } from './traffic.ts';
+
+/** Something for each of the settings that are compared. */
+export interface Compared<Value> {
+  readonly recommended?: Value;
+  /** The recommendation as it would be with `probeEarly`, or without it. */
+  readonly probeEarly?: Value;
+  readonly withoutProbeEarly?: Value;
+  readonly current?: Value;
+  /** The default breaker and bulkhead under the same timeouts. */
+  readonly defaults: Value;
+}
+
+/** What each of the settings, and no guard at all, would have done. */
+export interface Comparison extends Compared<ReplayResult> {
+  readonly noBreaker: ReplayResult;
+}
+
+/** The recommended settings and those to hold them against. */
+export interface Recommendation {
+  readonly plan: Plan;
+  readonly candidates: Compared<Replayable> & { readonly recommended: Replayable };
+  /** Missing where there were too few calls to search. */
+  readonly search?: { readonly tried: number; readonly traffic: Traffic };
+}
+
+/** Runs each candidate, and no guard, through one replay. */
+export function compare<Candidates extends Compared<Replayable>>(
+  candidates: Candidates,
+  run: (settings: Replayable | undefined) => ReplayResult,
+): Comparison & { [Name in keyof Candidates]: ReplayResult } {
+  const results = Object.entries(candidates).map(([name, settings]) => [name, run(settings)]);
+  return { ...Object.fromEntries(results), noBreaker: run(undefined) };
+}
+
+/** The replay of a whole trace, for `compare`. */
+export function replayOn(trace: Trace): (settings: Replayable | undefined) => ReplayResult {
+  const whole = { trace: withKnownOutcomes(trace), stride: 1, weight: 1 };
+  return (settings) => replayScenario(whole, settings);
+}
+
+/** The plan that a log's own figures give. */
+export function planFromLog(trace: Trace, profile: Profile, stated: StatedFacts): Plan {
+  const slots = deriveSlots(profile, stated.kept?.keys?.share ?? DEFAULTS.keys.share);
+  const sizes = { read: deriveRead(profile), slots, cooldownInForceMs: trace.cooldownMs };
+  return planFor(profile, sizes, stated);
+}
+
+/** Searches for the breaker that completes a plan. A caller that has the trace `withKnownOutcomes` spares a copy by giving it. */
+export function recommend(
+  trace: Trace,
+  profile: Profile,
+  plan: Plan,
+  stated: StatedFacts,
+  known: Trace = withKnownOutcomes(trace),
+): Recommendation {
+  const { start, recovery } = plan;
+  const { current, probeEarly, goodCallWeight = 1, engine = SWITCHGEAR } = stated;
+  const rivals = { ...(current && { current }), defaults: engine.defaults(start.timeout) };
+  if (profile.healthy.calls < MIN_HEALTHY_CALLS) return { plan, candidates: { recommended: start, ...rivals } };
+
+  const traffic = new Traffic(known, profile);
+  const found = searchBreaker({
+    trace: withOutagesLasting(trace, known, profile.incidents, recovery.ms),
+    profile,
+    traffic,
+    recovery,
+    start,
+    engine,
+    current: current?.breaker,
+    goodCallWeight,
+  });
+  const patient = { ...start, breaker: found.patient };
+  const early = { ...start, breaker: found.early };
+  const own = probeEarly
+    ? { recommended: early, withoutProbeEarly: patient }
+    : { recommended: patient, probeEarly: early };
+  return { plan, candidates: { ...own, ...rivals }, search: { tried: found.tried, traffic } };
+}

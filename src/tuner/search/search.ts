@@ -1,0 +1,185 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { BreakerSettings, CooldownSettings } from '../../core/settings.ts';
+import type { Trace } from '../base/trace.ts';
+import type { Recovery } from '../incidents/recovery.ts';
+import type { Engine } from '../plan/engine.ts';
+import { blipsOf, breakerRates, type Profile } from '../profile/profile.ts';
+import { misjudged, type Replayable } from '../replay/replay.ts';
+import { replayScenario, type Scenario } from '../replay/scenario.ts';
+import { earlyWaits, patientWaits, type WaitInput } from './cooldowns.ts';
+import { type Draw, type FaultName, FOR_CHOOSING, FOR_SIFTING, injectedScenarios } from './injected.ts';
+import { observedScenarios } from './observed.ts';
+import type { Traffic } from './traffic.ts';
+import { binomial, safeTripRules, type TripRule, tripsByChance, verdictsPerSecond } from './trip-rules.ts';
+
+/** What a search needs to know. */
+export interface SearchInput {
+  /** The log, with an outcome for every call that was refused. */
+  readonly trace: Trace;
+  readonly profile: Profile;
+  readonly traffic: Traffic;
+  readonly recovery: Recovery;
+  /** The timeouts, bulkhead, jitter and slow-call threshold to search with. */
+  readonly start: Replayable;
+  readonly engine: Engine;
+  readonly current: BreakerSettings | undefined;
+  readonly goodCallWeight: number;
+}
+
+/** The best breaker that waits out a typical recovery, and the best that probes sooner. */
+export interface Found {
+  readonly patient: BreakerSettings;
+  readonly early: BreakerSettings;
+  readonly tried: number;
+}
+
+type Rule = TripRule & Pick<BreakerSettings, 'probes'>;
+
+/** In the order of preference. */
+const PROBES = [3, 4, 5, 2, 1];
+/** The share of probe rounds that background failures may fail before there are fewer probes. */
+const MAX_CHANCE_FAILURE = 0.06;
+/** A change must spare this share of the calls made during outages, so that noise doesn't decide. */
+const MIN_GAIN = 0.002;
+/** A rule that is in force stays unless it is beaten by more: settings that change at every tuning earn no trust. */
+const MIN_GAIN_OVER_CURRENT = 0.03;
+/** A breaker that does more harm than good on the log itself is not to be excused by injected faults. */
+const HARM_WEIGHT = 10;
+const LEADERS = 10;
+const FINALISTS = 3;
+const HOUR_S = 3600;
+
+/** Chooses when to open and how long to wait in turn, on bounded slices. Then the whole log chooses among the best. */
+export function searchBreaker(input: SearchInput): Found {
+  const { trace, profile, recovery, start, goodCallWeight } = input;
+  const observed = observedScenarios(trace, profile, start.breaker.cooldown.initial);
+  const injected = weighedFaults(input, FOR_CHOOSING);
+  const tried = new Set<string>();
+  const rough = scorer(input, observed, weighedFaults(input, FOR_SIFTING), tried);
+  const fine = scorer(input, observed, injected, tried);
+  const full = observed[0]?.trace === trace ? fine : scorer(input, [{ trace, stride: 1, weight: 1 }], injected, tried);
+
+  const outageCalls = ((profile.incidents.length + 1) * recovery.ms * breakerRates(profile).typical) / 1000;
+  /** The first candidate that no other clearly beats. */
+  const best = (candidates: readonly BreakerSettings[], score = fine, minGain = MIN_GAIN): BreakerSettings => {
+    const limit = Math.min(...candidates.map(score)) + outageCalls * minGain * Math.min(1, goodCallWeight);
+    return candidates.find((each) => score(each) <= limit) as BreakerSettings;
+  };
+  const ranked = (rules: readonly Rule[], from: BreakerSettings, score: typeof fine): Rule[] =>
+    rules.toSorted((a, b) => score({ ...from, ...a }) - score({ ...from, ...b }));
+  const withBestWait = (from: BreakerSettings, score = fine): BreakerSettings =>
+    best(
+      patientWaits(waitInput(input, from)).map((cooldown) => ({ ...from, cooldown })),
+      score,
+    );
+
+  const rules = safeTripRules(profile, start, goodCallWeight, input.engine).map((rule) => withProbes(input, rule));
+  const first = withBestWait({ ...start.breaker, ...rules[0] }, rough);
+  const leaders = ranked(rules, first, rough).slice(0, LEADERS);
+  const second = withBestWait({ ...first, ...leaders[0] }, rough);
+
+  // Finalists differ in how readily they trip, which is what slices of a long log get wrong.
+  const finalists = ranked(leaders, second, fine)
+    .filter(({ window }, index, all) => all.findIndex((other) => isDeepStrictEqual(other.window, window)) === index)
+    .slice(0, FINALISTS);
+  const withRule = (rule: Rule): BreakerSettings => ({ ...second, ...rule });
+  const winner = best(rules.filter((rule) => finalists.includes(rule)).map(withRule), full);
+  const inForce = rules.find(({ probes: _, ...rule }) =>
+    isDeepStrictEqual({ ...input.current, ...rule }, input.current),
+  );
+  // A slower rule may win only by the luck of probing just after an outage, so it must win under a longer wait too.
+  const holdsItsOwn = (rule: Rule): boolean =>
+    [winner.cooldown, longer(winner.cooldown)].some((cooldown) => {
+      const own = { ...withRule(rule), cooldown };
+      return best([own, { ...winner, cooldown }], full, MIN_GAIN_OVER_CURRENT) === own;
+    });
+  const chosen = withBestWait(inForce !== undefined && holdsItsOwn(inForce) ? withRule(inForce) : winner);
+
+  const { slow: _, ...withoutSlow } = chosen;
+  const patient = best([chosen, withoutSlow]);
+  const sooner = earlyWaits(waitInput(input, patient), patient.cooldown).map((cooldown) => ({ ...patient, cooldown }));
+  return { patient, early: best(sooner, rough), tried: tried.size };
+}
+
+function longer(cooldown: CooldownSettings): CooldownSettings {
+  return { ...cooldown, initial: cooldown.initial * 1.1, max: cooldown.max * 1.1 };
+}
+
+/** Together the injected faults weigh as one more incident. Where blips are a habit, a longer one is to be expected. */
+function weighedFaults({ traffic, profile, recovery }: SearchInput, draw: Draw): Scenario[] {
+  const faults = injectedScenarios(traffic, profile, recovery.ms, draw);
+  const isExpected = (fault: FaultName): boolean => fault === 'blip' && blipsOf(profile).length > 1;
+  return faults.map((each) => ({ ...each, weight: each.weight / (isExpected(each.fault) ? 1 : faults.length) }));
+}
+
+/** Misjudged calls in the scenarios, and those that trips by chance would add. Each candidate is replayed once. */
+function scorer(
+  { profile, start, engine, goodCallWeight }: SearchInput,
+  observed: readonly Scenario[],
+  injected: readonly Scenario[],
+  tried: Set<string>,
+): (breaker: BreakerSettings) => number {
+  const scores = new Map<string, number>();
+  const total = (scenarios: readonly Scenario[], settings: Replayable | undefined): number =>
+    scenarios.reduce((sum, each) => sum + misjudged(replayScenario(each, settings), goodCallWeight), 0);
+  // It can't reach its minimum. What the timeouts cut is lost under every candidate, so that is no breaker's harm.
+  const never = { ...start.breaker, window: { time: 1000 }, minCalls: Number.POSITIVE_INFINITY };
+  const unguarded = total(observed, undefined);
+  let neverOpen: number | undefined;
+  const harmOf = (onLog: number): number => {
+    if (onLog <= unguarded) return 0;
+    neverOpen ??= total(observed, { ...start, breaker: never });
+    return Math.max(0, onLog - neverOpen);
+  };
+  const { typical } = breakerRates(profile);
+  // The injected incident comes with an hour of calm.
+  const calmResults = profile.calls - profile.ignored + HOUR_S * verdictsPerSecond(profile).typical;
+  return (breaker) => {
+    const { window, minCalls, failureRate, slow, cooldown } = breaker;
+    const key = JSON.stringify([window, minCalls, failureRate, slow, cooldown]);
+    let score = scores.get(key);
+    if (score === undefined) {
+      const { perCall, perFill } = tripsByChance(breaker, profile, engine);
+      const trips = perCall * calmResults + perFill * (profile.incidents.length + 1);
+      score = (trips * cooldown.initial * typical * goodCallWeight) / 1000;
+      const onLog = total(observed, { ...start, breaker });
+      score += onLog + HARM_WEIGHT * harmOf(onLog) + total(injected, { ...start, breaker });
+      scores.set(key, score);
+      tried.add(key);
+    }
+    return score;
+  };
+}
+
+/** The share of probe rounds that background failures alone would fail. */
+function chanceFailure({ profile, engine }: SearchInput, breaker: Rule): number {
+  const failing = Math.min(0.999, Math.max(1e-9, profile.backgroundFailureRate));
+  let chance = 0;
+  for (let failures = engine.failuresToReopen(breaker); failures <= breaker.probes; failures++) {
+    chance += binomial(breaker.probes, failures, failing);
+  }
+  return chance;
+}
+
+/** A replay holds few rounds of probes, so where chance fails some it would reward luck. Arithmetic decides instead. */
+function withProbes(input: SearchInput, rule: TripRule): Rule {
+  const rules = PROBES.map((probes) => ({ ...rule, probes }));
+  const limit = Math.max(MAX_CHANCE_FAILURE, Math.min(...rules.map((each) => chanceFailure(input, each))));
+  return rules.find((each) => chanceFailure(input, each) <= limit) as Rule;
+}
+
+function waitInput(input: SearchInput, breaker: BreakerSettings): WaitInput {
+  const { profile, recovery, goodCallWeight } = input;
+  const { window, failureRate, probes, cooldown } = breaker;
+  const background = profile.backgroundFailureRate;
+  const gapMs = 1000 / verdictsPerSecond(profile).typical;
+  const spanMs = 'time' in window ? window.time : window.calls * gapMs;
+  return {
+    recovery,
+    jitter: cooldown.jitter,
+    // Outages in the busiest hours are found soonest, so this errs on the early side.
+    tripMs: ((spanMs * (failureRate - background)) / (1 - background)) * 0.7,
+    chanceFailure: chanceFailure(input, breaker),
+    roundCostMs: (gapMs * probes) / goodCallWeight,
+  };
+}

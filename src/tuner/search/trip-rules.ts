@@ -1,0 +1,124 @@
+import { DEFAULTS } from '../../config/defaults.ts';
+import type { BreakerSettings, Settings, WindowSettings } from '../../core/settings.ts';
+import { isBlip } from '../incidents/incidents.ts';
+import { isOutage } from '../incidents/recovery.ts';
+import type { Engine } from '../plan/engine.ts';
+import { blipsOf, breakerRates, type Profile } from '../profile/profile.ts';
+
+/** The settings that decide when a closed breaker opens. */
+export type TripRule = Pick<BreakerSettings, 'window' | 'minCalls' | 'failureRate'>;
+
+/** The checklist's least minimum: below it, a call or two can open the circuit. */
+export const MIN_CALLS = 10;
+/** A threshold nearer than this to the background failure rate would trip on noise. */
+const BACKGROUND_MARGIN = 0.15;
+
+/** No window is tried that takes both more time and more calls than this to fill. It is long enough to sit out any blip. */
+export const LEAD = { ms: 10_000, calls: 50 };
+
+const WINDOW_CALLS = [10, 15, 20, 30, 50, 100, 200, 500, 1000, 2000, 5000, 20_000];
+const WINDOW_TIMES_MS = [1000, 2000, 3000, 5000, LEAD.ms];
+const MINIMUMS = [100, 50, 20, MIN_CALLS];
+/** In the order that ties are settled. */
+const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
+/** However heavy the traffic, failures must last this long to open a breaker: a dropped connection is no outage. */
+const MIN_TRIP_MS = 500;
+
+/** The rules that are safe for this traffic, however well others might score. There is always one. */
+export function safeTripRules(
+  profile: Profile,
+  settings: Settings,
+  goodCallWeight: number,
+  { windowSlackMs }: Engine,
+): TripRule[] {
+  const rates = safeRates(profile, goodCallWeight);
+  const { quiet, typical } = verdictsPerSecond(profile);
+
+  const counted = WINDOW_CALLS.flatMap((calls) => {
+    const spanMs = (calls * 1000) / typical;
+    const isLargest = calls === WINDOW_CALLS.at(-1);
+    const minCalls = calls <= 20 ? calls : calls / 2;
+    const fits = (rate: number): boolean =>
+      (isLargest || spanMs * rate >= MIN_TRIP_MS) && (calls <= LEAD.calls || spanMs <= LEAD.ms);
+    return rates.filter(fits).map((failureRate) => ({ window: { calls }, minCalls, failureRate }));
+  });
+
+  // In a hang, results come no faster than the timeout empties the bulkhead.
+  const slots = settings.bulkhead.max * (profile.keys ? (settings.keys ?? DEFAULTS.keys).share : 1);
+  const hanging = (slots * 1000) / (settings.timeout.read ?? settings.timeout.total);
+  const timed = WINDOW_TIMES_MS.flatMap((time) => {
+    const heldMs = time - windowSlackMs;
+    const minCalls = MINIMUMS.find((count) => count <= (Math.min(quiet / 2, hanging * 0.8) * heldMs) / 1000);
+    if (minCalls === undefined) return [];
+    const fitting = rates.filter((rate) => heldMs * rate >= MIN_TRIP_MS);
+    return fitting.map((failureRate) => ({ window: { time }, minCalls, failureRate }));
+  });
+  return [...counted, ...timed];
+}
+
+/** The lowest threshold that is clear of the background failures. */
+export function lowestFailureRate({ backgroundFailureRate }: Profile): number {
+  return Math.min(0.9, backgroundFailureRate + BACKGROUND_MARGIN);
+}
+
+/** Thresholds clear of the background. One above a half sits out outages in which most calls fail, so it needs a reason. */
+function safeRates(profile: Profile, goodCallWeight: number): number[] {
+  const lowest = lowestFailureRate(profile);
+  const hasTroubleToSitOut = blipsOf(profile).length > 1 || !profile.incidents.every(isOutage);
+  // Refusing pays only above this failure rate.
+  const breakEven = goodCallWeight / (1 + goodCallWeight);
+  const highest = Math.max(hasTroubleToSitOut ? 0.7 : 0.5, profile.backgroundFailureRate + 0.55, breakEven);
+  const clear = FAILURE_RATES.filter((rate) => rate >= lowest && rate <= highest);
+  const sensitive = clear.filter((rate) => rate <= breakEven || missedOutages(profile, rate).length === 0);
+  return sensitive.length > 0 ? sensitive : clear;
+}
+
+/** The severities of a log's outages that stayed under a failure rate, if most did. Blips and slow spells are not its to catch. */
+export function missedOutages({ incidents }: Profile, failureRate: number): number[] {
+  const outages = incidents.filter((incident) => isOutage(incident) && !isBlip(incident) && !incident.onlySlow);
+  const missed = outages.map(({ severity }) => severity).filter((severity) => severity < failureRate);
+  return missed.length * 2 > outages.length ? missed : [];
+}
+
+/** One breaker's call rates, without the calls that it ignores. */
+export function verdictsPerSecond(profile: Profile): { quiet: number; typical: number } {
+  const callsPerSecond = breakerRates(profile);
+  const share = Math.max(0.01, 1 - profile.ignored / Math.max(1, profile.calls));
+  return { quiet: callsPerSecond.quiet * share, typical: callsPerSecond.typical * share };
+}
+
+/**
+ * How often background failures alone would open the breaker: for each result, and each time its window fills from empty.
+ * Such trips are too rare for a bounded replay to meet and too costly to leave out, so arithmetic decides.
+ */
+export function tripsByChance(
+  { window, minCalls, failureRate }: TripRule,
+  profile: Profile,
+  { windowSlackMs }: Engine,
+): { perCall: number; perFill: number } {
+  // A little more than the log has, since a log without any would favour a hair trigger.
+  const failing = Math.min(0.95, profile.backgroundFailureRate + 0.015);
+  const needed = (calls: number): number => Math.ceil(calls * failureRate - 1e-9);
+  // The window is one short, a failure comes in, and a success leaves.
+  const crossing = (calls: number): number => binomial(calls - 1, needed(calls) - 1, failing) * failing * (1 - failing);
+  const { quiet, typical } = verdictsPerSecond(profile);
+  const at = (rate: number): number => crossing(Math.max(minCalls, heldBy(window, rate, windowSlackMs)));
+  return {
+    perCall: 0.9 * at(typical) + 0.1 * at(quiet),
+    perFill: Math.min(1, 2 * binomial(minCalls, needed(minCalls), failing)),
+  };
+}
+
+/** The results in a full window. A time window is taken at a lean moment, which is when chance opens it. */
+function heldBy(window: WindowSettings, perSecond: number, slackMs: number): number {
+  if ('calls' in window) return window.calls;
+  const mean = (perSecond * (window.time - slackMs)) / 1000;
+  return Math.round(mean - Math.sqrt(mean));
+}
+
+/** The chance of exactly `hits` in so many tries. */
+export function binomial(tries: number, hits: number, chance: number): number {
+  let log = hits * Math.log(chance) + (tries - hits) * Math.log(1 - chance);
+  for (let hit = 1; hit <= hits; hit++) log += Math.log((tries - hits + hit) / hit);
+  return Math.exp(log);
+}

@@ -1,0 +1,78 @@
+import { indexAt, slice, type Trace } from '../base/trace.ts';
+import { isBlip } from '../incidents/incidents.ts';
+import type { StatedFacts } from '../plan/plan.ts';
+import { type Profile, profile as profileOf } from '../profile/profile.ts';
+import type { ReplayResult } from '../replay/replay.ts';
+import { replayScenario } from '../replay/scenario.ts';
+import { type FaultName, FOR_REPORT, injectedScenarios } from './injected.ts';
+import { type Comparison, compare, planFromLog, type Recommendation, recommend, replayOn } from './recommend.ts';
+
+// Results on calls that no search saw.
+
+/** The log's later part, under the settings that its earlier part alone gives. */
+export interface HeldBack {
+  readonly startMs: number;
+  readonly incidents: number;
+  readonly replay: Comparison;
+}
+
+/** One occurrence of a fault, in traffic that was drawn afresh. */
+export interface InjectedResult {
+  readonly fault: FaultName;
+  readonly description: string;
+  readonly replay: Comparison;
+}
+
+/** Tunes again on the log up to its middle incident, and replays the rest. It takes an incident on each side. */
+export function heldBack(trace: Trace, { incidents }: Profile, stated: StatedFacts): HeldBack | undefined {
+  if (incidents.some(({ recovery }) => recovery === 'hidden')) return undefined;
+  const lasting = incidents.filter((incident) => !isBlip(incident));
+  const known = lasting.length > 0 ? lasting : incidents;
+  const [before, after] = known.slice(Math.ceil(known.length / 2) - 1);
+  if (before === undefined || after === undefined) return undefined;
+
+  const startMs = (before.endMs + after.startMs) / 2;
+  const earlier = slice(trace, 0, indexAt(trace, startMs));
+  const later = slice(trace, earlier.length, trace.length);
+  if (earlier.length === 0) return undefined;
+  const profile = profileOf(earlier);
+  const { candidates, search } = recommend(earlier, profile, planFromLog(earlier, profile, stated), stated);
+  if (search === undefined) return undefined;
+  return {
+    startMs,
+    incidents: incidents.filter((incident) => incident.startMs > startMs).length,
+    replay: compare(candidates, replayOn(later)),
+  };
+}
+
+/** Replays the candidates on each kind of fault. */
+export function injectedResults(profile: Profile, { plan, candidates, search }: Recommendation): InjectedResult[] {
+  if (search === undefined) return [];
+  return injectedScenarios(search.traffic, profile, plan.recovery.ms, FOR_REPORT).map((scenario) => ({
+    fault: scenario.fault,
+    description: scenario.description,
+    replay: compare(candidates, (settings) => rounded(replayScenario(scenario, settings))),
+  }));
+}
+
+/** The results of all the faults together. */
+export function totalOf(injected: readonly InjectedResult[]): Comparison | undefined {
+  const totals: Record<string, ReplayResult> = {};
+  for (const [name, result] of injected.flatMap(({ replay }) => Object.entries<ReplayResult>({ ...replay }))) {
+    const sum = (figure: keyof ReplayResult): number => result[figure] + (totals[name]?.[figure] ?? 0);
+    totals[name] = rounded({
+      goodCallsLost: sum('goodCallsLost'),
+      doomedCallsSent: sum('doomedCallsSent'),
+      trips: sum('trips'),
+    });
+  }
+  return injected.length === 0 ? undefined : (totals as unknown as Comparison);
+}
+
+function rounded({ goodCallsLost, doomedCallsSent, trips }: ReplayResult): ReplayResult {
+  return {
+    goodCallsLost: Math.round(goodCallsLost),
+    doomedCallsSent: Math.round(doomedCallsSent),
+    trips: Number(trips.toFixed(1)),
+  };
+}
