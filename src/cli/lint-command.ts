@@ -5,7 +5,7 @@ import type { Application } from '../lint/application.ts';
 import { type Evidence, lint } from '../lint/lint.ts';
 import { projectFiles } from '../lint/project-files.ts';
 import type { Rules } from '../lint/rule.ts';
-import { GUARD_RULES, SPELLING_RULES } from '../lint/rules.ts';
+import { COMMON_RULES, CONFIG_RULES } from '../lint/rules.ts';
 import { lintJson } from '../report/lint-json.ts';
 import { lintText } from '../report/lint-text.ts';
 import { sarif } from '../report/sarif.ts';
@@ -24,8 +24,8 @@ import { LintFailure, type Terminal, UsageError, warn } from './terminal.ts';
 
 /** Every rule of every target. */
 export const RULES: Rules<never> = {
-  ...GUARD_RULES,
-  ...SPELLING_RULES,
+  ...COMMON_RULES,
+  ...CONFIG_RULES,
   ...BREAKER_RULES,
   ...SERVICE_RULES,
   ...SWITCHGEAR_RULES,

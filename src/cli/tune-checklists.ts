@@ -1,5 +1,5 @@
-import type { Guard, Spelling } from '../lint/breaker-facts.ts';
-import { type Check, checklist, writtenGuard } from '../lint/checklist.ts';
+import type { BreakerFacts, ConfigFaults } from '../lint/breaker-facts.ts';
+import { type Check, checklist, writtenFacts } from '../lint/checklist.ts';
 import type { DependencyFindings } from '../report/findings.ts';
 import type { Configuration, TunedDependency } from '../targets/target.ts';
 
@@ -10,27 +10,27 @@ export async function checklistsOf(
   callerTimeoutMs: number | undefined,
 ): Promise<DependencyFindings['checklist'][]> {
   const checkAll = (
-    spelling: Pick<Spelling, 'unknownKeys'>,
-    guardOf: (dependency: TunedDependency) => Guard | undefined,
+    faults: Pick<ConfigFaults, 'unknownKeys'>,
+    factsOf: (dependency: TunedDependency) => BreakerFacts | undefined,
   ): (Check[] | undefined)[] => {
-    const guarded = dependencies.map((dependency) => ({ ...dependency, guard: guardOf(dependency) }));
-    const all = guarded.flatMap(({ name, profile, guard }) =>
-      guard ? [{ name, profile, limitMs: guard.limitMs }] : [],
+    const guarded = dependencies.map((dependency) => ({ ...dependency, facts: factsOf(dependency) }));
+    const all = guarded.flatMap(({ name, profile, facts }) =>
+      facts ? [{ name, profile, limitMs: facts.limitMs }] : [],
     );
-    return guarded.map(({ name, profile, tuning: { recovery }, guard }) => {
+    return guarded.map(({ name, profile, tuning: { recovery }, facts }) => {
       const others = all.filter((other) => other.name !== name);
-      return guard && checklist({ ...guard, profile, recovery, callerTimeoutMs, others }, spelling);
+      return facts && checklist({ ...facts, profile, recovery, callerTimeoutMs, others }, faults);
     });
   };
 
   const recommended = checkAll({ unknownKeys: [] }, ({ tuning, fallback }) =>
-    writtenGuard(tuning.settings, fallback.kind, tuning.candidates.withoutProbeEarly !== undefined),
+    writtenFacts(tuning.settings, fallback.kind, tuning.candidates.withoutProbeEarly !== undefined),
   );
   const application = await current?.application();
-  const guardToday = ({ name }: TunedDependency): Guard | undefined => {
+  const currentFacts = ({ name }: TunedDependency): BreakerFacts | undefined => {
     const configured = current?.find(name)?.name;
-    return application?.instances.find((instance) => instance.name === configured)?.guard;
+    return application?.instances.find((instance) => instance.name === configured)?.facts;
   };
-  const today = application && checkAll(application, guardToday);
+  const today = application && checkAll(application, currentFacts);
   return recommended.map((checks = [], index) => ({ recommended: checks, current: today?.[index] }));
 }

@@ -1,7 +1,7 @@
 import { isScalar, parseAllDocuments, visit } from 'yaml';
 import type { ProjectFile } from './project-files.ts';
 import { type Matcher, matches, selectorsOf } from './promql.ts';
-import { fail, needs, type Outcome, pass } from './rule.ts';
+import { fail, needs, pass, type RuleResult } from './rule.ts';
 
 interface PrometheusRule {
   /** The metric that it records; missing for an alert. */
@@ -51,7 +51,7 @@ export function readAlertRules(files: readonly ProjectFile[]): AlertRules {
 }
 
 /** Whether any alert watches these series, itself or through a recording rule. */
-export function alertsOn({ rules, unreadable }: AlertRules, series: StateSeries): Outcome {
+export function alertsOn({ rules, unreadable }: AlertRules, series: StateSeries): RuleResult {
   const names = new Set(series.__name__);
   const watches = ({ selectors }: PrometheusRule): boolean =>
     selectors.some((matchers) =>

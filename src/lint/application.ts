@@ -1,5 +1,5 @@
-import type { Guard, Spelling } from './breaker-facts.ts';
-import type { Place, Result } from './rule.ts';
+import type { BreakerFacts, ConfigFaults } from './breaker-facts.ts';
+import type { NamedResult, Place } from './rule.ts';
 
 /** One effective value, and where it came from. */
 export interface EffectiveValue {
@@ -23,19 +23,19 @@ export interface GuardedInstance {
   /** Set for the stand-in of every breaker that has no name in what was read. */
   readonly isDefault?: boolean;
   readonly values: readonly EffectiveValue[];
-  readonly guard: Guard;
+  readonly facts: BreakerFacts;
   /** From the rules of its own target. */
-  readonly results: readonly Result[];
+  readonly results: readonly NamedResult[];
 }
 
 /** One service's configuration, as its target read it. */
-export interface Application extends Spelling {
+export interface Application extends ConfigFaults {
   readonly file: string;
   /** The target, with the version and the profiles that it was read for. */
   readonly readAs: string;
   readonly instances: readonly GuardedInstance[];
   /** From its target's rules on the whole service. */
-  readonly results: readonly Result[];
+  readonly results: readonly NamedResult[];
   /** What was left unread, one sentence each. */
   readonly notes: readonly string[];
 }

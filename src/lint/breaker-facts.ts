@@ -1,9 +1,9 @@
 import type { Recovery } from '../tuner/incidents/recovery.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
-import type { Fact, Fault, Outcome } from './rule.ts';
+import type { Fact, Fault, RuleResult } from './rule.ts';
 
 /** One breaker and what stands around it, in terms that hold for any target. */
-export interface Guard {
+export interface BreakerFacts {
   /** The results that it needs before it can open. */
   readonly minCalls: Fact<number>;
   /** No value for a window of calls. */
@@ -20,15 +20,15 @@ export interface Guard {
   /** The longest that a caller is kept waiting. No value where there is certainly no timeout. */
   readonly budgetMs: Fact<number | undefined>;
   // Only the target can tell these, from its own keys, sources and metrics.
-  readonly clientErrors: Outcome;
-  readonly fallbacks: Outcome | readonly Outcome[];
-  readonly bulkheads: Outcome | readonly Outcome[];
-  readonly upstreams: Outcome | readonly Outcome[];
-  readonly alerts: Outcome;
+  readonly clientErrors: RuleResult;
+  readonly fallbacks: RuleResult | readonly RuleResult[];
+  readonly bulkheads: RuleResult | readonly RuleResult[];
+  readonly upstreams: RuleResult | readonly RuleResult[];
+  readonly alerts: RuleResult;
 }
 
 /** A guard, and what is known of its traffic and its service. */
-export interface Situation extends Guard {
+export interface BreakerContext extends BreakerFacts {
   readonly profile: Profile | undefined;
   readonly recovery: Recovery;
   readonly callerTimeoutMs: number | undefined;
@@ -37,7 +37,7 @@ export interface Situation extends Guard {
 }
 
 /** What is wrong with a configuration as it is written. */
-export interface Spelling {
+export interface ConfigFaults {
   readonly unknownKeys: readonly Fault[];
   readonly refusals: readonly Fault[];
 }

@@ -1,8 +1,8 @@
 import type { Settings } from '../core/settings.ts';
-import type { Guard, Situation, Spelling } from './breaker-facts.ts';
+import type { BreakerContext, BreakerFacts, ConfigFaults } from './breaker-facts.ts';
 import { pass, runRules } from './rule.ts';
-import { GUARD_RULES, SPELLING_RULES } from './rules.ts';
-import { switchgearGuard } from './settings-facts.ts';
+import { COMMON_RULES, CONFIG_RULES } from './rules.ts';
+import { settingsFacts } from './settings-facts.ts';
 
 /** What one rule found. If it was not checked, the text says what it would need. */
 export interface Check {
@@ -12,9 +12,9 @@ export interface Check {
 }
 
 /** The guard that `tune` writes for any target: these settings, beside a fallback and alert rules. */
-export function writtenGuard(settings: Settings, fallback: string, probesEarly: boolean): Guard {
+export function writtenFacts(settings: Settings, fallback: string, probesEarly: boolean): BreakerFacts {
   return {
-    ...switchgearGuard(settings),
+    ...settingsFacts(settings),
     ...(probesEarly && { probesEarly, waitMs: { key: 'breaker.cooldown.max', value: settings.breaker.cooldown.max } }),
     clientErrors: pass('a 4xx is ignored, but for 408 and 429'),
     fallbacks: pass(fallback === 'none' ? 'a fast, typed error was chosen' : `the code has a ${fallback} fallback`),
@@ -23,9 +23,9 @@ export function writtenGuard(settings: Settings, fallback: string, probesEarly: 
 }
 
 /** One check for each rule that holds for any target: its worst outcome. */
-export function checklist(situation: Situation, { unknownKeys }: Pick<Spelling, 'unknownKeys'>): Check[] {
-  const results = [...runRules(GUARD_RULES, situation), ...runRules(SPELLING_RULES, { unknownKeys, refusals: [] })];
-  return [...Object.keys(GUARD_RULES), 'unknown-key'].map((rule) => {
+export function checklist(context: BreakerContext, { unknownKeys }: Pick<ConfigFaults, 'unknownKeys'>): Check[] {
+  const results = [...runRules(COMMON_RULES, context), ...runRules(CONFIG_RULES, { unknownKeys, refusals: [] })];
+  return [...Object.keys(COMMON_RULES), 'unknown-key'].map((rule) => {
     const outcomes = results.filter((result) => result.rule === rule).map(({ outcome }) => outcome);
     const worst = ['fail', 'not checked', 'pass'].flatMap((kind) =>
       outcomes.filter(({ result }) => result === kind),

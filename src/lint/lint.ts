@@ -2,8 +2,8 @@ import { readText } from '../config/yaml-file.ts';
 import { deriveRecovery } from '../tuner/incidents/recovery.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
 import type { Application, GuardedInstance } from './application.ts';
-import { knownValue, type Place, type Result, runRules, type Severity } from './rule.ts';
-import { GUARD_RULES, SPELLING_RULES } from './rules.ts';
+import { knownValue, type NamedResult, type Place, runRules, type Severity } from './rule.ts';
+import { COMMON_RULES, CONFIG_RULES } from './rules.ts';
 import { type Silences, silencesIn } from './silences.ts';
 
 /** What is known beyond the files. */
@@ -55,7 +55,7 @@ export function lint(
   const notChecked = new Map<string, { rule: string; needs: string; instances: string[] }>();
 
   for (const application of applications) {
-    const collect = ({ rule, severity, outcome }: Result, own?: GuardedInstance): void => {
+    const collect = ({ rule, severity, outcome }: NamedResult, own?: GuardedInstance): void => {
       if (outcome.result === 'pass') return;
       const name = (outcome.result === 'fail' ? outcome.instance : undefined) ?? own?.name;
       const home = (own ?? application.instances.find((each) => each.name === name))?.at;
@@ -82,9 +82,9 @@ export function lint(
         notChecked.set(key, { rule, needs: outcome.needs, instances: [...instances] });
       }
     };
-    for (const result of [...runRules(SPELLING_RULES, application), ...application.results]) collect(result);
+    for (const result of [...runRules(CONFIG_RULES, application), ...application.results]) collect(result);
     for (const instance of application.instances)
-      for (const result of [...guardResults(instance, application, evidence), ...instance.results])
+      for (const result of [...commonResults(instance, application, evidence), ...instance.results])
         collect(result, instance);
   }
 
@@ -106,19 +106,19 @@ export function lint(
   };
 }
 
-function guardResults(instance: GuardedInstance, application: Application, evidence: Evidence): Result[] {
-  const { profile, cooldownMs = knownValue(instance.guard.waitMs) } =
+function commonResults(instance: GuardedInstance, application: Application, evidence: Evidence): NamedResult[] {
+  const { profile, cooldownMs = knownValue(instance.facts.waitMs) } =
     evidence.traffic(instance.name, application) ?? {};
-  return runRules(GUARD_RULES, {
-    ...instance.guard,
+  return runRules(COMMON_RULES, {
+    ...instance.facts,
     profile,
     recovery: deriveRecovery(profile?.incidents ?? [], evidence.recoveryMs, cooldownMs),
     callerTimeoutMs: evidence.callerTimeoutMs,
     others: application.instances
       .filter((other) => other !== instance)
-      .map(({ name, guard }) => ({
+      .map(({ name, facts }) => ({
         name,
-        limitMs: guard.limitMs,
+        limitMs: facts.limitMs,
         profile: evidence.traffic(name, application)?.profile,
       })),
   });

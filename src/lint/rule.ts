@@ -23,19 +23,19 @@ export interface Fault {
 }
 
 /** What a rule makes of one thing that it looks at. */
-export type Outcome =
+export type RuleResult =
   | { readonly result: 'pass'; readonly text: string }
   | ({ readonly result: 'fail' } & Fault)
   | { readonly result: 'not checked'; readonly needs: string };
 
 /** The outcome where all is well. */
-export const pass = (text: string): Outcome => ({ result: 'pass', text });
+export const pass = (text: string): RuleResult => ({ result: 'pass', text });
 
 /** The outcome for a fault. */
-export const fail = (fault: Fault): Outcome => ({ result: 'fail', ...fault });
+export const fail = (fault: Fault): RuleResult => ({ result: 'fail', ...fault });
 
 /** The outcome where a rule can't tell, with what it would take. */
-export const needs = (what: string): Outcome => ({ result: 'not checked', needs: what });
+export const needs = (what: string): RuleResult => ({ result: 'not checked', needs: what });
 
 /** A value that is known, with the key that sets it in the target's own words. */
 export interface Known<Value> {
@@ -49,10 +49,10 @@ export interface Known<Value> {
 export type Fact<Value> = Known<Value> | { readonly needs: string };
 
 /** Judges a fact if it is known. */
-export function given<Value, Judged = Outcome>(
+export function given<Value, Judged = RuleResult>(
   fact: Fact<Value>,
   judge: (known: Known<Value>) => Judged,
-): Judged | Outcome {
+): Judged | RuleResult {
   return 'needs' in fact ? needs(fact.needs) : judge(fact);
 }
 
@@ -71,21 +71,21 @@ export interface Rule<Subject> {
   readonly severity: Severity;
   /** What it finds, in one sentence. */
   readonly about: string;
-  check(subject: Subject): Outcome | readonly Outcome[];
+  check(subject: Subject): RuleResult | readonly RuleResult[];
 }
 
 /** Rules by name. */
 export type Rules<Subject> = Readonly<Record<string, Rule<Subject>>>;
 
 /** One outcome of one rule. */
-export interface Result {
+export interface NamedResult {
   readonly rule: string;
   readonly severity: Severity;
-  readonly outcome: Outcome;
+  readonly outcome: RuleResult;
 }
 
 /** Runs each rule of a list. */
-export function runRules<Subject>(rules: Rules<Subject>, subject: Subject): Result[] {
+export function runRules<Subject>(rules: Rules<Subject>, subject: Subject): NamedResult[] {
   return Object.entries(rules).flatMap(([rule, { severity, check }]) =>
     [check(subject)].flat().map((outcome) => ({ rule, severity, outcome })),
   );

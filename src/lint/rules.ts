@@ -3,13 +3,13 @@ import { boundedCooldownMs, MAX_COOLDOWN_MS, MIN_COOLDOWN_MS } from '../tuner/in
 import { deriveRead, MIN_HEALTHY_CALLS } from '../tuner/plan/derive.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
 import { lowestFailureRate, MIN_CALLS, missedOutages, verdictsPerSecond } from '../tuner/search/trip-rules.ts';
-import type { Situation, Spelling } from './breaker-facts.ts';
+import type { BreakerContext, ConfigFaults } from './breaker-facts.ts';
 import { fail, given, knownValue, needs, pass, type Rules } from './rule.ts';
 
 const LOG = 'a log of its calls (--log)';
 
 /** The rules that hold for a guard of any target. Both `lint` and the checklist of `tune` run them. */
-export const GUARD_RULES: Rules<Situation> = {
+export const COMMON_RULES: Rules<BreakerContext> = {
   'min-calls': {
     severity: 'error',
     about: `The breaker can open on fewer than ${MIN_CALLS} calls.`,
@@ -98,14 +98,14 @@ export const GUARD_RULES: Rules<Situation> = {
       if (others.length === 0) return clear;
       return given(limitMs, ({ value, key, at }) => {
         const neededMs = (each: Profile): number => Math.min(deriveRead(each).value, callerTimeoutMs);
-        const twins = others.filter((other) => knownValue(other.limitMs) === value);
-        const twin = twins.find(
+        const sameTimeout = others.filter((other) => knownValue(other.limitMs) === value);
+        const mismatch = sameTimeout.find(
           (other) => profile && other.profile && Math.abs(Math.log2(neededMs(other.profile) / neededMs(profile))) >= 1,
         );
-        if (twin === undefined || profile === undefined)
-          return twins.every((other) => profile && other.profile) ? clear : needs(LOG);
+        if (mismatch === undefined || profile === undefined)
+          return sameTimeout.every((other) => profile && other.profile) ? clear : needs(LOG);
         return fail({
-          text: `it has the same timeout as ${twin.name}, and very different latency`,
+          text: `it has the same timeout as ${mismatch.name}, and very different latency`,
           so: 'the timeout is too tight for one or too loose for the other',
           fix: `give this one a ${key} of its own; its log suggests ${showTime(neededMs(profile))}`,
           at,
@@ -181,7 +181,7 @@ export const GUARD_RULES: Rules<Situation> = {
 };
 
 /** The rules on how a configuration is written. */
-export const SPELLING_RULES: Rules<Spelling> = {
+export const CONFIG_RULES: Rules<ConfigFaults> = {
   'unknown-key': {
     severity: 'error',
     about: 'A key is misspelt, removed or misplaced, and has no effect.',

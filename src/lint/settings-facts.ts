@@ -1,10 +1,10 @@
 import type { Settings } from '../core/settings.ts';
 import { showCount } from '../tuner/base/format.ts';
-import type { Guard } from './breaker-facts.ts';
+import type { BreakerFacts } from './breaker-facts.ts';
 import { type Known, needs, type Place, pass } from './rule.ts';
 
 /** What Switchgear's settings alone show of a guard. `locate` gives the line of an option's path. */
-export function switchgearGuard({ timeout, breaker, bulkhead }: Settings, locate?: (key: string) => Place): Guard {
+export function settingsFacts({ timeout, breaker, bulkhead }: Settings, locate?: (key: string) => Place): BreakerFacts {
   const option = <Value>(key: string, value: Value): Known<Value> => ({ key, value, at: locate?.(key) });
   const total = option('timeout.total', timeout.total);
   return {

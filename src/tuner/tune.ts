@@ -11,7 +11,7 @@ import type { Profile } from './profile/profile.ts';
 import { type Replayable, type ReplayResult, replayUnguarded } from './replay/replay.ts';
 import { replayWithPeriods } from './replay/timeline.ts';
 import { type Comparison, compare, planFromLog, type Recommendation, recommend } from './search/recommend.ts';
-import { type HeldBack, heldBack, type InjectedResult, injectedResults } from './search/validation.ts';
+import { type HeldBack, holdout, type InjectedResult, injectedResults } from './search/validation.ts';
 
 /** The settings for one dependency, with their evidence. */
 export interface Tuning {
@@ -60,7 +60,7 @@ export function tune(
     replay,
     replayedOn: 'log',
     openPeriods,
-    heldBack: recommendation.search && heldBack(trace, profile, stated),
+    heldBack: recommendation.search && holdout(trace, profile, stated),
     injected: injectedResults(profile, recommendation),
     notes: [
       ...noteOnHiddenOutages(known, compared, candidates, plan.recovery.ms, stated.goodCallWeight),

@@ -6,7 +6,7 @@ import { type AlertRules, alertsOn } from '../../lint/alert-rules.ts';
 import type { Application, EffectiveValue, GuardedInstance } from '../../lint/application.ts';
 import type { ProjectFile } from '../../lint/project-files.ts';
 import { type Fault, type Place, pass, runRules } from '../../lint/rule.ts';
-import { switchgearGuard } from '../../lint/settings-facts.ts';
+import { settingsFacts } from '../../lint/settings-facts.ts';
 import { SWITCHGEAR_RULES } from './lint-rules.ts';
 
 const STATE_METRICS = [METRICS.state, METRICS.trips, METRICS.lastTrip, METRICS.transitions, METRICS.refusals].map(
@@ -59,13 +59,13 @@ function instanceOf(
       ...(written.has(key) ? { from: `dependencies.${name}`, at: locate(key) } : { from: 'default' }),
     }),
   );
-  const guard = {
-    ...switchgearGuard(dependency, locate),
+  const facts = {
+    ...settingsFacts(dependency, locate),
     ...(origin !== undefined && { upstreams: pass('it calls only its origin') }),
     alerts: alertsOn(alerts, { __name__: STATE_METRICS, dependency: [name], state: ['closed', 'open', 'half-open'] }),
   };
   const results = runRules(SWITCHGEAR_RULES, { ...dependency, locate });
-  return { name, at: file.locate(['dependencies', name]), values, guard, results };
+  return { name, at: file.locate(['dependencies', name]), values, facts, results };
 }
 
 function leaves(group: unknown, prefix = ''): [string, unknown][] {

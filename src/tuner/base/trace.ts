@@ -7,14 +7,14 @@ export const CODE = { success: 0, failure: 1, ignored: 2, cancelled: 3, refused:
 >;
 
 /** The code of a refusal that is no sign of trouble: the breaker was ramping up, or a person held it open. */
-export const WITHHELD = 5;
+export const REFUSED_BY_RAMP_OR_FORCE = 5;
 
 /** The key of a call that has none, in a trace where others do. */
 export const NO_KEY = 0;
 
 /** Whether a call with this code was never sent. */
 export function isRefused(code: number | undefined): boolean {
-  return code === CODE.refused || code === WITHHELD;
+  return code === CODE.refused || code === REFUSED_BY_RAMP_OR_FORCE;
 }
 
 /** Whether a call with this code got an answer worth having: a success or a 4xx. */

@@ -3,7 +3,7 @@ import { MAX_KEYS } from '../../config/schema.ts';
 import type { Settings } from '../../core/settings.ts';
 import { showCount, showTime } from '../base/format.ts';
 import { quantile, sortedWhere } from '../base/quantile.ts';
-import { at, isGood, type Trace, WITHHELD } from '../base/trace.ts';
+import { at, isGood, REFUSED_BY_RAMP_OR_FORCE, type Trace } from '../base/trace.ts';
 import { MIN_HEALTHY_CALLS } from '../plan/derive.ts';
 import type { StatedFacts } from '../plan/plan.ts';
 import { IN_USE_MS, type KeyProfile } from '../profile/key-profile.ts';
@@ -55,7 +55,9 @@ export function notesOn(
   }
   if (refused > 0) {
     const model = `the next call that was sent${keys ? ' to its key, or to those that failed with it' : ''}`;
-    const withheld = logged.outcome.includes(WITHHELD) ? ', or to be good if a ramp-up or `force` refused it' : '';
+    const withheld = logged.outcome.includes(REFUSED_BY_RAMP_OR_FORCE)
+      ? ', or to be good if a ramp-up or `force` refused it'
+      : '';
     notes.push(
       `${showCount(refused, 'call')} had been refused. The replay takes each to end like ${model}${withheld}.`,
     );

@@ -1,16 +1,16 @@
 /** What one call says of its dependency's health. */
-export const SIGN = { bad: 1, good: -1, silent: 0 } as const;
+export const HEALTH = { bad: 1, good: -1, unknown: 0 } as const;
 
 const MANY_BURSTS = 4;
 
 /** A run of calls, by the indexes of its first and last bad one. */
-export interface Stretch {
+export interface Segment {
   first: number;
   last: number;
 }
 
 /** The log-likelihood ratio that a bad and a good call each add, and the sum that chance is unlikely to reach. */
-interface Test {
+interface CusumTest {
   readonly forBad: number;
   readonly forGood: number;
   readonly threshold: number;
@@ -21,23 +21,23 @@ interface Test {
  * a hard outage finds sharp edges but breaks a partial one into pieces, so a test for a mild rise is run beside it.
  * Chance has had `among` calls in which to make one.
  */
-export function unlikelyStretches(signs: Int8Array, background: number, among: number): Stretch[] {
-  const testFor = (raised: number): Test => ({
+export function raisedFailureSegments(labels: Int8Array, background: number, totalCalls: number): Segment[] {
+  const testFor = (raised: number): CusumTest => ({
     forBad: Math.log(raised / background),
     forGood: Math.log((1 - raised) / (1 - background)),
-    threshold: Math.log(among) + 3,
+    threshold: Math.log(totalCalls) + 3,
   });
   const mildTest = testFor(background + 0.2);
-  const hard = rises(signs, testFor(0.7 + 0.3 * background));
-  const mild = rises(signs, mildTest);
+  const hard = cusum(labels, testFor(0.7 + 0.3 * background));
+  const mild = cusum(labels, mildTest);
 
   // A mild stretch stands if its calls outside the hard ones are evidence by themselves, or if it is many short bursts.
-  const outside = signs.slice();
-  for (const { first, last } of hard) outside.fill(SIGN.silent, first, last + 1);
+  const outside = labels.slice();
+  for (const { first, last } of hard) outside.fill(HEALTH.unknown, first, last + 1);
   const partial = mild.filter(({ first, last }) => {
-    const rest = tally(outside, first, last + 1);
+    const rest = countBad(outside, first, last + 1);
     if (rest.bad * mildTest.forBad + (rest.all - rest.bad) * mildTest.forGood > mildTest.threshold) return true;
-    const whole = tally(signs, first, last + 1);
+    const whole = countBad(labels, first, last + 1);
     return (
       whole.bad * 2 < whole.all &&
       hard.filter((burst) => burst.first >= first && burst.last <= last).length >= MANY_BURSTS
@@ -47,34 +47,34 @@ export function unlikelyStretches(signs: Int8Array, background: number, among: n
 }
 
 /** How many of the calls from one index up to another are bad, and how many say anything. */
-export function tally(signs: Int8Array, from: number, to: number): { bad: number; all: number } {
+export function countBad(labels: Int8Array, from: number, to: number): { bad: number; all: number } {
   let bad = 0;
   let all = 0;
   for (let index = from; index < to; index++) {
-    if (signs[index] !== SIGN.silent) all++;
-    if (signs[index] === SIGN.bad) bad++;
+    if (labels[index] !== HEALTH.unknown) all++;
+    if (labels[index] === HEALTH.bad) bad++;
   }
   return { bad, all };
 }
 
-function rises(signs: Int8Array, { forBad, forGood, threshold }: Test): Stretch[] {
-  const found: Stretch[] = [];
-  let stretch: Stretch = { first: 0, last: 0 };
+function cusum(labels: Int8Array, { forBad, forGood, threshold }: CusumTest): Segment[] {
+  const found: Segment[] = [];
+  let segment: Segment = { first: 0, last: 0 };
   let sum = 0;
   let peak = 0;
   const close = (): void => {
-    if (peak > threshold) found.push(stretch);
+    if (peak > threshold) found.push(segment);
     sum = peak = 0;
   };
 
-  for (let index = 0; index < signs.length; index++) {
-    if (signs[index] === SIGN.bad) {
-      if (sum === 0) stretch = { first: index, last: index };
+  for (let index = 0; index < labels.length; index++) {
+    if (labels[index] === HEALTH.bad) {
+      if (sum === 0) segment = { first: index, last: index };
       sum += forBad;
       if (sum <= peak) continue;
       peak = sum;
-      stretch.last = index;
-    } else if (signs[index] === SIGN.good && sum > 0) {
+      segment.last = index;
+    } else if (labels[index] === HEALTH.good && sum > 0) {
       sum += forGood;
       if (sum <= 0 || peak - sum > threshold) close();
     }

@@ -1,6 +1,6 @@
-import { at, CODE, indexAt, type Trace, WITHHELD } from '../base/trace.ts';
-import { SIGN, type Stretch, tally, unlikelyStretches } from './change-points.ts';
-import { signsOf } from './health-labels.ts';
+import { at, CODE, indexAt, REFUSED_BY_RAMP_OR_FORCE, type Trace } from '../base/trace.ts';
+import { countBad, HEALTH, raisedFailureSegments, type Segment } from './change-points.ts';
+import { healthLabels } from './health-labels.ts';
 
 /** A span of time, in epoch milliseconds. */
 export interface Period {
@@ -66,29 +66,33 @@ const OVERLOAD_FAILING = 0.2;
 const ONLY_SLOW_FAILING = 0.1;
 
 /** A trace's incidents, and the bursts that are too short to be any. */
-export interface Troubles {
+export interface IncidentsAndBursts {
   readonly incidents: Incident[];
   readonly bursts: Period[];
 }
 
 /** Finds the troubles in a trace, whatever its keys. It may be one part of a log of `among` calls. */
-export function findIncidents(trace: Trace, callsPerSecond: number, among: number = trace.length): Troubles {
-  const { signs, strict } = signsOf(trace);
+export function findIncidents(
+  trace: Trace,
+  callsPerSecond: number,
+  totalCalls: number = trace.length,
+): IncidentsAndBursts {
+  const { labels, strict } = healthLabels(trace);
   if (strict !== undefined) {
-    for (const { first, last } of stretchesIn(trace, strict, among).lasting) {
+    for (const { first, last } of segmentsIn(trace, strict, totalCalls).lasting) {
       if (failuresIn(trace, { first, last }) >= (last + 1 - first) * OVERLOAD_FAILING)
-        signs.set(strict.subarray(first, last + 1), first);
+        labels.set(strict.subarray(first, last + 1), first);
     }
   }
 
-  const { lasting, brief } = stretchesIn(trace, signs, among);
+  const { lasting, brief } = segmentsIn(trace, labels, totalCalls);
   const silenceMs = Math.max(MIN_SILENCE_MS, 20_000 / callsPerSecond);
   const incidents = lasting
-    .flatMap((whole) => splitAtSilences(trace, signs, whole, Math.max(silenceMs, MIN_SPLIT_MS)))
-    .map((stretch) => {
-      const { bad, all } = tally(signs, stretch.first, stretch.last + 1);
-      const extent = extentOf(trace, signs, stretch, silenceMs);
-      const onlySlow = extent.recovery !== 'hidden' && failuresIn(trace, stretch) < bad * ONLY_SLOW_FAILING;
+    .flatMap((whole) => splitAtSilences(trace, labels, whole, Math.max(silenceMs, MIN_SPLIT_MS)))
+    .map((segment) => {
+      const { bad, all } = countBad(labels, segment.first, segment.last + 1);
+      const extent = extentOf(trace, labels, segment, silenceMs);
+      const onlySlow = extent.recovery !== 'hidden' && failuresIn(trace, segment) < bad * ONLY_SLOW_FAILING;
       return { ...extent, severity: bad / all, onlySlow };
     });
   const bursts = brief.map(({ first, last }) => ({
@@ -99,62 +103,62 @@ export function findIncidents(trace: Trace, callsPerSecond: number, among: numbe
 }
 
 /** The background failure rate is only known once incidents are left out, so the two are worked out in turn. */
-function stretchesIn(trace: Trace, signs: Int8Array, among: number): { lasting: Stretch[]; brief: Stretch[] } {
+function segmentsIn(trace: Trace, labels: Int8Array, totalCalls: number): { lasting: Segment[]; brief: Segment[] } {
   // It lasts until the next call, so that a whole batch that fails in a moment is no mere burst.
-  const isLongEnough = ({ first, last }: Stretch): boolean =>
+  const isLongEnough = ({ first, last }: Segment): boolean =>
     at(trace.startMs, Math.min(last + 1, trace.length - 1)) - at(trace.startMs, first) >= MIN_LENGTH_MS &&
-    tally(signs, first, last + 1).bad >= MIN_BAD_CALLS;
+    countBad(labels, first, last + 1).bad >= MIN_BAD_CALLS;
 
-  let unlikely: Stretch[] = [];
-  let lasting: Stretch[] = [];
+  let unlikely: Segment[] = [];
+  let lasting: Segment[] = [];
   for (let round = 0, background = -1; round < 6; round++) {
-    const estimate = backgroundShare(signs, lasting);
+    const estimate = backgroundShare(labels, lasting);
     if (Math.abs(estimate - background) < 0.002) break;
     background = estimate;
-    unlikely = merged(trace, unlikelyStretches(signs, background, among)).flatMap((each) =>
-      splitAtHolds(trace, signs, each),
+    unlikely = merged(trace, raisedFailureSegments(labels, background, totalCalls)).flatMap((each) =>
+      splitAtForcedRefusals(trace, labels, each),
     );
     lasting = unlikely.filter(isLongEnough);
   }
-  return { lasting, brief: unlikely.filter((stretch) => !isLongEnough(stretch)) };
+  return { lasting, brief: unlikely.filter((segment) => !isLongEnough(segment)) };
 }
 
-function backgroundShare(signs: Int8Array, stretches: readonly Stretch[]): number {
-  let { bad, all } = tally(signs, 0, signs.length);
-  for (const { first, last } of stretches) {
-    const inside = tally(signs, first, last + 1);
+function backgroundShare(labels: Int8Array, segments: readonly Segment[]): number {
+  let { bad, all } = countBad(labels, 0, labels.length);
+  for (const { first, last } of segments) {
+    const inside = countBad(labels, first, last + 1);
     bad -= inside.bad;
     all -= inside.all;
   }
   return Math.min(0.5, Math.max(0.005, bad / Math.max(1, all)));
 }
 
-function merged({ startMs }: Trace, stretches: readonly Stretch[]): Stretch[] {
-  const result: Stretch[] = [];
-  for (const stretch of stretches) {
+function merged({ startMs }: Trace, segments: readonly Segment[]): Segment[] {
+  const result: Segment[] = [];
+  for (const segment of segments) {
     const previous = result.at(-1);
-    if (previous !== undefined && at(startMs, stretch.first) - at(startMs, previous.last) < MERGE_GAP_MS) {
-      previous.last = Math.max(previous.last, stretch.last);
-    } else result.push(stretch);
+    if (previous !== undefined && at(startMs, segment.first) - at(startMs, previous.last) < MERGE_GAP_MS) {
+      previous.last = Math.max(previous.last, segment.last);
+    } else result.push(segment);
   }
   return result;
 }
 
-function failuresIn({ outcome }: Trace, { first, last }: Stretch): number {
+function failuresIn({ outcome }: Trace, { first, last }: Segment): number {
   let failures = 0;
   for (let index = first; index <= last; index++) if (outcome[index] === CODE.failure) failures++;
   return failures;
 }
 
 /** A few failures on each side of a breaker that was held open don't make an outage of all the time between. */
-function splitAtHolds({ startMs, outcome }: Trace, signs: Int8Array, whole: Stretch): Stretch[] {
-  if (!outcome.subarray(whole.first, whole.last).includes(WITHHELD)) return [whole];
-  let part: Stretch = { first: whole.first, last: whole.first };
+function splitAtForcedRefusals({ startMs, outcome }: Trace, labels: Int8Array, whole: Segment): Segment[] {
+  if (!outcome.subarray(whole.first, whole.last).includes(REFUSED_BY_RAMP_OR_FORCE)) return [whole];
+  let part: Segment = { first: whole.first, last: whole.first };
   const parts = [part];
   for (let index = whole.first + 1, sentMs = at(startMs, whole.first), held = false; index <= whole.last; index++) {
-    if (outcome[index] === WITHHELD) held ||= at(startMs, index) - sentMs > BLIP_MS;
+    if (outcome[index] === REFUSED_BY_RAMP_OR_FORCE) held ||= at(startMs, index) - sentMs > BLIP_MS;
     else sentMs = at(startMs, index);
-    if (signs[index] !== SIGN.bad) continue;
+    if (labels[index] !== HEALTH.bad) continue;
     if (held) {
       part = { first: index, last: index };
       parts.push(part);
@@ -166,12 +170,17 @@ function splitAtHolds({ startMs, outcome }: Trace, signs: Int8Array, whole: Stre
 }
 
 /** Nothing is known of a long time with no calls, so no incident spans one. */
-function splitAtSilences({ startMs }: Trace, signs: Int8Array, { first, last }: Stretch, silenceMs: number): Stretch[] {
-  const parts: Stretch[] = [];
-  let part: Stretch | undefined;
+function splitAtSilences(
+  { startMs }: Trace,
+  labels: Int8Array,
+  { first, last }: Segment,
+  silenceMs: number,
+): Segment[] {
+  const parts: Segment[] = [];
+  let part: Segment | undefined;
   for (let index = first; index <= last; index++) {
     if (index > first && at(startMs, index) - at(startMs, index - 1) > silenceMs) part = undefined;
-    if (signs[index] !== SIGN.bad) continue;
+    if (labels[index] !== HEALTH.bad) continue;
     if (part === undefined) {
       part = { first: index, last: index };
       parts.push(part);
@@ -183,15 +192,15 @@ function splitAtSilences({ startMs }: Trace, signs: Int8Array, { first, last }: 
 
 function extentOf(
   trace: Trace,
-  signs: Int8Array,
-  { first, last }: Stretch,
+  labels: Int8Array,
+  { first, last }: Segment,
   silenceMs: number,
 ): Omit<Incident, 'severity' | 'onlySlow'> {
   let lastSent = last;
-  while (lastSent > first && (trace.outcome[lastSent] === CODE.refused || signs[lastSent] !== SIGN.bad)) lastSent--;
+  while (lastSent > first && (trace.outcome[lastSent] === CODE.refused || labels[lastSent] !== HEALTH.bad)) lastSent--;
   const startMs = at(trace.startMs, first);
   const lastFailureMs = at(trace.startMs, lastSent) + at(trace.durationMs, lastSent);
-  const next = signs.indexOf(SIGN.good, last);
+  const next = labels.indexOf(HEALTH.good, last);
   const successMs = next === -1 ? Number.POSITIVE_INFINITY : at(trace.startMs, next);
   const endMs = Math.min(lastFailureMs, successMs);
   // Refusals that end as the last failure does came from a full bulkhead, and hide nothing.
@@ -200,8 +209,11 @@ function extentOf(
   const times = trace.startMs.subarray(first, next + 1);
   const fellSilent = times.some((ms, index) => index > 0 && ms - at(times, index - 1) > silenceMs);
   const endsInAGap = successMs - lastFailureMs > Math.max(BLIP_MS, lastFailureMs - startMs);
-  const wasWithheld = trace.outcome.subarray(Math.max(0, first - 1), next + 1).includes(WITHHELD);
-  if (fellSilent || endsInAGap || wasWithheld) return { startMs, endMs, recovery: 'unknown' };
-  const beganUnseen = signs.lastIndexOf(SIGN.good, first) === -1 || startMs - at(trace.startMs, first - 1) > silenceMs;
+  const touchesRampOrForce = trace.outcome
+    .subarray(Math.max(0, first - 1), next + 1)
+    .includes(REFUSED_BY_RAMP_OR_FORCE);
+  if (fellSilent || endsInAGap || touchesRampOrForce) return { startMs, endMs, recovery: 'unknown' };
+  const beganUnseen =
+    labels.lastIndexOf(HEALTH.good, first) === -1 || startMs - at(trace.startMs, first - 1) > silenceMs;
   return { startMs, endMs: successMs, recovery: beganUnseen ? 'unknown' : 'seen' };
 }

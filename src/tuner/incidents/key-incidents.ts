@@ -1,11 +1,11 @@
 import { byKey, CODE, indexAt, pick, type Trace } from '../base/trace.ts';
-import { BLIP_MS, findIncidents, type Incident, incidentMask, type Troubles } from './incidents.ts';
+import { BLIP_MS, findIncidents, type Incident, type IncidentsAndBursts, incidentMask } from './incidents.ts';
 import { BLOCK_CALLS, rates } from './rates.ts';
 import { isOutage } from './recovery.ts';
 import { MIN_FAILURES, type SharedOutage, withSharedOutages } from './shared-outages.ts';
 
 /** An incident, and how many calls it was measured on. */
-interface Sighting {
+interface KeyIncident {
   readonly incident: Incident;
   readonly calls: number;
 }
@@ -14,17 +14,20 @@ interface Sighting {
  * Finds the troubles in each key's own calls, since one shard's outage is only a mild rise among all of them. The calls
  * that remain are then searched together, for what struck keys too quiet to show it alone.
  */
-export function findKeyIncidents(logged: Trace, keys: Uint32Array): Troubles {
+export function findKeyIncidents(logged: Trace, keys: Uint32Array): IncidentsAndBursts {
   const { trace, outages } = withSharedOutages(logged);
-  const sightings: Sighting[] = [];
-  const search = (own: Trace, key: number | undefined): Troubles => {
+  const keyIncidents: KeyIncident[] = [];
+  const search = (own: Trace, key: number | undefined): IncidentsAndBursts => {
     const found = findIncidents(own, rates(own).typical, trace.length);
     // A key that never worked says nothing of how long the others take to come back.
-    const neverWell = !own.outcome.includes(CODE.success);
+    const neverSucceeded = !own.outcome.includes(CODE.success);
     const shared = outages.filter((outage) => key !== undefined && outage.keys.has(key));
     for (const incident of found.incidents.map((each) => asShared(each, own, shared))) {
       const calls = indexAt(own, incident.endMs) - indexAt(own, incident.startMs);
-      sightings.push({ incident: { ...incident, key, recovery: neverWell ? 'unknown' : incident.recovery }, calls });
+      keyIncidents.push({
+        incident: { ...incident, key, recovery: neverSucceeded ? 'unknown' : incident.recovery },
+        calls,
+      });
     }
     return found;
   };
@@ -32,14 +35,14 @@ export function findKeyIncidents(logged: Trace, keys: Uint32Array): Troubles {
 
   const explained = incidentMask(
     trace,
-    sightings.map(({ incident }) => incident),
+    keyIncidents.map(({ incident }) => incident),
   );
   const rest = pick(
     trace,
     keys.map((_, index) => index).filter((index) => !explained[index]),
   );
   const bursts = rest.length === 0 ? [] : search(rest, undefined).bursts;
-  return { incidents: grouped(sightings), bursts };
+  return { incidents: grouped(keyIncidents), bursts };
 }
 
 /** Among many keys, some have a probe that fails by chance. It must not stretch an outage that the others saw end. */
@@ -56,10 +59,10 @@ function asShared(incident: Incident, own: Trace, outages: readonly SharedOutage
  * One fault that strikes a hundred keys is one incident, and the key with the most calls in it measures it best.
  * Outages go first, since one of a third of the keys is only a mild rise among the many calls that remain.
  */
-function grouped(sightings: readonly Sighting[]): Incident[] {
+function grouped(keyIncidents: readonly KeyIncident[]): Incident[] {
   const groups: (Incident & { parts: Incident[] })[] = [];
-  const rank = ({ incident }: Sighting): number => Number(isOutage(incident));
-  for (const { incident } of sightings.toSorted((a, b) => rank(b) - rank(a) || b.calls - a.calls)) {
+  const rank = ({ incident }: KeyIncident): number => Number(isOutage(incident));
+  for (const { incident } of keyIncidents.toSorted((a, b) => rank(b) - rank(a) || b.calls - a.calls)) {
     const group = groups.find((each) => coincide(each, incident));
     if (group === undefined) groups.push({ ...incident, parts: [incident] });
     else group.parts.push(incident);

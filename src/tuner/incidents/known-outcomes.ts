@@ -1,4 +1,4 @@
-import { at, byKey, CODE, isGood, isRefused, pick, type Trace, WITHHELD } from '../base/trace.ts';
+import { at, byKey, CODE, isGood, isRefused, pick, REFUSED_BY_RAMP_OR_FORCE, type Trace } from '../base/trace.ts';
 import { BLIP_MS, type Incident, incidentMask } from './incidents.ts';
 import { withSharedOutages } from './shared-outages.ts';
 
@@ -10,7 +10,7 @@ const GOOD_MODELS = 200;
  */
 export function withKnownOutcomes(logged: Trace): Trace {
   const { trace } = withSharedOutages(logged);
-  if (!trace.outcome.includes(CODE.refused) && !trace.outcome.includes(WITHHELD)) return trace;
+  if (!trace.outcome.includes(CODE.refused) && !trace.outcome.includes(REFUSED_BY_RAMP_OR_FORCE)) return trace;
   const known = { ...trace, outcome: trace.outcome.slice(), durationMs: trace.durationMs.slice() };
   if (trace.key === undefined) return fillIn(known);
   for (const [, indexes] of byKey(trace.key)) {
@@ -46,7 +46,8 @@ function fillIn(trace: Trace): Trace {
     if (isGood(code)) goodMs[seen++ % GOOD_MODELS] = at(durationMs, index);
     if (isKnown(code)) model = index;
     else if (isRefused(code)) {
-      const taken = code === WITHHELD && !isAmidFailures(index) ? CODE.success : (outcome[model] ?? CODE.cancelled);
+      const taken =
+        code === REFUSED_BY_RAMP_OR_FORCE && !isAmidFailures(index) ? CODE.success : (outcome[model] ?? CODE.cancelled);
       outcome[index] = taken;
       durationMs[index] = (isGood(taken) ? goodMs[index % goodMs.length] : undefined) ?? durationMs[model] ?? 0;
     }

@@ -49,7 +49,7 @@ function* sharedOutages(trace: KeyedTrace): Generator<SharedOutage> {
   );
   if (sent.length === 0) return;
   const failuresInARow = new Map<number, number>();
-  const wasWell = (each: number): boolean => (failuresInARow.get(each) ?? 0) < MIN_FAILURES;
+  const wasHealthy = (each: number): boolean => (failuresInARow.get(each) ?? 0) < MIN_FAILURES;
   let [counted, explained] = [0, 0];
   for (const period of findIncidents(sent, rates(sent).typical).incidents) {
     const first = indexAt(trace, period.startMs);
@@ -60,7 +60,7 @@ function* sharedOutages(trace: KeyedTrace): Generator<SharedOutage> {
       else if (outcome[counted] === CODE.failure) failuresInARow.set(each, (failuresInARow.get(each) ?? 0) + 1);
     }
     const outageIn = (span: Period): SharedOutage =>
-      extentOf(trace, new Set(struckKeys(trace, span).filter(wasWell)), first);
+      extentOf(trace, new Set(affectedKeys(trace, span).filter(wasHealthy)), first);
     // Once the busy keys are open, the rise among all calls may fade before the quiet ones have shown themselves.
     const rough = outageIn(period);
     const outage = outageIn({ ...period, endMs: Math.max(period.endMs, rough.endMs) });
@@ -71,18 +71,19 @@ function* sharedOutages(trace: KeyedTrace): Generator<SharedOutage> {
 }
 
 /** The keys that, from their first failure in a period, mostly failed, or failed and were then refused. */
-function struckKeys(trace: KeyedTrace, { startMs, endMs }: Period): number[] {
-  const tallies = new Map<number, { failures: number; successes: number; refused: boolean }>();
+function affectedKeys(trace: KeyedTrace, { startMs, endMs }: Period): number[] {
+  const countsByKey = new Map<number, { failures: number; successes: number; refused: boolean }>();
   for (let index = indexAt(trace, startMs), to = indexAt(trace, endMs); index < to; index++) {
     const [key, code] = [at(trace.key, index), trace.outcome[index]];
-    if (code === CODE.failure && !tallies.has(key)) tallies.set(key, { failures: 0, successes: 0, refused: false });
-    const tally = tallies.get(key);
-    if (tally === undefined) continue;
-    if (code === CODE.failure) tally.failures++;
-    else if (code === CODE.success) tally.successes++;
-    else if (code === CODE.refused) tally.refused ||= tally.failures > tally.successes;
+    if (code === CODE.failure && !countsByKey.has(key))
+      countsByKey.set(key, { failures: 0, successes: 0, refused: false });
+    const counts = countsByKey.get(key);
+    if (counts === undefined) continue;
+    if (code === CODE.failure) counts.failures++;
+    else if (code === CODE.success) counts.successes++;
+    else if (code === CODE.refused) counts.refused ||= counts.failures > counts.successes;
   }
-  return [...tallies]
+  return [...countsByKey]
     .filter(([, { failures, successes, refused }]) => refused || (failures >= MIN_FAILURES && failures > successes))
     .map(([key]) => key);
 }
@@ -130,13 +131,13 @@ function fillRecovery(
   const from = recovery === 'seen' ? lastFailure + 1 : nextSuccess;
   const recovering = new Map([...keys].map((each) => [each, { failures: 0, successes: 0 }]));
   for (let index = from, model = nextSuccess, to = indexAt(logged, at(startMs, from) + REACH_MS); index < to; index++) {
-    const tally = recovering.get(at(key, index));
+    const counts = recovering.get(at(key, index));
     if (outcome[index] === CODE.success && keys.has(at(key, index))) model = index;
-    if (tally === undefined) continue;
+    if (counts === undefined) continue;
     if (outcome[index] === CODE.refused) copyCall(shown, model, index);
-    else if (outcome[index] === CODE.success) tally.successes++;
-    else if (outcome[index] === CODE.failure) tally.failures++;
-    if (tally.failures > 1 || tally.successes >= RECOVERED_CALLS) recovering.delete(at(key, index));
+    else if (outcome[index] === CODE.success) counts.successes++;
+    else if (outcome[index] === CODE.failure) counts.failures++;
+    if (counts.failures > 1 || counts.successes >= RECOVERED_CALLS) recovering.delete(at(key, index));
   }
 }
 

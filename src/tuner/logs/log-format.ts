@@ -91,7 +91,7 @@ export interface LoggedCall {
   /** If a breaker refused it: that breaker's first cooldown. */
   readonly cooldownMs?: number | undefined;
   /** Set on a refusal that is no sign of trouble. */
-  readonly withheld?: boolean | undefined;
+  readonly byRampOrForce?: boolean | undefined;
   /** Set where it had a breaker of its key's own. */
   readonly key?: string | undefined;
 }

@@ -5,7 +5,7 @@ const RECURRING = { fewRows: 5, share: 0.01, manyRows: 20 };
 const SKIP = '--skip-unreadable';
 
 /** Counts what became of one file's rows, and decides whether its calls can be trusted. */
-export class Tally {
+export class ParseStats {
   skipped = 0;
   private calls = 0;
   private stray = 0;

@@ -15,7 +15,7 @@ import {
   TABLE_OPTIONS,
   Unreadable,
 } from './log-format.ts';
-import { NoCalls, Tally } from './parse-stats.ts';
+import { NoCalls, ParseStats } from './parse-stats.ts';
 import { recognise } from './recognise.ts';
 import { Regrouping } from './regrouping.ts';
 
@@ -118,15 +118,15 @@ async function readLog(text: LogText, options: LogOptions, sorter: CallSorter): 
   const { path } = text;
   const { name, dependencyColumn } = options;
   const { format, read } = recognise(text, options);
-  warnOfIdleFlags(format, options, text);
+  warnOfUnusedFlags(format, options, text);
   const exact = name !== undefined || format.exactNames === true;
   const regrouping =
     dependencyColumn === undefined || name !== undefined ? undefined : new Regrouping(dependencyColumn, path);
   const stated = statedVerdicts(options);
-  const tally = new Tally(text, options);
+  const stats = new ParseStats(text, options);
 
   const add = (reading: LoggedCall, line: number, unfinished: boolean): void => {
-    tally.addCall(line, unfinished);
+    stats.addCall(line, unfinished);
     const { fields, status } = reading;
     const dependency = regrouping && fields ? regrouping.nameOf(fields) : reading.dependency;
     const outcome = status ? stated.get(status.toLowerCase()) : undefined;
@@ -135,16 +135,16 @@ async function readLog(text: LogText, options: LogOptions, sorter: CallSorter): 
     sorter.add(name ?? (dependency || UNNAMED), exact, outcome ? { ...call, outcome } : call, path);
   };
   await read((reading, line, unfinished) => {
-    if (reading instanceof Unreadable || reading instanceof LeftOut) tally.addOther(reading, line, unfinished);
+    if (reading instanceof Unreadable || reading instanceof LeftOut) stats.addOther(reading, line, unfinished);
     else if (Array.isArray(reading)) for (const call of reading) add(call, line, unfinished);
     else if (reading !== undefined) add(reading, line, unfinished);
   });
   regrouping?.check();
-  tally.finish(format);
-  return tally.skipped;
+  stats.finish(format);
+  return stats.skipped;
 }
 
-function warnOfIdleFlags(format: LogFormat, options: LogOptions, { warn }: LogText): void {
+function warnOfUnusedFlags(format: LogFormat, options: LogOptions, { warn }: LogText): void {
   for (const option of format.isTable ? [] : TABLE_OPTIONS) {
     if (options[option] === undefined) continue;
     const flag = `--${option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;

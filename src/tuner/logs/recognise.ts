@@ -37,7 +37,7 @@ const FORMATS: readonly LogFormat[] = [
 ];
 
 /** How other compressions start, once their bytes have been taken for UTF-8. */
-const PACKINGS: Readonly<Record<string, string>> = {
+const COMPRESSIONS: Readonly<Record<string, string>> = {
   zip: 'PK\x03\x04',
   bzip2: 'BZh',
   xz: '\ufffd7zXZ',
@@ -46,10 +46,10 @@ const PACKINGS: Readonly<Record<string, string>> = {
 
 /** The format of a log and its reader. Throws a `LogError` for a file that is of none. */
 export function recognise(text: LogText, options: LogOptions): { format: LogFormat; read: LogReader } {
-  const packing = Object.entries(PACKINGS).find(([, start]) => text.head.startsWith(start))?.[0];
-  if (packing !== undefined) {
+  const compression = Object.entries(COMPRESSIONS).find(([, start]) => text.head.startsWith(start))?.[0];
+  if (compression !== undefined) {
     throw new LogError(
-      `${text.path}: this is a ${packing} file, and only gzip is read as it is; unpack the log, or save a workbook as CSV`,
+      `${text.path}: this is a ${compression} file, and only gzip is read as it is; unpack the log, or save a workbook as CSV`,
     );
   }
   for (const format of options.logFormat === undefined ? FORMATS : [nginx]) {

@@ -5,7 +5,7 @@ import { namerOf } from './fields/names.ts';
 import { type Fields, LogError } from './log-format.ts';
 
 /** A field that this many calls lack is taken to be in none. */
-const PATIENCE = 100_000;
+const MAX_MISSES = 100_000;
 const MAX_NAMES = 100;
 
 /** Names one file's calls by the field that `--dependency-column` gives. Spans and tags differ from call to call. */
@@ -41,7 +41,7 @@ export class Regrouping {
     const key = keys.find((each) => each.toLowerCase() === wanted);
     if (key !== undefined) return key;
     for (const each of keys) if (this.seen.size < MAX_NAMES) this.seen.add(each);
-    if (++this.misses === PATIENCE) this.check();
+    if (++this.misses === MAX_MISSES) this.check();
     return undefined;
   }
 }

@@ -59,12 +59,12 @@ export function deriveRead({ healthy: { calls, latencyMs, censored } }: Profile)
     return { value: roundUp(Math.max(1000, latencyMs.max * 3)), basis: 'assumed', text };
   }
   // In a short log p99.9 is a single call, and one stray must not set the timeout. Nor must a few stuck calls in any log.
-  const hasStray =
+  const hasOutlier =
     calls < 2000 ? latencyMs.p999 > latencyMs.p99 * 5 : latencyMs.p999 > Math.max(STUCK_MS, latencyMs.p99 * 20);
   // The step from p99 to p99.9 shows how long the tail is. Two more such steps clear nearly all of it.
   const headroom = Math.min(2, Math.max(1.25, (latencyMs.p999 / latencyMs.p99) ** 2 || 1));
-  const neededMs = Math.max(latencyMs.p99 * 1.5, hasStray ? latencyMs.p99 * 5 : latencyMs.p999 * headroom);
-  const tail = hasStray
+  const neededMs = Math.max(latencyMs.p99 * 1.5, hasOutlier ? latencyMs.p99 * 5 : latencyMs.p999 * headroom);
+  const tail = hasOutlier
     ? `(strays of up to ${showTime(latencyMs.max)} aside)`
     : `and p99.9 is ${showTime(latencyMs.p999)}`;
   const seen = `healthy p99 is ${showTime(latencyMs.p99)} ${tail}${censored > calls / 1000 ? ' or more' : ''}`;

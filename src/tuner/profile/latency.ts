@@ -14,7 +14,7 @@ export interface HealthyLatency {
 }
 
 /** Durations this near each other are the same timeout. */
-const PILE_WIDTH = 0.05;
+const CLUSTER_WIDTH = 0.05;
 
 /** Measures healthy latency, and finds any timeout that was already in force. */
 export function healthyLatency(
@@ -22,17 +22,20 @@ export function healthyLatency(
   inIncident: Uint8Array,
 ): HealthyLatency & { existingTimeoutMs: number | undefined } {
   const answered = sortedWhere(durationMs, (index) => !inIncident[index] && isGood(outcome[index]));
-  const strays = sortedWhere(durationMs, (index) => !inIncident[index] && outcome[index] === CODE.failure);
+  const backgroundFailures = sortedWhere(durationMs, (index) => !inIncident[index] && outcome[index] === CODE.failure);
   const failed = sortedWhere(durationMs, (index) => outcome[index] === CODE.failure);
-  const pile = pileIn(strays, quantile(answered, 0.99));
-  const existingTimeoutMs = (pile ?? pileIn(failed, quantile(answered, 0.99)))?.ms;
+  const cluster = timeoutCluster(backgroundFailures, quantile(answered, 0.99));
+  const existingTimeoutMs = (cluster ?? timeoutCluster(failed, quantile(answered, 0.99)))?.ms;
 
   // Where answers come right up to the timeout, the calls it cut were the rest of that tail. Else they were hangs.
-  const nearly = answered.length - 1 - answered.findLastIndex((ms) => pile === undefined || ms < pile.ms * 0.7);
-  const censored = pile !== undefined && nearly * 4 >= pile.calls ? pile.calls : 0;
+  const nearTimeout =
+    answered.length - 1 - answered.findLastIndex((ms) => cluster === undefined || ms < cluster.ms * 0.7);
+  const censored = cluster !== undefined && nearTimeout * 4 >= cluster.calls ? cluster.calls : 0;
   const upTo = (share: number): number => {
     const among = (share * (answered.length + censored)) / Math.max(1, answered.length);
-    return tidyMs(among > 1 ? Math.max(pile?.ms ?? 0, at(answered, answered.length - 1)) : quantile(answered, among));
+    return tidyMs(
+      among > 1 ? Math.max(cluster?.ms ?? 0, at(answered, answered.length - 1)) : quantile(answered, among),
+    );
   };
   return {
     calls: answered.length,
@@ -49,9 +52,9 @@ export function latencies(sorted: Float64Array): { p50: number; p99: number } {
 }
 
 /** Looks among failures that were slower than healthy calls for many that took as long as the slowest ones. */
-function pileIn(failed: Float64Array, healthyP99Ms: number): { ms: number; calls: number } | undefined {
+function timeoutCluster(failed: Float64Array, healthyP99Ms: number): { ms: number; calls: number } | undefined {
   const topMs = quantile(failed, 0.97);
-  const pile = failed.filter((ms) => Math.abs(ms - topMs) <= topMs * PILE_WIDTH);
-  const isPile = pile.length >= Math.max(5, failed.length * 0.15) && topMs >= 50 && !(topMs < healthyP99Ms);
-  return isPile ? { ms: Math.round(quantile(pile, 0.5)), calls: pile.length } : undefined;
+  const cluster = failed.filter((ms) => Math.abs(ms - topMs) <= topMs * CLUSTER_WIDTH);
+  const isCluster = cluster.length >= Math.max(5, failed.length * 0.15) && topMs >= 50 && !(topMs < healthyP99Ms);
+  return isCluster ? { ms: Math.round(quantile(cluster, 0.5)), calls: cluster.length } : undefined;
 }

@@ -16,7 +16,7 @@ export interface LogCoverage {
 const MAX_CALLS = 20_000_000;
 /** The rate is taken as steady over this many logged calls. */
 const BLOCK = 20;
-const CLUMPS = { share: 0.4, maxRate: 500 };
+const BURSTY = { share: 0.4, maxRate: 500 };
 
 /**
  * The calls of one instance, and the log's profile with that instance's rates and concurrency. Counts, latency and
@@ -33,26 +33,26 @@ export function oneInstance(
     const calls = `this log stands for over ${showCount(MAX_CALLS)} calls of one instance`;
     throw new LogError(`at that --sample-rate, ${calls}; give a shorter period, or --instances if it is a fleet's`);
   }
-  const calls = scale < 1 ? someOf(logged, scale) : filledIn(logged, whole, scale);
+  const calls = scale < 1 ? downsampled(logged, scale) : upsampled(logged, whole, scale);
   const trace = { ...calls, cooldownMs: logged.cooldownMs, usage: logged.usage };
   const { callsPerSecond, keys, healthy } = profileOf(trace);
   // Calls that come in clumps may be one instance's fan-out, which leaving some out breaks up and adding some doesn't restore.
   const together = Math.ceil(whole.healthy.peakConcurrency / sampleRate);
-  const possibleConcurrency = isClumped(logged, whole) ? together : whole.healthy.possibleConcurrency;
+  const possibleConcurrency = isBursty(logged, whole) ? together : whole.healthy.possibleConcurrency;
   const concurrency = { peakConcurrency: healthy.peakConcurrency, possibleConcurrency };
   return { trace, profile: { ...whole, callsPerSecond, keys, healthy: { ...whole.healthy, ...concurrency } } };
 }
 
 /** Whether far more calls start right after another than the one in ten that chance gives. Whole milliseconds can't show it in heavy traffic. */
-function isClumped({ startMs, length }: Trace, { callsPerSecond }: Profile): boolean {
+function isBursty({ startMs, length }: Trace, { callsPerSecond }: Profile): boolean {
   const nearMs = 100 / callsPerSecond.typical;
   let near = 0;
   for (let index = 1; index < length; index++) if (at(startMs, index) - at(startMs, index - 1) < nearMs) near++;
-  return callsPerSecond.typical <= CLUMPS.maxRate && near > length * CLUMPS.share;
+  return callsPerSecond.typical <= BURSTY.maxRate && near > length * BURSTY.share;
 }
 
 /** Chosen by chance and not in turn, since a balancer's even share would hide the bursts that one instance can get. */
-function someOf({ startMs, durationMs, outcome, key, length }: Trace, share: number): Trace {
+function downsampled({ startMs, durationMs, outcome, key, length }: Trace, share: number): Trace {
   const random = seededRandom(4);
   const builder = new TraceBuilder();
   for (let index = 0; index < length; index++) {
@@ -63,7 +63,7 @@ function someOf({ startMs, durationMs, outcome, key, length }: Trace, share: num
 }
 
 /** Each added call is like a random one of the same incident or of ordinary times: copying a neighbour would make each stray failure a burst. */
-function filledIn(logged: Trace, { incidents }: Profile, scale: number): Trace {
+function upsampled(logged: Trace, { incidents }: Profile, scale: number): Trace {
   const { startMs, durationMs, outcome, key, length } = logged;
   const random = seededRandom(4);
   const inIncident = incidentMask(logged, incidents);

@@ -55,7 +55,7 @@ export interface Replayable extends Settings {
   readonly gate?: <Call extends ReplayedCall>(settings: Settings, host: BreakerHost, nowMs: number) => ReplayGate<Call>;
 }
 
-interface Flight extends Scheduled, ReplayedCall {
+interface SimulatedCall extends Scheduled, ReplayedCall {
   index: number;
   key: string | undefined;
 }
@@ -86,8 +86,8 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   const { total, read = total } = settings.timeout;
   const maxWaitMs = Math.min(settings.bulkhead.maxWait, total);
   const result = { goodCallsLost: 0, doomedCallsSent: 0, trips: 0 };
-  const flights = new Schedule<Flight>();
-  const spare: Flight[] = [];
+  const pending = new Schedule<SimulatedCall>();
+  const spare: SimulatedCall[] = [];
   // A field, because a variable that closures share would box every time that is put in it.
   const clock = { nowMs: Number.NaN };
   const host: BreakerHost = {
@@ -97,63 +97,63 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
       transitioned?.(to, clock.nowMs, key);
     },
   };
-  const gate: ReplayGate<Flight> =
+  const gate: ReplayGate<SimulatedCall> =
     settings.gate?.(settings, host, startMs[0] ?? 0) ?? new Gate(ofOneShape(settings), host);
 
-  const decide = (flight: Flight, decision: Decision): void => {
-    if (decision !== 'answered' && isGood(flight.code)) result.goodCallsLost++;
-    decided?.(flight.index, decision);
-    spare.push(flight);
+  const decide = (call: SimulatedCall, decision: Decision): void => {
+    if (decision !== 'answered' && isGood(call.code)) result.goodCallsLost++;
+    decided?.(call.index, decision);
+    spare.push(call);
   };
 
-  const run = (flight: Flight, nowMs: number): void => {
-    const limitMs = Math.min(read, total - (nowMs - flight.startMs));
-    const neededMs = durationMs[flight.index] as number;
-    if (flight.code === CODE.failure) result.doomedCallsSent++;
-    flight.ranAtMs = nowMs;
-    flight.cut = neededMs > limitMs;
-    flights.set(flight, nowMs + (flight.cut ? limitMs : neededMs));
+  const run = (call: SimulatedCall, nowMs: number): void => {
+    const limitMs = Math.min(read, total - (nowMs - call.startMs));
+    const neededMs = durationMs[call.index] as number;
+    if (call.code === CODE.failure) result.doomedCallsSent++;
+    call.ranAtMs = nowMs;
+    call.cut = neededMs > limitMs;
+    pending.set(call, nowMs + (call.cut ? limitMs : neededMs));
   };
 
-  const land = (flight: Flight): void => {
-    const nowMs = flight.dueAtMs;
+  const complete = (call: SimulatedCall): void => {
+    const nowMs = call.dueAtMs;
     clock.nowMs = nowMs;
-    if (Number.isNaN(flight.ranAtMs)) {
-      gate.withdraw(flight, nowMs);
-      decide(flight, maxWaitMs < total ? 'bulkhead-full' : 'timed-out');
+    if (Number.isNaN(call.ranAtMs)) {
+      gate.withdraw(call, nowMs);
+      decide(call, maxWaitMs < total ? 'bulkhead-full' : 'timed-out');
       return;
     }
-    const verdict = flight.cut ? 'failure' : (VERDICTS[flight.code] as Verdict);
-    gate.record(flight, verdict, flight.cut ? nowMs - flight.ranAtMs : (durationMs[flight.index] as number), nowMs);
-    decide(flight, flight.cut ? 'timed-out' : 'answered');
+    const verdict = call.cut ? 'failure' : (VERDICTS[call.code] as Verdict);
+    gate.record(call, verdict, call.cut ? nowMs - call.ranAtMs : (durationMs[call.index] as number), nowMs);
+    decide(call, call.cut ? 'timed-out' : 'answered');
 
-    let waiter = gate.leave(flight);
+    let waiter = gate.leave(call);
     for (; waiter !== undefined && !gate.readmit(waiter, nowMs); waiter = gate.leave(waiter)) {
-      flights.delete(waiter);
+      pending.delete(waiter);
       decide(waiter, 'circuit-open');
     }
     if (waiter !== undefined) run(waiter, nowMs);
   };
 
-  const landUntil = (nowMs: number): void => {
-    for (let flight = flights.takeDue(nowMs); flight !== undefined; flight = flights.takeDue(nowMs)) land(flight);
+  const completeUntil = (nowMs: number): void => {
+    for (let call = pending.takeDue(nowMs); call !== undefined; call = pending.takeDue(nowMs)) complete(call);
   };
 
   for (let index = 0; index < length; index++) {
     const nowMs = startMs[index] as number;
-    landUntil(nowMs);
+    completeUntil(nowMs);
     clock.nowMs = nowMs;
-    const flight = spare.pop() ?? newFlight();
-    flight.index = index;
-    flight.startMs = nowMs;
-    flight.code = outcome[index] as number;
-    if (key !== undefined) flight.key = key[index] === NO_KEY ? undefined : String(key[index]);
-    const admission = gate.enter(flight, nowMs);
-    if (admission === 'run') run(flight, nowMs);
-    else if (admission !== 'wait') decide(flight, admission === 'open' ? 'circuit-open' : 'bulkhead-full');
+    const call = spare.pop() ?? newCall();
+    call.index = index;
+    call.startMs = nowMs;
+    call.code = outcome[index] as number;
+    if (key !== undefined) call.key = key[index] === NO_KEY ? undefined : String(key[index]);
+    const admission = gate.enter(call, nowMs);
+    if (admission === 'run') run(call, nowMs);
+    else if (admission !== 'wait') decide(call, admission === 'open' ? 'circuit-open' : 'bulkhead-full');
     else {
-      flight.ranAtMs = Number.NaN;
-      flights.set(flight, nowMs + maxWaitMs);
+      call.ranAtMs = Number.NaN;
+      pending.set(call, nowMs + maxWaitMs);
     }
     if (admission === 'open' && decided === undefined && key === undefined) {
       // Nothing can end a lone breaker's cooldown early, so the calls within it need only be counted. retryAfterMs rounds up.
@@ -163,7 +163,7 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
       }
     }
   }
-  landUntil(Number.POSITIVE_INFINITY);
+  completeUntil(Number.POSITIVE_INFINITY);
   return result;
 }
 
@@ -174,7 +174,7 @@ function ofOneShape(settings: Settings): Settings {
   return { ...settings, shadow: false, breaker: { window, minCalls, failureRate, slow, cooldown, probes, rampUp } };
 }
 
-function newFlight(): Flight {
+function newCall(): SimulatedCall {
   return {
     dueAtMs: Number.NaN,
     position: UNSCHEDULED,

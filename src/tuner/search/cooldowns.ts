@@ -7,7 +7,7 @@ import { boundedCooldownMs, MAX_COOLDOWN_MS, type Recovery } from '../incidents/
 // So cooldowns are first ranked on lengths spread around those seen, and only the best go on to the replay.
 
 /** What ranking cooldowns needs to know. */
-export interface WaitInput {
+export interface CooldownInput {
   readonly recovery: Recovery;
   readonly jitter: number;
   /** How far into an outage the breaker opens. */
@@ -29,17 +29,17 @@ const MAX_ROUNDS = 200;
 const SHORTLIST = { count: 3, within: 1.1 };
 
 /** The best cooldowns that outlast the typical recovery, best first. */
-export function patientWaits(input: WaitInput): CooldownSettings[] {
+export function conservativeCooldowns(input: CooldownInput): CooldownSettings[] {
   const { recovery, jitter } = input;
   const shortlist = shortlister(input);
   const initials = recovery.keptCooldownMs === undefined ? outlastingMs(recovery.ms) : [recovery.keptCooldownMs];
-  const waits = initials.map((initial) => {
+  const cooldowns = initials.map((initial) => {
     const max = Math.min(initial * BACK_OFF.cap, MAX_COOLDOWN_MS);
     const growing = BACK_OFF.factors.map((factor) => ({ initial, factor, max, jitter }));
     // In a tie it stays steady, since an outage longer than any seen then costs least.
     return shortlist([{ initial, factor: 1, max: initial, jitter }, ...growing])[0] as CooldownSettings;
   });
-  return shortlist(waits);
+  return shortlist(cooldowns);
 }
 
 function outlastingMs(recoveryMs: number): number[] {
@@ -49,7 +49,7 @@ function outlastingMs(recoveryMs: number): number[] {
 }
 
 /** The best cooldowns that start lower and back off to the given one. */
-export function earlyWaits(input: WaitInput, { initial: max, jitter }: CooldownSettings): CooldownSettings[] {
+export function earlyCooldowns(input: CooldownInput, { initial: max, jitter }: CooldownSettings): CooldownSettings[] {
   const initials = EARLY.initialsMs.filter((initial) => initial < max);
   return shortlister(input)(
     initials.flatMap((initial) => EARLY.factors.map((factor) => ({ initial, factor, max, jitter }))),
@@ -57,14 +57,17 @@ export function earlyWaits(input: WaitInput, { initial: max, jitter }: CooldownS
 }
 
 /** Makes the function that keeps the best of some cooldowns, best first. */
-function shortlister(input: WaitInput): (waits: readonly CooldownSettings[]) => CooldownSettings[] {
+function shortlister(input: CooldownInput): (cooldowns: readonly CooldownSettings[]) => CooldownSettings[] {
   const lengthsMs = likelyLengthsMs(input.recovery);
-  return (waits) => {
-    const ranked = waits
-      .map((wait) => ({ wait, cost: lengthsMs.reduce((sum, lengthMs) => sum + costMs(wait, lengthMs, input), 0) }))
+  return (cooldowns) => {
+    const ranked = cooldowns
+      .map((cooldown) => ({
+        cooldown,
+        cost: lengthsMs.reduce((sum, lengthMs) => sum + costMs(cooldown, lengthMs, input), 0),
+      }))
       .sort((a, b) => a.cost - b.cost);
     const limit = (ranked[0]?.cost ?? 0) * SHORTLIST.within;
-    return ranked.flatMap(({ wait, cost }, rank) => (cost <= limit && rank < SHORTLIST.count ? [wait] : []));
+    return ranked.flatMap(({ cooldown, cost }, rank) => (cost <= limit && rank < SHORTLIST.count ? [cooldown] : []));
   };
 }
 
@@ -81,11 +84,15 @@ function likelyLengthsMs({ lengthsMs, ms, basis }: Recovery): number[] {
 }
 
 /** The expected time that a breaker stays open after an outage of this length has ended, plus the cost of its early probes. */
-function costMs(wait: CooldownSettings, lengthMs: number, { tripMs, chanceFailure, roundCostMs }: WaitInput): number {
+function costMs(
+  cooldown: CooldownSettings,
+  lengthMs: number,
+  { tripMs, chanceFailure, roundCostMs }: CooldownInput,
+): number {
   let cost = 0;
   let stillOpen = 1;
   for (let round = 0, nowMs = tripMs; round < MAX_ROUNDS && stillOpen > 0.01; round++) {
-    const waitMs = cooldownMs(wait, round, 0.5);
+    const waitMs = cooldownMs(cooldown, round, 0.5);
     nowMs += waitMs;
     cost += stillOpen * Math.min(waitMs, Math.max(0, nowMs - lengthMs));
     if (nowMs < lengthMs) cost += roundCostMs;

@@ -3,7 +3,7 @@ import { seededRandom } from '../base/random.ts';
 import { MAX_COOLDOWN_MS } from '../incidents/recovery.ts';
 import { blipsOf, breakerRates, type Profile } from '../profile/profile.ts';
 import { type Scenario, SEARCH_RATE } from '../replay/scenario.ts';
-import type { Traffic, Trouble } from './traffic.ts';
+import type { FaultEffect, Traffic } from './traffic.ts';
 import { LEAD } from './trip-rules.ts';
 
 /** The faults that are put in a log's healthy traffic. */
@@ -16,7 +16,7 @@ export interface InjectedScenario extends Scenario {
 }
 
 /** How much traffic to draw, and which. */
-export interface Draw {
+export interface SampleSpec {
   readonly seed: number;
   readonly maxRate: number;
   /** Light traffic gets a fault many times over, up to about this many calls. */
@@ -28,12 +28,12 @@ export interface Draw {
 }
 
 /** The traffic that the search tries every candidate on, and that in which chance sways the best of them less. */
-export const FOR_SIFTING: Draw = { seed: 1, maxRate: SEARCH_RATE, calls: 1200, rest: 1.3, leadMs: LEAD.ms };
-export const FOR_CHOOSING: Draw = { seed: 5, maxRate: SEARCH_RATE, calls: 6000, rest: 1.3, leadMs: LEAD.ms };
+export const COARSE_SAMPLE: SampleSpec = { seed: 1, maxRate: SEARCH_RATE, calls: 1200, rest: 1.3, leadMs: LEAD.ms };
+export const FINE_SAMPLE: SampleSpec = { seed: 5, maxRate: SEARCH_RATE, calls: 6000, rest: 1.3, leadMs: LEAD.ms };
 /** Other traffic for the results that are reported, with more calm for the longer windows and waits of other settings. */
-export const FOR_REPORT: Draw = { seed: 2, maxRate: 200, calls: 12_000, rest: 2, leadMs: 60_000 };
+export const REPORT_SAMPLE: SampleSpec = { seed: 2, maxRate: 200, calls: 12_000, rest: 2, leadMs: 60_000 };
 
-interface Fault extends Trouble {
+interface Fault extends FaultEffect {
   readonly description: string;
   readonly lengthMs: number;
   /** It comes and goes, for this long each time. */
@@ -41,7 +41,7 @@ interface Fault extends Trouble {
   readonly quiet?: boolean;
 }
 
-const NO_TROUBLE: Trouble = { failing: 0 };
+const NO_FAULT: FaultEffect = { failing: 0 };
 const SHORTEST_OUTAGE_MS = 10_000;
 const SHORTEST_BLIP_MS = 700;
 const MAX_ROUNDS = 20;
@@ -72,7 +72,7 @@ export function injectedScenarios(
   traffic: Traffic,
   profile: Profile,
   recoveryMs: number,
-  { seed, maxRate, calls, rest, leadMs: leastLeadMs }: Draw,
+  { seed, maxRate, calls, rest, leadMs: leastLeadMs }: SampleSpec,
 ): InjectedScenario[] {
   const callsPerSecond = breakerRates(profile);
   const random = seededRandom(seed);
@@ -92,7 +92,7 @@ export function injectedScenarios(
     const rounds = Math.max(1, Math.min(MAX_ROUNDS, Math.floor((calls * 1000) / (roundMs * rate))));
     const trace = traffic.draw(rounds * roundMs, rate, random, (nowMs) => {
       const intoMs = (nowMs % roundMs) - leadMs;
-      return intoMs >= 0 && intoMs < lengthMs && intoMs % (2 * flapMs) < flapMs ? fault : NO_TROUBLE;
+      return intoMs >= 0 && intoMs < lengthMs && intoMs % (2 * flapMs) < flapMs ? fault : NO_FAULT;
     });
     return { fault: name as FaultName, description, trace, stride: fullRate / rate, weight: 1 / rounds };
   });

@@ -11,7 +11,7 @@ const CALLS_OF_EACH_KIND = 12_000;
 const LONGEST_PART_MS = 300_000;
 
 /** Some trouble among one breaker's calls, and that before and after it. */
-interface Spell extends Period {
+interface Episode extends Period {
   readonly previous: Period | undefined;
   readonly next: Period | undefined;
   calls(): Trace;
@@ -20,11 +20,11 @@ interface Spell extends Period {
 /** The log itself or, where that is too long, the traffic around some of its incidents and some of its blips. */
 export function observedScenarios(trace: Trace, profile: Profile, cooldownMs: number): Scenario[] {
   if (trace.length <= WHOLE_CALLS) return [{ trace, stride: 1, weight: 1 }];
-  const troubles = trace.key
-    ? troublesOfKeys(trace, trace.key, profile)
-    : inTurn([...profile.incidents, ...profile.bursts], () => trace);
+  const episodes = trace.key
+    ? episodesOfKeys(trace, trace.key, profile)
+    : episodesOf([...profile.incidents, ...profile.bursts], () => trace);
 
-  const around = ({ startMs, endMs, previous, next, calls }: Spell): Omit<Scenario, 'weight'> => {
+  const around = ({ startMs, endMs, previous, next, calls }: Episode): Omit<Scenario, 'weight'> => {
     const trace = calls();
     const leadMs = Math.min(startMs - LEAD.ms, at(trace.startMs, Math.max(0, indexAt(trace, startMs) - LEAD.calls)));
     const fromMs = Math.max(leadMs, previous?.endMs ?? leadMs);
@@ -38,7 +38,7 @@ export function observedScenarios(trace: Trace, profile: Profile, cooldownMs: nu
 
   // Apart, so that many blips can't crowd out a few outages.
   return [true, false].flatMap((blips) => {
-    const kind = troubles.filter((each) => isBlip(each) === blips);
+    const kind = episodes.filter((each) => isBlip(each) === blips);
     const chosen: Omit<Scenario, 'weight'>[] = [];
     let calls = 0;
     for (const each of scattered(kind)) {
@@ -51,7 +51,7 @@ export function observedScenarios(trace: Trace, profile: Profile, cooldownMs: nu
   });
 }
 
-function inTurn(periods: readonly Period[], calls: () => Trace): Spell[] {
+function episodesOf(periods: readonly Period[], calls: () => Trace): Episode[] {
   return periods
     .toSorted((a, b) => a.startMs - b.startMs)
     .map(({ startMs, endMs }, index, all) => ({
@@ -64,17 +64,17 @@ function inTurn(periods: readonly Period[], calls: () => Trace): Spell[] {
 }
 
 /** Each key's incidents, among its own calls. What no key showed alone is left to the replay of the whole log. */
-function troublesOfKeys(trace: Trace, keys: Uint32Array, { incidents }: Profile): Spell[] {
+function episodesOfKeys(trace: Trace, keys: Uint32Array, { incidents }: Profile): Episode[] {
   const ofKey = new Map<number | undefined, Incident[]>();
   for (const part of incidents.flatMap(({ parts = [] }) => parts))
     ofKey.set(part.key, [...(ofKey.get(part.key) ?? []), part]);
-  const spells: Spell[][] = [];
+  const episodes: Episode[][] = [];
   for (const [key, indexes] of byKey(keys)) {
     const periods = ofKey.get(key);
     let own: Trace | undefined;
-    if (periods !== undefined) spells.push(inTurn(periods, () => (own ??= pick(trace, indexes))));
+    if (periods !== undefined) episodes.push(episodesOf(periods, () => (own ??= pick(trace, indexes))));
   }
-  return spells.flat();
+  return episodes.flat();
 }
 
 /** The same things in an order whose every beginning is spread over all of them. */

@@ -80,10 +80,10 @@ export function recommend(
     current: current?.breaker,
     goodCallWeight,
   });
-  const patient = { ...start, breaker: found.patient };
+  const conservative = { ...start, breaker: found.conservative };
   const early = { ...start, breaker: found.early };
   const own = probeEarly
-    ? { recommended: early, withoutProbeEarly: patient }
-    : { recommended: patient, probeEarly: early };
+    ? { recommended: early, withoutProbeEarly: conservative }
+    : { recommended: conservative, probeEarly: early };
   return { plan, candidates: { ...own, ...rivals }, search: { tried: found.tried, traffic } };
 }

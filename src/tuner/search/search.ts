@@ -6,8 +6,8 @@ import type { Engine } from '../plan/engine.ts';
 import { blipsOf, breakerRates, type Profile } from '../profile/profile.ts';
 import { misjudged, type Replayable } from '../replay/replay.ts';
 import { replayScenario, type Scenario } from '../replay/scenario.ts';
-import { earlyWaits, patientWaits, type WaitInput } from './cooldowns.ts';
-import { type Draw, type FaultName, FOR_CHOOSING, FOR_SIFTING, injectedScenarios } from './injected.ts';
+import { type CooldownInput, conservativeCooldowns, earlyCooldowns } from './cooldowns.ts';
+import { COARSE_SAMPLE, type FaultName, FINE_SAMPLE, injectedScenarios, type SampleSpec } from './injected.ts';
 import { observedScenarios } from './observed.ts';
 import type { Traffic } from './traffic.ts';
 import { binomial, safeTripRules, type TripRule, tripsByChance, verdictsPerSecond } from './trip-rules.ts';
@@ -27,8 +27,8 @@ export interface SearchInput {
 }
 
 /** The best breaker that waits out a typical recovery, and the best that probes sooner. */
-export interface Found {
-  readonly patient: BreakerSettings;
+export interface SearchResult {
+  readonly conservative: BreakerSettings;
   readonly early: BreakerSettings;
   readonly tried: number;
 }
@@ -50,12 +50,12 @@ const FINALISTS = 3;
 const HOUR_S = 3600;
 
 /** Chooses when to open and how long to wait in turn, on bounded slices. Then the whole log chooses among the best. */
-export function searchBreaker(input: SearchInput): Found {
+export function searchBreaker(input: SearchInput): SearchResult {
   const { trace, profile, recovery, start, goodCallWeight } = input;
   const observed = observedScenarios(trace, profile, start.breaker.cooldown.initial);
-  const injected = weighedFaults(input, FOR_CHOOSING);
+  const injected = weightedFaults(input, FINE_SAMPLE);
   const tried = new Set<string>();
-  const rough = scorer(input, observed, weighedFaults(input, FOR_SIFTING), tried);
+  const coarse = scorer(input, observed, weightedFaults(input, COARSE_SAMPLE), tried);
   const fine = scorer(input, observed, injected, tried);
   const full = observed[0]?.trace === trace ? fine : scorer(input, [{ trace, stride: 1, weight: 1 }], injected, tried);
 
@@ -67,16 +67,16 @@ export function searchBreaker(input: SearchInput): Found {
   };
   const ranked = (rules: readonly Rule[], from: BreakerSettings, score: typeof fine): Rule[] =>
     rules.toSorted((a, b) => score({ ...from, ...a }) - score({ ...from, ...b }));
-  const withBestWait = (from: BreakerSettings, score = fine): BreakerSettings =>
+  const withBestCooldown = (from: BreakerSettings, score = fine): BreakerSettings =>
     best(
-      patientWaits(waitInput(input, from)).map((cooldown) => ({ ...from, cooldown })),
+      conservativeCooldowns(cooldownInput(input, from)).map((cooldown) => ({ ...from, cooldown })),
       score,
     );
 
   const rules = safeTripRules(profile, start, goodCallWeight, input.engine).map((rule) => withProbes(input, rule));
-  const first = withBestWait({ ...start.breaker, ...rules[0] }, rough);
-  const leaders = ranked(rules, first, rough).slice(0, LEADERS);
-  const second = withBestWait({ ...first, ...leaders[0] }, rough);
+  const first = withBestCooldown({ ...start.breaker, ...rules[0] }, coarse);
+  const leaders = ranked(rules, first, coarse).slice(0, LEADERS);
+  const second = withBestCooldown({ ...first, ...leaders[0] }, coarse);
 
   // Finalists differ in how readily they trip, which is what slices of a long log get wrong.
   const finalists = ranked(leaders, second, fine)
@@ -88,17 +88,20 @@ export function searchBreaker(input: SearchInput): Found {
     isDeepStrictEqual({ ...input.current, ...rule }, input.current),
   );
   // A slower rule may win only by the luck of probing just after an outage, so it must win under a longer wait too.
-  const holdsItsOwn = (rule: Rule): boolean =>
+  const isCompetitive = (rule: Rule): boolean =>
     [winner.cooldown, longer(winner.cooldown)].some((cooldown) => {
       const own = { ...withRule(rule), cooldown };
       return best([own, { ...winner, cooldown }], full, MIN_GAIN_OVER_CURRENT) === own;
     });
-  const chosen = withBestWait(inForce !== undefined && holdsItsOwn(inForce) ? withRule(inForce) : winner);
+  const chosen = withBestCooldown(inForce !== undefined && isCompetitive(inForce) ? withRule(inForce) : winner);
 
   const { slow: _, ...withoutSlow } = chosen;
-  const patient = best([chosen, withoutSlow]);
-  const sooner = earlyWaits(waitInput(input, patient), patient.cooldown).map((cooldown) => ({ ...patient, cooldown }));
-  return { patient, early: best(sooner, rough), tried: tried.size };
+  const conservative = best([chosen, withoutSlow]);
+  const sooner = earlyCooldowns(cooldownInput(input, conservative), conservative.cooldown).map((cooldown) => ({
+    ...conservative,
+    cooldown,
+  }));
+  return { conservative, early: best(sooner, coarse), tried: tried.size };
 }
 
 function longer(cooldown: CooldownSettings): CooldownSettings {
@@ -106,8 +109,8 @@ function longer(cooldown: CooldownSettings): CooldownSettings {
 }
 
 /** Together the injected faults weigh as one more incident. Where blips are a habit, a longer one is to be expected. */
-function weighedFaults({ traffic, profile, recovery }: SearchInput, draw: Draw): Scenario[] {
-  const faults = injectedScenarios(traffic, profile, recovery.ms, draw);
+function weightedFaults({ traffic, profile, recovery }: SearchInput, sample: SampleSpec): Scenario[] {
+  const faults = injectedScenarios(traffic, profile, recovery.ms, sample);
   const isExpected = (fault: FaultName): boolean => fault === 'blip' && blipsOf(profile).length > 1;
   return faults.map((each) => ({ ...each, weight: each.weight / (isExpected(each.fault) ? 1 : faults.length) }));
 }
@@ -168,7 +171,7 @@ function withProbes(input: SearchInput, rule: TripRule): Rule {
   return rules.find((each) => chanceFailure(input, each) <= limit) as Rule;
 }
 
-function waitInput(input: SearchInput, breaker: BreakerSettings): WaitInput {
+function cooldownInput(input: SearchInput, breaker: BreakerSettings): CooldownInput {
   const { profile, recovery, goodCallWeight } = input;
   const { window, failureRate, probes, cooldown } = breaker;
   const background = profile.backgroundFailureRate;

@@ -4,7 +4,7 @@ import { incidentMask } from '../incidents/incidents.ts';
 import type { Profile } from '../profile/profile.ts';
 
 /** What goes wrong at some moment: the share of calls that fail, and whether they hang. */
-export interface Trouble {
+export interface FaultEffect {
   readonly failing: number;
   readonly hangs?: boolean;
 }
@@ -30,14 +30,14 @@ export class Traffic {
   }
 
   /** Random arrivals from time 0 on, with some trouble put in. Where the log has keys, they are all for one. */
-  draw(spanMs: number, callsPerSecond: number, random: () => number, troubleAt: (nowMs: number) => Trouble): Trace {
+  draw(spanMs: number, callsPerSecond: number, random: () => number, faultAt: (nowMs: number) => FaultEffect): Trace {
     const builder = new TraceBuilder();
     const key = this.trace.key === undefined ? NO_KEY : NO_KEY + 1;
     const gapMs = (): number => randomGapMs(random, callsPerSecond);
     for (let nowMs = gapMs(); nowMs < spanMs; nowMs += gapMs()) {
       const model = at(this.pool, Math.floor(random() * this.pool.length));
       const durationMs = at(this.trace.durationMs, model);
-      const { failing, hangs } = troubleAt(nowMs);
+      const { failing, hangs } = faultAt(nowMs);
       if (random() > failing) builder.add(nowMs, durationMs, at(this.trace.outcome, model), key);
       else builder.add(nowMs, hangs ? HANG_MS : durationMs, CODE.failure, key);
     }

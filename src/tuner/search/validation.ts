@@ -4,7 +4,7 @@ import type { StatedFacts } from '../plan/plan.ts';
 import { type Profile, profile as profileOf } from '../profile/profile.ts';
 import type { ReplayResult } from '../replay/replay.ts';
 import { replayScenario } from '../replay/scenario.ts';
-import { type FaultName, FOR_REPORT, injectedScenarios } from './injected.ts';
+import { type FaultName, injectedScenarios, REPORT_SAMPLE } from './injected.ts';
 import { type Comparison, compare, planFromLog, type Recommendation, recommend, replayOn } from './recommend.ts';
 
 // Results on calls that no search saw.
@@ -24,7 +24,7 @@ export interface InjectedResult {
 }
 
 /** Tunes again on the log up to its middle incident, and replays the rest. It takes an incident on each side. */
-export function heldBack(trace: Trace, { incidents }: Profile, stated: StatedFacts): HeldBack | undefined {
+export function holdout(trace: Trace, { incidents }: Profile, stated: StatedFacts): HeldBack | undefined {
   if (incidents.some(({ recovery }) => recovery === 'hidden')) return undefined;
   const lasting = incidents.filter((incident) => !isBlip(incident));
   const known = lasting.length > 0 ? lasting : incidents;
@@ -48,7 +48,7 @@ export function heldBack(trace: Trace, { incidents }: Profile, stated: StatedFac
 /** Replays the candidates on each kind of fault. */
 export function injectedResults(profile: Profile, { plan, candidates, search }: Recommendation): InjectedResult[] {
   if (search === undefined) return [];
-  return injectedScenarios(search.traffic, profile, plan.recovery.ms, FOR_REPORT).map((scenario) => ({
+  return injectedScenarios(search.traffic, profile, plan.recovery.ms, REPORT_SAMPLE).map((scenario) => ({
     fault: scenario.fault,
     description: scenario.description,
     replay: compare(candidates, (settings) => rounded(replayScenario(scenario, settings))),

@@ -1,6 +1,6 @@
 import { alertsOn } from '../../../lint/alert-rules.ts';
 import type { Application, EffectiveValue, GuardedInstance } from '../../../lint/application.ts';
-import type { Guard } from '../../../lint/breaker-facts.ts';
+import type { BreakerFacts } from '../../../lint/breaker-facts.ts';
 import { type Fact, mapFact, runRules } from '../../../lint/rule.ts';
 import { type Effective, factOf } from '../config/inheritance.ts';
 import { MODULES, type Module } from '../config/keys.ts';
@@ -61,7 +61,7 @@ function instanceOf(breaker: Breaker): GuardedInstance {
     at,
     isDefault,
     values: [...shown(values), ...beside, ...client],
-    guard: guardOf(breaker),
+    facts: factsOf(breaker),
     results: runRules(BREAKER_RULES, breaker),
   };
 }
@@ -87,7 +87,7 @@ function shown(values: Effective): EffectiveValue[] {
   });
 }
 
-function guardOf(breaker: Breaker): Guard {
+function factsOf(breaker: Breaker): BreakerFacts {
   const { values, service, name, isDefault } = breaker;
   const number = (key: string): Fact<number> => factOf<number>(values, key);
   const type = factOf<string>(values, 'slidingWindowType');

@@ -1,4 +1,4 @@
-import { fail, given, knownValue, needs, type Outcome, pass, type Rules } from '../../../lint/rule.ts';
+import { fail, given, knownValue, needs, pass, type RuleResult, type Rules } from '../../../lint/rule.ts';
 import {
   BULKHEAD_FULL,
   covers,
@@ -27,7 +27,7 @@ function fallbacksOf({ service }: Breaker, call: BreakerCall, aspect: Aspect): r
   return 'methods' in match ? match.methods : [];
 }
 
-function retriesRefusals(retry: Effective, fault: (fix: string) => Outcome): Outcome {
+function retriesRefusals(retry: Effective, fault: (fix: string) => RuleResult): RuleResult {
   if (knownValue(factOf(retry, 'maxAttempts')) === 1) return pass('it makes one attempt');
   return given(factOf<string[]>(retry, 'ignoreExceptions'), ({ value: ignored }) =>
     given(factOf<string[]>(retry, 'retryExceptions'), ({ value: retried }) => {
@@ -100,7 +100,7 @@ export const BREAKER_RULES: Rules<Breaker> = {
           ),
       );
       const sorted = given(listsOf(values), ({ value: lists }) => {
-        const missed = (what: string, thrown: string, severity?: 'warning'): Outcome[] => {
+        const missed = (what: string, thrown: string, severity?: 'warning'): RuleResult[] => {
           const verdict = verdictOf(lists, thrown);
           if (verdict === 'failure') return [];
           if (verdict === 'success' && lists.recordPredicate)
@@ -120,7 +120,7 @@ export const BREAKER_RULES: Rules<Breaker> = {
           const { timeout, serverErrors } = HTTP_CLIENTS[client];
           const [serverError = ''] = serverErrors;
           if (covers(lists.ignore, serverError)) return missed('5xx responses', serverError);
-          const unlessOwn = (what: string, thrown: string, severity?: 'warning'): Outcome[] =>
+          const unlessOwn = (what: string, thrown: string, severity?: 'warning'): RuleResult[] =>
             own === undefined || verdictOf(lists, thrown) !== 'success'
               ? missed(what, thrown, severity)
               : [needs(`a look at whether ${simpleName(own)} covers ${what}`)];
@@ -225,7 +225,7 @@ export const BREAKER_RULES: Rules<Breaker> = {
     about: "A retry covers the open breaker's refusals.",
     check: (breaker) => {
       const { calls, retry, service } = breaker;
-      const judge = (values: Effective, at = values.chain.at(-1)?.at): Outcome =>
+      const judge = (values: Effective, at = values.chain.at(-1)?.at): RuleResult =>
         retriesRefusals(values, (fix) =>
           fail({
             text: 'its retry covers CallNotPermittedException',

@@ -1,4 +1,4 @@
-import { fail, given, needs, type Outcome, pass } from '../../../lint/rule.ts';
+import { fail, given, needs, pass, type RuleResult } from '../../../lint/rule.ts';
 import { covers, HTTP_CLIENTS, type HttpClient, isForeign, simpleName } from '../config/exceptions.ts';
 import { clientsNamedIn, listsOf, verdictOf } from '../config/judgements.ts';
 import { type Breaker, CONFIG_IN_CODE } from './service.ts';
@@ -10,7 +10,7 @@ const MAPS_STATUS =
   /onStatus|[eE]rrorHandler|StatusHandler|ErrorDecoder|exchangeTo|onError(?:Map|Resume)|dismiss404|catch\s*\([^)]*(?:HttpClientError|HttpStatusCode|RestClient|WebClient|Feign)\w*/;
 
 /** Whether a breaker counts a 4xx as a failure. */
-export function clientErrors({ service, name, values, clients, cloudUses, calls }: Breaker): Outcome {
+export function clientErrors({ service, name, values, clients, cloudUses, calls }: Breaker): RuleResult {
   if (cloudUses.length > 0 && cloudUses.every(({ route }) => route))
     return pass('a gateway passes a 4xx on without an exception');
   return given(listsOf(values), ({ value: lists, at }) => {

@@ -1,16 +1,16 @@
-import { fail, needs, type Outcome, type Place, pass } from '../../../lint/rule.ts';
+import { fail, needs, type Place, pass, type RuleResult } from '../../../lint/rule.ts';
 import { NOT_PERMITTED } from '../config/exceptions.ts';
 import { handlerOf, matchFallback } from './fallback-methods.ts';
 import type { Breaker, BreakerCall, Service } from './service.ts';
 
 // What stands beside a breaker: its fallbacks, its bulkhead, and the upstreams behind it.
 
-function unseen({ sources }: Service): Outcome {
+function unseen({ sources }: Service): RuleResult {
   return needs(sources.files.length === 0 ? 'the Java sources' : 'a look at the code, since no annotation names it');
 }
 
 /** Whether each of a breaker's calls has a fallback that Resilience4j will find. */
-export function fallbacks({ service, calls, cloudUses }: Breaker): Outcome[] {
+export function fallbacks({ service, calls, cloudUses }: Breaker): RuleResult[] {
   const so = 'callers get CallNotPermittedException while it is open';
   const routes = cloudUses.flatMap(({ route, at }) => {
     if (route === undefined) return [];
@@ -26,7 +26,7 @@ export function fallbacks({ service, calls, cloudUses }: Breaker): Outcome[] {
   });
   if (calls.length === 0) return routes.length > 0 ? routes : [unseen(service)];
 
-  return calls.flatMap((call): Outcome[] => {
+  return calls.flatMap((call): RuleResult[] => {
     const { breaker, aspects, feign } = call;
     const matches = Object.values(aspects).map((aspect) => ({
       aspect,
@@ -58,7 +58,7 @@ export function fallbacks({ service, calls, cloudUses }: Breaker): Outcome[] {
 }
 
 /** Whether something limits a breaker's concurrent calls. */
-export function bulkheads({ service, name, calls, bulkhead, isCloud }: Breaker): Outcome[] {
+export function bulkheads({ service, name, calls, bulkhead, isCloud }: Breaker): RuleResult[] {
   const so = 'a slow dependency can take every thread or connection before the breaker opens';
   const { modules, sources, environment, build } = service;
   if (calls.length === 0 && bulkhead !== undefined) return [pass('a bulkhead is configured for it')];
@@ -89,7 +89,7 @@ export function bulkheads({ service, name, calls, bulkhead, isCloud }: Breaker):
 }
 
 /** Whether one upstream stands behind a breaker and its bulkhead. */
-export function upstreams({ service, name, calls, cloudUses, isDefault }: Breaker): Outcome[] {
+export function upstreams({ service, name, calls, cloudUses, isDefault }: Breaker): RuleResult[] {
   if (isDefault) return [unseen(service)];
   const targets = [
     ...calls.flatMap((call) => upstreamsOf(call).map((upstream) => ({ upstream, at: call.breaker.at }))),
@@ -97,7 +97,7 @@ export function upstreams({ service, name, calls, cloudUses, isDefault }: Breake
       route?.uri === undefined ? [] : [{ upstream: hostsIn(route.uri)[0] ?? route.uri, at }],
     ),
   ];
-  const shared = (what: string, other: Place, at: Place, so: string): Outcome =>
+  const shared = (what: string, other: Place, at: Place, so: string): RuleResult =>
     fail({ text: `${what} at ${other.file}:${other.line}`, so, fix: 'give each upstream a name of its own', at });
   const [first] = targets;
   const second = targets.find(({ upstream, at }) => upstream !== first?.upstream && at !== first?.at);

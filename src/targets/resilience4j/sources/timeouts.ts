@@ -1,4 +1,4 @@
-import type { Guard } from '../../../lint/breaker-facts.ts';
+import type { BreakerFacts } from '../../../lint/breaker-facts.ts';
 import { type Fact, type Known, knownValue } from '../../../lint/rule.ts';
 import { clientTimeoutOf, NOT_A_CLIENT } from '../config/client-timeout.ts';
 import { factOf } from '../config/inheritance.ts';
@@ -25,7 +25,7 @@ export function clientTimeout(
 }
 
 /** The shortest timeout of a breaker's calls, and the longest that one keeps its caller. */
-export function timeoutsOf(breaker: Breaker): Pick<Guard, 'limitMs' | 'budgetMs'> {
+export function timeoutsOf(breaker: Breaker): Pick<BreakerFacts, 'limitMs' | 'budgetMs'> {
   const { service, limiter, retry, calls } = breaker;
   const isFromCode = limiter?.settings.has('timeoutDuration') === false && service.sources.mentions(LIMITER_IN_CODE);
   const limit = isFromCode

@@ -36,13 +36,13 @@ export function sampleJsonRows(text: LogText): Fields[] {
 }
 
 /** Makes the reader that streams those rows through `read`. Lines that match `chatter` are the program's own messages. */
-export function rowByRow(text: LogText, read: (row: Fields) => Readings, chatter?: RegExp): LogReader {
+export function rowByRow(text: LogText, read: (row: Fields) => Readings, ownMessages?: RegExp): LogReader {
   const path = pathOfRows(text);
   if (path !== undefined) return entryByEntry(text, [path], read);
   return lineByLine(text, (line) => {
     const row = parse(line);
     if (row !== undefined) return read(row);
     if (line.startsWith('{')) return BROKEN;
-    return chatter?.test(line) ? undefined : NOT_JSON;
+    return ownMessages?.test(line) ? undefined : NOT_JSON;
   });
 }

@@ -35,9 +35,14 @@ test.each([
 });
 
 test("leaves out inbound and unrouted requests and the sidecar's messages", async () => {
-  const chatter = [`${iso()}\tinfo\txdsproxy\tconnected`, '[2025-03-14 13:05:09.250][1][info][main] starting'];
+  const ownMessages = [`${iso()}\tinfo\txdsproxy\tconnected`, '[2025-03-14 13:05:09.250][1][info][main] starting'];
   const logs = await open(
-    lines(...chatter, istio('inbound|8080||'), istio('-', '404 NR route_not_found - "-"'), istio('PassthroughCluster')),
+    lines(
+      ...ownMessages,
+      istio('inbound|8080||'),
+      istio('-', '404 NR route_not_found - "-"'),
+      istio('PassthroughCluster'),
+    ),
   );
   expect([callsOf(logs), logs.skipped, logs.warnings.length]).toEqual([[['stock.test', 5, 40, 'success']], 0, 2]);
   await expect(open(lines(istio('inbound|8080||')))).rejects.toThrow(/no calls .*inbound.*the caller's sidecar/);

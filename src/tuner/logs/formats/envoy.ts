@@ -24,7 +24,7 @@ import {
 
 const START = /^\[\d{4}-\d\d-\d\dT[\d:.]+Z\] "/;
 /** Envoy's own messages, and those of Istio's agent. */
-const CHATTER = /^(?:\[\d{4}-\d\d-\d\d [\d:.]+\]\[|\S+\t(?:trace|debug|info|warn|warning|error|critical)\t)/;
+const OWN_MESSAGES = /^(?:\[\d{4}-\d\d-\d\d [\d:.]+\]\[|\S+\t(?:trace|debug|info|warn|warning|error|critical)\t)/;
 const TIMES = ['start_time', '@timestamp', 'timestamp'];
 const INBOUND = new LeftOut('of the requests, which are inbound: calls to this service and not from it');
 
@@ -46,7 +46,7 @@ export const envoy: LogFormat = {
     if (!sampleLines(text).some((line) => START.test(line) && fieldsOf(line) !== undefined))
       return openJson(text, options, read);
     return lineByLine(text, (line) => {
-      if (!START.test(line)) return CHATTER.test(line) ? undefined : STRAY_LINE;
+      if (!START.test(line)) return OWN_MESSAGES.test(line) ? undefined : STRAY_LINE;
       const fields = fieldsOf(line);
       return fields ? read(fields) : new Unreadable("it is not in Envoy's or Istio's default format", 'recurring');
     });
@@ -64,7 +64,7 @@ function openJson(text: LogText, options: LogOptions, read: (entry: Fields) => R
   // Other keys, whether the log's or the user's choice, make it a table like any other.
   const named = options.timeColumn ?? options.durationColumn ?? options.statusColumn;
   if (named !== undefined || !('duration' in entry) || firstText(entry, TIMES) === '') return undefined;
-  return rowByRow(text, (row) => ('response_code' in row ? read(row) : undefined), CHATTER);
+  return rowByRow(text, (row) => ('response_code' in row ? read(row) : undefined), OWN_MESSAGES);
 }
 
 /** A line's values under their JSON keys. Istio's versions put different details before the four numbers. */

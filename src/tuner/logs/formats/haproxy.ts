@@ -20,7 +20,7 @@ const ENTRY = new RegExp(`${START}(?:${HTTP}|${TCP})`);
 const ENTRY_START = new RegExp(START);
 const UNTIMED = /^Connect from \S+ to \S+ \(\S+\/(?:HTTP|TCP)\)/;
 /** HAProxy's own messages, and its lines about connections that never made a request. */
-const CHATTER =
+const OWN_MESSAGES =
   /^(?:\[(?:NOTICE|WARNING|ALERT)\]|(?:Proxy|Server|Backup Server|backend|proxy|Stopping|Pausing|Health check) |\S+ \[[^\]]+\] \S+: )/;
 const TIMINGS = 'add "option httplog" to its defaults or frontend section ("option tcplog" in mode tcp), and reload it';
 
@@ -42,7 +42,7 @@ export const haproxy: LogFormat = {
       if (UNTIMED.test(line)) return new Unreadable(`this connection has no duration; ${TIMINGS}`, 'stray');
       if (ENTRY_START.test(line))
         return new Unreadable("it doesn't have the timers and state of option httplog or tcplog", 'recurring');
-      return CHATTER.test(line) ? undefined : STRAY_LINE;
+      return OWN_MESSAGES.test(line) ? undefined : STRAY_LINE;
     });
   },
 };

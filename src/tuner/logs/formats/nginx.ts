@@ -50,7 +50,8 @@ const SERVERS = /^unix:|:\d+$/;
 const ADDRESS = /\b(?:\d{1,3}\.){3}\d{1,3}/g;
 const ACCESS_LINE = /\[\d\d\/\w{3}\/\d{4}:\d\d:\d\d:\d\d [+-]\d{4}\]/;
 /** nginx's error log, and the messages of its container and of the ingress controller. */
-const CHATTER = /^(?:\d{4}\/\d\d\/\d\d [\d:]{8} \[|[IWEF]\d{4} [\d:.]+ |nginx: |\/docker-entrypoint|\d\d-[\w.-]+sh: )/;
+const OWN_MESSAGES =
+  /^(?:\d{4}\/\d\d\/\d\d [\d:]{8} \[|[IWEF]\d{4} [\d:.]+ |nginx: |\/docker-entrypoint|\d\d-[\w.-]+sh: )/;
 
 /** nginx's access log: a widespread format with times in it, JSON keyed by its variables, or the format that the user gives. */
 export const nginx: LogFormat = {
@@ -80,7 +81,7 @@ function openCustom(text: LogText, { logFormat = '', dependencyColumn }: LogOpti
   return lineByLine(text, (line, whole) => {
     const { rest, ...values } = match(line) ?? match(whole) ?? {};
     const reading = rest === undefined ? misfit : read(values);
-    return reading instanceof Unreadable && CHATTER.test(line) ? undefined : reading;
+    return reading instanceof Unreadable && OWN_MESSAGES.test(line) ? undefined : reading;
   });
 }
 
@@ -107,7 +108,7 @@ function openJson(text: LogText, options: LogOptions): LogReader | undefined {
     throw new LogError(`${text.path}: this nginx log has no durations; add to its log_format: ${keys}`);
   }
   const read = requestReader(options.dependencyColumn);
-  return rowByRow(text, (row) => (hasAny(row, STATUSES) ? read(row) : STRAY_LINE), CHATTER);
+  return rowByRow(text, (row) => (hasAny(row, STATUSES) ? read(row) : STRAY_LINE), OWN_MESSAGES);
 }
 
 function openText(text: LogText, { dependencyColumn }: LogOptions): LogReader | undefined {
@@ -125,7 +126,7 @@ function openText(text: LogText, { dependencyColumn }: LogOptions): LogReader | 
   const read = requestReader(dependencyColumn);
   const untimed = new Unreadable(`it has no duration in a known place; ${GIVE_FORMAT}`, 'recurring');
   return lineByLine(text, (line) => {
-    if (CHATTER.test(line)) return undefined;
+    if (OWN_MESSAGES.test(line)) return undefined;
     const values = timedVariables(line);
     if (values !== undefined) return read(values);
     return ACCESS_LINE.test(line) && line.includes('] "') ? untimed : STRAY_LINE;

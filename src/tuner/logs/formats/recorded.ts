@@ -39,7 +39,7 @@ function readCall(row: Fields): Reading {
   const key = typeof row.key === 'string' || typeof row.key === 'number' ? String(row.key) : undefined;
   if (key !== undefined && key.length > MAX_KEY_LENGTH)
     return new Unreadable(`its key is over ${MAX_KEY_LENGTH} characters`);
-  const withheld = outcome === 'refused' && (row.reason === 'ramp-up' || row.reason === 'forced-open');
+  const byRampOrForce = outcome === 'refused' && (row.reason === 'ramp-up' || row.reason === 'forced-open');
   const action = textOf(operation);
   return {
     dependency,
@@ -50,8 +50,8 @@ function readCall(row: Fields): Reading {
     action,
     protocol: typeof status === 'number' || HTTP_METHOD.test(action) ? 'http' : undefined,
     fields: key === undefined ? { dependency, operation } : { dependency, operation, key },
-    cooldownMs: withheld ? undefined : cooldownMs,
-    withheld,
+    cooldownMs: byRampOrForce ? undefined : cooldownMs,
+    byRampOrForce,
     key,
   };
 }
