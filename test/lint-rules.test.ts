@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { RULES } from '../src/cli/lint-command.ts';
+import { allRules } from '../src/cli/lint-command.ts';
 import { alerts, breaker, client, FULL, JAVA, lint, log, pom, REST, YML } from './lint-projects.ts';
 
 const GUARDED = '@CircuitBreaker(name = "stock", fallbackMethod = "spare") @Bulkhead(name = "stock")';
@@ -587,11 +587,12 @@ describe.each(EXAMPLES)('%s: %s', (rule, _, failing, passing, message, ...flags)
   });
 });
 
-test('every rule has an example, and an entry in the docs with its severity', () => {
-  expect([...new Set(EXAMPLES.map(([rule]) => rule))]).toEqual(Object.keys(RULES));
+test('every rule has an example, and an entry in the docs with its severity', async () => {
+  const rules = await allRules();
+  expect([...new Set(EXAMPLES.map(([rule]) => rule))]).toEqual(Object.keys(rules));
   const rows = [...readFileSync('docs/lint.md', 'utf8').matchAll(/^\| `([a-z-]+)` \| (error|warning)/gm)];
   expect(rows.map(([, rule, severity]) => [rule, severity])).toEqual(
-    Object.entries(RULES).map(([rule, { severity }]) => [rule, severity]),
+    Object.entries(rules).map(([rule, { severity }]) => [rule, severity]),
   );
 });
 

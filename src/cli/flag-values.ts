@@ -1,6 +1,5 @@
 import { InvalidArgumentError } from 'commander';
 import { MAX_DURATION_MS, parseDuration } from '../config/duration.ts';
-import { isJavaPackage } from '../targets/resilience4j/outputs/index.ts';
 
 // The readers of flags' values.
 
@@ -48,12 +47,6 @@ export function shareIn(low: number, high: number): (value: string) => number {
     if (share >= low && share <= high) return share;
     throw new InvalidArgumentError(`Give a share from ${low} to ${high}, such as 0.1 or 10%.`);
   };
-}
-
-/** The name of a Java package. */
-export function javaPackage(value: string): string {
-  if (isJavaPackage(value)) return value;
-  throw new InvalidArgumentError('Give the name of a Java package, such as com.example.shop.');
 }
 
 /** Any text, but not the next flag. */

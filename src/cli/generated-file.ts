@@ -11,8 +11,7 @@ import {
 } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { describeFileError } from '../config/file-error.ts';
-import { CONFIG_FILE } from '../config/load.ts';
-import { tunedPart } from '../targets/switchgear/tuned-part.ts';
+import { TARGETS } from '../targets/targets.ts';
 import { UsageError } from './terminal.ts';
 
 // A generated file ends in a checksum of the rest, so the file itself shows whether anyone has edited it.
@@ -25,7 +24,7 @@ function sealOf(path: string): string {
 
 /** The options that tuning keeps, such as `shadow`, are the user's to change. */
 function guardedPart(path: string, text: string): string {
-  return basename(path) === CONFIG_FILE ? tunedPart(text) : text;
+  return TARGETS.find(({ configFile }) => configFile === basename(path))?.tunedPart?.(text) ?? text;
 }
 
 function sealFor(path: string, body: string): string {

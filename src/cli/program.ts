@@ -3,8 +3,9 @@ import manifest from '../../package.json' with { type: 'json' };
 import { ENTRY_STATES } from '../fallback/outbox/entries.ts';
 import { TARGETS } from '../targets/targets.ts';
 import { profileCommand, replayCommand } from './commands.ts';
-import { choices, duration, javaPackage, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';
+import { choices, duration, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';
 import { changeCommand, listCommand } from './outbox-commands.ts';
+import { packageOption } from './package-flags.ts';
 import { addReadingFlags, springProfile } from './reading-flags.ts';
 import { subcommand, withExamples } from './subcommand.ts';
 import type { Terminal } from './terminal.ts';
@@ -78,8 +79,9 @@ function addTune(root: Command, terminal: Terminal): void {
       '--client <[name=]client>',
       `the client to write it for: ${TARGETS.map(({ name, clients }) => `${clients.join(', ')} (${name})`).join('; ')}`,
       choices(CLIENTS),
-    )
-    .option('--java-package <name>', 'the package of the Java code, for resilience4j', javaPackage)
+    );
+  for (const option of TARGETS.flatMap((target) => packageOption(target) ?? [])) command.addOption(option);
+  command
     .option('--force', 'replace the settings, rules, tests and report even if they were edited')
     .option('--current <config>', 'also replay the settings in this switchgear.yaml or application.yml', text)
     .addOption(springProfile())

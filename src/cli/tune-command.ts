@@ -9,6 +9,7 @@ import { type StatedTraffic, tuneFromFacts } from '../tuner/stated-traffic.ts';
 import { type Tuning, tune } from '../tuner/tune.ts';
 import { keptOptions } from './kept-options.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
+import { packageNameIn } from './package-flags.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 import { checklistsOf } from './tune-checklists.ts';
 import {
@@ -45,6 +46,7 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
   const unlogged = statedTraffic(paths, flags);
   const target = TARGETS.find(({ name }) => name === flags.target) ?? TARGETS[0];
   checkChoices(flags, target);
+  const givenPackage = packageNameIn(flags, target);
   if (flags.profile !== undefined && flags.current === undefined)
     throw new UsageError('--profile goes with --current; add that, or leave it out');
   const current = flags.current === undefined ? undefined : readConfiguration(flags.current, flags.profile);
@@ -94,10 +96,10 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     checklist: checklists[index],
   }));
   const findings = findingsOf(dependencies, logs, target, flags);
-  const javaPackage = flags.javaPackage ?? earlier?.javaPackage;
-  const writing = { kept: (name: string) => kept.get(name) ?? {}, javaPackage };
+  const packageName = givenPackage ?? earlier?.packageName;
+  const writing = { kept: (name: string) => kept.get(name) ?? {}, packageName };
   const write = (folder: string): string => {
-    const files = withChoices(target.files(dependencies, writing), target, dependencies, javaPackage);
+    const files = withChoices(target.files(dependencies, writing), target, dependencies, packageName);
     for (const each of dependencies) checkInStep(folder, files, each, earlier?.byName.get(each.name));
     checkUnchanged?.();
     return writeOutputs(folder, files, findings, flags);

@@ -17,7 +17,6 @@ export interface OutputFlags {
   force?: boolean;
   fallback?: Choices;
   client?: Choices;
-  javaPackage?: string;
 }
 
 /** Throws unless the configuration in a folder may be replaced by one for these names, and gives it if it is to be built on. */
@@ -76,9 +75,6 @@ export function checkChoices(flags: OutputFlags, target: Target): void {
       throw new UsageError(
         `--${flag} ${listed(wrong)} is not for --target ${target.name}, which has ${allowed.join(', ')}`,
       );
-  }
-  if (flags.javaPackage !== undefined && target.name !== 'resilience4j') {
-    throw new UsageError('--java-package goes with --target resilience4j; add that');
   }
 }
 

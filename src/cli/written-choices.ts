@@ -15,39 +15,43 @@ type Choice = TunedDependency['fallback'];
 const COMMENT =
   /^# The code for ("(?:[^"\\\p{Cc}]|\\["\\bfnrt]|\\u[\da-f]{4})*") is for --client (\w+) --fallback (\w+)$/gmu;
 
-const PACKAGE_COMMENT = /^# The code is in --java-package (\S+)$/m;
+const PACKAGE_COMMENT = /^# The code is in (--[\w-]+) (\S+)$/m;
 
 /** What a folder's code was written for. */
 export interface WrittenChoices {
   readonly byName: ReadonlyMap<string, Choice>;
-  readonly javaPackage: string | undefined;
+  readonly packageName: string | undefined;
 }
 
 /** The files, with those comments in the configuration. */
 export function withChoices(
   files: readonly TargetFile[],
-  { configFile }: Target,
+  { configFile, packageFlag }: Target,
   dependencies: readonly TunedDependency[],
-  javaPackage: string | undefined,
+  packageName: string | undefined,
 ): TargetFile[] {
   const comments = dependencies.map(
     ({ name, fallback }) =>
       `# The code for ${stringLiteral(name)} is for --client ${fallback.client} --fallback ${fallback.kind}\n`,
   );
-  if (javaPackage !== undefined) comments.push(`# The code is in --java-package ${javaPackage}\n`);
+  if (packageFlag && packageName !== undefined) comments.push(`# The code is in ${packageFlag.flag} ${packageName}\n`);
   return files.map((each) =>
     each.file === configFile ? { ...each, text: `${each.text}\n${comments.join('')}` } : each,
   );
 }
 
 /** Reads those comments. */
-export function writtenChoices(folder: string, { configFile, clients, fallbacks }: Target): WrittenChoices {
+export function writtenChoices(
+  folder: string,
+  { configFile, clients, fallbacks, packageFlag }: Target,
+): WrittenChoices {
   const path = join(folder, configFile);
   const text = existsSync(path) ? readText(path) : '';
   const choices = [...text.matchAll(COMMENT)].flatMap(([, name = '', client = '', kind = '']): [string, Choice][] =>
     clients.includes(client) && fallbacks.includes(kind) ? [[JSON.parse(name), { client, kind }]] : [],
   );
-  return { byName: new Map(choices), javaPackage: PACKAGE_COMMENT.exec(text)?.[1] };
+  const [, flag, packageName] = PACKAGE_COMMENT.exec(text) ?? [];
+  return { byName: new Map(choices), packageName: flag === packageFlag?.flag ? packageName : undefined };
 }
 
 /** Throws where a new choice would replace some of a dependency's code, and leave the rest, which was edited, out of step. */

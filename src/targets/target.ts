@@ -1,4 +1,7 @@
+import type { AlertRules } from '../lint/alert-rules.ts';
 import type { Application } from '../lint/application.ts';
+import type { ProjectFile } from '../lint/project-files.ts';
+import type { Rules } from '../lint/rule.ts';
 import type { ChosenValue } from '../tuner/chosen-values.ts';
 import type { Engine } from '../tuner/plan/engine.ts';
 import type { UntunedOptions } from '../tuner/plan/untuned.ts';
@@ -52,7 +55,31 @@ export interface TargetFile {
 export interface Writing {
   /** The options to keep beside a dependency's tuned ones. */
   kept(name: string): UntunedOptions;
-  readonly javaPackage: string | undefined;
+  /** The value of the target's `packageFlag`, if the user gave one. */
+  readonly packageName: string | undefined;
+}
+
+/** The flag of `tune` that names the package or namespace of a target's generated code. */
+export interface PackageFlag {
+  /** With its dashes, as the user types it. */
+  readonly flag: string;
+  readonly about: string;
+  /** What to tell the user about a name that the language doesn't allow; `undefined` for a valid name. */
+  problemWith(name: string): string | undefined;
+}
+
+/** What `discover` needs besides the files. */
+export interface DiscoveryOptions {
+  /** The active configuration profiles, if the user named them. */
+  readonly profiles: readonly string[] | undefined;
+  readonly alerts: AlertRules;
+}
+
+/** The applications that a target found in a project. */
+export interface Discovered {
+  readonly applications: readonly Application[];
+  /** What was left unread, one sentence each. */
+  readonly notes: readonly string[];
 }
 
 /** A library that settings are read, tuned and written for. */
@@ -66,10 +93,20 @@ export interface Target {
   readonly sharesConfigFile: boolean;
   readonly fallbacks: readonly string[];
   readonly clients: readonly string[];
+  readonly packageFlag?: PackageFlag;
   /** The client to write for, unless the user chooses. */
   usualClient(overHttp: boolean): string;
+  /** Whether this file is the target's kind of configuration. */
   recognises(path: string): boolean;
   read(path: string, profiles: readonly string[] | undefined): Configuration;
+  /** Finds the target's applications among a project's files, and runs its own lint rules on them. */
+  discover(files: readonly ProjectFile[], options: DiscoveryOptions): Promise<Discovered>;
+  /** The lint rules that only this target has. It is async so that other commands need not load them. */
+  rules(): Promise<Rules<never>>;
+  /** Whether a dependency's name in a log and a name in a configuration are the same to this target. */
+  isSameName(logged: string, configured: string): boolean;
+  /** The text of `configFile` without the options that tuning again keeps. Changing those doesn't count as an edit. */
+  tunedPart?(text: string): string;
   /** The recommended values under its own names, each beside its reason. */
   values(dependency: TunedDependency): ChosenValue[];
   /** The keys that `--json` gets for those values. */

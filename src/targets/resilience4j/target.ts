@@ -1,14 +1,17 @@
 import type { Application } from '../../lint/application.ts';
 import type { Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { isResilience4jConfig, readInstances } from './config/instances.ts';
+import { relaxed } from './config/property.ts';
 import { RESILIENCE4J, replayable } from './engine.ts';
-import { instanceName, JAVA_CLIENTS, JAVA_FALLBACKS, resilience4jFiles } from './outputs/index.ts';
+import { instanceName, isJavaPackage, JAVA_CLIENTS, JAVA_FALLBACKS, resilience4jFiles } from './outputs/index.ts';
 import { chosenValuesOf, tunedInstance, valuesOf } from './recommendation.ts';
 import type { TunedInstance } from './tuned.ts';
 
 const USUAL_PACKAGE = 'com.example.resilience';
 
 const instanceOf = ({ name, tuning, profile }: TunedDependency): TunedInstance => tunedInstance(name, tuning, profile);
+
+// The modules in sources/ are slow to load, and only `lint` and `tune --current` need them, so they load on demand.
 
 /** Resilience4j, in a Spring Boot service. */
 export const resilience4j: Target = {
@@ -19,6 +22,12 @@ export const resilience4j: Target = {
   sharesConfigFile: true,
   fallbacks: JAVA_FALLBACKS,
   clients: JAVA_CLIENTS,
+  packageFlag: {
+    flag: '--java-package',
+    about: 'the package of the Java code',
+    problemWith: (name) =>
+      isJavaPackage(name) ? undefined : 'Give the name of a Java package, such as com.example.shop.',
+  },
   usualClient: () => JAVA_CLIENTS[0],
   recognises: isResilience4jConfig,
   read(path, profiles): Configuration {
@@ -28,22 +37,28 @@ export const resilience4j: Target = {
       const instance = instances.get(name);
       return instance && { name, settings: replayable(instance), assumptions: instance.assumptions };
     };
-    // Only `tune --current` asks for it, so other commands are spared the loading of the project reader.
     const application = async (): Promise<Application | undefined> =>
       (await import('./sources/project.ts')).applicationIn(path, profiles);
     return { target: resilience4j, path, names: [...instances.keys()], find, application };
   },
+  discover: async (files, options) => (await import('./sources/project.ts')).springApplications(files, options),
+  rules: async () => ({
+    ...(await import('./sources/breaker-rules.ts')).BREAKER_RULES,
+    ...(await import('./sources/service-rules.ts')).SERVICE_RULES,
+  }),
+  isSameName: (logged, configured) =>
+    instanceName(logged) === configured || (relaxed(logged) !== '' && relaxed(logged) === relaxed(configured)),
   values: (dependency) => chosenValuesOf(instanceOf(dependency)),
   json(dependency): object {
     const instance = instanceOf(dependency);
     return { instance: instanceName(instance.name), resilience4j: valuesOf(instance), reasons: instance.reasons };
   },
-  files(dependencies, { javaPackage = USUAL_PACKAGE }): TargetFile[] {
+  files(dependencies, { packageName = USUAL_PACKAGE }): TargetFile[] {
     const instances = dependencies.map((each) => ({
       ...instanceOf(each),
       client: each.fallback.client as (typeof JAVA_CLIENTS)[number],
       fallback: each.fallback.kind as (typeof JAVA_FALLBACKS)[number],
     }));
-    return resilience4jFiles(instances, { javaPackage });
+    return resilience4jFiles(instances, { javaPackage: packageName });
   },
 };

@@ -7,10 +7,12 @@ import { withUntuned } from '../../tuner/plan/untuned.ts';
 import type { Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { fileStem } from '../user-text.ts';
 import { alertRules } from './alert-rules.ts';
-import { switchgearApplication } from './application.ts';
+import { isSwitchgearConfig, switchgearApplication } from './application.ts';
 import { configYaml } from './config-yaml.ts';
 import { cycleTest } from './cycle-test.ts';
 import { CLIENTS, FALLBACK_KINDS, guardModule, type ModuleChoice } from './guard-module.ts';
+import { SWITCHGEAR_RULES } from './lint-rules.ts';
+import { tunedPart } from './tuned-part.ts';
 
 /** Switchgear's own library. */
 export const switchgear: Target = {
@@ -38,6 +40,13 @@ export const switchgear: Target = {
       application: async () => switchgearApplication(path, readAlertRules([])),
     };
   },
+  discover: async (files, { alerts }) => ({
+    applications: files.filter(isSwitchgearConfig).map(({ path }) => switchgearApplication(path, alerts)),
+    notes: [],
+  }),
+  rules: async () => SWITCHGEAR_RULES,
+  isSameName: (logged, configured) => logged === configured,
+  tunedPart,
   values: ({ tuning }) => chosenValues(tuning),
   json: ({ tuning: { settings, reasons } }) => ({ settings, reasons }),
   files(dependencies, { kept }): TargetFile[] {

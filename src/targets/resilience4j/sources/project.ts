@@ -1,8 +1,9 @@
 import { resolve } from 'node:path';
 import type { LineError } from '../../../config/yaml-file.ts';
-import { type AlertRules, readAlertRules } from '../../../lint/alert-rules.ts';
+import { readAlertRules } from '../../../lint/alert-rules.ts';
 import type { Application } from '../../../lint/application.ts';
 import { type ProjectFile, projectFiles } from '../../../lint/project-files.ts';
+import type { Discovered, DiscoveryOptions } from '../../target.ts';
 import { NO_START } from '../config/binding.ts';
 import { APPLICATION_FILE } from '../config/config-files.ts';
 import { applicationOf } from './application.ts';
@@ -13,17 +14,11 @@ import { GUARDED_CODE, type JavaReader, JavaSources } from './java-sources.ts';
 import { hasKeys, modulesOf, shareCode } from './modules.ts';
 import { springCloud } from './spring-cloud.ts';
 
-/** What the Spring applications among some files are to be read with. */
-export interface ProjectOptions {
-  readonly profiles: readonly string[] | undefined;
-  readonly alerts: AlertRules;
-}
-
 /** Sorts files into Spring applications, each with its own configuration, sources and build, and reads them. */
 export async function springApplications(
   files: readonly ProjectFile[],
-  { profiles, alerts }: ProjectOptions,
-): Promise<{ applications: Application[]; notes: string[] }> {
+  { profiles, alerts }: DiscoveryOptions,
+): Promise<Discovered> {
   const notes: string[] = [];
   const { modules, everRead, unparsable } = modulesOf(files, profiles, notes);
   notes.push(...unreadNotes(files, everRead));
@@ -64,7 +59,7 @@ export async function springApplications(
 /** The application that one configuration file describes, without its sources or alert rules. */
 export async function applicationIn(
   path: string,
-  profiles: ProjectOptions['profiles'],
+  profiles: DiscoveryOptions['profiles'],
 ): Promise<Application | undefined> {
   const { files } = projectFiles([path]);
   return (await springApplications(files, { profiles, alerts: readAlertRules([]) })).applications[0];
