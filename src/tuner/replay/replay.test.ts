@@ -1,6 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { seeded, traceOf, workload } from '../../../test/support/workload.ts';
 import { resolveSettings } from '../../config/resolve.ts';
+import { Gate } from '../../core/gate.ts';
 import { dependency } from '../../index.ts';
 import { fakeClock } from '../../testing/index.ts';
 import { replay, replayUnguarded } from './replay.ts';
@@ -151,4 +152,12 @@ test.each([{ shadow: true }, { force: 'open' }, { force: 'closed' }])('the repla
   const enforced = replay(trace, resolveSettings('a', options));
   expect(replay(trace, resolveSettings('a', { ...options, ...mode }))).toEqual(enforced);
   expect(enforced.trips).toBeGreaterThan(0);
+});
+
+test('a breaker option that the replay does not know still reaches the gate', () => {
+  const enter = vi.spyOn(Gate.prototype, 'enter');
+  const settings = resolveSettings('a', { timeout: { total: 1000 } });
+  const breaker = { ...settings.breaker, newOption: 7 };
+  replay(traceOf([{ startMs: 0, durationMs: 1, outcome: 'success' }]), { ...settings, breaker });
+  expect(enter.mock.contexts[0].settings.breaker).toEqual(breaker);
 });

@@ -1,7 +1,7 @@
 import { type BreakerHost, type BreakerState, REFUSED } from '../../core/breaker.ts';
 import { type Admission, Gate, type Ticket } from '../../core/gate.ts';
 import { Schedule, type Scheduled, UNSCHEDULED } from '../../core/schedule.ts';
-import type { Settings } from '../../core/settings.ts';
+import type { BreakerSettings, Settings } from '../../core/settings.ts';
 import type { Verdict } from '../../core/verdict.ts';
 import { GOLDEN_RATIO } from '../base/random.ts';
 import { CODE, isGood, NO_KEY, type Trace } from '../base/trace.ts';
@@ -88,7 +88,8 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   const result = { goodCallsLost: 0, doomedCallsSent: 0, trips: 0 };
   const pending = new Schedule<SimulatedCall>();
   const spare: SimulatedCall[] = [];
-  // A field, because a variable that closures share would box every time that is put in it.
+  // A search replays millions of calls, so `spare` reuses their objects, and the time is a field: V8 would allocate
+  // for each assignment to a variable that closures share.
   const clock = { nowMs: Number.NaN };
   const host: BreakerHost = {
     chance: chance ?? (() => (0.5 + result.trips * GOLDEN_RATIO) % 1),
@@ -98,7 +99,8 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
     },
   };
   const gate: ReplayGate<SimulatedCall> =
-    settings.gate?.(settings, host, startMs[0] ?? 0) ?? new Gate(ofOneShape(settings), host);
+    settings.gate?.(settings, host, startMs[0] ?? 0) ??
+    new Gate({ ...settings, shadow: false, breaker: withStableShape(settings.breaker) }, host);
 
   const decide = (call: SimulatedCall, decision: Decision): void => {
     if (decision !== 'answered' && isGood(call.code)) result.goodCallsLost++;
@@ -167,11 +169,13 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   return result;
 }
 
-/** A search's candidates have their keys in many orders, which would slow every read of one in the breaker. */
-function ofOneShape(settings: Settings): Settings {
-  const { window, minCalls, failureRate, cooldown, probes, rampUp } = settings.breaker;
-  const slow = settings.breaker.slow && { after: settings.breaker.slow.after, rate: settings.breaker.slow.rate };
-  return { ...settings, shadow: false, breaker: { window, minCalls, failureRate, slow, cooldown, probes, rampUp } };
+/**
+ * The same settings with their keys in one order. Candidates are built by spreading, so V8 gives them many hidden
+ * classes, which measurably slows the search. An option that isn't named here is passed on in `rest`.
+ */
+function withStableShape(breaker: BreakerSettings): BreakerSettings {
+  const { window, minCalls, failureRate, slow, cooldown, probes, rampUp, ...rest } = breaker;
+  return { window, minCalls, failureRate, slow, cooldown, probes, rampUp, ...rest };
 }
 
 function newCall(): SimulatedCall {

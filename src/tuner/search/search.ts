@@ -138,13 +138,12 @@ function scorer(
   // The injected incident comes with an hour of calm.
   const calmResults = profile.calls - profile.ignored + HOUR_S * verdictsPerSecond(profile).typical;
   return (breaker) => {
-    const { window, minCalls, failureRate, slow, cooldown } = breaker;
-    const key = JSON.stringify([window, minCalls, failureRate, slow, cooldown]);
+    const key = JSON.stringify(breaker);
     let score = scores.get(key);
     if (score === undefined) {
       const { perCall, perFill } = tripsByChance(breaker, profile, engine);
       const trips = perCall * calmResults + perFill * (profile.incidents.length + 1);
-      score = (trips * cooldown.initial * typical * goodCallWeight) / 1000;
+      score = (trips * breaker.cooldown.initial * typical * goodCallWeight) / 1000;
       const onLog = total(observed, { ...start, breaker });
       score += onLog + HARM_WEIGHT * harmOf(onLog) + total(injected, { ...start, breaker });
       scores.set(key, score);
