@@ -43,6 +43,8 @@ describe('the plain log', () => {
     ['CRLF and a byte-order mark', `\ufeff${CSV.replaceAll('\n', '\r\n')}`],
     ['CR alone', CSV.replaceAll('\n', '\r')],
     ['UTF-16', Buffer.from(`\ufeff${CSV}`, 'utf16le')],
+    ['big-endian UTF-16', Buffer.from(`\ufeff${CSV}`, 'utf16le').swap16()],
+    ['UTF-16 in gzip', gzipSync(Buffer.from(`\ufeff${CSV}`, 'utf16le'))],
     ['tabs', CSV.replaceAll(',', '\t')],
     ['semicolons and decimal commas', CSV.replaceAll(',', ';').replaceAll('.', ',')],
     ['a thousands mark', CSV.replace('1500', '"1,500"')],

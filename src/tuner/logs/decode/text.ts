@@ -1,7 +1,6 @@
 import { createReadStream } from 'node:fs';
-import { pipeline, Readable } from 'node:stream';
+import { pipeline, type Readable } from 'node:stream';
 import { constants, createGunzip } from 'node:zlib';
-import { DecodeStream } from 'encoding-sniffer';
 import { describeFileError } from '../../../config/file-error.ts';
 import { LogError, type LogText } from '../log-format.ts';
 
@@ -10,7 +9,9 @@ export const STANDARD_INPUT = '-';
 
 const HEAD_LENGTH = 128 * 1024;
 const CHUNK_BYTES = 64 * 1024;
-const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
+/** A file's first two bytes, in hex: gzip's magic number, and the byte-order marks of UTF-16. */
+const GZIP_MAGIC = '1f8b';
+const ENCODING_BY_MARK: Readonly<Record<string, string>> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
 /** What opening a log needs from its caller. */
 export interface Opening {
@@ -64,19 +65,34 @@ async function* counted(file: Readable, { onBytes }: Opening): AsyncGenerator<Bu
   }
 }
 
+/** A stream's first two bytes in hex, and the whole stream again. */
+async function peek(source: AsyncIterableIterator<Buffer>): Promise<[mark: string, bytes: AsyncGenerator<Buffer>]> {
+  const first = await take(source, 2);
+  return [Buffer.concat(first, 2).toString('hex'), prepend(first, source)];
+}
+
+async function* gunzipped(file: AsyncGenerator<Buffer>, { allowCut }: Opening): AsyncGenerator<Buffer, void> {
+  const [mark, bytes] = await peek(file);
+  if (mark !== GZIP_MAGIC) return yield* bytes;
+  const finishFlush = allowCut ? constants.Z_SYNC_FLUSH : constants.Z_FINISH;
+  // An error reaches the reader through the returned stream, so the callback has nothing to do.
+  yield* pipeline(bytes, createGunzip({ finishFlush, chunkSize: CHUNK_BYTES }), () => {});
+}
+
+async function* decoded(source: AsyncGenerator<Buffer>): AsyncGenerator<string, void> {
+  const [mark, bytes] = await peek(source);
+  const decoder = new TextDecoder(ENCODING_BY_MARK[mark] ?? 'utf-8');
+  for await (const chunk of bytes) yield decoder.decode(chunk, { stream: true });
+  yield decoder.decode();
+}
+
+/** A log's text, with a line feed for every kind of line end. */
 async function* chunksOf(path: string, opening: Opening): AsyncGenerator<string, void> {
   const file = path === STANDARD_INPUT ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
   try {
-    const bytes = counted(file, opening);
-    const first = await take(bytes, GZIP_MAGIC.length);
-    const finishFlush = opening.allowCut ? constants.Z_SYNC_FLUSH : constants.Z_FINISH;
-    const isGzip = Buffer.concat(first, GZIP_MAGIC.length).equals(GZIP_MAGIC);
-    const decoded = new DecodeStream({ defaultEncoding: 'utf-8', maxBytes: 3 });
-    const gunzip = isGzip ? [createGunzip({ finishFlush, chunkSize: CHUNK_BYTES })] : [];
-    pipeline([Readable.from(prepend(first, bytes), { objectMode: false }), ...gunzip, decoded], () => {});
-
     let afterReturn = false;
-    for await (const chunk of decoded as AsyncIterable<string>) {
+    for await (const chunk of decoded(gunzipped(counted(file, opening), opening))) {
+      if (chunk === '') continue;
       const text: string = afterReturn && chunk.startsWith('\n') ? chunk.slice(1) : chunk;
       yield text.includes('\r') ? text.replace(/\r\n?/g, '\n') : text;
       afterReturn = chunk.endsWith('\r');

@@ -24,7 +24,10 @@ const MAX_EXACT_LENGTH = 15;
 const ZERO = 48;
 const POINT = 46;
 
-/** Reads a part of a text that is digits with at most one point; `NaN` otherwise. It is far faster than `Number`. */
+/**
+ * Parses part of a text that is digits with at most one point; `NaN` otherwise. It runs twice for each row of a typical
+ * log, where a regular expression and `Number` measurably slow the reading.
+ */
 export function shortDecimal(text: string, from: number, to: number): number {
   if (to <= from || to - from > MAX_EXACT_LENGTH) return Number.NaN;
   let digits = 0;
