@@ -128,13 +128,13 @@ export function incidentLines(incidents: readonly Incident[]): string[] {
 
 /** What probing early gains and costs, if there was a search. */
 export function probeEarlyTradeOff({ replay, candidates }: Tuning): string | undefined {
-  const [early, patient] = replay.probeEarly
+  const [early, conservative] = replay.probeEarly
     ? [replay.probeEarly, replay.recommended]
     : [replay.recommended, replay.withoutProbeEarly];
-  if (patient === undefined) return undefined;
+  if (conservative === undefined) return undefined;
   const { initial, factor, max } = (candidates.probeEarly ?? candidates.recommended).breaker.cooldown;
   const change = (figure: keyof ReplayResult, noun: string): string => {
-    const difference = Math.round(early[figure] - patient[figure]);
+    const difference = Math.round(early[figure] - conservative[figure]);
     return difference === 0
       ? `as many ${noun}`
       : `${showCount(Math.abs(difference))} ${difference < 0 ? 'fewer' : 'more'} ${Math.abs(difference) === 1 ? noun.replace(/s\b/, '') : noun}`;

@@ -36,7 +36,7 @@ export function workload({
 export function traceOf(calls, cooldownMs) {
   const builder = new TraceBuilder();
   for (const { startMs, durationMs, outcome, key } of calls) {
-    builder.add(startMs, durationMs, outcome === 'withheld' ? REFUSED_BY_RAMP_OR_FORCE : CODE[outcome], key);
+    builder.add(startMs, durationMs, outcome === 'forced' ? REFUSED_BY_RAMP_OR_FORCE : CODE[outcome], key);
   }
   return { ...builder.build(), cooldownMs };
 }

@@ -55,11 +55,11 @@ export function notesOn(
   }
   if (refused > 0) {
     const model = `the next call that was sent${keys ? ' to its key, or to those that failed with it' : ''}`;
-    const withheld = logged.outcome.includes(REFUSED_BY_RAMP_OR_FORCE)
+    const byRampOrForce = logged.outcome.includes(REFUSED_BY_RAMP_OR_FORCE)
       ? ', or to be good if a ramp-up or `force` refused it'
       : '';
     notes.push(
-      `${showCount(refused, 'call')} had been refused. The replay takes each to end like ${model}${withheld}.`,
+      `${showCount(refused, 'call')} had been refused. The replay takes each to end like ${model}${byRampOrForce}.`,
     );
   }
 

@@ -139,11 +139,11 @@ test('a refused call is taken to end like the next call of its own key', () => {
   expect(replayUnguarded(trace).doomedCallsSent).toBe(3);
 });
 
-test('a withheld call is taken to be good, unless calls failed just before and after it', () => {
+test('a call that a ramp-up or force refused is taken to be good, unless calls failed just before and after it', () => {
   const doomed = (...outcomes) => replayUnguarded(everySecond(...outcomes.map((each) => [each]))).doomedCallsSent;
-  expect(doomed('success', 'withheld', 'withheld', 'failure')).toBe(1);
-  expect(doomed('failure', 'withheld', 'withheld', 'failure')).toBe(4);
-  expect(doomed('failure', ...Array(10).fill('withheld'), 'failure')).toBe(2);
+  expect(doomed('success', 'forced', 'forced', 'failure')).toBe(1);
+  expect(doomed('failure', 'forced', 'forced', 'failure')).toBe(4);
+  expect(doomed('failure', ...Array(10).fill('forced'), 'failure')).toBe(2);
 });
 
 test.each([{ shadow: true }, { force: 'open' }, { force: 'closed' }])('the replay enforces, in spite of %o', (mode) => {

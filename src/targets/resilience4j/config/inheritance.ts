@@ -142,8 +142,8 @@ function lineage(bound: Bound, block: Block, below: readonly Block[]): Lineage {
   if (base === undefined) {
     if (module !== 'circuitbreaker') return under(block.name === 'default' ? undefined : configs.get('default'));
     // A breaker takes the config of its own name without that config's parents, so a named config gets nothing from the default.
-    const twin = configs.get(block.name);
-    return twin === undefined ? under(configs.get('default')) : { chain: [...new Set([twin, block])] };
+    const sameName = configs.get(block.name);
+    return sameName === undefined ? under(configs.get('default')) : { chain: [...new Set([sameName, block])] };
   }
   if ('needs' in base) return { chain: [block], needs: base.needs };
 
