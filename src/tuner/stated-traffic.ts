@@ -49,7 +49,7 @@ export function tuneFromFacts(traffic: StatedTraffic, stated: StatedFacts = {}):
   const recommendation = recommend(trace, model, plan, stated);
   const { candidates } = recommendation;
   const injected = injectedResults(model, recommendation);
-  // What the search measured, it measured on a model.
+  // The search ran on synthetic traffic, so nothing that it found counts as measured.
   const reasons = Object.entries(reasonsFor(recommendation, model, stated)).map(([path, reason]): [string, Reason] => [
     path,
     reason.basis === 'measured' ? { ...reason, basis: 'assumed' } : reason,
@@ -73,7 +73,7 @@ export function tuneFromFacts(traffic: StatedTraffic, stated: StatedFacts = {}):
   return { profile: model, tuning };
 }
 
-/** Random arrivals with log-normal latency. */
+/** Poisson arrivals with log-normal latency, drawn by the Box–Muller transform. */
 function modelCalls(p99Ms: number, callsPerSecond: number, failing: number): Trace {
   const random = seededRandom(3);
   const sigma = Math.log(ASSUMED.p99OverMedian) / Z_99;

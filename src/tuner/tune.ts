@@ -21,18 +21,22 @@ export interface Tuning {
   readonly recovery: Recovery;
   /** The settings that were compared. */
   readonly candidates: Recommendation['candidates'];
-  /** The log itself, which the search has seen. With no log, the injected faults together. */
+  /** The results on the log itself, which the search has seen. With no log, the sum over the injected faults. */
   readonly replay: Comparison & { readonly recommended: ReplayResult };
   readonly replayedOn: 'log' | 'injected faults';
   /** When each candidate's breaker would not have been closed, in the log. */
   readonly openPeriods?: ReadonlyMap<Replayable, readonly Period[]>;
+  /** The holdout results: the log's later part, under settings tuned on its earlier part alone. */
   readonly heldBack?: HeldBack | undefined;
   readonly injected: readonly InjectedResult[];
   /** What the user should know before relying on the settings. */
   readonly notes: readonly string[];
 }
 
-/** Works out one dependency's settings from its calls and their profile. `progress` hears the share that is done. */
+/**
+ * Works out one dependency's settings from its calls and their profile. `progress` is called with the share that is
+ * done.
+ */
 export function tune(
   trace: Trace,
   profile: Profile,

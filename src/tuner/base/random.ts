@@ -1,4 +1,6 @@
-/** Seeded numbers strictly between 0 and 1, by the Park–Miller generator: the same input must give the same settings. */
+/**
+ * A Park–Miller generator of numbers strictly between 0 and 1. It is seeded, so a log always gives the same settings.
+ */
 export function seededRandom(seed: number): () => number {
   let state = (seed * 1_103_515_245) % 2_147_483_647;
   return () => {
@@ -7,10 +9,10 @@ export function seededRandom(seed: number): () => number {
   };
 }
 
-/** The time to the next of some arrivals that come at random. */
+/** The time to the next arrival of a Poisson process: an exponentially distributed gap. */
 export function randomGapMs(random: () => number, callsPerSecond: number): number {
   return (-Math.log(random()) * 1000) / callsPerSecond;
 }
 
-/** Its multiples, less their whole part, spread evenly from 0 to 1 however few there are. */
+/** For a low-discrepancy sequence: `(n * GOLDEN_RATIO) % 1` covers 0 to 1 evenly, even for the first few `n`. */
 export const GOLDEN_RATIO = 0.618033988749895;

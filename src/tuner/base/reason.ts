@@ -1,6 +1,6 @@
 /** Why a setting has its value. */
 export interface Reason {
-  /** Whether it rests on the log, on what the user said, or on neither. */
+  /** Whether the value comes from the log, from what the user stated, or from neither. */
   readonly basis: 'measured' | 'stated' | 'assumed';
   readonly text: string;
 }

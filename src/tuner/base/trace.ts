@@ -6,10 +6,13 @@ export const CODE = { success: 0, failure: 1, ignored: 2, cancelled: 3, refused:
   number
 >;
 
-/** The code of a refusal that is no sign of trouble: the breaker was ramping up, or a person held it open. */
+/**
+ * The outcome code of a call that was refused by a ramp-up, or by `force: 'open'`. Unlike `CODE.refused`, it is no
+ * evidence that the dependency was failing.
+ */
 export const REFUSED_BY_RAMP_OR_FORCE = 5;
 
-/** The key of a call that has none, in a trace where others do. */
+/** The key number of a call without a key, in a trace where other calls have keys. */
 export const NO_KEY = 0;
 
 /** Whether a call with this code was never sent. */
@@ -28,18 +31,18 @@ export interface Trace {
   /** Epoch milliseconds. */
   readonly startMs: Float64Array;
   readonly durationMs: Float64Array;
-  /** Values of `CODE`, or `WITHHELD`. */
+  /** Values of `CODE`, or `REFUSED_BY_RAMP_OR_FORCE`. */
   readonly outcome: Uint8Array;
   /** A number for each call's key, if any call has one. The keys themselves may name customers, and are not kept. */
   readonly key?: Uint32Array | undefined;
-  /** The first cooldown of the breaker that last refused one of these calls, if the log says. */
+  /** `cooldown.initial` of the breaker that was running when the log was made, if a refused call records it. */
   readonly cooldownMs?: number | undefined;
   readonly usage?: Usage | undefined;
-  /** Set where the log has only whole seconds, so that nothing shows which calls of a second ran together. */
+  /** Set if the log's times are whole seconds. It is then unknown which calls within a second overlapped. */
   readonly wholeSeconds?: boolean | undefined;
 }
 
-/** How many calls the log shows to be of each kind. A call that doesn't say counts as neither of a pair. */
+/** How many calls are reads or writes, and HTTP or not. A call whose row doesn't tell is counted in neither. */
 export interface Usage {
   readonly reads: number;
   readonly writes: number;
@@ -53,7 +56,7 @@ export function at(column: ArrayLike<number>, index: number): number {
   return column[index] as number;
 }
 
-/** Collects calls in any order. */
+/** Collects calls in any order, and builds a `Trace` that is sorted by start time. */
 export class TraceBuilder {
   private length = 0;
   private startMs = new Float64Array(64);
@@ -126,7 +129,7 @@ export function pick({ startMs, durationMs, outcome, key }: Trace, indexes: Uint
   };
 }
 
-/** Each key of a trace, with the ascending indexes of its calls. A counting sort, since there may be millions of keys. */
+/** Groups call indexes by key, each group ascending. It uses a counting sort, since there may be millions of keys. */
 export function* byKey(key: Uint32Array): Generator<[key: number, indexes: Uint32Array]> {
   const next = new Uint32Array(key.reduce((most, each) => Math.max(most, each), 0) + 2);
   for (const each of key) next[each + 1] = at(next, each + 1) + 1;

@@ -11,7 +11,7 @@ import type { Profile } from '../profile/profile.ts';
 import { misjudged, type Replayable, type ReplayResult, replayUnguarded } from '../replay/replay.ts';
 import { type Compared, type Comparison, compare, replayOn } from '../search/recommend.ts';
 
-/** Below this share of the doomed calls, those that are only assumed can't change what a comparison says. */
+/** If imputed failures are a smaller share of the doomed calls than this, they don't get a note. */
 const NOTABLE_SHARE = 0.05;
 
 /** What the user should know before relying on some tuned settings. */
@@ -89,7 +89,10 @@ export function notesOn(
   return [...notes, ...notesOnModes(settings)];
 }
 
-/** Where a comparison rests on how long hidden outages are taken to last, gives its results had they been shortest. */
+/**
+ * If the comparison depends on the assumed length of hidden outages, a note with the scores under the opposite
+ * assumption: that each outage ended with its last failure.
+ */
 export function noteOnHiddenOutages(
   known: Trace,
   compared: Trace,
@@ -109,9 +112,10 @@ export function noteOnHiddenOutages(
   ];
 }
 
-/** What the user should know of options that keep some settings from deciding. */
+/** Notes on `shadow` and `force`, which keep the tuned settings from taking effect. */
 export function notesOnModes({ shadow, force }: Settings): string[] {
-  // These go in the file as comments, so they don't spell an option: replacing its text would edit them too.
+  // These notes become comments in the YAML. They avoid text such as `shadow: true`, which a search and replace would
+  // also change.
   const replayed = 'The replay shows what these settings do once they decide.';
   return [
     ...(shadow ? [`It stays in shadow, so the breaker and the bulkhead refuse nothing yet. ${replayed}`] : []),

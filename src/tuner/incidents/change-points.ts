@@ -1,15 +1,16 @@
-/** What one call says of its dependency's health. */
+/** The label of one call: evidence that its dependency was failing, that it was healthy, or of neither. */
 export const HEALTH = { bad: 1, good: -1, unknown: 0 } as const;
 
+/** This many short total failures, close together, are one partial outage. */
 const MANY_BURSTS = 4;
 
-/** A run of calls, by the indexes of its first and last bad one. */
+/** A run of consecutive calls, given by the indexes of its first and last bad call. */
 export interface Segment {
   first: number;
   last: number;
 }
 
-/** The log-likelihood ratio that a bad and a good call each add, and the sum that chance is unlikely to reach. */
+/** A CUSUM test: the log-likelihood ratio that a bad and a good call each add, and the sum that raises an alarm. */
 interface CusumTest {
   readonly forBad: number;
   readonly forGood: number;
@@ -17,9 +18,9 @@ interface CusumTest {
 }
 
 /**
- * The stretches whose calls are far likelier to come from a raised failure rate than from the background one. A test for
- * a hard outage finds sharp edges but breaks a partial one into pieces, so a test for a mild rise is run beside it.
- * Chance has had `among` calls in which to make one.
+ * Finds the segments in which the failure rate rose above `background`, by CUSUM change-point detection. Two tests run.
+ * The one for a hard outage finds sharp edges but breaks a partial outage into pieces; the one for a mild rise finds
+ * those whole. The threshold grows with `totalCalls`, since a longer log has more runs of bad luck.
  */
 export function raisedFailureSegments(labels: Int8Array, background: number, totalCalls: number): Segment[] {
   const testFor = (raised: number): CusumTest => ({
@@ -31,7 +32,8 @@ export function raisedFailureSegments(labels: Int8Array, background: number, tot
   const hard = cusum(labels, testFor(0.7 + 0.3 * background));
   const mild = cusum(labels, mildTest);
 
-  // A mild stretch stands if its calls outside the hard ones are evidence by themselves, or if it is many short bursts.
+  // Every hard outage also passes the mild test, with blurred edges. So keep a mild segment only if it passes without
+  // the calls of the hard segments, or if it joins many short bursts.
   const outside = labels.slice();
   for (const { first, last } of hard) outside.fill(HEALTH.unknown, first, last + 1);
   const partial = mild.filter(({ first, last }) => {
@@ -46,7 +48,7 @@ export function raisedFailureSegments(labels: Int8Array, background: number, tot
   return [...hard, ...partial].sort((a, b) => a.first - b.first);
 }
 
-/** How many of the calls from one index up to another are bad, and how many say anything. */
+/** Counts the bad calls, and all calls whose label is known, from index `from` up to `to`. */
 export function countBad(labels: Int8Array, from: number, to: number): { bad: number; all: number } {
   let bad = 0;
   let all = 0;
@@ -57,6 +59,10 @@ export function countBad(labels: Int8Array, from: number, to: number): { bad: nu
   return { bad, all };
 }
 
+/**
+ * One-sided Bernoulli CUSUM. A segment starts where the sum leaves zero, and ends at the sum's peak. It is closed once
+ * the sum is back at zero or has fallen by `threshold`, and reported if its peak was above `threshold`.
+ */
 function cusum(labels: Int8Array, { forBad, forGood, threshold }: CusumTest): Segment[] {
   const found: Segment[] = [];
   let segment: Segment = { first: 0, last: 0 };

@@ -2,24 +2,26 @@ import { quantile, sortedWhere } from '../base/quantile.ts';
 import { at, CODE, type Trace } from '../base/trace.ts';
 import { HEALTH } from './change-points.ts';
 
-/** Slow answers beyond this share of a log are how the dependency is, and a timeout that cut them would be an outage. */
+/**
+ * If more than this share of a log is slow, slowness is normal for the dependency, and must not count as an incident.
+ */
 const MAX_SLOW_SHARE = 0.2;
-/** The usual latency needs no more calls than this. */
+/** The most calls that are sampled to estimate the usual latency. */
 const SAMPLE = 100_000;
 
-/** The duration past which an answer is no longer a slow one of the same kind. */
+/** The duration above which a call counts as bad, even if it succeeded. */
 function farSlowerMs(usualMs: number): number {
   return Math.max(10 * usualMs, usualMs + 1000);
 }
 
-/** Whether a fifth or more of some ascending durations are far slower than the fast ones. */
+/** Whether ascending durations are bimodal: a fifth or more of them are far slower than the 10th percentile. */
 export function hasTwoSpeeds(sorted: Float64Array): boolean {
   return quantile(sorted, 1 - MAX_SLOW_SHARE) > farSlowerMs(quantile(sorted, 0.1));
 }
 
 /**
- * What each call says of its dependency's health. Where much of the log is slow, that is taken as normal, and `strict`
- * has the signs as they would be if only its fast calls were.
+ * Gives each call a `HEALTH` label. In `labels`, slow calls are bad unless much of the log is slow. If latency is
+ * bimodal, `strict` is a second labelling in which all calls of the slow mode are bad.
  */
 export function healthLabels(trace: Trace): { labels: Int8Array; strict: Int8Array | undefined } {
   const { durationMs, outcome, length } = trace;
@@ -40,10 +42,11 @@ function labelCalls({ outcome, durationMs, length }: Trace, usualMs: number, slo
   for (let index = 0; index < length; index++) {
     const code = outcome[index];
     const ms = at(durationMs, index);
-    // A 4xx or a cancel says nothing, unless it came so late that the caller was waiting on a hang, as with a proxy's 499.
+    // A 4xx or a cancelled call stays unknown, unless it took so long that the caller was waiting on a hang, as with a
+    // proxy's 499.
     if (code === CODE.failure || ms > slowMs || (code === CODE.cancelled && ms > lateCancelMs)) latest = HEALTH.bad;
     else if (code === CODE.success) latest = HEALTH.good;
-    // A quick breaker leaves only a few failures to see, and the refusals that follow them are the rest of the evidence.
+    // A breaker that opens quickly leaves few failures in the log, so refusals that follow a bad call are bad too.
     else if (code !== CODE.refused || latest === HEALTH.good) continue;
     labels[index] = latest;
   }

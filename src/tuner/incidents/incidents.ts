@@ -8,32 +8,33 @@ export interface Period {
   readonly endMs: number;
 }
 
-/** A stretch in which a dependency failed, or answered far slower than usual. */
+/** A period in which a dependency failed, or answered far slower than usual. */
 export interface Incident extends Period {
   /**
-   * How its end is known. `seen`: a success followed. `hidden`: a breaker was refusing calls, so it lasted at least
-   * until `endMs`. `unknown`: the log stops or falls silent first, or began during it, or calls were withheld.
+   * Whether the log shows the recovery. `seen`: a success followed. `hidden`: a breaker was refusing calls, so the
+   * incident lasted at least until `endMs`. `unknown`: the log ends or has a gap before the recovery, or began during
+   * the incident, or a ramp-up or `force` was refusing calls.
    */
   readonly recovery: 'seen' | 'hidden' | 'unknown';
   /** The share of its calls that failed or were far too slow. */
   readonly severity: number;
-  /** Whether nearly all of those were answered, only slowly. */
+  /** Whether nearly all of its bad calls were slow answers, and not failures. */
   readonly onlySlow: boolean;
-  /** Set where it was found among one key's calls. */
+  /** The key number, if the incident was found among one key's calls. */
   readonly key?: number | undefined;
-  /** In a trace with keys, the incidents at about this time that it stands for, itself among them. */
+  /** In a trace with keys, the simultaneous incidents of single keys that were merged into this one. */
   readonly parts?: readonly Incident[] | undefined;
 }
 
-/** Trouble that is over before the shortest advisable cooldown is a blip. */
+/** An incident shorter than this is a blip: it is over before the shortest advisable cooldown would end. */
 export const BLIP_MS = 5000;
 
-/** Whether some trouble was too short for an open breaker to help. */
+/** Whether an incident or a burst was too short for an open breaker to help. */
 export function isBlip({ startMs, endMs }: Period): boolean {
   return endMs - startMs < BLIP_MS;
 }
 
-/** 1 for each call that started during an incident of its own key, or of all. */
+/** A flag for each call: 1 if it started during an incident of its own key, or one that affected all keys. */
 export function incidentMask(trace: Trace, incidents: readonly Incident[]): Uint8Array {
   const mask = new Uint8Array(trace.length);
   const ahead = new Map<number, Period[]>();
@@ -52,26 +53,29 @@ export function incidentMask(trace: Trace, incidents: readonly Incident[]): Uint
   return mask;
 }
 
-/** Less than this is a burst, and counts among the background failures. */
+/** A segment with fewer bad calls, or a shorter one, is a burst. Its failures count as background failures. */
 const MIN_BAD_CALLS = 5;
 const MIN_LENGTH_MS = 1000;
-/** Stretches closer than this are one incident. */
+/** Segments closer than this are merged into one incident. */
 const MERGE_GAP_MS = 2000;
 const MIN_SILENCE_MS = 60_000;
-/** Longer than the wait between a job's batches, which one outage may well span. */
+/** A gap with no calls splits an incident only if it is this long: one outage may span several runs of a batch job. */
 const MIN_SPLIT_MS = 1_800_000;
 
-/** Slowness in which this share of calls also fail is an overload, however much of the log it fills. */
+/** A slow period in which this share of calls also fail is an overload. It is an incident even if it fills the log. */
 const OVERLOAD_FAILING = 0.2;
 const ONLY_SLOW_FAILING = 0.1;
 
-/** A trace's incidents, and the bursts that are too short to be any. */
+/** A trace's incidents, and its bursts: runs of failures too short to be incidents. */
 export interface IncidentsAndBursts {
   readonly incidents: Incident[];
   readonly bursts: Period[];
 }
 
-/** Finds the troubles in a trace, whatever its keys. It may be one part of a log of `among` calls. */
+/**
+ * Finds the incidents and bursts in a trace, ignoring its keys. If the trace is part of a larger log, `totalCalls` is
+ * that log's size.
+ */
 export function findIncidents(
   trace: Trace,
   callsPerSecond: number,
@@ -102,9 +106,12 @@ export function findIncidents(
   return { incidents, bursts };
 }
 
-/** The background failure rate is only known once incidents are left out, so the two are worked out in turn. */
+/**
+ * Finds the lasting and the brief segments. Detection needs the background failure rate, and that rate must leave
+ * incidents out, so the two are iterated until the rate settles.
+ */
 function segmentsIn(trace: Trace, labels: Int8Array, totalCalls: number): { lasting: Segment[]; brief: Segment[] } {
-  // It lasts until the next call, so that a whole batch that fails in a moment is no mere burst.
+  // Measure a segment up to the next call, so that a whole batch that fails in an instant counts as an incident.
   const isLongEnough = ({ first, last }: Segment): boolean =>
     at(trace.startMs, Math.min(last + 1, trace.length - 1)) - at(trace.startMs, first) >= MIN_LENGTH_MS &&
     countBad(labels, first, last + 1).bad >= MIN_BAD_CALLS;
@@ -150,7 +157,10 @@ function failuresIn({ outcome }: Trace, { first, last }: Segment): number {
   return failures;
 }
 
-/** A few failures on each side of a breaker that was held open don't make an outage of all the time between. */
+/**
+ * Splits a segment where a ramp-up or `force` refused every call for longer than a blip. Otherwise a few failures on
+ * each side would make all the time between look like one outage.
+ */
 function splitAtForcedRefusals({ startMs, outcome }: Trace, labels: Int8Array, whole: Segment): Segment[] {
   if (!outcome.subarray(whole.first, whole.last).includes(REFUSED_BY_RAMP_OR_FORCE)) return [whole];
   let part: Segment = { first: whole.first, last: whole.first };
@@ -169,7 +179,7 @@ function splitAtForcedRefusals({ startMs, outcome }: Trace, labels: Int8Array, w
   return parts;
 }
 
-/** Nothing is known of a long time with no calls, so no incident spans one. */
+/** Splits a segment at each gap of over `silenceMs` with no calls, since the dependency's health then is unknown. */
 function splitAtSilences(
   { startMs }: Trace,
   labels: Int8Array,
@@ -190,6 +200,7 @@ function splitAtSilences(
   return parts;
 }
 
+/** When a segment's incident started and ended, and whether the log shows its recovery. */
 function extentOf(
   trace: Trace,
   labels: Int8Array,
@@ -203,7 +214,8 @@ function extentOf(
   const next = labels.indexOf(HEALTH.good, last);
   const successMs = next === -1 ? Number.POSITIVE_INFINITY : at(trace.startMs, next);
   const endMs = Math.min(lastFailureMs, successMs);
-  // Refusals that end as the last failure does came from a full bulkhead, and hide nothing.
+  // Refusals after the last failure had ended came from an open breaker, which hides the recovery. Refusals before that
+  // may be a full bulkhead's, which hides nothing.
   if (at(trace.startMs, last) > lastFailureMs) return { startMs, endMs, recovery: 'hidden' };
 
   const times = trace.startMs.subarray(first, next + 1);

@@ -11,8 +11,8 @@ interface KeyIncident {
 }
 
 /**
- * Finds the troubles in each key's own calls, since one shard's outage is only a mild rise among all of them. The calls
- * that remain are then searched together, for what struck keys too quiet to show it alone.
+ * Finds incidents in each key's own calls, since one shard's outage is only a mild rise among all calls. The calls
+ * outside those incidents are then searched together, to find faults of keys that are too quiet to show one alone.
  */
 export function findKeyIncidents(logged: Trace, keys: Uint32Array): IncidentsAndBursts {
   const { trace, outages } = withSharedOutages(logged);
@@ -45,7 +45,10 @@ export function findKeyIncidents(logged: Trace, keys: Uint32Array): IncidentsAnd
   return { incidents: grouped(keyIncidents), bursts };
 }
 
-/** Among many keys, some have a probe that fails by chance. It must not stretch an outage that the others saw end. */
+/**
+ * Gives a key's incident the times of the shared outage that it overlaps, unless the key went on failing afterwards.
+ * Among many keys some probes fail by chance, and that must not lengthen an outage that the other keys saw end.
+ */
 function asShared(incident: Incident, own: Trace, outages: readonly SharedOutage[]): Incident {
   const outage = outages.find(({ startMs, endMs }) => incident.startMs < endMs && startMs < incident.endMs);
   if (outage === undefined || incident.recovery === 'unknown') return incident;
@@ -56,8 +59,9 @@ function asShared(incident: Incident, own: Trace, outages: readonly SharedOutage
 }
 
 /**
- * One fault that strikes a hundred keys is one incident, and the key with the most calls in it measures it best.
- * Outages go first, since one of a third of the keys is only a mild rise among the many calls that remain.
+ * Merges simultaneous incidents, so that one fault on a hundred keys is one incident. Each group takes its times from
+ * the member with the most calls. Outages rank above milder incidents: when a third of the keys are down, the search of
+ * the remaining calls has more calls, but sees only a mild rise.
  */
 function grouped(keyIncidents: readonly KeyIncident[]): Incident[] {
   const groups: (Incident & { parts: Incident[] })[] = [];
@@ -70,9 +74,12 @@ function grouped(keyIncidents: readonly KeyIncident[]): Incident[] {
   return groups.sort((a, b) => a.startMs - b.startMs);
 }
 
-/** A key that is broken for good overlaps every other incident, so they must share much of the longer one. */
+/**
+ * Whether two incidents are the same fault. They must overlap for a third of the longer one, since a key that is always
+ * broken overlaps every other incident.
+ */
 function coincide(a: Incident, b: Incident): boolean {
-  // Each key's breaker hides the rest at its own time, which leaves only the starts to compare.
+  // If open breakers hid both recoveries, the end times only show when each breaker opened. Compare the starts.
   if (a.recovery === 'hidden' && b.recovery === 'hidden' && Math.abs(a.startMs - b.startMs) < BLIP_MS) return true;
   const sharedMs = Math.min(a.endMs, b.endMs) - Math.max(a.startMs, b.startMs);
   return sharedMs * 3 >= Math.max(a.endMs - a.startMs, b.endMs - b.startMs);

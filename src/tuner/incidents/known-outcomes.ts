@@ -2,11 +2,13 @@ import { at, byKey, CODE, isGood, isRefused, pick, REFUSED_BY_RAMP_OR_FORCE, typ
 import { BLIP_MS, type Incident, incidentMask } from './incidents.ts';
 import { withSharedOutages } from './shared-outages.ts';
 
+/** How many good calls' durations are kept, to be given to refused calls. */
 const GOOD_MODELS = 200;
 
 /**
- * Takes each refused call to have ended like the next call that was sent to its key, or to those that failed with it.
- * An outage then ends with its last failure, and the time that a breaker stayed open after it is never mistaken for more outage.
+ * Imputes an outcome for each refused call: that of the next call sent to its key, or to the keys that failed with it.
+ * An outage therefore ends with its last failure, and the time that the breaker stayed open afterwards counts as
+ * healthy.
  */
 export function withKnownOutcomes(logged: Trace): Trace {
   const { trace } = withSharedOutages(logged);
@@ -28,18 +30,20 @@ function isKnown(code: number | undefined): boolean {
   return !isRefused(code) && code !== CODE.cancelled;
 }
 
-/** Overwrites the refusals among one breaker's calls. */
+/** Imputes the refused calls of one breaker in place, walking backwards. `model` is the next call that was sent. */
 function fillIn(trace: Trace): Trace {
   const { startMs, durationMs, outcome } = trace;
   let model = outcome.findLastIndex(isKnown);
   let before = model;
-  // Nothing had failed to cause a withheld call, so one stray failure beside it must not become an outage.
+  // A refusal by a ramp-up or `force` is imputed as a failure only between two failures that are close together.
+  // Otherwise one stray failure after such refusals would turn them all into an outage.
   const isAmidFailures = (index: number): boolean => {
     while (before >= 0 && (before > index || !isKnown(outcome[before]))) before--;
     const areNear = before < model && at(startMs, model) - at(startMs, before) < BLIP_MS;
     return areNear && outcome[before] === CODE.failure && outcome[model] === CODE.failure;
   };
-  // One call's duration for a whole cooldown of refusals would look like a slowdown, so good ones take turns.
+  // Rotate through the durations of many good calls. Copying one slow call to a whole cooldown's refusals would look
+  // like a slowdown.
   const goodMs: number[] = [];
   for (let index = trace.length - 1, seen = 0; index >= 0; index--) {
     const code = outcome[index];
@@ -56,8 +60,8 @@ function fillIn(trace: Trace): Trace {
 }
 
 /**
- * Takes each outage whose end refusals hid to have lasted the typical recovery, if the refusals did.
- * Otherwise a breaker that works would make its outages look like blips, and be tuned to sit them out.
+ * Extends each outage whose recovery was hidden to `recoveryMs`, by making the refused calls in that time failures.
+ * Otherwise a breaker that opens quickly would make its outages look like blips, and be tuned to stay closed in them.
  */
 export function withOutagesLasting(
   logged: Trace,
@@ -78,8 +82,9 @@ export function withOutagesLasting(
 }
 
 /**
- * The calls that settings are compared on. With keys, hidden outages last as they do in the search: ending each key's
- * at its last failure would put the settings that hid it behind any that open too late to act.
+ * The trace on which settings are compared in the report. With keys, hidden outages are extended as in the search.
+ * Ending each at its key's last failure would make the settings that opened in time score worse than any that open too
+ * late to act.
  */
 export function forComparison(logged: Trace, known: Trace, incidents: readonly Incident[], recoveryMs: number): Trace {
   return logged.key === undefined ? known : withOutagesLasting(logged, known, incidents, recoveryMs);

@@ -9,10 +9,13 @@ export interface Rates {
   readonly peak: number;
 }
 
-/** Fewer calls than this show no rate of their own. */
+/** The fewest calls from which a rate is measured. */
 export const BLOCK_CALLS = 30;
 
-/** Rates over blocks of at least a second and `BLOCK_CALLS`, so that neither a trickle nor a gap in the log distorts them. */
+/**
+ * The 5th percentile, median and maximum of the call rate. It is measured over blocks of at least a second and
+ * `BLOCK_CALLS` calls, so that neither sparse traffic nor a gap in the log distorts it.
+ */
 export function rates({ startMs, length }: Trace): Rates {
   const blocks: number[] = [];
   for (let from = 0, to = 1; to < length; to++) {
@@ -27,7 +30,7 @@ export function rates({ startMs, length }: Trace): Rates {
   return { quiet: rate(0.05), typical: rate(0.5), peak: rate(1) };
 }
 
-/** The most that ran at once of the calls that count. */
+/** The most calls that were running at once, among those that `counts` accepts. */
 export function peakConcurrency({ startMs, durationMs, length }: Trace, counts: (index: number) => boolean): number {
   const running = new Schedule<Scheduled>();
   const spare: Scheduled[] = [];
@@ -36,7 +39,7 @@ export function peakConcurrency({ startMs, durationMs, length }: Trace, counts: 
     if (!counts(index)) continue;
     const nowMs = at(startMs, index);
     for (let ended = running.takeDue(nowMs); ended !== undefined; ended = running.takeDue(nowMs)) spare.push(ended);
-    // An entry is made only when all the others are running.
+    // Entries of ended calls are reused, so the number ever made is the peak.
     if (spare.length === 0) made++;
     running.set(
       spare.pop() ?? { dueAtMs: Number.NaN, position: UNSCHEDULED, sequence: 0 },

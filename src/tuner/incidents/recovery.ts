@@ -4,9 +4,9 @@ import { quantile } from '../base/quantile.ts';
 import type { Reason } from '../base/reason.ts';
 import { BLIP_MS, type Incident, isBlip } from './incidents.ts';
 
-/** The checklist's shortest cooldown. */
+/** The shortest cooldown that lint accepts. */
 export const MIN_COOLDOWN_MS = BLIP_MS;
-/** Past this, a breaker that waits is slower to recover than most people on call. */
+/** The longest cooldown that is recommended. With a longer one, a person on call would restore service sooner. */
 export const MAX_COOLDOWN_MS = 120_000;
 /** A cooldown runs from the trip, not from the start of the outage, so it needs little margin. */
 export const USUAL_MARGIN = 1.04;
@@ -14,13 +14,13 @@ export const USUAL_MARGIN = 1.04;
 /** In a milder incident most calls still succeed, so a breaker should stay closed, and its length sets no cooldown. */
 const MIN_SEVERITY = 0.5;
 
-/** How long a dependency takes to come back. Its text names the evidence. */
+/** How long a dependency takes to come back after an outage. `text` names the evidence. */
 export interface Recovery extends Reason {
   /** The typical time. */
   readonly ms: number;
   /** Every time that was measured or stated, ascending. */
   readonly lengthsMs: readonly number[];
-  /** The cooldown to use, where nothing is known that could choose one. Then the text is its reason. */
+  /** Set if there is no evidence to choose a cooldown by: this one is used unchanged, and `text` is its reason. */
   readonly keptCooldownMs?: number;
 }
 
@@ -47,9 +47,10 @@ export function deriveRecovery(
   const ofKind = (kind: Incident['recovery']): Incident[] =>
     incidents.filter((incident) => incident.recovery === kind && isOutage(incident));
   const [seen, hidden] = [ofKind('seen'), ofKind('hidden')];
-  // A breaker should sit out a blip, so blips set the cooldown only where there is nothing else.
+  // A breaker should stay closed during a blip, so blips set the cooldown only if there is no longer outage.
   const long = seen.filter((incident) => !isBlip(incident));
-  // Slow spells often are some job of the dependency's, which says nothing of how long it takes to come back.
+  // Prefer outages with failures. A period that was only slow is often a scheduled job, whose length is no recovery
+  // time.
   const lasting = long.every(({ onlySlow }) => onlySlow) ? long : long.filter(({ onlySlow }) => !onlySlow);
   if (hidden.length > lasting.length) return behindBreaker(quantile(lengthsOf(hidden), 0.5), cooldownInForceMs);
   if (seen.length > 0) {
@@ -68,8 +69,8 @@ function lengthsOf(incidents: readonly Incident[]): number[] {
 }
 
 /**
- * Refused calls hid the recovery. Only failures that outlast the cooldown are evidence for a longer one. Without them it
- * stands as it is, or each round of record and tune would move it.
+ * The recovery time when an open breaker hid it. The cooldown in force is kept unless failures outlasted it. Otherwise
+ * each round of recording and tuning would move the cooldown with no new evidence.
  */
 function behindBreaker(atLeastMs: number, inForceMs = 0): Recovery {
   if (atLeastMs < inForceMs) {
@@ -85,7 +86,7 @@ function kept(cooldownMs: number, text: string): Recovery {
   return { ms, lengthsMs: [ms], keptCooldownMs: cooldownMs, basis: 'assumed', text };
 }
 
-/** A cooldown of at least this long, rounded as a person would write it and kept inside the checklist. */
+/** Rounds `ms` up to a tidy value, and clamps it between `MIN_COOLDOWN_MS` and `MAX_COOLDOWN_MS`. */
 export function boundedCooldownMs(ms: number): number {
   const step = ms < 20_000 ? 250 : ms < 40_000 ? 500 : 1000;
   return Math.min(MAX_COOLDOWN_MS, Math.max(MIN_COOLDOWN_MS, Math.ceil(ms / step) * step));

@@ -2,7 +2,8 @@ import { at, CODE, indexAt, isRefused, pick, type Trace } from '../base/trace.ts
 import { BLIP_MS, findIncidents, type Period } from './incidents.ts';
 import { rates } from './rates.ts';
 
-// A key's open breaker hides the rest of its outage, but quieter keys that fail with it go on being called.
+// Once a key's breaker opens, the log shows nothing more of that key's outage. Quieter keys that failed at the same
+// time open later or never, so their calls show how long the outage lasted.
 
 type KeyedTrace = Trace & { readonly key: Uint32Array };
 
@@ -11,23 +12,28 @@ export interface SharedOutage extends Period {
   readonly keys: ReadonlySet<number>;
   /** `seen` if one of the keys had a success soon after. */
   readonly recovery: 'seen' | 'hidden';
-  /** The indexes of the calls that bound it. */
+  /** The indexes of the outage's first call and its last failure. */
   readonly first: number;
   readonly lastFailure: number;
-  /** Missing if none of them was seen to recover. */
+  /** The index of the first success afterwards; `undefined` if none of the keys was seen to recover. */
   readonly nextSuccess: number | undefined;
 }
 
 /** Fewer keys than this may well have failed at one time for reasons of their own. */
 const MIN_KEYS = 5;
-/** Fewer failures of one key may be strays. */
+/** The fewest failures that show a key to be failing, and not just unlucky. */
 export const MIN_FAILURES = 3;
 /** This many successes show a recovery, and are more than a breaker needs to close. */
 const RECOVERED_CALLS = 10;
-/** Twice the longest advisable cooldown: nothing later after a failure is the work of the breaker that it opened. */
+/**
+ * How far past a failure to look: twice the longest advisable cooldown. A breaker that it opened has probed by then.
+ */
 const REACH_MS = 240_000;
 
-/** Finds the outages that keys shared, and gives their refused calls the outcomes that those keys show. Other refusals stay. */
+/**
+ * Finds the outages that several keys shared, and imputes those keys' refused calls from their calls that were sent.
+ * Other refusals are left as they are.
+ */
 export function withSharedOutages(trace: Trace): { trace: Trace; outages: SharedOutage[] } {
   const { key, outcome } = trace;
   if (key === undefined || !outcome.includes(CODE.refused)) return { trace, outages: [] };
@@ -61,7 +67,8 @@ function* sharedOutages(trace: KeyedTrace): Generator<SharedOutage> {
     }
     const outageIn = (span: Period): SharedOutage =>
       extentOf(trace, new Set(affectedKeys(trace, span).filter(wasHealthy)), first);
-    // Once the busy keys are open, the rise among all calls may fade before the quiet ones have shown themselves.
+    // Once the busy keys' breakers open, the overall failure rate may drop before the quiet keys have been called. So
+    // estimate the end first, and then collect the keys again over that longer period.
     const rough = outageIn(period);
     const outage = outageIn({ ...period, endMs: Math.max(period.endMs, rough.endMs) });
     if (outage.keys.size < MIN_KEYS) continue;
@@ -70,7 +77,10 @@ function* sharedOutages(trace: KeyedTrace): Generator<SharedOutage> {
   }
 }
 
-/** The keys that, from their first failure in a period, mostly failed, or failed and were then refused. */
+/**
+ * The keys that failed in a period: from its first failure on, a key's calls mostly failed, or failed and were then
+ * refused.
+ */
 function affectedKeys(trace: KeyedTrace, { startMs, endMs }: Period): number[] {
   const countsByKey = new Map<number, { failures: number; successes: number; refused: boolean }>();
   for (let index = indexAt(trace, startMs), to = indexAt(trace, endMs); index < to; index++) {
@@ -88,7 +98,10 @@ function affectedKeys(trace: KeyedTrace, { startMs, endMs }: Period): number[] {
     .map(([key]) => key);
 }
 
-/** The outage ends where these keys' failures are furthest ahead of their successes, which no stray call moves. */
+/**
+ * Finds an outage's end with a running sum of these keys' failures minus their successes. The end is the sum's peak, so
+ * a single stray success or failure doesn't move it.
+ */
 function extentOf(trace: KeyedTrace, keys: ReadonlySet<number>, first: number): SharedOutage {
   const { key, outcome, startMs, durationMs, length } = trace;
   let [lastFailure, lead, longestLead] = [first, 0, 0];
@@ -110,7 +123,10 @@ function extentOf(trace: KeyedTrace, keys: ReadonlySet<number>, first: number): 
   return { keys, startMs: at(startMs, first), endMs, recovery, first, lastFailure, nextSuccess };
 }
 
-/** During the outage a refused call ends like the next that was sent to any of its keys, so a brownout stays one. */
+/**
+ * Imputes each refusal during the outage from the next call sent to any affected key, so a partial outage stays
+ * partial.
+ */
 function fillOutage(logged: KeyedTrace, shown: Trace, { keys, first, lastFailure }: SharedOutage): void {
   for (let index = lastFailure, model = lastFailure; index >= first; index--) {
     if (!keys.has(at(logged.key, index))) continue;
@@ -120,7 +136,9 @@ function fillOutage(logged: KeyedTrace, shown: Trace, { keys, first, lastFailure
   }
 }
 
-/** After it, each key's refusals are good calls until its breaker has closed, unless it fails twice more. */
+/**
+ * Imputes each key's refusals after the outage as successes, until its breaker has closed or it has failed twice more.
+ */
 function fillRecovery(
   logged: KeyedTrace,
   shown: Trace,

@@ -13,7 +13,10 @@ const REGROUP = 'group the calls by another column with --dependency-column, or 
 /** One dependency's calls so far. */
 interface Group {
   readonly starts: TraceBuilder;
-  /** Calls known by the second in which they ended. Their starts follow once each second's calls are all in. */
+  /**
+   * Calls whose time is the whole second in which they ended. `finish` spreads them over that second, and then derives
+   * their starts.
+   */
   readonly ends: TraceBuilder;
   readonly usage: { -readonly [Kind in keyof Usage]: number };
 }
@@ -32,8 +35,8 @@ export class CallSorter {
   private readonly keys = new KeyNumbers();
 
   /**
-   * Unless `exact`, a name loses what must not be shared, and names that differ only in letter case, Unicode form,
-   * colour, padding with NULs or a closing full stop are one dependency.
+   * Adds a call. Unless `exact`, the name is stripped of private parts by `shareable`, and names that differ only in
+   * letter case, Unicode form, terminal colours, NUL padding or a final dot are one dependency.
    */
   add(name: string, exact: boolean, call: LoggedCall, path: string): void {
     const spelling = this.spellings.get(name) ?? this.spellingOf(exact ? name : shareable(name), exact, path);
@@ -97,7 +100,10 @@ export class CallSorter {
   }
 }
 
-/** Left together, the calls of each whole second would all look like one burst. */
+/**
+ * If all times are whole seconds, spreads each second's calls evenly over it, in place, so that they don't look like
+ * one burst. Returns whether any call moved.
+ */
 function spreadWholeSeconds({ startMs, length }: Trace): boolean {
   if (startMs.some((ms) => ms % 1000 !== 0)) return false;
   let spread = false;

@@ -2,8 +2,8 @@ import { MAX_KEYS } from '../../config/schema.ts';
 import { NO_KEY } from '../base/trace.ts';
 
 /**
- * Gives each key a number, in bounded memory. A key is forgotten, and later taken for a new one, only once more others
- * have come since its last call than any dependency can remember.
+ * Gives each key a number, in bounded memory, with a two-generation cache. A key is forgotten, and gets a new number if
+ * it returns, only after more than `MAX_KEYS` other keys. No live dependency would still have its breaker by then.
  */
 export class KeyNumbers {
   private recent = new Map<string, number>();

@@ -24,7 +24,7 @@ export interface LogOptions {
   logFormat?: string | undefined;
 }
 
-/** The options that say how to read a table's columns. Other formats say all that themselves. */
+/** The options that apply only to tables. The other formats define their own columns and units. */
 export const TABLE_OPTIONS: readonly (keyof LogOptions)[] = [
   'timeColumn',
   'timeUnit',
@@ -45,8 +45,9 @@ export class LogError extends Error {
 export class Unreadable {
   readonly why: string;
   /**
-   * `stray`: other output among the rows; skip any amount. `row`: skip it, unless most rows are unreadable. `recurring`:
-   * stop if it keeps happening, since skipping a kind of call would bend every figure. `log`: stop.
+   * What to do about the row. `stray`: it is other output among the rows, so skip any number. `row`: skip it, unless
+   * most rows are unreadable. `recurring`: stop if many rows have this fault, since skipping one kind of call would
+   * bias every figure. `log`: stop at once.
    */
   readonly scope: 'stray' | 'row' | 'recurring' | 'log';
 
@@ -58,7 +59,7 @@ export class Unreadable {
 
 /** A kind of request that is no call to a dependency, and that the user should hear was left out. */
 export class LeftOut {
-  /** It completes "left out 3 ...". */
+  /** Completes the sentence "left out 3 ...". */
   readonly what: string;
 
   constructor(what: string) {
@@ -66,7 +67,7 @@ export class LeftOut {
   }
 }
 
-/** A proxy's request that it answered itself. */
+/** A request that the proxy answered itself, without calling an upstream. */
 export const NO_UPSTREAM: LeftOut = new LeftOut('of the requests, which went to no upstream');
 
 /** A row's values by name. */
@@ -81,25 +82,27 @@ export interface LoggedCall {
   readonly endSecond?: boolean | undefined;
   readonly durationMs: number;
   readonly outcome: Outcome;
-  /** The status that `--success` and `--failure` may overrule the outcome by. */
+  /** The raw status. If `--success` or `--failure` names it, that overrides `outcome`. */
   readonly status?: string | undefined;
   /** An HTTP method, a statement or an operation's name, whose first word may tell a read from a write. */
   readonly action?: string | undefined;
   readonly protocol?: 'http' | 'other' | undefined;
-  /** What `--dependency-column` chooses from. A table has none, as it has chosen by its headings. */
+  /**
+   * The fields that `--dependency-column` can name. Tables leave it out, since their reader applies that flag itself.
+   */
   readonly fields?: Fields | undefined;
-  /** If a breaker refused it: that breaker's first cooldown. */
+  /** If an open breaker refused the call, that breaker's `cooldown.initial`. */
   readonly cooldownMs?: number | undefined;
-  /** Set on a refusal that is no sign of trouble. */
+  /** Set if a ramp-up or `force` refused the call, which is no evidence that the dependency was failing. */
   readonly byRampOrForce?: boolean | undefined;
-  /** Set where it had a breaker of its key's own. */
+  /** The call's key, if it had a breaker for that key. */
   readonly key?: string | undefined;
 }
 
 /** What a row turns out to be; `undefined` for one that is no request at all, such as a blank row. */
 export type Reading = LoggedCall | Unreadable | LeftOut | undefined;
 
-/** The same, or the several calls of a proxy that tried several servers. */
+/** A `Reading`, or several calls if a proxy tried several servers for one request. */
 export type Readings = Reading | LoggedCall[];
 
 /** An open log file. */
@@ -107,9 +110,9 @@ export interface LogText {
   readonly path: string;
   /** The file's first part, to recognise it by. */
   readonly head: string;
-  /** All of its text, from the start. Every line ends in a line feed, but for an unfinished last one. */
+  /** The whole text, from the start. Every line ends in a line feed, except perhaps the last. */
   readonly chunks: AsyncIterable<string>;
-  /** Tells the user something, once however often it is said. */
+  /** Adds a warning for the user. Repeats of the same text are dropped. */
   warn(warning: string): void;
 }
 
@@ -128,7 +131,10 @@ export interface LogFormat {
   readonly isTable?: boolean;
   /** What to say of a file with no calls in it. */
   readonly whenEmpty?: string;
-  /** The reader of this text, or `undefined` if it is not of this format. It throws for one that lacks what is needed. */
+  /**
+   * Gives a reader if the text is in this format, and otherwise `undefined`. Throws a `LogError` if it is in this
+   * format but lacks something essential, such as durations.
+   */
   open(text: LogText, options: LogOptions): LogReader | undefined;
 }
 

@@ -1,6 +1,9 @@
 import { LeftOut, LogError, type LogFormat, type LogOptions, type LogText, type Unreadable } from './log-format.ts';
 
-/** The same fault in this many rows is a kind of call and no accident: a few in a short log, or more in any. */
+/**
+ * When rows with the same fault stop the reading: `manyRows` of them, or `fewRows` if that is `share` of the calls. So
+ * many are a kind of call, such as the timeouts, and skipping them would bias the result.
+ */
 const RECURRING = { fewRows: 5, share: 0.01, manyRows: 20 };
 const SKIP = '--skip-unreadable';
 
@@ -74,5 +77,5 @@ export class ParseStats {
   }
 }
 
-/** A file that is sound but holds no calls, which is a fault only if no other file has any. */
+/** Thrown for a valid file with no calls in it. `readLogs` makes it a warning if another file has calls. */
 export class NoCalls extends LogError {}

@@ -32,8 +32,9 @@ export interface Logs {
 }
 
 /**
- * Reads logs of any known format, plain or gzip, in any order; `-` is standard input. `progress` hears the share of the
- * files' bytes read so far, and only the final 1 if one is a pipe. Throws a `LogError` for a log that can't be used.
+ * Reads logs of any known format, plain or gzip, in any order; `-` is standard input. `progress` is called with the
+ * share of the bytes read so far, or only with the final 1 if a log is a pipe. Throws a `LogError` for a log that can't
+ * be used.
  */
 export async function readLogs(
   paths: readonly string[],
@@ -130,7 +131,7 @@ async function readLog(text: LogText, options: LogOptions, sorter: CallSorter): 
     const { fields, status } = reading;
     const dependency = regrouping && fields ? regrouping.nameOf(fields) : reading.dependency;
     const outcome = status ? stated.get(status.toLowerCase()) : undefined;
-    // A key that has become a dependency has that dependency's own breaker, and all of its bulkhead.
+    // When calls are grouped by key, each key is a dependency with a breaker and a whole bulkhead, so drop the key.
     const call = regrouping && dependency === reading.key ? { ...reading, key: undefined } : reading;
     sorter.add(name ?? (dependency || UNNAMED), exact, outcome ? { ...call, outcome } : call, path);
   };

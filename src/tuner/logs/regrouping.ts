@@ -4,11 +4,14 @@ import { chooseFrom } from './fields/columns.ts';
 import { namerOf } from './fields/names.ts';
 import { type Fields, LogError } from './log-format.ts';
 
-/** A field that this many calls lack is taken to be in none. */
+/** If the first this many calls all lack the field, stop without reading the rest. */
 const MAX_MISSES = 100_000;
 const MAX_NAMES = 100;
 
-/** Names one file's calls by the field that `--dependency-column` gives. Spans and tags differ from call to call. */
+/**
+ * Names one file's calls by the field that `--dependency-column` gives. Fields vary from call to call, as a span's tags
+ * do, so a missing field is an error only if no call has it.
+ */
 export class Regrouping {
   private readonly wanted: string;
   private readonly path: string;

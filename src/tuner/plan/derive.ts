@@ -10,18 +10,22 @@ const MIN_TIMEOUT_MS = 100;
 const MIN_SLOTS = 10;
 /** The share of the caller's timeout that a call may use; the rest is for the fallback and the reply. */
 const CALLER_SHARE = 0.9;
-/** Fewer healthy calls than this say little about the slowest ones, and too little to search on. */
+/** The fewest healthy calls from which the latency tail is measured, and on which a search is run. */
 export const MIN_HEALTHY_CALLS = 200;
+/** In a long log, a p99.9 must be above this to be taken for stuck calls. */
 const STUCK_MS = 10_000;
 const UNKNOWN_READ_MS = 5000;
 
-/** Rounds up to two figures, as a person would write it. */
+/** Rounds up to two significant figures. */
 function roundUp(ms: number): number {
   const step = Math.max(1, 10 ** (Math.floor(Math.log10(ms)) - 1));
   return Math.ceil(ms / step - 1e-9) * step;
 }
 
-/** The three timeouts that follow from the one that healthy calls need, and from the caller's own. */
+/**
+ * Derives the connect, read and total timeouts from the read timeout that healthy calls need, capped by the caller's
+ * timeout.
+ */
 export function deriveTimeouts(
   read: Derived<number>,
   callerTimeoutMs: number | undefined,
@@ -58,10 +62,10 @@ export function deriveRead({ healthy: { calls, latencyMs, censored } }: Profile)
     const text = `three times the slowest of only ${showCount(calls, 'healthy call')} (${showTime(latencyMs.max)}), and at least 1 s`;
     return { value: roundUp(Math.max(1000, latencyMs.max * 3)), basis: 'assumed', text };
   }
-  // In a short log p99.9 is a single call, and one stray must not set the timeout. Nor must a few stuck calls in any log.
+  // Don't let outliers set the timeout. In a short log p99.9 is a single call, and in any log a few calls may be stuck.
   const hasOutlier =
     calls < 2000 ? latencyMs.p999 > latencyMs.p99 * 5 : latencyMs.p999 > Math.max(STUCK_MS, latencyMs.p99 * 20);
-  // The step from p99 to p99.9 shows how long the tail is. Two more such steps clear nearly all of it.
+  // The ratio of p99.9 to p99 shows how heavy the tail is. Applying it twice more extrapolates to about p99.999.
   const headroom = Math.min(2, Math.max(1.25, (latencyMs.p999 / latencyMs.p99) ** 2 || 1));
   const neededMs = Math.max(latencyMs.p99 * 1.5, hasOutlier ? latencyMs.p99 * 5 : latencyMs.p999 * headroom);
   const tail = hasOutlier
@@ -98,12 +102,15 @@ export function deriveSlowAfter({ healthy }: Profile, readMs: number): Derived<n
   };
 }
 
-/** The bulkhead's size. One key may hold only `keyShare` of it, and a key that hangs does hold that much. */
+/**
+ * The bulkhead's size. With keys, one key's `keyShare` must fit its own calls, and the rest must fit all healthy calls
+ * while a key that hangs holds its whole share.
+ */
 export function deriveSlots(profile: Profile, keyShare: number): Derived<number> {
   const forAll = slotsForAll(profile);
   if (profile.keys === undefined) return forAll;
   const [own, all] = [profile.keys.peakConcurrency, profile.healthy.peakConcurrency];
-  // A share of over a half is a choice to let one key crowd out the rest.
+  // A share above 0.5 means that the user accepts one key crowding out the others, so add no more room for that.
   const needed = Math.max(Math.max(MIN_SLOTS, own * 1.5) / keyShare, all / Math.max(0.5, 1 - keyShare));
   if (needed <= forAll.value) return forAll;
   const seen = `at most ${showCount(all, 'healthy call')} ran at once, and ${showCount(own)} for one key`;

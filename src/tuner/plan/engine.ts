@@ -6,15 +6,15 @@ import type { Replayable } from '../replay/replay.ts';
 
 /** What the tuner must know of the library that will run its settings. */
 export interface Engine {
-  /** These settings as that library would run them. */
+  /** Converts settings to the form in which this library would run them. */
   adapt(settings: Settings, profile: Profile): Replayable;
-  /** Its default breaker. There is no default timeout, so it runs under the given ones. */
+  /** The library's default settings. Neither library has a default timeout, so the given timeouts are used. */
   defaults(timeout: Settings['timeout']): Replayable;
   /** How many failures in a round of probes open the breaker again. */
   failuresToReopen(breaker: Pick<BreakerSettings, 'probes' | 'failureRate'>): number;
-  /** How much less than its span a time window may hold, because its oldest outcomes leave all at once. */
+  /** How much shorter than its nominal span a time window may be, because its oldest bucket expires all at once. */
   readonly windowSlackMs: number;
-  /** Whether it gives each key a breaker. */
+  /** Whether the library has a breaker for each key. */
   readonly hasKeys: boolean;
 }
 
@@ -27,7 +27,7 @@ export const SWITCHGEAR: Engine = {
   hasKeys: true,
 };
 
-/** A trace as an engine would see it. */
+/** The trace without its keys, if the engine has no breaker for each key. */
 export function seenBy({ hasKeys }: Engine, trace: Trace): Trace {
   return hasKeys ? trace : { ...trace, key: undefined };
 }

@@ -21,13 +21,19 @@ export interface StatedFacts {
   readonly probeEarly?: boolean | undefined;
   /** Today's settings, to score beside the recommendation. */
   readonly current?: Replayable | undefined;
-  /** Options as in `switchgear.yaml`. Those that the tuner doesn't choose stay in the settings, and hold in the search. */
+  /**
+   * Options as in `switchgear.yaml`. Those that the tuner doesn't choose are copied to the result, and apply during the
+   * search.
+   */
   readonly kept?: UntunedOptions | undefined;
   /** The library to tune for, if not Switchgear's own. */
   readonly engine?: Engine | undefined;
 }
 
-/** What follows from a profile with no search: the timeouts and the bulkhead, around a cautious breaker. */
+/**
+ * The settings that follow from a profile without a search. `start` has the final timeouts and bulkhead, and a cautious
+ * breaker for the search to improve on.
+ */
 export interface Plan {
   readonly start: Replayable;
   readonly recovery: Recovery;
@@ -37,10 +43,12 @@ export interface Plan {
 
 /** A count window fills at any call rate, so it is the safe choice when the rate is barely known. */
 const CAUTIOUS_WINDOW = { calls: 20 };
-/** Jitter only lengthens a wait, and good calls are lost in it. */
+/**
+ * The jitter for a single instance. It is small, because jitter only lengthens the cooldown, which loses good calls.
+ */
 const SLIGHT_JITTER = 0.03;
 
-/** Works out the plan around a read timeout and a number of slots. */
+/** Works out the plan, given the read timeout and the bulkhead's size. */
 export function planFor(
   profile: Profile,
   sizes: { read: Derived<number>; slots: Derived<number>; cooldownInForceMs?: number | undefined },

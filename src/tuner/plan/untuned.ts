@@ -4,7 +4,7 @@ import type { DependencyOptions } from '../../config/options.ts';
 /** Options that the tuner leaves as the user wrote them. */
 export type UntunedOptions = Partial<DependencyOptions> & { readonly origin?: string };
 
-/** All that the tuner chooses. The list is of these, so that an option which it has never heard of is kept. */
+/** The options that the tuner chooses. Every other option is kept, so a newly added option is kept by default. */
 const TUNED: readonly string[] = [
   'timeout.connect',
   'timeout.read',
@@ -29,7 +29,10 @@ export function isUntuned(path: readonly string[]): boolean {
   return !TUNED.some((each) => `${each}.`.startsWith(own) || own.startsWith(`${each}.`));
 }
 
-/** The path and value of each option that the tuner doesn't choose. A group in which it chooses nothing is one option. */
+/**
+ * The path and value of each option that the tuner doesn't choose. A group with no tuned member, such as `retry`, is
+ * one entry.
+ */
 export function untunedIn(options: unknown, above: readonly string[] = []): [path: string[], value: unknown][] {
   return Object.entries(isMapping(options) ? options : {}).flatMap(([name, value]): [string[], unknown][] => {
     const path = [...above, name];
@@ -37,7 +40,7 @@ export function untunedIn(options: unknown, above: readonly string[] = []): [pat
   });
 }
 
-/** Some options with the untuned ones of others put in, the later over the earlier. */
+/** `options`, plus the untuned options of each of `others`. A later one overrides an earlier one. */
 export function withUntuned(options: object, ...others: readonly unknown[]): UntunedOptions {
   const set = (group: unknown, [name, ...rest]: readonly string[], value: unknown): unknown => {
     const members = isMapping(group) ? group : {};

@@ -8,7 +8,7 @@ export interface FallbackSuggestion extends Reason {
   readonly overHttp: boolean;
 }
 
-/** Fewer of the other kind than this are not worth a word. */
+/** If the rarer of reads and writes is below this share, the suggestion doesn't mention it. */
 const NOTABLE_SHARE = 0.05;
 
 /** Suggests a stale cache for reads and a queue for writes, by which the log has more of. */

@@ -8,7 +8,7 @@ export interface KeyProfile {
   readonly count: number;
   /** The most keys called within `IN_USE_MS`. */
   readonly inUse: number;
-  /** The rates of one key. Each counts by its calls, so half of all calls go to keys that are at least as busy as `typical`. */
+  /** The call rates of a single key, weighted by calls: half of all calls go to keys at least as busy as `typical`. */
   readonly callsPerSecond: Rates;
   /** The most healthy calls that one key had at once. */
   readonly peakConcurrency: number;
@@ -17,10 +17,10 @@ export interface KeyProfile {
 /** A key must be remembered for as long as its breaker may stay open. */
 export const IN_USE_MS: number = MAX_COOLDOWN_MS;
 
-/** Calls enough to give a quantile of the rates. */
+/** How many calls are sampled to estimate the quantiles of the keys' rates. */
 const SAMPLE = 10_000;
 
-/** Measures a trace's keys. Calls with no key share a breaker too, so they count as one for the rates. */
+/** Measures a trace's keys. Calls without a key share one breaker, so for the rates they count as one more key. */
 export function keyProfile(trace: Trace, keys: Uint32Array, isHealthy: (index: number) => boolean): KeyProfile {
   const { startMs, length } = trace;
   const seconds = Math.max(1, (at(startMs, length - 1) - at(startMs, 0)) / 1000);

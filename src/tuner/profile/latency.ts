@@ -7,13 +7,16 @@ import { tidyMs } from '../logs/fields/checked-call.ts';
 export interface HealthyLatency {
   readonly calls: number;
   readonly latencyMs: { readonly p50: number; readonly p99: number; readonly p999: number; readonly max: number };
-  /** Slow calls that an existing timeout cut off. They count in the latency at that timeout, which is their least. */
+  /**
+   * How many healthy but slow calls an existing timeout cut off. They are right-censored: the quantiles count them at
+   * that timeout, though they would have taken longer.
+   */
   readonly censored: number;
-  /** Whether a fifth or more of them are far slower than the fast ones, as after a deploy or in a long slowdown. */
+  /** Whether latency is bimodal, with a fifth or more of the calls far slower than the rest, as after a deploy. */
   readonly twoSpeeds: boolean;
 }
 
-/** Durations this near each other are the same timeout. */
+/** Failures whose durations differ by less than this share were cut by the same timeout. */
 const CLUSTER_WIDTH = 0.05;
 
 /** Measures healthy latency, and finds any timeout that was already in force. */
@@ -27,7 +30,8 @@ export function healthyLatency(
   const cluster = timeoutCluster(backgroundFailures, quantile(answered, 0.99));
   const existingTimeoutMs = (cluster ?? timeoutCluster(failed, quantile(answered, 0.99)))?.ms;
 
-  // Where answers come right up to the timeout, the calls it cut were the rest of that tail. Else they were hangs.
+  // If many answers came just before the timeout, the calls that it cut were the rest of the healthy tail, and count as
+  // censored. Otherwise they were hangs, and are left out.
   const nearTimeout =
     answered.length - 1 - answered.findLastIndex((ms) => cluster === undefined || ms < cluster.ms * 0.7);
   const censored = cluster !== undefined && nearTimeout * 4 >= cluster.calls ? cluster.calls : 0;
@@ -51,7 +55,10 @@ export function latencies(sorted: Float64Array): { p50: number; p99: number } {
   return { p50: tidyMs(quantile(sorted, 0.5)), p99: tidyMs(quantile(sorted, 0.99)) };
 }
 
-/** Looks among failures that were slower than healthy calls for many that took as long as the slowest ones. */
+/**
+ * Detects a timeout already in force: a cluster of failures of nearly one duration, among the slowest failures and at
+ * or above the healthy p99.
+ */
 function timeoutCluster(failed: Float64Array, healthyP99Ms: number): { ms: number; calls: number } | undefined {
   const topMs = quantile(failed, 0.97);
   const cluster = failed.filter((ms) => Math.abs(ms - topMs) <= topMs * CLUSTER_WIDTH);

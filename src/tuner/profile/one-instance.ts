@@ -14,13 +14,13 @@ export interface LogCoverage {
 }
 
 const MAX_CALLS = 20_000_000;
-/** The rate is taken as steady over this many logged calls. */
+/** When upsampling, the call rate is taken as constant over this many logged calls. */
 const BLOCK = 20;
 const BURSTY = { share: 0.4, maxRate: 500 };
 
 /**
- * The calls of one instance, and the log's profile with that instance's rates and concurrency. Counts, latency and
- * incidents stay those of the whole log, which has the most evidence for them.
+ * Resamples a log to the calls of one instance. The profile has that instance's rates and concurrency. Its counts,
+ * latency and incidents stay those of the whole log, which has the most evidence for them.
  */
 export function oneInstance(
   logged: Trace,
@@ -36,14 +36,18 @@ export function oneInstance(
   const calls = scale < 1 ? downsampled(logged, scale) : upsampled(logged, whole, scale);
   const trace = { ...calls, cooldownMs: logged.cooldownMs, usage: logged.usage };
   const { callsPerSecond, keys, healthy } = profileOf(trace);
-  // Calls that come in clumps may be one instance's fan-out, which leaving some out breaks up and adding some doesn't restore.
+  // A burst of calls may be one request's fan-out, all in one instance. Downsampling would break it up, and upsampling
+  // wouldn't restore it, so allow for the whole burst in the possible concurrency.
   const together = Math.ceil(whole.healthy.peakConcurrency / sampleRate);
   const possibleConcurrency = isBursty(logged, whole) ? together : whole.healthy.possibleConcurrency;
   const concurrency = { peakConcurrency: healthy.peakConcurrency, possibleConcurrency };
   return { trace, profile: { ...whole, callsPerSecond, keys, healthy: { ...whole.healthy, ...concurrency } } };
 }
 
-/** Whether far more calls start right after another than the one in ten that chance gives. Whole milliseconds can't show it in heavy traffic. */
+/**
+ * Whether arrivals come in bursts. With Poisson arrivals, about one gap in ten is under a tenth of the mean gap; bursty
+ * traffic has far more. Above `maxRate`, times in whole milliseconds are too coarse to tell.
+ */
 function isBursty({ startMs, length }: Trace, { callsPerSecond }: Profile): boolean {
   const nearMs = 100 / callsPerSecond.typical;
   let near = 0;
@@ -51,7 +55,7 @@ function isBursty({ startMs, length }: Trace, { callsPerSecond }: Profile): bool
   return callsPerSecond.typical <= BURSTY.maxRate && near > length * BURSTY.share;
 }
 
-/** Chosen by chance and not in turn, since a balancer's even share would hide the bursts that one instance can get. */
+/** Keeps a random share of the calls. Keeping every nth call would smooth away the bursts that one instance can get. */
 function downsampled({ startMs, durationMs, outcome, key, length }: Trace, share: number): Trace {
   const random = seededRandom(4);
   const builder = new TraceBuilder();
@@ -62,7 +66,10 @@ function downsampled({ startMs, durationMs, outcome, key, length }: Trace, share
   return builder.build();
 }
 
-/** Each added call is like a random one of the same incident or of ordinary times: copying a neighbour would make each stray failure a burst. */
+/**
+ * Adds calls at Poisson times until there are `scale` times as many. Each copies a random call of the same incident, or
+ * a random call outside incidents. Copying a neighbour would turn each stray failure into a burst.
+ */
 function upsampled(logged: Trace, { incidents }: Profile, scale: number): Trace {
   const { startMs, durationMs, outcome, key, length } = logged;
   const random = seededRandom(4);
@@ -87,7 +94,8 @@ function upsampled(logged: Trace, { incidents }: Profile, scale: number): Trace 
     for (let nowMs = at(startMs, from) + gapMs(); nowMs < at(startMs, to); nowMs += gapMs()) {
       for (; at(startMs, next) <= nowMs; next++) add(at(startMs, next), next);
       if (key !== undefined) {
-        // Keys' incidents overlap, so a call nearby gives the key, and shows whether that key was in one.
+        // With keys, the time alone doesn't tell whether a call is in an incident. Take both the key and that answer
+        // from a nearby call.
         const near = from + Math.floor(random() * (to - from));
         add(nowMs, inIncident[near] ? near : (anyOrdinary() ?? near), near);
         continue;

@@ -25,21 +25,27 @@ export interface Profile {
   readonly keys?: KeyProfile | undefined;
   /** The calls that were answered outside incidents. */
   readonly healthy: HealthyLatency & {
-    /** It includes refused calls. */
+    /** The most healthy calls that ran at once, counting refused calls as if they had run. */
     readonly peakConcurrency: number;
-    /** Where the log can't show which calls ran together, how many may have. */
+    /** An upper estimate of the concurrency, set if the log's times or sampling hide which calls overlapped. */
     readonly possibleConcurrency?: number | undefined;
   };
   /** The share of failures outside incidents, among successes and failures. */
   readonly backgroundFailureRate: number;
-  /** A duration at which many failures pile up: a timeout that was already in force, and hides their true latency. */
+  /**
+   * The duration of a timeout that was already in force, if many failures took just that long. It hides their true
+   * latency.
+   */
   readonly existingTimeoutMs: number | undefined;
   readonly incidents: readonly Incident[];
   /** Runs of failures too short to be incidents. */
   readonly bursts: readonly Period[];
 }
 
-/** More calls than this in a second are taken for steady traffic, and not for one request's fan-out. */
+/**
+ * The most calls in one second that are assumed to be one request's fan-out, and so to overlap. More are steady
+ * traffic.
+ */
 const LARGEST_FAN_OUT = 66;
 
 /** Measures one dependency's calls. */
@@ -101,7 +107,10 @@ export function breakerRates({ keys, callsPerSecond }: Profile): Rates {
   return keys?.callsPerSecond ?? callsPerSecond;
 }
 
-/** The incidents and bursts that a breaker should sit out. One that refusals hid may have been longer. */
+/**
+ * The incidents and bursts in which a breaker should stay closed. One whose recovery wasn't seen may have been longer,
+ * and is left out.
+ */
 export function blipsOf({ incidents, bursts }: Profile): Period[] {
   return [...incidents.filter((incident) => incident.recovery === 'seen' && isBlip(incident)), ...bursts];
 }

@@ -7,7 +7,10 @@ import { GOLDEN_RATIO } from '../base/random.ts';
 import { CODE, isGood, NO_KEY, type Trace } from '../base/trace.ts';
 import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
 
-/** What some settings would have done to a trace. Their score is the sum of the first two: the misjudged calls. */
+/**
+ * What some settings would have done to a trace. Their score, the misjudged calls, is `goodCallsLost` plus
+ * `doomedCallsSent`.
+ */
 export interface ReplayResult {
   /** Calls that succeeded or got a 4xx in the log, and would have been refused or cut off. */
   readonly goodCallsLost: number;
@@ -19,28 +22,34 @@ export interface ReplayResult {
 /** What would have become of one call. */
 export type Decision = 'answered' | 'timed-out' | 'circuit-open' | 'bulkhead-full';
 
-/** Ways to look into a replay. */
+/** Hooks to observe a replay, and its source of randomness. */
 export interface ReplayOptions {
-  /** Hears the decision on each call, by its index in the trace. */
+  /** Called with the decision on each call, by its index in the trace. */
   decided?: (index: number, decision: Decision) => void;
-  /** Hears each change of a breaker's state, at the time of the call that showed it. `key` is a number of the trace's, as text. */
+  /**
+   * Called on each change of a breaker's state, with the time of the call that caused it. `key` is the trace's key
+   * number, as text.
+   */
   transitioned?: (to: BreakerState, nowMs: number, key: string | undefined) => void;
-  /** The chance behind each cooldown's jitter. By default it is spread evenly, and the same in every replay. */
+  /**
+   * Gives the random number for each cooldown's jitter. The default is an evenly spread sequence, the same in every
+   * replay.
+   */
   chance?: () => number;
 }
 
-/** A call as a replay's gate knows it. */
+/** A logged call, as a `ReplayGate` sees it. */
 export interface ReplayedCall extends Ticket {
   startMs: number;
   /** Its outcome in the log, as a value of `CODE`. */
   code: number;
   /** `NaN` while it waits for a slot. */
   ranAtMs: number;
-  /** Whether a timeout ends it. */
+  /** Whether the call times out: it took longer in the log than the replayed timeouts allow. */
   cut: boolean;
 }
 
-/** The decisions that a replay asks for. The library's own `Gate` is one, and says what each means. */
+/** The decisions that a replay asks for. The library's own `Gate` implements it, and documents each method. */
 export interface ReplayGate<Call> {
   readonly breaker: { retryAfterMs(nowMs: number): number };
   enter(call: Call, nowMs: number): Admission;
@@ -50,7 +59,7 @@ export interface ReplayGate<Call> {
   readmit(call: Call, nowMs: number): boolean;
 }
 
-/** Settings, with the model of another library if that is what runs them. */
+/** Settings to replay. If another library would run them, `gate` makes the model of that library. */
 export interface Replayable extends Settings {
   readonly gate?: <Call extends ReplayedCall>(settings: Settings, host: BreakerHost, nowMs: number) => ReplayGate<Call>;
 }
@@ -62,7 +71,7 @@ interface SimulatedCall extends Scheduled, ReplayedCall {
 
 const VERDICTS: readonly Verdict[] = ['success', 'failure', 'ignored', 'ignored'];
 
-/** The score that the tuner brings down. A good call lost counts as `goodCallWeight` doomed calls sent. */
+/** The score that the tuner minimises. A good call lost counts as `goodCallWeight` doomed calls sent. */
 export function misjudged({ goodCallsLost, doomedCallsSent }: ReplayResult, goodCallWeight = 1): number {
   return goodCallsLost * goodCallWeight + doomedCallsSent;
 }
@@ -76,9 +85,9 @@ export function replayUnguarded(trace: Trace): ReplayResult {
 }
 
 /**
- * Sends a trace through the library's own gate, or the settings' model. A log has only whole durations, so each counts as the wait for an
- * answer, which the read timeout cuts as well as the total. A call that is cut frees its slot at once.
- * It shows what the settings do when they are enforced, so `shadow` and `force` count for nothing.
+ * A discrete-event simulation of a trace through the library's own `Gate`, or through `settings.gate`. A log has one
+ * duration for each call, so both the read and the total timeout apply to all of it. A call that times out frees its
+ * slot at once. The settings are replayed as enforced: `shadow` and `force` are ignored.
  */
 export function replay(logged: Trace, settings: Replayable, options: ReplayOptions = {}): ReplayResult {
   const { decided, chance, transitioned } = options;
@@ -158,7 +167,8 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
       pending.set(call, nowMs + maxWaitMs);
     }
     if (admission === 'open' && decided === undefined && key === undefined) {
-      // Nothing can end a lone breaker's cooldown early, so the calls within it need only be counted. retryAfterMs rounds up.
+      // Fast path: without keys, every call until the cooldown ends is refused, so count them without asking the gate.
+      // This assumes that nothing ends a cooldown early. Subtract 1 ms because `retryAfterMs` rounds up.
       const untilMs = nowMs + gate.breaker.retryAfterMs(nowMs) - 1;
       while (index + 1 < length && (startMs[index + 1] as number) < untilMs) {
         if (isGood(outcome[++index])) result.goodCallsLost++;

@@ -6,13 +6,13 @@ export interface Scenario {
   readonly trace: Trace;
   /** Heavy traffic is thinned to bound the time: each call here stands for this many. */
   readonly stride: number;
-  /** How often what it shows counts. */
+  /** The multiplier of this scenario's results in a candidate's score. */
   readonly weight: number;
 }
 
-/** The calls a second that a search thins traffic to. Chance plays a larger part in less. */
+/** The calls a second that the search thins traffic to. Below this rate, results get too noisy. */
 export const SEARCH_RATE = 25;
-/** Thinning takes no count below this, or a single failure would decide. */
+/** `thinned` scales no count below this, or a single failure would open the breaker. */
 const FEWEST = 10;
 
 /** What some settings, or no guard at all, would have done in a scenario, at its full rate and weight. */
@@ -25,7 +25,10 @@ export function replayScenario({ trace, stride, weight }: Scenario, settings: Re
   };
 }
 
-/** Settings that take as long to act on thinned traffic as the given ones do on all of it. */
+/**
+ * Divides the settings' counts by `stride`, so that they react as fast on thinned traffic as the originals do on all of
+ * it.
+ */
 function thinned(settings: Replayable, stride: number): Replayable {
   const { breaker, bulkhead } = settings;
   const fewer = (count: number): number => Math.max(Math.min(count, FEWEST), Math.round(count / stride));

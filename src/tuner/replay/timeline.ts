@@ -3,7 +3,7 @@ import { at, CODE, indexAt, isGood, isRefused, type Trace } from '../base/trace.
 import type { Period } from '../incidents/incidents.ts';
 import { type Replayable, type ReplayResult, replay } from './replay.ts';
 
-// A log boiled down to what a chart can show. The size is the same however many calls it has.
+// Aggregates a log for the report's charts. The result's size doesn't depend on the number of calls.
 
 /** Traffic in equal steps of time. A step with no call has no latency. */
 export interface Timeline {
@@ -15,7 +15,7 @@ export interface Timeline {
   readonly p99Ms: readonly (number | null)[];
 }
 
-/** Calls by their duration, in bins that each start at `fromMs` and are the same ratio wide. */
+/** Calls by duration, in logarithmic bins. `fromMs` has each bin's lower bound. */
 export interface Histogram {
   readonly fromMs: readonly number[];
   readonly good: readonly number[];
@@ -23,7 +23,7 @@ export interface Histogram {
 }
 
 const MAX_STEPS = 500;
-/** With fewer calls to a step, a chart shows only chance. */
+/** With fewer calls to a step, a chart shows only noise. */
 const CALLS_PER_STEP = 5;
 const BINS_PER_DECADE = 16;
 const SHORTEST_MS = 0.1;
@@ -87,7 +87,7 @@ export function sharesOf({ startMs, stepMs, calls }: Timeline, periods: readonly
   return shares.map((share) => Math.min(1, Math.ceil(share * 100) / 100));
 }
 
-/** The distribution of latency, wide enough to hold the given times too. */
+/** The latency histogram, with a range that also covers the durations in `alsoMs`. */
 export function histogram({ durationMs, outcome, length }: Trace, alsoMs: readonly number[]): Histogram {
   const binOf = (ms: number): number =>
     Math.floor(Math.log10(Math.max(SHORTEST_MS, ms) / SHORTEST_MS) * BINS_PER_DECADE);

@@ -3,8 +3,9 @@ import type { CooldownSettings } from '../../core/settings.ts';
 import { quantile } from '../base/quantile.ts';
 import { boundedCooldownMs, MAX_COOLDOWN_MS, type Recovery } from '../incidents/recovery.ts';
 
-// A log holds few outages, and a replay of them alone would reward the cooldown that happens to end just after each.
-// So cooldowns are first ranked on lengths spread around those seen, and only the best go on to the replay.
+// A log holds few outages, and replaying only those would overfit: the winner would be the cooldown that happens to end
+// just after each. So cooldowns are first ranked by their expected cost over a smoothed distribution of outage lengths,
+// and only the best go on to the replay.
 
 /** What ranking cooldowns needs to know. */
 export interface CooldownInput {
@@ -14,7 +15,7 @@ export interface CooldownInput {
   readonly tripMs: number;
   /** The share of probe rounds that background failures alone would fail. */
   readonly chanceFailure: number;
-  /** The cost of a round of probes that comes too early, as the time in which as much is lost by staying open. */
+  /** The cost of probing while the dependency is still down, in milliseconds of staying open needlessly. */
   readonly roundCostMs: number;
 }
 
@@ -22,7 +23,7 @@ export interface CooldownInput {
 const MAX_MARGIN = 1.5;
 const BACK_OFF = { factors: [1.5, 2], cap: 4 };
 const EARLY = { initialsMs: [2000, 5000], factors: [2, 1.5, 1.25, 1.1] };
-/** Points of a normal distribution that are about equally likely, with its tails stretched a little. */
+/** Roughly equally likely z-scores of a normal distribution, with the tails stretched a little. */
 const NORMAL = [-2.2, -1.5, -1.04, -0.67, -0.39, -0.13, 0.13, 0.39, 0.67, 1.04, 1.5, 2.2];
 const MAX_LENGTHS = 40;
 const MAX_ROUNDS = 200;
@@ -36,7 +37,7 @@ export function conservativeCooldowns(input: CooldownInput): CooldownSettings[] 
   const cooldowns = initials.map((initial) => {
     const max = Math.min(initial * BACK_OFF.cap, MAX_COOLDOWN_MS);
     const growing = BACK_OFF.factors.map((factor) => ({ initial, factor, max, jitter }));
-    // In a tie it stays steady, since an outage longer than any seen then costs least.
+    // The constant cooldown goes first and so wins a tie: it costs least if an outage is longer than any seen.
     return shortlist([{ initial, factor: 1, max: initial, jitter }, ...growing])[0] as CooldownSettings;
   });
   return shortlist(cooldowns);
@@ -48,7 +49,7 @@ function outlastingMs(recoveryMs: number): number[] {
   return [...initials];
 }
 
-/** The best cooldowns that start lower and back off to the given one. */
+/** The best cooldowns for `--probe-early`: they start short, and back off up to the given cooldown. */
 export function earlyCooldowns(input: CooldownInput, { initial: max, jitter }: CooldownSettings): CooldownSettings[] {
   const initials = EARLY.initialsMs.filter((initial) => initial < max);
   return shortlister(input)(
@@ -71,7 +72,10 @@ function shortlister(input: CooldownInput): (cooldowns: readonly CooldownSetting
   };
 }
 
-/** The lengths that were seen, each blurred: the more so, the fewer they are and the more they differ. */
+/**
+ * Plausible outage lengths: a log-normal kernel density estimate around the observed ones. The kernel is wider when
+ * there are fewer outages, and when their lengths differ more.
+ */
 function likelyLengthsMs({ lengthsMs, ms, basis }: Recovery): number[] {
   const count = lengthsMs.length;
   const deviations = lengthsMs.map((each) => Math.abs(Math.log(each / ms))).sort((a, b) => a - b);

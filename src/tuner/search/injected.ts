@@ -6,7 +6,7 @@ import { type Scenario, SEARCH_RATE } from '../replay/scenario.ts';
 import type { FaultEffect, Traffic } from './traffic.ts';
 import { LEAD } from './trip-rules.ts';
 
-/** The faults that are put in a log's healthy traffic. */
+/** The kinds of fault that are injected into a log's healthy traffic. */
 export type FaultName = 'down' | 'hang' | 'brownout' | 'mild brownout' | 'blip' | 'flapping' | 'long' | 'quiet hour';
 
 /** One fault, weighted so that its results are those of one occurrence. */
@@ -15,28 +15,32 @@ export interface InjectedScenario extends Scenario {
   readonly description: string;
 }
 
-/** How much traffic to draw, and which. */
+/** The seed and size of a sample of synthetic traffic. */
 export interface SampleSpec {
   readonly seed: number;
   readonly maxRate: number;
-  /** Light traffic gets a fault many times over, up to about this many calls. */
+  /** In light traffic a fault is repeated, until the sample has about this many calls. */
   readonly calls: number;
-  /** The calm after each fault, as a multiple of the recovery time. A breaker must be able to close in it. */
+  /** The healthy time after each fault, as a multiple of the recovery time. It must let the breaker close. */
   readonly rest: number;
-  /** The least calm before each fault, in which every window fills. */
+  /** The least healthy time before each fault. It must let every candidate's window fill. */
   readonly leadMs: number;
 }
 
-/** The traffic that the search tries every candidate on, and that in which chance sways the best of them less. */
+/** The small sample on which the search ranks every candidate. */
 export const COARSE_SAMPLE: SampleSpec = { seed: 1, maxRate: SEARCH_RATE, calls: 1200, rest: 1.3, leadMs: LEAD.ms };
+/** The larger, less noisy sample on which it chooses among the leaders. */
 export const FINE_SAMPLE: SampleSpec = { seed: 5, maxRate: SEARCH_RATE, calls: 6000, rest: 1.3, leadMs: LEAD.ms };
-/** Other traffic for the results that are reported, with more calm for the longer windows and waits of other settings. */
+/**
+ * The sample for reported results. It has its own seed, so the search never saw it, and longer healthy periods, since
+ * the current and default settings may have longer windows and cooldowns.
+ */
 export const REPORT_SAMPLE: SampleSpec = { seed: 2, maxRate: 200, calls: 12_000, rest: 2, leadMs: 60_000 };
 
 interface Fault extends FaultEffect {
   readonly description: string;
   readonly lengthMs: number;
-  /** It comes and goes, for this long each time. */
+  /** For a flapping fault, the length of each down period and each up period. */
   readonly flapMs?: number;
   readonly quiet?: boolean;
 }
@@ -65,8 +69,8 @@ function faultsOf(outageMs: number, blipMs: number): Record<FaultName, Fault> {
 }
 
 /**
- * A log's healthy traffic with each kind of fault put in. Most logs hold one outage or none, and settings fitted to
- * that alone would either never trip or trip on anything.
+ * One scenario for each kind of fault, injected into traffic like the log's healthy calls. Most logs hold one outage or
+ * none, and settings fitted to the log alone would either never trip or trip on anything.
  */
 export function injectedScenarios(
   traffic: Traffic,

@@ -5,19 +5,21 @@ import type { Profile } from '../profile/profile.ts';
 import { type Scenario, SEARCH_RATE } from '../replay/scenario.ts';
 import { LEAD } from './trip-rules.ts';
 
-/** These bound the calls that one candidate is tried on, and so the search's time, however long the log. */
+/** These limit the calls that each candidate is replayed on, so the search's time doesn't grow with the log. */
 const WHOLE_CALLS = 20_000;
 const CALLS_OF_EACH_KIND = 12_000;
 const LONGEST_PART_MS = 300_000;
 
-/** Some trouble among one breaker's calls, and that before and after it. */
+/** An incident or a burst in one breaker's calls, with its neighbours in time. */
 interface Episode extends Period {
   readonly previous: Period | undefined;
   readonly next: Period | undefined;
   calls(): Trace;
 }
 
-/** The log itself or, where that is too long, the traffic around some of its incidents and some of its blips. */
+/**
+ * The scenarios taken from the log: all of it or, for a long log, slices around a sample of its incidents and blips.
+ */
 export function observedScenarios(trace: Trace, profile: Profile, cooldownMs: number): Scenario[] {
   if (trace.length <= WHOLE_CALLS) return [{ trace, stride: 1, weight: 1 }];
   const episodes = trace.key
@@ -36,7 +38,7 @@ export function observedScenarios(trace: Trace, profile: Profile, cooldownMs: nu
     return { trace: thinned(part, stride), stride };
   };
 
-  // Apart, so that many blips can't crowd out a few outages.
+  // Sample blips and longer incidents separately, so that many blips can't crowd out a few outages.
   return [true, false].flatMap((blips) => {
     const kind = episodes.filter((each) => isBlip(each) === blips);
     const chosen: Omit<Scenario, 'weight'>[] = [];
@@ -63,7 +65,10 @@ function episodesOf(periods: readonly Period[], calls: () => Trace): Episode[] {
     }));
 }
 
-/** Each key's incidents, among its own calls. What no key showed alone is left to the replay of the whole log. */
+/**
+ * Each key's incidents, with that key's calls. Incidents that no single key showed are left to the final replay of the
+ * whole log.
+ */
 function episodesOfKeys(trace: Trace, keys: Uint32Array, { incidents }: Profile): Episode[] {
   const ofKey = new Map<number | undefined, Incident[]>();
   for (const part of incidents.flatMap(({ parts = [] }) => parts))
@@ -77,7 +82,7 @@ function episodesOfKeys(trace: Trace, keys: Uint32Array, { incidents }: Profile)
   return episodes.flat();
 }
 
-/** The same things in an order whose every beginning is spread over all of them. */
+/** Reorders a list by the golden-ratio sequence, so that any prefix is spread evenly over the original. */
 function scattered<Thing>(things: readonly Thing[]): Thing[] {
   const place = (index: number): number => (index * GOLDEN_RATIO) % 1;
   return [...things.entries()].sort(([a], [b]) => place(a) - place(b)).map(([, thing]) => thing);

@@ -10,7 +10,7 @@ import { replayScenario } from '../replay/scenario.ts';
 import { searchBreaker } from './search.ts';
 import { Traffic } from './traffic.ts';
 
-/** Something for each of the settings that are compared. */
+/** One value for each of the settings that the report compares. */
 export interface Compared<Value> {
   readonly recommended?: Value;
   /** The recommendation as it would be with `probeEarly`, or without it. */
@@ -26,7 +26,7 @@ export interface Comparison extends Compared<ReplayResult> {
   readonly noBreaker: ReplayResult;
 }
 
-/** The recommended settings and those to hold them against. */
+/** The recommended settings, and the alternatives that they are compared with. */
 export interface Recommendation {
   readonly plan: Plan;
   readonly candidates: Compared<Replayable> & { readonly recommended: Replayable };
@@ -56,7 +56,9 @@ export function planFromLog(trace: Trace, profile: Profile, stated: StatedFacts)
   return planFor(profile, sizes, stated);
 }
 
-/** Searches for the breaker that completes a plan. A caller that has the trace `withKnownOutcomes` spares a copy by giving it. */
+/**
+ * Searches for the best breaker settings for a plan. Pass `known` if it is at hand, to avoid copying the trace again.
+ */
 export function recommend(
   trace: Trace,
   profile: Profile,

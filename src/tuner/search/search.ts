@@ -26,7 +26,9 @@ export interface SearchInput {
   readonly goodCallWeight: number;
 }
 
-/** The best breaker that waits out a typical recovery, and the best that probes sooner. */
+/**
+ * The best breaker whose cooldown outlasts the typical recovery, the best for `--probe-early`, and how many were tried.
+ */
 export interface SearchResult {
   readonly conservative: BreakerSettings;
   readonly early: BreakerSettings;
@@ -37,19 +39,26 @@ type Rule = TripRule & Pick<BreakerSettings, 'probes'>;
 
 /** In the order of preference. */
 const PROBES = [3, 4, 5, 2, 1];
-/** The share of probe rounds that background failures may fail before there are fewer probes. */
+/** Use fewer probes if background failures alone would fail more than this share of probe rounds. */
 const MAX_CHANCE_FAILURE = 0.06;
-/** A change must spare this share of the calls made during outages, so that noise doesn't decide. */
+/** To beat an earlier candidate, a later one must save this share of the calls made during outages. Less is noise. */
 const MIN_GAIN = 0.002;
-/** A rule that is in force stays unless it is beaten by more: settings that change at every tuning earn no trust. */
+/** The larger margin needed to replace the user's current rule, so that settings don't change at every tuning. */
 const MIN_GAIN_OVER_CURRENT = 0.03;
-/** A breaker that does more harm than good on the log itself is not to be excused by injected faults. */
+/**
+ * The penalty for doing worse on the log than a breaker that never opens. Gains on injected faults must not offset
+ * that.
+ */
 const HARM_WEIGHT = 10;
 const LEADERS = 10;
 const FINALISTS = 3;
 const HOUR_S = 3600;
 
-/** Chooses when to open and how long to wait in turn, on bounded slices. Then the whole log chooses among the best. */
+/**
+ * Coordinate descent over the trip rule (when to open) and the cooldown (how long to stay open). Candidates are
+ * narrowed with three scorers of rising cost: `coarse` and `fine` replay slices of the log and injected faults, and
+ * `full` replays the whole log.
+ */
 export function searchBreaker(input: SearchInput): SearchResult {
   const { trace, profile, recovery, start, goodCallWeight } = input;
   const observed = observedScenarios(trace, profile, start.breaker.cooldown.initial);
@@ -78,7 +87,8 @@ export function searchBreaker(input: SearchInput): SearchResult {
   const leaders = ranked(rules, first, coarse).slice(0, LEADERS);
   const second = withBestCooldown({ ...first, ...leaders[0] }, coarse);
 
-  // Finalists differ in how readily they trip, which is what slices of a long log get wrong.
+  // Keep one finalist for each window. Slices of a long log misjudge how often a window trips, so the whole log
+  // decides.
   const finalists = ranked(leaders, second, fine)
     .filter(({ window }, index, all) => all.findIndex((other) => isDeepStrictEqual(other.window, window)) === index)
     .slice(0, FINALISTS);
@@ -87,7 +97,8 @@ export function searchBreaker(input: SearchInput): SearchResult {
   const inForce = rules.find(({ probes: _, ...rule }) =>
     isDeepStrictEqual({ ...input.current, ...rule }, input.current),
   );
-  // A slower rule may win only by the luck of probing just after an outage, so it must win under a longer wait too.
+  // A rule that opens later also probes later, and may win only because its probe lands just after the outage. So keep
+  // the current rule if it is competitive under either the winner's cooldown or a longer one.
   const isCompetitive = (rule: Rule): boolean =>
     [winner.cooldown, longer(winner.cooldown)].some((cooldown) => {
       const own = { ...withRule(rule), cooldown };
@@ -108,14 +119,20 @@ function longer(cooldown: CooldownSettings): CooldownSettings {
   return { ...cooldown, initial: cooldown.initial * 1.1, max: cooldown.max * 1.1 };
 }
 
-/** Together the injected faults weigh as one more incident. Where blips are a habit, a longer one is to be expected. */
+/**
+ * The injected faults, weighted so that together they count as one incident. If the log has several blips, another is
+ * likely, so the blip keeps its full weight.
+ */
 function weightedFaults({ traffic, profile, recovery }: SearchInput, sample: SampleSpec): Scenario[] {
   const faults = injectedScenarios(traffic, profile, recovery.ms, sample);
   const isExpected = (fault: FaultName): boolean => fault === 'blip' && blipsOf(profile).length > 1;
   return faults.map((each) => ({ ...each, weight: each.weight / (isExpected(each.fault) ? 1 : faults.length) }));
 }
 
-/** Misjudged calls in the scenarios, and those that trips by chance would add. Each candidate is replayed once. */
+/**
+ * Makes the memoised function that scores a breaker; lower is better. The score is its misjudged calls in the
+ * scenarios, plus the expected cost of trips by chance, plus the `HARM_WEIGHT` penalty.
+ */
 function scorer(
   { profile, start, engine, goodCallWeight }: SearchInput,
   observed: readonly Scenario[],
@@ -125,7 +142,8 @@ function scorer(
   const scores = new Map<string, number>();
   const total = (scenarios: readonly Scenario[], settings: Replayable | undefined): number =>
     scenarios.reduce((sum, each) => sum + misjudged(replayScenario(each, settings), goodCallWeight), 0);
-  // It can't reach its minimum. What the timeouts cut is lost under every candidate, so that is no breaker's harm.
+  // Baseline: a breaker that never opens (`minCalls` is infinite), so that losses to timeouts aren't blamed on a
+  // candidate.
   const never = { ...start.breaker, window: { time: 1000 }, minCalls: Number.POSITIVE_INFINITY };
   const unguarded = total(observed, undefined);
   let neverOpen: number | undefined;
@@ -135,7 +153,8 @@ function scorer(
     return Math.max(0, onLog - neverOpen);
   };
   const { typical } = breakerRates(profile);
-  // The injected incident comes with an hour of calm.
+  // The results that could trip the breaker by chance: the log's, plus an hour of healthy traffic for the injected
+  // incident.
   const calmResults = profile.calls - profile.ignored + HOUR_S * verdictsPerSecond(profile).typical;
   return (breaker) => {
     const key = JSON.stringify(breaker);
@@ -163,7 +182,10 @@ function chanceFailure({ profile, engine }: SearchInput, breaker: Rule): number 
   return chance;
 }
 
-/** A replay holds few rounds of probes, so where chance fails some it would reward luck. Arithmetic decides instead. */
+/**
+ * Adds the most preferred number of probes that background failures rarely fail. This is calculated from the binomial
+ * distribution, because a replay has too few probe rounds and would reward luck.
+ */
 function withProbes(input: SearchInput, rule: TripRule): Rule {
   const rules = PROBES.map((probes) => ({ ...rule, probes }));
   const limit = Math.max(MAX_CHANCE_FAILURE, Math.min(...rules.map((each) => chanceFailure(input, each))));
@@ -179,7 +201,7 @@ function cooldownInput(input: SearchInput, breaker: BreakerSettings): CooldownIn
   return {
     recovery,
     jitter: cooldown.jitter,
-    // Outages in the busiest hours are found soonest, so this errs on the early side.
+    // The time to open at the typical rate, less 30%, because the breaker opens sooner in busy hours.
     tripMs: ((spanMs * (failureRate - background)) / (1 - background)) * 0.7,
     chanceFailure: chanceFailure(input, breaker),
     roundCostMs: (gapMs * probes) / goodCallWeight,

@@ -3,7 +3,7 @@ import { at, CODE, NO_KEY, type Trace, TraceBuilder } from '../base/trace.ts';
 import { incidentMask } from '../incidents/incidents.ts';
 import type { Profile } from '../profile/profile.ts';
 
-/** What goes wrong at some moment: the share of calls that fail, and whether they hang. */
+/** The effect of a fault at one moment: the share of calls that fail, and whether they hang. */
 export interface FaultEffect {
   readonly failing: number;
   readonly hangs?: boolean;
@@ -15,7 +15,7 @@ const POOL_CALLS = 50_000;
 /** With no timeout, a hang lasts until something on the way drops the connection. */
 const HANG_MS = 300_000;
 
-/** Calls like those outside a log's incidents. */
+/** Generates synthetic traffic by resampling the calls outside a log's incidents (a bootstrap). */
 export class Traffic {
   private readonly trace: Trace;
   private readonly pool: number[] = [];
@@ -29,7 +29,7 @@ export class Traffic {
     }
   }
 
-  /** Random arrivals from time 0 on, with some trouble put in. Where the log has keys, they are all for one. */
+  /** Draws Poisson arrivals from time 0, and applies `faultAt` to each. If the log has keys, all calls get one key. */
   draw(spanMs: number, callsPerSecond: number, random: () => number, faultAt: (nowMs: number) => FaultEffect): Trace {
     const builder = new TraceBuilder();
     const key = this.trace.key === undefined ? NO_KEY : NO_KEY + 1;

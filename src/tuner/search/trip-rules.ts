@@ -8,23 +8,29 @@ import { blipsOf, breakerRates, type Profile } from '../profile/profile.ts';
 /** The settings that decide when a closed breaker opens. */
 export type TripRule = Pick<BreakerSettings, 'window' | 'minCalls' | 'failureRate'>;
 
-/** The checklist's least minimum: below it, a call or two can open the circuit. */
+/** The lowest `minCalls` that lint accepts. Below it, a few stray failures can open the breaker. */
 export const MIN_CALLS = 10;
 /** A threshold nearer than this to the background failure rate would trip on noise. */
 const BACKGROUND_MARGIN = 0.15;
 
-/** No window is tried that takes both more time and more calls than this to fill. It is long enough to sit out any blip. */
+/**
+ * The largest window tried: none takes both more time and more calls than this to fill. It is long enough for the
+ * breaker to stay closed through any blip.
+ */
 export const LEAD = { ms: 10_000, calls: 50 };
 
 const WINDOW_CALLS = [10, 15, 20, 30, 50, 100, 200, 500, 1000, 2000, 5000, 20_000];
 const WINDOW_TIMES_MS = [1000, 2000, 3000, 5000, LEAD.ms];
 const MINIMUMS = [100, 50, 20, MIN_CALLS];
-/** In the order that ties are settled. */
+/** In order of preference: the earlier one wins a tie. */
 const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
 /** However heavy the traffic, failures must last this long to open a breaker: a dropped connection is no outage. */
 const MIN_TRIP_MS = 500;
 
-/** The rules that are safe for this traffic, however well others might score. There is always one. */
+/**
+ * The candidate trip rules: only those that are safe for this traffic, however well others might score. It is never
+ * empty.
+ */
 export function safeTripRules(
   profile: Profile,
   settings: Settings,
@@ -43,7 +49,7 @@ export function safeTripRules(
     return rates.filter(fits).map((failureRate) => ({ window: { calls }, minCalls, failureRate }));
   });
 
-  // In a hang, results come no faster than the timeout empties the bulkhead.
+  // During a hang, a slot gives one result per timeout. A time window must reach `minCalls` at that rate too.
   const slots = settings.bulkhead.max * (profile.keys ? (settings.keys ?? DEFAULTS.keys).share : 1);
   const hanging = (slots * 1000) / (settings.timeout.read ?? settings.timeout.total);
   const timed = WINDOW_TIMES_MS.flatMap((time) => {
@@ -61,7 +67,11 @@ export function lowestFailureRate({ backgroundFailureRate }: Profile): number {
   return Math.min(0.9, backgroundFailureRate + BACKGROUND_MARGIN);
 }
 
-/** Thresholds clear of the background. One above a half sits out outages in which most calls fail, so it needs a reason. */
+/**
+ * The `failureRate` values to try. All are clear of the background rate. A value above 0.5 leaves the breaker closed
+ * while most calls fail, so it is tried only for a reason: blips, mild incidents, a high background rate or
+ * `goodCallWeight`.
+ */
 function safeRates(profile: Profile, goodCallWeight: number): number[] {
   const lowest = lowestFailureRate(profile);
   const hasTroubleToSitOut = blipsOf(profile).length > 1 || !profile.incidents.every(isOutage);
@@ -73,7 +83,10 @@ function safeRates(profile: Profile, goodCallWeight: number): number[] {
   return sensitive.length > 0 ? sensitive : clear;
 }
 
-/** The severities of a log's outages that stayed under a failure rate, if most did. Blips and slow spells are not its to catch. */
+/**
+ * The severities of the outages that stayed below `failureRate`, if that is most of them; otherwise none. Blips, and
+ * periods that were only slow, don't count.
+ */
 export function missedOutages({ incidents }: Profile, failureRate: number): number[] {
   const outages = incidents.filter((incident) => isOutage(incident) && !isBlip(incident) && !incident.onlySlow);
   const missed = outages.map(({ severity }) => severity).filter((severity) => severity < failureRate);
@@ -88,18 +101,19 @@ export function verdictsPerSecond(profile: Profile): { quiet: number; typical: n
 }
 
 /**
- * How often background failures alone would open the breaker: for each result, and each time its window fills from empty.
- * Such trips are too rare for a bounded replay to meet and too costly to leave out, so arithmetic decides.
+ * The probability that background failures alone open the breaker: for each result in a full window, and each time the
+ * window fills from empty. It is calculated, since such trips are too rare to show in a short replay, and too costly to
+ * ignore.
  */
 export function tripsByChance(
   { window, minCalls, failureRate }: TripRule,
   profile: Profile,
   { windowSlackMs }: Engine,
 ): { perCall: number; perFill: number } {
-  // A little more than the log has, since a log without any would favour a hair trigger.
+  // Pad the background rate, since a log with no failures would favour the most sensitive rule.
   const failing = Math.min(0.95, profile.backgroundFailureRate + 0.015);
   const needed = (calls: number): number => Math.ceil(calls * failureRate - 1e-9);
-  // The window is one short, a failure comes in, and a success leaves.
+  // The probability of crossing the threshold: the window is one failure short, a failure enters and a success leaves.
   const crossing = (calls: number): number => binomial(calls - 1, needed(calls) - 1, failing) * failing * (1 - failing);
   const { quiet, typical } = verdictsPerSecond(profile);
   const at = (rate: number): number => crossing(Math.max(minCalls, heldBy(window, rate, windowSlackMs)));
@@ -109,14 +123,17 @@ export function tripsByChance(
   };
 }
 
-/** The results in a full window. A time window is taken at a lean moment, which is when chance opens it. */
+/**
+ * How many results a full window holds. For a time window it is one standard deviation below the Poisson mean, since
+ * trips by chance happen when the window is emptier than usual.
+ */
 function heldBy(window: WindowSettings, perSecond: number, slackMs: number): number {
   if ('calls' in window) return window.calls;
   const mean = (perSecond * (window.time - slackMs)) / 1000;
   return Math.round(mean - Math.sqrt(mean));
 }
 
-/** The chance of exactly `hits` in so many tries. */
+/** The binomial probability of exactly `hits` in `tries`, computed with logarithms to avoid overflow. */
 export function binomial(tries: number, hits: number, chance: number): number {
   let log = hits * Math.log(chance) + (tries - hits) * Math.log(1 - chance);
   for (let hit = 1; hit <= hits; hit++) log += Math.log((tries - hits + hit) / hit);

@@ -7,7 +7,7 @@ import { replayScenario } from '../replay/scenario.ts';
 import { type FaultName, injectedScenarios, REPORT_SAMPLE } from './injected.ts';
 import { type Comparison, compare, planFromLog, type Recommendation, recommend, replayOn } from './recommend.ts';
 
-// Results on calls that no search saw.
+// Out-of-sample results: how the settings do on calls that the search never saw.
 
 /** The log's later part, under the settings that its earlier part alone gives. */
 export interface HeldBack {
@@ -23,7 +23,10 @@ export interface InjectedResult {
   readonly replay: Comparison;
 }
 
-/** Tunes again on the log up to its middle incident, and replays the rest. It takes an incident on each side. */
+/**
+ * Holdout validation: tunes again on the log up to its middle incident, and replays the rest. Gives `undefined` unless
+ * each part has an incident, no recovery was hidden, and the earlier part has enough calls to search.
+ */
 export function holdout(trace: Trace, { incidents }: Profile, stated: StatedFacts): HeldBack | undefined {
   if (incidents.some(({ recovery }) => recovery === 'hidden')) return undefined;
   const lasting = incidents.filter((incident) => !isBlip(incident));

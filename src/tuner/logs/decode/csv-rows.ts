@@ -53,13 +53,13 @@ export function findCsvHead({ path, head }: LogText, options: LogOptions): CsvHe
   if (best === undefined) return undefined;
 
   const samples = parse(head.slice(best.offset), best.separator).filter((row) => row.some(Boolean));
-  // With no heading that we know, only rows of the same width make it a table and not prose.
+  // If no heading is recognised, take the text for a table only if its first rows are as wide as the headings.
   const width = best.headings.length;
   const isTable = best.score > 0 || (samples.length > 0 && samples.slice(0, 2).every((row) => row.length === width));
   return isTable ? { ...best, samples } : undefined;
 }
 
-/** Streams a CSV file's rows through `read`. Blank rows, comments and repeats of the headings are no calls. */
+/** Streams a CSV file's rows through `read`. Blank rows, comments and repeated headings are skipped. */
 export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => Reading, sink: RowSink): Promise<void> {
   const width = head.headings.length;
   let line = head.line + 1;

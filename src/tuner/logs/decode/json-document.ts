@@ -15,7 +15,7 @@ export type EntryReader = (entry: Fields, key: string | number | undefined) => R
 /** A fault in a document, which the caller gives a file and a line. */
 class DocumentError extends Error {}
 
-/** Parses JSON documents that follow one another, and keeps nothing of them but the entry in hand. */
+/** A streaming parser of consecutive JSON documents. It holds only the current entry in memory. */
 class Entries {
   private readonly tokenizer = new Tokenizer({ stringBufferSize: 64 * 1024 });
   private depth = 0;
@@ -61,7 +61,7 @@ export function sampleEntries({ head }: LogText, paths: readonly string[]): Fiel
   try {
     new Entries(paths, ({ value }) => isObject(value) && samples.push(value)).write(head);
   } catch {
-    // The reader reports the fault, with its line.
+    // This is only a sample. `entryByEntry` meets the same error later, and reports it with its line.
   }
   return samples;
 }

@@ -17,7 +17,7 @@ function parse(line: string): Fields | undefined {
   }
 }
 
-/** Where the rows are, unless each has a line of its own: in an array, or indented one after another. */
+/** The JSONPath of the rows, for an array or for pretty-printed objects; `undefined` for JSON Lines. */
 function pathOfRows({ head }: LogText): string | undefined {
   if (/^\s*\[\s*\{/.test(head)) return '$.*';
   return /^\s*\{[ \t]*\n/.test(head) ? '$' : undefined;
@@ -35,7 +35,10 @@ export function sampleJsonRows(text: LogText): Fields[] {
   return rows;
 }
 
-/** Makes the reader that streams those rows through `read`. Lines that match `chatter` are the program's own messages. */
+/**
+ * Makes the reader that streams JSON rows through `read`. Lines that match `ownMessages` are the program's own output,
+ * and are skipped without being counted.
+ */
 export function rowByRow(text: LogText, read: (row: Fields) => Readings, ownMessages?: RegExp): LogReader {
   const path = pathOfRows(text);
   if (path !== undefined) return entryByEntry(text, [path], read);

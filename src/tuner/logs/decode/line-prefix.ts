@@ -4,7 +4,7 @@ const PRIORITY = String.raw`<\d{1,3}>`;
 
 const COMPOSE = String.raw`[\w.-]{1,100} {1,100}\| `;
 const KUBECTL_POD = String.raw`\[pod/[^\]\s]{1,400}\] `;
-/** The fraction tells it from nginx's own `$time_iso8601`. */
+/** A container runtime's timestamp. It must have a fraction, so that nginx's own `$time_iso8601` doesn't match. */
 const CONTAINER_TIME = String.raw`${ISO_TIME}\.\d{1,9}${ZONE} (?:std(?:out|err) F )?`;
 const SYSLOG_TIME = String.raw`(?:[A-Z][a-z]{2} [ \d]?\d \d\d:\d\d:\d\d(?:\.\d{1,9})?|${ISO_TIME}(?:\.\d{1,9})?${ZONE})`;
 const SYSLOG = String.raw`(?:${PRIORITY})?${SYSLOG_TIME} (?:[\w.:-]{1,255} )?[\w./-]{1,100}(?:\[\d{1,10}\])?: `;

@@ -1,13 +1,13 @@
 import { LogError, type LogReader, type LogText, MAX_ROW_LENGTH, type Readings, Unreadable } from '../log-format.ts';
 import { withoutPrefix } from './line-prefix.ts';
 
-/** Reads one line, which comes without its prefix and as it stands. */
+/** Reads one line. `line` has no syslog or container prefix, and `whole` is the line as it is in the file. */
 export type LineReader = (line: string, whole: string) => Readings;
 
 const MAX_SAMPLES = 2000;
 const BLANK_OR_COMMENT = /^(?:$|#|\/\/|```)/;
 
-/** A line of something else among a log's own. */
+/** The result for a line that some other program wrote into the log. */
 export const STRAY_LINE: Unreadable = new Unreadable('it is not a line of this log', 'stray');
 
 /** The file's first lines that have text, without their prefixes. */
@@ -18,7 +18,7 @@ export function sampleLines({ head }: LogText): string[] {
     .filter((line) => line !== '');
 }
 
-/** Makes the reader that streams a file's lines through `read`. Blank lines and comments are no calls. */
+/** Makes the reader that streams a file's lines through `read`. Blank lines and comments are skipped. */
 export function lineByLine(text: LogText, read: LineReader): LogReader {
   return async (sink) => {
     let number = 0;
@@ -35,7 +35,8 @@ export function lineByLine(text: LogText, read: LineReader): LogReader {
       const line = withoutPrefix(whole);
       if (BLANK_OR_COMMENT.test(line)) return;
       const reading = read(line, whole);
-      // A JSON object that was cut can't be read, but a line of text may have lost the end of its last value.
+      // A last line with no line feed may be truncated. A JSON object that parsed is whole, but a line of text may
+      // still read well after losing the end of its last value.
       sink(reading, number, isLast && (reading instanceof Unreadable || !/\},?$/.test(line)));
     };
 

@@ -19,13 +19,13 @@ export interface TableHead {
   readonly headings: readonly string[];
   /** The first rows, which show how numbers and dates are spelt. */
   readonly samples: readonly Row[];
-  /** Whether its separator is the one used where a comma is the decimal mark. */
+  /** Whether the separator is a semicolon, as in countries that write a decimal comma. */
   readonly commaCountry: boolean;
-  /** Where a row holds a `dependency` that the headings don't have. */
+  /** The index of an extra column for `dependency`, for JSON rows in which that key first appears after the sample. */
   readonly lateDependency?: number;
 }
 
-/** What a format knows better than a single column can say. */
+/** A format's overrides of the usual way to read a row. */
 export interface RowRules {
   /** The column of the status, if `verdict` is given; -1 for none. */
   readonly status?: number;
@@ -167,7 +167,8 @@ function durationReader(
       if (unit !== undefined) value = readNumber(amount);
     }
     if (typeof value !== 'number') return value;
-    // Logs often mark the calls that got no answer in this way, and those are the ones that matter most.
+    // Logs often write `-1` or nothing for a call that got no answer. Those calls matter most, so many of them stop the
+    // reading.
     if (!(value >= 0))
       return new Unreadable(`${quote(text)} is no duration; each call needs the time it took`, 'recurring');
     if (unit === undefined) {

@@ -17,7 +17,7 @@ const ENCODING_BY_MARK: Readonly<Record<string, string>> = { fffe: 'utf-16le', f
 export interface Opening {
   /** Whether to take what there is of a truncated gzip file. */
   readonly allowCut: boolean;
-  /** Hears how many more of the file's bytes were read. */
+  /** Called with the size of each chunk of the file that is read. */
   onBytes(count: number): void;
   warn(warning: string): void;
 }

@@ -1,13 +1,16 @@
 import { quote } from '../../../config/fields.ts';
 import { LogError, type LogOptions, type Unit } from '../log-format.ts';
 
-/** What a column can hold, of the things that a flag can name the column of. */
+/** What a column holds. Each role has a flag, such as `--time-column`. */
 export type Role = 'time' | 'duration' | 'status' | 'dependency';
 
 const words = (text: string): readonly string[] => text.split(' ');
 const ENDS = words('end endtime endtimestamp endts ended endedat finishtime finished finishedat completedat');
 
-/** The names that each role goes by, without case, punctuation or unit, in ranks. The first rank with a match decides. */
+/**
+ * The usual headings for each role, without case, punctuation or unit. They are in ranks, and the first rank with a
+ * match decides.
+ */
 const USUAL_NAMES: Readonly<Record<Role, readonly (readonly string[])[]>> = {
   time: [
     ['timestamp'],
@@ -67,7 +70,10 @@ export function columnsNamed(names: readonly string[], headings: readonly string
   return headings.flatMap((heading, index) => (names.includes(parseHeading(heading).name) ? [index] : []));
 }
 
-/** The columns of the best rank. A nested key, such as `http.response.status_code`, goes by its last part if none does better. */
+/**
+ * The columns that match the first rank with any match. If no whole heading matches, nested keys such as
+ * `http.response.status_code` are matched by their last part.
+ */
 export function bestColumns(ranks: readonly (readonly string[])[], headings: readonly string[]): number[] {
   for (const names of [headings, headings.map(lastPart)]) {
     const parsed = names.map((heading) => parseHeading(heading).name);

@@ -21,7 +21,7 @@ const PATH = /^(?:\S+ )?\/|:\/\//;
 /** A path's segment that is a number, a hash, a UUID or another long run with digits, or a mail address. */
 const ID = /^\d+$|^(?=.*\d)[\da-f-]{8,}$|^(?=(?:\D*\d){4})[\w.=%-]{16,}$|.(?:@|%40)/i;
 
-/** A host in lower case, without a port that goes without saying. */
+/** A host in lower case, without the default port 80 or 443. */
 export function plainHost(host: string): string {
   return host.toLowerCase().replace(/:(?:80|443)$/, '');
 }
@@ -31,7 +31,8 @@ export function hostOfUrl(text: string): string | undefined {
   const authority = text.includes('://') ? AUTHORITY.exec(text)?.[1] : undefined;
   if (!authority) return undefined;
   const host = authority.slice(authority.lastIndexOf('@') + 1).split(';', 1)[0] ?? '';
-  // What follows a colon and is no port is the start of a password that has a slash in it.
+  // A password with a slash in it ends the authority early. Then the text after the colon is no port, and the real host
+  // follows the last `@`.
   const isCut = text.includes('@') && /^[^:[]*:\d*\D/.test(host);
   return plainHost(isCut ? (text.slice(text.lastIndexOf('@') + 1).split(/[/?#\s]/, 1)[0] ?? '') : host);
 }

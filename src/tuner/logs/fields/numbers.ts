@@ -55,8 +55,8 @@ function readWith(mark: Mark, text: string): number {
 }
 
 /**
- * Makes the reader of one column's numbers, which gives `NaN` for text that is none. The column's first values show its
- * decimal mark. Where they don't, a value that could be read either way stops the reading.
+ * Makes the reader of one column's numbers, which gives `NaN` for other text. The decimal mark is inferred from
+ * `samples`. If they don't show it, an ambiguous value such as `1,234` stops the reading.
  */
 export function numberReader(
   samples: readonly string[],
@@ -75,7 +75,8 @@ export function numberReader(
     };
   }
 
-  // Whole numbers beside the odd 1.234 suggest a thousands mark, but only in a file from where that is the custom.
+  // `1.234` among whole numbers may have a thousands mark, but only in a file from a country that writes a decimal
+  // comma.
   const pointInDoubt = commaCountry && samples.some((text) => /^\d{1,3}$/.test(text));
   return (text) => {
     if (EITHER_WAY.test(text) && (pointInDoubt || text.includes(','))) {

@@ -3,7 +3,10 @@ import { quote } from '../../../config/fields.ts';
 import { type LogOptions, UNIT_MS, type Unit, Unreadable } from '../log-format.ts';
 import { numberReader, shortDecimal } from './numbers.ts';
 
-/** Epoch times are taken to lie between 1990 and 2100. No number is in that range in two units. */
+/**
+ * Epoch times are assumed to lie between 1990 and 2100. A number is in that range in at most one unit, which gives its
+ * unit.
+ */
 const EARLIEST_MS = Date.UTC(1990, 0);
 const LATEST_MS = Date.UTC(2100, 0);
 const UNIT_SIZES_MS = Object.values(UNIT_MS);
@@ -54,7 +57,10 @@ export function timestampReader(
 const ISO_MINUTE_LENGTH = 17;
 const ISO_PARTS = /^(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:)\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d|)$/;
 
-/** Reads only the seconds of an ISO time in the same minute and zone as the last, as most times in a long log are. */
+/**
+ * Wraps `read` with a cache of the last ISO minute. Most rows of a long log share their minute and zone with the row
+ * before, so only their seconds need parsing.
+ */
 function withinMinute(read: (text: string) => number | Unreadable): (text: string) => number | Unreadable {
   let minute: string | undefined;
   let zone = '';

@@ -41,7 +41,8 @@ function readEntry(values: readonly string[], readTime: (text: string) => number
   const group = field('group').split('/')[1];
   const seconds = numberOf(field('seconds'));
   const verdict = verdictOfAnswer(status);
-  // With no target, a 5xx says that the group had none to give. Anything else is the balancer's own answer.
+  // With no target, a 5xx means that the target group had no healthy one: a failure. The balancer gave any other status
+  // itself.
   if (group === undefined || (field('target') === '' && seconds < 0 && !status.startsWith('5'))) return NO_UPSTREAM;
 
   const startMs = readTime(field('start'));

@@ -61,7 +61,7 @@ function openJson(text: LogText, options: LogOptions, read: (entry: Fields) => R
   if (!hasColumn('duration', Object.keys(entry), options)) {
     throw new LogError(`${text.path}: this Envoy log has no durations; add duration: "%DURATION%" to its json_format`);
   }
-  // Other keys, whether the log's or the user's choice, make it a table like any other.
+  // If the log has its own key names, or the user named columns, leave it to the general JSON reader.
   const named = options.timeColumn ?? options.durationColumn ?? options.statusColumn;
   if (named !== undefined || !('duration' in entry) || firstText(entry, TIMES) === '') return undefined;
   return rowByRow(text, (row) => ('response_code' in row ? read(row) : undefined), OWN_MESSAGES);

@@ -55,7 +55,8 @@ function readEntry(
   const [start, date = '', frontend, backend = '', server, httpTotal, status, httpState, tcpTotal, tcpState] = entry;
   const total = httpTotal ?? tcpTotal ?? '';
   const state = httpState ?? tcpState ?? '';
-  // With no server, S and s say that the backend had none to give. Anything else ended in the proxy.
+  // With no server, the states S and s mean that the backend had none available, and CQ or CC that the client left
+  // while waiting for one. HAProxy answered anything else itself.
   if (server === '<NOSRV>' && !/^[Ss]|^[Cc][QC]/.test(state)) return NO_UPSTREAM;
   const timeMs = readTime(date);
   if (typeof timeMs !== 'number') return timeMs;

@@ -5,7 +5,7 @@ import { hostOfUrl, wholeOrHost } from '../fields/names.ts';
 import { statedVerdicts, statusReader, verdictOfStatusText } from '../fields/statuses.ts';
 import { LogError, type LogOptions, type LogText, type Reading, type Unreadable } from '../log-format.ts';
 
-/** The refusal of results that were saved without something, with the property that saves it. */
+/** The error for results that JMeter saved without a needed field. It names the property that saves the field. */
 export function notSaved(where: string, what: string, property: string): LogError {
   const fix = `add jmeter.save.saveservice.${property}=true to user.properties, and run the test again`;
   return new LogError(`${where}: these JMeter results have no ${what}; ${fix}`);

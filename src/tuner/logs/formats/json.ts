@@ -17,7 +17,7 @@ export const json: LogFormat = {
     const paths = new Map<string, readonly string[]>();
     for (const sample of samples) collectPaths(sample, [], paths);
     const headings = [...paths.keys()];
-    // A line of JSON may stand in a file of something else.
+    // A log of another format may contain a few lines of JSON. Those alone don't make it a JSON log.
     if (samples.length === 0 || (rolesFound(headings, options) === 0 && !/^\s*[[{]/.test(text.head))) return undefined;
 
     const columns = [...paths.values(), ['dependency']];
@@ -33,7 +33,8 @@ export const json: LogFormat = {
     const telling = columnsOfCalls(headings, options, text.path);
     return rowByRow(text, (object) => {
       const row = toRow(object);
-      // An application logs more than its calls. A row with an error may be a call that lacks its figures.
+      // Skip an application's other log events. A row with an error is read all the same, since it may be a failed call
+      // that lacks its duration.
       const isCall =
         telling.some((column) => row[column] !== undefined) ||
         ['dependency', 'error', 'err'].some((key) => key in object);

@@ -17,7 +17,9 @@ export const STATUSES: readonly string[] = ['status', 'upstream_status'];
 const UPSTREAMS = ['proxy_upstream_name', 'proxy_host', 'upstream_name', 'service_name'];
 const HOSTS = ['host', 'vhost', 'http_host', 'server_name'];
 const CLIENT_LEFT = '499';
-/** A comma parts the servers that nginx tried, and a colon the groups of servers in an internal redirect. */
+/**
+ * In `$upstream_*` variables, a comma separates the servers that nginx tried, and a colon separates internal redirects.
+ */
 const BETWEEN_TRIES = /, | : /;
 const NO_STATUS = new Unreadable('it has no valid status', 'recurring');
 
@@ -81,7 +83,10 @@ export function requestReader(dependencyColumn: string | undefined): (fields: Fi
   };
 }
 
-/** A name that didn't resolve or a service with no endpoints has no upstream time either, but it is the upstream's failure. */
+/**
+ * Whether nginx answered without needing an upstream. A failed DNS lookup or a service with no endpoints also leaves no
+ * upstream time, but those are the upstream's failures, and are told by their status.
+ */
 function answeredItself(fields: Fields, status: string, upstream: string): boolean {
   if (!('upstream_response_time' in fields) || textOf(fields.upstream_addr) !== '') return false;
   return !(status === '502' || status === '504' || (upstream !== '' && (status === '503' || status === CLIENT_LEFT)));

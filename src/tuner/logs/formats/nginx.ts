@@ -86,7 +86,7 @@ function openCustom(text: LogText, { logFormat = '', dependencyColumn }: LogOpti
 }
 
 function openJson(text: LogText, options: LogOptions): LogReader | undefined {
-  // Keys of the user's choice make it a table like any other.
+  // If the user named columns, leave the log to the general JSON reader.
   if ((options.timeColumn ?? options.durationColumn ?? options.statusColumn) !== undefined) return undefined;
   const own = [
     'upstream_response_time',

@@ -61,7 +61,10 @@ export function callOfSpan(span: ClientSpan): Reading {
   });
 }
 
-/** Tracers mark a 4xx as an error too, so a status that is no success decides. An error after a 200 is a broken body. */
+/**
+ * A span's outcome. Tracers mark a 4xx as an error too, so a status of 400 or more overrides the error mark. An error
+ * mark on a 200 means that the body broke off, which is a failure.
+ */
 function outcomeOf({ failed, attributes }: ClientSpan, status: string, grpcStatus: string): Outcome {
   if (CALLERS_FAULT.test(grpcStatus)) return 'ignored';
   if (/^(?:1|CANCELLED)$/.test(grpcStatus)) return 'cancelled';
