@@ -126,7 +126,7 @@ function statedTraffic(paths: readonly string[], flags: TuneFlags): (StatedTraff
   return { name, p99Ms: p99, callsPerSecond: rate, backgroundFailureRate: errorRate };
 }
 
-/** The flags decide, then what was written before, then the log. */
+/** Chooses the fallback and the client: from the flags, else from the code already in the folder, else from the log. */
 function fallbackFor(
   { name, trace }: Bare,
   target: Target,

@@ -19,7 +19,10 @@ export interface OutputFlags {
   client?: Choices;
 }
 
-/** Throws unless the configuration in a folder may be replaced by one for these names, and gives it if it is to be built on. */
+/**
+ * Throws unless the configuration in `folder` may be replaced by one for these dependencies. Returns the existing
+ * configuration, if any, so that its untuned options can be kept.
+ */
 export function checkReplaceable(
   folder: string,
   target: Target,
@@ -42,7 +45,10 @@ export function checkReplaceable(
   return configuration;
 }
 
-/** A service that watches a faulty file goes on as it was, so replacing that file must not take it out of shadow. */
+/**
+ * Reads the file that `--force` will replace. A service that watches an invalid file keeps its last good settings, so
+ * replacing that file could silently end `shadow` or `force`. That case throws.
+ */
 function readIfSound(file: string, target: Target): Configuration | undefined {
   try {
     return target.read(file, undefined);
@@ -53,7 +59,10 @@ function readIfSound(file: string, target: Target): Configuration | undefined {
   }
 }
 
-/** Gives a check that throws if the configuration in a folder has changed since this call, as a long tuning gives it time to. */
+/**
+ * Returns a check that throws if the configuration in `folder` has changed since this call. A long tuning leaves time
+ * for that.
+ */
 export function unchangedCheck(folder: string, { configFile }: Target): () => void {
   const file = join(folder, configFile);
   const read = (): string => (existsSync(file) ? readText(file) : '');

@@ -54,7 +54,10 @@ export function writtenChoices(
   return { byName: new Map(choices), packageName: flag === packageFlag?.flag ? packageName : undefined };
 }
 
-/** Throws where a new choice would replace some of a dependency's code, and leave the rest, which was edited, out of step. */
+/**
+ * Throws if the client or fallback changes while one of the dependency's code files has been edited. The edited file
+ * would be kept, and would no longer match the regenerated ones.
+ */
 export function checkInStep(
   folder: string,
   files: readonly TargetFile[],

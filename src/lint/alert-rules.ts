@@ -16,7 +16,7 @@ export interface AlertRules {
   readonly unreadable: readonly string[];
 }
 
-/** The series that show one breaker's changes of state: each label with the values that it has. */
+/** The Prometheus series that show one breaker's state, as the possible values of each label. */
 export type StateSeries = { readonly __name__: readonly string[] } & Readonly<Record<string, readonly string[]>>;
 
 /** Whether some YAML holds Prometheus rules, also inside a PrometheusRule or a ConfigMap. */

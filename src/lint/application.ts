@@ -3,7 +3,7 @@ import type { NamedResult, Place } from './rule.ts';
 
 /** One effective value, and where it came from. */
 export interface EffectiveValue {
-  /** The target's own key. */
+  /** The setting's name, as the target spells it. */
   readonly key: string;
   /** `null` where it is unknown. Durations are milliseconds. */
   readonly value: number | boolean | string | readonly string[] | null;
@@ -11,8 +11,9 @@ export interface EffectiveValue {
   /** The block that sets it, or `default`. */
   readonly from: string;
   readonly at?: Place | undefined;
-  /** The placeholder that it came through. */
+  /** The placeholder, such as `${TIMEOUT}`, that supplied the value. */
   readonly via?: string | undefined;
+  /** If the value is unknown, what it would take to know it. */
   readonly needs?: string | undefined;
 }
 
@@ -20,11 +21,13 @@ export interface EffectiveValue {
 export interface GuardedInstance {
   readonly name: string;
   readonly at: Place;
-  /** Set for the stand-in of every breaker that has no name in what was read. */
+  /**
+   * Set on the one instance that represents all breakers whose names were not found, such as those named at run time.
+   */
   readonly isDefault?: boolean;
   readonly values: readonly EffectiveValue[];
   readonly facts: BreakerFacts;
-  /** From the rules of its own target. */
+  /** The results of the target's own rules on this breaker. */
   readonly results: readonly NamedResult[];
 }
 
@@ -34,7 +37,7 @@ export interface Application extends ConfigFaults {
   /** The target, with the version and the profiles that it was read for. */
   readonly readAs: string;
   readonly instances: readonly GuardedInstance[];
-  /** From its target's rules on the whole service. */
+  /** The results of the target's own rules on the whole service. */
   readonly results: readonly NamedResult[];
   /** What was left unread, one sentence each. */
   readonly notes: readonly string[];

@@ -2,24 +2,26 @@ import type { Recovery } from '../tuner/incidents/recovery.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
 import type { Fact, Fault, RuleResult } from './rule.ts';
 
-/** One breaker and what stands around it, in terms that hold for any target. */
+/**
+ * What the common rules need to know of one breaker and its timeouts, fallback and bulkhead. Each target supplies it.
+ */
 export interface BreakerFacts {
-  /** The results that it needs before it can open. */
+  /** How many results the breaker needs before it can open. */
   readonly minCalls: Fact<number>;
-  /** No value for a window of calls. */
+  /** The span of a time window. The value is `undefined` for a count window. */
   readonly windowMs: Fact<number | undefined>;
-  /** A share. */
+  /** A share from 0 to 1, not a percentage. */
   readonly failureRate: Fact<number>;
-  /** No value where slow calls are not asked for. */
+  /** The slow-call threshold. The value is `undefined` if slow calls are not counted. */
   readonly slowAfterMs: Fact<number | undefined>;
-  /** The first wait in OPEN, or the longest for one that probes early by choice. */
+  /** The first cooldown or, if `probesEarly` is set, the longest. */
   readonly waitMs: Fact<number>;
   readonly probesEarly?: boolean;
   /** The shortest of its timeouts. */
   readonly limitMs: Fact<number>;
-  /** The longest that a caller is kept waiting. No value where there is certainly no timeout. */
+  /** The longest that a caller can be kept waiting. The value is `undefined` if there is certainly no timeout. */
   readonly budgetMs: Fact<number | undefined>;
-  // Only the target can tell these, from its own keys, sources and metrics.
+  // These checks depend on the target's own keys, sources and metrics, so the target supplies their results.
   readonly clientErrors: RuleResult;
   readonly fallbacks: RuleResult | readonly RuleResult[];
   readonly bulkheads: RuleResult | readonly RuleResult[];
@@ -27,7 +29,7 @@ export interface BreakerFacts {
   readonly alerts: RuleResult;
 }
 
-/** A guard, and what is known of its traffic and its service. */
+/** A breaker's facts, and what is known of its traffic and its service. */
 export interface BreakerContext extends BreakerFacts {
   readonly profile: Profile | undefined;
   readonly recovery: Recovery;
@@ -36,7 +38,7 @@ export interface BreakerContext extends BreakerFacts {
   readonly others: readonly { name: string; limitMs: Fact<number>; profile: Profile | undefined }[];
 }
 
-/** What is wrong with a configuration as it is written. */
+/** A configuration's unknown keys, and the values that its library would refuse at start-up. */
 export interface ConfigFaults {
   readonly unknownKeys: readonly Fault[];
   readonly refusals: readonly Fault[];

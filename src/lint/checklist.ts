@@ -11,7 +11,7 @@ export interface Check {
   readonly text: string;
 }
 
-/** The guard that `tune` writes for any target: these settings, beside a fallback and alert rules. */
+/** The facts of what `tune` writes for any target: these settings, with a fallback and alert rules. */
 export function writtenFacts(settings: Settings, fallback: string, probesEarly: boolean): BreakerFacts {
   return {
     ...settingsFacts(settings),
@@ -22,7 +22,7 @@ export function writtenFacts(settings: Settings, fallback: string, probesEarly: 
   };
 }
 
-/** One check for each rule that holds for any target: its worst outcome. */
+/** Runs the rules that apply to every target, and gives each rule's worst result. */
 export function checklist(context: BreakerContext, { unknownKeys }: Pick<ConfigFaults, 'unknownKeys'>): Check[] {
   const results = [...runRules(COMMON_RULES, context), ...runRules(CONFIG_RULES, { unknownKeys, refusals: [] })];
   return [...Object.keys(COMMON_RULES), 'unknown-key'].map((rule) => {

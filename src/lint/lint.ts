@@ -6,7 +6,7 @@ import { knownValue, type NamedResult, type Place, runRules, type Severity } fro
 import { COMMON_RULES, CONFIG_RULES } from './rules.ts';
 import { type Silences, silencesIn } from './silences.ts';
 
-/** What is known beyond the files. */
+/** What `lint` knows from logs and flags, besides the project's files. */
 export interface Evidence {
   /** What a log shows of an application's dependency with this name, and the cooldown that was in force then. */
   traffic(
@@ -21,9 +21,9 @@ export interface Evidence {
 export interface Finding extends Place {
   readonly rule: string;
   readonly severity: Severity;
-  /** `null` where it is about no one instance. */
+  /** The breaker's name; `null` if the finding is not about one breaker. */
   readonly instance: string | null;
-  /** What is so, and its consequence. */
+  /** What is wrong, and its consequence. */
   readonly message: string;
   readonly fix: string;
 }
@@ -32,7 +32,7 @@ export interface Finding extends Place {
 export interface LintReport {
   readonly applications: readonly Application[];
   readonly findings: readonly Finding[];
-  /** Those that a comment silenced. */
+  /** The findings that a `switchgear-ignore` comment silenced. */
   readonly silenced: readonly Finding[];
   readonly notChecked: readonly {
     readonly rule: string;
@@ -42,7 +42,10 @@ export interface LintReport {
   readonly notes: readonly string[];
 }
 
-/** Runs the rules on each application. `ruleNames` has every target's, to tell a misspelt one in a comment. */
+/**
+ * Runs the rules on each application. `ruleNames` lists every target's rules, to detect a misspelt name in a
+ * `switchgear-ignore` comment.
+ */
 export function lint(
   applications: readonly Application[],
   evidence: Evidence,
@@ -124,7 +127,10 @@ function commonResults(instance: GuardedInstance, application: Application, evid
   });
 }
 
-/** A clause that starts with a key keeps its spelling. */
+/**
+ * Capitalises a clause and ends it with a full stop. A first word that is a key, such as `slidingWindowSize`, keeps its
+ * case.
+ */
 function sentence(clause: string): string {
   return `${clause.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}.`;
 }

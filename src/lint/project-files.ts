@@ -7,7 +7,7 @@ import { readText } from '../config/yaml-file.ts';
 import { showCount } from '../tuner/base/format.ts';
 
 const MAX_FILES = 100_000;
-/** For a file that was found in a folder. Larger ones are generated, or data. */
+/** The size limit for a file found by searching a folder. Larger files are generated, or are data. */
 const MAX_FOUND_BYTES = 1_000_000;
 const READABLE = /\.(?:ya?ml|properties|rules|java|kt|gradle|gradle\.kts|versions\.toml)$|^pom\.xml$/;
 const BUILD_FILES = ['pom.xml', 'build.gradle', 'build.gradle.kts', 'package.json'];
@@ -80,7 +80,7 @@ function filesIn(folder: string): string[] {
 function isSkipped(name: string, parent: string): boolean {
   if (name.startsWith('.') || name === 'node_modules') return true;
   if (basename(parent) === 'src') return /^(?:test|it$)|[a-z-][tT]ests?$/.test(name);
-  // A Java package may be called build too, so only one beside a build file is output.
+  // A Java package may be called `build` too, so skip such a folder only if it is beside `src` or a build file.
   return (
     BUILD_OUTPUT.includes(name) &&
     (existsSync(join(parent, 'src')) || BUILD_FILES.some((each) => existsSync(join(parent, each))))

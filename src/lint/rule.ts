@@ -9,35 +9,35 @@ export type Severity = 'error' | 'warning';
 
 /** Something that a rule found wrong. */
 export interface Fault {
-  /** What is so, as a clause that starts in lower case. */
+  /** What is wrong, as a clause that starts in lower case. */
   readonly text: string;
-  /** What follows from it, to go after "so". */
+  /** The consequence, as a clause to follow "so". */
   readonly so: string;
   readonly fix: string;
-  /** The instance's own line unless given. */
+  /** Where the fault is. It defaults to the line that declares the breaker. */
   readonly at?: Place | undefined;
   /** The instance that it is about, where a rule looks at a whole file. */
   readonly instance?: string | undefined;
-  /** The rule's own unless given. */
+  /** Overrides the rule's severity. */
   readonly severity?: Severity | undefined;
 }
 
-/** What a rule makes of one thing that it looks at. */
+/** The result of one check: passed, failed, or not checked for lack of information. */
 export type RuleResult =
   | { readonly result: 'pass'; readonly text: string }
   | ({ readonly result: 'fail' } & Fault)
   | { readonly result: 'not checked'; readonly needs: string };
 
-/** The outcome where all is well. */
+/** A passed check. */
 export const pass = (text: string): RuleResult => ({ result: 'pass', text });
 
-/** The outcome for a fault. */
+/** A failed check. */
 export const fail = (fault: Fault): RuleResult => ({ result: 'fail', ...fault });
 
-/** The outcome where a rule can't tell, with what it would take. */
+/** A check that could not be made. `what` completes the sentence "it needs ...". */
 export const needs = (what: string): RuleResult => ({ result: 'not checked', needs: what });
 
-/** A value that is known, with the key that sets it in the target's own words. */
+/** A known value, with the key that sets it, as the target spells that key. */
 export interface Known<Value> {
   readonly value: Value;
   readonly key: string;
@@ -48,7 +48,7 @@ export interface Known<Value> {
 /** A value, or what it would take to know it. */
 export type Fact<Value> = Known<Value> | { readonly needs: string };
 
-/** Judges a fact if it is known. */
+/** Runs `judge` on a known fact. For an unknown fact, the result is "not checked". */
 export function given<Value, Judged = RuleResult>(
   fact: Fact<Value>,
   judge: (known: Known<Value>) => Judged,
@@ -56,7 +56,7 @@ export function given<Value, Judged = RuleResult>(
   return 'needs' in fact ? needs(fact.needs) : judge(fact);
 }
 
-/** A fact in other terms, from the same place. */
+/** Converts a fact's value, and keeps its key and place. */
 export function mapFact<From, To>(fact: Fact<From>, convert: (value: From) => To): Fact<To> {
   return 'needs' in fact ? fact : { ...fact, value: convert(fact.value) };
 }
@@ -66,7 +66,7 @@ export function knownValue<Value>(fact: Fact<Value>): Value | undefined {
   return 'needs' in fact ? undefined : fact.value;
 }
 
-/** One entry of a list of rules. */
+/** A lint rule. `Subject` is what it checks. */
 export interface Rule<Subject> {
   readonly severity: Severity;
   /** What it finds, in one sentence. */
@@ -77,7 +77,7 @@ export interface Rule<Subject> {
 /** Rules by name. */
 export type Rules<Subject> = Readonly<Record<string, Rule<Subject>>>;
 
-/** One outcome of one rule. */
+/** A result, with the name and severity of the rule that gave it. */
 export interface NamedResult {
   readonly rule: string;
   readonly severity: Severity;

@@ -8,7 +8,7 @@ import { fail, given, knownValue, needs, pass, type Rules } from './rule.ts';
 
 const LOG = 'a log of its calls (--log)';
 
-/** The rules that hold for a guard of any target. Both `lint` and the checklist of `tune` run them. */
+/** The rules that apply to a breaker of any target. Both `lint` and the checklist of `tune` run them. */
 export const COMMON_RULES: Rules<BreakerContext> = {
   'min-calls': {
     severity: 'error',

@@ -3,7 +3,10 @@ import { showCount } from '../tuner/base/format.ts';
 import type { BreakerFacts } from './breaker-facts.ts';
 import { type Known, needs, type Place, pass } from './rule.ts';
 
-/** What Switchgear's settings alone show of a guard. `locate` gives the line of an option's path. */
+/**
+ * The facts that Switchgear's settings show without the code that uses them. `locate` gives the line of an option's
+ * path.
+ */
 export function settingsFacts({ timeout, breaker, bulkhead }: Settings, locate?: (key: string) => Place): BreakerFacts {
   const option = <Value>(key: string, value: Value): Known<Value> => ({ key, value, at: locate?.(key) });
   const total = option('timeout.total', timeout.total);

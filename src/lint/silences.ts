@@ -6,7 +6,10 @@ const PREAMBLE = /^\s*(?:#|!|\/\/|\/?\*|@)/;
 
 /** The `switchgear-ignore` comments of one file. */
 export interface Silences {
-  /** Whether a comment on this line, just above it, or on a line that it is indented under names the rule. */
+  /**
+   * Whether a comment silences `rule` for this line. It may be on the line, just above it, or likewise at any line that
+   * this one is indented under.
+   */
   covers(rule: string, line: number): boolean;
   /** Each comment's line, and the rules that it names. */
   readonly comments: readonly (Pick<Place, 'line'> & { readonly rules: readonly string[] })[];

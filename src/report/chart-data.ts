@@ -2,7 +2,7 @@ import type { Histogram, Timeline } from '../tuner/replay/timeline.ts';
 
 // What a report hands to its own script, as JSON.
 
-/** Where one of the compared settings lies. */
+/** One of the compared settings, as a point on the cost chart. */
 export interface ChartCandidate {
   readonly key: string;
   readonly label: string;

@@ -29,8 +29,8 @@ export interface Findings {
   readonly total: Pick<Profile, 'calls' | 'failures' | 'ignored' | 'latencyMs'>;
   readonly skipped: number;
   readonly goodCallWeight: number;
-  /** What the settings called the defaults are. */
+  /** Describes the target's default settings, for the legend. */
   readonly defaults: string;
-  /** Set where rates and replays are not the log's own but one instance's, and says how they differ. */
+  /** Set if `--instances` or `--sample-rate` resampled the log. It tells the reader how. */
   readonly coverage: string | undefined;
 }

@@ -5,7 +5,7 @@ export interface Grouped extends Omit<Finding, 'instance'> {
   readonly instances: readonly string[];
 }
 
-/** Joins the findings that differ only in their instance, as those on an inherited value do. */
+/** Merges findings that differ only in their instance, as when several breakers inherit one bad value. */
 export function grouped(findings: readonly Finding[]): Grouped[] {
   const groups = new Map<string, Grouped>();
   for (const { instance, ...rest } of findings) {

@@ -9,7 +9,10 @@ import { type Paint, plain } from './paint.ts';
 
 const MAX_NAMES = 4;
 
-/** The effective values, what was not checked, and last the findings, where a terminal leaves them in view. */
+/**
+ * The lint report as text: effective values, unchecked rules, and then findings, which come last so that they stay on
+ * screen.
+ */
 export function lintText(
   { applications, findings, silenced, notChecked, notes }: LintReport,
   paint: Paint = plain,

@@ -11,6 +11,6 @@ export type Paint = (emphasis: Emphasis | undefined, text: string) => string;
 /** For pipes, files and readers who want no colour. */
 export const plain: Paint = (_, text) => text;
 
-/** For a terminal. The caller has chosen the stream, so Node is not to judge by stdout. */
+/** For a terminal. The caller has already checked the stream, so Node's own check of stdout is turned off. */
 export const coloured: Paint = (emphasis, text) =>
   emphasis === undefined ? text : styleText(STYLES[emphasis], text, { validateStream: false });

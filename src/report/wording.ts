@@ -83,7 +83,7 @@ export function counts({ calls, failures, ignored }: Findings['total']): string 
   return `${showCount(calls, 'call')}, ${showCount(failures, 'failure')}, ${showCount(ignored)} ignored`;
 }
 
-/** What the findings on a dependency rest on. */
+/** One line on the evidence for a dependency: its counts and time span, or the stated figures. */
 export function summary({ trace, profile }: DependencyFindings): string {
   return trace === undefined
     ? `no log; p99 ${showTime(profile.latencyMs.p99)} and ${profile.callsPerSecond.typical} calls/s in each instance, as stated`

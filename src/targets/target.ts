@@ -24,7 +24,7 @@ export interface ConfiguredEntry {
   readonly settings: Replayable;
   /** What tuning leaves alone, as the file has it. Only Switchgear's own files give it. */
   readonly untuned?: UntunedOptions;
-  /** What was taken for granted to replay it, one sentence each. */
+  /** The assumptions made in order to replay the entry, one sentence each. */
   readonly assumptions: readonly string[];
 }
 
@@ -35,7 +35,7 @@ export interface Configuration {
   readonly names: readonly string[];
   /** The entry for a dependency of a log. */
   find(name: string): ConfiguredEntry | undefined;
-  /** The same file as the rules see it. */
+  /** The same file, read for the lint rules. */
   application(): Promise<Application | undefined>;
 }
 
@@ -86,10 +86,12 @@ export interface Discovered {
 export interface Target {
   readonly name: string;
   readonly engine: Engine;
-  /** What its engine's defaults are, to finish a sentence. */
+  /** Describes the library's default settings. It completes the sentence `"defaults" is ...`. */
   readonly defaults: string;
   readonly configFile: string;
-  /** Whether a service keeps other things in a file of that name, so that not even `--force` may replace an edited one. */
+  /**
+   * Whether `configFile` may also hold a service's other settings. If so, not even `--force` replaces an edited one.
+   */
   readonly sharesConfigFile: boolean;
   readonly fallbacks: readonly string[];
   readonly clients: readonly string[];
@@ -107,7 +109,7 @@ export interface Target {
   isSameName(logged: string, configured: string): boolean;
   /** The text of `configFile` without the options that tuning again keeps. Changing those doesn't count as an edit. */
   tunedPart?(text: string): string;
-  /** The recommended values under its own names, each beside its reason. */
+  /** The recommended values under this library's own names, each with its reason. */
   values(dependency: TunedDependency): ChosenValue[];
   /** The keys that `--json` gets for those values. */
   json(dependency: TunedDependency): object;

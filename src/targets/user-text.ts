@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Document } from 'yaml';
 import { escaped } from '../config/printable.ts';
 
-// A dependency's name comes from a log, and may hold anything. These keep it text in the files that are written.
+// A dependency's name comes from a log, and may contain anything. These functions escape it for generated files.
 
 /** A YAML document as text, with no line folded. Users' words in it must stand between double quotes. */
 export function yamlText(document: Document): string {
@@ -22,7 +22,10 @@ export function fileStem(name: string): string {
   return stem === name && !isDevice ? stem : `${stem}-${createHash('sha256').update(name).digest('hex').slice(0, 8)}`;
 }
 
-/** The libraries leave these characters raw, though YAML forbids some and a terminal obeys others. */
+/**
+ * Escapes the characters that `yaml` and `JSON.stringify` leave raw, though YAML forbids some and terminals act on
+ * others.
+ */
 function visible(text: string): string {
   return text.replace(/[\x7f-\x9f\u2028\u2029\ufffe\uffff\p{Bidi_Control}]/gu, escaped);
 }

@@ -5,7 +5,7 @@ import type { ChartData } from '../chart-data.ts';
 import type { DependencyFindings } from '../findings.ts';
 import { candidatesIn } from '../wording.ts';
 
-/** Boils a dependency's calls down to what its charts show. */
+/** Aggregates a dependency's calls into the data of its charts. */
 export function chartData({ trace, profile }: DependencyFindings, tuning: Tuning, goodCallWeight: number): ChartData {
   const compared = candidatesIn(tuning.replay);
   const candidates = compared.map(({ key, label, result }) => ({ key, label, ...result }));

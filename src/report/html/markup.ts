@@ -11,7 +11,7 @@ export class Markup {
 
 type Part = Markup | string | number | false | undefined | readonly Part[];
 
-/** Builds HTML in which every value but `Markup` stays text. */
+/** A template tag that escapes every interpolated value, except `Markup`. */
 export function html(literals: TemplateStringsArray, ...parts: Part[]): Markup {
   return new Markup(String.raw({ raw: literals }, ...parts.map(render)));
 }

@@ -4,7 +4,10 @@ import { axis, colour, dash, plot, write } from './plot.ts';
 
 const LINE_HEIGHT = 15;
 
-/** Draws each candidate's good calls lost against its doomed calls sent. The dashed line joins scores equal to the first's. */
+/**
+ * Plots each candidate's good calls lost against its doomed calls sent. Points on the dashed line score the same as the
+ * recommendation.
+ */
 export function drawCosts(place: HTMLElement, { candidates, goodCallWeight }: ChartData): void {
   const maxSent = Math.max(5, ...candidates.map(({ doomedCallsSent }) => doomedCallsSent)) * 1.1;
   const maxLost = Math.max(5, ...candidates.map(({ goodCallsLost }) => goodCallsLost)) * 1.15;

@@ -2,7 +2,7 @@ import uPlot from 'uplot';
 import type { ChartLatency } from '../chart-data.ts';
 import { axis, colour, dash, durationAxis, plot, showMs, write } from './plot.ts';
 
-/** Below one call, so that a single call shows on a scale of ratios. */
+/** The bottom of the logarithmic axis. It is below 1, so that a bin with a single call is visible. */
 const FLOOR = 0.5;
 
 /** Draws how many calls took how long, with the timeouts over them. */

@@ -37,7 +37,7 @@ export function showMs(ms: number | null): string {
   return ms < 1000 ? `${Number(ms.toPrecision(3))} ms` : `${Number((ms / 1000).toPrecision(3))} s`;
 }
 
-/** An axis of durations on a scale of ratios, labelled at each power of ten. */
+/** A logarithmic axis of durations, labelled at each power of ten. */
 export function durationAxis(options: uPlot.Axis): uPlot.Axis {
   const splits = (_: uPlot, __: number, min: number, max: number): number[] =>
     Array.from({ length: 12 }, (_, index) => 10 ** (index - 2)).filter((ms) => ms >= min && ms <= max);

@@ -22,7 +22,7 @@ export function drawTimeline(place: (name: string) => HTMLElement, timeline: Cha
     ctx.beginPath();
     for (const [step, share] of shares.entries()) {
       if (share === 0) continue;
-      // A part of a step lies against the neighbour that it belongs with.
+      // Draw a partly filled step against its fuller neighbour, so that one period shows as one bar.
       const from = (shares[step + 1] ?? 0) > (shares[step - 1] ?? 0) ? step + 1 - share : step;
       const [left, right] = [from, from + share].map((each) => chart.valToPos(seconds(each), 'x', true)) as [
         number,

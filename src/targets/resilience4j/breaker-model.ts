@@ -18,15 +18,15 @@ type State =
   | { readonly name: 'fixed'; readonly permits: boolean };
 
 /**
- * Resilience4j's circuit breaker, for replays. Unlike Switchgear's, it judges a round of probes by its rate, and a late
- * result counts in whichever state it finds. Its timers are run when someone next asks.
+ * A model of Resilience4j's circuit breaker, for replays. Unlike Switchgear's, it judges a round of probes by its
+ * failure rate, and counts a late result in whatever state is current. Timers are evaluated lazily, on the next call.
  */
 export class BreakerModel {
   private readonly config: BreakerConfig;
   private readonly host: BreakerHost;
   private state: State;
 
-  /** It is made at `nowMs`, from which the wait of a state that it starts in runs. */
+  /** `nowMs` starts the wait if `initialState` is OPEN or HALF_OPEN. */
   constructor(config: BreakerConfig, host: BreakerHost, nowMs: number) {
     this.config = config;
     this.host = host;
@@ -111,7 +111,9 @@ export class BreakerModel {
     };
   }
 
-  /** Whole milliseconds at each step, as in Java. */
+  /**
+   * The wait in OPEN after this many consecutive openings. Each step is truncated to whole milliseconds, as in Java.
+   */
   private waitMs(opens: number): number {
     const {
       waitDurationInOpenState,
@@ -123,7 +125,7 @@ export class BreakerModel {
       return Math.trunc(Math.max(1, ms * (1 - spread) + this.host.chance() * (2 * spread * ms + 1)));
     if (multiplier === undefined) return ms;
     const capMs = this.config.exponentialMaxWaitDurationInOpenState ?? Number.POSITIVE_INFINITY;
-    // Stopping where it no longer changes keeps a long outage from taking quadratic time.
+    // Stop once the wait is capped or constant, or replaying a long outage would take quadratic time.
     for (
       let open = 1, next = Math.trunc(ms * multiplier);
       open < opens && next !== ms && (ms < capMs || next < ms);

@@ -7,10 +7,11 @@ import { reaches } from './breaker-model.ts';
 import { GateModel } from './gate-model.ts';
 import { BREAKER_DEFAULTS, type BreakerConfig, type Instance, type Judgements } from './settings.ts';
 
-// The tuner works on Switchgear's settings. These go to and from Resilience4j's, and put its model behind the replay.
+// The tuner works on Switchgear's settings. This file converts them to and from Resilience4j's, and makes the replay
+// use `GateModel`.
 
 const NONE = Number.POSITIVE_INFINITY;
-/** As the files that `tune` writes have it, and as Resilience4j has it with no lists of exceptions. */
+/** How the configuration that `tune` writes classifies errors. `BY_DEFAULT` is Resilience4j with no exception lists. */
 const AS_WRITTEN: Judgements = {
   clientError: 'ignored',
   serverError: 'failure',
@@ -21,7 +22,7 @@ const BY_DEFAULT: Judgements = { ...AS_WRITTEN, clientError: 'failure', bulkhead
 
 const percent = (share: number): number => Number((share * 100).toPrecision(12));
 
-/** Resilience4j's values for a breaker's settings. What they can't say comes from `rest`. */
+/** Converts breaker settings to Resilience4j's values. Keys that have no counterpart come from `rest`. */
 export function breakerConfig(
   { window, minCalls, failureRate, slow, cooldown, probes }: BreakerSettings,
   rest: BreakerConfig,
@@ -92,7 +93,10 @@ export function replayable({
   return modelled(settings, breaker, judgements);
 }
 
-/** The values that are recommended with no search. The limit on half-open also runs while no call comes, so it is long. */
+/**
+ * The recommended values of the keys that the search doesn't choose. `maxWaitDurationInHalfOpenState` is long, because
+ * it also runs while no call arrives.
+ */
 export function unsearched({ timeout }: Settings, profile: Profile): BreakerConfig {
   const ms = Math.max(10_000, 2 * timeout.total + 30_000 / verdictsPerSecond(profile).quiet);
   return { ...BREAKER_DEFAULTS, maxWaitDurationInHalfOpenState: Math.ceil(ms / 5000) * 5000 };
@@ -101,7 +105,7 @@ export function unsearched({ timeout }: Settings, profile: Profile): BreakerConf
 /** Resilience4j, as the tuner sees it. */
 export const RESILIENCE4J: Engine = {
   adapt(settings, profile): Replayable {
-    // Its randomised wait can be shorter than the recovery, and can't be had with back-off.
+    // No jitter: Resilience4j's randomised wait can be shorter than the recovery, and can't be combined with back-off.
     const breaker = { ...settings.breaker, cooldown: { ...settings.breaker.cooldown, jitter: 0 } };
     return modelled({ ...settings, breaker }, unsearched(settings, profile), AS_WRITTEN);
   },

@@ -8,7 +8,10 @@ import type { ReplayedCall, ReplayGate } from '../../tuner/replay/replay.ts';
 import { BreakerModel } from './breaker-model.ts';
 import type { BreakerConfig, Judgements } from './settings.ts';
 
-/** Resilience4j's breaker around its bulkhead. So the breaker sees the bulkhead's refusals, and the wait for a slot. */
+/**
+ * Models Resilience4j's breaker wrapped around its bulkhead. In that order, the breaker sees the bulkhead's refusals,
+ * and a call's duration includes its wait for a slot.
+ */
 export class GateModel<Call extends ReplayedCall> implements ReplayGate<Call> {
   readonly breaker: BreakerModel;
   private readonly bulkhead: Bulkhead<Call>;

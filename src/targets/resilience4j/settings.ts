@@ -49,7 +49,7 @@ export interface BulkheadConfig {
   readonly maxWaitDuration: number;
 }
 
-/** What a breaker's lists of exceptions make of each way in which a call can go wrong. */
+/** How a breaker's exception lists classify each way in which a call can go wrong. */
 export interface Judgements {
   /** A 4xx other than 408 and 429. */
   readonly clientError: Verdict;
@@ -58,13 +58,13 @@ export interface Judgements {
   readonly bulkheadFull: Verdict;
 }
 
-/** All that decides the fate of one instance's calls. */
+/** All the settings that decide what happens to one instance's calls. */
 export interface Instance {
   readonly breaker: BreakerConfig;
   readonly bulkhead?: BulkheadConfig | undefined;
   /** The shortest of its time limiter and its client's read timeout, where the configuration shows any. */
   readonly timeoutMs?: number | undefined;
   readonly judgements: Judgements;
-  /** What was taken for granted to get here, such as what a predicate class does: one sentence each. */
+  /** The assumptions behind these values, such as what a predicate class does: one sentence each. */
   readonly assumptions: readonly string[];
 }

@@ -6,7 +6,7 @@ const FORCED = { open: 'every call is refused', closed: 'no outage can open it' 
 /** The rules that only a switchgear.yaml can break. `locate` gives the line of an option's path. */
 export const SWITCHGEAR_RULES: Rules<Settings & { locate(key: string): Place }> = {
   'not-deciding': {
-    // Both modes are steps of a roll-out or an incident, which a failed build would hold up.
+    // Only a warning: both modes are normal during a roll-out or an incident, when a failed build would be in the way.
     severity: 'warning',
     about: 'The breaker is in shadow, or is forced open or closed.',
     check: ({ shadow, force, locate }) =>

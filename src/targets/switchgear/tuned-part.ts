@@ -2,8 +2,8 @@ import { isMap, isNode, isScalar, parseDocument } from 'yaml';
 import { isUntuned } from '../../tuner/plan/untuned.ts';
 
 /**
- * The text of a `switchgear.yaml` without the lines that tuning again would keep, so that changing those is no edit.
- * A comment is not kept, so an option that has one stays in the text.
+ * The text of a `switchgear.yaml` without the options that tuning again would keep, so that changing those doesn't
+ * count as an edit. Tuning drops comments, so an option with a comment stays in the text, and does count.
  */
 export function tunedPart(text: string): string {
   const document = parseDocument(text, { logLevel: 'silent' });

@@ -39,7 +39,7 @@ export interface Bound {
   readonly isPartial: boolean;
 }
 
-/** What follows from most refusals. */
+/** The consequence of most invalid values. */
 export const NO_START = 'the application does not start';
 
 /** Binds one module's properties as Spring Boot does. */
@@ -74,7 +74,7 @@ export function bind(environment: Environment, module: ModuleName): Bound {
       }
       if (settings.size > 0 || findProperty(sources, [...ids, 'baseconfig']))
         return [[name, { name, label, at, settings }]];
-      // A block with only unknown keys is never made, and one with a plain value can't be.
+      // Spring creates no block that has only unknown keys, and fails on a block that is a plain value.
       if (findProperty(sources, ids) !== undefined) {
         const fix = 'remove it, or indent a setting such as baseConfig under it';
         refusals.push({ text: `${module}.${label} has no settings under it`, so: NO_START, fix, at, instance: name });
@@ -87,7 +87,7 @@ export function bind(environment: Environment, module: ModuleName): Bound {
   return { module, instances, configs: new Map(blocksOf('configs')), refusals, isPartial: environment.isPartial };
 }
 
-/** `undefined` where the key is not set, as an empty value also leaves it. */
+/** Converts a key's properties to its type. Gives `undefined` if the key is not set, or is set to an empty value. */
 function convert(
   properties: readonly Property[],
   depth: number,
@@ -123,7 +123,10 @@ function convert(
   return value === undefined ? undefined : { value, via };
 }
 
-/** Only what looks like a mistyped number or constant is quoted: anything else might be a secret that strayed here. */
+/**
+ * Describes a refused value. It is quoted only if it looks like a mistyped number or constant, since it might be a
+ * secret.
+ */
 function describe(text: string, via: string | undefined): string {
   if (via !== undefined) return `given a value by ${via} that Spring refuses`;
   const isHarmless = /^(?:[-+]?[\d.,]{1,10}\s?[a-z%]{0,8}){1,2}\s*$|^[a-z_-]{1,14}$|^\w+Exception$/i.test(text);

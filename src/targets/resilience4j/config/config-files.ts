@@ -105,7 +105,10 @@ function configMaps(file: string, text: string): ConfigFiles[] {
   return found;
 }
 
-/** The lines of a quoted text are not lines of the file. */
+/**
+ * Puts every property at one place. It is for a file embedded as a quoted string, whose lines don't match the
+ * ConfigMap's.
+ */
 function allAt(source: PropertySource, at: Place): PropertySource {
   return source.map((property) => ({ ...property, at, elements: property.elements.map((each) => ({ ...each, at })) }));
 }

@@ -28,7 +28,10 @@ export function declares({ instances, configs }: Bound, name: string): boolean {
   return instances.has(name) || configs.has(name);
 }
 
-/** Whether a breaker's calls are taken to go through a module: it has that name, or only a default, which is then meant for all. */
+/**
+ * Whether a breaker's calls are assumed to go through another module, such as the bulkhead. They are if that module
+ * declares the breaker's name, or has a default config and no instances.
+ */
 export function accompanies(bound: Bound, name: string): boolean {
   return declares(bound, name) || (bound.instances.size === 0 && bound.configs.has('default'));
 }

@@ -13,7 +13,7 @@ export interface Kind {
   read(text: string, type: Property['type']): Exclude<Value, readonly string[]> | undefined;
 }
 
-/** Java takes no non-breaking space for a space. */
+/** The characters that Java trims. Unlike JavaScript's `\s`, they don't include the non-breaking space. */
 const SPACES = /[ \t\n]/g;
 const trimmed = (text: string): string => text.replace(/^[ \t\n]+|[ \t\n]+$/g, '');
 const MAX_INT = 2 ** 31 - 1;

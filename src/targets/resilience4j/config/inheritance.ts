@@ -60,7 +60,7 @@ export function factOf<Type extends Value | undefined>(
   return needs === undefined ? { value: (MODULES[module] as Module).defaults[key] as Type, key } : { needs };
 }
 
-/** What Resilience4j refuses as it builds each block, used or not. */
+/** The errors that Resilience4j throws while building its configs. It builds every block, even an unused one. */
 export function buildRefusals(bound: Bound): Refusal[] {
   return [...bound.configs.values(), ...bound.instances.values()].flatMap((block) => {
     const { refusal } = lineage(bound, block, []);
@@ -148,7 +148,7 @@ function lineage(bound: Bound, block: Block, below: readonly Block[]): Lineage {
   if ('needs' in base) return { chain: [block], needs: base.needs };
 
   const name = String(base.value);
-  // Anything but a plain name might be a secret that strayed here.
+  // Quote the value only if it looks like a name, since it might be a misplaced secret.
   const plain = /^[\p{L}\d_.-]{1,80}\s*$/u.test(name) ? quote(name) : 'on this line';
   const shown = base.via === undefined ? plain : `from ${base.via}`;
   const broken = (text: string, fix: string): Lineage => ({

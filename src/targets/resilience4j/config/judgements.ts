@@ -40,7 +40,7 @@ export function listsOf(breaker: Effective): Fact<ExceptionLists> {
   };
 }
 
-/** What the lists alone make of an exception, leaving the predicates aside. */
+/** How the exception lists classify an exception, ignoring what the predicates would say. */
 export function verdictOf({ record, ignore, recordPredicate }: ExceptionLists, thrown: string): Verdict {
   if (covers(ignore, thrown)) return 'ignored';
   return covers(record, thrown) || (record.length === 0 && recordPredicate === undefined) ? 'failure' : 'success';
@@ -54,7 +54,7 @@ export function clientsNamedIn({ record, ignore }: ExceptionLists): HttpClient[]
   );
 }
 
-/** What a breaker makes of each way in which a call goes wrong, and what that takes for granted. */
+/** How a breaker classifies a 4xx, a 5xx, a timeout and a full bulkhead, with the assumptions behind that. */
 export function judge(
   lists: ExceptionLists,
   hasTimeLimiter: boolean,
@@ -70,7 +70,7 @@ export function judge(
   const [ownRecorded, ownIgnored] = [record.filter(isForeign), ignore.filter(isForeign)];
   const recorders = [...ownRecorded, ...(recordPredicate ? [recordPredicate] : [])];
   const ignorers = [...ownIgnored, ...(ignorePredicate ? [ignorePredicate] : [])];
-  // With no client's class in the list, the owner expects plain I/O exceptions, as the JDK's client throws.
+  // If the lists name no HTTP client's exception, assume a client that throws plain I/O exceptions, as the JDK's does.
   const isPlain = named.length === 0 && covers(record, 'java.net.SocketTimeoutException');
   const fault = (thrown: string): Verdict => {
     const verdict = verdictOf(lists, thrown);

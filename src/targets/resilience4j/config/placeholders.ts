@@ -11,7 +11,7 @@ export interface Scope {
 /** A text with its placeholders filled in, and the first of them; or what it would take to fill them. */
 export type Resolved = { readonly text: string; readonly via?: string | undefined } | { readonly needs: string };
 
-/** Whatever has such a name is never looked up, so it can't reach a report. */
+/** A placeholder with such a name is never resolved, so a secret can't reach a report. */
 const SECRET = /passw|passphrase|pwd|secret|token|credential|(?:api|access|private)[-_.]?key/i;
 const MAX_DEPTH = 20;
 const MAX_LOOKUPS = 1000;

@@ -16,7 +16,10 @@ const JAVA_ONLY = [
 ];
 const modules: Readonly<Record<string, Module>> = MODULES;
 
-/** The keys that look like Resilience4j's and have no effect, in every document, active or not. `code` may read some itself. */
+/**
+ * Finds keys that look like Resilience4j's but have no effect, in active and inactive documents. A key that a `${...}`
+ * placeholder refers to, in a property or in `code`, is not reported.
+ */
 export function unknownKeys({ environment, modules: bound }: Configuration, code: readonly string[] = []): Fault[] {
   const properties = [...environment.sources, ...environment.inactive].flat();
   const references = [...properties.map(({ text }) => text), ...code].flatMap((text) => [
@@ -119,7 +122,10 @@ function judge({ elements, text: value }: Property): Fault | undefined {
   return fault(key, `is unknown under ${where}`, meant ? `rename it to ${meant}` : 'remove it');
 }
 
-/** Back-off and a random wait are read only beside the wait itself, and the cap only beside a multiplier. */
+/**
+ * Finds wait keys that have no effect. Resilience4j reads back-off and randomisation only from the block that sets
+ * `waitDurationInOpenState`, and the cap only if that block has a multiplier.
+ */
 function idleWaitKeys(block: Block): Fault[] {
   const { settings, name, label } = block;
   const inEffect = waitKeysInEffect(block);
@@ -159,7 +165,10 @@ function nearest(element: Element, known: readonly string[]): string | undefined
   return isNear ? known.find((each) => relaxed(each) === best) : containing.length === 1 ? containing[0] : undefined;
 }
 
-/** A key that ran on into its value may hold a secret, so it is cut where a name would end. */
+/**
+ * A key's name for a message. With a missing space, as in `key:value`, the key includes a value that may be secret, so
+ * it is cut.
+ */
 function shown({ raw }: Element): string {
   return /[\w-]{1,80}/.exec(raw)?.[0] ?? 'with no name';
 }

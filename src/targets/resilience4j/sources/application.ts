@@ -15,7 +15,7 @@ import { clientTimeout, timeoutsOf } from './timeouts.ts';
 
 const STATE_METRICS = ['resilience4j_circuitbreaker_state', 'resilience4j_circuitbreaker_not_permitted_calls_total'];
 const STATES = ['closed', 'open', 'half_open', 'forced_open'];
-/** The values of a breaker's company that are shown with its own. */
+/** The keys of the time limiter, bulkhead and retry that are shown with a breaker's own values. */
 const BESIDE = [
   'timeoutDuration',
   'maxConcurrentCalls',
@@ -26,7 +26,10 @@ const BESIDE = [
   'maxAttempts',
 ];
 
-/** A Spring service in the terms of the rules. `elsewhere` has the breakers that another configuration of it declares. */
+/**
+ * Converts a Spring service to the `Application` that lint checks. `elsewhere` has the breakers that another
+ * configuration of the service declares.
+ */
 export function applicationOf(service: Service, elsewhere: ReadonlySet<string>): Application {
   const { environment, refusals, sources } = service;
   const coded = sources.files.find(({ text }) => CONFIG_IN_CODE.test(text));

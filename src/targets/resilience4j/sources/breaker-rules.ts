@@ -66,7 +66,7 @@ export const BREAKER_RULES: Rules<Breaker> = {
           ...inherited(key).filter((name) => !covers(kept, name)),
           ...(chain[index]?.settings.has(predicate) ? [] : inherited(predicate)),
         ];
-        // An empty list is a plain wish to drop them all.
+        // An empty list shows that the user means to drop the inherited classes.
         if (kept.length === 0 || lost.length === 0) return [];
         return fail({
           text: `${key} replaces the inherited list`,
@@ -124,7 +124,7 @@ export const BREAKER_RULES: Rules<Breaker> = {
             own === undefined || verdictOf(lists, thrown) !== 'success'
               ? missed(what, thrown, severity)
               : [needs(`a look at whether ${simpleName(own)} covers ${what}`)];
-          // An owner who records some of the statuses has chosen the rest.
+          // If some 5xx statuses are recorded, assume that the others were left out on purpose.
           const recorded = serverErrors.find((thrown) => verdictOf(lists, thrown) === 'failure');
           return [
             ...unlessOwn('5xx responses', recorded ?? SUPERCLASS.get(serverError) ?? serverError),

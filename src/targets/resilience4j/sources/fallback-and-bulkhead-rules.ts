@@ -3,7 +3,7 @@ import { NOT_PERMITTED } from '../config/exceptions.ts';
 import { handlerOf, matchFallback } from './fallback-methods.ts';
 import type { Breaker, BreakerCall, Service } from './service.ts';
 
-// What stands beside a breaker: its fallbacks, its bulkhead, and the upstreams behind it.
+// Resilience4j's checks for the `no-fallback`, `no-bulkhead` and `shared-guard` rules.
 
 function unseen({ sources }: Service): RuleResult {
   return needs(sources.files.length === 0 ? 'the Java sources' : 'a look at the code, since no annotation names it');

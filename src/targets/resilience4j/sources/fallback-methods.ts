@@ -3,6 +3,7 @@ import type { Aspect, GuardedCall } from './guarded-calls.ts';
 import type { JavaMethod } from './java-file.ts';
 import type { JavaSources } from './java-sources.ts';
 
+/** Primitive and final types, which have no subtypes. */
 const CLOSED =
   /^(?:void|boolean|byte|char|short|int|long|float|double|Void|Boolean|Byte|Character|Short|Integer|Long|Float|Double|String|Optional|UUID)$/;
 /** The supertypes of the types that guarded methods often return or take. */
@@ -79,7 +80,10 @@ export function matchFallback(call: GuardedCall, { fallback }: Aspect, sources: 
   return { problem: `the fallback ${fallback} ${problem}`, fix: `declare ${signature}` };
 }
 
-/** The overload that gets an exception: that of its closest class. One that is not well known is taken as unchecked. */
+/**
+ * The fallback overload that handles an exception: the one for its nearest class. An unknown exception is assumed to be
+ * unchecked.
+ */
 export function handlerOf(methods: readonly JavaMethod[], thrown: string): JavaMethod | undefined {
   const classes: string[] = [];
   for (let each: string | undefined = thrown; each !== undefined; each = SUPERCLASS.get(each))
@@ -88,7 +92,7 @@ export function handlerOf(methods: readonly JavaMethod[], thrown: string): JavaM
   return closest.flatMap((name) => methods.filter(({ parameters }) => parameters.at(-1) === name))[0];
 }
 
-/** Whether a fallback answers whatever it is given: it throws nothing, and nor does a method of its class that it calls. */
+/** Whether a fallback always returns a value: neither it, nor a method of its class that it calls, throws. */
 export function absorbs(fallback: JavaMethod | undefined, { type }: GuardedCall): fallback is JavaMethod {
   const called = type.methods.filter(({ name }) => fallback?.words.includes(name));
   return fallback !== undefined && ![fallback, ...called].some(({ throws }) => throws);

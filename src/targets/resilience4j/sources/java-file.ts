@@ -1,7 +1,9 @@
 import { type CstNode, type IToken, lexAndParse } from 'java-parser';
 import type { Place } from '../../../lint/rule.ts';
 
-/** An annotation. Each argument is the terms of a sum: a string with its quotes, or a dotted name. */
+/**
+ * An annotation. Each argument is split into the operands of `+`: string literals with their quotes, or dotted names.
+ */
 export interface JavaAnnotation {
   /** In full, where the file imports it by name. */
   readonly name: string;

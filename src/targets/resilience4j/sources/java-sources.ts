@@ -3,11 +3,11 @@ import type { ProjectFile } from '../../../lint/project-files.ts';
 import type { HttpClient } from '../config/exceptions.ts';
 import type { JavaFile, JavaType } from './java-file.ts';
 
-/** Only a file with one of these is parsed for its own sake. */
+/** Only files that match this are parsed up front. Others are parsed when one of their types is looked up. */
 export const GUARDED_CODE =
   /@(?:\w+\.)*(?:CircuitBreaker|Retry|Bulkhead|TimeLimiter|RateLimiter)\b|CircuitBreakerFactory/;
 
-/** On a line that is no comment. */
+/** The patterns that show each HTTP client in use, on a line that is not a comment. */
 const CLIENT_NAMES: Readonly<Record<HttpClient, RegExp>> = {
   RestClient: /^(?![ \t]*[/*]).*\bRest(?:Client|Template)\b/m,
   WebClient: /^(?![ \t]*[/*]).*\bWebClient\b/m,
@@ -35,14 +35,14 @@ export class JavaSources {
     this.#read = read;
   }
 
-  /** The files that use a breaker or its kin. */
+  /** The parsed files that match `GUARDED_CODE`. */
   guarded(): JavaFile[] {
     return this.files
       .filter(({ name, text }) => name.endsWith('.java') && GUARDED_CODE.test(text))
       .flatMap((file) => this.#read(file) ?? []);
   }
 
-  /** Whether any source has this in its text, or any of these files. Comments count too. */
+  /** Whether `pattern` occurs in any source file, or in any of `paths` if given. Comments count too. */
   mentions(pattern: RegExp, paths?: readonly string[]): boolean {
     const found =
       this.#mentioned.get(String(pattern)) ??
@@ -85,7 +85,7 @@ export class JavaSources {
     return { known, foreign };
   }
 
-  /** The value of a sum of strings and constants, if each can be found. */
+  /** Evaluates a concatenation of string literals and constants; `undefined` if a constant can't be found. */
   evaluate(terms: readonly string[], from: JavaFile, depth: number = 0): string | undefined {
     const values = terms.map((term) =>
       /^"[^"\\]*"$/.test(term) ? term.slice(1, -1) : depth < MAX_DEPTH ? this.#constant(term, from, depth) : undefined,

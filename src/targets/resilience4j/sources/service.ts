@@ -28,10 +28,13 @@ export interface Breaker {
   readonly service: Service;
   readonly name: string;
   readonly at: Place;
-  /** Set for the stand-in of every breaker that has no name in what was read. */
+  /** Set on the one breaker that represents all breakers whose names were not found. */
   readonly isDefault: boolean;
   readonly values: Effective;
-  /** Empty where no annotation that was read names it. Then the instances of the same name are taken to be its company. */
+  /**
+   * The calls annotated with this breaker. If there are none, the time limiter, bulkhead and retry of the same name are
+   * assumed to go with it.
+   */
   readonly calls: readonly BreakerCall[];
   readonly cloudUses: readonly CloudUse[];
   readonly isCloud: boolean;

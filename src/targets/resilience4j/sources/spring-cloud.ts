@@ -37,7 +37,8 @@ export function springCloud(scope: Scope, sources: JavaSources, build: Build | u
   const isInBuild = build?.dependencies.some((each) => each.includes('cloudstartercircuitbreaker')) ?? false;
   return {
     uses,
-    // The starter alone shows nothing where the sources show that it is not called.
+    // The starter in the build counts as use only if there are no sources. With sources, a use would have been found in
+    // them.
     isUsed: uses.some(({ name }) => name === undefined) || (isInBuild && sources.files.length === 0),
     hasTimeLimiter: textOf(scope, 'spring.cloud.circuitbreaker.resilience4j.disable-time-limiter') !== 'true',
   };

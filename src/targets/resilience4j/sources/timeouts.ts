@@ -54,7 +54,10 @@ export function timeoutsOf(breaker: Breaker): Pick<BreakerFacts, 'limitMs' | 'bu
   };
 }
 
-/** Certain only where the class makes its own client of a kind with no default, and nothing in the service speaks of a timeout. */
+/**
+ * Whether a call certainly has no timeout: the code builds its own client of a kind with no default timeout, and
+ * neither the configuration nor the sources mention one.
+ */
 function hasNoTimeout({ service: { sources, environment }, calls }: Breaker): boolean {
   const paths = calls.map(({ file }) => file.path);
   const keys = environment.sources
