@@ -3,7 +3,7 @@ import { seededRandom } from '../base/random.ts';
 import { MAX_COOLDOWN_MS } from '../incidents/recovery.ts';
 import { blipsOf, breakerRates, type Profile } from '../profile/profile.ts';
 import { type Scenario, SEARCH_RATE } from '../replay/scenario.ts';
-import type { FaultEffect, Traffic } from './traffic.ts';
+import type { Traffic, Trouble } from './traffic.ts';
 import { LEAD } from './trip-rules.ts';
 
 /** The kinds of fault that are injected into a log's healthy traffic. */
@@ -37,7 +37,7 @@ export const FINE_SAMPLE: SampleSpec = { seed: 5, maxRate: SEARCH_RATE, calls: 6
  */
 export const REPORT_SAMPLE: SampleSpec = { seed: 2, maxRate: 200, calls: 12_000, rest: 2, leadMs: 60_000 };
 
-interface Fault extends FaultEffect {
+interface Fault extends Trouble {
   readonly description: string;
   readonly lengthMs: number;
   /** For a flapping fault, the length of each down period and each up period. */
@@ -45,7 +45,7 @@ interface Fault extends FaultEffect {
   readonly quiet?: boolean;
 }
 
-const NO_FAULT: FaultEffect = { failing: 0 };
+const NO_TROUBLE: Trouble = { failing: 0 };
 const SHORTEST_OUTAGE_MS = 10_000;
 const SHORTEST_BLIP_MS = 700;
 const MAX_ROUNDS = 20;
@@ -96,7 +96,7 @@ export function injectedScenarios(
     const rounds = Math.max(1, Math.min(MAX_ROUNDS, Math.floor((calls * 1000) / (roundMs * rate))));
     const trace = traffic.draw(rounds * roundMs, rate, random, (nowMs) => {
       const intoMs = (nowMs % roundMs) - leadMs;
-      return intoMs >= 0 && intoMs < lengthMs && intoMs % (2 * flapMs) < flapMs ? fault : NO_FAULT;
+      return intoMs >= 0 && intoMs < lengthMs && intoMs % (2 * flapMs) < flapMs ? fault : NO_TROUBLE;
     });
     return { fault: name as FaultName, description, trace, stride: fullRate / rate, weight: 1 / rounds };
   });

@@ -4,7 +4,7 @@ import { incidentMask } from '../incidents/incidents.ts';
 import type { Profile } from '../profile/profile.ts';
 
 /** The effect of a fault at one moment: the share of calls that fail, and whether they hang. */
-export interface FaultEffect {
+export interface Trouble {
   readonly failing: number;
   readonly hangs?: boolean;
 }
@@ -29,15 +29,15 @@ export class Traffic {
     }
   }
 
-  /** Draws Poisson arrivals from time 0, and applies `faultAt` to each. If the log has keys, all calls get one key. */
-  draw(spanMs: number, callsPerSecond: number, random: () => number, faultAt: (nowMs: number) => FaultEffect): Trace {
+  /** Draws Poisson arrivals from time 0, and applies `troubleAt` to each. If the log has keys, all calls get one key. */
+  draw(spanMs: number, callsPerSecond: number, random: () => number, troubleAt: (nowMs: number) => Trouble): Trace {
     const builder = new TraceBuilder();
     const key = this.trace.key === undefined ? NO_KEY : NO_KEY + 1;
     const gapMs = (): number => randomGapMs(random, callsPerSecond);
     for (let nowMs = gapMs(); nowMs < spanMs; nowMs += gapMs()) {
       const model = at(this.pool, Math.floor(random() * this.pool.length));
       const durationMs = at(this.trace.durationMs, model);
-      const { failing, hangs } = faultAt(nowMs);
+      const { failing, hangs } = troubleAt(nowMs);
       if (random() > failing) builder.add(nowMs, durationMs, at(this.trace.outcome, model), key);
       else builder.add(nowMs, hangs ? HANG_MS : durationMs, CODE.failure, key);
     }
