@@ -31,7 +31,6 @@ const BUNDLED_IN_TOOLS = [
   ...BUNDLED_IN_LIBRARY,
   // Reading logs.
   ...['@streamparser/json', 'luxon', 'papaparse', 'sax'],
-  ...['encoding-sniffer', 'iconv-lite', 'safer-buffer', 'whatwg-encoding'],
   // Reading a project: its files, Java and PromQL.
   ...['dot-properties', 'fdir'],
   ...['java-parser', 'chevrotain', 'chevrotain-allstar', /^@chevrotain\//, 'lodash', 'lodash-es'],

@@ -18,6 +18,7 @@ const SIDE_BY_SIDE = [
   'resilience4j-alerts',
   'resilience4j-model',
   'resilience4j-outputs',
+  'resilience4j-outputs-fallbacks',
   'resilience4j-outputs-text',
   'resilience4j-tuned',
   'spring-binding',

@@ -17,10 +17,12 @@ export interface OutputFlags {
   force?: boolean;
   fallback?: Choices;
   client?: Choices;
-  javaPackage?: string;
 }
 
-/** Throws unless the configuration in a folder may be replaced by one for these names, and gives it if it is to be built on. */
+/**
+ * Throws unless the configuration in `folder` may be replaced by one for these dependencies. Returns the existing
+ * configuration, if any, so that its untuned options can be kept.
+ */
 export function checkReplaceable(
   folder: string,
   target: Target,
@@ -43,7 +45,10 @@ export function checkReplaceable(
   return configuration;
 }
 
-/** A service that watches a faulty file goes on as it was, so replacing that file must not take it out of shadow. */
+/**
+ * Reads the file that `--force` will replace. A service that watches an invalid file keeps its last good settings, so
+ * replacing that file could silently end `shadow` or `force`. That case throws.
+ */
 function readIfSound(file: string, target: Target): Configuration | undefined {
   try {
     return target.read(file, undefined);
@@ -54,7 +59,10 @@ function readIfSound(file: string, target: Target): Configuration | undefined {
   }
 }
 
-/** Gives a check that throws if the configuration in a folder has changed since this call, as a long tuning gives it time to. */
+/**
+ * Returns a check that throws if the configuration in `folder` has changed since this call. A long tuning leaves time
+ * for that.
+ */
 export function unchangedCheck(folder: string, { configFile }: Target): () => void {
   const file = join(folder, configFile);
   const read = (): string => (existsSync(file) ? readText(file) : '');
@@ -76,9 +84,6 @@ export function checkChoices(flags: OutputFlags, target: Target): void {
       throw new UsageError(
         `--${flag} ${listed(wrong)} is not for --target ${target.name}, which has ${allowed.join(', ')}`,
       );
-  }
-  if (flags.javaPackage !== undefined && target.name !== 'resilience4j') {
-    throw new UsageError('--java-package goes with --target resilience4j; add that');
   }
 }
 

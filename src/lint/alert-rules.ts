@@ -1,7 +1,7 @@
 import { isScalar, parseAllDocuments, visit } from 'yaml';
-import { fail, needs, type Outcome, pass } from './outcome.ts';
 import type { ProjectFile } from './project-files.ts';
 import { type Matcher, matches } from './promql.ts';
+import { fail, needs, pass, type RuleResult } from './rule.ts';
 
 interface PrometheusRule {
   /** The metric that it records; missing for an alert. */
@@ -16,7 +16,7 @@ export interface AlertRules {
   readonly unreadable: readonly string[];
 }
 
-/** The series that show one breaker's changes of state: each label with the values that it has. */
+/** The Prometheus series that show one breaker's state, as the possible values of each label. */
 export type StateSeries = { readonly __name__: readonly string[] } & Readonly<Record<string, readonly string[]>>;
 
 /** Whether some YAML holds Prometheus rules, also inside a PrometheusRule or a ConfigMap. */
@@ -55,7 +55,7 @@ export async function readAlertRules(files: readonly ProjectFile[]): Promise<Ale
 }
 
 /** Whether any alert watches these series, itself or through a recording rule. */
-export function alertsOn({ rules, unreadable }: AlertRules, series: StateSeries): Outcome {
+export function alertsOn({ rules, unreadable }: AlertRules, series: StateSeries): RuleResult {
   const names = new Set(series.__name__);
   const watches = ({ selectors }: PrometheusRule): boolean =>
     selectors.some((matchers) =>

@@ -1,12 +1,12 @@
 import { readText } from '../config/yaml-file.ts';
-import type { Profile } from '../tuner/profile.ts';
-import { deriveRecovery } from '../tuner/recovery.ts';
+import { deriveRecovery } from '../tuner/incidents/recovery.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
 import type { Application, GuardedInstance } from './application.ts';
-import { knownValue, type Place, type Result, runRules, type Severity } from './outcome.ts';
-import { GUARD_RULES, SPELLING_RULES } from './rules.ts';
+import { knownValue, type NamedResult, type Place, runRules, type Severity } from './rule.ts';
+import { COMMON_RULES, CONFIG_RULES } from './rules.ts';
 import { type Silences, silencesIn } from './silences.ts';
 
-/** What is known beyond the files. */
+/** What `lint` knows from logs and flags, besides the project's files. */
 export interface Evidence {
   /** What a log shows of an application's dependency with this name, and the cooldown that was in force then. */
   traffic(
@@ -21,9 +21,9 @@ export interface Evidence {
 export interface Finding extends Place {
   readonly rule: string;
   readonly severity: Severity;
-  /** `null` where it is about no one instance. */
+  /** The breaker's name; `null` if the finding is not about one breaker. */
   readonly instance: string | null;
-  /** What is so, and its consequence. */
+  /** What is wrong, and its consequence. */
   readonly message: string;
   readonly fix: string;
 }
@@ -32,7 +32,7 @@ export interface Finding extends Place {
 export interface LintReport {
   readonly applications: readonly Application[];
   readonly findings: readonly Finding[];
-  /** Those that a comment silenced. */
+  /** The findings that a `switchgear-ignore` comment silenced. */
   readonly silenced: readonly Finding[];
   readonly notChecked: readonly {
     readonly rule: string;
@@ -42,7 +42,10 @@ export interface LintReport {
   readonly notes: readonly string[];
 }
 
-/** Runs the rules on each application. `ruleNames` has every target's, to tell a misspelt one in a comment. */
+/**
+ * Runs the rules on each application. `ruleNames` lists every target's rules, to detect a misspelt name in a
+ * `switchgear-ignore` comment.
+ */
 export function lint(
   applications: readonly Application[],
   evidence: Evidence,
@@ -55,7 +58,7 @@ export function lint(
   const notChecked = new Map<string, { rule: string; needs: string; instances: string[] }>();
 
   for (const application of applications) {
-    const collect = ({ rule, severity, outcome }: Result, own?: GuardedInstance): void => {
+    const collect = ({ rule, severity, outcome }: NamedResult, own?: GuardedInstance): void => {
       if (outcome.result === 'pass') return;
       const name = (outcome.result === 'fail' ? outcome.instance : undefined) ?? own?.name;
       const home = (own ?? application.instances.find((each) => each.name === name))?.at;
@@ -82,9 +85,9 @@ export function lint(
         notChecked.set(key, { rule, needs: outcome.needs, instances: [...instances] });
       }
     };
-    for (const result of [...runRules(SPELLING_RULES, application), ...application.results]) collect(result);
+    for (const result of [...runRules(CONFIG_RULES, application), ...application.results]) collect(result);
     for (const instance of application.instances)
-      for (const result of [...guardResults(instance, application, evidence), ...instance.results])
+      for (const result of [...commonResults(instance, application, evidence), ...instance.results])
         collect(result, instance);
   }
 
@@ -106,25 +109,28 @@ export function lint(
   };
 }
 
-function guardResults(instance: GuardedInstance, application: Application, evidence: Evidence): Result[] {
-  const { profile, cooldownMs = knownValue(instance.guard.waitMs) } =
+function commonResults(instance: GuardedInstance, application: Application, evidence: Evidence): NamedResult[] {
+  const { profile, cooldownMs = knownValue(instance.facts.waitMs) } =
     evidence.traffic(instance.name, application) ?? {};
-  return runRules(GUARD_RULES, {
-    ...instance.guard,
+  return runRules(COMMON_RULES, {
+    ...instance.facts,
     profile,
     recovery: deriveRecovery(profile?.incidents ?? [], evidence.recoveryMs, cooldownMs),
     callerTimeoutMs: evidence.callerTimeoutMs,
     others: application.instances
       .filter((other) => other !== instance)
-      .map(({ name, guard }) => ({
+      .map(({ name, facts }) => ({
         name,
-        limitMs: guard.limitMs,
+        limitMs: facts.limitMs,
         profile: evidence.traffic(name, application)?.profile,
       })),
   });
 }
 
-/** A clause that starts with a key keeps its spelling. */
+/**
+ * Capitalises a clause and ends it with a full stop. A first word that is a key, such as `slidingWindowSize`, keeps its
+ * case.
+ */
 function sentence(clause: string): string {
   return `${clause.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}.`;
 }

@@ -2,14 +2,17 @@ import { formatDuration } from '../config/duration.ts';
 import { printable } from '../config/printable.ts';
 import type { Application, EffectiveValue } from '../lint/application.ts';
 import type { LintReport } from '../lint/lint.ts';
-import { showCount } from '../tuner/figures.ts';
+import { showCount } from '../tuner/base/format.ts';
 import { columns } from './columns.ts';
 import { grouped } from './lint-groups.ts';
 import { type Paint, plain } from './paint.ts';
 
 const MAX_NAMES = 4;
 
-/** The effective values, what was not checked, and last the findings, where a terminal leaves them in view. */
+/**
+ * The lint report as text: effective values, unchecked rules, and then findings, which come last so that they stay on
+ * screen.
+ */
 export function lintText(
   { applications, findings, silenced, notChecked, notes }: LintReport,
   paint: Paint = plain,

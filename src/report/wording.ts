@@ -1,10 +1,10 @@
-import { showCount, showShare, showTime } from '../tuner/figures.ts';
-import type { Incident } from '../tuner/incidents.ts';
-import type { Profile } from '../tuner/profile.ts';
-import type { Comparison } from '../tuner/recommend.ts';
-import { misjudged, type ReplayResult } from '../tuner/replay.ts';
+import { showCount, showShare, showTime } from '../tuner/base/format.ts';
+import type { Incident } from '../tuner/incidents/incidents.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
+import { misjudged, type ReplayResult } from '../tuner/replay/replay.ts';
+import type { Comparison } from '../tuner/search/recommend.ts';
+import { totalOf } from '../tuner/search/validation.ts';
 import type { Tuning } from '../tuner/tune.ts';
-import { totalOf } from '../tuner/validation.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 
 // The sentences and tables that the terminal and the HTML report share.
@@ -83,7 +83,7 @@ export function counts({ calls, failures, ignored }: Findings['total']): string 
   return `${showCount(calls, 'call')}, ${showCount(failures, 'failure')}, ${showCount(ignored)} ignored`;
 }
 
-/** What the findings on a dependency rest on. */
+/** One line on the evidence for a dependency: its counts and time span, or the stated figures. */
 export function summary({ trace, profile }: DependencyFindings): string {
   return trace === undefined
     ? `no log; p99 ${showTime(profile.latencyMs.p99)} and ${profile.callsPerSecond.typical} calls/s in each instance, as stated`
@@ -128,13 +128,13 @@ export function incidentLines(incidents: readonly Incident[]): string[] {
 
 /** What probing early gains and costs, if there was a search. */
 export function probeEarlyTradeOff({ replay, candidates }: Tuning): string | undefined {
-  const [early, patient] = replay.probeEarly
+  const [early, conservative] = replay.probeEarly
     ? [replay.probeEarly, replay.recommended]
     : [replay.recommended, replay.withoutProbeEarly];
-  if (patient === undefined) return undefined;
+  if (conservative === undefined) return undefined;
   const { initial, factor, max } = (candidates.probeEarly ?? candidates.recommended).breaker.cooldown;
   const change = (figure: keyof ReplayResult, noun: string): string => {
-    const difference = Math.round(early[figure] - patient[figure]);
+    const difference = Math.round(early[figure] - conservative[figure]);
     return difference === 0
       ? `as many ${noun}`
       : `${showCount(Math.abs(difference))} ${difference < 0 ? 'fewer' : 'more'} ${Math.abs(difference) === 1 ? noun.replace(/s\b/, '') : noun}`;

@@ -1,10 +1,13 @@
+import type { AlertRules } from '../lint/alert-rules.ts';
 import type { Application } from '../lint/application.ts';
+import type { ProjectFile } from '../lint/project-files.ts';
+import type { Rules } from '../lint/rule.ts';
 import type { ChosenValue } from '../tuner/chosen-values.ts';
-import type { Engine } from '../tuner/engine.ts';
-import type { Profile } from '../tuner/profile.ts';
-import type { Replayable } from '../tuner/replay.ts';
+import type { Engine } from '../tuner/plan/engine.ts';
+import type { UntunedOptions } from '../tuner/plan/untuned.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
+import type { Replayable } from '../tuner/replay/replay.ts';
 import type { Tuning } from '../tuner/tune.ts';
-import type { UntunedOptions } from '../tuner/untuned.ts';
 
 /** A dependency that has been tuned, with the code that is wanted for it. */
 export interface TunedDependency {
@@ -21,7 +24,7 @@ export interface ConfiguredEntry {
   readonly settings: Replayable;
   /** What tuning leaves alone, as the file has it. Only Switchgear's own files give it. */
   readonly untuned?: UntunedOptions;
-  /** What was taken for granted to replay it, one sentence each. */
+  /** The assumptions made in order to replay the entry, one sentence each. */
   readonly assumptions: readonly string[];
 }
 
@@ -32,7 +35,7 @@ export interface Configuration {
   readonly names: readonly string[];
   /** The entry for a dependency of a log. */
   find(name: string): ConfiguredEntry | undefined;
-  /** The same file as the rules see it. */
+  /** The same file, read for the lint rules. */
   application(): Promise<Application | undefined>;
 }
 
@@ -52,25 +55,61 @@ export interface TargetFile {
 export interface Writing {
   /** The options to keep beside a dependency's tuned ones. */
   kept(name: string): UntunedOptions;
-  readonly javaPackage: string | undefined;
+  /** The value of the target's `packageFlag`, if the user gave one. */
+  readonly packageName: string | undefined;
+}
+
+/** The flag of `tune` that names the package or namespace of a target's generated code. */
+export interface PackageFlag {
+  /** With its dashes, as the user types it. */
+  readonly flag: string;
+  readonly about: string;
+  /** What to tell the user about a name that the language doesn't allow; `undefined` for a valid name. */
+  problemWith(name: string): string | undefined;
+}
+
+/** What `discover` needs besides the files. */
+export interface DiscoveryOptions {
+  /** The active configuration profiles, if the user named them. */
+  readonly profiles: readonly string[] | undefined;
+  readonly alerts: AlertRules;
+}
+
+/** The applications that a target found in a project. */
+export interface Discovered {
+  readonly applications: readonly Application[];
+  /** What was left unread, one sentence each. */
+  readonly notes: readonly string[];
 }
 
 /** A library that settings are read, tuned and written for. */
 export interface Target {
   readonly name: string;
   readonly engine: Engine;
-  /** What its engine's defaults are, to finish a sentence. */
+  /** Describes the library's default settings. It completes the sentence `"defaults" is ...`. */
   readonly defaults: string;
   readonly configFile: string;
-  /** Whether a service keeps other things in a file of that name, so that not even `--force` may replace an edited one. */
+  /**
+   * Whether `configFile` may also hold a service's other settings. If so, not even `--force` replaces an edited one.
+   */
   readonly sharesConfigFile: boolean;
   readonly fallbacks: readonly string[];
   readonly clients: readonly string[];
+  readonly packageFlag?: PackageFlag;
   /** The client to write for, unless the user chooses. */
   usualClient(overHttp: boolean): string;
+  /** Whether this file is the target's kind of configuration. */
   recognises(path: string): boolean;
   read(path: string, profiles: readonly string[] | undefined): Configuration;
-  /** The recommended values under its own names, each beside its reason. */
+  /** Finds the target's applications among a project's files, and runs its own lint rules on them. */
+  discover(files: readonly ProjectFile[], options: DiscoveryOptions): Promise<Discovered>;
+  /** The lint rules that only this target has. It is async so that other commands need not load them. */
+  rules(): Promise<Rules<never>>;
+  /** Whether a dependency's name in a log and a name in a configuration are the same to this target. */
+  isSameName(logged: string, configured: string): boolean;
+  /** The text of `configFile` without the options that tuning again keeps. Changing those doesn't count as an edit. */
+  tunedPart?(text: string): string;
+  /** The recommended values under this library's own names, each with its reason. */
   values(dependency: TunedDependency): ChosenValue[];
   /** The keys that `--json` gets for those values. */
   json(dependency: TunedDependency): object;

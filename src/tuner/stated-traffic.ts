@@ -1,14 +1,15 @@
-import { type Reason, statedRead, statedSlots } from './derive.ts';
-import { showShare, showTime } from './figures.ts';
-import { notesOnModes } from './notes.ts';
-import { planFor, type StatedFacts } from './plan.ts';
-import { type Profile, profile as profileOf } from './profile.ts';
-import { randomGapMs, seededRandom } from './random.ts';
-import { reasonsFor } from './reasons.ts';
-import { recommend } from './recommend.ts';
-import { CODE, type Trace, TraceBuilder } from './trace.ts';
+import { showShare, showTime } from './base/format.ts';
+import { randomGapMs, seededRandom } from './base/random.ts';
+import type { Reason } from './base/reason.ts';
+import { CODE, type Trace, TraceBuilder } from './base/trace.ts';
+import { notesOnModes } from './explain/notes.ts';
+import { reasonsFor } from './explain/reasons.ts';
+import { statedRead, statedSlots } from './plan/derive.ts';
+import { planFor, type StatedFacts } from './plan/plan.ts';
+import { type Profile, profile as profileOf } from './profile/profile.ts';
+import { recommend } from './search/recommend.ts';
+import { injectedResults, totalOf } from './search/validation.ts';
 import type { Tuning } from './tune.ts';
-import { injectedResults, totalOf } from './validation.ts';
 
 /** What is known of a dependency that has no log. */
 export interface StatedTraffic {
@@ -48,7 +49,7 @@ export function tuneFromFacts(traffic: StatedTraffic, stated: StatedFacts = {}):
   const recommendation = recommend(trace, model, plan, stated);
   const { candidates } = recommendation;
   const injected = injectedResults(model, recommendation);
-  // What the search measured, it measured on a model.
+  // The search ran on synthetic traffic, so nothing that it found counts as measured.
   const reasons = Object.entries(reasonsFor(recommendation, model, stated)).map(([path, reason]): [string, Reason] => [
     path,
     reason.basis === 'measured' ? { ...reason, basis: 'assumed' } : reason,
@@ -72,7 +73,7 @@ export function tuneFromFacts(traffic: StatedTraffic, stated: StatedFacts = {}):
   return { profile: model, tuning };
 }
 
-/** Random arrivals with log-normal latency. */
+/** Poisson arrivals with log-normal latency, drawn by the Box–Muller transform. */
 function modelCalls(p99Ms: number, callsPerSecond: number, failing: number): Trace {
   const random = seededRandom(3);
   const sigma = Math.log(ASSUMED.p99OverMedian) / Z_99;

@@ -1,17 +1,17 @@
 import type { Settings } from '../core/settings.ts';
-import type { Reason } from './derive.ts';
-import type { Period } from './incidents.ts';
-import { forComparison, withKnownOutcomes } from './known-outcomes.ts';
-import { noteOnHiddenOutages, notesOn } from './notes.ts';
-import type { StatedFacts } from './plan.ts';
-import type { Profile } from './profile.ts';
-import { reasonsFor } from './reasons.ts';
-import { type Comparison, compare, planFromLog, type Recommendation, recommend } from './recommend.ts';
-import type { Recovery } from './recovery.ts';
-import { type Replayable, type ReplayResult, replayUnguarded } from './replay.ts';
-import { replayWithPeriods } from './timeline.ts';
-import type { Trace } from './trace.ts';
-import { type HeldBack, heldBack, type InjectedResult, injectedResults } from './validation.ts';
+import type { Reason } from './base/reason.ts';
+import type { Trace } from './base/trace.ts';
+import { noteOnHiddenOutages, notesOn } from './explain/notes.ts';
+import { reasonsFor } from './explain/reasons.ts';
+import type { Period } from './incidents/incidents.ts';
+import { forComparison, withKnownOutcomes } from './incidents/known-outcomes.ts';
+import type { Recovery } from './incidents/recovery.ts';
+import type { StatedFacts } from './plan/plan.ts';
+import type { Profile } from './profile/profile.ts';
+import { type Replayable, type ReplayResult, replayUnguarded } from './replay/replay.ts';
+import { replayWithPeriods } from './replay/timeline.ts';
+import { type Comparison, compare, planFromLog, type Recommendation, recommend } from './search/recommend.ts';
+import { type HeldBack, holdout, type InjectedResult, injectedResults } from './search/validation.ts';
 
 /** The settings for one dependency, with their evidence. */
 export interface Tuning {
@@ -21,18 +21,22 @@ export interface Tuning {
   readonly recovery: Recovery;
   /** The settings that were compared. */
   readonly candidates: Recommendation['candidates'];
-  /** The log itself, which the search has seen. With no log, the injected faults together. */
+  /** The results on the log itself, which the search has seen. With no log, the sum over the injected faults. */
   readonly replay: Comparison & { readonly recommended: ReplayResult };
   readonly replayedOn: 'log' | 'injected faults';
   /** When each candidate's breaker would not have been closed, in the log. */
   readonly openPeriods?: ReadonlyMap<Replayable, readonly Period[]>;
+  /** The holdout results: the log's later part, under settings tuned on its earlier part alone. */
   readonly heldBack?: HeldBack | undefined;
   readonly injected: readonly InjectedResult[];
   /** What the user should know before relying on the settings. */
   readonly notes: readonly string[];
 }
 
-/** Works out one dependency's settings from its calls and their profile. `progress` hears the share that is done. */
+/**
+ * Works out one dependency's settings from its calls and their profile. `progress` is called with the share that is
+ * done.
+ */
 export function tune(
   trace: Trace,
   profile: Profile,
@@ -60,7 +64,7 @@ export function tune(
     replay,
     replayedOn: 'log',
     openPeriods,
-    heldBack: recommendation.search && heldBack(trace, profile, stated),
+    heldBack: recommendation.search && holdout(trace, profile, stated),
     injected: injectedResults(profile, recommendation),
     notes: [
       ...noteOnHiddenOutages(known, compared, candidates, plan.recovery.ms, stated.goodCallWeight),

@@ -3,12 +3,15 @@ import { Bulkhead } from '../../core/bulkhead.ts';
 import type { Admission } from '../../core/gate.ts';
 import type { BulkheadSettings } from '../../core/settings.ts';
 import type { Verdict } from '../../core/verdict.ts';
-import type { ReplayedCall, ReplayGate } from '../../tuner/replay.ts';
-import { CODE } from '../../tuner/trace.ts';
+import { CODE } from '../../tuner/base/trace.ts';
+import type { ReplayedCall, ReplayGate } from '../../tuner/replay/replay.ts';
 import { BreakerModel } from './breaker-model.ts';
 import type { BreakerConfig, Judgements } from './settings.ts';
 
-/** Resilience4j's breaker around its bulkhead. So the breaker sees the bulkhead's refusals, and the wait for a slot. */
+/**
+ * Models Resilience4j's breaker wrapped around its bulkhead. In that order, the breaker sees the bulkhead's refusals,
+ * and a call's duration includes its wait for a slot.
+ */
 export class GateModel<Call extends ReplayedCall> implements ReplayGate<Call> {
   readonly breaker: BreakerModel;
   private readonly bulkhead: Bulkhead<Call>;

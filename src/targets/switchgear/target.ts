@@ -1,16 +1,18 @@
 import { CONFIG_FILE, checkEntry, entriesOf } from '../../config/load.ts';
 import { readYamlFile } from '../../config/yaml-file.ts';
 import { readAlertRules } from '../../lint/alert-rules.ts';
-import { switchgearApplication } from '../../lint/switchgear-file.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
-import { SWITCHGEAR } from '../../tuner/engine.ts';
-import { withUntuned } from '../../tuner/untuned.ts';
+import { SWITCHGEAR } from '../../tuner/plan/engine.ts';
+import { withUntuned } from '../../tuner/plan/untuned.ts';
 import type { Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { fileStem } from '../user-text.ts';
 import { alertRules } from './alert-rules.ts';
+import { isSwitchgearConfig, switchgearApplication } from './application.ts';
 import { configYaml } from './config-yaml.ts';
 import { cycleTest } from './cycle-test.ts';
 import { CLIENTS, FALLBACK_KINDS, guardModule, type ModuleChoice } from './guard-module.ts';
+import { SWITCHGEAR_RULES } from './lint-rules.ts';
+import { tunedPart } from './tuned-part.ts';
 
 /** Switchgear's own library. */
 export const switchgear: Target = {
@@ -38,6 +40,13 @@ export const switchgear: Target = {
       application: async () => switchgearApplication(path, await readAlertRules([])),
     };
   },
+  discover: async (files, { alerts }) => ({
+    applications: files.filter(isSwitchgearConfig).map(({ path }) => switchgearApplication(path, alerts)),
+    notes: [],
+  }),
+  rules: async () => SWITCHGEAR_RULES,
+  isSameName: (logged, configured) => logged === configured,
+  tunedPart,
   values: ({ tuning }) => chosenValues(tuning),
   json: ({ tuning: { settings, reasons } }) => ({ settings, reasons }),
   files(dependencies, { kept }): TargetFile[] {

@@ -1,7 +1,10 @@
 import { createHash } from 'node:crypto';
 import { realpath, stat } from 'node:fs/promises';
-import { CODE, type Trace } from '../trace.ts';
+import { CODE, type Trace } from '../base/trace.ts';
 import { CallSorter } from './call-sorter.ts';
+import { labelOf, STANDARD_INPUT, withLogText } from './decode/text.ts';
+import { isAddress } from './fields/names.ts';
+import { statedVerdicts } from './fields/statuses.ts';
 import {
   LeftOut,
   LogError,
@@ -12,12 +15,9 @@ import {
   TABLE_OPTIONS,
   Unreadable,
 } from './log-format.ts';
-import { isAddress } from './names.ts';
+import { NoCalls, ParseStats } from './parse-stats.ts';
 import { recognise } from './recognise.ts';
 import { Regrouping } from './regrouping.ts';
-import { statedVerdicts } from './statuses.ts';
-import { NoCalls, Tally } from './tally.ts';
-import { labelOf, STANDARD_INPUT, withLogText } from './text.ts';
 
 const UNNAMED = 'unknown';
 const SAME_BEGINNING = 100_000;
@@ -32,8 +32,9 @@ export interface Logs {
 }
 
 /**
- * Reads logs of any known format, plain or gzip, in any order; `-` is standard input. `progress` hears the share of the
- * files' bytes read so far, and only the final 1 if one is a pipe. Throws a `LogError` for a log that can't be used.
+ * Reads logs of any known format, plain or gzip, in any order; `-` is standard input. `progress` is called with the
+ * share of the bytes read so far, or only with the final 1 if a log is a pipe. Throws a `LogError` for a log that can't
+ * be used.
  */
 export async function readLogs(
   paths: readonly string[],
@@ -118,33 +119,33 @@ async function readLog(text: LogText, options: LogOptions, sorter: CallSorter): 
   const { path } = text;
   const { name, dependencyColumn } = options;
   const { format, read } = recognise(text, options);
-  warnOfIdleFlags(format, options, text);
+  warnOfUnusedFlags(format, options, text);
   const exact = name !== undefined || format.exactNames === true;
   const regrouping =
     dependencyColumn === undefined || name !== undefined ? undefined : new Regrouping(dependencyColumn, path);
   const stated = statedVerdicts(options);
-  const tally = new Tally(text, options);
+  const stats = new ParseStats(text, options);
 
   const add = (reading: LoggedCall, line: number, unfinished: boolean): void => {
-    tally.addCall(line, unfinished);
+    stats.addCall(line, unfinished);
     const { fields, status } = reading;
     const dependency = regrouping && fields ? regrouping.nameOf(fields) : reading.dependency;
     const outcome = status ? stated.get(status.toLowerCase()) : undefined;
-    // A key that has become a dependency has that dependency's own breaker, and all of its bulkhead.
+    // When calls are grouped by key, each key is a dependency with a breaker and a whole bulkhead, so drop the key.
     const call = regrouping && dependency === reading.key ? { ...reading, key: undefined } : reading;
     sorter.add(name ?? (dependency || UNNAMED), exact, outcome ? { ...call, outcome } : call, path);
   };
   await read((reading, line, unfinished) => {
-    if (reading instanceof Unreadable || reading instanceof LeftOut) tally.addOther(reading, line, unfinished);
+    if (reading instanceof Unreadable || reading instanceof LeftOut) stats.addOther(reading, line, unfinished);
     else if (Array.isArray(reading)) for (const call of reading) add(call, line, unfinished);
     else if (reading !== undefined) add(reading, line, unfinished);
   });
   regrouping?.check();
-  tally.finish(format);
-  return tally.skipped;
+  stats.finish(format);
+  return stats.skipped;
 }
 
-function warnOfIdleFlags(format: LogFormat, options: LogOptions, { warn }: LogText): void {
+function warnOfUnusedFlags(format: LogFormat, options: LogOptions, { warn }: LogText): void {
   for (const option of format.isTable ? [] : TABLE_OPTIONS) {
     if (options[option] === undefined) continue;
     const flag = `--${option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;

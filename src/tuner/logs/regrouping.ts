@@ -1,14 +1,17 @@
 import { quote } from '../../config/fields.ts';
-import { chooseFrom } from './columns.ts';
-import { textOf } from './json-values.ts';
+import { textOf } from './decode/json-values.ts';
+import { chooseFrom } from './fields/columns.ts';
+import { namerOf } from './fields/names.ts';
 import { type Fields, LogError } from './log-format.ts';
-import { namerOf } from './names.ts';
 
-/** A field that this many calls lack is taken to be in none. */
-const PATIENCE = 100_000;
+/** If the first this many calls all lack the field, stop without reading the rest. */
+const MAX_MISSES = 100_000;
 const MAX_NAMES = 100;
 
-/** Names one file's calls by the field that `--dependency-column` gives. Spans and tags differ from call to call. */
+/**
+ * Names one file's calls by the field that `--dependency-column` gives. Fields vary from call to call, as a span's tags
+ * do, so a missing field is an error only if no call has it.
+ */
 export class Regrouping {
   private readonly wanted: string;
   private readonly path: string;
@@ -41,7 +44,7 @@ export class Regrouping {
     const key = keys.find((each) => each.toLowerCase() === wanted);
     if (key !== undefined) return key;
     for (const each of keys) if (this.seen.size < MAX_NAMES) this.seen.add(each);
-    if (++this.misses === PATIENCE) this.check();
+    if (++this.misses === MAX_MISSES) this.check();
     return undefined;
   }
 }

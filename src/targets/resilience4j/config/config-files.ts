@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isMap, isScalar, LineCounter, parseAllDocuments, visit } from 'yaml';
 import { describeYamlError, LineError, readText } from '../../../config/yaml-file.ts';
-import type { Place } from '../../../lint/outcome.ts';
+import type { Place } from '../../../lint/rule.ts';
 import { propertiesSources } from './properties-sources.ts';
 import type { PropertySource } from './property.ts';
 import { yamlSources } from './yaml-sources.ts';
@@ -105,7 +105,10 @@ function configMaps(file: string, text: string): ConfigFiles[] {
   return found;
 }
 
-/** The lines of a quoted text are not lines of the file. */
+/**
+ * Puts every property at one place. It is for a file embedded as a quoted string, whose lines don't match the
+ * ConfigMap's.
+ */
 function allAt(source: PropertySource, at: Place): PropertySource {
   return source.map((property) => ({ ...property, at, elements: property.elements.map((each) => ({ ...each, at })) }));
 }

@@ -1,21 +1,21 @@
 import { alertsOn } from '../../../lint/alert-rules.ts';
 import type { Application, EffectiveValue, GuardedInstance } from '../../../lint/application.ts';
-import type { Guard } from '../../../lint/guard.ts';
-import { type Fact, mapFact, runRules } from '../../../lint/outcome.ts';
+import type { BreakerFacts } from '../../../lint/breaker-facts.ts';
+import { type Fact, mapFact, runRules } from '../../../lint/rule.ts';
 import { type Effective, factOf } from '../config/inheritance.ts';
 import { MODULES, type Module } from '../config/keys.ts';
 import { unknownKeys } from '../config/unknown-keys.ts';
 import { RESILIENCE4J_VERSION } from '../settings.ts';
 import { BREAKER_RULES } from './breaker-rules.ts';
 import { clientErrors } from './client-errors.ts';
-import { bulkheads, fallbacks, upstreams } from './company.ts';
+import { bulkheads, fallbacks, upstreams } from './fallback-and-bulkhead-rules.ts';
 import { type Breaker, breakersOf, CONFIG_IN_CODE, type Service } from './service.ts';
 import { SERVICE_RULES } from './service-rules.ts';
 import { clientTimeout, timeoutsOf } from './timeouts.ts';
 
 const STATE_METRICS = ['resilience4j_circuitbreaker_state', 'resilience4j_circuitbreaker_not_permitted_calls_total'];
 const STATES = ['closed', 'open', 'half_open', 'forced_open'];
-/** The values of a breaker's company that are shown with its own. */
+/** The keys of the time limiter, bulkhead and retry that are shown with a breaker's own values. */
 const BESIDE = [
   'timeoutDuration',
   'maxConcurrentCalls',
@@ -26,7 +26,10 @@ const BESIDE = [
   'maxAttempts',
 ];
 
-/** A Spring service in the terms of the rules. `elsewhere` has the breakers that another configuration of it declares. */
+/**
+ * Converts a Spring service to the `Application` that lint checks. `elsewhere` has the breakers that another
+ * configuration of the service declares.
+ */
 export function applicationOf(service: Service, elsewhere: ReadonlySet<string>): Application {
   const { environment, refusals, sources } = service;
   const coded = sources.files.find(({ text }) => CONFIG_IN_CODE.test(text));
@@ -61,7 +64,7 @@ function instanceOf(breaker: Breaker): GuardedInstance {
     at,
     isDefault,
     values: [...shown(values), ...beside, ...client],
-    guard: guardOf(breaker),
+    facts: factsOf(breaker),
     results: runRules(BREAKER_RULES, breaker),
   };
 }
@@ -87,7 +90,7 @@ function shown(values: Effective): EffectiveValue[] {
   });
 }
 
-function guardOf(breaker: Breaker): Guard {
+function factsOf(breaker: Breaker): BreakerFacts {
   const { values, service, name, isDefault } = breaker;
   const number = (key: string): Fact<number> => factOf<number>(values, key);
   const type = factOf<string>(values, 'slidingWindowType');

@@ -1,5 +1,5 @@
-import type { Guard } from '../../../lint/guard.ts';
-import { type Fact, type Known, knownValue } from '../../../lint/outcome.ts';
+import type { BreakerFacts } from '../../../lint/breaker-facts.ts';
+import { type Fact, type Known, knownValue } from '../../../lint/rule.ts';
 import { clientTimeoutOf, NOT_A_CLIENT } from '../config/client-timeout.ts';
 import { factOf } from '../config/inheritance.ts';
 import type { Breaker } from './service.ts';
@@ -25,7 +25,7 @@ export function clientTimeout(
 }
 
 /** The shortest timeout of a breaker's calls, and the longest that one keeps its caller. */
-export function timeoutsOf(breaker: Breaker): Pick<Guard, 'limitMs' | 'budgetMs'> {
+export function timeoutsOf(breaker: Breaker): Pick<BreakerFacts, 'limitMs' | 'budgetMs'> {
   const { service, limiter, retry, calls } = breaker;
   const isFromCode = limiter?.settings.has('timeoutDuration') === false && service.sources.mentions(LIMITER_IN_CODE);
   const limit = isFromCode
@@ -54,7 +54,10 @@ export function timeoutsOf(breaker: Breaker): Pick<Guard, 'limitMs' | 'budgetMs'
   };
 }
 
-/** Certain only where the class makes its own client of a kind with no default, and nothing in the service speaks of a timeout. */
+/**
+ * Whether a call certainly has no timeout: the code builds its own client of a kind with no default timeout, and
+ * neither the configuration nor the sources mention one.
+ */
 function hasNoTimeout({ service: { sources, environment }, calls }: Breaker): boolean {
   const paths = calls.map(({ file }) => file.path);
   const keys = environment.sources

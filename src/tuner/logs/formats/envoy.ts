@@ -1,9 +1,14 @@
 import type { Outcome } from '../../../core/verdict.ts';
-import { checked } from '../checked-call.ts';
-import { hasColumn } from '../columns.ts';
-import { rowByRow, sampleJsonRows } from '../json-rows.ts';
-import { firstText, textOf } from '../json-values.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../lines.ts';
+import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
+import { firstText, textOf } from '../decode/json-values.ts';
+import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
+import { quotedFields } from '../decode/quoted-fields.ts';
+import { checked } from '../fields/checked-call.ts';
+import { hasColumn } from '../fields/columns.ts';
+import { plainHost, wholeOrHost } from '../fields/names.ts';
+import { numberOf } from '../fields/numbers.ts';
+import { verdictOfStatusText } from '../fields/statuses.ts';
+import { timestampReader } from '../fields/timestamps.ts';
 import {
   type Fields,
   LeftOut,
@@ -16,15 +21,10 @@ import {
   type Reading,
   Unreadable,
 } from '../log-format.ts';
-import { plainHost, wholeOrHost } from '../names.ts';
-import { numberOf } from '../numbers.ts';
-import { quotedFields } from '../quoted-fields.ts';
-import { verdictOfStatusText } from '../statuses.ts';
-import { timestampReader } from '../timestamps.ts';
 
 const START = /^\[\d{4}-\d\d-\d\dT[\d:.]+Z\] "/;
 /** Envoy's own messages, and those of Istio's agent. */
-const CHATTER = /^(?:\[\d{4}-\d\d-\d\d [\d:.]+\]\[|\S+\t(?:trace|debug|info|warn|warning|error|critical)\t)/;
+const OWN_MESSAGES = /^(?:\[\d{4}-\d\d-\d\d [\d:.]+\]\[|\S+\t(?:trace|debug|info|warn|warning|error|critical)\t)/;
 const TIMES = ['start_time', '@timestamp', 'timestamp'];
 const INBOUND = new LeftOut('of the requests, which are inbound: calls to this service and not from it');
 
@@ -46,7 +46,7 @@ export const envoy: LogFormat = {
     if (!sampleLines(text).some((line) => START.test(line) && fieldsOf(line) !== undefined))
       return openJson(text, options, read);
     return lineByLine(text, (line) => {
-      if (!START.test(line)) return CHATTER.test(line) ? undefined : STRAY_LINE;
+      if (!START.test(line)) return OWN_MESSAGES.test(line) ? undefined : STRAY_LINE;
       const fields = fieldsOf(line);
       return fields ? read(fields) : new Unreadable("it is not in Envoy's or Istio's default format", 'recurring');
     });
@@ -61,10 +61,10 @@ function openJson(text: LogText, options: LogOptions, read: (entry: Fields) => R
   if (!hasColumn('duration', Object.keys(entry), options)) {
     throw new LogError(`${text.path}: this Envoy log has no durations; add duration: "%DURATION%" to its json_format`);
   }
-  // Other keys, whether the log's or the user's choice, make it a table like any other.
+  // If the log has its own key names, or the user named columns, leave it to the general JSON reader.
   const named = options.timeColumn ?? options.durationColumn ?? options.statusColumn;
   if (named !== undefined || !('duration' in entry) || firstText(entry, TIMES) === '') return undefined;
-  return rowByRow(text, (row) => ('response_code' in row ? read(row) : undefined), CHATTER);
+  return rowByRow(text, (row) => ('response_code' in row ? read(row) : undefined), OWN_MESSAGES);
 }
 
 /** A line's values under their JSON keys. Istio's versions put different details before the four numbers. */

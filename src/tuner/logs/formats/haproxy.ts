@@ -1,6 +1,8 @@
 import type { Outcome } from '../../../core/verdict.ts';
-import { checked } from '../checked-call.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../lines.ts';
+import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
+import { checked } from '../fields/checked-call.ts';
+import { verdictOfAnswer } from '../fields/statuses.ts';
+import { timestampReader } from '../fields/timestamps.ts';
 import {
   LogError,
   type LogFormat,
@@ -10,8 +12,6 @@ import {
   type Reading,
   Unreadable,
 } from '../log-format.ts';
-import { verdictOfAnswer } from '../statuses.ts';
-import { timestampReader } from '../timestamps.ts';
 
 const START = String.raw`^(?:haproxy\[\d+\]: )?\S+ \[(\d\d/\w{3}/\d{4}:[\d:.]+)\] ([^\s/]+) ([^\s/]+)/(\S+) `;
 const HTTP = String.raw`(?:-?\d+/){4}(\+?\d+) (-?\d+) \+?\d+ \S+ \S+ (\S\S)\S\S `;
@@ -20,7 +20,7 @@ const ENTRY = new RegExp(`${START}(?:${HTTP}|${TCP})`);
 const ENTRY_START = new RegExp(START);
 const UNTIMED = /^Connect from \S+ to \S+ \(\S+\/(?:HTTP|TCP)\)/;
 /** HAProxy's own messages, and its lines about connections that never made a request. */
-const CHATTER =
+const OWN_MESSAGES =
   /^(?:\[(?:NOTICE|WARNING|ALERT)\]|(?:Proxy|Server|Backup Server|backend|proxy|Stopping|Pausing|Health check) |\S+ \[[^\]]+\] \S+: )/;
 const TIMINGS = 'add "option httplog" to its defaults or frontend section ("option tcplog" in mode tcp), and reload it';
 
@@ -42,7 +42,7 @@ export const haproxy: LogFormat = {
       if (UNTIMED.test(line)) return new Unreadable(`this connection has no duration; ${TIMINGS}`, 'stray');
       if (ENTRY_START.test(line))
         return new Unreadable("it doesn't have the timers and state of option httplog or tcplog", 'recurring');
-      return CHATTER.test(line) ? undefined : STRAY_LINE;
+      return OWN_MESSAGES.test(line) ? undefined : STRAY_LINE;
     });
   },
 };
@@ -55,7 +55,8 @@ function readEntry(
   const [start, date = '', frontend, backend = '', server, httpTotal, status, httpState, tcpTotal, tcpState] = entry;
   const total = httpTotal ?? tcpTotal ?? '';
   const state = httpState ?? tcpState ?? '';
-  // With no server, S and s say that the backend had none to give. Anything else ended in the proxy.
+  // With no server, the states S and s mean that the backend had none available, and CQ or CC that the client left
+  // while waiting for one. HAProxy answered anything else itself.
   if (server === '<NOSRV>' && !/^[Ss]|^[Cc][QC]/.test(state)) return NO_UPSTREAM;
   const timeMs = readTime(date);
   if (typeof timeMs !== 'number') return timeMs;

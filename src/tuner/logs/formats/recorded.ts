@@ -1,9 +1,9 @@
 import { RECORD_VERSION } from '../../../config/record-format.ts';
 import { MAX_KEY_LENGTH } from '../../../config/schema.ts';
 import type { Outcome } from '../../../core/verdict.ts';
-import { CODE } from '../../trace.ts';
-import { rowByRow, sampleJsonRows } from '../json-rows.ts';
-import { textOf } from '../json-values.ts';
+import { CODE } from '../../base/trace.ts';
+import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
+import { textOf } from '../decode/json-values.ts';
 import { type Fields, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
 
 const HTTP_METHOD = /^(?:GET|HEAD|OPTIONS|POST|PUT|PATCH|DELETE)$/;
@@ -39,7 +39,7 @@ function readCall(row: Fields): Reading {
   const key = typeof row.key === 'string' || typeof row.key === 'number' ? String(row.key) : undefined;
   if (key !== undefined && key.length > MAX_KEY_LENGTH)
     return new Unreadable(`its key is over ${MAX_KEY_LENGTH} characters`);
-  const withheld = outcome === 'refused' && (row.reason === 'ramp-up' || row.reason === 'forced-open');
+  const byRampOrForce = outcome === 'refused' && (row.reason === 'ramp-up' || row.reason === 'forced-open');
   const action = textOf(operation);
   return {
     dependency,
@@ -50,8 +50,8 @@ function readCall(row: Fields): Reading {
     action,
     protocol: typeof status === 'number' || HTTP_METHOD.test(action) ? 'http' : undefined,
     fields: key === undefined ? { dependency, operation } : { dependency, operation, key },
-    cooldownMs: withheld ? undefined : cooldownMs,
-    withheld,
+    cooldownMs: byRampOrForce ? undefined : cooldownMs,
+    byRampOrForce,
     key,
   };
 }

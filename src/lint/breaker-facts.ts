@@ -1,0 +1,45 @@
+import type { Recovery } from '../tuner/incidents/recovery.ts';
+import type { Profile } from '../tuner/profile/profile.ts';
+import type { Fact, Fault, RuleResult } from './rule.ts';
+
+/**
+ * What the common rules need to know of one breaker and its timeouts, fallback and bulkhead. Each target supplies it.
+ */
+export interface BreakerFacts {
+  /** How many results the breaker needs before it can open. */
+  readonly minCalls: Fact<number>;
+  /** The span of a time window. The value is `undefined` for a count window. */
+  readonly windowMs: Fact<number | undefined>;
+  /** A share from 0 to 1, not a percentage. */
+  readonly failureRate: Fact<number>;
+  /** The slow-call threshold. The value is `undefined` if slow calls are not counted. */
+  readonly slowAfterMs: Fact<number | undefined>;
+  /** The first cooldown or, if `probesEarly` is set, the longest. */
+  readonly waitMs: Fact<number>;
+  readonly probesEarly?: boolean;
+  /** The shortest of its timeouts. */
+  readonly limitMs: Fact<number>;
+  /** The longest that a caller can be kept waiting. The value is `undefined` if there is certainly no timeout. */
+  readonly budgetMs: Fact<number | undefined>;
+  // These checks depend on the target's own keys, sources and metrics, so the target supplies their results.
+  readonly clientErrors: RuleResult;
+  readonly fallbacks: RuleResult | readonly RuleResult[];
+  readonly bulkheads: RuleResult | readonly RuleResult[];
+  readonly upstreams: RuleResult | readonly RuleResult[];
+  readonly alerts: RuleResult;
+}
+
+/** A breaker's facts, and what is known of its traffic and its service. */
+export interface BreakerContext extends BreakerFacts {
+  readonly profile: Profile | undefined;
+  readonly recovery: Recovery;
+  readonly callerTimeoutMs: number | undefined;
+  /** The other dependencies of the same service. */
+  readonly others: readonly { name: string; limitMs: Fact<number>; profile: Profile | undefined }[];
+}
+
+/** A configuration's unknown keys, and the values that its library would refuse at start-up. */
+export interface ConfigFaults {
+  readonly unknownKeys: readonly Fault[];
+  readonly refusals: readonly Fault[];
+}
