@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { Breaker, isTrip, REFUSED } from './breaker.ts';
 
-function setUp(overrides = {}, chance = 0) {
+function setUp(overrides = {}, random = 0) {
   const transitions = [];
   const settings = {
     window: { calls: 10 },
@@ -11,12 +11,12 @@ function setUp(overrides = {}, chance = 0) {
     probes: 3,
     ...overrides,
   };
-  const breaker = new Breaker(settings, { chance: () => chance, transitioned: (each) => transitions.push(each) });
+  const breaker = new Breaker(settings, { random: () => random, onStateChange: (each) => transitions.push(each) });
   const send = (verdict, count = 1, nowMs = 0, durationMs = 1) => {
-    for (let i = 0; i < count; i++) breaker.record(breaker.admit(nowMs), verdict, durationMs, nowMs);
+    for (let i = 0; i < count; i++) breaker.record(breaker.tryAcquire(nowMs), verdict, durationMs, nowMs);
   };
   const admitted = (count, nowMs) =>
-    Array.from({ length: count }, () => breaker.admit(nowMs)).filter((permit) => permit !== REFUSED).length;
+    Array.from({ length: count }, () => breaker.tryAcquire(nowMs)).filter((permit) => permit !== REFUSED).length;
   return { breaker, settings, send, admitted, transitions };
 }
 
@@ -94,7 +94,7 @@ describe('open', () => {
   test('refuses until the cooldown has passed, and says how long that is', () => {
     const { breaker, send } = setUp();
     send('failure', 4, 500);
-    expect([breaker.admit(10_499), breaker.retryAfterMs(2500)]).toEqual([REFUSED, 8000]);
+    expect([breaker.tryAcquire(10_499), breaker.retryAfterMs(2500)]).toEqual([REFUSED, 8000]);
     expect(breaker.stateAt(10_500)).toBe('half-open');
   });
 
@@ -146,8 +146,8 @@ describe('half-open', () => {
     const { breaker, send } = setUp();
     send('failure', 4);
     send('success', 2, 10_000);
-    expect(breaker.admit(10_000)).not.toBe(REFUSED);
-    expect(breaker.admit(10_000)).toBe(REFUSED);
+    expect(breaker.tryAcquire(10_000)).not.toBe(REFUSED);
+    expect(breaker.tryAcquire(10_000)).toBe(REFUSED);
   });
 
   test('each step from a trip to a recovery is reported once, with its reason', () => {
@@ -172,10 +172,10 @@ describe('half-open', () => {
   });
 
   test('a probe that is free waits for the leave of its host', () => {
-    const host = { chance: () => 0, transitioned() {}, mayProbe: (nowMs) => nowMs >= 500 };
+    const host = { random: () => 0, onStateChange() {}, mayProbe: (nowMs) => nowMs >= 500 };
     const breaker = new Breaker(setUp().settings, host);
-    breaker.adopt({ state: 'half-open', failedRounds: 0, succeeded: 0 }, 0, 'fleet', 0);
-    expect([499, 500].map((nowMs) => breaker.admit(nowMs) !== REFUSED)).toEqual([false, true]);
+    breaker.restore({ state: 'half-open', failedRounds: 0, succeeded: 0 }, 0, 'fleet', 0);
+    expect([499, 500].map((nowMs) => breaker.tryAcquire(nowMs) !== REFUSED)).toEqual([false, true]);
   });
 
   test('one slow probe reopens', () => {
@@ -187,11 +187,11 @@ describe('half-open', () => {
 
   test.each(['success', 'failure', 'ignored'])('a late %s from before the trip decides nothing', (verdict) => {
     const { breaker, send } = setUp({ probes: 1 });
-    const early = breaker.admit(0);
+    const early = breaker.tryAcquire(0);
     send('failure', 4);
-    const probe = breaker.admit(10_000);
+    const probe = breaker.tryAcquire(10_000);
     breaker.record(early, verdict, 1, 10_000);
-    expect([breaker.stateAt(10_000), breaker.admit(10_000)]).toEqual(['half-open', REFUSED]);
+    expect([breaker.stateAt(10_000), breaker.tryAcquire(10_000)]).toEqual(['half-open', REFUSED]);
     breaker.record(probe, 'success', 1, 10_000);
     expect(breaker.stateAt(10_000)).toBe('closed');
   });
@@ -274,9 +274,9 @@ describe('ramp-up', () => {
     const before = recovered();
     before.admitted(1, 14_000);
     const { breaker, admitted } = setUp({ rampUp: 9000 });
-    breaker.adopt(before.breaker.standing(14_000), 0, 'restored', 500);
+    breaker.restore(before.breaker.snapshot(14_000), 0, 'restored', 500);
     expect([admitted(1, 500), admitted(1, 500)]).toEqual([0, 1]);
-    breaker.adopt(before.breaker.standing(14_000), 2000, 'restored', 500);
+    breaker.restore(before.breaker.snapshot(14_000), 2000, 'restored', 500);
     expect(breaker.shareAt(500)).toBeCloseTo(0.7, 9);
   });
 });
@@ -286,7 +286,7 @@ describe('forced', () => {
     const { breaker, settings, transitions } = setUp();
     breaker.force('open', 0);
     breaker.configure(settings, 0);
-    expect([breaker.admit(1e12), breaker.retryAfterMs(1e12)]).toEqual([REFUSED, 10_000]);
+    expect([breaker.tryAcquire(1e12), breaker.retryAfterMs(1e12)]).toEqual([REFUSED, 10_000]);
     expect(transitions).toEqual([{ from: 'closed', to: 'open', reason: 'forced' }]);
   });
 
@@ -320,17 +320,17 @@ describe('forced', () => {
     expect(breaker.stateAt(0)).toBe('open');
   });
 
-  test('it takes over no standing', () => {
+  test('it takes over no snapshot', () => {
     const { breaker } = setUp();
     breaker.force('closed', 0);
-    breaker.adopt({ state: 'open', failedRounds: 0, leftMs: 5000 }, 0, 'fleet', 0);
+    breaker.restore({ state: 'open', failedRounds: 0, leftMs: 5000 }, 0, 'fleet', 0);
     expect(breaker.stateAt(0)).toBe('closed');
   });
 
   test('open, it passes on no endless cooldown', () => {
     const { breaker } = setUp();
     breaker.force('open', 0);
-    expect(breaker.standing(0)).toEqual({ state: 'closed', window: [] });
+    expect(breaker.snapshot(0)).toEqual({ state: 'closed', window: [] });
   });
 });
 
@@ -369,43 +369,43 @@ describe('new settings', () => {
   });
 });
 
-describe('a standing', () => {
+describe('a snapshot', () => {
   const OPEN = { state: 'open', failedRounds: 1, leftMs: 15_000 };
 
   test('holds the back-off, what is left of the cooldown, and the probes that have succeeded', () => {
     const { breaker, send } = setUp();
     send('failure', 4);
     send('failure', 1, 10_000);
-    expect(breaker.standing(15_000)).toEqual(OPEN);
+    expect(breaker.snapshot(15_000)).toEqual(OPEN);
     send('success', 2, 30_000);
-    expect(breaker.standing(30_000)).toEqual({ state: 'half-open', failedRounds: 1, succeeded: 2 });
+    expect(breaker.snapshot(30_000)).toEqual({ state: 'half-open', failedRounds: 1, succeeded: 2 });
   });
 
   test('carries the window to another clock, where its outcomes have aged', () => {
     const [before, { breaker }] = [setUp({ window: { time: 30_000 } }), setUp({ window: { time: 30_000 } })];
     before.send('failure', 3, 60_000);
-    breaker.adopt(before.breaker.standing(65_000), 20_000, 'restored', 100);
+    breaker.restore(before.breaker.snapshot(65_000), 20_000, 'restored', 100);
     expect([5099, 5100].map((nowMs) => breaker.windowAt(nowMs).failures)).toEqual([3, 0]);
   });
 
   test('that is open has run on by its age', () => {
     const { breaker, transitions } = setUp();
-    breaker.adopt(OPEN, 4000, 'restored', 100);
+    breaker.restore(OPEN, 4000, 'restored', 100);
     expect(breaker.retryAfterMs(100)).toBe(11_000);
     expect(transitions).toEqual([{ from: 'closed', to: 'open', reason: 'restored' }]);
   });
 
   test('has its cooldown cut to what the settings allow for its back-off', () => {
     const { breaker } = setUp();
-    breaker.adopt({ ...OPEN, leftMs: 1e9 }, 0, 'restored', 100);
+    breaker.restore({ ...OPEN, leftMs: 1e9 }, 0, 'restored', 100);
     expect(breaker.retryAfterMs(100)).toBe(22_000);
   });
 
   test('whose cooldown has run out goes straight to half-open, with every probe and its back-off', () => {
     const { breaker, admitted, transitions } = setUp();
-    breaker.adopt(OPEN, 15_000, 'restored', 0);
+    breaker.restore(OPEN, 15_000, 'restored', 0);
     expect(transitions).toEqual([{ from: 'closed', to: 'half-open', reason: 'restored' }]);
-    expect([admitted(5, 0), breaker.standing(0)]).toEqual([3, { state: 'half-open', failedRounds: 1, succeeded: 0 }]);
+    expect([admitted(5, 0), breaker.snapshot(0)]).toEqual([3, { state: 'half-open', failedRounds: 1, succeeded: 0 }]);
   });
 
   test.each([
@@ -413,16 +413,16 @@ describe('a standing', () => {
     [7, 1],
   ])('leaves at least one probe to send: with %d succeeded, %d', (succeeded, probes) => {
     const { breaker, admitted } = setUp();
-    breaker.adopt({ state: 'half-open', failedRounds: 0, succeeded }, 0, 'restored', 0);
+    breaker.restore({ state: 'half-open', failedRounds: 0, succeeded }, 0, 'restored', 0);
     expect(admitted(5, 0)).toBe(probes);
   });
 
   test('of the same state lets the probes under way keep their places and count', () => {
     const { breaker, send } = setUp();
     send('failure', 4);
-    const probe = breaker.admit(10_000);
-    breaker.adopt({ state: 'half-open', failedRounds: 0, succeeded: 2 }, 0, 'fleet', 10_000);
-    expect(breaker.admit(10_000)).toBe(REFUSED);
+    const probe = breaker.tryAcquire(10_000);
+    breaker.restore({ state: 'half-open', failedRounds: 0, succeeded: 2 }, 0, 'fleet', 10_000);
+    expect(breaker.tryAcquire(10_000)).toBe(REFUSED);
     breaker.record(probe, 'success', 1, 10_000);
     expect(breaker.stateAt(10_000)).toBe('closed');
   });

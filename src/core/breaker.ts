@@ -1,9 +1,9 @@
 import { cooldownMs } from './cooldown.ts';
 import { Ramp } from './ramp.ts';
 import type { BreakerSettings, Forced } from './settings.ts';
-import { FRESH, type Standing } from './standing.ts';
+import { type BreakerSnapshot, INITIAL } from './snapshot.ts';
 import type { Verdict } from './verdict.ts';
-import { emptyWindow, type Window, windowHolding } from './window.ts';
+import { emptyWindow, type Window, windowFrom } from './window.ts';
 
 /** A breaker's three states. */
 export type BreakerState = 'closed' | 'open' | 'half-open';
@@ -44,9 +44,9 @@ export const REFUSED: Permit = -1;
 /** What a breaker needs from outside itself. */
 export interface BreakerHost {
   /** A number from 0 up to 1, asked for once per opening. */
-  chance(): number;
+  random(): number;
   /** Called once the change is complete, so it may use the breaker. */
-  transitioned(transition: Transition): void;
+  onStateChange(transition: Transition): void;
   /** Whether a probe that is free here may be sent. A fleet has only so many between all its instances. */
   mayProbe?(nowMs: number): boolean;
 }
@@ -85,7 +85,7 @@ export class Breaker {
   }
 
   /** Gives a permit for one call, or `REFUSED`. Every permit must come back through `record` or `giveBack`. */
-  admit(nowMs: number): Permit {
+  tryAcquire(nowMs: number): Permit {
     const state = this.advance(nowMs);
     if (state.name === 'closed') {
       return state.ramp === undefined || state.ramp.admit(this.shareAt(nowMs)) ? this.generation : REFUSED;
@@ -108,19 +108,19 @@ export class Breaker {
   }
 
   /** Whether the state that gave this permit still stands. */
-  honours(permit: Permit): boolean {
+  isCurrent(permit: Permit): boolean {
     return permit === this.generation;
   }
 
   /** Takes back the permit of a call that says nothing about the dependency. */
-  giveBack(permit: Permit): void {
-    if (this.honours(permit) && this.state.name === 'half-open') this.state.pending--;
+  release(permit: Permit): void {
+    if (this.isCurrent(permit) && this.state.name === 'half-open') this.state.pending--;
   }
 
   /** Takes a call's result. One from an earlier generation decides nothing. */
   record(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number): void {
-    this.giveBack(permit);
-    if (verdict === 'ignored' || !this.honours(permit)) return;
+    this.release(permit);
+    if (verdict === 'ignored' || !this.isCurrent(permit)) return;
 
     const { state, settings } = this;
     const failed = verdict === 'failure';
@@ -171,7 +171,7 @@ export class Breaker {
   }
 
   /** Whether it is ramping up after being forced open. */
-  isEasingIn(nowMs: number): boolean {
+  isRampingAfterRelease(nowMs: number): boolean {
     const { state, releaseRamp } = this;
     return (
       releaseRamp !== undefined && state.name === 'closed' && state.ramp === releaseRamp && this.shareAt(nowMs) < 1
@@ -182,41 +182,45 @@ export class Breaker {
   configure(settings: BreakerSettings, nowMs: number): void {
     const { state } = this;
     this.settings = settings;
-    if (state.name === 'closed') state.window = windowHolding(settings.window, state.window.slices(nowMs), nowMs);
+    if (state.name === 'closed') state.window = windowFrom(settings.window, state.window.buckets(nowMs), nowMs);
     else if (state.name === 'half-open') state.succeeded = Math.min(state.succeeded, settings.probes - 1);
     else if (this.forced === undefined) state.untilMs = this.capped(state.untilMs, state.failedRounds, nowMs);
   }
 
   /** All that it knows, as plain data. Of one that is forced open, that is nothing. */
-  standing(nowMs: number): Standing {
+  snapshot(nowMs: number): BreakerSnapshot {
     const state = this.advance(nowMs);
-    if (this.forced === 'open') return FRESH;
+    if (this.forced === 'open') return INITIAL;
     if (state.name === 'closed')
-      return { state: 'closed', window: state.window.slices(nowMs), ...(state.ramp && { ramp: state.ramp.at(nowMs) }) };
+      return {
+        state: 'closed',
+        window: state.window.buckets(nowMs),
+        ...(state.ramp && { ramp: state.ramp.snapshot(nowMs) }),
+      };
     const { failedRounds } = state;
     return state.name === 'open'
       ? { state: 'open', failedRounds, leftMs: state.untilMs - nowMs }
       : { state: 'half-open', failedRounds, succeeded: state.succeeded };
   }
 
-  /** Takes over a standing that is `ageMs` old, unless forced. Calls under way still count if the state is the same. */
-  adopt(standing: Standing, ageMs: number, reason: 'restored' | 'fleet' | 'forced', nowMs: number): void {
+  /** Takes over a snapshot that is `ageMs` old, unless forced. Calls under way still count if the state is the same. */
+  restore(snapshot: BreakerSnapshot, ageMs: number, reason: 'restored' | 'fleet' | 'forced', nowMs: number): void {
     if (this.forced !== undefined) return;
     const { state, settings } = this;
     const thenMs = nowMs - ageMs;
-    if (standing.state === 'closed') {
-      const window = windowHolding(settings.window, standing.window, thenMs);
-      const ramp = standing.ramp && new Ramp(thenMs - standing.ramp.ageMs, standing.ramp.credit);
+    if (snapshot.state === 'closed') {
+      const window = windowFrom(settings.window, snapshot.window, thenMs);
+      const ramp = snapshot.ramp && new Ramp(thenMs - snapshot.ramp.ageMs, snapshot.ramp.credit);
       this.enter({ name: 'closed', window, ramp }, reason);
       return;
     }
-    const { failedRounds } = standing;
-    if (standing.state === 'open' && standing.leftMs > ageMs) {
-      const untilMs = this.capped(thenMs + standing.leftMs, failedRounds, nowMs);
+    const { failedRounds } = snapshot;
+    if (snapshot.state === 'open' && snapshot.leftMs > ageMs) {
+      const untilMs = this.capped(thenMs + snapshot.leftMs, failedRounds, nowMs);
       this.enter({ name: 'open', failedRounds, untilMs }, reason);
       return;
     }
-    const succeeded = standing.state === 'open' ? 0 : Math.min(standing.succeeded, settings.probes - 1);
+    const succeeded = snapshot.state === 'open' ? 0 : Math.min(snapshot.succeeded, settings.probes - 1);
     const pending = state.name === 'half-open' ? state.pending : 0;
     this.enter({ name: 'half-open', failedRounds, pending, succeeded }, reason);
   }
@@ -230,7 +234,7 @@ export class Breaker {
   }
 
   private open(failedRounds: number, reason: TransitionReason, nowMs: number): void {
-    const untilMs = nowMs + cooldownMs(this.settings.cooldown, failedRounds, this.host.chance());
+    const untilMs = nowMs + cooldownMs(this.settings.cooldown, failedRounds, this.host.random());
     this.enter({ name: 'open', failedRounds, untilMs }, reason);
   }
 
@@ -250,6 +254,6 @@ export class Breaker {
     this.state = next;
     if (from === next.name) return;
     this.generation++;
-    this.host.transitioned({ from, to: next.name, reason });
+    this.host.onStateChange({ from, to: next.name, reason });
   }
 }

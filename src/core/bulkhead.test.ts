@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { Bulkhead } from './bulkhead.ts';
 
 const share = () => ({ active: 0, queued: 0 });
-const calls = (count, circuit = undefined) => Array.from({ length: count }, (_, id) => ({ id, circuit }));
+const calls = (count, keyed = undefined) => Array.from({ length: count }, (_, id) => ({ id, keyed }));
 const enter = (bulkhead, all) => all.map((call) => bulkhead.enter(call));
 
 test('calls fill the slots, then the queue, and the rest are refused', () => {
@@ -85,14 +85,14 @@ describe('a key', () => {
 
   test('gets a place in line back only for a call that held one', () => {
     const bulkhead = new Bulkhead(1, 1);
-    const circuit = share();
-    const [running, waiter] = calls(2, circuit);
+    const keyed = share();
+    const [running, waiter] = calls(2, keyed);
     bulkhead.enter(running);
     bulkhead.withdraw(running);
     bulkhead.enter(waiter);
     bulkhead.withdraw(waiter);
     bulkhead.withdraw(waiter);
-    expect(circuit).toEqual({ active: 1, queued: 0 });
+    expect(keyed).toEqual({ active: 1, queued: 0 });
   });
 });
 
@@ -103,7 +103,7 @@ test.each([
   [1, 0.5, 1],
 ])('of %d slots and as many places, a share of %d is %d of each', (max, share, each) => {
   const bulkhead = new Bulkhead(max, max, share);
-  const circuit = { active: 0, queued: 0 };
-  for (let i = 0; i < 2 * max; i++) bulkhead.enter({ circuit });
-  expect(circuit).toEqual({ active: each, queued: each });
+  const keyed = { active: 0, queued: 0 };
+  for (let i = 0; i < 2 * max; i++) bulkhead.enter({ keyed });
+  expect(keyed).toEqual({ active: each, queued: each });
 });

@@ -1,5 +1,5 @@
 /** The slots and the places in line that one key's calls hold. */
-export interface Share {
+export interface KeyUsage {
   active: number;
   queued: number;
 }
@@ -7,7 +7,7 @@ export interface Share {
 /** A call as the bulkhead knows it. */
 export interface Occupant {
   /** Set for a call with a key. */
-  readonly circuit?: Share | undefined;
+  readonly keyed?: KeyUsage | undefined;
 }
 
 /** A number of slots, with a bounded line of waiters served in order. No key may hold more than its share of either. */
@@ -55,15 +55,15 @@ export class Bulkhead<Call extends Occupant> {
 
   /** Takes a slot, or a place in line, or neither. */
   enter(call: Call): 'run' | 'wait' | 'full' {
-    const { circuit } = call;
+    const { keyed } = call;
     if (this.active < this.max && this.keyHasRoom(call)) {
       this.seat(call);
       return 'run';
     }
     if (this.queued >= this.maxQueued) return 'full';
-    if (circuit !== undefined) {
-      if (circuit.queued >= this.maxQueuedPerKey) return 'full';
-      circuit.queued++;
+    if (keyed !== undefined) {
+      if (keyed.queued >= this.maxQueuedPerKey) return 'full';
+      keyed.queued++;
     }
     this.waiters ??= new Set();
     this.waiters.add(call);
@@ -72,13 +72,13 @@ export class Bulkhead<Call extends Occupant> {
 
   /** Takes a waiter out of line. */
   withdraw(call: Call): void {
-    if (this.waiters?.delete(call) && call.circuit !== undefined) call.circuit.queued--;
+    if (this.waiters?.delete(call) && call.keyed !== undefined) call.keyed.queued--;
   }
 
   /** Gives up a slot. It passes straight to a waiter, who is returned, so no newcomer can jump the line. */
-  leave({ circuit }: Call): Call | undefined {
+  leave({ keyed }: Call): Call | undefined {
     this.active--;
-    if (circuit !== undefined) circuit.active--;
+    if (keyed !== undefined) keyed.active--;
     return this.queued === 0 ? undefined : this.promote();
   }
 
@@ -94,13 +94,13 @@ export class Bulkhead<Call extends Occupant> {
     return undefined;
   }
 
-  private keyHasRoom({ circuit }: Call): boolean {
-    return circuit === undefined || circuit.active < this.maxPerKey;
+  private keyHasRoom({ keyed }: Call): boolean {
+    return keyed === undefined || keyed.active < this.maxPerKey;
   }
 
-  private seat({ circuit }: Call): void {
+  private seat({ keyed }: Call): void {
     this.active++;
-    if (circuit !== undefined) circuit.active++;
+    if (keyed !== undefined) keyed.active++;
   }
 }
 

@@ -1,7 +1,7 @@
 import type { CooldownSettings } from './settings.ts';
 
 /** The wait before the next probes. Jitter comes after the cap, so instances that reach the cap still spread out. */
-export function cooldownMs(settings: CooldownSettings, failedRounds: number, chance: number): number {
+export function cooldownMs(settings: CooldownSettings, failedRounds: number, random: number): number {
   const backedOffMs = Math.min(settings.initial * settings.factor ** failedRounds, settings.max);
-  return backedOffMs * (1 + settings.jitter * chance);
+  return backedOffMs * (1 + settings.jitter * random);
 }

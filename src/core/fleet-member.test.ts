@@ -31,16 +31,16 @@ function instance({ shadow = false, ...options } = {}) {
     shadow,
   };
   let nowMs = 0;
-  const chance = () => 0;
+  const random = () => 0;
   const transitions = [];
-  const transitioned = (each) => {
+  const onStateChange = (each) => {
     transitions.push(each);
-    member.transitioned(each, nowMs);
+    member.onStateChange(each, nowMs);
   };
-  const breaker = new Breaker(settings.breaker, { chance, transitioned });
+  const breaker = new Breaker(settings.breaker, { random, onStateChange });
   const member = new FleetMember(
     { id: 'me', quorum: 0.5, intervalMs: 1000, leaseMs: 5000 },
-    { gate: { breaker }, settings, chance },
+    { gate: { breaker }, settings, random },
   );
   return {
     member,
@@ -49,11 +49,11 @@ function instance({ shadow = false, ...options } = {}) {
     transitions,
     fail(atMs) {
       nowMs = atMs;
-      breaker.record(breaker.admit(atMs), 'failure', 1, atMs);
+      breaker.record(breaker.tryAcquire(atMs), 'failure', 1, atMs);
     },
     succeed(atMs, count = 3, durationMs = 1) {
       nowMs = atMs;
-      for (let i = 0; i < count; i++) breaker.record(breaker.admit(atMs), 'success', durationMs, atMs);
+      for (let i = 0; i < count; i++) breaker.record(breaker.tryAcquire(atMs), 'success', durationMs, atMs);
     },
     hear(atMs, agreement, { lateMs = 0, ...counts } = {}) {
       nowMs = atMs + lateMs;
@@ -155,7 +155,7 @@ test.each([
   ['open', 'fleet', false],
   ['half-open', 'cooldown-elapsed', false],
 ])('only its own news brings an exchange forward: to %s for the reason %s, %s', (to, reason, urgent) => {
-  expect(instance().member.transitioned({ to, reason }, 0)).toBe(urgent);
+  expect(instance().member.onStateChange({ to, reason }, 0)).toBe(urgent);
 });
 
 describe('a vote', () => {
@@ -184,7 +184,7 @@ describe('a vote', () => {
   test('does not come from a snapshot, and does not outlast one', () => {
     const { member, breaker, fail } = instance();
     fail(0);
-    breaker.adopt({ state: 'half-open', failedRounds: 0, succeeded: 0 }, 0, 'restored', 0);
+    breaker.restore({ state: 'half-open', failedRounds: 0, succeeded: 0 }, 0, 'restored', 0);
     expect(member.votes(0)).toBe(false);
   });
 
@@ -238,7 +238,7 @@ describe('opening', () => {
     const { breaker, hear } = instance();
     hear(0, OPENING);
     hear(1000, OPENING);
-    breaker.adopt({ state: 'closed', window: [] }, 0, 'restored', 1000);
+    breaker.restore({ state: 'closed', window: [] }, 0, 'restored', 1000);
     expect([hear(2000, OPENING), breaker.retryAfterMs(2000)]).toEqual([undefined, 8000]);
   });
 
@@ -421,7 +421,7 @@ describe('probing', () => {
     const { breaker, fail, hear } = instance();
     hear(10_000, OPENING);
     fail(10_000);
-    breaker.adopt({ state: 'half-open', failedRounds: 0, succeeded: 0 }, 0, 'restored', 10_000);
+    breaker.restore({ state: 'half-open', failedRounds: 0, succeeded: 0 }, 0, 'restored', 10_000);
     expect(hear(10_100, OPENING)).toBeUndefined();
   });
 });

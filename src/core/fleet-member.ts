@@ -26,7 +26,7 @@ export interface MemberSettings {
 export interface MemberHost {
   readonly gate: { readonly breaker: Breaker };
   readonly settings: Settings;
-  chance(): number;
+  random(): number;
 }
 
 /** An instance with calls to probe with has asked for the turn within this many exchanges. */
@@ -75,7 +75,7 @@ export class FleetMember {
   }
 
   /** Notes a change of the dependency's own breaker, and says whether the fleet should hear of it at once. */
-  transitioned({ to, reason }: Transition, nowMs: number): boolean {
+  onStateChange({ to, reason }: Transition, nowMs: number): boolean {
     if (to === 'closed' || reason === 'forced' || reason === 'restored') {
       this.voteUntilMs = Number.NEGATIVE_INFINITY;
       this.failedRound = false;
@@ -174,8 +174,8 @@ export class FleetMember {
     this.recoveredAtMs = Math.max(this.recoveredAtMs, atMs);
     const { breaker } = this.host.gate;
     if (this.openedAtMs > atMs || breaker.stateAt(nowMs) === 'closed') return;
-    const ramp = this.host.settings.breaker.rampUp === undefined ? undefined : new Ramp(nowMs).at(nowMs);
-    breaker.adopt({ state: 'closed', window: [], ramp }, 0, 'fleet', nowMs);
+    const ramp = this.host.settings.breaker.rampUp === undefined ? undefined : new Ramp(nowMs).snapshot(nowMs);
+    breaker.restore({ state: 'closed', window: [], ramp }, 0, 'fleet', nowMs);
   }
 
   private follow(opening: Opening, atMs: number, nowMs: number): void {
@@ -190,11 +190,11 @@ export class FleetMember {
     // One in shadow closes by its own probes, and would flap if it were opened again by the same opening.
     if (before === undefined || (this.counts && breaker.stateAt(nowMs) === 'closed')) {
       this.recoveredAtMs = Number.NEGATIVE_INFINITY;
-      breaker.adopt({ state: 'open', failedRounds, leftMs: this.cooldownOf(opening) }, nowMs - atMs, 'fleet', nowMs);
+      breaker.restore({ state: 'open', failedRounds, leftMs: this.cooldownOf(opening) }, nowMs - atMs, 'fleet', nowMs);
     }
-    const standing = breaker.standing(nowMs);
-    if (standing.state === 'half-open' && standing.succeeded < succeeded) {
-      breaker.adopt({ ...standing, succeeded }, 0, 'fleet', nowMs);
+    const snapshot = breaker.snapshot(nowMs);
+    if (snapshot.state === 'half-open' && snapshot.succeeded < succeeded) {
+      breaker.restore({ ...snapshot, succeeded }, 0, 'fleet', nowMs);
     }
   }
 
@@ -219,9 +219,9 @@ export class FleetMember {
       const failedRounds = Math.min(opening.failedRounds + 1, MAX_FAILED_ROUNDS);
       return this.opening(failedRounds, failedByAfter(opening, id, this.peak.instances), view.nowMs);
     }
-    const standing = this.host.gate.breaker.standing(nowMs);
-    if (standing.state !== 'half-open') return undefined;
-    if (standing.succeeded > opening.succeeded) return { ...opening, succeeded: standing.succeeded };
+    const snapshot = this.host.gate.breaker.snapshot(nowMs);
+    if (snapshot.state !== 'half-open') return undefined;
+    if (snapshot.succeeded > opening.succeeded) return { ...opening, succeeded: snapshot.succeeded };
     const ageMs = this.ownTurnAgeMs(opening, view.nowMs);
     if (this.host.gate.breaker.probing && Number.isFinite(ageMs) && !this.isUnlimited(opening, view.nowMs)) {
       const renewed = { ...opening, wantedAtMs: view.nowMs, turn: { holder: id, atMs: view.nowMs } };
@@ -253,7 +253,7 @@ export class FleetMember {
   }
 
   private opening(failedRounds: number, failedBy: readonly string[], atMs: number): Opening {
-    const lengthMs = Math.ceil(cooldownMs(this.host.settings.breaker.cooldown, failedRounds, this.host.chance()));
+    const lengthMs = Math.ceil(cooldownMs(this.host.settings.breaker.cooldown, failedRounds, this.host.random()));
     return { state: 'open', id: this.newId(), atMs, cooldownMs: lengthMs, failedRounds, failedBy, succeeded: 0 };
   }
 

@@ -9,15 +9,15 @@ const heldBy = (holder, atMs) => ({ ...OPENING, wantedAtMs: atMs, turn: { holder
 /** A member whose calls may take a minute, and whose lease is 5 s. */
 function instance(options = {}) {
   const breaker = { minCalls: 1, cooldown: { initial: '10s', jitter: 0 } };
-  const host = { settings: resolveSettings('a', { timeout: { total: '1m' }, breaker, ...options }), chance: () => 0 };
-  host.gate = { breaker: new Breaker(host.settings.breaker, { chance: () => 0, transitioned() {} }) };
+  const host = { settings: resolveSettings('a', { timeout: { total: '1m' }, breaker, ...options }), random: () => 0 };
+  host.gate = { breaker: new Breaker(host.settings.breaker, { random: () => 0, onStateChange() {} }) };
   const member = new FleetMember({ id: 'me', quorum: 0.5, intervalMs: 1000, leaseMs: 5000 }, host);
   const hear = (nowMs, agreement) => {
     member.hear({ nowMs, instances: 4, votes: 0, agreement }, nowMs, nowMs);
     return member.propose(nowMs);
   };
   const send = (verdict, calls, nowMs) => {
-    for (let i = 0; i < calls; i++) host.gate.breaker.record(host.gate.breaker.admit(nowMs), verdict, 1, nowMs);
+    for (let i = 0; i < calls; i++) host.gate.breaker.record(host.gate.breaker.tryAcquire(nowMs), verdict, 1, nowMs);
   };
   return { member, host, breaker: host.gate.breaker, hear, send };
 }
@@ -38,7 +38,7 @@ test('it renews its turn once an exchange, and only while a probe is under way',
   const { breaker, hear } = instance();
   const mine = heldBy('me', 10_000);
   expect(hear(11_000, mine)).toBeUndefined();
-  breaker.admit(11_000);
+  breaker.tryAcquire(11_000);
   expect([hear(12_000, mine), hear(12_001, heldBy('me', 12_000))]).toEqual([heldBy('me', 12_000), undefined]);
   expect(hear(13_000, heldBy('other', 12_000))).toBeUndefined();
 });

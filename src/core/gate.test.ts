@@ -10,11 +10,11 @@ const BREAKER = {
   cooldown: { initial: 10_000, factor: 2, max: 60_000, jitter: 0 },
   probes: 2,
 };
-const ticket = (key = undefined) => ({ key, circuit: undefined, breaker: undefined, permit: REFUSED });
+const ticket = (key = undefined) => ({ key, keyed: undefined, breaker: undefined, permit: REFUSED });
 
 function setUp(overrides = {}) {
   const settings = { breaker: BREAKER, bulkhead: { max: 1, queue: 1 }, ...overrides };
-  const gate = new Gate(settings, { chance: () => 0, transitioned() {} });
+  const gate = new Gate(settings, { random: () => 0, onStateChange() {} });
   const enter = (key = undefined, nowMs = 0) => {
     const call = ticket(key);
     call.admission = gate.enter(call, nowMs);
@@ -55,7 +55,7 @@ test('a call that never entered holds nothing, decides nothing, and is not held 
   const { gate } = setUp({ shadow: true });
   gate.withdraw(ticket());
   gate.record(ticket(), 'failure', 1, 0);
-  expect([gate.breaker.stateAt(0), gate.overlooks(ticket())]).toEqual(['closed', true]);
+  expect([gate.breaker.stateAt(0), gate.bypassInShadow(ticket())]).toEqual(['closed', true]);
 });
 
 describe('a waiter', () => {
@@ -106,7 +106,7 @@ describe('a waiter', () => {
     gate.breaker.force('closed', 10_000);
     end(running, 'success', 10_000);
     gate.readmit(waiter, 10_000);
-    expect(gate.circuitOf('a', 10_000).breaker.probeIsFree(10_000)).toBe(true);
+    expect(gate.keyedBreaker('a', 10_000).breaker.probeIsFree(10_000)).toBe(true);
   });
 });
 
@@ -127,13 +127,13 @@ describe('keys', () => {
   test('by default one key may hold half of the bulkhead, and a thousand are remembered', () => {
     const { gate, admissions } = setUp({ bulkhead: { max: 4, queue: 0 } });
     expect(admissions(3, 'a')).toEqual(['run', 'run', 'full']);
-    for (let key = 1; key <= 1000; key++) gate.circuitOf(`${key}`, 0);
+    for (let key = 1; key <= 1000; key++) gate.keyedBreaker(`${key}`, 0);
     expect(gate.keys.dropped).toBe(100);
   });
 
   test('forcing the dependency holds for every key that is not forced itself', () => {
     const { gate, admissions } = setUp();
-    gate.circuitOf('spared', 0).breaker.force('closed', 0);
+    gate.keyedBreaker('spared', 0).breaker.force('closed', 0);
     gate.breaker.force('open', 0);
     expect(['a', 'spared'].flatMap((key) => admissions(1, key))).toEqual(['open', 'run']);
   });
@@ -149,7 +149,7 @@ describe('in shadow', () => {
     const overlooked = [true, false, undefined].map((shadow) => {
       const { gate, enter, trip } = setUp({ shadow });
       trip();
-      return gate.overlooks(enter());
+      return gate.bypassInShadow(enter());
     });
     expect(overlooked).toEqual([true, false, false]);
   });
@@ -157,7 +157,7 @@ describe('in shadow', () => {
   test('a breaker that was forced open still refuses', () => {
     const { gate, enter } = setUp({ shadow: true });
     gate.breaker.force('open', 0);
-    expect(gate.overlooks(enter())).toBe(false);
+    expect(gate.bypassInShadow(enter())).toBe(false);
   });
 });
 
@@ -170,7 +170,7 @@ describe('new settings', () => {
 
   test("reach the dependency's breaker, those of its keys, and the bound on keys", () => {
     const { gate, settings, admissions, trip } = setUp({ bulkhead: { max: 10, queue: 0 } });
-    for (const key of 'abc') gate.circuitOf(key, 0);
+    for (const key of 'abc') gate.keyedBreaker(key, 0);
     const breaker = { ...BREAKER, window: { calls: 2 }, minCalls: 2 };
     gate.configure({ ...settings, breaker, keys: { max: 2, share: 1 } }, 0);
     trip();
@@ -185,7 +185,7 @@ describe('forcing the whole gate', () => {
 
   test('starts its keys afresh, and a release with no force leaves them', () => {
     const { gate, trip } = setUp(roomy);
-    const stateOf = (key) => gate.circuitOf(key, 0).breaker.stateAt(0);
+    const stateOf = (key) => gate.keyedBreaker(key, 0).breaker.stateAt(0);
     trip('a');
     gate.force(undefined, 0);
     const before = stateOf('a');
@@ -196,7 +196,7 @@ describe('forcing the whole gate', () => {
   test('after forced open, keys come back by one ramp, unless they are forced closed', () => {
     const { gate, admissions } = setUp(roomy);
     gate.force('open', 0);
-    gate.circuitOf('canary', 0).breaker.force('closed', 0);
+    gate.keyedBreaker('canary', 0).breaker.force('closed', 0);
     gate.force(undefined, 0);
     const counts = [admissions(20, 'a'), admissions(20, 'canary'), admissions(20, 'a', 1000)].map(sent);
     expect(counts).toEqual([2, 20, 20]);

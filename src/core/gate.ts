@@ -1,14 +1,14 @@
 import { Breaker, type BreakerHost, type Permit, REFUSED } from './breaker.ts';
 import { Bulkhead } from './bulkhead.ts';
-import { type Circuit, DEFAULT_KEYS, Keys } from './keys.ts';
+import { BreakerRegistry, DEFAULT_KEYS, type KeyedBreaker } from './keys.ts';
 import type { Forced, Settings } from './settings.ts';
-import { FRESH } from './standing.ts';
+import { INITIAL } from './snapshot.ts';
 import type { Verdict } from './verdict.ts';
 
 /** A call as the gate knows it. It brings its key, and the gate fills in the rest. */
 export interface Ticket {
   readonly key: string | undefined;
-  circuit: Circuit | undefined;
+  keyed: KeyedBreaker | undefined;
   /** The breaker that was asked for its permit. */
   breaker: Breaker | undefined;
   permit: Permit;
@@ -23,7 +23,7 @@ export class Gate<Call extends Ticket> {
   readonly breaker: Breaker;
   readonly bulkhead: Bulkhead<Call>;
   /** Made with the first key. */
-  keys: Keys | undefined;
+  keys: BreakerRegistry | undefined;
   private settings: Settings;
   private readonly host: BreakerHost;
 
@@ -36,22 +36,22 @@ export class Gate<Call extends Ticket> {
 
   /** Decides on a new call. One that is refused holds nothing. */
   enter(call: Call, nowMs: number): Admission {
-    call.circuit = call.key === undefined ? undefined : this.circuitOf(call.key, nowMs);
+    call.keyed = call.key === undefined ? undefined : this.keyedBreaker(call.key, nowMs);
     if (!this.ask(call, nowMs)) return 'open';
     const admission = this.bulkhead.enter(call);
-    if (admission === 'full') this.giveBack(call);
+    if (admission === 'full') this.releasePermit(call);
     return admission;
   }
 
   /** Whether a call that was refused is sent all the same. In shadow it is, unless a person has said otherwise. */
-  overlooks(call: Call): boolean {
+  bypassInShadow(call: Call): boolean {
     return this.settings.shadow === true && call.breaker?.forced !== 'open';
   }
 
   /** Takes back all that a waiting call holds. */
   withdraw(call: Call): void {
     this.bulkhead.withdraw(call);
-    this.giveBack(call);
+    this.releasePermit(call);
   }
 
   /** Tells the breaker how a call that ran ended. Its slot stays taken until `leave`. */
@@ -66,23 +66,23 @@ export class Gate<Call extends Ticket> {
 
   /** Whether a waiter may still run: the breaker may have opened while it stood in line. */
   readmit(call: Call, nowMs: number): boolean {
-    const breaker = this.breakerOf(call.circuit);
-    if (breaker === call.breaker && breaker.honours(call.permit)) return true;
-    this.giveBack(call);
+    const breaker = this.breakerOf(call.keyed);
+    if (breaker === call.breaker && breaker.isCurrent(call.permit)) return true;
+    this.releasePermit(call);
     return this.ask(call, nowMs);
   }
 
-  /** A key's circuit, which is made if need be. */
-  circuitOf(key: string, nowMs: number): Circuit {
+  /** A key's breaker, which is made if need be. */
+  keyedBreaker(key: string, nowMs: number): KeyedBreaker {
     const { breaker, keys = DEFAULT_KEYS } = this.settings;
-    this.keys ??= new Keys(breaker, keys.max, this.host);
+    this.keys ??= new BreakerRegistry(breaker, keys.max, this.host);
     return this.keys.use(key, nowMs);
   }
 
-  /** The breaker that decides for a circuit. Forcing the dependency's own holds for every key that isn't forced itself. */
-  breakerOf(circuit: Circuit | undefined): Breaker {
-    if (circuit === undefined) return this.breaker;
-    return this.breaker.forced === undefined || circuit.breaker.forced !== undefined ? circuit.breaker : this.breaker;
+  /** The breaker that decides for a call. Forcing the dependency's own holds for every key that isn't forced itself. */
+  breakerOf(keyed: KeyedBreaker | undefined): Breaker {
+    if (keyed === undefined) return this.breaker;
+    return this.breaker.forced === undefined || keyed.breaker.forced !== undefined ? keyed.breaker : this.breaker;
   }
 
   /** Forces or releases the dependency. Its keys' breakers are not asked meanwhile, so they start afresh too. */
@@ -90,7 +90,7 @@ export class Gate<Call extends Ticket> {
     if (forced === this.breaker.forced) return;
     this.breaker.force(forced, nowMs);
     if (forced !== undefined)
-      for (const { breaker } of this.keys?.all() ?? []) breaker.adopt(FRESH, 0, 'forced', nowMs);
+      for (const { breaker } of this.keys?.all() ?? []) breaker.restore(INITIAL, 0, 'forced', nowMs);
   }
 
   /** Goes on under other settings. Waiters may then be due a slot: see `Bulkhead.promote`. */
@@ -104,16 +104,17 @@ export class Gate<Call extends Ticket> {
 
   private ask(call: Call, nowMs: number): boolean {
     const { breaker: own } = this;
-    const breaker = this.breakerOf(call.circuit);
+    const breaker = this.breakerOf(call.keyed);
     // Forcing it open cut off every key, so they all come back by its ramp.
-    const heldBack = breaker !== own && !breaker.forced && own.isEasingIn(nowMs) && own.admit(nowMs) === REFUSED;
+    const heldBack =
+      breaker !== own && !breaker.forced && own.isRampingAfterRelease(nowMs) && own.tryAcquire(nowMs) === REFUSED;
     call.breaker = heldBack ? own : breaker;
-    call.permit = heldBack ? REFUSED : breaker.admit(nowMs);
+    call.permit = heldBack ? REFUSED : breaker.tryAcquire(nowMs);
     return call.permit !== REFUSED;
   }
 
-  private giveBack(call: Call): void {
-    call.breaker?.giveBack(call.permit);
+  private releasePermit(call: Call): void {
+    call.breaker?.release(call.permit);
     call.permit = REFUSED;
   }
 }

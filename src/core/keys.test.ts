@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Keys } from './keys.ts';
+import { BreakerRegistry } from './keys.ts';
 
 const SETTINGS = {
   window: { calls: 10 },
@@ -12,10 +12,13 @@ const SETTINGS = {
 
 function setUp(max = 100) {
   const transitions = [];
-  const keys = new Keys(SETTINGS, max, { chance: () => 0.5, transitioned: (each) => transitions.push(each) });
+  const keys = new BreakerRegistry(SETTINGS, max, {
+    random: () => 0.5,
+    onStateChange: (each) => transitions.push(each),
+  });
   const send = (key, verdict, count = 1, nowMs = 0, durationMs = 1) => {
     const { breaker } = keys.use(key, nowMs);
-    for (let i = 0; i < count; i++) breaker.record(breaker.admit(nowMs), verdict, durationMs, nowMs);
+    for (let i = 0; i < count; i++) breaker.record(breaker.tryAcquire(nowMs), verdict, durationMs, nowMs);
   };
   const names = () => keys.all().map(({ key }) => key);
   /** Lowers the bound one key at a time, and gives the keys in the order in which they went. */
@@ -31,12 +34,12 @@ function setUp(max = 100) {
   return { keys, send, names, dropAll, transitions };
 }
 
-test('a key has one circuit, made when it is first used and not when it is looked for', () => {
+test('a key has one breaker, made when it is first used and not when it is looked for', () => {
   const { keys } = setUp();
   expect(keys.find('a')).toBeUndefined();
-  const circuit = keys.use('a', 0);
-  expect(keys.use('a', 1)).toBe(circuit);
-  expect(keys.find('a')).toBe(circuit);
+  const keyed = keys.use('a', 0);
+  expect(keys.use('a', 1)).toBe(keyed);
+  expect(keys.find('a')).toBe(keyed);
 });
 
 test('each key is judged alone, with a cooldown that has jitter and transitions that name it', () => {

@@ -1,5 +1,5 @@
 import { Breaker, type BreakerHost, type Transition } from './breaker.ts';
-import type { Share } from './bulkhead.ts';
+import type { KeyUsage } from './bulkhead.ts';
 import type { BreakerSettings, KeySettings } from './settings.ts';
 
 /** What holds for keys where the settings don't say. */
@@ -9,7 +9,7 @@ export const DEFAULT_KEYS: KeySettings = { max: 1000, share: 0.5 };
 const DROPPED_SHARE = 0.1;
 
 /** One key's breaker, and its part of the bulkhead. */
-export class Circuit implements BreakerHost, Share {
+export class KeyedBreaker implements BreakerHost, KeyUsage {
   readonly key: string;
   readonly breaker: Breaker;
   active = 0;
@@ -25,21 +25,21 @@ export class Circuit implements BreakerHost, Share {
     this.breaker = new Breaker(settings, this);
   }
 
-  chance(): number {
-    return this.host.chance();
+  random(): number {
+    return this.host.random();
   }
 
-  transitioned(transition: Transition): void {
+  onStateChange(transition: Transition): void {
     this.tripped = transition.to !== 'closed';
-    this.host.transitioned({ ...transition, key: this.key });
+    this.host.onStateChange({ ...transition, key: this.key });
   }
 }
 
-/** A bounded table of circuits, each made at its key's first call. */
-export class Keys {
+/** A bounded table of keys' breakers, each made at its key's first call. */
+export class BreakerRegistry {
   /** How many have been dropped to make room. */
   dropped = 0;
-  private readonly circuits = new Map<string, Circuit>();
+  private readonly entries = new Map<string, KeyedBreaker>();
   private readonly host: BreakerHost;
   private settings: BreakerSettings;
   private max: number;
@@ -51,44 +51,44 @@ export class Keys {
   }
 
   /** A copy, since using a breaker runs listeners, which may add keys. */
-  all(): Circuit[] {
-    return [...this.circuits.values()];
+  all(): KeyedBreaker[] {
+    return [...this.entries.values()];
   }
 
-  find(key: string): Circuit | undefined {
-    return this.circuits.get(key);
+  find(key: string): KeyedBreaker | undefined {
+    return this.entries.get(key);
   }
 
-  /** The key's circuit, which is made if need be. */
-  use(key: string, nowMs: number): Circuit {
-    let circuit = this.circuits.get(key);
-    if (circuit === undefined) {
-      if (this.circuits.size >= this.max) this.shrinkTo(Math.floor(this.max * (1 - DROPPED_SHARE)), nowMs);
-      circuit = new Circuit(key, this.settings, this.host);
-      this.circuits.set(key, circuit);
+  /** The key's breaker, which is made if need be. */
+  use(key: string, nowMs: number): KeyedBreaker {
+    let keyed = this.entries.get(key);
+    if (keyed === undefined) {
+      if (this.entries.size >= this.max) this.shrinkTo(Math.floor(this.max * (1 - DROPPED_SHARE)), nowMs);
+      keyed = new KeyedBreaker(key, this.settings, this.host);
+      this.entries.set(key, keyed);
     }
-    circuit.usedAtMs = nowMs;
-    return circuit;
+    keyed.usedAtMs = nowMs;
+    return keyed;
   }
 
   configure(settings: BreakerSettings, max: number, nowMs: number): void {
     this.settings = settings;
     this.max = max;
     this.shrinkTo(max, nowMs);
-    for (const { breaker } of this.circuits.values()) breaker.configure(settings, nowMs);
+    for (const { breaker } of this.entries.values()) breaker.configure(settings, nowMs);
   }
 
   private shrinkTo(size: number, nowMs: number): void {
-    const ranked = this.all().map((circuit) => ({ circuit, worth: this.worthOf(circuit, nowMs) }));
-    ranked.reverse().sort((a, b) => b.worth - a.worth || b.circuit.usedAtMs - a.circuit.usedAtMs);
-    for (const { circuit } of ranked.slice(size)) {
-      this.circuits.delete(circuit.key);
+    const ranked = this.all().map((keyed) => ({ keyed, worth: this.worthOf(keyed, nowMs) }));
+    ranked.reverse().sort((a, b) => b.worth - a.worth || b.keyed.usedAtMs - a.keyed.usedAtMs);
+    for (const { keyed } of ranked.slice(size)) {
+      this.entries.delete(keyed.key);
       this.dropped++;
     }
   }
 
-  /** What is lost with a circuit: an operator's order, the count of calls under way, a trip, some failures, or nothing. */
-  private worthOf({ breaker, active, queued, tripped, usedAtMs }: Circuit, nowMs: number): number {
+  /** What is lost with a key: an operator's order, the count of calls under way, a trip, some failures, or nothing. */
+  private worthOf({ breaker, active, queued, tripped, usedAtMs }: KeyedBreaker, nowMs: number): number {
     if (breaker.forced !== undefined) return 4;
     if (active + queued > 0) return 3;
     // Keys that tripped and were never called again would otherwise fill the table for good.

@@ -2,7 +2,7 @@
 const FIRST_SHARE = 0.1;
 
 /** How far a ramp has come. */
-export interface RampStanding {
+export interface RampSnapshot {
   readonly ageMs: number;
   readonly credit: number;
 }
@@ -30,7 +30,7 @@ export class Ramp {
     return true;
   }
 
-  at(nowMs: number): RampStanding {
+  snapshot(nowMs: number): RampSnapshot {
     return { ageMs: nowMs - this.sinceMs, credit: this.credit };
   }
 }

@@ -5,13 +5,13 @@ const MIN_SHARE_LEFT = 0.1;
 /** What calls earn beyond the reserve fades over this time, so that a long calm can't pay for a storm. */
 const SAVINGS_LAST_MS = 1000;
 
-/** The wait after so many attempts. `chance` shortens it by up to half, so that callers don't return in step. */
-export function backoffMs({ initial, max }: BackoffSettings, attempts: number, chance: number): number {
-  return Math.ceil(Math.min(initial * 2 ** (attempts - 1), max) * (1 - chance / 2));
+/** The wait after so many attempts. `random` shortens it by up to half, so that callers don't return in step. */
+export function backoffMs({ initial, max }: BackoffSettings, attempts: number, random: number): number {
+  return Math.ceil(Math.min(initial * 2 ** (attempts - 1), max) * (1 - random / 2));
 }
 
 /** A call whose latest attempt has failed. */
-export interface Setback {
+export interface FailedAttempt {
   readonly attempts: number;
   /** What the upstream asked for with `Retry-After`; else 0. */
   readonly askedMs: number;
@@ -21,9 +21,9 @@ export interface Setback {
 }
 
 /** The wait before the next attempt, or undefined if the call has no attempt or no time left. */
-export function retryWaitMs(settings: RetrySettings, setback: Setback, chance: number): number | undefined {
+export function retryWaitMs(settings: RetrySettings, setback: FailedAttempt, random: number): number | undefined {
   const { attempts, askedMs, leftMs, totalMs } = setback;
-  const waitMs = askedMs + backoffMs(settings.backoff, attempts, chance);
+  const waitMs = askedMs + backoffMs(settings.backoff, attempts, random);
   return attempts < settings.attempts && leftMs - waitMs >= totalMs * MIN_SHARE_LEFT ? waitMs : undefined;
 }
 

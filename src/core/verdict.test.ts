@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { looksHung, usualVerdict, verdictOfStatus } from './verdict.ts';
+import { defaultVerdict, looksHung, verdictOfStatus } from './verdict.ts';
 
 test.each([
   ['success', [100, 200, 304, 399]],
@@ -19,7 +19,7 @@ test.each([
   ['an error', 400, 'ignored'],
   ['an error', 429, 'failure'],
 ])('%s with the status %s has the verdict %s', (result, status, verdict) => {
-  expect(usualVerdict(result === 'a value', status)).toBe(verdict);
+  expect(defaultVerdict(result === 'a value', status)).toBe(verdict);
 });
 
 test('a call that was given up counts as a hang from half of its timeout', () => {

@@ -11,7 +11,7 @@ export function verdictOfStatus(status: number): Verdict {
 }
 
 /** The verdict without `classify`. An error is a failure unless its status blames the caller. */
-export function usualVerdict(ok: boolean, status: number | undefined): Verdict {
+export function defaultVerdict(ok: boolean, status: number | undefined): Verdict {
   if (status !== undefined && status >= 400) return verdictOfStatus(status);
   return ok ? 'success' : 'failure';
 }

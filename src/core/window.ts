@@ -1,7 +1,7 @@
 import type { WindowSettings } from './settings.ts';
 
 /** Some of a window's outcomes, all of about one age. */
-export type Slice = readonly [ageMs: number, calls: number, failures: number, slow: number];
+export type Bucket = readonly [ageMs: number, calls: number, failures: number, slow: number];
 
 /** Running totals over a breaker's recent outcomes. Adding one costs the same however many the window holds. */
 export interface Window {
@@ -12,9 +12,9 @@ export interface Window {
   /** Forgets the outcomes that have aged out by `nowMs`. */
   expire(nowMs: number): void;
   /** What it holds, oldest first. */
-  slices(nowMs: number): Slice[];
-  /** Fills a new window with the slices, oldest first, that were taken at `takenAtMs`. */
-  pour(slice: Slice, takenAtMs: number): void;
+  buckets(nowMs: number): Bucket[];
+  /** Fills a new window with the buckets, oldest first, that were taken at `takenAtMs`. */
+  load(bucket: Bucket, takenAtMs: number): void;
 }
 
 /** Makes an empty window of the kind that the settings name. */
@@ -23,9 +23,9 @@ export function emptyWindow(settings: WindowSettings): Window {
 }
 
 /** Makes a window with what another held at `takenAtMs`, which may have been of another kind or size. */
-export function windowHolding(settings: WindowSettings, slices: readonly Slice[], takenAtMs: number): Window {
+export function windowFrom(settings: WindowSettings, buckets: readonly Bucket[], takenAtMs: number): Window {
   const window = emptyWindow(settings);
-  for (const slice of slices) window.pour(slice, takenAtMs);
+  for (const bucket of buckets) window.load(bucket, takenAtMs);
   return window;
 }
 
@@ -54,23 +54,23 @@ class CountWindow implements Window {
 
   expire(): void {}
 
-  /** Each run of like outcomes is a slice. It keeps no times, so they are all new. */
-  slices(): Slice[] {
+  /** Each run of like outcomes is a bucket. It keeps no times, so they are all new. */
+  buckets(): Bucket[] {
     const { ring, calls, next } = this;
     const codeAt = (index: number): number => ring[(next - calls + index + ring.length) % ring.length] as number;
-    const slices: Slice[] = [];
+    const buckets: Bucket[] = [];
     for (let from = 0, to = 1; from < calls; to++) {
       const code = codeAt(from);
       if (to < calls && codeAt(to) === code) continue;
       const run = to - from;
-      slices.push([0, run, code & FAILED ? run : 0, code & SLOW ? run : 0]);
+      buckets.push([0, run, code & FAILED ? run : 0, code & SLOW ? run : 0]);
       from = to;
     }
-    return slices;
+    return buckets;
   }
 
-  /** A slice doesn't say in which order its calls came, so the bad ones are spread evenly. */
-  pour([, calls, failures, slow]: Slice): void {
+  /** A bucket doesn't say in which order its calls came, so the bad ones are spread evenly. */
+  load([, calls, failures, slow]: Bucket): void {
     const isAmong = (count: number, index: number): boolean => ((index + 1) * count) % calls < count;
     for (let index = Math.max(0, calls - this.ring.length); index < calls; index++) {
       this.add(isAmong(failures, index), isAmong(slow, index));
@@ -119,21 +119,21 @@ export class TimeWindow implements Window {
   }
 
   /** A bucket's age is that of its start. */
-  slices(nowMs: number): Slice[] {
+  buckets(nowMs: number): Bucket[] {
     this.expire(nowMs);
     const { counts, bucketMs } = this;
-    const slices: Slice[] = [];
+    const buckets: Bucket[] = [];
     for (let back = counts.length / 3 - 1; back >= 0; back--) {
       const at = (this.at - back * 3 + counts.length) % counts.length;
       const [calls = 0, failures = 0, slow = 0] = counts.subarray(at, at + 3);
       const ageMs = Math.max(0, nowMs - this.phaseMs - (this.newest - back) * bucketMs);
-      if (calls > 0) slices.push([ageMs, calls, failures, slow]);
+      if (calls > 0) buckets.push([ageMs, calls, failures, slow]);
     }
-    return slices;
+    return buckets;
   }
 
-  pour([ageMs, calls, failures, slow]: Slice, takenAtMs: number): void {
-    // The buckets are lined up with the first slice. Rounded at each move, an outcome that moves often might never age.
+  load([ageMs, calls, failures, slow]: Bucket, takenAtMs: number): void {
+    // The window's own buckets are lined up with the first one loaded. Rounded at each move, an outcome that moves often might never age.
     if (this.newest === Number.NEGATIVE_INFINITY) this.phaseMs = takenAtMs - ageMs;
     this.expire(takenAtMs - ageMs + this.bucketMs / 2);
     this.calls += this.count(this.at, calls);

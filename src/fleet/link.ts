@@ -64,7 +64,7 @@ export class RedisLink implements Extension {
   }
 
   private readonly transitioned = (event: TransitionEvent): void => {
-    if (event.key === undefined && this.member.transitioned(event, this.guard.clock.now())) this.prompt();
+    if (event.key === undefined && this.member.onStateChange(event, this.guard.clock.now())) this.prompt();
   };
 
   /** Brings the next sync forward. A call may be waiting, so nothing is sent from here. */

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import { type Dispatcher, errors } from 'undici';
-import { UNSCHEDULED } from '../core/schedule.ts';
 import type { TimeoutSettings } from '../core/settings.ts';
+import { UNSCHEDULED } from '../core/timer-heap.ts';
 import { looksHung } from '../core/verdict.ts';
 import type { RequestTracker } from '../runtime/call/write-tracker.ts';
 import type { Guard } from '../runtime/guard/guard.ts';

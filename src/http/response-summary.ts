@@ -1,4 +1,4 @@
-import { usualVerdict, verdictOfStatus } from '../core/verdict.ts';
+import { defaultVerdict, verdictOfStatus } from '../core/verdict.ts';
 import type { Classification } from '../runtime/classify/classification.ts';
 import type { Ending } from './exchange.ts';
 
@@ -50,9 +50,9 @@ export class ResponseSummary {
     write: { readonly status: number | undefined } | undefined,
   ): Classification {
     const status = worse(worse(this.status, statusOfResult), write?.status);
-    const byStatus = usualVerdict(ok, status);
+    const byStatus = defaultVerdict(ok, status);
     const unanswered = write !== undefined && write.status === undefined && ok;
-    if (this.broken || unanswered || usualVerdict(true, status) === 'failure') return { status, verdict: 'failure' };
+    if (this.broken || unanswered || defaultVerdict(true, status) === 'failure') return { status, verdict: 'failure' };
     if (!ok) return { status, verdict: this.clientError ? 'ignored' : byStatus };
     // Work that expects a 404 among its responses must still be able to succeed, or it could never pass a probe.
     const expected = this.anySucceeded && statusOfResult === undefined && (write?.status ?? 0) < 400;

@@ -55,7 +55,7 @@ test('retries, keys, shadow, forcing, configure() and restore() keep the invaria
       breaker: { minCalls: 2, cooldown: { initial: 80, max: 160, jitter: 0 } },
       retry: { budget: 1 },
     });
-    dep.guard.chance = () => 0.5;
+    dep.guard.random = () => 0.5;
     dep.configure(first);
     const controllers = [0, 1, 2].map(() => new AbortController());
     const [records, faults, running] = [[], [], new Set()];

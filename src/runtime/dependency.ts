@@ -130,8 +130,8 @@ export class GuardedDependency<Context> implements Dependency<Context> {
 
   stateOf(key: Key): BreakerState {
     const { gate, clock, name } = this.guard;
-    const circuit = gate.keys?.find(keyOf(name, key));
-    return circuit === undefined ? (gate.breaker.forced ?? 'closed') : gate.breakerOf(circuit).stateAt(clock.now());
+    const keyed = gate.keys?.find(keyOf(name, key));
+    return keyed === undefined ? (gate.breaker.forced ?? 'closed') : gate.breakerOf(keyed).stateAt(clock.now());
   }
 
   keys(): KeyStats[] {
@@ -152,7 +152,7 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     const nowMs = guard.clock.now();
     // `force('open', tenant?.id)` must not come to mean the whole dependency.
     if (key.length === 0) guard.force(state);
-    else guard.gate.circuitOf(keyOf(guard.name, key[0]), nowMs).breaker.force(state, nowMs);
+    else guard.gate.keyedBreaker(keyOf(guard.name, key[0]), nowMs).breaker.force(state, nowMs);
   }
 
   release(...key: [key?: Key]): void {

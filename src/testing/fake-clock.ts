@@ -2,7 +2,7 @@ import { setImmediate as settle } from 'node:timers/promises';
 import { type Duration, parseDuration } from '../config/duration.ts';
 import { quote } from '../config/fields.ts';
 import type { Clock, Timer } from '../config/options.ts';
-import { Schedule, type Scheduled, UNSCHEDULED } from '../core/schedule.ts';
+import { type Scheduled, TimerHeap, UNSCHEDULED } from '../core/timer-heap.ts';
 
 /** A clock that moves only when a test moves it. */
 export interface FakeClock extends Clock {
@@ -14,7 +14,7 @@ export interface FakeClock extends Clock {
 
 /** Makes a clock to give to a dependency as `clock`, so that a test never really waits. */
 export function fakeClock(): FakeClock {
-  const timers = new Schedule<Scheduled & { wake(): void }>();
+  const timers = new TimerHeap<Scheduled & { wake(): void }>();
   let nowMs = 0;
 
   const wakeAt = (atMs: number, wake: () => void): Timer => {

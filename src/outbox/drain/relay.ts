@@ -188,7 +188,7 @@ export class Relay {
       leaseMs,
       operation: member.operation,
       stopping: this.stopper.signal,
-      backoffMs: () => backoffMs(this.settings.backoff, row.attempts, guard.chance()),
+      backoffMs: () => backoffMs(this.settings.backoff, row.attempts, guard.random()),
       settle: (settlement, renewMs) => this.settle(row, settlement, renewMs),
     };
     const delivery = new Delivery(lease, member.refusals, (sentAtMs) => this.onAccepted(row.operation, sentAtMs));

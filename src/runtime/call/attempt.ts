@@ -1,5 +1,5 @@
 import { type Breaker, REFUSED } from '../../core/breaker.ts';
-import type { Circuit } from '../../core/keys.ts';
+import type { KeyedBreaker } from '../../core/keys.ts';
 import type { TimeoutSettings } from '../../core/settings.ts';
 import { looksHung, type Outcome } from '../../core/verdict.ts';
 import { ClosedError, TimeoutError, type TimeoutPhase } from '../errors/errors.ts';
@@ -61,7 +61,7 @@ interface Ending {
  */
 export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancellable {
   readonly key: string | undefined;
-  circuit: Circuit | undefined;
+  keyed: KeyedBreaker | undefined;
   breaker: Breaker | undefined;
   permit = REFUSED;
 
@@ -160,7 +160,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     const { guard, owner } = this;
     return this.runInAsyncScope(() => {
       // Reading the state may end a cooldown and run listeners, which may cancel this attempt. So it comes first.
-      guard.gate.breakerOf(this.circuit).stateAt(nowMs);
+      guard.gate.breakerOf(this.keyed).stateAt(nowMs);
       if (this.stage !== 'queued') return false;
       // The signal may have aborted, or the time run out, without this attempt having been told yet.
       if (owner.signal?.aborted) this.interrupt(owner.signal.reason, undefined, nowMs);
@@ -256,7 +256,8 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   /** Returns false if shadow mode lets the attempt through all the same. */
   private refuseUnlessShadow(admission: 'open' | 'full', nowMs: number): boolean {
     const reason = reasonOfRefusal(admission, this, nowMs);
-    if (this.guard.gate.overlooks(this) && !this.owner.controls?.enforce) this.wouldRefuse = reason as ShadowReason;
+    if (this.guard.gate.bypassInShadow(this) && !this.owner.controls?.enforce)
+      this.wouldRefuse = reason as ShadowReason;
     else this.refuse(reason, nowMs);
     return this.wouldRefuse === undefined;
   }

@@ -175,13 +175,13 @@ export class Execution implements AttemptOwner {
 
     const askedMs = attempt.transport.retryAfterMs(value);
     const failed = { attempts, askedMs, leftMs: this.answerByMs - nowMs, totalMs: this.timeout.total };
-    const waitMs = retryWaitMs(retry, failed, guard.chance());
+    const waitMs = retryWaitMs(retry, failed, guard.random());
     return waitMs !== undefined && guard.payForRetry(retry) ? waitMs : undefined;
   }
 
   /** A retry never uses a probe, or a share of a ramp-up. */
-  private breakerAllowsRetry({ circuit }: Attempt, nowMs: number): boolean {
-    return this.guard.gate.breakerOf(circuit).shareAt(nowMs) === 1 && !this.guard.closed;
+  private breakerAllowsRetry({ keyed }: Attempt, nowMs: number): boolean {
+    return this.guard.gate.breakerOf(keyed).shareAt(nowMs) === 1 && !this.guard.closed;
   }
 
   private onBackoffEnd(failed: Attempt, end: BackoffEnd): void {

@@ -1,4 +1,4 @@
-import { usualVerdict } from '../../core/verdict.ts';
+import { defaultVerdict } from '../../core/verdict.ts';
 import type { Classification } from '../classify/classification.ts';
 import { statusOf } from '../classify/http-status.ts';
 import { retryAfterOf } from '../classify/retry-after.ts';
@@ -24,7 +24,7 @@ export class PlainTransport implements Transport {
 
   classify(ok: boolean, value: unknown): Classification {
     const status = statusOf(ok, value);
-    return { status, verdict: usualVerdict(ok, status) };
+    return { status, verdict: defaultVerdict(ok, status) };
   }
 
   mayHaveSent(error: unknown): boolean {

@@ -120,11 +120,11 @@ export class Guard {
     this.gate.force(override ?? this.settings.force, this.clock.now());
   }
 
-  chance(): number {
+  random(): number {
     return Math.random();
   }
 
-  transitioned(transition: Transition): void {
+  onStateChange(transition: Transition): void {
     if (isTrip(transition)) this.counters.trips++;
     this.events.emit('transition', { dependency: this.name, ...transition, shadow: this.settings.shadow === true });
   }
@@ -221,7 +221,7 @@ export class Guard {
     const nowMs = this.clock.now();
     const { breaker, bulkhead, keys } = this.gate;
     const states = { closed: 0, open: 0, 'half-open': 0 };
-    for (const circuit of keys?.all() ?? []) states[circuit.breaker.stateAt(nowMs)]++;
+    for (const keyed of keys?.all() ?? []) states[keyed.breaker.stateAt(nowMs)]++;
     const { limit, active, queued } = bulkhead;
     const own: Stats = {
       ...statsOfBreaker(breaker, nowMs),

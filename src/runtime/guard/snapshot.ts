@@ -3,7 +3,7 @@ import { ConfigError } from '../../config/error.ts';
 import { quote } from '../../config/fields.ts';
 import { forced, MAX_KEY_LENGTH, MAX_KEYS } from '../../config/schema.ts';
 import type { Forced } from '../../core/settings.ts';
-import { FRESH, type Standing } from '../../core/standing.ts';
+import { type BreakerSnapshot, INITIAL } from '../../core/snapshot.ts';
 import { epochMs } from '../platform/system-clock.ts';
 import type { Guard } from './guard.ts';
 
@@ -16,28 +16,32 @@ export interface Snapshot {
   readonly dependency: string;
   /** In epoch milliseconds. */
   readonly takenAtMs: number;
-  readonly breaker: Standing;
+  readonly breaker: BreakerSnapshot;
   /** Set by `force()`, and not by the option. */
   readonly forced?: Forced | undefined;
-  readonly keys: readonly { readonly key: string; readonly breaker: Standing; readonly forced?: Forced | undefined }[];
+  readonly keys: readonly {
+    readonly key: string;
+    readonly breaker: BreakerSnapshot;
+    readonly forced?: Forced | undefined;
+  }[];
 }
 
 const amount = v.pipe(v.number(), v.finite(), v.minValue(0));
 const whole = v.pipe(amount, v.integer(), v.maxValue(2 ** 31));
-const slice = v.pipe(
+const bucket = v.pipe(
   v.strictTuple([amount, whole, whole, whole]),
   v.check(([, calls, failures, slow]) => failures <= calls && slow <= calls),
 );
-const standing = v.variant('state', [
+const breakerSnapshot = v.variant('state', [
   v.object({
     state: v.literal('closed'),
-    window: v.array(slice),
+    window: v.array(bucket),
     ramp: v.optional(v.object({ ageMs: amount, credit: v.pipe(amount, v.maxValue(1)) })),
   }),
   v.object({ state: v.literal('open'), failedRounds: whole, leftMs: amount }),
   v.object({ state: v.literal('half-open'), failedRounds: whole, succeeded: whole }),
 ]);
-const held = { breaker: standing, forced: v.optional(forced) };
+const held = { breaker: breakerSnapshot, forced: v.optional(forced) };
 const schema = v.object({
   v: v.literal(SNAPSHOT_VERSION),
   dependency: v.string(),
@@ -53,13 +57,13 @@ const schema = v.object({
 export function takeSnapshot({ name, gate, clock, override }: Guard): Snapshot {
   const nowMs = clock.now();
   const keys = (gate.keys?.all() ?? [])
-    .map(({ key, breaker }) => ({ key, breaker: breaker.standing(nowMs), ...ifForced(breaker.forced) }))
+    .map(({ key, breaker }) => ({ key, breaker: breaker.snapshot(nowMs), ...ifForced(breaker.forced) }))
     .filter(({ breaker, forced }) => forced || breaker.state !== 'closed' || breaker.ramp || breaker.window.length > 0);
   return {
     v: SNAPSHOT_VERSION,
     dependency: name,
     takenAtMs: epochMs(clock),
-    breaker: gate.breaker.standing(nowMs),
+    breaker: gate.breaker.snapshot(nowMs),
     ...ifForced(override),
     keys,
   };
@@ -76,14 +80,17 @@ export function restoreSnapshot(guard: Guard, given: unknown): void {
   const nowMs = clock.now();
   const ageMs = Math.max(0, epochMs(clock) - snapshot.takenAtMs);
   guard.force(snapshot.forced);
-  gate.breaker.adopt(snapshot.breaker, ageMs, 'restored', nowMs);
+  gate.breaker.restore(snapshot.breaker, ageMs, 'restored', nowMs);
 
   const listed = new Set(snapshot.keys.map(({ key }) => key));
   const unlisted = (gate.keys?.all() ?? []).filter(({ key }) => !listed.has(key));
-  for (const entry of [...unlisted.map(({ key }) => ({ key, breaker: FRESH, forced: undefined })), ...snapshot.keys]) {
-    const { breaker } = gate.circuitOf(entry.key, nowMs);
+  for (const entry of [
+    ...unlisted.map(({ key }) => ({ key, breaker: INITIAL, forced: undefined })),
+    ...snapshot.keys,
+  ]) {
+    const { breaker } = gate.keyedBreaker(entry.key, nowMs);
     breaker.force(entry.forced, nowMs);
-    breaker.adopt(entry.breaker, ageMs, 'restored', nowMs);
+    breaker.restore(entry.breaker, ageMs, 'restored', nowMs);
   }
 }
 

@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Clock, Timer } from '../../config/options.ts';
-import { Schedule, type Scheduled, UNSCHEDULED } from '../../core/schedule.ts';
+import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts';
 
 /**
  * Something that must happen at a given time unless it is cleared first. It is an `AsyncResource`, so that it can
@@ -27,7 +27,7 @@ const MAX_EXTENSION_MS = 100;
  */
 export class TimerQueue {
   private readonly clock: Clock;
-  private readonly schedule = new Schedule<Deadline>();
+  private readonly schedule = new TimerHeap<Deadline>();
   private timer: Timer | undefined;
   private wakeAtMs = Number.POSITIVE_INFINITY;
   private keepsAlive = false;

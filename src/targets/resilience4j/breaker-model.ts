@@ -122,7 +122,7 @@ export class BreakerModel {
     } = this.config;
     let ms = Math.trunc(waitDurationInOpenState);
     if (spread !== undefined)
-      return Math.trunc(Math.max(1, ms * (1 - spread) + this.host.chance() * (2 * spread * ms + 1)));
+      return Math.trunc(Math.max(1, ms * (1 - spread) + this.host.random() * (2 * spread * ms + 1)));
     if (multiplier === undefined) return ms;
     const capMs = this.config.exponentialMaxWaitDurationInOpenState ?? Number.POSITIVE_INFINITY;
     // Stop once the wait is capped or constant, or replaying a long outage would take quadratic time.
@@ -140,7 +140,7 @@ export class BreakerModel {
   private enter(next: State, reason: TransitionReason): void {
     const from = this.state.name as BreakerState;
     this.state = next;
-    this.host.transitioned({ from, to: next.name as BreakerState, reason });
+    this.host.onStateChange({ from, to: next.name as BreakerState, reason });
   }
 }
 

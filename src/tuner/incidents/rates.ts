@@ -1,4 +1,4 @@
-import { Schedule, type Scheduled, UNSCHEDULED } from '../../core/schedule.ts';
+import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts';
 import { quantile } from '../base/quantile.ts';
 import { at, type Trace } from '../base/trace.ts';
 
@@ -32,7 +32,7 @@ export function rates({ startMs, length }: Trace): Rates {
 
 /** The most calls that were running at once, among those that `counts` accepts. */
 export function peakConcurrency({ startMs, durationMs, length }: Trace, counts: (index: number) => boolean): number {
-  const running = new Schedule<Scheduled>();
+  const running = new TimerHeap<Scheduled>();
   const spare: Scheduled[] = [];
   let made = 0;
   for (let index = 0; index < length; index++) {

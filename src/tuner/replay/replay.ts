@@ -1,7 +1,7 @@
 import { type BreakerHost, type BreakerState, REFUSED } from '../../core/breaker.ts';
 import { type Admission, Gate, type Ticket } from '../../core/gate.ts';
-import { Schedule, type Scheduled, UNSCHEDULED } from '../../core/schedule.ts';
 import type { BreakerSettings, Settings } from '../../core/settings.ts';
+import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts';
 import type { Verdict } from '../../core/verdict.ts';
 import { GOLDEN_RATIO } from '../base/random.ts';
 import { CODE, isGood, NO_KEY, type Trace } from '../base/trace.ts';
@@ -95,14 +95,14 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   const { total, read = total } = settings.timeout;
   const maxWaitMs = Math.min(settings.bulkhead.maxWait, total);
   const result = { goodCallsLost: 0, doomedCallsSent: 0, trips: 0 };
-  const pending = new Schedule<SimulatedCall>();
+  const pending = new TimerHeap<SimulatedCall>();
   const spare: SimulatedCall[] = [];
   // A search replays millions of calls, so `spare` reuses their objects, and the time is a field: V8 would allocate
   // for each assignment to a variable that closures share.
   const clock = { nowMs: Number.NaN };
   const host: BreakerHost = {
-    chance: chance ?? (() => (0.5 + result.trips * GOLDEN_RATIO) % 1),
-    transitioned: ({ to, key }) => {
+    random: chance ?? (() => (0.5 + result.trips * GOLDEN_RATIO) % 1),
+    onStateChange: ({ to, key }) => {
       if (to === 'open') result.trips++;
       transitioned?.(to, clock.nowMs, key);
     },
@@ -194,7 +194,7 @@ function newCall(): SimulatedCall {
     position: UNSCHEDULED,
     sequence: 0,
     key: undefined,
-    circuit: undefined,
+    keyed: undefined,
     breaker: undefined,
     permit: REFUSED,
     index: 0,

@@ -9,7 +9,7 @@ export interface Scheduled {
 export const UNSCHEDULED = -1;
 
 /** Entries in the order they fall due, first come first served at equal times: a heap that can move or drop any entry. */
-export class Schedule<Entry extends Scheduled> {
+export class TimerHeap<Entry extends Scheduled> {
   private readonly heap: Entry[] = [];
   private sequence = 0;
 
