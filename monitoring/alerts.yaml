@@ -136,7 +136,7 @@ groups:
           severity: critical
         annotations:
           summary: A write for {{ $labels.dependency }} has been queued for {{ $value | humanizeDuration }}
-          description: "`switchgear outbox list STORE` shows its latest problem. It may be behind a write in doubt, or belong to an operation that no process declares any more."
+          description: "`switchgear outbox list STORE` shows its latest problem. It may be behind a write in doubt, or the upstream may be refusing every write."
       - alert: SwitchgearOutboxNeedsDecision
         expr: max by (job, dependency) (switchgear_outbox_writes{state=~"dead|in-doubt"}) > 0
         labels:
@@ -144,6 +144,14 @@ groups:
         annotations:
           summary: Writes for {{ $labels.dependency }} were refused for good, or are in doubt
           description: See them with `switchgear outbox list STORE` and `--state in-doubt` or `--state dead`. Ask {{ $labels.dependency }} whether it applied each, by its idempotency key. Drop those that it did, and retry the rest.
+      - alert: SwitchgearOutboxOrphaned
+        expr: max by (job, dependency) (switchgear_outbox_orphaned_writes) > 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: The outbox of {{ $labels.dependency }} holds writes that no running process can send
+          description: "`switchgear outbox list STORE` names their operation. If it was renamed, hand them over with `switchgear outbox reassign`."
       - alert: SwitchgearOutboxDown
         expr: min by (job, dependency) (switchgear_outbox_up) == 0
         for: 2m

@@ -1,9 +1,9 @@
-import { cooldownMs } from './cooldown.ts';
+import { FixedPolicy } from './fixed-policy.ts';
 import { Ramp } from './ramp.ts';
 import type { BreakerSettings, Forced } from './settings.ts';
 import { type BreakerSnapshot, INITIAL } from './snapshot.ts';
+import type { TripPolicy, WindowCounts } from './trip-policy.ts';
 import type { Verdict } from './verdict.ts';
-import { emptyWindow, type Window, windowFrom } from './window.ts';
 
 /** A breaker's three states. */
 export type BreakerState = 'closed' | 'open' | 'half-open';
@@ -35,10 +35,10 @@ export function isTrip({ to, reason }: Transition): boolean {
   return to === 'open' && reason !== 'forced' && reason !== 'restored';
 }
 
-/** Leave to make one call: the generation of the state that gave it. */
+/** Permission for one call. It is the breaker's generation, which goes up with each change of state. */
 export type Permit = number;
 
-/** What `admit` answers in place of a permit. */
+/** What `tryAcquire` returns in place of a permit. */
 export const REFUSED: Permit = -1;
 
 /** What a breaker needs from outside itself. */
@@ -52,12 +52,12 @@ export interface BreakerHost {
 }
 
 type State =
-  | { readonly name: 'closed'; window: Window; ramp: Ramp | undefined }
+  | { readonly name: 'closed'; ramp: Ramp | undefined }
   | { readonly name: 'open'; readonly failedRounds: number; untilMs: number }
   | { readonly name: 'half-open'; readonly failedRounds: number; pending: number; succeeded: number };
 
 /**
- * The state machine that the library runs and the tuner replays.
+ * The state machine that the library runs and the tuner replays. Its `TripPolicy` says when it opens, and for how long.
  *
  *     closed ──rate reached──▶ open ──cooldown elapsed──▶ half-open ──all probes succeed──▶ closed
  *                               ▲                             │
@@ -68,15 +68,16 @@ export class Breaker {
   forced: Forced | undefined;
   private settings: BreakerSettings;
   private readonly host: BreakerHost;
-  private state: State;
+  private readonly policy: TripPolicy;
+  private state: State = { name: 'closed', ramp: undefined };
   private generation = 0;
   /** The ramp that began when it was last released. */
   private releaseRamp: Ramp | undefined;
 
-  constructor(settings: BreakerSettings, host: BreakerHost) {
+  constructor(settings: BreakerSettings, host: BreakerHost, policy: TripPolicy = new FixedPolicy(settings)) {
     this.settings = settings;
     this.host = host;
-    this.state = { name: 'closed', window: emptyWindow(settings.window), ramp: undefined };
+    this.policy = policy;
   }
 
   /** The state at `nowMs`. Asking uses no probe. */
@@ -84,7 +85,7 @@ export class Breaker {
     return this.advance(nowMs).name;
   }
 
-  /** Gives a permit for one call, or `REFUSED`. Every permit must come back through `record` or `giveBack`. */
+  /** Gives a permit for one call, or `REFUSED`. Every permit must come back through `record` or `release`. */
   tryAcquire(nowMs: number): Permit {
     const state = this.advance(nowMs);
     if (state.name === 'closed') {
@@ -107,7 +108,7 @@ export class Breaker {
     return this.state.name === 'half-open' && this.state.pending > 0;
   }
 
-  /** Whether the state that gave this permit still stands. */
+  /** Whether the breaker is still in the state that gave this permit. */
   isCurrent(permit: Permit): boolean {
     return permit === this.generation;
   }
@@ -122,19 +123,15 @@ export class Breaker {
     this.release(permit);
     if (verdict === 'ignored' || !this.isCurrent(permit)) return;
 
-    const { state, settings } = this;
+    const { state, policy } = this;
     const failed = verdict === 'failure';
-    const slow = settings.slow !== undefined && durationMs > settings.slow.after;
-
     if (state.name === 'closed') {
-      const { window } = state;
-      window.add(failed, slow, nowMs);
-      if (window.calls < settings.minCalls || this.forced !== undefined) return;
-      if (window.failures / window.calls >= settings.failureRate) this.open(0, 'failure-rate', nowMs);
-      else if (settings.slow && window.slow / window.calls >= settings.slow.rate) this.open(0, 'slow-rate', nowMs);
+      const reason = policy.onResult(failed, durationMs, nowMs);
+      if (reason !== undefined && this.forced === undefined) this.open(0, reason, nowMs);
     } else if (state.name === 'half-open') {
-      if (failed || slow) this.open(state.failedRounds + 1, failed ? 'probe-failed' : 'probe-slow', nowMs);
-      else if (++state.succeeded === settings.probes) this.close('probes-succeeded', nowMs);
+      if (failed) this.open(state.failedRounds + 1, 'probe-failed', nowMs);
+      else if (policy.isSlow(durationMs)) this.open(state.failedRounds + 1, 'probe-slow', nowMs);
+      else if (++state.succeeded === this.settings.probes) this.close('probes-succeeded', nowMs);
     }
   }
 
@@ -154,11 +151,8 @@ export class Breaker {
   }
 
   /** The outcomes being judged at `nowMs`. Only a closed breaker has any. */
-  windowAt(nowMs: number): { calls: number; failures: number; slow: number } {
-    if (this.state.name !== 'closed') return { calls: 0, failures: 0, slow: 0 };
-    const { window } = this.state;
-    window.expire(nowMs);
-    return { calls: window.calls, failures: window.failures, slow: window.slow };
+  windowAt(nowMs: number): WindowCounts {
+    return this.state.name === 'closed' ? this.policy.counts(nowMs) : { calls: 0, failures: 0, slow: 0 };
   }
 
   /** Holds it open or closed. Given neither, it lets go, and the breaker starts afresh from closed. */
@@ -182,19 +176,20 @@ export class Breaker {
   configure(settings: BreakerSettings, nowMs: number): void {
     const { state } = this;
     this.settings = settings;
-    if (state.name === 'closed') state.window = windowFrom(settings.window, state.window.buckets(nowMs), nowMs);
-    else if (state.name === 'half-open') state.succeeded = Math.min(state.succeeded, settings.probes - 1);
-    else if (this.forced === undefined) state.untilMs = this.capped(state.untilMs, state.failedRounds, nowMs);
+    this.policy.configure(settings, nowMs);
+    if (state.name === 'half-open') state.succeeded = Math.min(state.succeeded, settings.probes - 1);
+    else if (state.name === 'open' && this.forced === undefined)
+      state.untilMs = this.capped(state.untilMs, state.failedRounds, nowMs);
   }
 
-  /** All that it knows, as plain data. Of one that is forced open, that is nothing. */
+  /** The breaker's state as plain data. A breaker that is forced open gives the initial state. */
   snapshot(nowMs: number): BreakerSnapshot {
     const state = this.advance(nowMs);
     if (this.forced === 'open') return INITIAL;
     if (state.name === 'closed')
       return {
         state: 'closed',
-        window: state.window.buckets(nowMs),
+        window: this.policy.buckets(nowMs),
         ...(state.ramp && { ramp: state.ramp.snapshot(nowMs) }),
       };
     const { failedRounds } = state;
@@ -209,9 +204,9 @@ export class Breaker {
     const { state, settings } = this;
     const thenMs = nowMs - ageMs;
     if (snapshot.state === 'closed') {
-      const window = windowFrom(settings.window, snapshot.window, thenMs);
+      this.policy.onClose(snapshot.window, thenMs);
       const ramp = snapshot.ramp && new Ramp(thenMs - snapshot.ramp.ageMs, snapshot.ramp.credit);
-      this.enter({ name: 'closed', window, ramp }, reason);
+      this.enter({ name: 'closed', ramp }, reason);
       return;
     }
     const { failedRounds } = snapshot;
@@ -234,19 +229,20 @@ export class Breaker {
   }
 
   private open(failedRounds: number, reason: TransitionReason, nowMs: number): void {
-    const untilMs = nowMs + cooldownMs(this.settings.cooldown, failedRounds, this.host.random());
+    const untilMs = nowMs + this.policy.cooldownMs(failedRounds, this.host.random());
     this.enter({ name: 'open', failedRounds, untilMs }, reason);
   }
 
   private close(reason: TransitionReason, nowMs: number): void {
-    const { window, rampUp } = this.settings;
+    const { rampUp } = this.settings;
     const ramps = rampUp !== undefined && this.state.name !== 'closed' && this.forced === undefined;
-    this.enter({ name: 'closed', window: emptyWindow(window), ramp: ramps ? new Ramp(nowMs) : undefined }, reason);
+    this.policy.onClose([], nowMs);
+    this.enter({ name: 'closed', ramp: ramps ? new Ramp(nowMs) : undefined }, reason);
   }
 
   /** A cooldown that began under other settings ends no later than one that began now. */
   private capped(untilMs: number, failedRounds: number, nowMs: number): number {
-    return Math.min(untilMs, nowMs + cooldownMs(this.settings.cooldown, failedRounds, 1));
+    return Math.min(untilMs, nowMs + this.policy.cooldownMs(failedRounds, 1));
   }
 
   private enter(next: State, reason: TransitionReason): void {
