@@ -13,6 +13,8 @@ const SIDE_BY_SIDE = [
   'notices',
   'odd-logs',
   'outbox-crash',
+  'outbox-lifetimes',
+  'outbox-postgres',
   'real-logs',
   'report',
   'resilience4j-alerts',
@@ -23,6 +25,7 @@ const SIDE_BY_SIDE = [
   'resilience4j-tuned',
   'spring-binding',
   'tarball',
+  'upgrade',
 ].map((name) => `test/${name}.test.ts`);
 
 // Vitest leaves one core unused unless told, which on two cores is no parallelism at all.

@@ -1,6 +1,5 @@
 import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
-import { connect, createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -12,16 +11,13 @@ import { postgresOutbox } from '../src/outbox/postgres.ts';
 import { sqliteOutbox } from '../src/outbox/sqlite.ts';
 import { rejection, watch } from './support/calls.ts';
 import { switchgear } from './support/command.ts';
-import { bothStores, newFile, open, service, settlesTo, states, upstreamOf } from './support/outboxes.ts';
+import { bothStores, execute, newFile, open, service, settlesTo, states, upstreamOf } from './support/outboxes.ts';
 import { scratchFile, scratchFolder } from './support/scratch.ts';
 import { eventually, sql } from './support/servers.ts';
-import { listen, refusingOrigin } from './support/sockets.ts';
+import { refusingOrigin, throughProxy } from './support/sockets.ts';
 
 const { stores, server } = bothStores();
 const OPENS_AT_ONCE = { options: { breaker: { minCalls: 1, cooldown: { initial: '1h' } } } };
-
-const execute = (place, text) =>
-  place.startsWith('postgres:') ? sql(place, text) : new Sqlite(place).exec(text).close();
 
 /** Runs a program that has `outbox` and an operation `save`, which always fails. */
 async function script(place, body, shell = '') {
@@ -133,19 +129,6 @@ describe('SQLite', () => {
     },
   );
 });
-
-/** The same database, behind a proxy that leaves it to `pass` what the client gets of each answer. */
-async function throughProxy(direct, pass) {
-  const url = new URL(direct);
-  const port = Number(url.port);
-  const proxy = createServer({ noDelay: true }, (client) => {
-    const real = connect({ port, host: '127.0.0.1', noDelay: true }).on('error', () => {});
-    client.on('close', () => real.destroy()).pipe(real);
-    real.on('data', (chunk) => pass(chunk, client));
-  });
-  url.port = new URL((await listen(proxy)).origin).port;
-  return url.href;
-}
 
 describe('PostgreSQL', () => {
   test.each([

@@ -105,12 +105,11 @@ export function requiredChoice<const Fixed extends string | boolean>(
   fixed: Fixed,
   bothWays: string,
 ): Field<Fixed | ((...args: unknown[]) => unknown)> {
+  const missing = Symbol('missing');
   const message: Message = ({ input }) =>
-    `is ${input === undefined ? 'missing and has no safe default' : quote(input)}; ${bothWays}`;
-  // With a default, valibot checks a missing option too, and so gives this message in place of the group's.
-  return v.optional(v.union([v.literal(fixed), v.function()], message), () => undefined) as Field<
-    Fixed | ((...args: unknown[]) => unknown)
-  >;
+    `is ${input === missing ? 'missing and has no safe default' : quote(input)}; ${bothWays}`;
+  // A default that fails the check makes a missing option give this message, and not the group's general one.
+  return v.optional(v.union([v.literal(fixed), v.function()], message), missing as never);
 }
 
 /** A function, such as `example`. */

@@ -148,7 +148,7 @@ export class Producer {
     const sentAtMs = guard.clock.now();
     // The work gets a copy of the arguments as they were at the call, just as it would from the outbox.
     const call = await operation.execute(decode(write.args) as unknown[], limits, { write: attempt });
-    if (call.ok && call.verdict === 'success') relay.onAccepted(write.operation, sentAtMs);
+    if (call.ok && call.verdict === 'success') relay.onAccepted(write.operation, sentAtMs, 'live');
     else if (lastDeadId > 0 && !(call.ran && mayBeApplied({ call, write: attempt }))) {
       // It overtook nothing after all. If this fails, retrying those dead letters merely needs `force`.
       await relay.store.write(keyLocks(write), () => countOvertaking(write, lastDeadId + 1, -1)).catch(() => {});

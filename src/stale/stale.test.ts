@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import fc from 'fast-check';
 import Keyv from 'keyv';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -300,6 +301,9 @@ test('an entry of format 1 still reads', async () => {
 
 test.each([
   [() => stale({}), 'stale(): maxAge is missing'],
+  [() => stale({ maxAge: '1m' }), /scope is missing and has no safe default.*scope: 'shared'.*scope: \(\) =>/],
+  [() => stale({ maxAge: '1m', scope: 'alice' }), "scope is 'alice'"],
+  [() => guarded().dep.operation('remove', fail).invalidate(), 'remove has no stale cache'],
   [() => stale({ maxAge: '1m', scope: 'shared', max_age: 1 }), 'write it as maxAge'],
   [
     () => stale({ maxAge: '1m', scope: 'shared', store: 'redis://:secret@cache' }),
@@ -309,4 +313,95 @@ test.each([
   [() => guarded().dep.operation('a', fail, { fallback: [stale({ maxAge: '1m', scope: 'shared' }), null] }), 'else'],
 ])('a mistake is named at once: case %#', async (make, message) => {
   await expect(async () => make()).rejects.toThrow(message);
+});
+
+describe.each([
+  ['in memory', () => ({})],
+  ['in Keyv', () => ({ store: new Keyv() })],
+])('a scoped cache %s', (_, options) => {
+  const users = new AsyncLocalStorage();
+  function scoped(scope = () => users.getStore()) {
+    const all = read({ ...options(), scope, else: 'miss' });
+    all.answer(() => `for ${JSON.stringify(users.getStore())}`);
+    return { ...all, as: (user) => users.run(user, () => all.price('a')) };
+  }
+
+  test("serves each caller its own value, and nobody another's", async () => {
+    const { as, answer } = scoped();
+    const known = ['alice', 'bob', 7, '7', 0, ['eu', 'alice']];
+    for (const user of known) await as(user);
+    answer(fail);
+    for (const user of known) expect(await as(user)).toBe(`for ${JSON.stringify(user)}`);
+    expect(await as('carol')).toBe('miss');
+  });
+
+  test.each([[undefined], [null], [''], [false], [{}], [['eu', undefined]]])(
+    'neither keeps nor serves for the scope %j',
+    async (nobody) => {
+      const { as, answer } = scoped();
+      await Promise.all([as('alice'), as(nobody)]);
+      answer(fail);
+      expect(await as(nobody)).toBe('miss');
+    },
+  );
+
+  test('makes the call uncached if the scope throws, and refuses a scope that is a promise', async () => {
+    const heard = warnings();
+    const { as, answer } = scoped(() => users.getStore().id);
+    expect(await as(undefined)).toBe('for undefined');
+    answer(fail);
+    expect([await as(undefined), heard().length]).toEqual(['miss', 1]);
+    await expect(scoped(async () => 'alice').as('alice')).rejects.toThrow(/scope can't tell callers apart.*Promise/);
+  });
+
+  test("invalidate drops the caller's value, or outside any scope everyone's, and a new value is kept", async () => {
+    const { as, answer, price, clock } = scoped();
+    await Promise.all([as('alice'), as('bob')]);
+    answer(fail);
+    await users.run('alice', () => price.invalidate('a'));
+    await price.invalidate('other');
+    expect([await as('alice'), await as('bob')]).toEqual(['miss', 'for "bob"']);
+    await price.invalidate('a');
+    expect(await as('bob')).toBe('miss');
+
+    await clock.advance(1);
+    answer(() => 'new');
+    await Promise.all([as('alice'), as('bob')]);
+    answer(fail);
+    expect([await as('alice'), await as('bob')]).toEqual(['new', 'new']);
+  });
+
+  test.each(['alice', undefined])('a read in flight does not put back what %s has invalidated', async (user) => {
+    const { as, answer, price, clock } = scoped();
+    answer(() => clock.sleep(500).then(() => 'old'));
+    const slow = as('alice');
+    await users.run(user, () => price.invalidate('a'));
+    await clock.advance(500);
+    answer(fail);
+    expect([await slow, await as('alice')]).toEqual(['old', 'miss']);
+  });
+});
+
+test('an error that classify blames on the caller drops the entry', async () => {
+  const classify = ({ error }) => (error?.code === 'PERMISSION_DENIED' ? 'ignored' : undefined);
+  const { price, answer } = read({ else: 'miss' }, guarded({ classify }));
+  await price('a');
+  answer(() => Promise.reject(Object.assign(new Error('no'), { code: 'PERMISSION_DENIED' })));
+  await rejection(price('a'));
+  answer(fail);
+  expect(await price('a')).toBe('miss');
+});
+
+test('a drop that the store misses holds in this process, and is sent again for the others', async () => {
+  warnings();
+  const entries = new Map();
+  const store = { get: (key) => entries.get(key), set: (key, text) => entries.set(key, text), delete: fail };
+  const { price, answer, clock } = read({ store, else: 'miss' });
+  await price('a');
+  await price.invalidate('a');
+  answer(fail);
+  expect([await price('a'), entries.size]).toEqual(['miss', 1]);
+  store.delete = (key) => entries.delete(key);
+  await clock.advance('1s');
+  expect(entries.size).toBe(0);
 });

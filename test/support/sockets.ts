@@ -121,3 +121,16 @@ export const WAYS = Object.entries({
 
 /** The error under the TypeError that the built-in fetch wraps everything in. */
 export const causeOf = (error) => (error instanceof TypeError && error.cause ? error.cause : error);
+
+/** The same server, behind a proxy that leaves it to `pass` what the client gets of each answer. */
+export async function throughProxy(direct, pass) {
+  const url = new URL(direct);
+  const port = Number(url.port);
+  const proxy = createTcpServer({ noDelay: true }, (client) => {
+    const real = connect({ port, host: '127.0.0.1', noDelay: true }).on('error', () => {});
+    client.on('close', () => real.destroy()).pipe(real);
+    real.on('data', (chunk) => pass(chunk, client));
+  });
+  url.port = new URL((await listen(proxy)).origin).port;
+  return url.href;
+}

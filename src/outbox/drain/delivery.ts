@@ -93,7 +93,7 @@ export class Delivery {
 
     const disposition = dispositionOf({ call, write }, idempotent);
     if (disposition === 'delivered') {
-      this.refusals.forget(row.id);
+      this.refusals.delivered(row.id, guard.clock.now());
       this.onAccepted(sentAtMs);
       await finish(this.lease, { value: call.value });
       this.announce('delivered', undefined);

@@ -12,11 +12,13 @@ const STRIKES = {
   singledOut: 6,
   /** Nothing else has been sent, so there is nothing to compare with. */
   alone: 2,
-  /** Others were accepted, but many are refused too, as when only some of the upstream's instances are bad. */
+  /** Many are refused, or refused ones get through later. Only some of the upstream's instances may be bad. */
   oneOfMany: 1,
 };
 /** The refused share is an exponential moving average over about 20 writes. Three refusals close together make it many. */
 const SHARE = { weight: 0.05, many: 0.12 };
+/** For this long after a refused write got through, refusals are taken to be unreliable. */
+const UNRELIABLE_FOR_MS = 300_000;
 const MAX_REMEMBERED = 1000;
 
 /** Different writes that were refused alike, with none accepted since the first. */
@@ -57,6 +59,8 @@ export class Refusals<Detail> {
   /** When the latest write that was accepted had been sent. */
   private acceptedAtMs = Number.NEGATIVE_INFINITY;
   private refusedShare = 0;
+  /** When a write that had been refused was last accepted. */
+  private overturnedAtMs = Number.NEGATIVE_INFINITY;
 
   /** A write was accepted, live or from the outbox. Returns the ids of the writes whose verdict that settles. */
   accepted(sentAtMs: number): number[] {
@@ -81,7 +85,7 @@ export class Refusals<Detail> {
     if (inRun) return { next: 'retry', strikes: write.strikes, inRun };
     if (undecided !== undefined) this.undecidedIds = [...this.undecidedIds.slice(-MAX_REMEMBERED), write.id];
     if (!isGateway) return { next: undecided === undefined ? 'dead' : 'undecided' };
-    const strikes = write.strikes + this.strikesFor(previous);
+    const strikes = write.strikes + this.strikesFor(previous, nowMs);
     return strikes < MAX_STRIKES ? { next: 'retry', strikes, inRun } : { next: 'dead' };
   }
 
@@ -94,7 +98,12 @@ export class Refusals<Detail> {
     return { isFinal: run.writes < run.length, detail };
   }
 
-  /** A write has been delivered or given up. If a person retries it, it starts afresh. */
+  /** A stored write has been delivered. */
+  delivered(id: number, nowMs: number): void {
+    if (this.latest.delete(id)) this.overturnedAtMs = nowMs;
+  }
+
+  /** A write has been given up. If a person retries it, it starts afresh. */
   forget(id: number): void {
     this.latest.delete(id);
   }
@@ -107,7 +116,8 @@ export class Refusals<Detail> {
     this.refusedShare += (1 - this.refusedShare) * SHARE.weight;
   }
 
-  private strikesFor(previous: Refusal<Detail> | undefined): number {
+  private strikesFor(previous: Refusal<Detail> | undefined, nowMs: number): number {
+    if (nowMs - this.overturnedAtMs < UNRELIABLE_FOR_MS) return STRIKES.oneOfMany;
     if (previous === undefined || this.acceptedAtMs < previous.atMs) return STRIKES.alone;
     return this.refusedShare > SHARE.many ? STRIKES.oneOfMany : STRIKES.singledOut;
   }

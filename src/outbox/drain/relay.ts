@@ -82,17 +82,18 @@ export class Relay {
     this.wake();
   }
 
-  /** The upstream has accepted a write of this operation, live or from the outbox. So it is not refusing them all. */
-  onAccepted(operation: string, sentAtMs: number): void {
+  /** The upstream has accepted a write of this operation. So it is not refusing them all, nor failing them all. */
+  onAccepted(operation: string, sentAtMs: number, source: 'live' | 'outbox'): void {
     const member = this.members.get(operation) as Member;
-    const { doubted } = member;
     const decided = member.refusals.accepted(sentAtMs);
-    if (decided.length === 0 && !doubted) return;
-    member.doubted = false;
+    // A stored write ends the pause as it is settled.
+    const endsPause = source === 'live' && member.doubted;
+    if (decided.length === 0 && !endsPause) return;
+    if (endsPause) member.doubted = false;
     const dependency = this.guard.name;
     const change = this.store.write([drainLock(dependency)], function* () {
       for (const id of decided) yield* expedite(id);
-      if (doubted) yield* resume({ dependency, operation });
+      if (endsPause) yield* resume({ dependency, operation });
     });
     // If this fails, those writes only wait out their back-off or pause.
     this.track(change).then(
@@ -191,7 +192,9 @@ export class Relay {
       backoffMs: () => backoffMs(this.settings.backoff, row.attempts, guard.random()),
       settle: (settlement, renewMs) => this.settle(row, settlement, renewMs),
     };
-    const delivery = new Delivery(lease, member.refusals, (sentAtMs) => this.onAccepted(row.operation, sentAtMs));
+    const delivery = new Delivery(lease, member.refusals, (sentAtMs) =>
+      this.onAccepted(row.operation, sentAtMs, 'outbox'),
+    );
     let health: Health | undefined;
     limiter.began();
     member.sending++;

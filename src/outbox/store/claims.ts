@@ -1,5 +1,5 @@
 import { type Cell, query, type Steps } from './database.ts';
-import { countDoubt, pauseOf, RUN_OF_DOUBTS, resume } from './operations.ts';
+import { countDelivery, countDoubt, pauseOf } from './operations.ts';
 import { countOvertaking, releaseNext } from './ordering.ts';
 import type { Sizes } from './sizes.ts';
 import type { Row } from './tables.ts';
@@ -49,7 +49,8 @@ function* limitOf(
   if (idempotent) return { limit: room, waitMs: 0 };
   const { doubts, left_ms } = yield* pauseOf({ dependency, operation });
   if (left_ms > 0) return { limit: 0, waitMs: left_ms };
-  if (doubts < RUN_OF_DOUBTS) return { limit: room, waitMs: 0 };
+  if (doubts === 0) return { limit: room, waitMs: 0 };
+  // After any doubt, the whole fleet sends one write at a time until one is delivered.
   const sql = `SELECT 1 ${OF_OPERATION} AND state = 'in-doubt' AND held_until > NOW_MS LIMIT 1`;
   const isProbing = (yield* query(sql, dependency, operation)).length > 0;
   return isProbing ? { limit: 0, waitMs: PROBE_POLL_MS } : { limit: 1, waitMs: 0 };
@@ -113,13 +114,19 @@ function* lease(row: ClaimedRow, leaseMs: number, mayRepeat: boolean): Steps<voi
  * Stores what became of a claimed write, and keeps the lease for `leaseMs` if that is given. Returns false if another
  * process or a person has taken the write over since. It needs the write's `rowLocks`.
  */
-export function* settle(row: Row, settlement: Settlement, leaseMs: number | undefined, sizes: Sizes): Steps<boolean> {
+export function* settle(
+  row: ClaimedRow,
+  settlement: Settlement,
+  leaseMs: number | undefined,
+  sizes: Sizes,
+): Steps<boolean> {
   const [current] = yield* query<Pick<Row, 'state'>>(
     "SELECT state FROM switchgear_outbox WHERE id = ? AND attempts = ? AND state NOT IN ('dead', 'behind')",
     ...[row.id, row.attempts],
   );
   if (current === undefined) return false;
-  if (settlement.upstream !== undefined) yield* settlement.upstream === 'doubted' ? countDoubt(row) : resume(row);
+  if (settlement.upstream === 'doubted') yield* countDoubt(row);
+  if (settlement.upstream === 'delivered') yield* countDelivery(row, row.now);
   if (settlement.state === 'done') {
     yield* remove({ ...row, ...current }, true, sizes);
     return true;

@@ -13,7 +13,7 @@ export type OperationName = Pick<Row, 'dependency' | 'operation'>;
 /** An operation's writes are orphaned when its heartbeat has stopped for this long. */
 export const ORPHANED_AFTER_MS = 20_000;
 /** From this many writes in doubt, with no delivery to make up for them, the fault is taken to be the upstream's. */
-export const RUN_OF_DOUBTS = 2;
+const RUN_OF_DOUBTS = 2;
 const PAUSE = { firstMs: 3000, factor: 3, maxMs: 3_600_000 };
 
 const NAMED = 'dependency = ? AND operation = ?';
@@ -46,17 +46,19 @@ export function* heartbeat({ dependency, operation }: OperationName): Steps<void
   );
 }
 
+type Pause = Record<'doubts' | 'paused_until' | 'left_ms', number>;
+
 /** An operation's count of recent doubts, and what is left of its pause. */
-export function* pauseOf({ dependency, operation }: OperationName): Steps<{ doubts: number; left_ms: number }> {
-  const [row] = yield* query<{ doubts: number; left_ms: number }>(
-    `SELECT doubts, paused_until - NOW_MS AS left_ms FROM switchgear_outbox_operations WHERE ${NAMED}`,
+export function* pauseOf({ dependency, operation }: OperationName): Steps<Pause> {
+  const [row] = yield* query<Pause>(
+    `SELECT doubts, paused_until, paused_until - NOW_MS AS left_ms FROM switchgear_outbox_operations WHERE ${NAMED}`,
     ...[dependency, operation],
   );
-  return row ?? { doubts: 0, left_ms: 0 };
+  return row ?? { doubts: 0, paused_until: 0, left_ms: 0 };
 }
 
 /** The pause after so many doubts. */
-export function pauseMs(doubts: number): number {
+function pauseMs(doubts: number): number {
   return doubts < RUN_OF_DOUBTS ? 0 : Math.min(PAUSE.firstMs * PAUSE.factor ** (doubts - RUN_OF_DOUBTS), PAUSE.maxMs);
 }
 
@@ -70,6 +72,12 @@ export function* countDoubt(name: OperationName): Steps<void> {
     `UPDATE switchgear_outbox_operations SET doubts = ?, paused_until = NOW_MS + ? WHERE ${NAMED}`,
     ...[doubts + 1, pauseMs(doubts + 1), name.dependency, name.operation],
   );
+}
+
+/** A write that was claimed at `claimedAt` has been delivered. That counts only if it was sent after the latest doubt. */
+export function* countDelivery(name: OperationName, claimedAt: number): Steps<void> {
+  const { doubts, paused_until } = yield* pauseOf(name);
+  if (doubts > 0 && claimedAt >= paused_until - pauseMs(doubts)) yield* resume(name);
 }
 
 /** Ends the pause. It takes back only one doubt, so an upstream that fails every other write still slows the drain. */
