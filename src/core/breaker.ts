@@ -8,7 +8,10 @@ import type { Verdict } from './verdict.ts';
 /** A breaker's three states. */
 export type BreakerState = 'closed' | 'open' | 'half-open';
 
-/** Why a breaker changed its state: by its own evidence, or, for the last four, because it was told to. */
+/**
+ * Why a breaker changed its state. The last four reasons come from outside: `force()`, its release, a snapshot, the
+ * fleet.
+ */
 export type TransitionReason =
   | 'failure-rate'
   | 'slow-rate'
@@ -30,12 +33,15 @@ export interface Transition {
   readonly key?: string | undefined;
 }
 
-/** Whether a transition is an opening on fresh evidence, which is what alerts are for. */
+/**
+ * Whether a transition opens the breaker because of recent calls, and not by force or from a snapshot. Alerts count
+ * these.
+ */
 export function isTrip({ to, reason }: Transition): boolean {
   return to === 'open' && reason !== 'forced' && reason !== 'restored';
 }
 
-/** Permission for one call. It is the breaker's generation, which goes up with each change of state. */
+/** Permission for one call. Its value is the breaker's generation, which goes up with each change of state. */
 export type Permit = number;
 
 /** What `tryAcquire` returns in place of a permit. */
@@ -43,11 +49,11 @@ export const REFUSED: Permit = -1;
 
 /** What a breaker needs from outside itself. */
 export interface BreakerHost {
-  /** A number from 0 up to 1, asked for once per opening. */
+  /** A random number from 0 up to 1, for the cooldown's jitter. It is asked for once per opening. */
   random(): number;
-  /** Called once the change is complete, so it may use the breaker. */
+  /** Called after the change is complete, so the host may call back into the breaker. */
   onStateChange(transition: Transition): void;
-  /** Whether a probe that is free here may be sent. A fleet has only so many between all its instances. */
+  /** Lets the host veto a probe. A fleet uses this to limit the probes of all its instances together. */
   mayProbe?(nowMs: number): boolean;
 }
 
@@ -64,14 +70,14 @@ type State =
  *                               └────a probe fails or is slow─┘
  */
 export class Breaker {
-  /** The state that it is held in, whatever its calls show. Change it with `force`. */
+  /** The state that the breaker is forced into, whatever its calls show. Change it with `force`. */
   forced: Forced | undefined;
   private settings: BreakerSettings;
   private readonly host: BreakerHost;
   private readonly policy: TripPolicy;
   private state: State = { name: 'closed', ramp: undefined };
   private generation = 0;
-  /** The ramp that began when it was last released. */
+  /** The ramp-up that began when a force was last released. */
   private releaseRamp: Ramp | undefined;
 
   constructor(settings: BreakerSettings, host: BreakerHost, policy: TripPolicy = new FixedPolicy(settings)) {
@@ -80,7 +86,7 @@ export class Breaker {
     this.policy = policy;
   }
 
-  /** The state at `nowMs`. Asking uses no probe. */
+  /** The state at `nowMs`. Reading it can end a cooldown, but takes no probe. */
   stateAt(nowMs: number): BreakerState {
     return this.advance(nowMs).name;
   }
@@ -96,7 +102,7 @@ export class Breaker {
     return this.generation;
   }
 
-  /** Whether it is half-open and would admit a probe now. Asking uses none. */
+  /** Whether the breaker is half-open and would admit a probe now. Asking takes no probe. */
   probeIsFree(nowMs: number): boolean {
     const state = this.advance(nowMs);
     if (state.name !== 'half-open' || state.pending + state.succeeded >= this.settings.probes) return false;
@@ -118,7 +124,7 @@ export class Breaker {
     if (this.isCurrent(permit) && this.state.name === 'half-open') this.state.pending--;
   }
 
-  /** Takes a call's result. One from an earlier generation decides nothing. */
+  /** Records a call's result. A permit from before the last change of state is ignored. */
   record(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number): void {
     this.release(permit);
     if (verdict === 'ignored' || !this.isCurrent(permit)) return;
@@ -135,13 +141,15 @@ export class Breaker {
     }
   }
 
-  /** What is left of the cooldown; 0 unless open. Forced open, it has no end, and this is the first cooldown. */
+  /**
+   * What is left of the cooldown; 0 unless open. A forced-open breaker has no cooldown, and reports `cooldown.initial`.
+   */
   retryAfterMs(nowMs: number): number {
     if (this.forced === 'open') return this.settings.cooldown.initial;
     return this.state.name === 'open' ? Math.max(0, Math.ceil(this.state.untilMs - nowMs)) : 0;
   }
 
-  /** The share of calls that it admits, probes aside: under 1 while it ramps up, and 0 unless closed. */
+  /** The share of calls admitted, not counting probes: under 1 during a ramp-up, and 0 unless closed. */
   shareAt(nowMs: number): number {
     const state = this.advance(nowMs);
     if (state.name !== 'closed') return 0;
@@ -155,7 +163,7 @@ export class Breaker {
     return this.state.name === 'closed' ? this.policy.counts(nowMs) : { calls: 0, failures: 0, slow: 0 };
   }
 
-  /** Holds it open or closed. Given neither, it lets go, and the breaker starts afresh from closed. */
+  /** Forces the breaker open or closed. `undefined` releases it, and it starts closed with an empty window. */
   force(forced: Forced | undefined, nowMs: number): void {
     if (forced === this.forced) return;
     this.forced = forced;
@@ -164,7 +172,7 @@ export class Breaker {
     this.releaseRamp = this.state.name === 'closed' ? this.state.ramp : undefined;
   }
 
-  /** Whether it is ramping up after being forced open. */
+  /** Whether the breaker is in the ramp-up that follows the release of `force('open')`. */
   isRampingAfterRelease(nowMs: number): boolean {
     const { state, releaseRamp } = this;
     return (
@@ -172,7 +180,7 @@ export class Breaker {
     );
   }
 
-  /** Goes on under other settings, in the same state and with the outcomes that it has. */
+  /** Applies new settings, and keeps the state and the recorded outcomes. */
   configure(settings: BreakerSettings, nowMs: number): void {
     const { state } = this;
     this.settings = settings;
@@ -198,7 +206,10 @@ export class Breaker {
       : { state: 'half-open', failedRounds, succeeded: state.succeeded };
   }
 
-  /** Takes over a snapshot that is `ageMs` old, unless forced. Calls under way still count if the state is the same. */
+  /**
+   * Restores a snapshot that is `ageMs` old, unless the breaker is forced. If the state stays the same, the permits of
+   * calls in flight stay valid.
+   */
   restore(snapshot: BreakerSnapshot, ageMs: number, reason: 'restored' | 'fleet' | 'forced', nowMs: number): void {
     if (this.forced !== undefined) return;
     const { state, settings } = this;
@@ -240,7 +251,7 @@ export class Breaker {
     this.enter({ name: 'closed', ramp: ramps ? new Ramp(nowMs) : undefined }, reason);
   }
 
-  /** A cooldown that began under other settings ends no later than one that began now. */
+  /** Limits a cooldown that began under other settings to the longest one that the current settings could start now. */
   private capped(untilMs: number, failedRounds: number, nowMs: number): number {
     return Math.min(untilMs, nowMs + this.policy.cooldownMs(failedRounds, 1));
   }

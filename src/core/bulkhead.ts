@@ -1,22 +1,22 @@
-/** The slots and the places in line that one key's calls hold. */
+/** How many slots and places in the queue one key's calls hold. */
 export interface KeyUsage {
   active: number;
   queued: number;
 }
 
-/** A call as the bulkhead knows it. */
+/** What the bulkhead needs to know about a call. */
 export interface Occupant {
   /** Set for a call with a key. */
   readonly keyed?: KeyUsage | undefined;
 }
 
-/** A number of slots, with a bounded line of waiters served in order. No key may hold more than its share of either. */
+/** A semaphore with a bounded FIFO queue. One key may hold only its share of the slots and of the queue. */
 export class Bulkhead<Call extends Occupant> {
   /** Slots in use. */
   active = 0;
   /** The calls that may run at once. Whatever needs the limit reads it here, and not from the settings. */
   limit = 0;
-  /** The calls under way that shadow mode let past with no slot. */
+  /** The calls in flight that have no slot, because shadow mode sent them in place of refusing them. */
   shadowOverflow = 0;
   private max = 0;
   private maxQueued = 0;
@@ -29,12 +29,15 @@ export class Bulkhead<Call extends Occupant> {
     this.resize(limit, maxQueued, keyShare, shadow);
   }
 
-  /** Waiters in line. */
+  /** The number of calls in the queue. */
   get queued(): number {
     return this.waiters?.size ?? 0;
   }
 
-  /** Changes the limits. Calls keep what they hold; where there is more room now, `promote` until nobody comes. */
+  /**
+   * Changes the limits. Calls keep their slots and places. After raising a limit, call `promote` until it returns
+   * undefined.
+   */
   resize(limit: number, maxQueued: number, keyShare: number, shadow = false): void {
     this.limit = limit;
     // In shadow mode nobody waits, so the places in the queue count as slots.
@@ -53,11 +56,11 @@ export class Bulkhead<Call extends Occupant> {
     this.shadowOverflow--;
   }
 
-  /** Takes a slot, or a place in line, or neither. */
+  /** Gives the call a slot if one is free, or else a place in the queue if one is free. */
   enter(call: Call): 'run' | 'wait' | 'full' {
     const { keyed } = call;
     if (this.active < this.max && this.keyHasRoom(call)) {
-      this.seat(call);
+      this.takeSlot(call);
       return 'run';
     }
     if (this.queued >= this.maxQueued) return 'full';
@@ -70,25 +73,27 @@ export class Bulkhead<Call extends Occupant> {
     return 'wait';
   }
 
-  /** Takes a waiter out of line. */
+  /** Removes a call from the queue. */
   withdraw(call: Call): void {
     if (this.waiters?.delete(call) && call.keyed !== undefined) call.keyed.queued--;
   }
 
-  /** Gives up a slot. It passes straight to a waiter, who is returned, so no newcomer can jump the line. */
+  /**
+   * Frees a call's slot. If a waiter can use the slot, it gets it at once and is returned, so no new call overtakes it.
+   */
   leave({ keyed }: Call): Call | undefined {
     this.active--;
     if (keyed !== undefined) keyed.active--;
     return this.queued === 0 ? undefined : this.promote();
   }
 
-  /** Gives a free slot to the first waiter who may have it. */
+  /** Gives a free slot to the first waiter whose key is under its share, and returns that waiter. */
   promote(): Call | undefined {
     if (this.active >= this.max) return undefined;
     for (const waiter of this.waiters ?? []) {
       if (!this.keyHasRoom(waiter)) continue;
       this.withdraw(waiter);
-      this.seat(waiter);
+      this.takeSlot(waiter);
       return waiter;
     }
     return undefined;
@@ -98,13 +103,13 @@ export class Bulkhead<Call extends Occupant> {
     return keyed === undefined || keyed.active < this.maxPerKey;
   }
 
-  private seat({ keyed }: Call): void {
+  private takeSlot({ keyed }: Call): void {
     this.active++;
     if (keyed !== undefined) keyed.active++;
   }
 }
 
-/** Rounded down, but at least one. In floating point, 0.29 of 100 is a little under 29. */
+/** `share` of `whole`, rounded down but at least 1. The epsilon is there because 0.29 * 100 is a little under 29. */
 function partOf(whole: number, share: number): number {
   return Math.max(1, Math.floor(whole * share + 1e-9));
 }

@@ -57,7 +57,7 @@ function instance({ shadow = false, ...options } = {}) {
     },
     hear(atMs, agreement, { lateMs = 0, ...counts } = {}) {
       nowMs = atMs + lateMs;
-      member.hear({ nowMs: STORE_MS + atMs, instances: 4, votes: 0, agreement, ...counts }, atMs, nowMs);
+      member.applyView({ nowMs: STORE_MS + atMs, instances: 4, votes: 0, agreement, ...counts }, atMs, nowMs);
       return member.propose(nowMs);
     },
   };
@@ -121,7 +121,7 @@ test('a recovery that was heard of late does not undo the next opening', () => {
 test("a jump forward of the store's clock leaves a cooldown as it was", () => {
   const { member, breaker, hear } = instance();
   hear(0, OPENING);
-  member.hear({ nowMs: STORE_MS + 60_000, instances: 1, votes: 0, agreement: OPENING }, 1000, 1000);
+  member.applyView({ nowMs: STORE_MS + 60_000, instances: 1, votes: 0, agreement: OPENING }, 1000, 1000);
   expect(breaker.retryAfterMs(1000)).toBe(9000);
 });
 
@@ -192,7 +192,7 @@ describe('a vote', () => {
     const { member, breaker, fail, hear } = instance();
     fail(0);
     breaker.force(forced, 0);
-    expect([member.counts, member.votes(0), hear(0, OPENING)]).toEqual([false, false, undefined]);
+    expect([member.participates, member.votes(0), hear(0, OPENING)]).toEqual([false, false, undefined]);
     hear(1000, recovery(1000));
     expect(breaker.stateAt(1000)).toBe(forced);
   });
@@ -293,7 +293,7 @@ describe('the size of the fleet', () => {
   test('so they do after the store was lost', () => {
     const one = instance();
     opens([[1000, 10]], one);
-    one.member.lose();
+    one.member.onDisconnect();
     expect(
       opens(
         [
@@ -350,7 +350,7 @@ describe('probing', () => {
   test('its probes are its own while the store is lost, and while the fleet is closed', () => {
     const { member, hear } = instance();
     hear(10_000, turnOf('other'));
-    member.lose();
+    member.onDisconnect();
     expect(member.mayProbe(10_000)).toBe('yes');
     for (const agreement of [undefined, recovery(11_000)]) {
       hear(11_000, agreement);
@@ -474,7 +474,7 @@ describe('recovery', () => {
     const { member, breaker, fail, hear } = instance();
     hear(0, recovery(0));
     fail(1000);
-    member.hear({ nowMs: STORE_MS, instances: 4, votes: 1, agreement: recovery(0) }, 2000, 2000);
+    member.applyView({ nowMs: STORE_MS, instances: 4, votes: 1, agreement: recovery(0) }, 2000, 2000);
     expect(breaker.stateAt(2000)).toBe('open');
   });
 
@@ -539,7 +539,7 @@ describe('in shadow', () => {
   test('an instance does not count, vote or propose', () => {
     const { member, fail, hear } = instance({ shadow: true });
     fail(0);
-    expect([member.counts, member.votes(0)]).toEqual([false, false]);
+    expect([member.participates, member.votes(0)]).toEqual([false, false]);
     hear(0, OPENING);
     expect(hear(1000, undefined, { votes: 4 })).toBeUndefined();
   });

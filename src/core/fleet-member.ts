@@ -16,9 +16,9 @@ import type { Settings } from './settings.ts';
 export interface MemberSettings {
   readonly id: string;
   readonly quorum: number;
-  /** The time between exchanges. */
+  /** The time between exchanges. An exchange is one round trip to the shared store. */
   readonly intervalMs: number;
-  /** How long an instance counts after its last exchange. */
+  /** How long after its last exchange an instance still counts as alive. */
   readonly leaseMs: number;
 }
 
@@ -29,33 +29,38 @@ export interface MemberHost {
   random(): number;
 }
 
-/** An instance with calls to probe with has asked for the turn within this many exchanges. */
+/** An instance that has calls to probe with asks for the turn within this many exchange intervals. */
 const TURN_INTERVALS = 3;
-/** A round with no result after this many turns has too little traffic to need a limit. */
+/** If a round of probes has no result after this many turns, traffic is so low that any instance may probe. */
 const LIMITED_TURNS = 3;
 
 /**
- * One instance's side of a fleet: what it tells the others, what it takes from them, and when it may probe.
- * Its breaker makes every judgement on calls. This only carries those judgements to and from the agreement.
+ * One instance's side of the fleet protocol: what it reports to the shared store, what it adopts from there, and when
+ * it may probe. Only the local breaker judges calls. This class turns the breaker's transitions into votes and
+ * proposals, and applies the fleet's `Agreement` to the breaker. A "turn" is a lease on the right to probe, which one
+ * instance holds at a time.
  */
 export class FleetMember {
   connected = false;
-  /** The last that it heard. */
+  /** The store's answer to the latest exchange. */
   view: FleetView | undefined;
   private readonly settings: MemberSettings;
   private readonly host: MemberHost;
-  private heardAtMs = 0;
-  /** The opening that the breaker has taken over, with its start by this instance's clock. */
-  private followed: { opening: Opening; atMs: number; heardAtMs: number } | undefined;
+  private syncedAtMs = 0;
+  /** The fleet's opening that the local breaker follows. `atMs` is its start on this instance's clock. */
+  private followed: { opening: Opening; atMs: number; syncedAtMs: number } | undefined;
   private recoveryId: string | undefined;
-  /** When the breaker last opened other than on the fleet's word. */
+  /** When the local breaker last opened for a reason other than following the fleet. */
   private openedAtMs = Number.NEGATIVE_INFINITY;
-  /** When probes last succeeded, here or elsewhere. An opening from before then is out of date. */
+  /** When probes last succeeded, on any instance. An opening that began before then is out of date. */
   private recoveredAtMs = Number.NEGATIVE_INFINITY;
   private voteUntilMs = Number.NEGATIVE_INFINITY;
   private wantedAtMs = Number.NEGATIVE_INFINITY;
   private failedRound = false;
-  /** The fleet's largest recent size. A store that has lost its data counts too few until all have reported again. */
+  /**
+   * The fleet's largest recent size, which the quorum is based on. A store that has lost its data counts too few
+   * instances until all have reported again.
+   */
   private peak = { instances: 0, atMs: 0 };
   private proposals = 0;
 
@@ -64,17 +69,19 @@ export class FleetMember {
     this.host = host;
   }
 
-  /** Whether it has a say. One that is forced or in shadow only listens. */
-  get counts(): boolean {
+  /**
+   * Whether this instance may vote and propose. An instance that is forced or in shadow mode only reads the agreement.
+   */
+  get participates(): boolean {
     return this.host.settings.shadow !== true && this.host.gate.breaker.forced === undefined;
   }
 
-  /** Whether its breaker is open on recent evidence of its own. */
+  /** Whether this instance votes to open the fleet: its own calls opened its breaker recently. */
   votes(nowMs: number): boolean {
-    return this.counts && nowMs < this.voteUntilMs;
+    return this.participates && nowMs < this.voteUntilMs;
   }
 
-  /** Notes a change of the dependency's own breaker, and says whether the fleet should hear of it at once. */
+  /** Notes a transition of the dependency's own breaker. Returns whether to sync now and not at the next interval. */
   onStateChange({ to, reason }: Transition, nowMs: number): boolean {
     if (to === 'closed' || reason === 'forced' || reason === 'restored') {
       this.voteUntilMs = Number.NEGATIVE_INFINITY;
@@ -82,59 +89,59 @@ export class FleetMember {
     }
     if (reason === 'fleet' || reason === 'cooldown-elapsed') return false;
     if (to !== 'closed') this.openedAtMs = nowMs;
-    if (!this.counts || reason === 'restored' || reason === 'released') return true;
+    if (!this.participates || reason === 'restored' || reason === 'released') return true;
 
     if (to === 'closed') this.recoveredAtMs = nowMs;
     else {
-      // The vote outlasts the cooldown by the time to probe, and no more: an idle instance has no news.
+      // The vote expires `probeMs` after the cooldown. An idle instance sends no probe, so its evidence gets stale.
       this.voteUntilMs = nowMs + this.host.gate.breaker.retryAfterMs(nowMs) + this.probeMs;
       this.failedRound = reason === 'probe-failed' || reason === 'probe-slow';
     }
     return true;
   }
 
-  /** Whether a probe may be sent now: `ask` is a no that an exchange could turn into a yes. */
+  /** Whether a probe may be sent now. `ask` means not yet: the caller should sync, to ask for the turn. */
   mayProbe(nowMs: number): 'yes' | 'no' | 'ask' {
     const opening = this.view?.agreement;
-    if (!this.connected || !this.counts || opening?.state !== 'open') return 'yes';
+    if (!this.connected || !this.participates || opening?.state !== 'open') return 'yes';
     const storeMs = this.storeMs(nowMs);
-    // It stops an exchange early, so that the next holder can't be probing before it has heard.
+    // The holder stops one interval before its turn ends, so that it isn't still probing when the next holder starts.
     const holds = this.ownTurnAgeMs(opening, storeMs) < this.turnMs - this.settings.intervalMs;
     if (holds || this.isUnlimited(opening, storeMs)) return 'yes';
     this.wantedAtMs = nowMs;
     return this.claim(opening, storeMs) === undefined ? 'no' : 'ask';
   }
 
-  /** The store can't be used, so the breaker carries on alone. */
-  lose(): void {
+  /** Notes that the store can't be used. The breaker then decides alone. */
+  onDisconnect(): void {
     this.connected = false;
   }
 
-  /** Takes the answer to an exchange that began at `askedAtMs`, and brings the breaker into line with it. */
-  hear(view: FleetView, askedAtMs: number, nowMs: number): void {
+  /** Takes the answer to an exchange that began at `askedAtMs`, and applies its agreement to the local breaker. */
+  applyView(view: FleetView, askedAtMs: number, nowMs: number): void {
     const { agreement, instances } = view;
-    if (!this.connected || nowMs - this.heardAtMs > this.settings.leaseMs) this.peak.atMs = nowMs;
+    if (!this.connected || nowMs - this.syncedAtMs > this.settings.leaseMs) this.peak.atMs = nowMs;
     if (instances >= this.peak.instances || nowMs - this.peak.atMs > this.settings.leaseMs) {
       this.peak = { instances, atMs: nowMs };
     }
     this.connected = true;
     this.view = view;
-    this.heardAtMs = nowMs;
+    this.syncedAtMs = nowMs;
     if (agreement === undefined) return;
-    // The store read its time between the two moments. A recovery is dated early and an opening late, so that a slow
-    // answer can't make a recovery look newer than the opening that came after it.
+    // The store read its clock between `askedAtMs` and `nowMs`. Date a recovery from the first and an opening from the
+    // second, so that a slow answer can't make a recovery look newer than the opening that came after it.
     const ageMs = Math.max(0, view.nowMs - agreement.atMs);
     if (agreement.state === 'closed') this.recover(agreement, askedAtMs - ageMs, nowMs);
     else this.follow(agreement, nowMs - ageMs, nowMs);
   }
 
-  /** What should replace the agreement that it has just heard, if anything. */
+  /** The agreement that this instance wants in place of the one in `view`, if any. */
   propose(nowMs: number): Agreement | undefined {
     const { view } = this;
-    if (view === undefined || !this.counts) return undefined;
+    if (view === undefined || !this.participates) return undefined;
     const { agreement } = view;
     if (agreement?.state === 'open') return this.afterProbes(agreement, view, nowMs);
-    const lost = agreement === undefined ? this.remembered(view, nowMs) : undefined;
+    const lost = agreement === undefined ? this.lostOpening(view, nowMs) : undefined;
     if (lost !== undefined) return lost;
     const needed = votesNeeded(this.settings.quorum, this.peak.instances);
     return this.votes(nowMs) && view.votes >= needed ? this.opening(0, [], view.nowMs) : undefined;
@@ -145,7 +152,7 @@ export class FleetMember {
     return this.host.settings.timeout.total + TURN_INTERVALS * this.settings.intervalMs;
   }
 
-  /** How long a turn lasts once its holder has stopped renewing it, which it does while a probe is under way. */
+  /** How long a turn lasts after its last renewal. The holder renews it while a probe is in flight. */
   private get turnMs(): number {
     return Math.min(this.probeMs, this.settings.leaseMs);
   }
@@ -155,10 +162,10 @@ export class FleetMember {
   }
 
   private storeMs(nowMs: number): number {
-    return (this.view?.nowMs ?? 0) + nowMs - this.heardAtMs;
+    return (this.view?.nowMs ?? 0) + nowMs - this.syncedAtMs;
   }
 
-  /** No longer than its own settings allow, whatever the store holds. */
+  /** The opening's cooldown, capped by this instance's own settings in case the store holds a longer one. */
   private cooldownOf(opening: Opening): number {
     return Math.min(opening.cooldownMs, cooldownMs(this.host.settings.breaker.cooldown, opening.failedRounds, 1));
   }
@@ -182,13 +189,14 @@ export class FleetMember {
     const { breaker } = this.host.gate;
     const { failedRounds, succeeded } = opening;
     const before = this.followed?.opening.id === opening.id ? this.followed : undefined;
-    this.followed = { opening, atMs: before?.atMs ?? atMs, heardAtMs: nowMs };
+    this.followed = { opening, atMs: before?.atMs ?? atMs, syncedAtMs: nowMs };
     if (before === undefined) this.failedRound = false;
-    else if (!this.counts) this.recoveredAtMs = this.looksWell(nowMs) ? nowMs : Number.NEGATIVE_INFINITY;
+    else if (!this.participates) this.recoveredAtMs = this.looksHealthy(nowMs) ? nowMs : Number.NEGATIVE_INFINITY;
     if (this.hasRecovered(nowMs)) return;
 
-    // One in shadow closes by its own probes, and would flap if it were opened again by the same opening.
-    if (before === undefined || (this.counts && breaker.stateAt(nowMs) === 'closed')) {
+    // Follow a new opening, or the same one again if the breaker has closed since. Skip the latter in shadow mode:
+    // there the breaker closes by its own probes, and reopening it would make it flap.
+    if (before === undefined || (this.participates && breaker.stateAt(nowMs) === 'closed')) {
       this.recoveredAtMs = Number.NEGATIVE_INFINITY;
       breaker.restore({ state: 'open', failedRounds, leftMs: this.cooldownOf(opening) }, nowMs - atMs, 'fleet', nowMs);
     }
@@ -198,8 +206,10 @@ export class FleetMember {
     }
   }
 
-  /** Whether the calls that it sends while forced closed or in shadow show that the opening is out of date. */
-  private looksWell(nowMs: number): boolean {
+  /**
+   * Whether the calls that this instance sends while forced closed or in shadow mode show that the upstream is back.
+   */
+  private looksHealthy(nowMs: number): boolean {
     const { gate, settings } = this.host;
     const { calls, failures } = gate.breaker.windowAt(nowMs);
     const enough = gate.breaker.forced === undefined || calls >= settings.breaker.probes;
@@ -230,24 +240,28 @@ export class FleetMember {
     return nowMs - this.wantedAtMs <= intervalMs ? this.claim(opening, view.nowMs) : undefined;
   }
 
-  /** The opening as it would be once this instance has asked to probe, unless that changes nothing. */
+  /** The opening with this instance's request for the turn added, or undefined if asking would change nothing. */
   private claim(opening: Opening, storeMs: number): Opening | undefined {
     const { id, intervalMs } = this.settings;
     const { turn, wantedAtMs = Math.floor(storeMs) } = opening;
     if (this.isUnlimited(opening, storeMs)) return undefined;
     if (turn !== undefined && storeMs - turn.atMs < this.turnMs) return undefined;
-    // One that failed a round goes last. It can't sit out for good, as it may be the only one with calls.
+    // An instance that failed a round lets the others ask first. It gets the turn after a delay, because it may be the
+    // only instance with traffic.
     if (opening.failedBy.includes(id) && storeMs - wantedAtMs < TURN_INTERVALS * intervalMs) {
       return opening.wantedAtMs === undefined ? { ...opening, wantedAtMs } : undefined;
     }
     return { ...opening, wantedAtMs, turn: { holder: id, atMs: Math.floor(storeMs) } };
   }
 
-  /** The opening that the store has lost, at its true age, so that an instance that has recovered since overrules it. */
-  private remembered(view: FleetView, nowMs: number): Opening | undefined {
+  /**
+   * The followed opening, to write back to a store that has lost its data. It keeps its original start time, so that an
+   * instance that has recovered since can overrule it.
+   */
+  private lostOpening(view: FleetView, nowMs: number): Opening | undefined {
     const { followed } = this;
     if (followed === undefined || this.host.gate.breaker.stateAt(nowMs) === 'closed') return undefined;
-    if (nowMs - followed.heardAtMs > this.host.settings.breaker.cooldown.max + this.settings.leaseMs) return undefined;
+    if (nowMs - followed.syncedAtMs > this.host.settings.breaker.cooldown.max + this.settings.leaseMs) return undefined;
     const atMs = Math.floor(view.nowMs - (nowMs - followed.atMs));
     return { ...followed.opening, atMs, wantedAtMs: undefined, turn: undefined };
   }

@@ -13,7 +13,7 @@ function instance(options = {}) {
   host.gate = { breaker: new Breaker(host.settings.breaker, { random: () => 0, onStateChange() {} }) };
   const member = new FleetMember({ id: 'me', quorum: 0.5, intervalMs: 1000, leaseMs: 5000 }, host);
   const hear = (nowMs, agreement) => {
-    member.hear({ nowMs, instances: 4, votes: 0, agreement }, nowMs, nowMs);
+    member.applyView({ nowMs, instances: 4, votes: 0, agreement }, nowMs, nowMs);
     return member.propose(nowMs);
   };
   const send = (verdict, calls, nowMs) => {

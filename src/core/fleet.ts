@@ -4,7 +4,7 @@ export type Agreement = Recovery | Opening;
 /** A round of probes has succeeded. */
 export interface Recovery {
   readonly state: 'closed';
-  /** New with each opening and each recovery, so that an instance acts on each once. */
+  /** Unique to each opening and each recovery, so that an instance applies each only once. */
   readonly id: string;
   readonly atMs: number;
 }
@@ -16,13 +16,16 @@ export interface Opening {
   readonly atMs: number;
   readonly cooldownMs: number;
   readonly failedRounds: number;
-  /** The instances that failed the latest rounds, oldest first. The fault may be theirs, so they go last in this one. */
+  /**
+   * The instances that failed the latest rounds, oldest first. The fault may be their own, so they are the last to get
+   * the turn in this round.
+   */
   readonly failedBy: readonly string[];
   /** The probes of this round that have succeeded, on whichever instance. */
   readonly succeeded: number;
-  /** When an instance first had a call to probe with, or a probe was last under way. */
+  /** When an instance first asked for the turn in this round, or when the turn was last renewed. */
   readonly wantedAtMs?: number | undefined;
-  /** The one instance that may probe. */
+  /** The lease on the right to probe: which instance holds it, and when it was taken or renewed. */
   readonly turn?: { readonly holder: string; readonly atMs: number } | undefined;
 }
 
@@ -35,7 +38,7 @@ export interface FleetView {
   readonly agreement: Agreement | undefined;
 }
 
-/** The most instances that go last in a round. */
+/** The longest that `failedBy` gets. */
 export const MAX_FAILED_BY = 5;
 /** Far more rounds than any cooldown takes to reach its cap. */
 export const MAX_FAILED_ROUNDS = 10_000;
@@ -46,7 +49,7 @@ export function votesNeeded(quorum: number, instances: number): number {
   return quorum >= 1 ? quorum : Math.max(2, Math.ceil(quorum * instances - 1e-9));
 }
 
-/** Who goes last in the round after one that `instance` failed. At least half of the fleet goes before them. */
+/** The next round's `failedBy`, after `instance` has failed a probe. It never lists more than half of the fleet. */
 export function failedByAfter({ failedBy }: Opening, instance: string, instances: number): string[] {
   const all = [...failedBy, instance];
   return all.slice(Math.max(0, all.length - Math.min(MAX_FAILED_BY, Math.floor(instances / 2))));

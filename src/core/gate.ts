@@ -5,7 +5,7 @@ import type { Forced, Settings } from './settings.ts';
 import { INITIAL } from './snapshot.ts';
 import type { Verdict } from './verdict.ts';
 
-/** A call as the gate knows it. It brings its key, and the gate fills in the rest. */
+/** What the gate keeps on a call. The caller sets `key`, and the gate fills in the rest. */
 export interface Ticket {
   readonly key: string | undefined;
   keyed: KeyedBreaker | undefined;
@@ -34,21 +34,21 @@ export class Gate<Call extends Ticket> {
     this.bulkhead = new Bulkhead(...limitsOf(settings));
   }
 
-  /** Decides on a new call. One that is refused holds nothing. */
+  /** Decides on a new call. A refused call holds neither a permit nor a slot. */
   enter(call: Call, nowMs: number): Admission {
     call.keyed = call.key === undefined ? undefined : this.keyedBreaker(call.key, nowMs);
-    if (!this.ask(call, nowMs)) return 'open';
+    if (!this.acquirePermit(call, nowMs)) return 'open';
     const admission = this.bulkhead.enter(call);
     if (admission === 'full') this.releasePermit(call);
     return admission;
   }
 
-  /** Whether a call that was refused is sent all the same. In shadow it is, unless a person has said otherwise. */
+  /** Whether a refused call is sent anyway: true in shadow mode, unless its breaker is forced open. */
   bypassInShadow(call: Call): boolean {
     return this.settings.shadow === true && call.breaker?.forced !== 'open';
   }
 
-  /** Takes back all that a waiting call holds. */
+  /** Removes a waiting call from the queue, and releases its permit. */
   withdraw(call: Call): void {
     this.bulkhead.withdraw(call);
     this.releasePermit(call);
@@ -59,17 +59,20 @@ export class Gate<Call extends Ticket> {
     call.breaker?.record(call.permit, verdict, durationMs, nowMs);
   }
 
-  /** Gives up a call's slot. A waiter that is returned now holds it, and must `readmit` and run, or `leave` in turn. */
+  /**
+   * Frees a call's slot, and returns the waiter that got it, if any. The caller must `readmit` that waiter and run it,
+   * or else call `leave` for it too.
+   */
   leave(call: Call): Call | undefined {
     return this.bulkhead.leave(call);
   }
 
-  /** Whether a waiter may still run: the breaker may have opened while it stood in line. */
+  /** Whether a waiter may still run: the breaker may have opened while the call was queued. */
   readmit(call: Call, nowMs: number): boolean {
     const breaker = this.breakerOf(call.keyed);
     if (breaker === call.breaker && breaker.isCurrent(call.permit)) return true;
     this.releasePermit(call);
-    return this.ask(call, nowMs);
+    return this.acquirePermit(call, nowMs);
   }
 
   /** A key's breaker, which is made if need be. */
@@ -79,13 +82,15 @@ export class Gate<Call extends Ticket> {
     return this.keys.use(key, nowMs);
   }
 
-  /** The breaker that decides for a call. Forcing the dependency's own holds for every key that isn't forced itself. */
+  /** The breaker that decides for a call: its key's, unless the dependency is forced and the key is not. */
   breakerOf(keyed: KeyedBreaker | undefined): Breaker {
     if (keyed === undefined) return this.breaker;
     return this.breaker.forced === undefined || keyed.breaker.forced !== undefined ? keyed.breaker : this.breaker;
   }
 
-  /** Forces or releases the dependency. Its keys' breakers are not asked meanwhile, so they start afresh too. */
+  /**
+   * Forces or releases the dependency. Forcing also resets the keys' breakers, which see no calls until the release.
+   */
   force(forced: Forced | undefined, nowMs: number): void {
     if (forced === this.breaker.forced) return;
     this.breaker.force(forced, nowMs);
@@ -93,7 +98,7 @@ export class Gate<Call extends Ticket> {
       for (const { breaker } of this.keys?.all() ?? []) breaker.restore(INITIAL, 0, 'forced', nowMs);
   }
 
-  /** Goes on under other settings. Waiters may then be due a slot: see `Bulkhead.promote`. */
+  /** Applies new settings. A larger bulkhead may have slots for waiters: see `Bulkhead.promote`. */
   configure(settings: Settings, nowMs: number): void {
     const { breaker, keys = DEFAULT_KEYS } = settings;
     this.settings = settings;
@@ -102,14 +107,14 @@ export class Gate<Call extends Ticket> {
     this.bulkhead.resize(...limitsOf(settings));
   }
 
-  private ask(call: Call, nowMs: number): boolean {
+  private acquirePermit(call: Call, nowMs: number): boolean {
     const { breaker: own } = this;
     const breaker = this.breakerOf(call.keyed);
-    // Forcing it open cut off every key, so they all come back by its ramp.
-    const heldBack =
+    // Forcing the dependency open stopped every key's calls, so after the release its ramp-up applies to every key.
+    const refusedByRamp =
       breaker !== own && !breaker.forced && own.isRampingAfterRelease(nowMs) && own.tryAcquire(nowMs) === REFUSED;
-    call.breaker = heldBack ? own : breaker;
-    call.permit = heldBack ? REFUSED : breaker.tryAcquire(nowMs);
+    call.breaker = refusedByRamp ? own : breaker;
+    call.permit = refusedByRamp ? REFUSED : breaker.tryAcquire(nowMs);
     return call.permit !== REFUSED;
   }
 

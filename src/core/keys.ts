@@ -2,10 +2,10 @@ import { Breaker, type BreakerHost, type Transition } from './breaker.ts';
 import type { KeyUsage } from './bulkhead.ts';
 import type { BreakerSettings, KeySettings } from './settings.ts';
 
-/** What holds for keys where the settings don't say. */
+/** The defaults of the `keys` option. */
 export const DEFAULT_KEYS: KeySettings = { max: 1000, share: 0.5 };
 
-/** A full table drops this share of its keys at once, so that it is sorted seldom. */
+/** A full registry evicts this share of its keys at once, so that it seldom has to be sorted. */
 const DROPPED_SHARE = 0.1;
 
 /** One key's breaker, and its part of the bulkhead. */
@@ -15,7 +15,7 @@ export class KeyedBreaker implements BreakerHost, KeyUsage {
   active = 0;
   queued = 0;
   usedAtMs = 0;
-  /** Whether its breaker is not closed. Asking the breaker could start a transition. */
+  /** Whether the breaker is open or half-open. It is cached, because `stateAt` could start a transition. */
   tripped = false;
   private readonly host: BreakerHost;
 
@@ -35,9 +35,12 @@ export class KeyedBreaker implements BreakerHost, KeyUsage {
   }
 }
 
-/** A bounded table of keys' breakers, each made at its key's first call. */
+/**
+ * The keys' breakers, each made at its key's first call. When full, it evicts by `evictionRank`, then by least recent
+ * use.
+ */
 export class BreakerRegistry {
-  /** How many have been dropped to make room. */
+  /** How many keys have been evicted. */
   dropped = 0;
   private readonly entries = new Map<string, KeyedBreaker>();
   private readonly host: BreakerHost;
@@ -50,7 +53,7 @@ export class BreakerRegistry {
     this.host = host;
   }
 
-  /** A copy, since using a breaker runs listeners, which may add keys. */
+  /** Returns a copy, because using a breaker runs listeners, which may add keys. */
   all(): KeyedBreaker[] {
     return [...this.entries.values()];
   }
@@ -79,16 +82,19 @@ export class BreakerRegistry {
   }
 
   private shrinkTo(size: number, nowMs: number): void {
-    const ranked = this.all().map((keyed) => ({ keyed, worth: this.worthOf(keyed, nowMs) }));
-    ranked.reverse().sort((a, b) => b.worth - a.worth || b.keyed.usedAtMs - a.keyed.usedAtMs);
+    const ranked = this.all().map((keyed) => ({ keyed, rank: this.evictionRank(keyed, nowMs) }));
+    ranked.reverse().sort((a, b) => b.rank - a.rank || b.keyed.usedAtMs - a.keyed.usedAtMs);
     for (const { keyed } of ranked.slice(size)) {
       this.entries.delete(keyed.key);
       this.dropped++;
     }
   }
 
-  /** What is lost with a key: an operator's order, the count of calls under way, a trip, some failures, or nothing. */
-  private worthOf({ breaker, active, queued, tripped, usedAtMs }: KeyedBreaker, nowMs: number): number {
+  /**
+   * How much would be lost by evicting a key; the lowest rank goes first. From the top: a force, the count of calls in
+   * flight, an open or half-open state, some failed or slow calls, nothing.
+   */
+  private evictionRank({ breaker, active, queued, tripped, usedAtMs }: KeyedBreaker, nowMs: number): number {
     if (breaker.forced !== undefined) return 4;
     if (active + queued > 0) return 3;
     // Keys that tripped and were never called again would otherwise fill the table for good.

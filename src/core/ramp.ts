@@ -7,10 +7,10 @@ export interface RampSnapshot {
   readonly credit: number;
 }
 
-/** Admits a share of calls that grows evenly with time. Those it admits are evenly spaced, and not left to chance. */
+/** Admits a share of calls that grows linearly with time. A credit counter spaces them evenly, with no randomness. */
 export class Ramp {
   private readonly sinceMs: number;
-  /** Each call adds the share, and one that brings this to 1 is admitted. The first always is. */
+  /** Each call adds the current share, and is admitted if that brings the credit to 1. The first call always is. */
   private credit: number;
 
   constructor(sinceMs: number, credit = 1 - FIRST_SHARE) {

@@ -54,10 +54,10 @@ export interface KeySettings {
   readonly share: number;
 }
 
-/** The states that a breaker can be held in. */
+/** The states that a breaker can be forced into. */
 export type Forced = 'open' | 'closed';
 
-/** All that decides a call's fate. It has the shape of the options, so it is valid as options. */
+/** A dependency's resolved options. They have the shape of the options, so they can be passed as options. */
 export interface Settings {
   readonly timeout: TimeoutSettings;
   readonly breaker: BreakerSettings;

@@ -1,14 +1,14 @@
-/** Something due at a time. The schedule keeps its books in these fields; start `position` at `UNSCHEDULED`. */
+/** An entry of a `TimerHeap`, which maintains these fields. Start `position` at `UNSCHEDULED`. */
 export interface Scheduled {
   dueAtMs: number;
   position: number;
   sequence: number;
 }
 
-/** The `position` of an entry that is in no schedule. */
+/** The `position` of an entry that is in no heap. */
 export const UNSCHEDULED = -1;
 
-/** Entries in the order they fall due, first come first served at equal times: a heap that can move or drop any entry. */
+/** An indexed binary min-heap by due time, FIFO at equal times. Any entry can be moved or deleted in O(log n). */
 export class TimerHeap<Entry extends Scheduled> {
   private readonly heap: Entry[] = [];
   private sequence = 0;
@@ -60,7 +60,7 @@ export class TimerHeap<Entry extends Scheduled> {
     this.move(entry, at);
   }
 
-  /** Puts an entry at a position, and returns the one it left. */
+  /** Puts an entry at a position, and returns its previous position. */
   private move(entry: Entry, to: number): number {
     const from = entry.position;
     entry.position = to;

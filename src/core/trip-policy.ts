@@ -22,11 +22,11 @@ export interface TripPolicy {
   isSlow(durationMs: number): boolean;
   /** The wait before the next probes. `random` is from 0 up to 1, and 1 gives the longest wait. */
   cooldownMs(failedRounds: number, random: number): number;
-  /** The breaker has closed. It starts from these outcomes, which were counted at `takenAtMs`: usually none. */
+  /** Called when the breaker closes, with the outcomes to start from as of `takenAtMs`. Only a restore brings any. */
   onClose(window: readonly Bucket[], takenAtMs: number): void;
-  /** The outcomes that it is judging, as totals and as buckets for a snapshot. */
+  /** The outcomes being judged, as totals and as buckets for a snapshot. */
   counts(nowMs: number): WindowCounts;
   buckets(nowMs: number): Bucket[];
-  /** Switches to other settings, and keeps what it knows as far as that fits them. */
+  /** Applies new settings, and keeps the outcomes that fit the new window. */
   configure(settings: BreakerSettings, nowMs: number): void;
 }

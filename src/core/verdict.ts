@@ -16,7 +16,10 @@ export function defaultVerdict(ok: boolean, status: number | undefined): Verdict
   return ok ? 'success' : 'failure';
 }
 
-/** Whether a caller who gave up had waited so long that it counts as a hang. Else impatient callers would hide one. */
+/**
+ * Whether a cancelled call ran long enough to count as a hang. Without this rule, callers that give up before the
+ * timeout would hide a hanging upstream from the breaker.
+ */
 export function looksHung(waitedMs: number, timeoutMs: number): boolean {
   return waitedMs * 2 >= timeoutMs;
 }

@@ -3,7 +3,7 @@ import type { WindowSettings } from './settings.ts';
 /** Some of a window's outcomes, all of about one age. */
 export type Bucket = readonly [ageMs: number, calls: number, failures: number, slow: number];
 
-/** Running totals over a breaker's recent outcomes. Adding one costs the same however many the window holds. */
+/** A sliding window: running totals over a breaker's recent outcomes. Adding an outcome takes constant time. */
 export interface Window {
   readonly calls: number;
   readonly failures: number;
@@ -11,9 +11,9 @@ export interface Window {
   add(failed: boolean, slow: boolean, nowMs: number): void;
   /** Forgets the outcomes that have aged out by `nowMs`. */
   expire(nowMs: number): void;
-  /** What it holds, oldest first. */
+  /** The outcomes in the window, oldest first. */
   buckets(nowMs: number): Bucket[];
-  /** Fills a new window with the buckets, oldest first, that were taken at `takenAtMs`. */
+  /** Adds one bucket of a snapshot taken at `takenAtMs`. Call it on a new window, oldest bucket first. */
   load(bucket: Bucket, takenAtMs: number): void;
 }
 
@@ -22,7 +22,7 @@ export function emptyWindow(settings: WindowSettings): Window {
   return 'calls' in settings ? new CountWindow(settings.calls) : new TimeWindow(settings.time, BUCKETS);
 }
 
-/** Makes a window with what another held at `takenAtMs`, which may have been of another kind or size. */
+/** Makes a window from the buckets that another window, of any kind or size, held at `takenAtMs`. */
 export function windowFrom(settings: WindowSettings, buckets: readonly Bucket[], takenAtMs: number): Window {
   const window = emptyWindow(settings);
   for (const bucket of buckets) window.load(bucket, takenAtMs);
@@ -54,7 +54,9 @@ class CountWindow implements Window {
 
   expire(): void {}
 
-  /** Each run of like outcomes is a bucket. It keeps no times, so they are all new. */
+  /**
+   * Run-length encodes the ring: each run of equal outcomes is a bucket. The ring keeps no times, so every age is 0.
+   */
   buckets(): Bucket[] {
     const { ring, calls, next } = this;
     const codeAt = (index: number): number => ring[(next - calls + index + ring.length) % ring.length] as number;
@@ -69,7 +71,7 @@ class CountWindow implements Window {
     return buckets;
   }
 
-  /** A bucket doesn't say in which order its calls came, so the bad ones are spread evenly. */
+  /** A bucket doesn't record the order of its calls, so the failed and slow ones are spread evenly. */
   load([, calls, failures, slow]: Bucket): void {
     const isAmong = (count: number, index: number): boolean => ((index + 1) * count) % calls < count;
     for (let index = Math.max(0, calls - this.ring.length); index < calls; index++) {
@@ -133,7 +135,8 @@ export class TimeWindow implements Window {
   }
 
   load([ageMs, calls, failures, slow]: Bucket, takenAtMs: number): void {
-    // The window's own buckets are lined up with the first one loaded. Rounded at each move, an outcome that moves often might never age.
+    // Align this window's buckets with the first one loaded. Otherwise each reload would round the ages, and an outcome
+    // that is reloaded often might never expire.
     if (this.newest === Number.NEGATIVE_INFINITY) this.phaseMs = takenAtMs - ageMs;
     this.expire(takenAtMs - ageMs + this.bucketMs / 2);
     this.calls += this.count(this.at, calls);

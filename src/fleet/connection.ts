@@ -8,7 +8,10 @@ import type { FleetSettings } from './options.ts';
 /** Connecting may take this many timeouts, which leaves time to get past Sentinels that don't answer. */
 const CONNECT_TIMEOUTS = 10;
 
-/** ioredis's socket to a Sentinel holds the process for 2 s after an attempt. With no gap, the process could never end. */
+/**
+ * The least pause between attempts to connect through Sentinel. ioredis's socket to a Sentinel keeps the process alive
+ * for 2 s after an attempt, so with a shorter pause the process could never exit.
+ */
 const SENTINEL_PAUSE_MS = 3000;
 
 /** Real time, with timers that don't keep the process alive. */
@@ -21,7 +24,10 @@ export const backgroundClock: Clock = {
   },
 };
 
-/** A connection that is made when it is needed and replaced when it fails. ioredis's own retries would hold the process. */
+/**
+ * A Redis connection that is opened on demand and replaced when it fails. ioredis's own reconnection is off, because
+ * its timers would keep the process alive.
+ */
 export class Connection {
   private readonly settings: FleetSettings;
   private readonly source: string;
@@ -42,7 +48,8 @@ export class Connection {
       const { client, ready } = this.open();
       await within(backgroundClock, timeout, ready);
       return await within(backgroundClock, timeout, this.send(client, keys, args)).catch((error: Error) => {
-        // Another connection may reach the new primary. Redis's other refusals would be the same on any.
+        // After a timeout or READONLY, a new connection may reach the new primary. Other error replies would only
+        // recur.
         if (error.name !== 'ReplyError' || error.message.includes('READONLY')) this.drop(client, error);
         throw error;
       });
@@ -65,7 +72,7 @@ export class Connection {
   private open(): { client: Redis; ready: Promise<void> } {
     if (this.current !== undefined) return this.current;
     const { url, redis, interval, timeout } = this.settings;
-    // Many dependencies share the connection, and between them they would try it without a pause.
+    // Many dependencies share this connection. Without a pause, their syncs together would reconnect nonstop.
     const pauseMs = Math.max(interval / 2, redis?.sentinels === undefined ? 0 : SENTINEL_PAUSE_MS);
     if (this.failure && systemClock.now() - this.failure.atMs < pauseMs) throw this.failure.error;
     const options = {
@@ -86,14 +93,14 @@ export class Connection {
       disconnectTimeout: 0,
     } satisfies RedisOptions;
     const client = url === undefined ? new Redis(options) : new Redis(url, options);
-    // The event has the cause, where the promise says only that the connection is closed.
+    // The 'error' event has the cause. The promise of `connect()` says only that the connection is closed.
     let cause: unknown;
     client.on('error', (error) => {
       cause ??= error;
     });
     client.on('connect', () => client.stream.unref());
     client.on('end', () => this.drop(client, cause ?? new Error('the connection was closed')));
-    // ioredis may call itself ready after Redis has refused a part of the greeting, such as the database's number.
+    // ioredis may report ready although Redis refused a command of the handshake, such as selecting the database.
     const greeted = client.connect().then(() => (cause === undefined ? undefined : Promise.reject(cause)));
     const ready = within(backgroundClock, CONNECT_TIMEOUTS * timeout, greeted).catch((error) => {
       this.drop(client, cause ?? error);
@@ -111,7 +118,10 @@ export class Connection {
     client.stream?.destroy();
   }
 
-  /** Only the message is kept, since ioredis puts a command's arguments on its error. Redis, too, may repeat them. */
+  /**
+   * The error's message with passwords masked. The rest of the error is dropped, because ioredis attaches the command's
+   * arguments to it. Redis may also repeat them in the message.
+   */
   private describe(error: unknown): string {
     const { url, redis } = this.settings;
     const { message, code } = error as NodeJS.ErrnoException;

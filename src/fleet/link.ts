@@ -14,12 +14,12 @@ import { FleetStore, type Role } from './store.ts';
 
 /** Enough to learn the agreement, vote, propose, and propose again after losing a race. */
 const EXCHANGES_PER_SYNC = 4;
-/** However often a breaker changes, syncs are this share of the interval apart. */
+/** The shortest time between two syncs, as a share of the interval, however often the breaker changes. */
 const SHORTEST_GAP = 0.1;
 
 /** Keeps one dependency in step with its fleet, in the background. */
 export class RedisLink implements Extension {
-  /** Resolves when the first sync has ended, well or not. */
+  /** Resolves when the first sync has ended, whether or not it succeeded. */
   readonly started: Promise<void>;
   private readonly guard: Guard;
   private readonly settings: FleetSettings;
@@ -29,7 +29,7 @@ export class RedisLink implements Extension {
   private readonly detach: () => void;
   private timer: Timer | undefined;
   private syncedAtMs = 0;
-  private prompted = false;
+  private syncRequested = false;
   private warned = false;
   private leaving: Promise<void> | undefined;
 
@@ -42,13 +42,13 @@ export class RedisLink implements Extension {
     this.member = new FleetMember({ id, quorum, intervalMs: interval, leaseMs: leaseMs(settings) }, guard);
     this.store = new FleetStore(connection, settings, guard.name, id);
     this.detach = guard.attach(this);
-    guard.events.on('transition', this.transitioned);
+    guard.events.on('transition', this.onTransition);
     this.started = this.sync();
   }
 
   mayProbe(nowMs: number): boolean {
     const answer = this.member.mayProbe(nowMs);
-    if (answer === 'ask') this.prompt();
+    if (answer === 'ask') this.requestSync();
     return answer === 'yes';
   }
 
@@ -63,38 +63,38 @@ export class RedisLink implements Extension {
     return this.leaving;
   }
 
-  private readonly transitioned = (event: TransitionEvent): void => {
-    if (event.key === undefined && this.member.onStateChange(event, this.guard.clock.now())) this.prompt();
+  private readonly onTransition = (event: TransitionEvent): void => {
+    if (event.key === undefined && this.member.onStateChange(event, this.guard.clock.now())) this.requestSync();
   };
 
-  /** Brings the next sync forward. A call may be waiting, so nothing is sent from here. */
-  private prompt(): void {
-    if (this.prompted) return;
-    this.prompted = true;
+  /** Brings the next sync forward. This runs on a call's path, so it only sets a timer and sends nothing. */
+  private requestSync(): void {
+    if (this.syncRequested) return;
+    this.syncRequested = true;
     if (this.timer !== undefined) this.schedule();
   }
 
   private schedule(): void {
-    // Instances that started together drift apart.
-    const share = this.prompted && this.member.connected ? SHORTEST_GAP : 1 - SHORTEST_GAP * Math.random();
+    // Jitter, so that instances that started together drift apart.
+    const share = this.syncRequested && this.member.connected ? SHORTEST_GAP : 1 - SHORTEST_GAP * Math.random();
     this.timer?.cancel();
     this.timer = backgroundClock.wakeAt(this.syncedAtMs + share * this.settings.interval, () => void this.sync());
   }
 
   private async sync(): Promise<void> {
     this.timer = undefined;
-    this.prompted = false;
+    this.syncRequested = false;
     try {
-      await this.converse();
+      await this.exchangeUntilSettled();
     } catch (error) {
-      this.member.lose();
+      this.member.onDisconnect();
       if (this.leaving === undefined) this.warn(error as Error);
     }
     this.syncedAtMs = systemClock.now();
     if (this.leaving === undefined) this.schedule();
   }
 
-  private async converse(): Promise<void> {
+  private async exchangeUntilSettled(): Promise<void> {
     const { member, store } = this;
     const { clock } = this.guard;
     let proposal: Agreement | undefined;
@@ -103,7 +103,7 @@ export class RedisLink implements Extension {
       const askedAtMs = clock.now();
       const view = await store.exchange(this.role(askedAtMs), proposal);
       if (this.leaving !== undefined) return;
-      member.hear(view, askedAtMs, clock.now());
+      member.applyView(view, askedAtMs, clock.now());
       this.warned = false;
       proposal = member.propose(clock.now());
       const voteIgnored = store.seen !== seen && view.agreement?.state !== 'open' && member.votes(clock.now());
@@ -112,7 +112,7 @@ export class RedisLink implements Extension {
   }
 
   private role(nowMs: number): Role {
-    if (!this.member.counts) return 'listener';
+    if (!this.member.participates) return 'listener';
     return this.member.votes(nowMs) ? 'voter' : 'member';
   }
 
@@ -129,9 +129,9 @@ export class RedisLink implements Extension {
   private async withdraw(): Promise<void> {
     const { guard, member, store, settings } = this;
     this.timer?.cancel();
-    guard.events.off('transition', this.transitioned);
+    guard.events.off('transition', this.onTransition);
     this.detach();
-    // If this fails, its place and its vote expire with its lease.
+    // If this exchange fails, the instance's membership and vote expire with its lease.
     if (member.connected) await within(systemClock, settings.timeout, store.exchange('listener')).catch(() => {});
     this.left();
   }

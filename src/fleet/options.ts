@@ -35,12 +35,14 @@ const CALLER = 'shareState()';
 const EXAMPLE = "{ url: 'redis://cache.internal', name: 'shop' }";
 const LONGEST_MS = 10_000;
 
-/** How long an instance counts after an exchange: long enough to miss two more. */
+/** How long an instance counts as alive after an exchange: long enough to miss two more. */
 export function leaseMs({ interval, timeout }: Pick<FleetSettings, 'interval' | 'timeout'>): number {
   return Math.ceil(3 * interval + 2 * timeout);
 }
 
-/** No instance has a longer lease, so an entry that claims one is rubbish, or from before a jump of Redis's clock. */
+/**
+ * The longest lease that the options allow. An entry with a longer one is corrupt, or predates a jump of Redis's clock.
+ */
 export const LONGEST_LEASE_MS: number = leaseMs({ interval: LONGEST_MS, timeout: LONGEST_MS });
 
 const brief = v.pipe(

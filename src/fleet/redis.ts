@@ -13,7 +13,7 @@ export type { FleetOptions } from './options.ts';
 
 /** This instance's place in a fleet. */
 export interface Fleet {
-  /** Resolves once each dependency has heard from Redis or failed to, within twice `timeout`. It never rejects. */
+  /** Resolves once each dependency's first sync has succeeded or failed, within twice `timeout`. It never rejects. */
   readonly ready: Promise<void>;
   /** Leaves the fleet, within `timeout`. The dependencies go on alone. */
   close(): Promise<void>;
@@ -32,7 +32,7 @@ export function shareState(dependencies: readonly Pick<Dependency, 'name' | 'sta
   const started = Promise.all(links.map((link) => link.started));
   let ready: Promise<void> | undefined;
   return {
-    // Its timer holds the process, which someone who awaits it needs and nobody else wants.
+    // Made on first use: its timer keeps the process alive, which only a caller who awaits `ready` wants.
     get ready(): Promise<void> {
       ready ??= within(systemClock, 2 * settings.timeout, started).then(nothing, nothing);
       return ready;

@@ -3,15 +3,17 @@ import { LONGEST_LEASE_MS } from './options.ts';
 /** The version of the state in Redis. Every version keeps it in the field `v` of the hash `state`. */
 export const FORMAT_VERSION = 1;
 
-/** The keys outlive the last instance by this long, so that a fleet that restarts all at once still starts informed. */
+/** The keys expire this long after the last exchange, so that the state survives a restart of the whole fleet. */
 const KEEP_MS = 120_000;
 const MAX_AGREEMENT_BYTES = 4096;
 
 /**
- * One exchange. It only stores and counts: what to agree on is decided in `core`.
+ * The Lua script for one exchange: a heartbeat, a vote, and a compare-and-swap of the agreement. It only stores and
+ * counts. `FleetMember` decides what to propose.
  *
  * Keys: state, instances, votes. Arguments: the instance, its lease, its role, the digest of the agreement that it
- * last saw, and what to do if that still stands: `keep`, `erase`, or write the JSON that follows as `open` or `closed`.
+ * last saw, and what to do if that is unchanged: `keep`, `erase`, or write the JSON that follows as `open` or
+ * `closed`.
  */
 export const SCRIPT: string = `
 local state, instances, votes = KEYS[1], KEYS[2], KEYS[3]

@@ -8,7 +8,7 @@ import { FORMAT_VERSION } from './script.ts';
 /** An instance's part: a voter and a member count towards the fleet's size, and a listener doesn't. */
 export type Role = 'voter' | 'member' | 'listener';
 
-/** A step of Redis's clock this small, as when it is set right, does no harm. */
+/** How far an agreement's times may be ahead of Redis's clock. A small correction of that clock does no harm. */
 const AHEAD_MS = 1000;
 
 const whole = (max: number): v.GenericSchema<number> => v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(max));
@@ -31,7 +31,7 @@ const schema = v.variant('state', [
 
 /** One dependency's keys in Redis, as one instance reads and writes them. */
 export class FleetStore {
-  /** The digest of the agreement that it last read. A vote or a proposal counts only if that one still stands. */
+  /** The digest of the last agreement read. Redis accepts a vote or a proposal only if that agreement is unchanged. */
   seen = '';
   private readonly connection: Connection;
   private readonly keys: readonly [state: string, instances: string, votes: string];
@@ -45,7 +45,10 @@ export class FleetStore {
     this.instance = [instance, leaseMs(settings)];
   }
 
-  /** Reports and listens in one round trip. It rejects if Redis can't be used, once it has cleared away any rubbish. */
+  /**
+   * Reports this instance's role and proposal, and reads the fleet's state, in one round trip. Rejects if Redis can't
+   * be used. Corrupt data is deleted before it rejects.
+   */
   async exchange(role: Role, proposal?: Agreement): Promise<FleetView> {
     const reply = await this.run(role, proposal?.state ?? 'keep', proposal ? JSON.stringify(proposal) : '');
     const [status, detail = '', text = '', ...numbers] = reply;
