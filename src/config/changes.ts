@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 
 type Options = Readonly<Record<string, unknown>>;
 
-/** The options whose members change one by one. Any other, such as `window`, changes as a whole. */
+/** The options whose members can be changed one by one. Any other option, such as `window`, is replaced whole. */
 const GROUPS: ReadonlySet<string> = new Set([
   'timeout',
   'breaker',
@@ -22,7 +22,7 @@ export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Some options with changes laid over them. An undefined change takes its option out. The result is unchecked. */
+/** Merges `changes` into `options`. An undefined change removes its option. The result is not validated. */
 export function withChanges(options: object, changes: unknown): unknown {
   if (!isMapping(changes)) return changes;
   const entries = Object.entries({ ...options, ...changes }).map(([key, value]) => {
@@ -33,8 +33,8 @@ export function withChanges(options: object, changes: unknown): unknown {
 }
 
 /**
- * The changes that make `after` of `before`, for options that stand at `current`. They touch nothing that didn't change,
- * and a change within a group that has been switched off since doesn't switch it on.
+ * The changes that turn `before` into `after`, to be applied to the options `current`. Options that didn't change are
+ * left out. So is a change inside a group that is off in `current`, because it would switch that group on.
  */
 export function changesBetween(before: object, after: object, current: object): Record<string, unknown> {
   const entries = Object.keys({ ...before, ...after }).flatMap((key) => {

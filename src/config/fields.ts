@@ -3,7 +3,7 @@ import { closest, distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { DURATION_PATTERN, MAX_DURATION_MS, parseDuration } from './duration.ts';
 
-// The kinds of value that options are made of. Each message finishes a sentence that starts with the option's path.
+// Schemas for the kinds of value in options. Each message finishes a sentence that starts with the option's path.
 
 type Field<Output> = v.GenericSchema<unknown, Output>;
 type Message = (issue: v.BaseIssue<unknown>) => string;
@@ -13,7 +13,7 @@ export function quote(value: unknown): string {
   return inspect(value, { depth: 0, maxStringLength: 80, maxArrayLength: 3, breakLength: Number.POSITIVE_INFINITY });
 }
 
-/** Names as a message lists them: the first ten. */
+/** Lists the first ten names for a message, and counts the rest. */
 export function listed(names: Iterable<string>): string {
   const all = [...names];
   return all.slice(0, 10).map(quote).join(', ') + (all.length > 10 ? ` and ${all.length - 10} more` : '');
@@ -107,7 +107,7 @@ export function requiredChoice<const Fixed extends string | boolean>(
 ): Field<Fixed | ((...args: unknown[]) => unknown)> {
   const message: Message = ({ input }) =>
     `is ${input === undefined ? 'missing and has no safe default' : quote(input)}; ${bothWays}`;
-  // With a default, valibot checks a missing option too, and so gives this message in place of the group's.
+  // With a default, valibot validates a missing option too, so the user gets this message and not the group's.
   return v.optional(v.union([v.literal(fixed), v.function()], message), () => undefined) as Field<
     Fixed | ((...args: unknown[]) => unknown)
   >;

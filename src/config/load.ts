@@ -21,14 +21,14 @@ type Written = DependencyOptions & { readonly origin?: string };
 export interface Config {
   /** Every dependency in the file, by name. */
   readonly dependencies: Readonly<Record<string, ConfiguredDependency>>;
-  /** The options for `dependency(name, …)`. `extra` is laid over the file's, as by `configure()`. */
+  /** The options for `dependency(name, …)`. `extra` is merged into the file's options, as by `configure()`. */
   options(name: string, extra?: OptionChanges): DependencyOptions;
   /** The options for `httpDependency(name, …)`. Give the `origin` in `extra` if the file has none. */
   httpOptions(
     name: string,
     extra?: OptionChanges & Partial<Pick<HttpDependencyOptions, 'origin' | 'tls'>>,
   ): HttpDependencyOptions;
-  /** From now on, applies what changes in the file to these dependencies: to all of them, or on any fault to none. */
+  /** Applies later changes of the file to these dependencies. If any of the changes is invalid, none is applied. */
   watch(dependencies: readonly Configurable[], options?: WatchOptions): Watcher;
 }
 
@@ -38,7 +38,7 @@ export function loadConfig(path: string = CONFIG_FILE): Config {
   const { dependencies, written } = reading;
   const whole = resolve(path);
 
-  // With no defaults filled in, so that those which follow other options still do after a change.
+  // Returns the options as written, so that a default derived from another option follows it after `configure()`.
   const find = (name: string): Written => {
     const found = written[name];
     if (found !== undefined) return found;
@@ -116,7 +116,7 @@ function located<T>(file: YamlFile, name: string, check: () => T): T {
   try {
     return check();
   } catch (error) {
-    // By its code, since a dependency may come from the other of the ESM and CommonJS builds.
+    // Checked by `code`, because the error may come from the other build (ESM or CommonJS), with its own class.
     const fault = error as ConfigError;
     if (fault.code !== 'INVALID_CONFIG') throw error;
     const path = ['dependencies', name, ...fault.path];

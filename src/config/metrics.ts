@@ -1,11 +1,11 @@
-/** One metric, as both exporters, the alert rules, the dashboard and the docs know it. */
+/** The definition of one metric, shared by both exporters, the alert rules, the dashboard and the docs. */
 export interface MetricSpec {
   readonly name: string;
   readonly type: 'counter' | 'gauge' | 'histogram';
   /** The labels besides `dependency`. */
   readonly labels: readonly string[];
   readonly help: string;
-  /** Set where adding up the processes would be wrong, as for a share or for one thing that they all see. */
+  /** How to combine the values of several processes where a sum would be wrong, as for a ratio or a shared outbox. */
   readonly across?: 'max' | 'min';
 }
 

@@ -19,11 +19,14 @@ export interface BreakerOptions {
   window?: { time: Duration; calls?: never } | { calls: number; time?: never } | undefined;
   /** The outcomes that the window must hold before the breaker can open. */
   minCalls?: number | undefined;
-  /** The share of failures, above 0 and up to 1, at which it opens. */
+  /** The share of failures, above 0 and up to 1, at which the breaker opens. */
   failureRate?: number | undefined;
-  /** Also opens it when the share `rate` of calls take longer than `after`. */
+  /** Also opens the breaker when the share `rate` of calls take longer than `after`. */
   slow?: { after: Duration; rate?: number | undefined } | undefined;
-  /** How long it stays open: `initial`, times `factor` per failed round of probes up to `max`, plus up to `jitter` of that. */
+  /**
+   * How long the breaker stays open. It starts at `initial`, and each failed round of probes multiplies it by `factor`,
+   * up to `max`. Each wait is then lengthened by a random share of up to `jitter`.
+   */
   cooldown?:
     | {
         initial?: Duration | undefined;
@@ -34,13 +37,13 @@ export interface BreakerOptions {
     | undefined;
   /** The calls let through after a cooldown. All must succeed to close the breaker. */
   probes?: number | undefined;
-  /** Once it has closed again, the share of calls that it admits grows from a tenth to all over this time. */
+  /** After the breaker closes, the share of calls that it admits grows from a tenth to all over this time. */
   rampUp?: Duration | undefined;
 }
 
 /** How failed calls are tried again, where that is safe. */
 export interface RetryOptions {
-  /** The most attempts at one call, with the first. */
+  /** The most attempts at one call, including the first. */
   attempts?: number | undefined;
   /** The wait after the first attempt, which doubles up to `max`. Jitter shortens each by up to half. */
   backoff?: { initial?: Duration | undefined; max?: Duration | undefined } | undefined;
@@ -48,7 +51,7 @@ export interface RetryOptions {
   budget?: number | undefined;
 }
 
-/** The limits on calls that have a `key`, and with it a breaker of their own. */
+/** The limits on calls that have a `key`. Each key has a breaker of its own. */
 export interface KeyOptions {
   /** The most keys that are remembered. */
   max?: number | undefined;
@@ -112,7 +115,7 @@ export interface DependencyOptions {
   keys?: KeyOptions | undefined;
   /** Sends the calls that the breaker or the bulkhead would refuse, and counts them. The timeouts still hold. */
   shadow?: boolean | undefined;
-  /** Holds the breaker in this state. */
+  /** Forces the breaker into this state. */
   force?: Forced | undefined;
   /** Records every call for the tuner: a file's path, or the path with a size limit. */
   record?: string | RecordOptions | undefined;

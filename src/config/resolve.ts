@@ -35,7 +35,9 @@ interface Fault {
   readonly issue: v.BaseIssue<unknown>;
 }
 
-/** A value that may be text or a group has the group's own faults inside it. */
+/**
+ * Flattens an issue. For an option that may be text or a group, valibot nests the group's issues inside the union's.
+ */
 function innermost(issue: v.BaseIssue<unknown>, above: readonly string[]): Fault[] {
   const path = [...above, ...(issue.path ?? []).map(({ key }) => String(key))];
   const inner = issue.issues?.filter((each) => each.path !== undefined) ?? [];
@@ -67,7 +69,7 @@ export function resolveSettings(name: string, options: DependencyOptions): Setti
   return toSettings(name, checkOptions(name, dependencySchema, options));
 }
 
-// Where a default would contradict a value that was given, the default yields.
+// If a default would contradict a value that was given, the default is adjusted.
 function toBreakerSettings(name: string, breaker: CheckedOptions['breaker'] = {}): BreakerSettings {
   const { window: { time, calls } = {}, slow, cooldown = {}, rampUp } = breaker;
   if (time !== undefined && calls !== undefined) {
@@ -119,7 +121,10 @@ function fault(name: string, path: readonly string[], problem: string): ConfigEr
   return new ConfigError(`${name}: ${path.join('.') || 'its configuration'} ${problem}`, path);
 }
 
-/** Throws unless `maker` was given a list of dependencies. They are known by a method, as they may be of the other build. */
+/**
+ * Throws unless the function `maker` was given a list of dependencies. They are recognised by a method and not by
+ * `instanceof`, because they may come from the other build (ESM or CommonJS).
+ */
 export function checkDependencies(maker: string, list: unknown, method: 'backlog' | 'configure'): void {
   if (Array.isArray(list) && list.every((each) => typeof each?.[method] === 'function')) return;
   throw new ConfigError(`${maker}: give a list of dependencies first, as in [catalog, payments]`);

@@ -9,7 +9,7 @@ import type { Classify, Clock } from './options.ts';
 export const MAX_COUNT = 1_000_000;
 /** The most that `keys.max` may be. */
 export const MAX_KEYS = 100_000;
-/** Keys are kept, by the library and by the tuner, and may come from a request. */
+/** The longest key. Keys may come from a request, and both the library and the tuner keep them in memory. */
 export const MAX_KEY_LENGTH = 1000;
 const { cooldown, retry: retries, keys: keyed } = DEFAULTS;
 
@@ -104,7 +104,7 @@ const keys = group(
   '{ max: 1000 }',
 );
 
-/** A state to hold a breaker in. */
+/** A state to force a breaker into. */
 export const forced = v.picklist(['open', 'closed'], wrong("give 'open' or 'closed'"));
 
 const recordGroup = group(

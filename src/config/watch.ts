@@ -16,9 +16,9 @@ export interface Configurable {
 
 /** The options of `watch()`. */
 export interface WatchOptions {
-  /** Hears the names of the dependencies whose options a change of the file has changed. */
+  /** Called after a change of the file, with the names of the dependencies whose options changed. */
   onApplied?: ((names: string[]) => unknown) | undefined;
-  /** Hears why a change was refused. Without it, that is a process warning. */
+  /** Called with the reason when a change is refused. The default emits a process warning. */
   onRefused?: ((error: ConfigError) => unknown) | undefined;
 }
 
@@ -29,17 +29,19 @@ export interface Watcher {
   close(): void;
 }
 
-/** A configuration file as the watcher knows it. */
+/** One reading of a configuration file. */
 export interface Reading<Options = object> {
   /** Each dependency's options, with no defaults filled in. */
   readonly written: Readonly<Record<string, Options>>;
-  /** Runs a check of one dependency's options, so that its fault names the line. */
+  /** Runs a check of one dependency's options, and adds the file and line to any `ConfigError` that it throws. */
   located(name: string, check: () => void): void;
 }
 
 /** Polling follows a file that is replaced or reached through a link that moves, as in a Kubernetes ConfigMap. */
 const POLL_MS = 250;
-/** A file is read once it has been still for this long, since the first half of one may well be valid. */
+/**
+ * A file is read only after it has been unchanged for this long, because a half-written file may well be valid YAML.
+ */
 const STILL_MS = 2 * POLL_MS;
 
 const schema = group(
@@ -50,7 +52,7 @@ const schema = group(
   '{ onRefused }',
 );
 
-/** Applies what changes in a file, from how it was in `first`, to all of these dependencies or to none. */
+/** Watches a file, and applies each change since the reading `first` to all of these dependencies or to none. */
 export function watchConfig(
   path: string,
   read: () => Reading,
@@ -94,7 +96,7 @@ export function watchConfig(
     }
     return names.length > 0 && onApplied?.(names);
   };
-  // It also runs once at the start, for a change since `first` was read.
+  // The timer also fires once at the start, in case the file has changed since `first` was read.
   const still = setTimeout(() => changed().catch(warn), STILL_MS).unref();
   const touched = (): unknown => still.refresh();
   watchFile(path, { persistent: false, interval: POLL_MS }, touched);

@@ -3,16 +3,16 @@ import { type ErrorCode, isMap, isScalar, LineCounter, parseDocument, visit, typ
 import { ConfigError } from './error.ts';
 import { describeFileError } from './file-error.ts';
 
-/** The most that is read of any configuration. */
+/** The size limit of a configuration file. */
 const MAX_FILE_BYTES = 10_000_000;
 
-/** Why a key that looks right is not. */
+/** The message for a key that looks right but has a non-breaking space. */
 const ODD_SPACE = 'has a non-breaking space, which YAML takes as part of the name; retype it with plain spaces';
 
-/** What is said of an alias that has no anchor. Its name is left out, since it may be a password that starts with `*`. */
+/** The message for an alias with no anchor. It leaves out the name, which may be a password that starts with `*`. */
 export const LOST_ALIAS = 'an alias has no anchor before it; if this value starts with *, put it in quotes';
 
-/** The parser's other messages may quote the file, which can hold secrets. */
+/** The parser's errors whose messages are safe to show. The others may quote the file, which can hold secrets. */
 const PLAIN_ERRORS: readonly ErrorCode[] = [
   'BAD_INDENT',
   'BLOCK_AS_IMPLICIT_KEY',
@@ -34,10 +34,10 @@ export class LineError extends ConfigError {
   }
 }
 
-/** A parsed YAML file that can say where its keys stand. */
+/** A parsed YAML file that can find the line of a key. */
 export interface YamlFile {
   readonly content: unknown;
-  /** The line of the last of these nested keys that is there. */
+  /** The line of the deepest key on this path that exists in the file. */
   locate(keys: readonly string[]): LineError['at'];
 }
 

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import { type Dispatcher, util } from 'undici';
 
-/** The handler that undici 7 itself speaks, and so do `request` and the `fetch` built into Node 20 to 24. */
+/** undici's older handler interface. undici 7 uses it internally, as do `request` and the `fetch` of Node 20 to 24. */
 export interface Handler {
   onConnect?(abort: (reason?: Error) => void): void;
   onBodySent?(chunk: unknown): void;
@@ -14,13 +14,16 @@ export interface Handler {
   onError?(error: Error): void;
 }
 
-/** Takes either of undici's two kinds of handler. Interceptors and later versions of `fetch` bring the other kind. */
+/**
+ * Adapts either of undici's handler interfaces to `Handler`. Interceptors and later versions of `fetch` use the newer,
+ * controller-based interface.
+ */
 export function asHandler(handler: Dispatcher.DispatchHandler): Handler {
-  return handler.onRequestStart === undefined ? (handler as Handler) : new Controlled(handler);
+  return handler.onRequestStart === undefined ? (handler as Handler) : new ControllerAdapter(handler);
 }
 
-/** Drives a handler that expects a controller, and is that controller. */
-class Controlled implements Handler, Dispatcher.DispatchController {
+/** Adapts a controller-based handler to `Handler`, and acts as that handler's controller. */
+class ControllerAdapter implements Handler, Dispatcher.DispatchController {
   aborted = false;
   paused = false;
   reason: Error | null = null;

@@ -8,7 +8,7 @@ export class Connection {
   private socket: Socket | undefined;
 
   constructor(origin: string, connector: buildConnector.connector) {
-    // undici's timers tick twice a second and can't fire in under one, so they are off and ours run instead.
+    // undici's timers tick twice a second and can't fire in under a second, so Switchgear's timers replace them.
     this.client = new Client(origin, {
       headersTimeout: 0,
       bodyTimeout: 0,
@@ -18,22 +18,22 @@ export class Connection {
     });
   }
 
-  /** Whether its socket has failed or been closed. */
+  /** Whether the socket has failed or been closed. */
   get lost(): boolean {
     return this.socket?.destroyed === true;
   }
 
-  /** Whether it is waiting for the upstream to take what was written. */
+  /** Whether the socket has backpressure: the upstream has yet to read what was written. */
   get congested(): boolean {
     return this.socket?.writableNeedDrain === true;
   }
 
-  /** Lets go of a socket that an upgrade has handed to someone else. */
+  /** Forgets the socket after an upgrade has handed it to the caller, so that `destroy` leaves it open. */
   disown(): void {
     this.socket = undefined;
   }
 
-  /** Ends it at once. The client alone would leave a socket that is still connecting. */
+  /** Closes the connection at once. `client.destroy` alone would leave a socket that is still connecting. */
   destroy(): void {
     this.client.destroy(() => {});
     this.socket?.destroy();
@@ -65,39 +65,39 @@ export class Pool {
   }
 
   /** Lends a connection now, or when one comes back. */
-  borrow(borrower: PoolWaiter): void {
+  borrow(waiter: PoolWaiter): void {
     if (this.lent >= this.sizeNow()) {
-      this.waiting.add(borrower);
+      this.waiting.add(waiter);
       return;
     }
     this.lent++;
-    borrower.useConnection(this.idle.pop() ?? new Connection(this.origin, this.connector));
+    waiter.useConnection(this.idle.pop() ?? new Connection(this.origin, this.connector));
   }
 
-  /** Takes a borrower out of the line. */
-  withdraw(borrower: PoolWaiter): void {
-    this.waiting.delete(borrower);
+  /** Removes a request from the queue for connections. */
+  withdraw(waiter: PoolWaiter): void {
+    this.waiting.delete(waiter);
   }
 
-  /** Takes a connection back. One whose request didn't end cleanly is never used again. */
+  /** Takes a connection back. If its request didn't end cleanly, the connection is destroyed. */
   giveBack(connection: Connection, clean: boolean): void {
     this.lent--;
     if (clean && this.lent + this.idle.length < this.sizeNow()) this.idle.push(connection);
     else connection.destroy();
-    // Not at once: the waiters may be about to be aborted along with the request that just ended.
+    // Deferred, because the waiters may be about to be aborted along with the request that just ended.
     if (this.waiting.size > 0) queueMicrotask(() => this.serveWaiting());
   }
 
-  /** Closes every connection. None may be lent. */
+  /** Closes the idle connections. Call it only after every lent connection has come back. */
   close(): void {
     for (const connection of this.idle.splice(0)) connection.destroy();
   }
 
   private serveWaiting(): void {
-    for (const borrower of this.waiting) {
+    for (const waiter of this.waiting) {
       if (this.lent >= this.sizeNow()) return;
-      this.waiting.delete(borrower);
-      this.borrow(borrower);
+      this.waiting.delete(waiter);
+      this.borrow(waiter);
     }
   }
 }

@@ -5,7 +5,7 @@ import { Exchange, type Upstream } from './exchange.ts';
 export type GuardedDispatcher = Dispatcher &
   (RequestInit extends { dispatcher?: infer BuiltIn } ? NonNullable<BuiltIn> : unknown);
 
-/** A dispatcher that makes an exchange of each request, and leaves it to `send` which call that belongs to. */
+/** A dispatcher that wraps each request in an `Exchange` and passes it to `send`, which assigns it to a call. */
 export function route(upstream: Upstream, send: (exchange: Exchange) => void): GuardedDispatcher {
   return new Route(upstream, send) as Dispatcher as GuardedDispatcher;
 }

@@ -2,8 +2,9 @@ import { IncomingMessage } from 'node:http';
 import { Readable } from 'node:stream';
 
 /**
- * Looks after a stream that is a request's body. undici does that once it has the request, but a refused one never gets
- * there: its error would crash the process, and its file would stay open. A server's own request is left to the server.
+ * Cleans up a stream that is a request's body. undici does so for the requests that it gets, but a refused request
+ * never reaches undici: an error on the stream would crash the process, and its file would stay open. An
+ * `IncomingMessage` is left alone, because its server owns it.
  */
 export function guardRequestBody<T>(body: unknown, call: Promise<T>): Promise<T> {
   if (!(body instanceof Readable) || body instanceof IncomingMessage) return call;

@@ -53,8 +53,8 @@ class Buckets implements DurationSeries {
 }
 
 /**
- * The histogram of durations, with all that a prom-client registry asks of a metric. prom-client's own checks and hashes
- * the labels on every call, which is most of what metrics would cost.
+ * The histogram of durations, with the interface that a prom-client registry expects of a metric. prom-client's own
+ * `Histogram` validates and hashes the labels on every call, which would be most of the cost of metrics.
  */
 export class DurationHistogram {
   readonly name = name;
@@ -64,7 +64,7 @@ export class DurationHistogram {
   /** Each meter with its series. */
   readonly meters = new Map<Meter, readonly Buckets[]>();
 
-  /** Takes in the meter that `make` gives, with the series that it asks for now or later. */
+  /** Registers the meter that `make` returns, and every series that the meter creates now or later. */
   add(make: (seriesOf: SeriesOf) => Meter): Meter {
     const series: Buckets[] = [];
     const meter = make((labels) => {

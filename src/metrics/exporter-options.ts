@@ -5,11 +5,14 @@ import type { Meter, Observable } from './meter.ts';
 
 /** The options that both exporters take. */
 export interface ExporterOptions {
-  /** How many of each dependency's keys may become labels: the first so many that are found not closed. None unless given. */
+  /**
+   * How many of each dependency's keys may become labels. The first keys that a scrape finds open or half-open get
+   * them. The default is none.
+   */
   keyLabels?: number | undefined;
 }
 
-/** Throws unless an exporter was given dependencies and its options, of which `destination` says where to export. */
+/** Validates an exporter's dependencies and options. `destination` names the option that says where to export. */
 export function checkExport<Options extends ExporterOptions>(
   exporter: string,
   dependencies: readonly Observable[],
@@ -17,7 +20,7 @@ export function checkExport<Options extends ExporterOptions>(
   destination: keyof Options & string,
 ): void {
   checkDependencies(exporter, dependencies, 'backlog');
-  // Given bare, without its braces, the destination would be ignored and nothing would be scraped.
+  // Catches `registry` passed in place of `{ registry }`, which would be ignored, so that nothing is scraped.
   const unknown = Object.keys(options).find((option) => option !== destination && option !== 'keyLabels');
   if (unknown !== undefined) {
     throw new ConfigError(

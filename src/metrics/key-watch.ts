@@ -16,28 +16,31 @@ interface Outage {
   lastOpenAtMs: number;
 }
 
-/** A key that has been half-open for this long is short of calls, and may be well. */
+/** A key that has been half-open for this long lacks the calls to probe with, so it doesn't count as an outage. */
 const IDLE_MS = 5 * 60_000;
 
-/** Follows keys from scrape to scrape, so that an alert can tell one stuck key from many that take turns, with no label. */
+/**
+ * Tracks how long each key has been open, from scrape to scrape. An alert can then tell one stuck key from many that
+ * open briefly in turn, without a label for each key.
+ */
 export class KeyWatch {
   private readonly maxLabels: number;
-  /** A key keeps its label for good: handing it on would make series without end. */
+  /** A key keeps its label for good. Passing labels on to other keys would create an unbounded number of series. */
   private readonly labelled = new Set<string>();
-  /** Only a scrape adds to it, so it is never larger than the table of keys. */
+  /** Only a scrape adds entries, so this is never larger than the registry of keys. */
   private outages = new Map<string, Outage>();
 
   constructor(maxLabels: number) {
     this.maxLabels = maxLabels;
   }
 
-  transitioned(key: string, from: BreakerState, to: BreakerState): void {
+  onTransition(key: string, from: BreakerState, to: BreakerState): void {
     const outage = this.outages.get(key);
     if (from === 'closed' || to === 'closed') this.outages.delete(key);
     else if (outage !== undefined && to === 'open') outage.lastOpenAtMs = systemClock.now();
   }
 
-  /** Takes a scrape's look at the keys. */
+  /** Updates the outages from the keys that a scrape found, and returns the figures. */
   read(keys: readonly KeyStats[]): KeyFigures {
     const notClosed = keys.filter(({ state }) => state !== 'closed');
     for (const { key } of notClosed) if (this.labelled.size < this.maxLabels) this.labelled.add(key);
@@ -49,7 +52,7 @@ export class KeyWatch {
     };
   }
 
-  /** Gives the length of the longest outage among these keys, and forgets all others. */
+  /** Returns the length of the longest outage among these keys, and forgets all other keys. */
   private follow(tripped: readonly KeyStats[]): number {
     const nowMs = systemClock.now();
     const earlier = this.outages;

@@ -41,7 +41,7 @@ export class Meter {
     this.backlog = new BacklogReader(dependency);
     this.removers = [
       dependency.on('call', (call) => this.countersOf(call.operation).count(call)),
-      dependency.on('transition', (transition) => this.transitioned(transition)),
+      dependency.on('transition', (transition) => this.onTransition(transition)),
       dependency.on('fallback', ({ operation, kind }) => this.countersOf(operation).fallbacks[kind]++),
       dependency.on('delivery', ({ operation, outcome }) => this.countersOf(operation).deliveries[outcome]++),
     ];
@@ -52,7 +52,7 @@ export class Meter {
     for (const operation of this.dependency.operations) this.countersOf(operation);
   }
 
-  /** Every series of a metric, as it stands now. */
+  /** The current value of every series of a metric. */
   async read(key: ReadKey): Promise<[Labels, number][]> {
     const names: readonly string[] = METRICS[key].labels;
     return (await SAMPLERS[key](this.scrape())).map((sample) => [
@@ -65,11 +65,14 @@ export class Meter {
     for (const remove of this.removers) remove();
   }
 
-  /** A look walks every key. Both exporters ask for all their metrics in one tick, so those share it. */
+  /**
+   * Reads the dependency's figures, which visits every key. Both exporters ask for all their metrics in one tick, so
+   * the result is cached until the next microtask.
+   */
   private scrape(): Scrape {
     if (this.current !== undefined) return this.current;
     this.addOperations();
-    // These two come first, since they may find that a cooldown has passed.
+    // These two come first: reading a state may end a cooldown, which adds to `transitions`.
     const stats = this.dependency.stats();
     const keys = this.keys.read(this.dependency.keys());
     const { counters, transitions, lastTripMs } = this;
@@ -88,19 +91,19 @@ export class Meter {
     return this.current;
   }
 
-  private transitioned(transition: TransitionEvent): void {
+  private onTransition(transition: TransitionEvent): void {
     const { from, to, key } = transition;
     const change = `${from}>${to}`;
     if (isTrip(transition)) this.lastTripMs = Date.now();
     if (key === undefined) this.transitions.set(change, (this.transitions.get(change) ?? 0) + 1);
-    else this.keys.transitioned(key, from, to);
+    else this.keys.onTransition(key, from, to);
   }
 
   private countersOf(operation: string | undefined): OperationCounters {
     return operation ? (this.counters.get(operation) ?? this.newCounters(operation)) : this.unnamed;
   }
 
-  /** A name that is made from data, such as a URL, would otherwise make series without end. */
+  /** Past `MAX_OPERATIONS`, undeclared names share one label. Names made from data, such as URLs, are unbounded. */
   private newCounters(name: string): OperationCounters {
     const { counters, dependency } = this;
     const fits = counters.size <= MAX_OPERATIONS || name === OVERFLOW || dependency.operations.includes(name);

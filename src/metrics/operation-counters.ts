@@ -18,7 +18,7 @@ export type CounterKey = Exclude<keyof OperationCounters, 'count'>;
 
 const noRefusals = (): Record<ShadowReason, number> => ({ 'circuit-open': 0, 'bulkhead-full': 0, 'ramp-up': 0 });
 
-/** One operation's counts. Every value of every label is there from the start, or `increase()` would miss the first. */
+/** One operation's counts. Every label value starts at 0, or Prometheus's `increase()` would miss its first event. */
 export class OperationCounters {
   readonly calls: Record<Outcome, number> = { success: 0, failure: 0, ignored: 0, cancelled: 0, refused: 0 };
   readonly timeouts: Record<TimeoutPhase, number> = { connect: 0, read: 0, total: 0, deadline: 0 };
@@ -33,7 +33,7 @@ export class OperationCounters {
   }
 
   count({ outcome, reason, durationMs, wouldRefuse }: CallEvent): void {
-    // A computed name is slow once it has had several values, so the usual outcome is spelt out.
+    // The usual outcome has its own branch, because access by a computed name is slower.
     if (outcome === 'success') this.calls.success++;
     else this.calls[outcome]++;
     if (outcome === 'refused') {

@@ -53,7 +53,7 @@ export function exportToOpenTelemetry(
   exported.set(meterProvider, all);
   for (const meter of meters) all.add(meter);
 
-  const removers = dependencies.flatMap(tellSpans);
+  const removers = dependencies.flatMap(addSpanEvents);
   return () => {
     scope.removeBatchObservableCallback(collect, observables);
     for (const remove of removers) remove();
@@ -64,9 +64,12 @@ export function exportToOpenTelemetry(
   };
 }
 
-/** Listeners run in the caller's async context, so the active span is the caller's. */
-function tellSpans(dependency: Observable): (() => void)[] {
-  const tell = (event: string, operation: string | undefined, detail: Record<string, string | undefined>): void => {
+/**
+ * Adds refusals and fallbacks to the active span. Listeners run in the caller's async context, so that span is the
+ * caller's.
+ */
+function addSpanEvents(dependency: Observable): (() => void)[] {
+  const addEvent = (event: string, operation: string | undefined, detail: Record<string, string | undefined>): void => {
     const attributes = {
       'switchgear.dependency': dependency.name,
       ...(operation && { 'switchgear.operation': operation }),
@@ -75,10 +78,10 @@ function tellSpans(dependency: Observable): (() => void)[] {
   };
   return [
     dependency.on('call', ({ operation, outcome, reason }) => {
-      if (outcome === 'refused') tell('switchgear.refusal', operation, { 'switchgear.reason': reason });
+      if (outcome === 'refused') addEvent('switchgear.refusal', operation, { 'switchgear.reason': reason });
     }),
     dependency.on('fallback', ({ operation, kind }) =>
-      tell('switchgear.fallback', operation, { 'switchgear.kind': kind }),
+      addEvent('switchgear.fallback', operation, { 'switchgear.kind': kind }),
     ),
   ];
 }

@@ -29,7 +29,10 @@ export function exportToPrometheus(dependencies: readonly Observable[], options:
   };
 }
 
-/** The histogram holds the registry's meters, so that a cleared registry starts afresh and both builds find them. */
+/**
+ * Finds or registers the histogram, which also stores the registry's meters. Kept there, they go when the registry is
+ * cleared, and the ESM and CommonJS builds share them.
+ */
 function histogramIn(registry: AnyRegistry): DurationHistogram {
   const found: unknown = registry.getSingleMetric(METRICS.duration.name);
   if (found !== undefined) return found as DurationHistogram;

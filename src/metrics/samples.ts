@@ -12,16 +12,16 @@ export interface Scrape {
   readonly stats: Stats;
   readonly keys: KeyFigures;
   readonly counters: ReadonlyMap<string, OperationCounters>;
-  /** The counts of its own breaker's changes, by `from>to`. */
+  /** The counts of transitions of the dependency's own breaker, by `from>to`. */
   readonly transitions: ReadonlyMap<string, number>;
   readonly lastTripMs: number;
   readonly backlog: Promise<BacklogReading> | undefined;
 }
 
-/** The metrics that are read at a scrape. The histogram is the exporter's own, and is told of each call. */
+/** The metrics that are read at a scrape: all but the histogram, which is updated on each call. */
 export type ReadKey = Exclude<MetricKey, 'duration'>;
 
-/** The values of a metric's own labels in the table's order, then the series' value. */
+/** The values of a metric's labels, in the order of `METRICS`, then the series' value. */
 type Sample = readonly [...labelValues: string[], value: number];
 
 type Sampler = (scrape: Scrape) => Sample[] | Promise<Sample[]>;
@@ -43,7 +43,7 @@ async function readBacklog({ backlog }: Scrape): Promise<Backlog[]> {
   return Array.isArray(reading) ? reading : [];
 }
 
-/** A dependency also reports the orphans of one that was renamed. */
+/** Whether these are orphaned writes stored under another dependency's name, as after that dependency was renamed. */
 function isStray({ dependency, orphaned }: Backlog, scrape: Scrape): boolean {
   return orphaned === true && dependency !== scrape.dependency;
 }
@@ -103,5 +103,5 @@ export const SAMPLERS: Readonly<Record<ReadKey, Sampler>> = {
   deliveries: (scrape) => (scrape.backlog ? counted('deliveries', scrape) : []),
 };
 
-/** Their keys. */
+/** The keys of `SAMPLERS`. */
 export const READ_KEYS = Object.keys(SAMPLERS) as ReadKey[];

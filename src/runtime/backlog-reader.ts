@@ -6,12 +6,17 @@ import type { Backlog } from './telemetry/backlog.ts';
 /** What a dependency's outboxes hold, or `down` if a store failed or was slow. */
 export type BacklogReading = Backlog[] | 'down';
 
-/** Figures matter most in an outage, so they don't wait long for a store that may be part of it. */
+/** How long a read waits for the store. Metrics matter most in an outage, and the store may be part of that outage. */
 const WAIT_MS = 1000;
-/** A store that hangs is asked only this often, or the questions would take all its connections. */
+/**
+ * While a read hangs, the next starts only after this long. Otherwise hung reads would use up the store's connections.
+ */
 const ASK_AGAIN_MS = 10_000;
 
-/** Reads a dependency's backlog for those who watch it, who share one read and never wait long for it. */
+/**
+ * Reads a dependency's backlog for metrics, the status view and shutdown. Concurrent callers share one read, and wait
+ * at most `WAIT_MS`.
+ */
 export class BacklogReader {
   private readonly dependency: Pick<Dependency, 'backlog'>;
   private unanswered: { readonly askedAtMs: number; readonly reading: Promise<BacklogReading> } | undefined;
@@ -20,7 +25,7 @@ export class BacklogReader {
     this.dependency = dependency;
   }
 
-  /** Undefined if it uses no outbox. */
+  /** Undefined if the dependency uses no outbox. */
   read(): Promise<BacklogReading> | undefined {
     const nowMs = systemClock.now();
     if (this.unanswered && nowMs - this.unanswered.askedAtMs < ASK_AGAIN_MS) return this.unanswered.reading;

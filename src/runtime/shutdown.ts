@@ -25,14 +25,14 @@ export interface ShutdownOptions {
 
 /** What a shutdown left undone. */
 export interface Leftovers {
-  /** The operations that still have writes in an outbox, where they are safe. Undefined if a store didn't say. */
+  /** The operations that still have writes stored in an outbox. Undefined if a store failed or was slow to answer. */
   readonly backlog: Backlog[] | undefined;
 }
 
 type Draining = Pick<Dependency, 'backlog' | 'stats' | 'close'>;
 
 const schema = group({ drain: v.optional(duration(), DEFAULTS.drainMs) }, "{ drain: '10s' }");
-const LOOK_EVERY_MS = 100;
+const POLL_MS = 100;
 
 /** Sends what waits in the outboxes, lets the calls in flight end, writes out the recordings, and then closes the rest. */
 export async function shutdown(parts: readonly Closable[], options: ShutdownOptions = {}): Promise<Leftovers> {
@@ -46,7 +46,7 @@ export async function shutdown(parts: readonly Closable[], options: ShutdownOpti
     throw new ConfigError('shutdown(): an outbox is drained through its dependencies; put them in the list too');
   }
   const untilMs = systemClock.now() + drain;
-  // All stay open until all have drained, since a write's callback may call another dependency.
+  // No dependency closes until all have drained, since a write's callback may call another dependency.
   await Promise.all(dependencies.map((dependency) => drained(dependency, untilMs)));
   await Promise.all(dependencies.map((dependency) => dependency.close()));
   const backlogs = await Promise.all(dependencies.map(backlogOf));
@@ -56,7 +56,9 @@ export async function shutdown(parts: readonly Closable[], options: ShutdownOpti
   return { backlog: known ? backlogs.flat().filter((each) => each.pending + each.inDoubt + each.dead > 0) : undefined };
 }
 
-/** One part that fails to close must not keep the caller from the others, or from the backlog. */
+/**
+ * Closes a part, and turns a failure into a warning, so that the other parts close and the backlog is still returned.
+ */
 async function closeOrWarn(part: Closable): Promise<void> {
   try {
     await part.close();
@@ -65,18 +67,21 @@ async function closeOrWarn(part: Closable): Promise<void> {
   }
 }
 
-/** It doesn't wait for a breaker whose cooldown outlasts the time. */
+/**
+ * Waits until no write that can be sent is pending, or until `untilMs`. It returns early if the breaker is forced open
+ * or its cooldown ends after `untilMs`.
+ */
 async function drained(dependency: Draining, untilMs: number): Promise<void> {
   const mayDrain = ({ retryAfterMs, forced }: Stats): boolean =>
     systemClock.now() + retryAfterMs < untilMs && forced !== 'open';
   while (mayDrain(dependency.stats())) {
     const backlog = await backlogOf(dependency);
     if (backlog?.every(({ pending, orphaned }) => pending === 0 || orphaned)) return;
-    await sleep(LOOK_EVERY_MS);
+    await sleep(POLL_MS);
   }
 }
 
-/** Each look has a reader of its own, so that it asks the store afresh. */
+/** Uses a new `BacklogReader` each time, because a shared one could return an earlier read that timed out. */
 async function backlogOf(dependency: Draining): Promise<Backlog[] | undefined> {
   const reading = (await new BacklogReader(dependency).read()) ?? [];
   return reading === 'down' ? undefined : reading;

@@ -5,7 +5,7 @@ import type { DependencyStatus } from './status.ts';
 interface Concern {
   /** `bad` where callers or writes are being hurt now. */
   readonly level: 'bad' | 'warn';
-  /** Its few words, if it holds. */
+  /** The badge's text, if the concern applies. */
   words(status: DependencyStatus): string | false | undefined;
 }
 
@@ -14,7 +14,7 @@ const count = (amount: number, thing: string): string =>
 const trippedKeys = ({ keys }: DependencyStatus): number => keys.open + keys.halfOpen - keys.forcedOpen;
 const undecided = ({ outbox }: DependencyStatus): number => (outbox?.up ? outbox.dead + outbox.inDoubt : 0);
 
-/** The shares at which the alert rules speak up. */
+/** The same thresholds as in the alert rules. */
 const FAILING_SHARE = 0.1;
 const FULL_SHARE = 0.9;
 
@@ -70,7 +70,7 @@ export function concernsOf(status: DependencyStatus): { level: Concern['level'];
   });
 }
 
-/** Sorts by each one's worst concern, and leaves equals in the order given. */
+/** Sorts dependencies by their worst concern. Ties keep the order given. */
 export function worstFirst(statuses: readonly DependencyStatus[]): DependencyStatus[] {
   return statuses
     .map((status) => ({ status, rank: concernsOf(status)[0]?.rank ?? CONCERNS.length }))

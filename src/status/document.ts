@@ -1,11 +1,14 @@
 import { createHash } from 'node:crypto';
 
-/** The build puts `page/` here as text, so that a service that bundles its code has no file to find. */
+/** The build inlines `page/` here as text, so that a service that bundles its code needs no file at run time. */
 declare const STATUS_PAGE: { readonly script: string; readonly style: string };
 
 const hashOf = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
 
-/** The page, which holds no figure and no user's text, and the policy that lets nothing else run in it. */
+/**
+ * The page's HTML, and a Content-Security-Policy that lets only its own script and style run. The HTML is static: it
+ * has no figures and no text from users.
+ */
 export function statusDocument(): { html: string; policy: string } {
   const { script, style } = STATUS_PAGE;
   const policy = [

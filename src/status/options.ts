@@ -5,7 +5,7 @@ import type { Watchable } from './watched.ts';
 
 /** The options of the status view. */
 export interface StatusOptions {
-  /** Whether to name the keys that it lists. Off unless given, since a key may be a tenant's data. */
+  /** Whether to show the names of listed keys. Off by default, since a key may be a tenant's data. */
   showKeys?: boolean | undefined;
   /** What to call this process. A random tag unless given. */
   instance?: string | undefined;

@@ -1,37 +1,37 @@
 import type { Counts } from '../runtime/telemetry/stats.ts';
 import type { Rates } from './status.ts';
 
-interface Look {
+interface Sample {
   readonly atMs: number;
   readonly counts: Counts;
 }
 
 const SPAN_MS = 10_000;
-/** Looks are kept no closer than this, which bounds them however many people watch. */
+/** The least time between stored samples, which bounds their number however many people watch. */
 const STEP_MS = 500;
 
-/** Whether rates say how things are now. At the first look in a long while, they are an average over that while. */
+/** Whether rates describe the present. The first request after a long gap gets an average over that gap. */
 export function areCurrent({ overMs }: Rates): boolean {
   return overMs >= STEP_MS && overMs <= 6 * SPAN_MS;
 }
 
-/** Works out rates from the counts at earlier looks, so that a call pays nothing for them and no timer runs. */
+/** Computes rates from the counts sampled at earlier requests, so that calls pay nothing for them and no timer runs. */
 export class RateGauge {
   /** Oldest first. */
-  private readonly looks: [Look, ...Look[]];
+  private readonly samples: [Sample, ...Sample[]];
 
   constructor(counts: Counts, nowMs: number) {
-    this.looks = [{ atMs: nowMs, counts }];
+    this.samples = [{ atMs: nowMs, counts }];
   }
 
-  /** The rates over up to ten seconds, or since the last look if that was longer ago. */
+  /** The rates over up to ten seconds, or since the last sample if that was longer ago. */
   read(counts: Counts, nowMs: number): Rates {
-    const { looks } = this;
-    while (nowMs - looks[0].atMs > SPAN_MS && nowMs - (looks[1]?.atMs ?? nowMs) >= STEP_MS) looks.shift();
-    if (nowMs - (looks.at(-1) as Look).atMs >= STEP_MS) looks.push({ atMs: nowMs, counts });
-    const overMs = Math.round(nowMs - looks[0].atMs);
+    const { samples } = this;
+    while (nowMs - samples[0].atMs > SPAN_MS && nowMs - (samples[1]?.atMs ?? nowMs) >= STEP_MS) samples.shift();
+    if (nowMs - (samples.at(-1) as Sample).atMs >= STEP_MS) samples.push({ atMs: nowMs, counts });
+    const overMs = Math.round(nowMs - samples[0].atMs);
     const rate = (count: (counts: Counts) => number): number =>
-      overMs === 0 ? 0 : Number((((count(counts) - count(looks[0].counts)) * 1000) / overMs).toPrecision(3));
+      overMs === 0 ? 0 : Number((((count(counts) - count(samples[0].counts)) * 1000) / overMs).toPrecision(3));
     return {
       overMs,
       calls: rate(({ calls }) => calls),

@@ -37,7 +37,7 @@ export interface Rates {
 export interface KeyList {
   forcedOpen: number;
   forcedClosed: number;
-  /** The worst of them. */
+  /** The first of those keys, open ones first. */
   listed: KeyStatus[];
   /** How many more there are. */
   unlisted: number;
@@ -54,6 +54,7 @@ export type OutboxStatus =
       pending: number;
       inDoubt: number;
       dead: number;
-      oldestAgeMs: number /** Set if some of the pending writes are orphaned. */;
+      oldestAgeMs: number;
+      /** How many pending writes belong to an operation that no running process declares. Absent if none do. */
       orphaned?: number;
     };

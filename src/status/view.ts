@@ -28,7 +28,7 @@ export class StatusView {
     this.instance = options.instance ?? randomBytes(3).toString('hex');
   }
 
-  /** Never rejects: in a plain Node server, that would end the process. */
+  /** Answers one request. It never rejects, because in a plain Node server a rejection would end the process. */
   async answer(method: string, url: string, accept: string): Promise<Answer> {
     const reply = (status: number, type: string, body: string, more?: Answer['headers']): Answer => ({
       status,

@@ -28,7 +28,7 @@ export class Watched {
 
   async read(): Promise<DependencyStatus> {
     const { dependency } = this;
-    // The store comes first, so that the other figures don't age while it is slow.
+    // Read the store first, so that the other figures are still fresh if the store is slow.
     const backlog = await this.backlog.read();
     const stats = dependency.stats();
     return {

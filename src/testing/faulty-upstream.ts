@@ -51,7 +51,7 @@ export async function faultyUpstream(handler: UpstreamHandler = () => ({ ok: tru
     await answer(response, fault, () => handler(request));
   };
   const server = createServer((incoming, response) => {
-    // The handler's own error is the test's to see; a client that left is not an error.
+    // If the handler throws, the test sees the error as a 500 response. A client that has disconnected is harmless.
     serve(incoming, response).catch((error) => response.writeHead(500).end(String(error)));
   }).unref();
   const listen = (port: number): Promise<unknown> => once(server.listen(port, '127.0.0.1'), 'listening');

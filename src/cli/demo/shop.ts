@@ -10,7 +10,7 @@ export interface Shop extends Pick<LocalServer, 'origin'> {
 /** A route of the shop, and the dependency behind it. */
 export type Route = 'reviews' | 'catalog';
 
-/** Starts a service that guards both its upstreams as a user's would. It answers with the source of its value. */
+/** Starts a service that guards both its upstreams. Each response says where its value came from, such as `live`. */
 export async function startShop(origins: Record<Route, string>, record: string): Promise<Shop> {
   const guard = (name: Route): HttpDependency =>
     httpDependency(name, {

@@ -9,7 +9,10 @@ interface HasHeaders {
   response?: HasHeaders | null;
 }
 
-/** The wait that a `Retry-After` header asks for; else 0. A date is held against the response's own, as clocks disagree. */
+/**
+ * The wait in milliseconds that a `Retry-After` header asks for; else 0. A date is compared with the response's `Date`
+ * header, because the upstream's clock may differ from ours.
+ */
 export function readRetryAfter(header: HeaderReader, clock: Clock): number {
   const text = String(header('retry-after') ?? '').trim();
   if (/^\d+(?:\.\d+)?$/.test(text)) return Number(text) * 1000;
@@ -17,7 +20,10 @@ export function readRetryAfter(header: HeaderReader, clock: Clock): number {
   return Math.max(0, Date.parse(text) - sentAtMs || 0);
 }
 
-/** The same for a value or a thrown error, where the common clients put the headers. */
+/**
+ * `readRetryAfter` for a returned value or a thrown error. Common clients put the headers in `headers` or
+ * `response.headers`.
+ */
 export function retryAfterOf(result: unknown, clock: Clock): number {
   try {
     const holder = result as HasHeaders | null | undefined;

@@ -1,10 +1,10 @@
 /** An error, or anything else that was thrown and may have a cause. */
 type Link = { cause?: unknown };
 
-/** The errors that were given a cause here. */
-const lent = new WeakSet<Link>();
+/** The errors whose `cause` was set by `withCause`. */
+const causeWasSet = new WeakSet<Link>();
 
-/** An error and its causes, as far as they are objects. */
+/** An error and its chain of causes, up to the first that is not an object or that repeats. */
 export function causesOf(error: unknown): Link[] {
   const chain: Link[] = [];
   for (
@@ -22,12 +22,13 @@ export function withCause(error: unknown, cause: unknown): unknown {
   const chain = causesOf(error);
   const original = causesOf(cause);
   if (chain.some((link) => original.includes(link))) return error;
-  const last = chain.find((link) => lent.has(link) || link.cause === undefined);
+  const last = chain.find((link) => causeWasSet.has(link) || link.cause === undefined);
   if (last === undefined) return error;
-  // An error that comes a second time is shared by callers, and none of them may see another's failure.
-  const value = lent.has(last) ? undefined : cause;
-  lent.add(last);
-  // Not enumerable, so that an error that is sent as JSON takes none of the upstream's details along.
+  // An error object that is seen twice is shared between callers. Clear its cause, so that no caller sees another's
+  // failure.
+  const value = causeWasSet.has(last) ? undefined : cause;
+  causeWasSet.add(last);
+  // Not enumerable, so that an error that is serialised as JSON doesn't leak the upstream's details.
   Reflect.defineProperty(last, 'cause', { value, enumerable: false, writable: true, configurable: true });
   return error;
 }

@@ -16,7 +16,7 @@ export type ErrorCode =
 /** Which limit ran out: one of the dependency's timeouts, or the caller's own deadline. */
 export type TimeoutPhase = 'connect' | 'read' | 'total' | 'deadline';
 
-/** It isn't under `--frozen-intrinsics`. */
+/** `Error.stackTraceLimit` is read-only under `--frozen-intrinsics`. */
 const LIMIT_IS_WRITABLE = Object.getOwnPropertyDescriptor(Error, 'stackTraceLimit')?.writable === true;
 const BRAND = Symbol.for('switchgear.error');
 
@@ -52,9 +52,9 @@ export class SwitchgearError extends Error {
 /** The breaker refused the call, which was not sent. */
 export class CircuitOpenError extends SwitchgearError {
   declare readonly code: 'CIRCUIT_OPEN';
-  /** What is left of the cooldown; 0 while probes are under way or it ramps up. */
+  /** What is left of the cooldown; 0 while the breaker is half-open or ramping up. */
   readonly retryAfterMs: number;
-  /** Set if it was a key's breaker. Keys may be users' data, so it is not in the message. */
+  /** Set if a key's breaker refused the call. A key may be a user's data, so the message leaves it out. */
   declare readonly key: string | undefined;
 
   constructor(dependency: string, retryAfterMs: number, why?: 'forced-open' | 'ramp-up', key?: string) {
@@ -75,7 +75,7 @@ function describeRefusal(retryAfterMs: number, why: 'forced-open' | 'ramp-up' | 
 /** The bulkhead had no slot for the call, which was not sent. */
 export class BulkheadFullError extends SwitchgearError {
   declare readonly code: 'BULKHEAD_FULL';
-  /** Set if there were slots, but this key held its share of them. */
+  /** Set if slots were free, but this key already held its share of the bulkhead. */
   declare readonly key: string | undefined;
 
   constructor(dependency: string, max: number, key?: string) {
@@ -137,7 +137,7 @@ export class ClosedError extends SwitchgearError {
   }
 }
 
-/** Names error classes, and lets `instanceof` know them across builds. */
+/** Sets the `name` of error classes, and marks them so that `instanceof` works across the ESM and CommonJS builds. */
 export function brand(classes: Readonly<Record<string, { prototype: SwitchgearError }>>): void {
   for (const [name, { prototype }] of Object.entries(classes)) {
     Object.defineProperties(prototype, { name: { value: name, writable: true }, [BRAND]: { value: name } });

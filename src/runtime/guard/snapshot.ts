@@ -10,7 +10,7 @@ import type { Guard } from './guard.ts';
 /** The version of the snapshots that this release takes. It restores them and every earlier one. */
 export const SNAPSHOT_VERSION = 1;
 
-/** What a dependency's breakers knew at one moment. It is plain JSON. */
+/** The state of a dependency's breakers at one moment, as plain JSON. */
 export interface Snapshot {
   readonly v: number;
   readonly dependency: string;
@@ -53,7 +53,7 @@ const schema = v.object({
   ),
 });
 
-/** Takes a snapshot. Keys with nothing to tell are left out. */
+/** Takes a snapshot. Keys whose breaker is in the initial state are left out. */
 export function takeSnapshot({ name, gate, clock, override }: Guard): Snapshot {
   const nowMs = clock.now();
   const keys = (gate.keys?.all() ?? [])
@@ -73,7 +73,10 @@ function ifForced(state: Forced | undefined): { forced?: Forced } {
   return state === undefined ? {} : { forced: state };
 }
 
-/** Puts every breaker as the snapshot has it, moved on by the time since. One that can't be used changes nothing. */
+/**
+ * Restores every breaker from a snapshot, aged by the time since it was taken. An invalid snapshot throws and changes
+ * nothing.
+ */
 export function restoreSnapshot(guard: Guard, given: unknown): void {
   const { gate, clock } = guard;
   const snapshot = checked(guard.name, given);

@@ -1,19 +1,22 @@
 /*! Bundles devalue: MIT licence, copyright its contributors. See THIRD-PARTY.md. */
 import { DevalueError, parse, stringify } from 'devalue';
 
-// Plain data is what comes back from text as it went in: JSON's values, and undefined, bigint, Date, Map, Set and bytes.
-// Outboxes and shared caches hold this text, so a change to it is a change of their formats.
+// Plain data is any value that survives `encode` and `decode` unchanged: JSON's values, undefined, bigint, Date, Map,
+// Set and bytes. Outboxes and shared caches store the encoded text, so changing the encoding changes their formats.
 
 /** A value that would not come back from text as it went in. The message says which part, and never quotes it. */
 export class NotPlainData extends Error {}
 
-/** What a value is. A hidden property of an argument may decide the answer, while a client's on its result is a mere extra. */
+/**
+ * What a value is used as. An argument with a symbol key or a non-enumerable property is refused, because that property
+ * may affect the answer. On a result, such a property is a client's extra, and may be dropped.
+ */
 export type Role = 'argument' | 'result';
 
 /** Deeper than this, a value may be a cycle, which JSON can't hold. */
 const MAX_JSON_DEPTH = 50;
 
-// Views are written as their visible bytes alone: the memory behind one may hold other people's data.
+// A typed array is written as its own bytes only: the rest of its ArrayBuffer may hold unrelated data.
 const reducersFor = (role: Role): Record<string, (value: unknown) => unknown> => ({
   Buffer: (value) => Buffer.isBuffer(value) && [value.toString('base64')],
   checked: (value) => checkNothingIsLost(value, role),
@@ -53,7 +56,10 @@ function isJson(value: unknown, role: Role, depth: number): boolean {
   return parts.every((part) => isJson(part, role, depth + 1));
 }
 
-/** The library would write a subclass of Array, Map or Date as its parent, and leave out any property added to one. */
+/**
+ * Throws for what devalue would silently change: it writes a subclass of Array, Map or Date as the parent class, and
+ * drops properties added to such objects.
+ */
 function checkNothingIsLost(value: unknown, role: Role): false {
   if (typeof value !== 'object' || value === null) return false;
   const tag = Object.prototype.toString.call(value).slice(8, -1);

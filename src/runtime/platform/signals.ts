@@ -10,7 +10,7 @@ interface Watch {
   readonly listener: Disposable;
 }
 
-// However many calls share a signal, it gets one listener, so Node has no leak to warn of.
+// A signal gets one listener however many calls share it, which avoids Node's MaxListenersExceededWarning.
 const watches = new WeakMap<AbortSignal, Watch>();
 
 /** Cancels the call when the signal aborts. */

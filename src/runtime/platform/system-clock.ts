@@ -6,7 +6,7 @@ class SystemTimer implements Timer {
   private immediate: NodeJS.Immediate | undefined;
 
   constructor(delayMs: number, wake: () => void) {
-    // Timers run before I/O in Node's loop. Waking after it lets an answer that has already arrived beat its timeout.
+    // Node runs timers before I/O. `setImmediate` waits for that I/O, so an answer that has arrived beats its timeout.
     this.timeout = setTimeout(() => {
       this.immediate = setImmediate(wake);
     }, delayMs);
@@ -30,7 +30,10 @@ export const systemClock: Clock = {
   wakeAt: (atMs, wake) => new SystemTimer(Math.max(1, Math.ceil(atMs - performance.now())), wake),
 };
 
-/** The time of day. The system's own is asked afresh, since its monotonic time stands still while a machine is suspended. */
+/**
+ * The time of day on a clock, in epoch milliseconds. For the system clock this is `Date.now()`, because monotonic time
+ * stands still while a machine is suspended.
+ */
 export function epochMs(clock: Clock): number {
   return clock.originMs === performance.timeOrigin ? Date.now() : clock.originMs + clock.now();
 }

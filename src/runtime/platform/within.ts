@@ -6,7 +6,7 @@ export function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | null | undefined)?.then === 'function';
 }
 
-/** Waits for an answer from outside the guard, such as a store's, and rejects once that has taken `limitMs`. */
+/** Waits for a promise that no dependency's timeout covers, such as a store's answer, and rejects after `limitMs`. */
 export function within<T>(clock: Clock, limitMs: number, answer: T | PromiseLike<T>): Promise<T> {
   if (!isThenable(answer)) return Promise.resolve(answer);
   return new Promise((resolve, reject) => {

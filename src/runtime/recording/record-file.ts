@@ -13,20 +13,23 @@ import {
 import { mkdir, open, realpath, rename, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 
-// The file is opened for each batch. That holds no descriptor, and follows it when logrotate or another process moves it.
+// The file is reopened for each batch. So no descriptor stays open, and writing goes on at `path` after logrotate or
+// another process has moved the file.
 
-/** Whole lines, asked for only at the moment of writing, so that until then an exit can still save them. */
+/** Whole lines. `take` is called only at the moment of writing, so until then the exit handler can still save them. */
 export interface Batch {
   readonly bytes: number;
   take(): Buffer;
 }
 
-/** Whether the file must become the older part before it takes a batch. A device, pipe or folder is never moved. */
+/**
+ * Whether the file must be renamed to `<path>.1` before this batch is added. A device, pipe or folder is never moved.
+ */
 function mustRotate(found: Stats, batch: Batch, maxBytes: number): boolean {
   return found.isFile() && found.size + batch.bytes + 1 > maxBytes / 2;
 }
 
-/** A crash or a full disk may have left half a line, which must not swallow the next one. */
+/** Starts the lines on a new line if the file ends in half a line, as after a crash or a full disk. */
 function onNewLine(lines: Buffer, size: number, lastByte: Buffer): Buffer {
   return size > 0 && lastByte.toString() !== '\n' ? Buffer.concat([Buffer.from('\n'), lines]) : lines;
 }
@@ -48,7 +51,7 @@ export async function appendBatch(path: string, batch: Batch, maxBytes: number):
   }
 }
 
-/** The same as the process exits, when nothing asynchronous can run. */
+/** A synchronous `appendBatch`, for when the process exits and nothing asynchronous can run. */
 export function appendBatchAtExit(path: string, batch: Batch, maxBytes: number): void {
   const found = statSync(path, { throwIfNoEntry: false });
   if (found === undefined) mkdirSync(dirname(path), { recursive: true });

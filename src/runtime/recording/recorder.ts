@@ -7,19 +7,22 @@ import { appendBatch, appendBatchAtExit } from './record-file.ts';
 import { RecordLines, recordLine } from './record-lines.ts';
 
 const FLUSH_AFTER_MS = 1000;
-/** A batch stays under the 512 KiB that Node writes at once, even with one more line this long. So processes' lines never mix. */
+/**
+ * A batch is written once it has this many bytes. Even with one more line this long, it stays under the 512 KiB that
+ * Node writes in one system call, so the lines of several processes never interleave.
+ */
 const FULL_BATCH_BYTES = 250 * 1024;
 /** Past this, the disk is not keeping up, and calls go unrecorded. */
 const MAX_PENDING_BYTES = 16 * 1024 * 1024;
 /** How long `flush` waits for a disk that doesn't answer. */
-const FLUSH_PATIENCE_MS = 5000;
+const FLUSH_TIMEOUT_MS = 5000;
 
 /** Where a dependency counts its calls that were not recorded. */
 interface DropCounter {
   unrecorded: number;
 }
 
-/** The lines that are written in one go, and whose call each is. */
+/** A batch of lines, and for each line the counter to raise if the batch can't be written. */
 interface Pending {
   readonly lines: RecordLines;
   readonly dropCounters: DropCounter[];
@@ -31,7 +34,7 @@ const recorders = new Map<string, Recorder>();
 export class Recorder {
   private readonly path: string;
   private maxBytes: number = DEFAULTS.recordMaxBytes;
-  /** How many dependencies give each limit. */
+  /** For each value of `maxBytes`, how many dependencies ask for it. */
   private readonly limits = new Map<number, number>();
   private readonly pending: Pending[] = [];
   /** The last of `pending`, while it may still grow. */
@@ -41,7 +44,9 @@ export class Recorder {
   private written: Promise<void> = Promise.resolve();
   private failing = false;
 
-  /** The one recorder of a file. Where dependencies that share it give different limits, the lowest holds. */
+  /**
+   * The recorder of a file, shared by all dependencies that name it. If their `maxBytes` differ, the lowest applies.
+   */
   static for(record: DependencyOptions['record']): Recorder | undefined {
     if (record === undefined) return undefined;
     const path = resolve(typeof record === 'string' ? record : record.path);
@@ -66,7 +71,7 @@ export class Recorder {
     this.path = path;
   }
 
-  /** Takes back the limit of options that were given to `for`. */
+  /** Withdraws the `maxBytes` of options that were passed to `for`. */
   forget(record: DependencyOptions['record']): void {
     this.countLimit(record, -1);
   }
@@ -91,9 +96,9 @@ export class Recorder {
   flush(): Promise<void> {
     this.seal();
     return new Promise((done) => {
-      const patience = setTimeout(done, FLUSH_PATIENCE_MS);
+      const timer = setTimeout(done, FLUSH_TIMEOUT_MS);
       void this.written.then(() => {
-        clearTimeout(patience);
+        clearTimeout(timer);
         done();
       });
     });

@@ -2,7 +2,7 @@
 export interface Backlog {
   readonly dependency: string;
   readonly operation: string;
-  /** Writes that the outbox will see through by itself. */
+  /** Writes that the outbox will keep trying to deliver with no one's help. */
   readonly pending: number;
   /** Writes that may have been applied, and wait for a person. */
   readonly inDoubt: number;

@@ -3,7 +3,7 @@ import type { Transition } from '../../core/breaker.ts';
 import type { Outcome } from '../../core/verdict.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
 
-/** Why a call would have been refused, were it not for shadow. */
+/** Why a call would have been refused, had shadow mode been off. */
 export type ShadowReason = 'circuit-open' | 'bulkhead-full' | 'ramp-up';
 
 /** Why a call was refused. */
@@ -43,7 +43,7 @@ export type FallbackSource = 'stale' | 'queued' | 'default';
 /** What a fallback answered with, or `failed` if it had no answer and the caller gets an error. */
 export type FallbackKind = FallbackSource | 'failed';
 
-/** A fallback has run, and its caller is about to hear. */
+/** A fallback has run, and the caller is about to get its result. */
 export interface FallbackEvent {
   readonly dependency: string;
   readonly operation: string | undefined;
@@ -79,7 +79,7 @@ const CHANNELS: Readonly<Record<keyof DependencyEvents, Channel>> = {
   delivery: channel('switchgear:delivery'),
 };
 
-/** Hears one kind of event. Whatever it returns or throws, no call is affected. */
+/** A listener for one kind of event. Whatever it returns or throws, no call is affected. */
 export type Listener<Name extends keyof DependencyEvents> = (event: DependencyEvents[Name]) => unknown;
 
 type Listeners = { readonly [Name in keyof DependencyEvents]: readonly Listener<Name>[] };
@@ -100,7 +100,7 @@ export class Events {
     this.owner = owner;
   }
 
-  /** Whether anyone would hear this event, as a listener or through its diagnostics channel. */
+  /** Whether this event has a listener, or a subscriber on its diagnostics channel. */
   hasListeners(name: keyof DependencyEvents): boolean {
     return this.listeners[name].length > 0 || CHANNELS[name].hasSubscribers;
   }

@@ -7,13 +7,13 @@ import type { OutcomeReason, ShadowReason } from './events.ts';
 /** One breaker at one moment. */
 export interface BreakerStats {
   state: BreakerState;
-  /** The state that it is held in, if any. */
+  /** The state that the breaker is forced into, if any. */
   forced: Forced | undefined;
   /** What is left of the cooldown; 0 unless open. */
   retryAfterMs: number;
-  /** The share of calls that it admits, probes aside: under 1 while it ramps up, and 0 unless closed. */
+  /** The share of calls admitted, not counting probes: under 1 during a ramp-up, and 0 unless closed. */
   admitting: number;
-  /** The outcomes that it is judging now. */
+  /** The outcomes in the breaker's window now. */
   window: { calls: number; failures: number; slow: number };
 }
 
@@ -46,7 +46,7 @@ export interface Counts {
   /** The retries that were sent, and those that the budget didn't allow. */
   retries: { sent: number; overBudget: number };
   fallbacks: number;
-  /** Times that its breaker or a key's opened, other than by force or from a snapshot. */
+  /** How often the dependency's breaker or a key's opened, other than by force or from a snapshot. */
   trips: number;
   /** Calls that could not be recorded, because the disk was full or too slow. */
   unrecorded: number;
@@ -56,13 +56,13 @@ export interface Counts {
 export interface FleetStats {
   /** False while the shared store is slow, down or unreadable, and this instance carries on alone. */
   connected: boolean;
-  /** The instances that are alive and neither forced nor in shadow, as last heard. */
+  /** The instances that are alive and neither forced nor in shadow mode, as of the last sync. */
   instances: number;
-  /** Those of them whose breaker opened on their own evidence. */
+  /** How many of those instances vote to open, because their own calls opened their breaker. */
   votes: number;
 }
 
-/** A dependency's figures at one moment, with its own breaker's. */
+/** A dependency's figures at one moment. The breaker fields describe the dependency's own breaker, not a key's. */
 export interface Stats extends BreakerStats, Counts {
   shadow: boolean;
   bulkhead: { max: number; active: number; queued: number; writtenOff: number };

@@ -6,7 +6,7 @@ import { type Child, element } from './dom.ts';
 import { amount, percent, span } from './figures.ts';
 import { tiles } from './tiles.ts';
 
-/** What its own breaker is doing to calls. */
+/** Describes what the dependency's own breaker is doing to calls. */
 function sentence({ state, forced, shadow, retryAfterMs, admitting, keys }: DependencyStatus): string {
   const calls = keys.closed + keys.open + keys.halfOpen > 0 ? 'calls with no key' : 'calls';
   if (forced === 'open') return 'It refuses calls until it is released.';

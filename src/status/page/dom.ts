@@ -1,4 +1,4 @@
-/** What an element may hold. Text always stays text. */
+/** A child of an element. A string is always inserted as text, never as HTML. */
 export type Child = Node | string | false | undefined;
 
 /** Makes an element from a name such as `p` or `span.badge.bad`. */
@@ -10,7 +10,10 @@ export function element(name: string, ...children: Child[]): HTMLElement {
   return made;
 }
 
-/** Makes a parent's children like these, and touches only what differs, so that focus, selection and open details last. */
+/**
+ * Updates a parent's children to match `wanted`. Only nodes that differ are touched, so that focus, selection and open
+ * `<details>` survive.
+ */
 export function patch(parent: Node, wanted: readonly Node[]): void {
   wanted.forEach((next, index) => {
     const old = parent.childNodes[index];

@@ -1,4 +1,4 @@
-/** A count or a rate, with its thousands apart. */
+/** A count or a rate, with thousands separators. */
 export function amount(value: number): string {
   return value.toLocaleString('en', { maximumFractionDigits: value < 1 ? 2 : value < 10 ? 1 : 0 });
 }

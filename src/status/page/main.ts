@@ -7,7 +7,7 @@ import { span } from './figures.ts';
 
 const POLL_MS = 1000;
 /** How long an answer may take, and so about how old the figures may get before the page says so. */
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 const part = (selector: string): HTMLElement => document.querySelector(selector) as HTMLElement;
 const say = (selector: string, text: string): void => patch(part(selector), [new Text(text)]);
@@ -54,9 +54,10 @@ function showLost(why: string): void {
 
 /** Shows a fresh status, or gives the reason that it could not. */
 async function refresh(): Promise<string | undefined> {
-  // Any token in the query must go along. A user name and password may not, and the browser sends those itself.
+  // Keep the query, which may hold a token. `fetch` rejects a URL with a user name and password, so leave those out:
+  // the browser sends them itself.
   const url = `${location.origin}${location.pathname}${location.search}${location.search ? '&' : '?'}format=json`;
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(url, { signal, redirect: 'manual' }).catch(() => undefined);
   if (response?.type === 'opaqueredirect') return 'it answered with a redirect, so reload this page to sign in again';
   if (response?.ok === false) return `it answered with HTTP ${response.status}`;
@@ -65,13 +66,13 @@ async function refresh(): Promise<string | undefined> {
   } catch {
     if (!signal.aborted) return 'its answer was not a status';
   }
-  if (signal.aborted) return `no answer came within ${span(PATIENCE_MS)}`;
+  if (signal.aborted) return `no answer came within ${span(TIMEOUT_MS)}`;
   return response === undefined ? 'it could not be reached' : undefined;
 }
 
 async function poll(): Promise<void> {
-  // A laptop that slept or a tab that was put aside has old figures, and the next answer may be a while.
-  if (heardAt && !part('main').className && Date.now() - heardAt.getTime() > PATIENCE_MS && !document.hidden) {
+  // After a laptop's sleep or in a tab that was in the background, the figures are old. Say so until an answer comes.
+  if (heardAt && !part('main').className && Date.now() - heardAt.getTime() > TIMEOUT_MS && !document.hidden) {
     showLost('this page was paused');
   }
   const problem = await refresh();

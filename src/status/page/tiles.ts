@@ -36,12 +36,12 @@ function rateTiles(status: DependencyStatus): Child[] {
   const { rates, retries, wouldRefuse } = status;
   const rate = (label: string, perSecond: number, total: number, more = ''): HTMLElement =>
     tile(label, areCurrent(rates) ? `${amount(perSecond)}/s` : NO_FIGURE, `${amount(total)} in all${more}`);
-  const overlooked = wouldRefuse.circuitOpen + wouldRefuse.bulkheadFull + wouldRefuse.rampUp;
+  const wouldRefuseTotal = wouldRefuse.circuitOpen + wouldRefuse.bulkheadFull + wouldRefuse.rampUp;
   return [
     rate('Calls', rates.calls, status.calls),
     rate('Failures', rates.failures, status.failures),
     rate('Refusals', rates.refusals, status.refused),
-    status.shadow && rate('Would-be refusals', rates.wouldRefuse, overlooked),
+    status.shadow && rate('Would-be refusals', rates.wouldRefuse, wouldRefuseTotal),
     status.fallbacks > 0 && rate('Fallbacks', rates.fallbacks, status.fallbacks),
     status.settings.retry &&
       rate('Retries', rates.retries, retries.sent, `\n${amount(retries.overBudget)} over budget`),
