@@ -1,12 +1,12 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { fail } from './support/calls.ts';
 import { cable, fleetOf, hear, join, reach, redisServer, synced, traffic, trip, warnings } from './support/fleets.ts';
 import { eventually } from './support/servers.ts';
 
 const ok = () => 'ok';
-/** A turn to probe then lasts about a quarter of a second. */
 const SHORT_TURNS = { cooldown: 100, options: { timeout: { total: 150 } } };
+/** How long a turn to probe lasts under `SHORT_TURNS`: the total timeout and three intervals. */
+const SHORT_TURN_MS = 150 + 3 * 40;
 
 describe('the quorum', () => {
   test('of 2 among 3: one trip leaves the others closed, and two open all', async () => {
@@ -144,8 +144,12 @@ describe('probes', () => {
     await trip(all.slice(0, 2));
     await reach(all, 'half-open');
     await expect(all[0].call(ok)).rejects.toMatchObject({ code: 'CIRCUIT_OPEN' });
+    // Any instance may probe once three turns have passed, by Redis's clock, since the first one asked.
+    await eventually(async () => {
+      const [{ wantedAtMs }, [seconds, micros]] = await Promise.all([redis.agreement(), redis.admin.time()]);
+      expect(seconds * 1000 + Math.floor(micros / 1000) - wantedAtMs).toBeGreaterThanOrEqual(3 * SHORT_TURN_MS);
+    });
     await synced(redis);
-    await sleep(900);
     for (const dep of all.slice(1)) {
       expect(await dep.call(ok)).toBe('ok');
       await synced(redis);

@@ -1,6 +1,7 @@
 import { createServer } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, test } from 'vitest';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, test, vi } from 'vitest';
+import { fakeClock } from '../src/testing/index.ts';
 import { rejection } from './support/calls.ts';
 import {
   BIG,
@@ -13,15 +14,43 @@ import {
   WAYS,
 } from './support/sockets.ts';
 
-/** Expects a timeout of 200 ms in this phase. undici's own timers could not fire before about a second. */
-async function expectTimeout(dep, phase, action) {
-  const beganMs = performance.now();
-  const error = causeOf(await rejection(action()));
-  const tookMs = performance.now() - beganMs;
-  expect(error).toMatchObject({ code: 'TIMEOUT', phase, dependency: 'catalog' });
-  expect(tookMs).toBeGreaterThanOrEqual(199);
-  expect(tookMs).toBeLessThan(700);
+const until = (condition) => vi.waitUntil(condition, { interval: 5, timeout: 10_000 });
+
+/** A client with real sockets, whose timeouts run on a fake clock. */
+function clientOnFakeClock(origin, timeout) {
+  const clock = fakeClock();
+  return { clock, dep: client(origin, { timeout, clock }) };
+}
+
+/** Waits until the upstream has written twice more. The client is in this process, so it has read the first write. */
+async function moreArrives({ sockets }) {
+  const written = () => [...sockets].reduce((sum, socket) => sum + socket.bytesWritten, 0);
+  for (let writes = 0; writes < 2; writes++) {
+    const before = written();
+    await until(() => written() > before);
+  }
+}
+
+/** Expects a timeout in this phase at exactly 200 ms. `underWay` is awaited at 0 ms and at 100 ms. */
+async function expectTimeout(origin, phase, action, underWay) {
+  const { dep, clock } = clientOnFakeClock(origin, { [phase]: 200 });
+  const failure = rejection(action(dep));
+  await until(() => dep.stats().bulkhead.active === 1);
+  for (const stepMs of [100, 99]) {
+    await underWay();
+    await clock.advance(stepMs);
+  }
+  expect(dep.stats().calls).toBe(0);
+  await clock.advance(1);
+  expect(causeOf(await failure)).toMatchObject({ code: 'TIMEOUT', phase, dependency: 'catalog' });
   expect(dep.stats()).toMatchObject({ calls: 1, failures: 1, timeouts: { [phase]: 1 }, bulkhead: { active: 0 } });
+}
+
+/** Waits until the upstream has the request, and the client has had a round of I/O to read any answer. */
+async function requestArrives({ requests }) {
+  await until(() => requests.length > 0);
+  await nextTurn();
+  await nextTurn();
 }
 
 const expectNoSockets = (upstream) => expect.poll(() => upstream.sockets.size).toBe(0);
@@ -57,10 +86,10 @@ describe.each(WAYS)('%s', (_, send) => {
   });
 
   test('a connect that hangs times out, and its socket is closed', async () => {
-    const dep = client(await hangingOrigin(), { timeout: { connect: 200 } });
+    const origin = await hangingOrigin();
     const connecting = () => process.getActiveResourcesInfo().filter((kind) => kind === 'ConnectWrap').length;
     const before = connecting();
-    await expectTimeout(dep, 'connect', () => send(dep, '/ok'));
+    await expectTimeout(origin, 'connect', (dep) => send(dep, '/ok'), nextTurn);
     await expect.poll(connecting).toBeLessThanOrEqual(before);
   });
 
@@ -69,27 +98,37 @@ describe.each(WAYS)('%s', (_, send) => {
       createServer((socket) => socket.resume()),
       'https',
     );
-    const dep = client(upstream.origin, { timeout: { [phase]: 200 } });
-    await expectTimeout(dep, phase, () => send(dep, '/ok'));
+    const connected = () => until(() => upstream.connections > 0);
+    await expectTimeout(upstream.origin, phase, (dep) => send(dep, '/ok'), connected);
     await expectNoSockets(upstream);
   });
 
   test.each([
-    ['no headers', '/silent', 'read'],
-    ['nothing but interim responses', '/hints', 'read'],
-    ['a body that stalls', '/stall', 'read'],
-    ['a dripping body', '/drip', 'total'],
-  ])('%s ends at its timeout, and the connection is closed', async (_, path, phase) => {
+    ['no headers', '/silent', 'read', requestArrives],
+    ['nothing but interim responses', '/hints', 'read', moreArrives],
+    ['a body that stalls', '/stall', 'read', requestArrives],
+    ['a dripping body', '/drip', 'total', moreArrives],
+  ])('%s ends at its timeout, and the connection is closed', async (_, path, phase, underWay) => {
     const upstream = await routedUpstream();
-    const dep = client(upstream.origin, { timeout: { [phase]: 200 } });
-    await expectTimeout(dep, phase, () => text(dep, path));
+    await expectTimeout(
+      upstream.origin,
+      phase,
+      (dep) => text(dep, path),
+      () => underWay(upstream),
+    );
     await expectNoSockets(upstream);
     expect(upstream.connections).toBe(1);
   });
 
   test('each chunk of a body restarts the read timeout', async () => {
-    const dep = client((await routedUpstream()).origin, { timeout: { read: 200, total: 600 } });
-    expect(causeOf(await rejection(text(dep, '/drip'))).phase).toBe('total');
+    const upstream = await routedUpstream();
+    const { dep, clock } = clientOnFakeClock(upstream.origin, { read: 200, total: 600 });
+    const failure = rejection(text(dep, '/drip'));
+    while (clock.now() < 600) {
+      await moreArrives(upstream);
+      await clock.advance(150);
+    }
+    expect(causeOf(await failure).phase).toBe('total');
   });
 
   test('a reset mid-body is one failure, although the status was 200', async () => {
@@ -142,8 +181,14 @@ describe.each(WAYS)('%s', (_, send) => {
   test.each(['/silent', '/stall'])(
     'a caller who gives up on %s after half the read timeout reveals the hang',
     async (path) => {
-      const dep = client((await routedUpstream()).origin, { timeout: { read: 800 } });
-      await rejection(text(dep, path, { signal: AbortSignal.timeout(550) }));
+      const upstream = await routedUpstream();
+      const { dep, clock } = clientOnFakeClock(upstream.origin, { read: 800 });
+      const caller = new AbortController();
+      const failure = rejection(text(dep, path, { signal: caller.signal }));
+      await requestArrives(upstream);
+      await clock.advance(550);
+      caller.abort();
+      await failure;
       await expect.poll(() => dep.stats()).toMatchObject({ calls: 1, failures: 1, timeouts: { read: 0 } });
     },
   );

@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { httpDependency } from '../src/http/index.ts';
 import { dependency } from '../src/index.ts';
@@ -11,11 +10,14 @@ import { EPOCH, seeded, traceOf, workload } from './support/workload.ts';
 
 test('a replay predicts the trips of real traffic against a faulty upstream, and its refusals within 5%', async () => {
   const upstream = await faultyUpstream();
+  // The sockets are real. The clock is not, so a busy machine can't move a call across the edge of a fault.
+  const clock = fakeClock();
   const live = httpDependency('stock', {
     origin: upstream.origin,
     timeout: { read: '300ms', total: '1s' },
     breaker: { window: { calls: 20 }, cooldown: { initial: '2s', factor: 1, jitter: 0 } },
     bulkhead: { max: 60 },
+    clock,
   });
   onTestFinished(() => live.close().then(upstream.close));
   // Each fault ends well inside a cooldown, so that no probe races it. The first outlasts one.
@@ -43,15 +45,19 @@ test('a replay predicts the trips of real traffic against a faulty upstream, and
     );
   await send();
   const results = [];
-  const startedMs = performance.now();
   let fault;
   for (const { startMs } of script) {
-    if (performance.now() < startedMs + startMs) await sleep(startedMs + startMs - performance.now());
+    await clock.advance(startMs - clock.now());
     if (faultAt(startMs) !== fault) {
       fault = faultAt(startMs);
       await (fault ? upstream.fail(fault.fault) : upstream.recover());
     }
-    results.push(send());
+    const arrived = upstream.requests.length;
+    let ended = false;
+    results.push(send().finally(() => (ended = true)));
+    // Time moves on only when the call has ended, or is hanging at the upstream.
+    const isHanging = () => fault?.fault === 'hang' && upstream.requests.length > arrived;
+    await vi.waitUntil(() => ended || isHanging(), { interval: 1, timeout: 10_000 });
   }
   const refusals = (await Promise.all(results)).filter(
     (code) => code === 'CIRCUIT_OPEN' || code === 'BULKHEAD_FULL',
