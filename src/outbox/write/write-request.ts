@@ -4,6 +4,7 @@ import { isHtmlType, isWebPage, mayBeWebPage, SNIFF_BYTES } from './web-page.ts'
 
 /** No web page is shorter than this. It decides when the work cancels a body before any of it has been seen. */
 const SHORTEST_PAGE_BYTES = 8;
+const FIRST_WORDS_LENGTH = 64;
 
 /** One HTTP request with a method that writes, and what is known of its response. */
 export class WriteRequest implements RequestTracker {
@@ -58,7 +59,7 @@ export class WriteRequest implements RequestTracker {
     sniffing.chunks.push(chunk.subarray(0, SNIFF_BYTES));
     const start = Buffer.concat(sniffing.chunks);
     // Plain text is judged by its first words, since it may be a stream that goes on for long.
-    const isEnough = sniffing.encoding === '' && start.toString().trim().length >= SHORTEST_PAGE_BYTES;
+    const isEnough = sniffing.encoding === '' && start.toString().trim().length >= FIRST_WORDS_LENGTH;
     if (isEnough || start.length >= SNIFF_BYTES) this.decide(true);
   }
 
@@ -67,11 +68,10 @@ export class WriteRequest implements RequestTracker {
     this.decide(complete);
   }
 
-  /** A form is answered with a page, and so is a request that accepts HTML. */
+  /** A form may rightly be answered with a page, unless it asks for JSON. */
   private expectsWebPage(): boolean {
-    const isForm = /form-(?:urlencoded|data)|www-form/i.test(this.header('content-type') ?? '');
-    const accept = this.header('accept') ?? '';
-    return isHtmlType(accept) || (isForm && !/json/i.test(accept));
+    const isForm = /form-(?:urlencoded|data)/i.test(this.header('content-type') ?? '');
+    return isForm && !/json/i.test(this.header('accept') ?? '');
   }
 
   private decide(sawEnough: boolean): void {
