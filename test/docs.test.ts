@@ -37,7 +37,7 @@ test('the tables of settings have every option, with its real default', () => {
 test('the tables of cache and outbox options have the real defaults', () => {
   for (const [name, defaults, count] of [
     ['fallbacks.md', DEFAULTS.stale, 2],
-    ['outbox.md', DEFAULTS.outbox, 7],
+    ['outbox.md', DEFAULTS.outbox, 8],
   ]) {
     const rows = [...page(name).matchAll(/^\| `([a-z][\w.]+)` \| `(\S+)` \|/gm)];
     expect(rows).toHaveLength(count);

@@ -8,6 +8,7 @@ import { rejection } from './support/calls.ts';
 import { bothStores, numbers, open, post, service, settlesTo, states, upstreamOf } from './support/outboxes.ts';
 import { firstRelease } from './support/released.ts';
 import { eventually } from './support/servers.ts';
+import { throughProxy } from './support/sockets.ts';
 
 const released = firstRelease();
 const byAccount = { orderingKey: ({ account }) => account };
@@ -40,7 +41,9 @@ function crashWhileOpening(place, mark) {
   return rejection(promisify(execFile)(process.execPath, ['--input-type=module', '-e', code]));
 }
 
-describe.each(bothStores().stores)("the first release's outbox on %s", (_, newPlace) => {
+const { stores, server } = bothStores();
+
+describe.each(stores)("the first release's outbox on %s", (_, newPlace) => {
   test('is whole after a crash at any point of its migration, for either release', async () => {
     const place = await newPlace();
     const upstream = await upstreamOf();
@@ -108,6 +111,25 @@ describe.each(bothStores().stores)("the first release's outbox on %s", (_, newPl
     await outbox.retry({ state: 'dead', force: true });
     expect(await states(outbox)).toEqual(['waiting']);
   });
+});
+
+test('on PostgreSQL, new processes that are never all idle still let an old one write', async () => {
+  const place = await server().newDatabase();
+  const old = oldService('http://127.0.0.1:1', place, { force: 'open' });
+  await old.charge({ account: 'old' });
+  const far = await throughProxy(place, (chunk, client) => setTimeout(() => client.write(chunk), 15));
+  let busy = true;
+  const keepBusy = async () => {
+    const { charge } = service('http://127.0.0.1:1', open(far, { timeout: '20s' }), { options: { force: 'open' } });
+    while (busy) await charge(1);
+  };
+  const fleet = numbers(12).map(keepBusy);
+  await eventually(async () => expect((await old.outbox.list()).length).toBe(100));
+  const answers = [];
+  for (const _ of numbers(3)) answers.push(await old.charge({ account: 'old' }).catch((error) => error.code));
+  busy = false;
+  await Promise.all(fleet);
+  expect(answers).toMatchObject(Array(3).fill({ queued: true }));
 });
 
 test("the first release's cached values are served under the shared scope, and the other way round", async () => {

@@ -21,7 +21,7 @@ export function shop(origins, outboxPath) {
   exportToPrometheus(dependencies, { registry });
 
   const item = catalog.operation('item', ({ fetch }, id) => fetch(`/items/${id}`).then(json), {
-    fallback: stale({ maxAge: '10m', scope: 'shared' }),
+    fallback: stale({ maxAge: '10m', scope: 'shared' }), // every visitor sees the same item
   });
   const related = recommendations.operation('related', ({ fetch }, id) => fetch(`/related/${id}`).then(json), {
     fallback: [],

@@ -1,4 +1,5 @@
 import { createHash, randomInt } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { systemClock } from '../../runtime/platform/system-clock.ts';
 import { within } from '../../runtime/platform/within.ts';
@@ -21,6 +22,7 @@ const NOW_MS = 'CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)
 const CREATION_LOCK = 0x5377_6774;
 /** Indexing a large backlog takes longer than any other change. */
 const MIGRATION_TIMEOUT_MS = 600_000;
+const GIVE_WAY_MS = 500;
 const SHARDS = 1000;
 const INSUFFICIENT_PRIVILEGE = '42501';
 const { INT4, INT8 } = pg.types.builtins;
@@ -36,6 +38,7 @@ export class PostgresDatabase implements Database {
   private readonly settings: PostgresSettings;
   private schema: string | undefined;
   private prepared = false;
+  private giveWayAtMs = 0;
   private migration: { readonly done: Promise<void>; readonly client: Promise<pg.PoolClient> } | undefined;
 
   constructor(connection: SchemaHints, settings: PostgresSettings) {
@@ -92,7 +95,7 @@ export class PostgresDatabase implements Database {
         if (!this.prepared) await inTime(this.migrateOnce());
       }
       client = await this.pool.connect();
-      if (locks !== undefined) await inTime(client.query(this.begin(locks)));
+      if (locks !== undefined) await inTime(this.begin(client, locks));
       const result = await inTime(this.run(client, steps()));
       committing = locks !== undefined;
       if (committing) await inTime(client.query('COMMIT'));
@@ -109,10 +112,26 @@ export class PostgresDatabase implements Database {
    * Opens a transaction and takes its locks, in one round trip. Processes of format 1.0 know no locks but the format's
    * row, which they take for themselves alone. Sharing that row keeps them out meanwhile, and lets all others in.
    */
-  private begin(locks: readonly string[]): string {
+  private async begin(client: pg.PoolClient, locks: readonly string[]): Promise<void> {
     const { timeoutMs } = this.settings;
+    await this.giveWay(client);
     const shareFormat = this.qualify(`SELECT version FROM ${FORMAT_TABLE} FOR KEY SHARE`);
-    return [transaction(timeoutMs, timeoutMs), shareFormat, this.lockStatement(locks)].join(';');
+    await client.query([transaction(timeoutMs, timeoutMs), shareFormat, this.lockStatement(locks)].join(';'));
+  }
+
+  /**
+   * PostgreSQL lets those who share a row go ahead of one who waits to have it alone, so a busy fleet would starve a
+   * process of format 1.0. Each process therefore looks for such a waiter now and then, and holds back until it is through.
+   */
+  private async giveWay(client: pg.PoolClient): Promise<void> {
+    if (systemClock.now() < this.giveWayAtMs) return;
+    const untilMs = systemClock.now() + Math.min(GIVE_WAY_MS, this.settings.timeoutMs / 4);
+    const table = `${pg.escapeIdentifier(this.schema as string)}.${FORMAT_TABLE}`;
+    const sql =
+      "SELECT 1 FROM pg_locks WHERE locktype = 'tuple' AND mode = 'AccessExclusiveLock' AND relation = $1::regclass";
+    while ((await client.query(sql, [table])).rowCount && systemClock.now() < untilMs) await sleep(GIVE_WAY_MS / 25);
+    // Half as long as a process holds back, so that there comes a moment when all of them do.
+    this.giveWayAtMs = systemClock.now() + GIVE_WAY_MS / 2;
   }
 
   /** Every transaction takes its advisory locks in the same order, so none can deadlock with another. */

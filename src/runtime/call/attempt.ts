@@ -1,7 +1,7 @@
 import { type Breaker, REFUSED } from '../../core/breaker.ts';
 import type { KeyedBreaker } from '../../core/keys.ts';
 import type { TimeoutSettings } from '../../core/settings.ts';
-import { looksHung, type Outcome } from '../../core/verdict.ts';
+import { looksHung, type Outcome, type Verdict } from '../../core/verdict.ts';
 import { ClosedError, TimeoutError, type TimeoutPhase } from '../errors/errors.ts';
 import type { Guard, Waiter } from '../guard/guard.ts';
 import { errorOfRefusal, reasonOfRefusal } from '../guard/refusal.ts';
@@ -137,9 +137,9 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     return !Number.isNaN(this.ranAtMs);
   }
 
-  /** Whether a call made by the work failed, even if that call's own fallback then answered. */
-  get nestedCallFailed(): boolean {
-    return this.nested?.failed === true;
+  /** The verdict on the work's value, given that a nested call may have failed and been answered by its own fallback. */
+  verdictWithNested(verdict: Verdict): Verdict {
+    return this.nested?.mergeValue(verdict) ?? verdict;
   }
 
   /** Runs, queues or refuses the attempt. */
@@ -397,7 +397,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     if (this.outcome !== undefined) return;
     this.outcome = own;
     const { guard, owner, wouldRefuse, ran } = this;
-    const outcome = this.nestedCallFailed ? 'failure' : own;
+    const outcome = this.nested?.failed ? 'failure' : own;
     this.parent?.nested?.ended(this, own, outcome, owner.hasFallback);
     if (this.permitOwner !== this) return;
 

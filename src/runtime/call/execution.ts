@@ -139,7 +139,7 @@ export class Execution implements AttemptOwner {
       status: finished?.status,
       needsFallback,
       ran: latest.ran || this.attempts > 1,
-      verdict: finished && latest.nestedCallFailed ? 'failure' : finished?.verdict,
+      verdict: finished && latest.verdictWithNested(finished.verdict),
       retryAfterMs: finished?.verdict === 'failure' ? latest.transport.retryAfterMs(finished.value) : 0,
     };
   }

@@ -17,6 +17,8 @@ export class NestedCalls {
   /** Calls that were made through the work's own context. No other caller can be waiting for one of these. */
   private readonly exclusive = new Set<Cancellable>();
 
+  private anySucceeded = false;
+
   began(call: Cancellable, sharesPermit: boolean, exclusive: boolean): void {
     if (exclusive) this.exclusive.add(call);
     if (sharesPermit && this.sharing.size === 0) this.unhandled = undefined;
@@ -28,6 +30,7 @@ export class NestedCalls {
     this.exclusive.delete(call);
     if (this.independent.delete(call)) return;
     this.sharing.delete(call);
+    this.anySucceeded ||= own === 'success';
     this.failed ||= merged === 'failure';
     if (own === 'failure' && !hasFallback) this.unhandled = 'failure';
     else if (own === 'ignored' || own === 'cancelled') this.unhandled ??= 'ignored';
@@ -41,6 +44,12 @@ export class NestedCalls {
   /** Cancels the exclusive calls. Any other may be a shared token fetch, so it goes on under its own timeouts. */
   cancel(reason: unknown): void {
     for (const call of [...this.exclusive]) call.cancel(reason);
+  }
+
+  /** What the work's value is worth to a cache or an outbox. A value made from nothing but a 403, for example, is no result. */
+  mergeValue(verdict: Verdict): Verdict {
+    if (this.failed) return 'failure';
+    return verdict === 'success' && this.unhandled === 'ignored' && !this.anySucceeded ? 'ignored' : verdict;
   }
 
   /** Adjusts the verdict on the work's result. An error that follows a nested 404, for example, is no failure. */
