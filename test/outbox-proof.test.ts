@@ -117,6 +117,15 @@ describe.each(stores)('a drain on %s', (_, newPlace) => {
     });
   });
 
+  test('is not paused for long by the doubts of an outage that is long past', async () => {
+    const { api, place, outbox } = await draining(numbers(5), () => refuse(503));
+    await eventually(async () => expect((await outbox.backlog())[0].inDoubt).toBe(2));
+    await execute(place, 'UPDATE switchgear_outbox_operations SET doubts = 9, paused_until = paused_until - 7200000');
+    await eventually(async () => expect((await outbox.backlog())[0].inDoubt).toBe(4));
+    api.intercept = undefined;
+    await settlesTo(outbox, Array(4).fill('in-doubt'));
+  });
+
   test.each([403, 404, 400])('into a run of %is slows down, and then delivers all with no help', async (status) => {
     let isDown = true;
     const callbacks = { fallback: reconcile, provisional: () => 0, onResult() {}, onRefusal: expect.unreachable };

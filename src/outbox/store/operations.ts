@@ -65,12 +65,14 @@ function pauseMs(doubts: number): number {
 /** The upstream's answer has put a write in doubt. */
 export function* countDoubt(name: OperationName): Steps<void> {
   yield* heartbeat(name);
-  const { doubts, left_ms } = yield* pauseOf(name);
+  const { doubts: before, left_ms } = yield* pauseOf(name);
   // This write was already under way when the pause began, so it is no reason to pause for longer.
   if (left_ms > 0) return;
+  // Doubts that are left from an earlier outage don't count towards this one.
+  const doubts = (left_ms < -PAUSE.maxMs ? 0 : before) + 1;
   yield* query(
     `UPDATE switchgear_outbox_operations SET doubts = ?, paused_until = NOW_MS + ? WHERE ${NAMED}`,
-    ...[doubts + 1, pauseMs(doubts + 1), name.dependency, name.operation],
+    ...[doubts, pauseMs(doubts), name.dependency, name.operation],
   );
 }
 
@@ -83,7 +85,7 @@ export function* countDelivery(name: OperationName, claimedAt: number): Steps<vo
 /** Ends the pause. It takes back only one doubt, so an upstream that fails every other write still slows the drain. */
 export function* resume({ dependency, operation }: OperationName): Steps<void> {
   yield* query(
-    `UPDATE switchgear_outbox_operations SET doubts = doubts - 1, paused_until = 0 WHERE ${NAMED} AND doubts > 0`,
+    `UPDATE switchgear_outbox_operations SET doubts = doubts - 1, paused_until = NOW_MS WHERE ${NAMED} AND doubts > 0`,
     ...[dependency, operation],
   );
 }
