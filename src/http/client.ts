@@ -144,7 +144,8 @@ export class Client implements HttpClient {
   /** The transport of the attempt that a request belongs to, if any. */
   #enclosing(): HttpTransport | undefined {
     const own = this.#transport;
-    // A failed attempt keeps its requests, in order to refuse them: a retry or the outbox may have taken over.
+    // Requests from a failed attempt's work still go to its transport, which refuses them: a retry or the outbox may be
+    // sending the same request by now.
     if (own?.attempt.working || own?.attempt.failed) return own;
     const attempt = attemptInScope(this.#upstream.guard) as AttemptHandle | undefined;
     return attempt?.transport as HttpTransport | undefined;

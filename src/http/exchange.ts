@@ -40,7 +40,8 @@ export interface ExchangeOwner {
  * One request and its response, under the connect and read timeouts. It sits between undici and the consumer, which is
  * the handler that `fetch`, `request` or an SDK supplied.
  *
- * undici calls back in the async context of whoever opened the socket, so each call to the consumer returns to its own.
+ * undici calls back in the async context of whoever opened the socket, so each call to the consumer first restores the
+ * context in which the request was made.
  */
 export class Exchange extends Deadline implements Handler, PoolWaiter {
   readonly options: Dispatcher.DispatchOptions;
@@ -52,8 +53,8 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   /** The request's own signal. If it has aborted, the sender gave up. If not, it has merely read enough of the body. */
   senderSignal: AbortSignal | undefined;
   /**
-   * Set for a request that work made through the dependency's own client, and not through its context: when it was
-   * made. Other callers may be awaiting such a request too.
+   * When the request was made. Set only if work made it through the dependency's own client, and not through its
+   * context. Other callers may be awaiting such a request too, so it can outlive the call.
    */
   sharedSinceMs: number | undefined;
   /** Aborts the `fetch` that made the request, so that reading its body fails with our reason. */
@@ -78,8 +79,8 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   }
 
   /**
-   * Makes an exchange that its consumer can abort from now on. undici itself allows that only once it has a connection.
-   * Returns undefined if the consumer aborts at once.
+   * Makes an exchange that its consumer can abort from now on. undici itself allows an abort only once the request has
+   * a connection. Returns undefined if the consumer aborts at once.
    */
   static open(
     upstream: Upstream,
@@ -263,7 +264,8 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     else {
       const { connect, read } = this.owner.timeoutsMs;
       const dueAtMs = nowMs + (next === 'connect' ? Math.min(connect, read) : read);
-      // A deadline that is too early is left, and `due` moves it. Most exchanges end first, and so set only one.
+      // If the timer is already set for an earlier time, leave it: `due` will set it again for the right time. Most
+      // exchanges end before that, and so set a timer only once.
       if (this.position === UNSCHEDULED || dueAtMs < this.dueAtMs) guard.deadlines.set(this, dueAtMs);
     }
   }

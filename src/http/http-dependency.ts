@@ -55,7 +55,8 @@ export function httpDependency(name: string, options: HttpDependencyOptions): Ht
   if (tls !== undefined) checkTls(name, tls);
   const guard = new Guard(name, checked, origin);
   const { bulkhead } = guard.gate;
-  // In shadow mode the pool has no limit. Calls left over from then get extra connections, so they can't starve the rest.
+  // In shadow mode the pool has no limit. When shadow mode ends, calls that it let past the bulkhead may still be
+  // running. They get extra connections, so that they can't starve the calls that hold a slot.
   const size = (): number =>
     guard.settings.shadow ? Number.POSITIVE_INFINITY : bulkhead.limit + bulkhead.shadowOverflow;
   return new GuardedHttpDependency({ guard, pool: new Pool(origin, size, tls) });

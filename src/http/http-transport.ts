@@ -138,7 +138,8 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     }
     this.exchanges.clear();
     for (const exchange of exchanges) exchange.owner = undefined;
-    // A `fetch` that is aborted by its signal forgets the reason if its body is read only later. One that fails keeps it.
+    // If the caller has yet to read the body, fail the request and leave its signal alone. `fetch` keeps the reason of
+    // a failed request for a later read, but loses that of an aborted signal.
     const bySignal = !isUnread(this.returned?.value);
     for (const exchange of exchanges) {
       if (bySignal) exchange.fetchController?.abort(cause);

@@ -10,8 +10,8 @@ function worse(a: number | undefined, b: number | undefined): number | undefined
 }
 
 /**
- * What one attempt's responses say about the upstream. A new request wipes the slate, because it may be a redirect or
- * an SDK's own retry. Of the responses since the latest request began, the worst counts.
+ * What one attempt's responses say about the upstream. A new request discards the earlier responses, because it may be
+ * a redirect or an SDK's own retry. Of the responses since the latest request began, the worst counts.
  */
 export class ResponseSummary {
   /** The headers of the latest response that was a failure. */

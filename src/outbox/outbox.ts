@@ -45,7 +45,10 @@ export interface Changed {
   readonly changed: number;
   /** Left alone because a process was sending them. */
   readonly sending: number;
-  /** Left alone because a later write with their ordering key has been sent, or may have been. Absent if none were. */
+  /**
+   * Left alone because a later write with their ordering key has been sent, or may have been. `reassign` also counts
+   * here the ordered writes that it would not move to another dependency. Absent if none were.
+   */
   readonly overtaken?: number;
   /** Left alone because the other operation has a write with their idempotency key. Absent if none were. */
   readonly duplicate?: number;
@@ -58,8 +61,8 @@ export interface Outbox {
   /** The oldest entries that match: 100, unless `limit` says otherwise. */
   list(filter?: EntryFilter & { limit?: number | undefined }): Promise<OutboxEntry[]>;
   /**
-   * Has the entries that match sent as soon as may be, even those that are in doubt or dead. A dead letter would undo a
-   * later write with its ordering key, so once one of those has been sent, it needs `force`.
+   * Makes the entries that match due now, even those that are in doubt or dead. Retrying a dead letter would undo a
+   * later write with its ordering key, so once such a write has been sent, the retry needs `force`.
    */
   retry(filter: EntryFilter & { force?: boolean | undefined }): Promise<Changed>;
   /** Hands the entries that match to another operation, as after a rename. Ordered writes need `force` to change dependency. */
@@ -204,7 +207,8 @@ export class StoredOutbox implements Outbox {
     if (missing !== undefined)
       throw new ConfigError(`${method}: ${missing} is undefined; give a value or leave it out`);
 
-    // All are found first: dropping one write makes the next of its key `waiting`, and that one was not asked for.
+    // Find every match before changing any. Dropping one write makes the next with its ordering key `waiting`, and a
+    // filter on that state would then match it too.
     const entries: (Keyed & Pick<Row, 'id'>)[] = [];
     for await (const range of this.ranges(filter))
       entries.push(...(await this.store.read(() => keysOf(filter, range))));

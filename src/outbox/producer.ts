@@ -31,7 +31,10 @@ interface Failure extends History {
   readonly cause?: unknown;
 }
 
-/** What the store says of a new write: it must wait, or it may go live. If so, it overtakes dead letters up to this id. */
+/**
+ * Whether a new write must queue `behind` an earlier one, or may be sent live. A live write overtakes the dead letters
+ * of its ordering key, and `lastDeadId` is the newest of those, or 0.
+ */
 type Clearance = 'behind' | { readonly lastDeadId: number };
 
 const UNTRIED: Failure = { tried: false, suspect: 0, may_be_applied: 0, first_sent_after: 0 };
@@ -104,7 +107,7 @@ export class Producer {
     throw this.notQueued(reason, problem, UNTRIED);
   }
 
-  /** Other writes never wait for the store while the upstream is well. */
+  /** Whether to ask the store before sending. Other writes never wait for the store while the upstream is well. */
   private needsClearance(write: NewWrite): boolean {
     return write.ordering_key !== null || this.mayApplyTwice;
   }
@@ -150,7 +153,8 @@ export class Producer {
     const call = await operation.execute(decode(write.args) as unknown[], limits, { write: attempt });
     if (call.ok && call.verdict === 'success') relay.onAccepted(write.operation, sentAtMs, 'live');
     else if (lastDeadId > 0 && !(call.ran && mayBeApplied({ call, write: attempt }))) {
-      // It overtook nothing after all. If this fails, retrying those dead letters merely needs `force`.
+      // The write was not applied, so undo the mark that `clearanceOf` put on the dead letters. If this fails, retrying
+      // them merely needs `force`.
       await relay.store.write(keyLocks(write), () => countOvertaking(write, lastDeadId + 1, -1)).catch(() => {});
     }
 
@@ -175,7 +179,10 @@ export class Producer {
     });
   }
 
-  /** Whether a refusal may hide that the write is being applied: by an earlier attempt, or from the outbox. */
+  /**
+   * Whether the upstream's 4xx leaves open that the write is applied anyway: by an earlier attempt of this call, or by
+   * a copy with the same idempotency key that is in the outbox.
+   */
   private async isInconclusive(write: NewWrite, call: ExecutionResult, attempt: WriteAttempt): Promise<boolean> {
     const status = statusOfWrite({ call, write: attempt });
     if (!this.operation.idempotent || call.verdict !== 'ignored' || !INCONCLUSIVE.has(status)) return false;
@@ -189,7 +196,8 @@ export class Producer {
     const { cause } = failure;
     let value: unknown;
     try {
-      // This comes first. If it failed after the write was stored, the caller would get an error for a write that goes out.
+      // Call `provisional` before storing the write. If it threw afterwards, the caller would get an error for a write
+      // that will still be sent.
       value = await within(guard.clock, settings.timeout, this.settings.provisional(write));
     } catch (error) {
       if (failure.may_be_applied) {

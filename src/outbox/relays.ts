@@ -46,7 +46,10 @@ export class Relays {
     return attachment;
   }
 
-  /** The figures of every operation in the store. One that is being drained here is not orphaned, heartbeat or none. */
+  /**
+   * The backlog of every operation in the store. An operation that this process drains is never reported as orphaned,
+   * even if its heartbeat is overdue.
+   */
   async backlog(): Promise<Backlog[]> {
     return (await this.store.read(backlog)).map(({ orphaned, ...figures }) => {
       const relay = this.attached.get(figures.dependency)?.relay;

@@ -51,7 +51,7 @@ export interface Dependency<Context = CallContext> {
   stats(): Stats;
   /** The state of the breaker that would judge a call with this key. */
   stateOf(key: Key): BreakerState;
-  /** The figures of each key that it remembers. */
+  /** The stats of each key that has its own breaker now. */
   keys(): KeyStats[];
   /** Holds the dependency, or one key, open or closed until `release`. */
   force(state: Forced, key?: Key): void;
@@ -59,9 +59,9 @@ export interface Dependency<Context = CallContext> {
   release(key?: Key): void;
   /** Changes some options, keeping the state, the counts and the calls in flight. On any fault it throws and changes none. */
   configure(changes: OptionChanges, options?: { dryRun?: boolean }): void;
-  /** What its breakers know, as plain JSON. */
+  /** The state of its breakers, as plain JSON. */
   snapshot(): Snapshot;
-  /** Puts its breakers as a snapshot has them, moved on by the time since. NoInferArgs nothing, it does nothing. */
+  /** Restores its breakers from a snapshot, aged by the time since. Given null or undefined, it does nothing. */
   restore(snapshot: Snapshot | null | undefined): void;
   /** What its outboxes hold for it, by operation. Undefined if it uses none. */
   backlog(): Promise<Backlog[]> | undefined;
@@ -150,7 +150,7 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     }
     const { guard } = this;
     const nowMs = guard.clock.now();
-    // `force('open', tenant?.id)` must not come to mean the whole dependency.
+    // Count the arguments: `force('open', tenant?.id)` with no tenant must throw, and not force the whole dependency.
     if (key.length === 0) guard.force(state);
     else guard.gate.keyedBreaker(keyOf(guard.name, key[0]), nowMs).breaker.force(state, nowMs);
   }

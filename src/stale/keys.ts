@@ -80,7 +80,10 @@ export class CacheKeys {
   }
 }
 
-/** True for nothing at all, and for `{}` or `[tenant, undefined]`, which many different callers might give. */
+/**
+ * Whether a scope's result fails to identify a caller: an empty value such as `undefined` or `''`, or one like `{}` or
+ * `[tenant, undefined]`, which many different callers might give.
+ */
 function namesNobody(owner: unknown): boolean {
   if (owner == null || owner === '' || owner === false || Number.isNaN(owner)) return true;
   if (!Array.isArray(owner) && Object.getPrototypeOf(owner) !== Object.prototype) return false;

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { Clock } from '../config/options.ts';
 import type { Entries, Entry, Provenance } from './entries.ts';
 
-/** Cached values in this process's memory. The one used longest ago makes room for a new one. */
+/** Cached values in this process's memory. The least recently used is evicted first. */
 export class MemoryEntries implements Entries {
   private readonly clock: Clock;
   private readonly maxEntries: number;

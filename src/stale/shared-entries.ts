@@ -38,7 +38,7 @@ export class SharedEntries implements Entries {
   private readonly clock: Clock;
   private readonly ttlMs: number;
   private readonly onError: (error: unknown) => void;
-  /** This process's latest drops, by store key. They hold here even if the store lost them. */
+  /** This process's latest drops, by store key. This process honours them even if the store never got them. */
   private readonly drops = new LRUCache<string, Drop>({ maxSize: MAX_UNSENT_DROPS, sizeCalculation: () => 1 });
   private pending = 0;
 
@@ -67,7 +67,7 @@ export class SharedEntries implements Entries {
   set(key: string, { text, keptAtMs }: Entry, { tags, sinceMs }: Provenance): void {
     if (this.pending >= MAX_PENDING) return;
     const { store, ttlMs } = this;
-    // The tags go first, so that no reader finds the value without them.
+    // The tags are sent first, so that a store that applies writes in order has them before the value.
     if (tags.length > 0) {
       const provenance = JSON.stringify({ tags: tags.map((tag) => hash(tag)), sinceMs });
       void this.succeeds(() => store.set(tagsKey(key), provenance, ttlMs));

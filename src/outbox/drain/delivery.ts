@@ -11,7 +11,7 @@ import { describeFailure } from './problem.ts';
 import type { Refusals } from './refusals.ts';
 import { finish, reportAgain } from './reporting.ts';
 
-/** After this many, a person decides. */
+/** After this many attempts whose disposition is `strike`, the write is put in doubt for a person to decide. */
 const MAX_STRIKES = 10;
 /** The most of a `Retry-After` that is honoured. */
 const MAX_RETRY_AFTER_MS = 3_600_000;
@@ -70,7 +70,7 @@ export class Delivery {
     if (row.may_be_applied === 0) return undefined;
     const unclear = 'an earlier attempt may have been applied';
     if (!idempotent) return `${unclear}, and the operation is not idempotent`;
-    // The key must still be there when the request arrives.
+    // The upstream must still remember the idempotency key when the request arrives, so leave a margin.
     const marginMs = Math.min(guard.settings.timeout.total, keyLifetimeMs / 10);
     if (row.now - row.queued_at - row.first_sent_after < keyLifetimeMs - marginMs) return undefined;
     return `${unclear}, and the upstream may have forgotten its key (keyLifetime is ${formatDuration(keyLifetimeMs)})`;
@@ -164,7 +164,11 @@ export class Delivery {
     }
   }
 
-  /** The call was refused before it ran. The write keeps its place, unless that would hold up other breakers' writes. */
+  /**
+   * The work never ran, usually because the breaker or the bulkhead refused the call. The write keeps its place in the
+   * queue. But if the refusal was for one key alone, the write backs off, so that it doesn't hold up other keys'
+   * writes.
+   */
   private async postpone(cause: unknown): Promise<void> {
     const { row, settle, backoffMs } = this.lease;
     if (!(cause instanceof SwitchgearError)) {

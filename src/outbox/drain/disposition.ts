@@ -23,7 +23,7 @@ export interface DeliveryResult {
 /** The request was turned away unread, for a reason that passes: credentials, the wrong server, or TLS early data. */
 const TRY_AGAIN: ReadonlySet<number | undefined> = new Set([401, 407, 421, 425]);
 
-/** The status that speaks for the write. It is that of the write's own request, and not of a later read. */
+/** The status to judge the write by: that of its own request, and not of a later read. */
 export function statusOfWrite({ call, write }: DeliveryResult): number | undefined {
   return write.missingProof?.status ?? (write.lastWrite === undefined ? call.status : write.lastWrite.status);
 }
@@ -61,6 +61,7 @@ export function dispositionOf(result: DeliveryResult, idempotent: boolean): Disp
   // The upstream accepted the write and the work then threw, perhaps at a body that will never parse.
   if (status !== undefined && !isRefusal && !call.ok && !(call.value instanceof UpstreamFailedError)) return 'strike';
   if (call.needsFallback || call.verdict !== 'ignored' || (unsure && !isRefusal)) return 'retry';
-  // The key may be in progress from an earlier attempt. A write that is not idempotent has had none.
+  // A 409 may mean that the upstream is still working on an earlier attempt with this key. A write that is not
+  // idempotent has had no such attempt, so its 409 is a plain refusal.
   return status === 409 && idempotent ? 'strike' : 'refused';
 }

@@ -8,7 +8,10 @@ export interface Load {
   readonly max: number;
 }
 
-/** How many writes may be sent now, whether suspects may be among them, and how soon that may change. */
+/**
+ * How many writes may be sent now, whether suspects (writes that have failed before) may be among them, and how soon
+ * that may change.
+ */
 export interface Allowance {
   readonly room: number;
   readonly suspects: boolean;
@@ -23,7 +26,7 @@ export type Health = 'accepted' | 'refused' | 'refusing-all' | 'failed';
 
 /** How soon to look again at a bulkhead that has no room. */
 const LOOK_AGAIN_MS = 100;
-/** After failures in a row, the drain rests for up to this many first back-offs. */
+/** After failures in a row, the drain rests for up to this many times `backoff.initial`. */
 const MAX_REST = 5;
 /** The most writes that may be sent above the rate in one go. */
 const MAX_CREDIT = 50;

@@ -2,7 +2,10 @@ import { LRUCache } from 'lru-cache';
 
 /** A proxy, or a server without the route, answers these to any write. So even one of them needs confirming. */
 const GATEWAY_STATUSES: ReadonlySet<unknown> = new Set([403, 404, 405]);
-/** So many different writes, refused alike with none accepted in between, are a run. */
+/**
+ * A run is this many different writes refused with the same status, with none accepted in between. It suggests that the
+ * upstream is at fault.
+ */
 const RUN_LENGTH = { gateway: 3, other: 5 };
 
 /** A write with a gateway's status is dead at `MAX_STRIKES`. Each refusal adds by how strongly it points at the write. */
@@ -15,7 +18,10 @@ const STRIKES = {
   /** Many are refused, or refused ones get through later. Only some of the upstream's instances may be bad. */
   oneOfMany: 1,
 };
-/** The refused share is an exponential moving average over about 20 writes. Three refusals close together make it many. */
+/**
+ * The share of writes refused is an exponential moving average over about 20 writes. Three refusals close together take
+ * it above `many`.
+ */
 const SHARE = { weight: 0.05, many: 0.12 };
 /** For this long after a refused write got through, refusals are taken to be unreliable. */
 const UNRELIABLE_FOR_MS = 300_000;
@@ -78,7 +84,8 @@ export class Refusals<Detail> {
     const run = this.runs.get(kind);
     const inRun = run !== undefined && run.writes >= run.length;
     const isGateway = GATEWAY_STATUSES.has(kind);
-    // Such a write is not sent again just to confirm: a declined card, for example, must not be charged a second time.
+    // A write with any status but a gateway's is not sent again just to confirm the refusal: a declined card, for
+    // example, must not be charged a second time.
     const undecided = !isGateway && !inRun && previous === undefined ? { run: run as Run, detail } : undefined;
     this.latest.set(write.id, { atMs: nowMs, undecided });
 

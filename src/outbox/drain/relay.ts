@@ -19,7 +19,10 @@ import { upkeep } from './upkeep.ts';
 /** How often an idle process looks for writes that other processes have left. */
 const POLL_MS = 1000;
 const SETTLE_AGAIN_MS = 250;
-/** Each write that is not idempotent and is under way when an outage begins ends in doubt, so few are at a time. */
+/**
+ * The most writes of a non-idempotent operation that a process sends at once. Each one that is under way when an outage
+ * begins ends in doubt.
+ */
 const MAX_SENDING_UNSAFE = 3;
 
 /** An operation whose writes this relay sends, and how that is going. */
@@ -45,7 +48,10 @@ export class Relay {
   private woken = false;
   private endSleep: (() => void) | undefined;
 
-  /** Starts the loop. It must send nobody's writes with the credentials of the request that happened to start it. */
+  /**
+   * Starts the loop outside any async context. Otherwise, if a request happened to create the relay, every stored write
+   * would be sent with that request's credentials.
+   */
   constructor(guard: Guard, store: Store, settings: OutboxSettings, afterUpkeep: () => Promise<void>) {
     this.guard = guard;
     this.store = store;
@@ -86,7 +92,7 @@ export class Relay {
   onAccepted(operation: string, sentAtMs: number, source: 'live' | 'outbox'): void {
     const member = this.members.get(operation) as Member;
     const decided = member.refusals.accepted(sentAtMs);
-    // A stored write ends the pause as it is settled.
+    // Only a live write ends the pause here. A stored write ends it when its result is stored, in `settle`.
     const endsPause = source === 'live' && member.doubted;
     if (decided.length === 0 && !endsPause) return;
     if (endsPause) member.doubted = false;
@@ -147,7 +153,7 @@ export class Relay {
     const selection = this.select(room, suspects);
     const dueMs = await store.read(() => dueInMs(selection));
     if (dueMs > 0) return Math.min(dueMs, waitMs);
-    // Asking for a probe may take the fleet's one turn to send it, so only a relay with a write to send asks.
+    // With shared state, `probeIsFree` may use up the whole fleet's turn to probe. So ask only now that a write is due.
     const { breaker } = guard.gate;
     const nowMs = guard.clock.now();
     if (breaker.stateAt(nowMs) === 'half-open' && !breaker.probeIsFree(nowMs)) return this.settings.backoff.initial;

@@ -18,7 +18,10 @@ export interface Selection {
 /** A write that a process has claimed. It has the state that it had before, and `now` is the time of the claim. */
 export type ClaimedRow = Row & { readonly now: number };
 
-/** What a process has to say of a write that it claimed. What it leaves out stays as it was before the claim. */
+/**
+ * The new state of a claimed write. A field that is left out keeps the value that it had before the claim, except
+ * `outcome`, which is cleared.
+ */
 export type Settlement = {
   /** Set for a write that is not idempotent, if the upstream's answer bears on its operation's pause. */
   readonly upstream?: 'delivered' | 'doubted' | undefined;
@@ -50,7 +53,8 @@ function* limitOf(
   const { doubts, left_ms } = yield* pauseOf({ dependency, operation });
   if (left_ms > 0) return { limit: 0, waitMs: left_ms };
   if (doubts === 0) return { limit: room, waitMs: 0 };
-  // After any doubt, the whole fleet sends one write at a time until one is delivered.
+  // After a write has ended in doubt, the whole fleet sends one at a time until `doubts` is back at zero. Each delivery
+  // takes one off.
   const sql = `SELECT 1 ${OF_OPERATION} AND state = 'in-doubt' AND held_until > NOW_MS LIMIT 1`;
   const isProbing = (yield* query(sql, dependency, operation)).length > 0;
   return isProbing ? { limit: 0, waitMs: PROBE_POLL_MS } : { limit: 1, waitMs: 0 };

@@ -4,8 +4,8 @@ import type { Row } from './tables.ts';
 
 // What all processes know about each operation, in `switchgear_outbox_operations`. Every change needs the `drainLock`.
 // - `seen_at` is a heartbeat from the processes that declare the operation. Without it, its writes are orphaned.
-// - `doubts` and `paused_until` pause the sending of writes that are not idempotent. Such a write is the only probe
-//   that there is, and each one that fails needs a person. So the pauses grow fast, and the whole fleet keeps to them.
+// - `doubts` and `paused_until` pause the sending of writes that are not idempotent. The drain can test the upstream
+//   only by sending one, and each that ends in doubt needs a person. So the pauses grow fast, and hold for the whole fleet.
 
 /** Names an operation. */
 export type OperationName = Pick<Row, 'dependency' | 'operation'>;

@@ -10,7 +10,10 @@ export type Line = Pick<Row, 'dependency' | 'ordering_key'>;
 const IN_LINE = "FROM switchgear_outbox WHERE dependency = ? AND ordering_key = ? AND state <> 'dead'";
 const DEAD = "dependency = ? AND ordering_key = ? AND state = 'dead'";
 
-/** Ends a SELECT. Only the lines' index has `id + 0`; with a bare `id`, PostgreSQL would walk the table for a busy key. */
+/**
+ * The tail of a SELECT for a line's first write. It orders by `id + 0`, which only the index `switchgear_outbox_order`
+ * has. With a bare `id`, PostgreSQL would walk the table for a busy key.
+ */
 export const FIRST_IN_LINE = `${IN_LINE} ORDER BY id + 0 LIMIT 1`;
 
 /** What a new write finds: whether it must go behind another, and whether it would overtake dead letters. */

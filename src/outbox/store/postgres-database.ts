@@ -109,8 +109,9 @@ export class PostgresDatabase implements Database {
   }
 
   /**
-   * Opens a transaction and takes its locks, in one round trip. Processes of format 1.0 know no locks but the format's
-   * row, which they take for themselves alone. Sharing that row keeps them out meanwhile, and lets all others in.
+   * Opens a transaction and takes its advisory locks, in one round trip. A process on an older release (format 1.0)
+   * takes none of those: it locks the format table's row exclusively. A shared lock on that row keeps such a process
+   * out, and lets current ones in.
    */
   private async begin(client: pg.PoolClient, locks: readonly string[]): Promise<void> {
     const { timeoutMs } = this.settings;
@@ -120,8 +121,8 @@ export class PostgresDatabase implements Database {
   }
 
   /**
-   * PostgreSQL lets those who share a row go ahead of one who waits to have it alone, so a busy fleet would starve a
-   * process of format 1.0. Each process therefore looks for such a waiter now and then, and holds back until it is through.
+   * PostgreSQL grants a shared row lock ahead of a waiting exclusive one, so a busy fleet would starve a process of
+   * format 1.0. Each process therefore looks for such a waiter now and then, and holds back until it is through.
    */
   private async giveWay(client: pg.PoolClient): Promise<void> {
     if (systemClock.now() < this.giveWayAtMs) return;
@@ -130,7 +131,7 @@ export class PostgresDatabase implements Database {
     const sql =
       "SELECT 1 FROM pg_locks WHERE locktype = 'tuple' AND mode = 'AccessExclusiveLock' AND relation = $1::regclass";
     while ((await client.query(sql, [table])).rowCount && systemClock.now() < untilMs) await sleep(GIVE_WAY_MS / 25);
-    // Half as long as a process holds back, so that there comes a moment when all of them do.
+    // Look again in half the time that a process holds back, so that at some moment all of them are holding back.
     this.giveWayAtMs = systemClock.now() + GIVE_WAY_MS / 2;
   }
 

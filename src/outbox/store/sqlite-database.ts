@@ -158,7 +158,10 @@ export class SqliteDatabase implements Database {
   }
 }
 
-/** SQLite gives its side files the mode of this one. A file that is there is not opened: closing it would drop our locks. */
+/**
+ * Creates the file for its owner alone; SQLite gives its WAL and shared-memory files the same mode. An existing file is
+ * not opened, because closing any descriptor of it would drop this process's POSIX locks.
+ */
 function createFile(path: string): void {
   if (existsSync(path)) return;
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });

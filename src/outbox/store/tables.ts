@@ -33,11 +33,14 @@ export interface Row {
   readonly strikes: number;
   /** 1 once it has failed for some reason other than a lack of connection: the fault may be the write's own. */
   readonly suspect: 0 | 1;
-  /** 1 once an attempt has had no clear answer. */
+  /** 1 once an attempt has had no clear answer. It is also 1 while the write is claimed, in case the process dies. */
   readonly may_be_applied: 0 | 1;
   /** How long after `queued_at` that attempt began. The upstream keeps the idempotency key for a limited time from then. */
   readonly first_sent_after: number;
-  /** For a dead letter: how many later writes with its ordering key have been sent. Null if nobody kept count. */
+  /**
+   * For a dead letter: how many later writes with its ordering key have been sent. Null if that is unknown, as for one
+   * from format 1.0 or one moved to another dependency.
+   */
   readonly overtaken: number | null;
   readonly problem: string | null;
   readonly outcome: string | null;

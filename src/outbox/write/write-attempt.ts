@@ -19,7 +19,7 @@ export class WriteAttempt implements WriteTracker {
   private readonly dependency: string;
   /** The header that carries the key, or false if the work sends the key itself. */
   private readonly keyHeader: string | false;
-  /** The write requests made through the dependency's own pool, and through any client at all. */
+  /** `own` has the write requests made through the dependency's pool. `any` has those made through any HTTP client. */
   private own: WriteRequest[] = [];
   private any: WriteRequest[] = [];
   /** Whether the work asked the pool for any request, reads included, and whether any of them got a connection. */
@@ -34,7 +34,7 @@ export class WriteAttempt implements WriteTracker {
     this.keyHeader = keyHeader;
   }
 
-  /** The request that speaks for the write, whatever else the work did. */
+  /** The latest write request through the dependency's pool. Its status is the write's, whatever else the work did. */
   get lastWrite(): WriteRequest | undefined {
     return this.own.at(-1);
   }
@@ -124,7 +124,10 @@ export class WriteAttempt implements WriteTracker {
   }
 }
 
-/** The requests whose answers decide. Of another client's, that is the last, with the redirects that led to it. */
+/**
+ * The requests whose responses show whether the write was applied: all those made through the pool, or if there are
+ * none, another client's last write request and the redirects that led to it.
+ */
 function decisive(own: readonly WriteRequest[], any: readonly WriteRequest[]): readonly WriteRequest[] {
   if (own.length > 0) return own;
   const earlier = any.slice(0, -1).findLastIndex((request) => !isRedirect(request));

@@ -2,7 +2,7 @@ import type { OutgoingRequest, RequestTracker } from '../../runtime/call/write-t
 import type { HeaderReader } from '../../runtime/classify/retry-after.ts';
 import { isHtmlType, isWebPage, mayBeWebPage, SNIFF_BYTES } from './web-page.ts';
 
-/** No web page is shorter than this. It decides when the work cancels a body before any of it has been seen. */
+/** If the work cancels an HTML body unseen, a `Content-Length` below this shows that it was not a web page. */
 const SHORTEST_PAGE_BYTES = 8;
 const FIRST_WORDS_LENGTH = 64;
 

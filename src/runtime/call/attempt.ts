@@ -217,7 +217,8 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   }
 
   needsScope(nowMs: number): boolean {
-    // Without a scope, a probe's nested calls would ask for probes of their own, find none free, and always fail.
+    // The scope (an AsyncLocalStorage context) lets nested calls find this attempt and share its permit. Without it, a
+    // probe's nested calls would ask for probes of their own, find none free, and always fail.
     return this.parent !== undefined || this.breaker?.stateAt(nowMs) === 'half-open';
   }
 
@@ -326,7 +327,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.interrupt(new TimeoutError(this.guard.name, phase, budgetMs), phase, nowMs);
   }
 
-  /** Ends the attempt ahead of its work. `phase` is the timeout that ran out, or undefined if the caller cancelled. */
+  /** Ends the attempt before its work has ended. `phase` is the timeout that ran out, or undefined on a cancel. */
   private interrupt(error: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {
     const { guard, transport, stage, ran } = this;
     if (stage === 'abandoned' || stage === 'ended') return;

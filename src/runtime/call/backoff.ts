@@ -21,7 +21,7 @@ export class Backoff extends Deadline implements Cancellable {
     this.detach = guard.whenClosing(() => this.end('closing'));
     guard.callBegan();
     guard.deadlines.set(this, untilMs);
-    // A stalled event loop is no reason to wait longer.
+    // A timeout is extended once after an event-loop stall. A back-off needs no extension, so mark it as used.
     this.extended = true;
     if (signal !== undefined) watchSignal(signal, this);
   }

@@ -8,7 +8,10 @@ export function noteDeparture(error: unknown): void {
   if (typeof error === 'object' && error !== null) departures.add(error);
 }
 
-/** Whether work failed only because some caller left. It may have been awaiting a promise that it shares with that caller. */
+/**
+ * Whether an error, or one of its causes, comes from a caller who cancelled or whose deadline passed. If two calls
+ * await one shared promise and the first caller cancels, the second's work throws that error too.
+ */
 export function isDeparture(error: unknown): boolean {
   return causesOf(error).some((link) => departures.has(link));
 }

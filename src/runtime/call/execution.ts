@@ -123,8 +123,8 @@ export class Execution implements AttemptOwner {
       this.onFailure(attempt, { ok: false, value: result.error, status: undefined });
     else if (result.verdict === 'failure') this.onFailure(attempt, result);
     else if (result.verdict === 'ignored' && this.mayBeApplied && KEY_IN_PROGRESS.has(result.status)) {
-      // The conflict may be with our own earlier attempt. The caller must not take it for a refusal, so that attempt's
-      // failure stands.
+      // A 409 or 425 on a retry may mean that the upstream is still applying our earlier attempt. The caller must not
+      // conclude that nothing was applied, so report the earlier attempt's failure.
       attempt.discardStream();
       this.onFailure(attempt, this.failure as Result);
     } else this.answer(result);
@@ -179,7 +179,7 @@ export class Execution implements AttemptOwner {
     return waitMs !== undefined && guard.payForRetry(retry) ? waitMs : undefined;
   }
 
-  /** A retry never uses a probe, or a share of a ramp-up. */
+  /** A retry needs a breaker that admits every call: it must not use up a probe, or a ramp-up's share of calls. */
   private breakerAllowsRetry({ keyed }: Attempt, nowMs: number): boolean {
     return this.guard.gate.breakerOf(keyed).shareAt(nowMs) === 1 && !this.guard.closed;
   }
@@ -200,7 +200,10 @@ export class Execution implements AttemptOwner {
     else this.fallBack(error);
   }
 
-  /** Gives the caller the work's own result. The fallback runs if that is a nested call's refusal or timeout, or another's cancel. */
+  /**
+   * Gives the caller the work's own result. The fallback runs instead if the work threw a nested call's refusal or
+   * timeout, or the error of another caller who cancelled (see `isDeparture`).
+   */
   private answer({ ok, value }: Result): void {
     if (ok) this.resolve(value);
     else if (this.guard.isOwnRefusalOrTimeout(value) || isDeparture(value)) this.fallBack(value);

@@ -41,12 +41,18 @@ export class NestedCalls {
     return this.sharing.size + this.independent.size > 0;
   }
 
-  /** Cancels the exclusive calls. Any other may be a shared token fetch, so it goes on under its own timeouts. */
+  /**
+   * Cancels the exclusive calls. Any other may have further callers waiting for it, as a shared token fetch does, so it
+   * goes on under its own timeouts.
+   */
   cancel(reason: unknown): void {
     for (const call of [...this.exclusive]) call.cancel(reason);
   }
 
-  /** What the work's value is worth to a cache or an outbox. A value made from nothing but a 403, for example, is no result. */
+  /**
+   * The verdict that tells a cache or an outbox whether to trust the work's value. For example, if the only nested call
+   * got a 403 and the work still returned a value, that value is not a success.
+   */
   mergeValue(verdict: Verdict): Verdict {
     if (this.failed) return 'failure';
     return verdict === 'success' && this.unhandled === 'ignored' && !this.anySucceeded ? 'ignored' : verdict;

@@ -36,9 +36,9 @@ export interface AttemptHandle {
   /** The timeouts as they were when the call was made. */
   readonly timeout: TimeoutSettings;
   readonly transport: Transport;
-  /** Set if the call, or one that it is nested in, is a tracked write. */
+  /** Set if the call, or one that it is nested in, is a write that an outbox is tracking. */
   readonly write: WriteTracker | undefined;
-  /** Set only if the call itself is one. */
+  /** Like `write`, but set only if this call itself is the tracked write. */
   readonly ownWrite: WriteTracker | undefined;
   /** Whether its work is still going. It may be, even after the caller was answered. */
   readonly working: boolean;

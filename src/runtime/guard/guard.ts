@@ -26,7 +26,7 @@ export interface Waiter extends Ticket {
 /** The key of a dependency's guard. It is a registered symbol, so that the ESM and CommonJS builds can be mixed. */
 export const GUARD = Symbol.for('switchgear.guard');
 
-/** Operations' names become metric labels, and a program may make operations without end. */
+/** Operations' names become metric labels, so only this many are kept, in case a program makes them without end. */
 export const MAX_OPERATIONS = 100;
 const NONE: readonly never[] = Object.freeze([]);
 
@@ -261,7 +261,10 @@ export class Guard {
     return this.closing;
   }
 
-  /** Reports a failure that no caller hears of. It does so once for each culprit, which may fail on every call. */
+  /**
+   * Emits a process warning for a failure that no caller sees. It does so once for each `culprit` (such as `classify`),
+   * which may fail on every call.
+   */
   warn(culprit: string, error: unknown): void {
     this.warned ??= new Set();
     if (this.warned.has(culprit)) return;
