@@ -49,7 +49,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   status: number | undefined;
   done = false;
   /** Whether the consumer aborted it. */
-  abandoned = false;
+  abortedByConsumer = false;
   /** The request's own signal. If it has aborted, the sender gave up. If not, it has merely read enough of the body. */
   senderSignal: AbortSignal | undefined;
   /**
@@ -218,7 +218,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
 
   /** The consumer aborted. If it had waited long enough, that counts as a hang. Otherwise the upstream is not to blame. */
   private abandon(reason: Error): void {
-    this.abandoned = true;
+    this.abortedByConsumer = true;
     if (this.looksHung(this.upstream.guard.clock.now())) this.end('broken', reason);
     else this.end(this.status === undefined || this.senderSignal?.aborted ? 'client-error' : 'dropped', reason);
   }

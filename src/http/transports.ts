@@ -81,7 +81,7 @@ export class DispatcherTransport extends HttpTransport {
   }
 
   override ended(exchange: Exchange, ending: Ending, error?: Error): void {
-    if (ending === 'client-error' && exchange.abandoned) this.attempt.cancel(error);
+    if (ending === 'client-error' && exchange.abortedByConsumer) this.attempt.cancel(error);
     super.ended(exchange, ending, error);
     if (this.attempt.working) this.fail?.(error);
   }

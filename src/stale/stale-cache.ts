@@ -23,7 +23,7 @@ export interface OpenEntry {
 }
 
 /** A call in flight. It is `outdated` once something newer has changed its entry, and may then no longer keep a value. */
-interface Reader {
+interface InFlightCall {
   readonly tags: Set<string>;
   outdated: boolean;
 }
@@ -36,7 +36,7 @@ export class StaleCache {
   private readonly keys: CacheKeys;
   private readonly entries: Entries;
   /** The calls in flight for each key, oldest first. */
-  private readonly readers = new Map<string, Set<Reader>>();
+  private readonly readers = new Map<string, Set<InFlightCall>>();
 
   constructor(guard: Guard, operation: string, settings: CacheSettings) {
     const { store, maxAge } = settings;

@@ -12,7 +12,7 @@ import type { Refusals } from './refusals.ts';
 import { finish, reportAgain } from './reporting.ts';
 
 /** After this many attempts whose disposition is `strike`, the write is put in doubt for a person to decide. */
-const MAX_STRIKES = 10;
+const IN_DOUBT_AT_STRIKES = 10;
 /** The most of a `Retry-After` that is honoured. */
 const MAX_RETRY_AFTER_MS = 3_600_000;
 
@@ -106,7 +106,7 @@ export class Delivery {
     const strikes = disposition === 'strike' ? row.strikes + 1 : row.strikes;
     const suspect = row.suspect === 1 || !write.couldNotConnect(cause) ? 1 : 0;
     const learnt = { problem, strikes, suspect, may_be_applied: failure.mayBeApplied ? 1 : 0 } as const;
-    if (disposition === 'in-doubt' || (disposition === 'strike' && strikes >= MAX_STRIKES)) {
+    if (disposition === 'in-doubt' || (disposition === 'strike' && strikes >= IN_DOUBT_AT_STRIKES)) {
       await this.lease.settle({ state: 'in-doubt', upstream: idempotent ? undefined : 'doubted', ...learnt });
       this.announce('in-doubt', cause);
     } else {

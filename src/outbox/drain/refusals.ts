@@ -8,8 +8,8 @@ const GATEWAY_STATUSES: ReadonlySet<unknown> = new Set([403, 404, 405]);
  */
 const RUN_LENGTH = { gateway: 3, other: 5 };
 
-/** A write with a gateway's status is dead at `MAX_STRIKES`. Each refusal adds by how strongly it points at the write. */
-const MAX_STRIKES = 12;
+/** A write with a gateway's status is dead at `DEAD_AT_STRIKES`. Each refusal adds by how strongly it points at the write. */
+const DEAD_AT_STRIKES = 12;
 const STRIKES = {
   /** Others were accepted meanwhile, and hardly any are refused. */
   singledOut: 6,
@@ -93,7 +93,7 @@ export class Refusals<Detail> {
     if (undecided !== undefined) this.undecidedIds = [...this.undecidedIds.slice(-MAX_REMEMBERED), write.id];
     if (!isGateway) return { next: undecided === undefined ? 'dead' : 'undecided' };
     const strikes = write.strikes + this.strikesFor(previous, nowMs);
-    return strikes < MAX_STRIKES ? { next: 'retry', strikes, inRun } : { next: 'dead' };
+    return strikes < DEAD_AT_STRIKES ? { next: 'retry', strikes, inRun } : { next: 'dead' };
   }
 
   /** For a write that was `undecided`: its refusal, and whether that is final. If it is not, the write is sent again. */

@@ -18,7 +18,8 @@ export interface MissingProof {
 
 /** These ask for the same request at another address, so the first address has not applied it. */
 const MOVED: ReadonlySet<number | undefined> = new Set([301, 307, 308]);
-const GATE_PATH = /(?:^|[/._-])(?:log-?[io]n|sign[_-]?in|sso|saml2?|authorize|maintenance)(?:$|[/._-])/i;
+const LOGIN_OR_MAINTENANCE_PATH =
+  /(?:^|[/._-])(?:log-?[io]n|sign[_-]?in|sso|saml2?|authorize|maintenance)(?:$|[/._-])/i;
 
 /** Whether a response sends the request on to another address. */
 export function isMoved(status: number | undefined): boolean {
@@ -47,7 +48,7 @@ function missingProofOf(
   const { status } = answer;
   const movedBy =
     isMoved(previous?.status) && pathOf(answer) !== pathOf(previous as Answered) ? previous?.status : undefined;
-  if (movedBy !== undefined && GATE_PATH.test(pathOf(answer))) {
+  if (movedBy !== undefined && LOGIN_OR_MAINTENANCE_PATH.test(pathOf(answer))) {
     return { status: movedBy, mayBeApplied: false, problem: 'it was redirected to a login or maintenance page' };
   }
   if (status === undefined || status >= 400) return undefined;

@@ -20,8 +20,8 @@ export class WriteAttempt implements WriteTracker {
   /** The header that carries the key, or false if the work sends the key itself. */
   private readonly keyHeader: string | false;
   /** `own` has the write requests made through the dependency's pool. `any` has those made through any HTTP client. */
-  private own: WriteRequest[] = [];
-  private any: WriteRequest[] = [];
+  private poolWrites: WriteRequest[] = [];
+  private allWrites: WriteRequest[] = [];
   /** Whether the work asked the pool for any request, reads included, and whether any of them got a connection. */
   private requested = false;
   private connected = false;
@@ -36,7 +36,7 @@ export class WriteAttempt implements WriteTracker {
 
   /** The latest write request through the dependency's pool. Its status is the write's, whatever else the work did. */
   get lastWrite(): WriteRequest | undefined {
-    return this.own.at(-1);
+    return this.poolWrites.at(-1);
   }
 
   /** Whether the work made any request through the dependency's own pool. */
@@ -46,16 +46,16 @@ export class WriteAttempt implements WriteTracker {
 
   /** Whether something before `lastWrite` may have applied the write. The last answer then says nothing about that. */
   get sentEarlier(): boolean {
-    return this.sentUnseen || this.own.slice(0, -1).some(mayHaveArrived);
+    return this.sentUnseen || this.poolWrites.slice(0, -1).some(mayHaveArrived);
   }
 
   async trackWork(work: () => unknown): Promise<unknown> {
-    const { own, any } = this;
+    const { poolWrites, allWrites } = this;
     try {
-      return await watchOtherClients(any, work);
+      return await watchOtherClients(allWrites, work);
     } finally {
       // Work that looks only at `response.ok` returns before the body has shown whether it is a web page.
-      for (const { sniffed } of decisive(own, any)) await sniffed;
+      for (const { sniffed } of decisive(poolWrites, allWrites)) await sniffed;
     }
   }
 
@@ -75,9 +75,9 @@ export class WriteAttempt implements WriteTracker {
   }
 
   review(classification: Classification): Classification {
-    this.missingProof = findMissingProof(decisive(this.own, this.any));
+    this.missingProof = findMissingProof(decisive(this.poolWrites, this.allWrites));
     if (this.missingProof) return { status: this.missingProof.status, verdict: 'failure' };
-    const last = this.own.length === 0 ? this.any.at(-1) : undefined;
+    const last = this.poolWrites.length === 0 ? this.allWrites.at(-1) : undefined;
     if (last?.status === undefined || classification.verdict !== 'success' || mayMeanDone(last)) return classification;
     this.overlookedError = true;
     return { status: last.status, verdict: verdictOfStatus(last.status) };
@@ -85,11 +85,11 @@ export class WriteAttempt implements WriteTracker {
 
   mayHaveSent(error: unknown): boolean {
     if (this.sentUnseen) return true;
-    if (this.own.length > 0 && this.missingProof?.mayBeApplied === false) return this.sentEarlier;
-    if (this.own.some(mayHaveArrived)) return true;
+    if (this.poolWrites.length > 0 && this.missingProof?.mayBeApplied === false) return this.sentEarlier;
+    if (this.poolWrites.some(mayHaveArrived)) return true;
     // A connection error from a client that we can't see into proves nothing. Its POST may have been applied and
     // answered with a 303, and the error may come from the GET that followed.
-    const sawEverything = this.own.length > 0 || this.any.length === 0;
+    const sawEverything = this.poolWrites.length > 0 || this.allWrites.length === 0;
     return !saysNotSent(error) && !(this.requested && !this.connected && sawEverything);
   }
 
@@ -100,8 +100,8 @@ export class WriteAttempt implements WriteTracker {
 
   onRetry(error: unknown): void {
     this.sentUnseen = this.mayHaveSent(error);
-    this.own = [];
-    this.any = [];
+    this.poolWrites = [];
+    this.allWrites = [];
     this.missingProof = undefined;
     this.overlookedError = false;
   }
@@ -115,11 +115,11 @@ export class WriteAttempt implements WriteTracker {
     const { keyHeader } = this;
     const request = new WriteRequest(outgoing);
     if (keyHeader !== false && request.header(keyHeader.toLowerCase()) === undefined) {
-      const previous = this.own.findLast(({ headers }) => headers !== undefined);
+      const previous = this.poolWrites.findLast(({ headers }) => headers !== undefined);
       if (previous && !continues(request, previous)) throw new SecondWriteError(this.dependency, keyHeader);
       request.headers = [...outgoing.headers, keyHeader, this.idempotencyKey];
     }
-    this.own.push(request);
+    this.poolWrites.push(request);
     return request;
   }
 }
@@ -128,10 +128,10 @@ export class WriteAttempt implements WriteTracker {
  * The requests whose responses show whether the write was applied: all those made through the pool, or if there are
  * none, another client's last write request and the redirects that led to it.
  */
-function decisive(own: readonly WriteRequest[], any: readonly WriteRequest[]): readonly WriteRequest[] {
-  if (own.length > 0) return own;
-  const earlier = any.slice(0, -1).findLastIndex((request) => !isRedirect(request));
-  return any.slice(earlier + 1);
+function decisive(poolWrites: readonly WriteRequest[], allWrites: readonly WriteRequest[]): readonly WriteRequest[] {
+  if (poolWrites.length > 0) return poolWrites;
+  const earlier = allWrites.slice(0, -1).findLastIndex((request) => !isRedirect(request));
+  return allWrites.slice(earlier + 1);
 }
 
 /** Whether a request is the same write as the previous one: it follows its redirect, or retries it after a failure. */

@@ -10,8 +10,8 @@ import { type Cancellable, unwatchSignal, watchSignal } from '../platform/signal
 import { Deadline } from '../platform/timer-queue.ts';
 import type { OutcomeReason, RefusalReason, ShadowReason } from '../telemetry/events.ts';
 import { AttemptContext } from './attempt-context.ts';
+import { isCallerCancellation, noteCallerCancellation } from './caller-cancellations.ts';
 import type { Controls } from './controls.ts';
-import { isDeparture, noteDeparture } from './departures.ts';
 import { NestedCalls } from './nested-calls.ts';
 import type { AttemptResult } from './results.ts';
 import type { AttemptHandle, Transport, TransportFactory } from './transport.ts';
@@ -302,7 +302,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.moveTo(streaming ? 'streaming' : 'ended');
     // A refusal from a nested call, or another caller's cancel, says nothing about the upstream.
     const verdict =
-      !ok && (guard.isOwnRefusal(value) || isDeparture(value))
+      !ok && (guard.isOwnRefusal(value) || isCallerCancellation(value))
         ? 'ignored'
         : guard.classify(ok, value, status, this.nested?.mergeVerdict(byDefault, ok) ?? byDefault);
     // A success is recorded only when its body has arrived whole.
@@ -339,7 +339,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     const unread = stage === 'streaming' && transport.callerStalledStream?.(phase, nowMs);
     const outcome = this.outcome ?? (unread ? 'success' : this.classifyInterruption(error, phase, nowMs));
     this.callerLeft = phase === undefined || phase === 'deadline';
-    if (this.callerLeft && abandoned && outcome === 'cancelled') noteDeparture(error);
+    if (this.callerLeft && abandoned && outcome === 'cancelled') noteCallerCancellation(error);
     const reason = phase === undefined ? 'cancelled' : (`timeout-${phase}` as const);
     const needsFallback = phase !== undefined && (outcome === 'failure' || outcome === 'cancelled');
     this.finish(

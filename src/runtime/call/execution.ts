@@ -7,9 +7,9 @@ import type { Guard } from '../guard/guard.ts';
 import { Attempt, type AttemptOwner } from './attempt.ts';
 import { Backoff, type BackoffEnd } from './backoff.ts';
 import { type CallOptions, checkOptionsOfCall, keyOf } from './call-options.ts';
+import { isCallerCancellation } from './caller-cancellations.ts';
 import type { Controls } from './controls.ts';
 import { runDefault } from './default-fallback.ts';
-import { isDeparture } from './departures.ts';
 import { timeLeftMs } from './limits.ts';
 import type { AttemptResult, ExecutionResult, Result } from './results.ts';
 import type { AttemptHandle, TransportFactory } from './transport.ts';
@@ -71,7 +71,7 @@ export class Execution implements AttemptOwner {
   /** Whether an attempt that was retried may have been applied, or may yet be. */
   private mayBeApplied = false;
   private needsFallback = false;
-  private chosenKey: string | undefined;
+  private chosenIdempotencyKey: string | undefined;
 
   /** Exactly one of `resolve` and `reject` is called, once. */
   constructor(
@@ -102,8 +102,8 @@ export class Execution implements AttemptOwner {
   }
 
   get idempotencyKey(): string {
-    this.chosenKey ??= this.latest?.write?.idempotencyKey ?? randomUUID();
-    return this.chosenKey;
+    this.chosenIdempotencyKey ??= this.latest?.write?.idempotencyKey ?? randomUUID();
+    return this.chosenIdempotencyKey;
   }
 
   /** Whether a default or a strategy will answer for a failure. */
@@ -206,7 +206,7 @@ export class Execution implements AttemptOwner {
    */
   private answer({ ok, value }: Result): void {
     if (ok) this.resolve(value);
-    else if (this.guard.isOwnRefusalOrTimeout(value) || isDeparture(value)) this.fallBack(value);
+    else if (this.guard.isOwnRefusalOrTimeout(value) || isCallerCancellation(value)) this.fallBack(value);
     else this.reject(value);
   }
 
