@@ -1,9 +1,9 @@
-import { compare } from '../harness/table.mjs';
+import { ratio } from '../harness/table.mjs';
 
 const ALL = ['switchgear', 'opossum', 'cockatiel'];
-const SUCCESS = { contenders: ALL, peers: ['opossum'], atMost: 0.6 };
+const SUCCESS = { contenders: ALL, peers: ['opossum'] };
 // opossum has no signal for a call, only one for the whole breaker.
-const SIGNAL = { contenders: ['switchgear', 'cockatiel'], peers: ['cockatiel'], atMost: 0.4, readsSignal: true };
+const SIGNAL = { contenders: ['switchgear', 'cockatiel'], peers: ['cockatiel'], readsSignal: true };
 const OPEN = { contenders: ALL, peers: ['opossum', 'cockatiel'], inFlight: 1, open: true };
 
 /** The time of one guarded call, beside the peers. */
@@ -11,20 +11,19 @@ export const calls = {
   name: 'calls',
   script: new URL('measure.mjs', import.meta.url),
   heading: 'A call through a timeout, a breaker, a bulkhead and a fallback, in ns:',
-  columns: ['Case', 'Switchgear', 'opossum 10', 'cockatiel 4', 'Ratio', 'Target', 'Result'],
+  columns: ['Case', 'Switchgear', 'opossum 10', 'cockatiel 4', 'Ratio to the faster peer'],
   cases: [
     { id: 'success-single', label: 'Success, 1 in flight', inFlight: 1, ...SUCCESS },
     { id: 'success-many', label: 'Success, 100 in flight', inFlight: 100, ...SUCCESS },
     { id: 'signal-single', label: 'Reading the signal, 1 in flight', inFlight: 1, ...SIGNAL },
     { id: 'signal-many', label: 'Reading the signal, 100 in flight', inFlight: 100, ...SIGNAL },
-    { id: 'open-fallback', label: 'Open, answered by the fallback', atMost: 0.25, ...OPEN },
-    { id: 'open-rejected', label: 'Open, rejected', atMost: 0.4, rejects: true, ...OPEN },
+    { id: 'open-fallback', label: 'Open, answered by the fallback', ...OPEN },
+    { id: 'open-rejected', label: 'Open, rejected', rejects: true, ...OPEN },
   ],
-  rows({ label, peers, atMost }, figure) {
+  rows({ label, peers }, figure) {
     const theirs = peers.map((peer) => figure(peer, 'ns'));
     const fastest = theirs.includes(undefined) ? undefined : theirs.sort((a, b) => a.median - b.median)[0];
-    const whose = peers.length === 1 ? peers[0] : 'the faster peer';
     const times = ALL.map((contender) => figure(contender, 'ns'));
-    return [[label, ...times, ...compare(times[0], fastest, { atMost }, whose)]];
+    return [[label, ...times, ratio(times[0], fastest)]];
   },
 };

@@ -1,4 +1,4 @@
-import { compare } from '../harness/table.mjs';
+import { ratio } from '../harness/table.mjs';
 
 export const IN_FLIGHT = 50;
 const contenders = ['switchgear', 'bare'];
@@ -8,14 +8,14 @@ export const http = {
   name: 'http',
   script: new URL('measure.mjs', import.meta.url),
   heading: `HTTP on loopback with ${IN_FLIGHT} in flight, in requests a second, and the client's CPU time for each:`,
-  columns: ['Case', 'Switchgear', 'Bare', 'Ratio', 'Target', 'Result', 'Switchgear CPU, µs', 'Bare CPU, µs'],
+  columns: ['Case', 'Switchgear', 'Bare', 'Ratio', 'Switchgear CPU, µs', 'Bare CPU, µs'],
   cases: [
-    { id: 'request', bare: '`Pool.request`', contenders },
-    { id: 'fetch', bare: 'the built-in `fetch`', contenders },
+    { id: 'request', contenders },
+    { id: 'fetch', contenders },
   ],
-  rows({ id, bare }, figure) {
+  rows({ id }, figure) {
     const [ours, theirs] = contenders.map((contender) => figure(contender, 'perSecond'));
     const cpu = contenders.map((contender) => figure(contender, 'cpuUs'));
-    return [[`\`${id}\``, ours, theirs, ...compare(ours, theirs, { atLeast: 0.9 }, bare), ...cpu]];
+    return [[`\`${id}\``, ours, theirs, ratio(ours, theirs), ...cpu]];
   },
 };

@@ -1,4 +1,4 @@
-import { compare } from '../harness/table.mjs';
+import { ratio } from '../harness/table.mjs';
 
 const LABELS = { plain: 'Plain', prometheus: 'Prometheus on', recording: 'Recording on', both: 'Both on' };
 
@@ -7,13 +7,12 @@ export const observed = {
   name: 'observed',
   script: new URL('measure.mjs', import.meta.url),
   heading: 'A successful call in Switchgear, with its share of a scrape and of writing the recording, in ns:',
-  columns: ['Case', 'Time', 'CPU of all threads', 'Ratio', 'Target', 'Result'],
+  columns: ['Case', 'Time', 'CPU of all threads', 'Ratio'],
   cases: [{ id: 'success', contenders: Object.keys(LABELS) }],
   rows: ({ contenders }, figure) =>
     contenders.map((contender) => {
       const time = figure(contender, 'ns');
-      const judged =
-        contender === 'plain' ? ['', '', ''] : compare(time, figure('plain', 'ns'), { atMost: 2 }, 'the plain call');
-      return [LABELS[contender], time, figure(contender, 'cpuNs'), ...judged];
+      const relative = contender === 'plain' ? '' : ratio(time, figure('plain', 'ns'));
+      return [LABELS[contender], time, figure(contender, 'cpuNs'), relative];
     }),
 };

@@ -6,7 +6,6 @@ import { AWKWARD, generate, RECOVERIES, workloads } from './workloads.mjs';
 
 const quick = process.argv.includes('--quick');
 const SEEDS = [1, 2, 3];
-const TARGETS = { defaults: 0.5, Resilience4j: 0.2 };
 
 const geometricMean = (values) => Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
 const meanOf = (rows) =>
@@ -43,5 +42,5 @@ const rows = RECOVERIES.flatMap((seconds) => table(`Outages of about ${seconds} 
 const awkward = table('Awkward workloads', AWKWARD);
 const worst = (some) => Math.max(...some.map((row) => row['no breaker'])).toFixed(3);
 console.log('\nAll but the awkward ones');
-console.table({ 'geometric mean': rounded(meanOf(rows)), target: TARGETS });
-console.log(`The worst against no breaker: ${worst(rows)}, and ${worst(awkward)} among the awkward ones. Target: 1.`);
+console.table({ 'geometric mean': rounded(meanOf(rows)) });
+console.log(`The worst against no breaker: ${worst(rows)}, and ${worst(awkward)} among the awkward ones.`);

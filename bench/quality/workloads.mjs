@@ -9,7 +9,7 @@ const down = (count, seconds, rest) => ({ count, from: seconds * 0.8, to: second
 /** The usual lengths of an outage, in seconds: a quick restart, a failover, and one that needs an operator. */
 export const RECOVERIES = [10, 25, 75];
 
-/** The workloads that the target is set on. Times are in seconds, rates in calls a second. */
+/** The workloads that the headline figures come from. Times are in seconds, rates in calls a second. */
 export const workloads = (recovery) => ({
   busy: { seconds: HOUR / 2, rate: 200, medianMs: 15, failing: 0.002, faults: [down(8, recovery)] },
   'under one call a second': {
