@@ -39,7 +39,7 @@ export interface Dependency<Context = CallContext> {
     work: (context: Context) => Live | PromiseLike<Live>,
     options?: CallOptions<Fallback>,
   ): Promise<Live | Fallback>;
-  /** Makes a named, guarded function with a standing fallback. */
+  /** Makes a named, guarded function with a fallback for all its calls. */
   operation<Work extends OperationWork<Context>, Fallback = never, Source extends FallbackSource = 'default'>(
     name: string,
     work: Work,

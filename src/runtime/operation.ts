@@ -37,7 +37,7 @@ export interface OperationOptions<
   key?: ((...args: NoInferArgs<Args>) => Key | undefined) | undefined;
 }
 
-/** A named call site with a standing fallback. Call it like the function it guards. */
+/** A named call site with a fallback for all its calls. Call it like the function it guards. */
 export interface Operation<Args extends unknown[], Live, Fallback = never, Source extends FallbackSource = 'default'> {
   (...args: Args): Promise<Live | Fallback>;
   /** Makes the call, and also says whether the value is live or which fallback it came from. */

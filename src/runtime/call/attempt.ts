@@ -1,7 +1,7 @@
 import { type Breaker, REFUSED } from '../../core/breaker.ts';
 import type { KeyedBreaker } from '../../core/keys.ts';
 import type { TimeoutSettings } from '../../core/settings.ts';
-import { looksHung, type Outcome, type Verdict } from '../../core/verdict.ts';
+import type { Outcome, Verdict } from '../../core/verdict.ts';
 import { ClosedError, TimeoutError, type TimeoutPhase } from '../errors/errors.ts';
 import type { Guard, Waiter } from '../guard/guard.ts';
 import { errorOfRefusal, reasonOfRefusal } from '../guard/refusal.ts';
@@ -10,8 +10,9 @@ import { type Cancellable, unwatchSignal, watchSignal } from '../platform/signal
 import { Deadline } from '../platform/timer-queue.ts';
 import type { OutcomeReason, RefusalReason, ShadowReason } from '../telemetry/events.ts';
 import { AttemptContext } from './attempt-context.ts';
+import type { AttemptOwner } from './attempt-owner.ts';
 import { isCallerCancellation, noteCallerCancellation } from './caller-cancellations.ts';
-import type { Controls } from './controls.ts';
+import { classifyInterruption } from './interruption.ts';
 import { NestedCalls } from './nested-calls.ts';
 import type { AttemptResult } from './results.ts';
 import type { AttemptHandle, Transport, TransportFactory } from './transport.ts';
@@ -26,23 +27,6 @@ import type { WriteTracker } from './write-tracker.ts';
  * - `abandoned`: the caller has been answered, but the work has not stopped yet, so it still holds its slot.
  */
 type Stage = 'new' | 'queued' | 'running' | 'streaming' | 'abandoned' | 'ended';
-
-/** What an attempt needs of the call that it belongs to. `Execution` is the one implementation. */
-export interface AttemptOwner {
-  readonly guard: Guard;
-  readonly signal: AbortSignal | undefined;
-  readonly operation: string | undefined;
-  readonly key: string | undefined;
-  readonly idempotencyKey: string;
-  readonly timeout: TimeoutSettings;
-  /** The time allowed for the whole call: `timeout.total`, or less if the caller gave a deadline. */
-  readonly budgetMs: number;
-  readonly answerByMs: number;
-  readonly hasFallback: boolean;
-  readonly controls: Controls | undefined;
-  /** Called exactly once for each attempt. */
-  onAttemptEnd(attempt: Attempt, result: AttemptResult): void;
-}
 
 /** What `finish` is to do. A step that is left out, or was done already, is skipped. */
 interface Ending {
@@ -73,7 +57,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   /** False once something has made a second run of the work impossible. A nested call is never retried by itself. */
   retryable: boolean;
   callerLeft = false;
-  private readonly owner: AttemptOwner;
+  private readonly owner: AttemptOwner<Attempt>;
   /** 1, or more for a retry. */
   private readonly number: number;
   /** The attempt whose work made this call. */
@@ -94,7 +78,12 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   private ranAtMs = Number.NaN;
 
   /** `madeThrough` is the attempt whose context the call was made through, if any. */
-  constructor(owner: AttemptOwner, number: number, transportOf: TransportFactory, madeThrough: Attempt | undefined) {
+  constructor(
+    owner: AttemptOwner<Attempt>,
+    number: number,
+    transportOf: TransportFactory,
+    madeThrough: Attempt | undefined,
+  ) {
     super('SwitchgearAttempt');
     this.key = owner.key;
     this.guard = owner.guard;
@@ -337,32 +326,24 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     if (abandoned) guard.deadlines.set(this, nowMs + guard.settings.bulkhead.writeOffAfter);
 
     const unread = stage === 'streaming' && transport.callerStalledStream?.(phase, nowMs);
-    const outcome = this.outcome ?? (unread ? 'success' : this.classifyInterruption(error, phase, nowMs));
+    let outcome = this.outcome;
+    if (unread) outcome ??= 'success';
+    outcome ??= ran ? classifyInterruption(this, { error, phase }, nowMs - this.ranAtMs, nowMs) : 'cancelled';
     this.callerLeft = phase === undefined || phase === 'deadline';
     if (this.callerLeft && abandoned && outcome === 'cancelled') noteCallerCancellation(error);
     const reason = phase === undefined ? 'cancelled' : (`timeout-${phase}` as const);
+    // No fallback runs after a cancel, or for a timeout that `classify` says is no failure.
     const needsFallback = phase !== undefined && (outcome === 'failure' || outcome === 'cancelled');
+    const kind = ran ? 'timed-out' : 'not-run';
     this.finish(
       {
         outcome,
         reason: unread ? undefined : reason,
         abort: ran ? { cause: error } : undefined,
-        result: { kind: !needsFallback ? 'rejected' : ran ? 'timed-out' : 'not-run', error },
+        result: { kind: needsFallback ? kind : 'rejected', error },
       },
       nowMs,
     );
-  }
-
-  private classifyInterruption(error: unknown, phase: TimeoutPhase | undefined, nowMs: number): Outcome {
-    if (!this.ran) return 'cancelled';
-    const { guard, transport } = this;
-    const elapsedMs = nowMs - this.ranAtMs;
-    // If most of the time went on the caller's own reading or uploading, the upstream is not to blame.
-    const callerWasSlow = (transport.backpressureMs?.(nowMs) ?? 0) * 2 > elapsedMs;
-    if (callerWasSlow && phase !== 'connect' && phase !== 'read') return 'cancelled';
-    if (phase !== undefined && phase !== 'deadline') return guard.classify(false, error, undefined, 'failure');
-    // The caller gave up. That counts as a failure after a long wait, or impatient callers would hide a hang.
-    return looksHung(elapsedMs, this.timeout.total) || transport.looksHung?.(nowMs) ? 'failure' : 'cancelled';
   }
 
   /** Abandoned work has ignored its signal for `bulkhead.writeOffAfter`, and loses its slot. */

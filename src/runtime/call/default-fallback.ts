@@ -10,7 +10,7 @@ type Value = string | number | boolean | bigint | null | (object & { [Symbol.has
 export type Default<Args extends unknown[], Answer> =
   ((cause: unknown, ...args: Args) => Answer | PromiseLike<Answer>) | (Answer & Value);
 
-/** A standing default as a function. A value is copied for each caller, so that none sees another's changes to it. */
+/** An operation's default as a function. A value is copied for each caller, so that none sees another's changes to it. */
 export function defaultFunction(where: string, given: unknown): (cause: unknown, ...args: unknown[]) => unknown {
   if (typeof given === 'function') return given as (cause: unknown) => unknown;
   try {

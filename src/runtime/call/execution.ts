@@ -4,7 +4,8 @@ import type { TimeoutSettings } from '../../core/settings.ts';
 import type { Verdict } from '../../core/verdict.ts';
 import { BulkheadFullError, CircuitOpenError, UpstreamFailedError } from '../errors/errors.ts';
 import type { Guard } from '../guard/guard.ts';
-import { Attempt, type AttemptOwner } from './attempt.ts';
+import { Attempt } from './attempt.ts';
+import type { AttemptOwner } from './attempt-owner.ts';
 import { Backoff, type BackoffEnd } from './backoff.ts';
 import { type CallOptions, checkOptionsOfCall, keyOf } from './call-options.ts';
 import { isCallerCancellation } from './caller-cancellations.ts';
@@ -47,7 +48,7 @@ export function execute(
 }
 
 /** One call, over all its attempts. After each attempt it alone decides: retry, run the fallback, or answer. */
-export class Execution implements AttemptOwner {
+export class Execution implements AttemptOwner<Attempt> {
   readonly guard: Guard;
   readonly signal: AbortSignal | undefined;
   readonly operation: string | undefined;

@@ -1,0 +1,21 @@
+import type { TimeoutSettings } from '../../core/settings.ts';
+import type { Guard } from '../guard/guard.ts';
+import type { Controls } from './controls.ts';
+import type { AttemptResult } from './results.ts';
+
+/** What an attempt needs of the call that it belongs to. `Execution` is the one implementation. */
+export interface AttemptOwner<Attempt> {
+  readonly guard: Guard;
+  readonly signal: AbortSignal | undefined;
+  readonly operation: string | undefined;
+  readonly key: string | undefined;
+  readonly idempotencyKey: string;
+  readonly timeout: TimeoutSettings;
+  /** The time allowed for the whole call: `timeout.total`, or less if the caller gave a deadline. */
+  readonly budgetMs: number;
+  readonly answerByMs: number;
+  readonly hasFallback: boolean;
+  readonly controls: Controls | undefined;
+  /** Called exactly once for each attempt. */
+  onAttemptEnd(attempt: Attempt, result: AttemptResult): void;
+}

@@ -1,0 +1,24 @@
+import { looksHung, type Outcome } from '../../core/verdict.ts';
+import type { TimeoutPhase } from '../errors/errors.ts';
+import type { AttemptHandle } from './transport.ts';
+
+/** Why work was cut short. `phase` is the timeout that ran out, or undefined if the caller cancelled. */
+export interface Interruption {
+  readonly error: unknown;
+  readonly phase: TimeoutPhase | undefined;
+}
+
+/** Decides whether the upstream is to blame for work that was cut short after running for `elapsedMs`. */
+export function classifyInterruption(
+  { guard, transport, timeout }: AttemptHandle,
+  { error, phase }: Interruption,
+  elapsedMs: number,
+  nowMs: number,
+): Outcome {
+  // If most of the time went on the caller's own reading or uploading, the upstream is not to blame.
+  const callerWasSlow = (transport.backpressureMs?.(nowMs) ?? 0) * 2 > elapsedMs;
+  if (callerWasSlow && phase !== 'connect' && phase !== 'read') return 'cancelled';
+  if (phase !== undefined && phase !== 'deadline') return guard.classify(false, error, undefined, 'failure');
+  // The caller gave up. That counts as a failure after a long wait, or impatient callers would hide a hang.
+  return looksHung(elapsedMs, timeout.total) || transport.looksHung?.(nowMs) ? 'failure' : 'cancelled';
+}
