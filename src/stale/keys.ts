@@ -82,13 +82,16 @@ export class CacheKeys {
 
 /**
  * Whether a scope's result fails to identify a caller: an empty value such as `undefined` or `''`, or one like `{}` or
- * `[tenant, undefined]`, which many different callers might give.
+ * `[tenant, null]`, which many different callers might give.
  */
-function namesNobody(owner: unknown): boolean {
-  if (owner == null || owner === '' || owner === false || Number.isNaN(owner)) return true;
-  if (!Array.isArray(owner) && Object.getPrototypeOf(owner) !== Object.prototype) return false;
+function namesNobody(owner: unknown, seen = new Set<unknown>()): boolean {
+  if (owner == null || owner === '' || Number.isNaN(owner)) return true;
+  // `false` is what `isSignedIn && id` gives, while `{ id, admin: false }` names someone.
+  if (owner === false) return seen.size === 0;
+  if (seen.has(owner) || (!Array.isArray(owner) && Object.getPrototypeOf(owner) !== Object.prototype)) return false;
   const parts = Object.values(owner);
-  return parts.length === 0 || parts.includes(undefined);
+  seen.add(owner);
+  return parts.length === 0 || parts.some((part) => namesNobody(part, seen));
 }
 
 function segmentsOf(path: string): string[] {

@@ -20,6 +20,8 @@ const entryKey = (key: string): string => `switchgear:stale:1:${key}`;
 const tagsKey = (key: string): string => `switchgear:stale-tags:1:${key}`;
 /** A tombstone: the time at which a tag was dropped. A store can't list a tag's entries, so readers look for this. */
 const droppedKey = (tagHash: string): string => `switchgear:stale-dropped:1:${tagHash}`;
+/** Written only to find out whether the store is answering. */
+const PROBE_KEY = 'switchgear:stale-probe:1';
 
 /** With this many requests unanswered, a store is taken to be down, and is given no more values. */
 const MAX_PENDING = 1000;
@@ -70,7 +72,10 @@ export class SharedEntries implements Entries {
     // The tags are sent first, so that a store that applies writes in order has them before the value.
     if (tags.length > 0) {
       const provenance = JSON.stringify({ tags: tags.map((tag) => hash(tag)), sinceMs });
-      void this.succeeds(() => store.set(tagsKey(key), provenance, ttlMs));
+      // A value with no tags would outlive a DELETE.
+      void this.succeeds(() => store.set(tagsKey(key), provenance, ttlMs)).then((stored) =>
+        stored ? undefined : this.drop(key),
+      );
     }
     void this.succeeds(() => store.set(entryKey(key), `${keptAtMs} ${text}`, ttlMs));
     const drop = this.drops.peek(entryKey(key));
@@ -79,12 +84,15 @@ export class SharedEntries implements Entries {
   }
 
   drop(key: string): Promise<void> {
-    return this.sendDrop(entryKey(key), () => this.store.delete(entryKey(key)));
+    return this.sendDrop(entryKey(key), async () => {
+      // False may mean that there was no such key, or that Keyv has swallowed an error.
+      return (await this.store.delete(entryKey(key))) !== false || this.setAndCheck(PROBE_KEY, '1');
+    });
   }
 
   dropTag(tag: string): Promise<void> {
     const [key, atMs] = [droppedKey(hash(tag)), String(this.nowMs())];
-    return this.sendDrop(key, () => this.store.set(key, atMs, this.ttlMs));
+    return this.sendDrop(key, () => this.setAndCheck(key, atMs));
   }
 
   private async lookUp(key: string): Promise<Entry | undefined> {
@@ -120,14 +128,19 @@ export class SharedEntries implements Entries {
     clock.wakeAt(clock.now() + RESEND_MS, () => void this.keepSending(storeKey, drop)).keepAlive(false);
   }
 
+  /** Stores a value, and resolves to whether the key can then be read. */
+  private async setAndCheck(storeKey: string, value: string): Promise<boolean> {
+    return (await this.store.set(storeKey, value, this.ttlMs)) !== false && (await this.store.get(storeKey)) != null;
+  }
+
   private read(storeKey: string): unknown {
     return this.counted(this.store.get(storeKey));
   }
 
+  /** A change fails if it throws or gives false, which is how Keyv reports an error by default. */
   private async succeeds(change: () => unknown): Promise<boolean> {
     try {
-      await this.counted(change());
-      return true;
+      return (await this.counted(change())) !== false;
     } catch (error) {
       this.onError(error);
       return false;

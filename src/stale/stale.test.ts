@@ -328,22 +328,28 @@ describe.each([
 
   test("serves each caller its own value, and nobody another's", async () => {
     const { as, answer } = scoped();
-    const known = ['alice', 'bob', 7, '7', 0, ['eu', 'alice']];
+    const known = ['alice', 'bob', 7, '7', 0, ['eu', 'alice'], { id: 1, admin: false }];
     for (const user of known) await as(user);
     answer(fail);
     for (const user of known) expect(await as(user)).toBe(`for ${JSON.stringify(user)}`);
     expect(await as('carol')).toBe('miss');
   });
 
-  test.each([[undefined], [null], [''], [false], [{}], [['eu', undefined]]])(
-    'neither keeps nor serves for the scope %j',
-    async (nobody) => {
-      const { as, answer } = scoped();
-      await Promise.all([as('alice'), as(nobody)]);
-      answer(fail);
-      expect(await as(nobody)).toBe('miss');
-    },
-  );
+  test.each([
+    [undefined],
+    [null],
+    [''],
+    [false],
+    [{}],
+    [['eu', undefined]],
+    [['eu', null]],
+    [{ user: { id: undefined } }],
+  ])('neither keeps nor serves for the scope %j', async (nobody) => {
+    const { as, answer } = scoped();
+    await Promise.all([as('alice'), as(nobody)]);
+    answer(fail);
+    expect(await as(nobody)).toBe('miss');
+  });
 
   test('makes the call uncached if the scope throws, and refuses a scope that is a promise', async () => {
     const heard = warnings();
@@ -392,16 +398,37 @@ test('an error that classify blames on the caller drops the entry', async () => 
   expect(await price('a')).toBe('miss');
 });
 
-test('a drop that the store misses holds in this process, and is sent again for the others', async () => {
+test.each([
+  ['rejects', (store) => store],
+  ['swallows, as Keyv does,', (store) => new Keyv({ store }).on('error', () => {})],
+])('a drop whose failure the store %s holds in this process, and is sent again for the others', async (_, wrap) => {
   warnings();
   const entries = new Map();
-  const store = { get: (key) => entries.get(key), set: (key, text) => entries.set(key, text), delete: fail };
+  let isDown = false;
+  const unlessDown =
+    (name) =>
+    async (...args) =>
+      isDown ? fail() : entries[name](...args);
+  const store = wrap(Object.fromEntries(['get', 'set', 'delete', 'clear'].map((name) => [name, unlessDown(name)])));
   const { price, answer, clock } = read({ store, else: 'miss' });
   await price('a');
+  await clock.advance(1);
+  isDown = true;
   await price.invalidate('a');
+  isDown = false;
   answer(fail);
   expect([await price('a'), entries.size]).toEqual(['miss', 1]);
-  store.delete = (key) => entries.delete(key);
   await clock.advance('1s');
+  expect(entries.size).toBe(0);
+});
+
+test("a value whose tags can't be stored is not kept", async () => {
+  warnings();
+  const entries = new Map();
+  const set = (key, text) => (key.includes('tags') ? fail() : entries.set(key, text));
+  const store = { get: (key) => entries.get(key), set, delete: (key) => entries.delete(key) };
+  const { price, clock } = read({ store, scope: () => 'alice' });
+  await price('a');
+  await clock.advance(1);
   expect(entries.size).toBe(0);
 });
