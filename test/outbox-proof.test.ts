@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
 import axios from 'axios';
 import express from 'express';
+import { Agent } from 'undici';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { dependency, queue, reconcile } from '../src/index.ts';
 import { rejection } from './support/calls.ts';
@@ -161,6 +162,50 @@ describe.each(stores)('a drain on %s', (_, newPlace) => {
     await settlesTo(outbox, Array(10).fill('dead'));
     expect(sorted(api.applied)).toEqual(numbers(30).slice(10));
   });
+});
+
+describe('a drain', () => {
+  async function draining(writes, intercept, outboxOptions) {
+    const place = newFile();
+    await fill(place, writes);
+    return { api: await proxied(intercept), outbox: open(place, outboxOptions) };
+  }
+
+  test('reaches good writes behind a long block of bad ones without working through it', async () => {
+    const { api, outbox } = await draining(numbers(120), (n) => n < 100 && refuse(422), { backoff: { initial: 100 } });
+    service(api.origin, outbox, { work: checksOk });
+    await eventually(() => expect(api.applied.length).toBeGreaterThan(0));
+    expect(api.turnedAway).toBeLessThan(20);
+  });
+
+  test('into 421s, which fetch sends twice, puts no write in doubt', async () => {
+    const { api, outbox } = await draining(numbers(5), () => refuse(421));
+    service(api.origin, outbox, { work: checksOk });
+    await eventually(() => expect(api.turnedAway).toBeGreaterThan(10));
+    api.intercept = undefined;
+    await settlesTo(outbox, []);
+  });
+
+  test.each(['a 302 to a login page', 'a maintenance page'])(
+    "through a busy pool of the user's own sees %s",
+    async (name) => {
+      const { api, outbox } = await draining(numbers(10), () => PROXY_ANSWERS[name]);
+      const dispatcher = new Agent({ connections: 1 });
+      let busy = true;
+      const readers = numbers(3).map(async () => {
+        while (busy) await (await fetch(`${api.origin}/other`, { dispatcher })).text();
+      });
+      const payments = dependency('payments', { timeout: { total: '5s' } });
+      onTestFinished(() => payments.close());
+      const work = (_, n) => checksOk({ fetch: (path, init) => fetch(api.origin + path, { ...init, dispatcher }) }, n);
+      payments.operation('charge', work, { idempotent: true, fallback: queue({ outbox, orderingKey: false }) });
+      await eventually(() => expect(api.turnedAway).toBeGreaterThan(5));
+      busy = false;
+      api.intercept = undefined;
+      await Promise.all([...readers, settlesTo(outbox, [])]);
+      expect(sorted(api.applied)).toEqual(numbers(10));
+    },
+  );
 });
 
 describe('a live write', () => {

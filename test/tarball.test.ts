@@ -102,7 +102,7 @@ test('it holds the code that package.json leads to, the files that users load, t
   const isStub = (file) =>
     !code.includes(file) && /\.d\.[cm]ts$/.test(file) && /^(?:import .*\n?)+$/.test(textOf(file));
   expect(packed.filter((file) => !isStub(file)).sort()).toEqual(
-    [...code, ...loaded, 'LICENSE', 'README.md', 'THIRD-PARTY.md'].sort(),
+    [...code, ...loaded, 'CHANGELOG.md', 'LICENSE', 'README.md', 'THIRD-PARTY.md'].sort(),
   );
 });
 
@@ -170,7 +170,7 @@ describe('installed, it', () => {
       import { sqliteOutbox } from 'switchgear/sqlite';
       const outbox = sqliteOutbox('outbox.db');
       const payments = dependency('payments', { timeout: { total: '1s' }, force: 'open' });
-      await payments.operation('charge', async (_, cents) => cents, { fallback: queue({ outbox }) })(100);
+      await payments.operation('charge', async (_, cents) => cents, { fallback: queue({ outbox, orderingKey: false }) })(100);
       await payments.close();
       await outbox.close();`;
     await script('queue.mjs', content);

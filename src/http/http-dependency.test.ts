@@ -55,7 +55,10 @@ test('a retry that finds its key in progress is not passed on as a refusal', asy
 
 describe('a cached read', () => {
   async function cached(paths) {
-    const upstream = await upstreamOf(({ url }) => url);
+    const redirects = new Map();
+    const upstream = await upstreamOf(({ url }) =>
+      redirects.has(url) ? new Response(null, { status: 302, headers: { location: redirects.get(url) } }) : url,
+    );
     const dep = client(upstream.origin, { breaker: { minCalls: 1000 } });
     const fallback = stale({ maxAge: '1m', scope: 'shared', else: null });
     const item = dep.operation('item', async ({ fetch }, path) => (await fetch(path, { deadline: '5s' })).json(), {
@@ -63,7 +66,7 @@ describe('a cached read', () => {
     });
     await Promise.all(paths.map((path) => item(path)));
     const inOutage = () => upstream.fail(503).then(() => Promise.all(paths.map((path) => item(path))));
-    return { upstream, dep, item, inOutage };
+    return { upstream, dep, item, inOutage, redirects };
   }
 
   test.each([401, 403])('is not served after a %i', async (status) => {
@@ -71,6 +74,16 @@ describe('a cached read', () => {
     await upstream.fail(status);
     await item('/a');
     expect(await inOutage()).toEqual([null, '/b']);
+  });
+
+  test.each([
+    ['/login?next=/a', null],
+    ['/maintenance.html', '/a'],
+  ])('that is redirected to %s keeps no page, and is then answered by %s', async (location, expected) => {
+    const { item, inOutage, redirects } = await cached(['/a']);
+    redirects.set('/a', location);
+    await item('/a');
+    expect(await inOutage()).toEqual([expected]);
   });
 
   test("is not served after the service's own DELETE of its path, or of one above it", async () => {

@@ -56,7 +56,7 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
       this.exchanges.add(exchange);
       this.responses.requested();
       if (this.sent === 'nothing') this.sent = 'reads';
-      if (options.method.toUpperCase() === 'GET') attempt.noteRead(options.path);
+      if (options.method.toUpperCase() === 'GET') attempt.noteRead(options.path, isRedirect);
       if (options.body instanceof Stream) attempt.forbidRetry();
     } else if (exchange.sharedSinceMs !== undefined && (isRedirect || this.allowsLateRequest(exchange))) {
       this.detach(exchange, exchange.sharedSinceMs);

@@ -13,6 +13,7 @@ import {
   type StrategyOption,
   strategy,
 } from '../runtime/call/strategy.ts';
+import { proxyPageAt } from '../runtime/classify/proxy-pages.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
 import type { CacheStore } from './shared-entries.ts';
 import { StaleCache } from './stale-cache.ts';
@@ -76,9 +77,15 @@ export function stale<Args extends unknown[] = AnyArgs, Live = unknown, Answer =
     const run: Runner = async (args, limits) => {
       const entry = cache.open(args);
       try {
-        const result = await execute(args, limits, { onRead: (path) => entry?.dependsOn(path) });
-        if (result.ok && result.verdict === 'success') entry?.keep(result.value);
-        else if (isWithdrawn(result)) entry?.drop();
+        let redirectedTo: ReturnType<typeof proxyPageAt>;
+        const onRead = (path: string, isRedirect: boolean): void => {
+          entry?.dependsOn(path);
+          if (isRedirect) redirectedTo ??= proxyPageAt(path);
+        };
+        const result = await execute(args, limits, { onRead });
+        // A login page stands for a 401, and neither it nor a maintenance page is a value to keep.
+        if (result.ok && result.verdict === 'success' && redirectedTo === undefined) entry?.keep(result.value);
+        else if (redirectedTo === 'login' || isWithdrawn(result)) entry?.drop();
         if (result.ok) return { source: 'live', value: result.value };
 
         const cause = result.value;

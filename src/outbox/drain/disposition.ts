@@ -1,5 +1,6 @@
 import type { ExecutionResult } from '../../runtime/call/results.ts';
 import { UpstreamFailedError } from '../../runtime/errors/errors.ts';
+import { isTurnedAway } from '../write/proof.ts';
 import type { WriteAttempt } from '../write/write-attempt.ts';
 
 /**
@@ -20,9 +21,6 @@ export interface DeliveryResult {
   };
 }
 
-/** The request was turned away unread, for a reason that passes: credentials, the wrong server, or TLS early data. */
-const TRY_AGAIN: ReadonlySet<number | undefined> = new Set([401, 407, 421, 425]);
-
 /** The status to judge the write by: that of its own request, and not of a later read. */
 export function statusOfWrite({ call, write }: DeliveryResult): number | undefined {
   return write.missingProof?.status ?? (write.lastWrite === undefined ? call.status : write.lastWrite.status);
@@ -35,7 +33,7 @@ export function mayBeApplied(result: DeliveryResult): boolean {
   // The request whose error the work overlooked may have been a side matter, and the write itself may have gone through.
   if (write.sentEarlier || write.overlookedError) return true;
   const status = statusOfWrite(result);
-  if (TRY_AGAIN.has(status)) return false;
+  if (isTurnedAway(status)) return false;
   if (call.needsFallback || call.verdict !== 'ignored') return true;
   // With no status and no request to go by, it is `classify` that blames the caller, and that is taken as a refusal.
   return status === undefined ? write.usedPool || call.ok : status < 400;
@@ -56,7 +54,7 @@ export function dispositionOf(result: DeliveryResult, idempotent: boolean): Disp
   if ((!call.ok || write.missingProof) && !write.mayHaveSent(call.value)) return 'retry';
   const unsure = mayBeApplied(result);
   if (unsure && !idempotent) return 'in-doubt';
-  if (TRY_AGAIN.has(status) || (write.missingProof && call.verdict !== 'success')) return 'retry';
+  if (isTurnedAway(status) || (write.missingProof && call.verdict !== 'success')) return 'retry';
 
   // The upstream accepted the write and the work then threw, perhaps at a body that will never parse.
   if (status !== undefined && !isRefusal && !call.ok && !(call.value instanceof UpstreamFailedError)) return 'strike';

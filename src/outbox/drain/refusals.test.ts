@@ -1,13 +1,19 @@
 import { expect, test } from 'vitest';
 import { Refusals } from './refusals.ts';
+import { Runs } from './runs.ts';
 
 /** Keeps each write's strikes, as the store would, and moves the time on by itself. */
-function tracked() {
-  const refusals = new Refusals();
+function tracked(sharedRuns = new Runs()) {
+  const refusals = new Refusals(sharedRuns);
   const strikes = new Map();
   let nowMs = 0;
   const refuse = (id, status) => {
-    const verdict = refusals.refused({ id, strikes: strikes.get(id) ?? 0 }, status, `detail ${id}`, ++nowMs);
+    const verdict = refusals.refused(
+      { id, ordering_key: null, strikes: strikes.get(id) ?? 0 },
+      status,
+      `detail ${id}`,
+      ++nowMs,
+    );
     strikes.set(id, verdict.strikes ?? 0);
     return verdict.inRun ? 'run' : verdict.next;
   };
@@ -51,8 +57,35 @@ test('no write is given up during a run, and a bad one is once the run has ended
   const { refuse, lifeOf, accept } = tracked();
   for (const id of [1, 2, 3, 4, 5]) refuse(id, 422);
   expect(lifeOf(5, 422)).toBe(100);
-  accept();
+  for (let n = 0; n < 3; n++) accept();
   expect(refuse(5, 422)).toBe('dead');
+});
+
+test.each([
+  ['one write gets through', 400, ({ accept }) => accept()],
+  ['the status changes', 404, () => {}],
+])('a run goes on after %s', (_, firstStatus, between) => {
+  const all = tracked();
+  const ids = [1, 2, 3, 4, 5, 6];
+  for (const id of ids) all.refuse(id, firstStatus);
+  between(all);
+  expect(ids.map((id) => all.refuse(id, 400))).toEqual([...Array(4).fill('undecided'), 'run', 'run']);
+  expect(all.refusals.takeVerdict(1).isFinal).toBe(false);
+});
+
+test('operations with one write each make a run together', () => {
+  const shared = new Runs();
+  expect([1, 2, 3].map((id) => tracked(shared).refuse(id, 404))).toEqual(['retry', 'retry', 'run']);
+});
+
+test('a run of ordered writes that lasts a day gives up only a few, to see whether those behind them are good', () => {
+  const refusals = new Refusals(new Runs());
+  const deaths = [];
+  for (let minute = 0; minute < 24 * 60; minute++) {
+    const write = { id: minute % 3, strikes: 0, ordering_key: 'a' };
+    if (refusals.refused(write, 404, '', minute * 60_000).next === 'dead') deaths.push(minute);
+  }
+  expect(deaths).toEqual([10, 30, 90, 270, 810]);
 });
 
 test('a 404 is final the sooner, the more it singles its write out', () => {

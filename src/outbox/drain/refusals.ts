@@ -1,13 +1,9 @@
 import { LRUCache } from 'lru-cache';
+import type { Row } from '../store/tables.ts';
+import { GATEWAY_STATUSES, type Run, Runs } from './runs.ts';
 
-/** A proxy, or a server without the route, answers these to any write. So even one of them needs confirming. */
-const GATEWAY_STATUSES: ReadonlySet<unknown> = new Set([403, 404, 405]);
-/**
- * A run is this many different writes refused with the same status, with none accepted in between. It suggests that the
- * upstream is at fault.
- */
-const RUN_LENGTH = { gateway: 3, other: 5 };
-
+/** A refused write is suspected of being bad once this many others have been accepted. One may have been luck. */
+const ACCEPTED_TO_SUSPECT = 3;
 /** A write with a gateway's status is dead at `DEAD_AT_STRIKES`. Each refusal adds by how strongly it points at the write. */
 const DEAD_AT_STRIKES = 12;
 const STRIKES = {
@@ -27,18 +23,15 @@ const SHARE = { weight: 0.05, many: 0.12 };
 const UNRELIABLE_FOR_MS = 300_000;
 const MAX_REMEMBERED = 1000;
 
-/** Different writes that were refused alike, with none accepted since the first. */
-interface Run {
-  readonly beganAtMs: number;
-  readonly length: number;
-  writes: number;
-}
-
-/** The latest refusal of one write. */
+/** What is known of one refused write. */
 interface Refusal<Detail> {
+  readonly kind: unknown;
+  /** The count of accepted writes when this one was first refused in this way. */
+  readonly acceptedBefore: number;
+  /** The time of its latest refusal. */
   readonly atMs: number;
-  /** Set while it is not known whether the refusal is part of a run. */
-  readonly undecided: { readonly run: Run; readonly detail: Detail } | undefined;
+  /** Set while it is not known whether that refusal is part of a run. */
+  readonly undecided: { readonly runs: readonly Run[]; readonly detail: Detail } | undefined;
 }
 
 /**
@@ -56,7 +49,9 @@ export type RefusalVerdict =
  * refused. A run of like refusals, as in a bad deploy, says nothing about the writes, so they are all kept.
  */
 export class Refusals<Detail> {
-  private readonly runs = new Map<unknown, Run>();
+  private readonly ownRuns = new Runs();
+  /** Shared with the dependency's other operations, each of which may have too few writes to show a run. */
+  private readonly sharedRuns: Runs;
   private readonly latest = new LRUCache<number, Refusal<Detail>>({
     maxSize: MAX_REMEMBERED,
     sizeCalculation: () => 1,
@@ -64,45 +59,65 @@ export class Refusals<Detail> {
   private undecidedIds: number[] = [];
   /** When the latest write that was accepted had been sent. */
   private acceptedAtMs = Number.NEGATIVE_INFINITY;
+  private acceptedCount = 0;
   private refusedShare = 0;
   /** When a write that had been refused was last accepted. */
   private overturnedAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(sharedRuns: Runs) {
+    this.sharedRuns = sharedRuns;
+  }
 
   /** A write was accepted, live or from the outbox. Returns the ids of the writes whose verdict that settles. */
   accepted(sentAtMs: number): number[] {
     this.acceptedAtMs = Math.max(this.acceptedAtMs, sentAtMs);
     this.refusedShare *= 1 - SHARE.weight;
-    // A write that was already under way when the refusals began says nothing about the upstream since.
-    for (const [kind, run] of this.runs) if (sentAtMs >= run.beganAtMs) this.runs.delete(kind);
-    return this.runs.size === 0 ? this.undecidedIds.splice(0) : [];
+    this.acceptedCount++;
+    this.ownRuns.accepted(sentAtMs);
+    this.sharedRuns.accepted(sentAtMs);
+    return this.ownRuns.open ? [] : this.undecidedIds.splice(0);
   }
 
   /** A stored write was refused. `kind` is the status, or whatever else tells like refusals apart from others. */
-  refused(write: { id: number; strikes: number }, kind: unknown, detail: Detail, nowMs: number): RefusalVerdict {
-    const previous = this.latest.get(write.id);
-    if (previous === undefined) this.countFirstRefusal(kind, nowMs);
-    const run = this.runs.get(kind);
-    const inRun = run !== undefined && run.writes >= run.length;
+  refused(
+    write: Pick<Row, 'id' | 'strikes' | 'ordering_key'>,
+    kind: unknown,
+    detail: Detail,
+    nowMs: number,
+  ): RefusalVerdict {
+    const latest = this.latest.get(write.id);
+    const previous = latest?.kind === kind ? latest : undefined;
+    const acceptedBefore = previous?.acceptedBefore ?? this.acceptedCount;
+    if (previous === undefined) this.refusedShare += (1 - this.refusedShare) * SHARE.weight;
+    // Bad writes that are sent again one after another must not pass for a run.
+    const seemsBad = this.acceptedCount - acceptedBefore >= ACCEPTED_TO_SUSPECT;
+    const runs = [this.ownRuns.of(kind, nowMs), this.sharedRuns.of(kind, nowMs)];
+    if (!seemsBad) for (const run of runs) run.add(write.id);
+
+    const run = runs.find(({ established }) => established);
     const isGateway = GATEWAY_STATUSES.has(kind);
     // A write with any status but a gateway's is not sent again just to confirm the refusal: a declined card, for
     // example, must not be charged a second time.
-    const undecided = !isGateway && !inRun && previous === undefined ? { run: run as Run, detail } : undefined;
-    this.latest.set(write.id, { atMs: nowMs, undecided });
+    const undecided = !isGateway && run === undefined && !seemsBad ? { runs, detail } : undefined;
+    this.latest.set(write.id, { kind, acceptedBefore, atMs: nowMs, undecided });
 
-    if (inRun) return { next: 'retry', strikes: write.strikes, inRun };
+    if (run !== undefined) {
+      const isTest = write.ordering_key !== null && run.isTimeToTest(nowMs);
+      return isTest ? { next: 'dead' } : { next: 'retry', strikes: write.strikes, inRun: true };
+    }
     if (undecided !== undefined) this.undecidedIds = [...this.undecidedIds.slice(-MAX_REMEMBERED), write.id];
     if (!isGateway) return { next: undecided === undefined ? 'dead' : 'undecided' };
     const strikes = write.strikes + this.strikesFor(previous, nowMs);
-    return strikes < DEAD_AT_STRIKES ? { next: 'retry', strikes, inRun } : { next: 'dead' };
+    return strikes < DEAD_AT_STRIKES ? { next: 'retry', strikes, inRun: false } : { next: 'dead' };
   }
 
   /** For a write that was `undecided`: its refusal, and whether that is final. If it is not, the write is sent again. */
   takeVerdict(id: number): { readonly isFinal: boolean; readonly detail: Detail } | undefined {
     const refusal = this.latest.get(id);
     if (refusal?.undecided === undefined) return undefined;
-    const { run, detail } = refusal.undecided;
-    this.latest.set(id, { atMs: refusal.atMs, undecided: undefined });
-    return { isFinal: run.writes < run.length, detail };
+    const { runs, detail } = refusal.undecided;
+    this.latest.set(id, { ...refusal, undecided: undefined });
+    return { isFinal: !runs.some(({ established }) => established), detail };
   }
 
   /** A stored write has been delivered. */
@@ -113,14 +128,6 @@ export class Refusals<Detail> {
   /** A write has been given up. If a person retries it, it starts afresh. */
   forget(id: number): void {
     this.latest.delete(id);
-  }
-
-  private countFirstRefusal(kind: unknown, nowMs: number): void {
-    const length = GATEWAY_STATUSES.has(kind) ? RUN_LENGTH.gateway : RUN_LENGTH.other;
-    const run = this.runs.get(kind) ?? { beganAtMs: nowMs, length, writes: 0 };
-    run.writes++;
-    this.runs.set(kind, run);
-    this.refusedShare += (1 - this.refusedShare) * SHARE.weight;
   }
 
   private strikesFor(previous: Refusal<Detail> | undefined, nowMs: number): number {

@@ -14,6 +14,7 @@ import { Delivery, type Failure } from './delivery.ts';
 import { type Allowance, DrainLimiter, type Health } from './drain-limiter.ts';
 import type { Lease } from './lease.ts';
 import { Refusals } from './refusals.ts';
+import { Runs } from './runs.ts';
 import { upkeep } from './upkeep.ts';
 
 /** How often an idle process looks for writes that other processes have left. */
@@ -44,6 +45,9 @@ export class Relay {
   private readonly underWay = new Set<Promise<unknown>>();
   private readonly stopper = new AbortController();
   private readonly afterUpkeep: () => Promise<void>;
+  private readonly runs = new Runs();
+  /** Whether the next claim takes the newest write. In a run of refusals every other one does: the oldest may all be bad. */
+  private triesNewest = false;
   private upkeepAtMs = Number.NEGATIVE_INFINITY;
   private woken = false;
   private endSleep: (() => void) | undefined;
@@ -84,7 +88,7 @@ export class Relay {
       const problem = 'is in the outbox already, where its name is all that tells its writes from others';
       throw new ConfigError(`${this.guard.name}: the operation ${name} ${problem}; make it once and share it`);
     }
-    this.members.set(name, { operation, refusals: new Refusals(), sending: 0, doubted: false });
+    this.members.set(name, { operation, refusals: new Refusals(this.runs), sending: 0, doubted: false });
     this.wake();
   }
 
@@ -147,7 +151,7 @@ export class Relay {
 
   /** Starts the writes that may be sent now, and returns the time until it is worth looking again. */
   private async step(): Promise<number> {
-    const { guard, store, leaseMs } = this;
+    const { guard, store, leaseMs, triesNewest } = this;
     const { room, suspects, waitMs } = this.allowance();
     if (room === 0) return waitMs;
     const selection = this.select(room, suspects);
@@ -159,7 +163,7 @@ export class Relay {
     if (breaker.stateAt(nowMs) === 'half-open' && !breaker.probeIsFree(nowMs)) return this.settings.backoff.initial;
 
     const askedAtMs = guard.clock.now();
-    const rows = await store.write([drainLock(guard.name)], () => claim(selection, room, leaseMs));
+    const rows = await store.write([drainLock(guard.name)], () => claim(selection, room, leaseMs, triesNewest));
     // If the claim was slow or the timeout has grown, the lease might end in mid-call, and another process would take over.
     const leaseSuffices = guard.clock.now() - askedAtMs <= this.settings.timeout && this.leaseMs <= leaseMs;
     for (const row of rows) void this.track(this.deliver(row, leaseSuffices && !this.stopped));
@@ -212,6 +216,7 @@ export class Relay {
       guard.warn(`delivering a write of ${row.operation}`, error);
     }
     member.sending--;
+    if (health !== undefined) this.triesNewest = health === 'refusing-all' && !this.triesNewest;
     limiter.ended(health, row.suspect === 1, guard.clock.now());
     this.wake();
   }

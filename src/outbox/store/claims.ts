@@ -36,6 +36,9 @@ export type Settlement = {
 );
 
 const OF_OPERATION = 'FROM switchgear_outbox WHERE dependency = ? AND operation = ?';
+const LONGEST_DUE = `SELECT *, NOW_MS AS now ${OF_OPERATION} AND suspect = ? AND due_at <= NOW_MS ORDER BY due_at, id LIMIT ?`;
+const NEWEST_UNTRIED = `SELECT *, NOW_MS AS now ${OF_OPERATION} AND state = 'waiting' AND attempts = 0 AND due_at <= NOW_MS
+  ORDER BY queued_at DESC LIMIT 1`;
 /** How soon to look again while another process sends the one write that probes the upstream. */
 const PROBE_POLL_MS = 100;
 
@@ -76,19 +79,23 @@ export function* dueInMs(selection: Selection): Steps<number> {
   return soonestMs;
 }
 
-/** Claims up to `most` of the writes that have been due longest, for `leaseMs`. It needs the `drainLock`. */
-export function* claim(selection: Selection, most: number, leaseMs: number): Steps<ClaimedRow[]> {
-  const sql = `SELECT *, NOW_MS AS now ${OF_OPERATION} AND suspect = ? AND due_at <= NOW_MS ORDER BY due_at, id LIMIT ?`;
+/**
+ * Claims up to `most` of the writes that have been due longest, for `leaseMs`. With `newest`, it claims one of the newest
+ * that have not been tried, if there is any. It needs the `drainLock`.
+ */
+export function* claim(selection: Selection, most: number, leaseMs: number, newest: boolean): Steps<ClaimedRow[]> {
   const due: ClaimedRow[] = [];
+  const untried: ClaimedRow[] = [];
   for (const each of selection.operations) {
     const { limit } = yield* limitOf(selection.dependency, each);
+    if (limit === 0) continue;
     const found: ClaimedRow[] = [];
-    for (const part of limit > 0 ? partsOf(selection, each.operation) : []) {
-      found.push(...(yield* query<ClaimedRow>(sql, ...part, limit)));
-    }
+    for (const part of partsOf(selection, each.operation))
+      found.push(...(yield* query<ClaimedRow>(LONGEST_DUE, ...part, limit)));
     due.push(...longestDue(found, limit));
+    if (newest) untried.push(...(yield* query<ClaimedRow>(NEWEST_UNTRIED, selection.dependency, each.operation)));
   }
-  const claimed = longestDue(due, most);
+  const claimed = untried.length > 0 ? longestDue(untried, 1) : longestDue(due, most);
   for (const row of claimed) {
     const idempotent = selection.operations.some((each) => each.operation === row.operation && each.idempotent);
     yield* lease(row, leaseMs, idempotent || row.state === 'reporting');

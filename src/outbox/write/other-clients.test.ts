@@ -10,7 +10,7 @@ test.each([
   const headers = { 'content-type': 'text/html' };
   const upstream = await faultyUpstream(({ url }) => new Response(url === '/page' ? '<html>Down' : 'ok', { headers }));
   const requests = [];
-  await watchOtherClients(requests, async () => {
+  await watchOtherClients(requests, [], async () => {
     for (const [path, method] of [
       ['/page', 'GET'],
       ['/page', 'POST'],

@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { subscribe } from 'node:diagnostics_channel';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { isRead } from '../../runtime/classify/http-method.ts';
+import { proxyPageAt } from '../../runtime/classify/proxy-pages.ts';
 import { WriteRequest } from './write-request.ts';
 
 // Work may send its write with the built-in fetch, axios or an SDK, and those follow a redirect to a login page without
@@ -16,20 +17,48 @@ interface UndiciRequest {
 /** The list that collects the write requests of the work that is running. */
 const storage = new AsyncLocalStorage<WriteRequest[]>();
 const watched = new WeakMap<object, WriteRequest>();
+/** The `meanwhile` list of each piece of work that is running. */
+const running = new Set<WriteRequest[]>();
+/** Work that never ends must not collect requests without end. */
+const MAX_MEANWHILE = 1000;
 let subscribed = false;
 
-/** Runs work, and adds each write request that it makes, with any HTTP client, to `requests`. */
-export function watchOtherClients(requests: WriteRequest[], work: () => unknown): unknown {
+/**
+ * Runs work, and adds each write request that it makes, with any HTTP client, to `requests`.
+ *
+ * A request that had to wait for a connection in an undici pool is announced in the async context of some other request.
+ * So `meanwhile` gets every write request that undici sends while the work runs, whoever made it.
+ */
+export async function watchOtherClients(
+  requests: WriteRequest[],
+  meanwhile: WriteRequest[],
+  work: () => unknown,
+): Promise<unknown> {
   if (!subscribed) {
     subscribed = true;
     watchUndici();
     watchNodeHttp();
   }
-  return storage.run(requests, work);
+  running.add(meanwhile);
+  try {
+    return await storage.run(requests, work);
+  } finally {
+    running.delete(meanwhile);
+  }
+}
+
+/** Whether a response is so plainly a proxy's that it should be heeded even if it may be another request's. */
+export function isProxyAnswer({ gotWebPage, location }: WriteRequest): boolean {
+  return gotWebPage || proxyPageAt(location) !== undefined;
 }
 
 function watchUndici(): void {
-  on<{ request: UndiciRequest }>('undici:request:create', ({ request }) => watch(request, () => request.headers));
+  on<{ request: UndiciRequest }>('undici:request:create', ({ request }) => {
+    const tracker = watch(request, () => request.headers, running.size > 0);
+    for (const meanwhile of tracker ? running : []) {
+      if (meanwhile.push(tracker as WriteRequest) >= MAX_MEANWHILE) running.delete(meanwhile);
+    }
+  });
   on<{ request: object; response: { statusCode: number; headers: Buffer[] } }>(
     'undici:request:headers',
     ({ request, response: { statusCode, headers } }) => {
@@ -48,7 +77,7 @@ function watchUndici(): void {
 
 function watchNodeHttp(): void {
   on<{ request: ClientRequest }>('http.client.request.start', ({ request }) =>
-    watch(request, () => Object.entries(request.getHeaders()).flat().map(String)),
+    watch(request, () => Object.entries(request.getHeaders()).flat().map(String), false),
   );
   on<{ request: ClientRequest; response: IncomingMessage }>('http.client.response.finish', ({ request, response }) => {
     const tracker = watched.get(request);
@@ -60,12 +89,18 @@ function watchNodeHttp(): void {
   });
 }
 
-function watch(request: { method: string; path: string }, headersOf: () => string[]): void {
+/** Starts to follow a write request that watched work has made, or with `anyones`, that anyone has. */
+function watch(
+  request: { method: string; path: string },
+  headersOf: () => string[],
+  anyones: boolean,
+): WriteRequest | undefined {
   const requests = storage.getStore();
-  if (requests === undefined || isRead(request.method)) return;
+  if ((requests === undefined && !anyones) || isRead(request.method)) return undefined;
   const tracker = new WriteRequest({ method: request.method, path: request.path, headers: headersOf() });
   watched.set(request, tracker);
-  requests.push(tracker);
+  requests?.push(tracker);
+  return tracker;
 }
 
 /** Shows the tracker each chunk that is passed to one method of one object. `null` is a stream's end. */

@@ -1,3 +1,5 @@
+import { proxyPageAt } from '../../runtime/classify/proxy-pages.ts';
+
 /** A request that writes, as far as proof is concerned. */
 export interface Answered {
   readonly request: { readonly path: string };
@@ -18,8 +20,6 @@ export interface MissingProof {
 
 /** These ask for the same request at another address, so the first address has not applied it. */
 const MOVED: ReadonlySet<number | undefined> = new Set([301, 307, 308]);
-const LOGIN_OR_MAINTENANCE_PATH =
-  /(?:^|[/._-])(?:log-?[io]n|sign[_-]?in|sso|saml2?|authorize|maintenance)(?:$|[/._-])/i;
 
 /** Whether a response sends the request on to another address. */
 export function isMoved(status: number | undefined): boolean {
@@ -48,7 +48,7 @@ function missingProofOf(
   const { status } = answer;
   const movedBy =
     isMoved(previous?.status) && pathOf(answer) !== pathOf(previous as Answered) ? previous?.status : undefined;
-  if (movedBy !== undefined && LOGIN_OR_MAINTENANCE_PATH.test(pathOf(answer))) {
+  if (movedBy !== undefined && proxyPageAt(answer.request.path) !== undefined) {
     return { status: movedBy, mayBeApplied: false, problem: 'it was redirected to a login or maintenance page' };
   }
   if (status === undefined || status >= 400) return undefined;
@@ -70,4 +70,9 @@ function missingProofOf(
 /** Without the query and a trailing slash. A redirect that only adds the slash leads to the same handler. */
 function pathOf({ request }: Answered): string {
   return request.path.replace(/\/?(?:\?.*)?$/s, '');
+}
+
+/** A request was turned away unread, for a reason that passes: credentials, the wrong server, or TLS early data. */
+export function isTurnedAway(status: number | undefined): boolean {
+  return status === 401 || status === 407 || status === 421 || status === 425;
 }

@@ -5,8 +5,9 @@ import { isRead } from '../../runtime/classify/http-method.ts';
 import { causesOf } from '../../runtime/errors/causes.ts';
 import { saysNotSent } from '../../runtime/errors/not-sent.ts';
 import { SecondWriteError } from '../errors.ts';
-import { watchOtherClients } from './other-clients.ts';
-import { findMissingProof, isMoved, type MissingProof } from './proof.ts';
+import { isProxyAnswer, watchOtherClients } from './other-clients.ts';
+import { findMissingProof, isMoved, isTurnedAway, type MissingProof } from './proof.ts';
+import { isHtmlType } from './web-page.ts';
 import { WriteRequest } from './write-request.ts';
 
 /** Follows one attempt to send a write, live or from the outbox: how far it got, and whether the answer proves anything. */
@@ -51,11 +52,17 @@ export class WriteAttempt implements WriteTracker {
 
   async trackWork(work: () => unknown): Promise<unknown> {
     const { poolWrites, allWrites } = this;
+    const meanwhile: WriteRequest[] = [];
     try {
-      return await watchOtherClients(allWrites, work);
+      return await watchOtherClients(allWrites, meanwhile, work);
     } finally {
       // Work that looks only at `response.ok` returns before the body has shown whether it is a web page.
       for (const { sniffed } of decisive(poolWrites, allWrites)) await sniffed;
+      // No write was seen, but it may have been one that undici announced in the wrong context.
+      for (const request of allWrites.length === 0 ? meanwhile : []) {
+        if (isHtmlType(request.contentType)) await request.sniffed;
+        if (isProxyAnswer(request)) allWrites.push(request);
+      }
     }
   }
 
@@ -155,7 +162,7 @@ function isRedirect({ status = 0 }: WriteRequest): boolean {
 }
 
 function mayHaveArrived({ connected, status }: WriteRequest): boolean {
-  return connected && !isMoved(status);
+  return connected && !isMoved(status) && !isTurnedAway(status);
 }
 
 /** Node names the system call that failed, and gives one error for each address that it tried. */

@@ -14,6 +14,7 @@ export class WriteRequest implements RequestTracker {
   ended = false;
   status: number | undefined;
   contentType = '';
+  location = '';
   /** Whether the response is a web page that the request didn't ask for. */
   gotWebPage = false;
   /** Resolves once `gotWebPage` is final. Undefined if there is nothing to wait for. */
@@ -44,6 +45,7 @@ export class WriteRequest implements RequestTracker {
 
   onResponse(status: number, header: HeaderReader): void {
     this.status = status;
+    this.location = String(header('location') ?? '');
     this.contentType = String(header('content-type') ?? '');
     if (status >= 300 || status === 204 || !mayBeWebPage(this.contentType) || this.expectsWebPage()) return;
     const encoding = String(header('content-encoding') ?? '').toLowerCase();

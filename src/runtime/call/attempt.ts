@@ -221,9 +221,9 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.parent?.forbidRetry();
   }
 
-  noteRead(path: string): void {
-    this.owner.controls?.onRead?.(path);
-    this.parent?.noteRead(path);
+  noteRead(path: string, isRedirect: boolean): void {
+    this.owner.controls?.onRead?.(path, isRedirect);
+    this.parent?.noteRead(path, isRedirect);
   }
 
   private admit(nowMs: number): void {

@@ -9,6 +9,6 @@ export interface Controls {
   /** Asked when the call has failed. Returns false if the breaker should ignore that failure. */
   countFailure?(): boolean;
   /** Hears of each HTTP path that the work reads, also in nested calls. */
-  onRead?(path: string): void;
+  onRead?(path: string, isRedirect: boolean): void;
   readonly write?: WriteTracker;
 }

@@ -55,7 +55,7 @@ export interface AttemptHandle {
   /** Rules out a retry of this call and of those that it is nested in. */
   forbidRetry(): void;
   /** The work is reading this HTTP path. */
-  noteRead(path: string): void;
+  noteRead(path: string, isRedirect: boolean): void;
   /** Reports the work's result, for a transport that can't wait for the promise from `run`. */
   workReturned(value: unknown): void;
   /** One of the transport's own timeouts ran out. */
