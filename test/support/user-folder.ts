@@ -21,7 +21,9 @@ export function userFolder() {
   write('application.yml', 'resilience4j.circuitbreaker.instances.payments.minimumNumberOfCalls: 2');
   new Database(join(folder, 'outbox.db'))
     .exec(readFileSync('test/fixtures/outbox-1.sql', 'utf8').replace('ID_COLUMN', 'INTEGER PRIMARY KEY AUTOINCREMENT'))
-    .exec('UPDATE switchgear_outbox SET id = id + 13')
+    .exec(
+      "UPDATE switchgear_outbox SET id = id + 13; UPDATE switchgear_outbox SET ordering_key = NULL WHERE state = 'dead'",
+    )
     .close();
   return folder;
 }
