@@ -8,13 +8,22 @@ export interface Scheduled {
 /** The `position` of an entry that is in no heap. */
 export const UNSCHEDULED = -1;
 
-/** An indexed binary min-heap by due time, FIFO at equal times. Any entry can be moved or deleted in O(log n). */
+/**
+ * An indexed binary min-heap by due time, FIFO at equal times. Any entry can be moved or deleted in O(log n).
+ * New entries wait unsorted at the end until `first` is read. Most calls end before that, and cost O(1).
+ */
 export class TimerHeap<Entry extends Scheduled> {
   private readonly heap: Entry[] = [];
+  /** How many entries, from the start, are in heap order. */
+  private sorted = 0;
   private sequence = 0;
 
   /** The entry that is due first. */
   get first(): Entry | undefined {
+    while (this.sorted < this.heap.length) {
+      const position = this.sorted++;
+      this.place(this.heap[position] as Entry, position);
+    }
     return this.heap[0];
   }
 
@@ -22,16 +31,23 @@ export class TimerHeap<Entry extends Scheduled> {
   set(entry: Entry, dueAtMs: number): void {
     entry.dueAtMs = dueAtMs;
     entry.sequence = this.sequence++;
-    this.place(entry, entry.position === UNSCHEDULED ? this.heap.push(entry) - 1 : entry.position);
+    if (entry.position === UNSCHEDULED) entry.position = this.heap.push(entry) - 1;
+    else if (entry.position < this.sorted) this.place(entry, entry.position);
   }
 
   /** Drops an entry, if it is here. */
   delete(entry: Entry): void {
-    const { position } = entry;
-    if (position === UNSCHEDULED) return;
+    let gap = entry.position;
+    if (gap === UNSCHEDULED) return;
     entry.position = UNSCHEDULED;
+    // A gap in the sorted part is filled by that part's last entry. Any other gap is filled by the very last one.
+    if (gap < this.sorted) {
+      const lastSorted = this.heap[--this.sorted] as Entry;
+      if (lastSorted !== entry) this.place(lastSorted, gap);
+      gap = this.sorted;
+    }
     const last = this.heap.pop() as Entry;
-    if (last !== entry) this.place(last, position);
+    if (gap < this.heap.length) this.move(last, gap);
   }
 
   /** Drops and returns the first entry if it is due by `nowMs`. */
@@ -43,8 +59,7 @@ export class TimerHeap<Entry extends Scheduled> {
   }
 
   private place(entry: Entry, from: number): void {
-    const { heap } = this;
-    const size = heap.length;
+    const { heap, sorted: size } = this;
     let at = from;
     while (at > 0) {
       const parent = heap[(at - 1) >> 1] as Entry;
