@@ -55,7 +55,6 @@ export class Execution implements AttemptOwner<Attempt> {
   readonly key: string | undefined;
   readonly timeout: TimeoutSettings;
   readonly budgetMs: number;
-  readonly answerByMs: number;
   readonly controls: Controls | undefined;
   private readonly transportOf: TransportFactory;
   private readonly idempotent: boolean;
@@ -93,13 +92,16 @@ export class Execution implements AttemptOwner<Attempt> {
     this.timeout = timeout;
     this.budgetMs = deadline === undefined ? timeout.total : Math.min(timeout.total, timeLeftMs(guard.name, deadline));
     this.calledAtMs = guard.clock.now();
-    this.answerByMs = this.calledAtMs + this.budgetMs;
     this.controls = controls;
     this.transportOf = transportOf;
     this.idempotent = options.idempotent === true;
     this.fallback = options.fallback;
     this.resolve = resolve;
     this.reject = reject;
+  }
+
+  get answerByMs(): number {
+    return this.calledAtMs + this.budgetMs;
   }
 
   get idempotencyKey(): string {

@@ -89,7 +89,7 @@ export class Guard {
 
   /** Whether anything wants an event for each call. If not, none is built. */
   get observed(): boolean {
-    return this.recorder !== undefined || this.events.hasListeners('call');
+    return this.recorder !== undefined || this.events.hasCallListeners;
   }
 
   /** Adds an extension, and returns the function that removes it. */

@@ -100,9 +100,9 @@ export class Events {
     this.owner = owner;
   }
 
-  /** Whether this event has a listener, or a subscriber on its diagnostics channel. */
-  hasListeners(name: keyof DependencyEvents): boolean {
-    return this.listeners[name].length > 0 || CHANNELS[name].hasSubscribers;
+  /** Whether anyone would hear a `call` event, as a listener or through its diagnostics channel. */
+  get hasCallListeners(): boolean {
+    return this.listeners.call.length > 0 || CHANNELS.call.hasSubscribers;
   }
 
   on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): void {
