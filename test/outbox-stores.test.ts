@@ -9,6 +9,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { reconcile } from '../src/index.ts';
 import { postgresOutbox } from '../src/outbox/postgres.ts';
 import { sqliteOutbox } from '../src/outbox/sqlite.ts';
+import { rowOf } from '../src/outbox/store/entries.ts';
 import { rejection, watch } from './support/calls.ts';
 import { switchgear } from './support/command.ts';
 import { bothStores, execute, newFile, open, service, settlesTo, states, upstreamOf } from './support/outboxes.ts';
@@ -99,6 +100,16 @@ describe('SQLite', () => {
     const heard = JSON.parse(await script(path, body, 'ulimit -f 400;'));
     expect([heard[0], heard.at(-1)]).toEqual([0, 'NOT_QUEUED']);
     expect((await open(path).list()).map(({ args }) => args[0])).toEqual(heard.filter(Number.isInteger));
+  });
+
+  test('finds one entry by its id, whatever else the filter names', async () => {
+    const path = newFile();
+    await open(path).list();
+    const [text, values] = rowOf(1, { dependency: 'a', operation: 'b', orderingKey: 'c' }).next([]).value;
+    const other = new Sqlite(path);
+    const plan = other.prepare(`EXPLAIN QUERY PLAN ${text.replaceAll('NOW_MS', '0')}`).all(values);
+    other.close();
+    expect(plan).toMatchObject([{ detail: expect.stringContaining('INTEGER PRIMARY KEY') }]);
   });
 
   test('a lock held elsewhere stalls no event loop, and becomes an error at the timeout', async () => {

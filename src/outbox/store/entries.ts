@@ -41,11 +41,12 @@ export interface EntryFilter {
 const SHOWN_STATE = "CASE WHEN held_until > NOW_MS AND state NOT IN ('dead', 'behind') THEN 'sending' ELSE state END";
 const COLUMNS: Readonly<Record<keyof EntryFilter, string>> = {
   id: 'id',
-  dependency: 'dependency',
-  operation: 'operation',
+  // Entries are searched by ranges of ids. With bare columns here, SQLite would read a whole operation for each range.
+  dependency: "dependency || ''",
+  operation: "operation || ''",
   state: SHOWN_STATE,
   idempotencyKey: 'idempotency_key',
-  orderingKey: 'ordering_key',
+  orderingKey: "ordering_key || ''",
 };
 
 /** The ids above `afterId`, up to and with `lastId`. */
