@@ -25,6 +25,7 @@ const SIDE_BY_SIDE = [
   'resilience4j-tuned',
   'spring-binding',
   'tarball',
+  'tuner-keys',
   'upgrade',
 ].map((name) => `test/${name}.test.ts`);
 
