@@ -26,10 +26,15 @@ export function statusOfWrite({ call, write }: DeliveryResult): number | undefin
   return write.missingProof?.status ?? (write.lastWrite === undefined ? call.status : write.lastWrite.status);
 }
 
+/** Whether the attempt failed, or was redirected away, before the write could reach the upstream. */
+function wasNotSent({ call, write }: DeliveryResult): boolean {
+  return (!call.ok || write.missingProof !== undefined) && !write.mayHaveSent(call.value);
+}
+
 /** Whether an attempt that didn't succeed may have been applied all the same. */
 export function mayBeApplied(result: DeliveryResult): boolean {
   const { call, write } = result;
-  if ((!call.ok || write.missingProof) && !write.mayHaveSent(call.value)) return false;
+  if (wasNotSent(result)) return false;
   // The request whose error the work overlooked may have been a side matter, and the write itself may have gone through.
   if (write.sentEarlier || write.overlookedError) return true;
   const status = statusOfWrite(result);
@@ -51,7 +56,7 @@ export function dispositionOf(result: DeliveryResult, idempotent: boolean): Disp
       return status !== undefined && (call.status ?? 0) >= 400 ? 'delivered' : 'in-doubt';
     }
   }
-  if ((!call.ok || write.missingProof) && !write.mayHaveSent(call.value)) return 'retry';
+  if (wasNotSent(result)) return 'retry';
   const unsure = mayBeApplied(result);
   if (unsure && !idempotent) return 'in-doubt';
   if (isTurnedAway(status) || (write.missingProof && call.verdict !== 'success')) return 'retry';

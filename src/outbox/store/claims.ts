@@ -1,5 +1,5 @@
 import { type Cell, query, type Steps } from './database.ts';
-import { countDelivery, countDoubt, pauseOf } from './operations.ts';
+import { countDelivery, countDoubt, OF_OPERATION, pauseOf } from './operations.ts';
 import { countOvertaking, releaseNext } from './ordering.ts';
 import type { Sizes } from './sizes.ts';
 import type { Row } from './tables.ts';
@@ -35,7 +35,6 @@ export type Settlement = {
       ))
 );
 
-const OF_OPERATION = 'FROM switchgear_outbox WHERE dependency = ? AND operation = ?';
 const LONGEST_DUE = `SELECT *, NOW_MS AS now ${OF_OPERATION} AND suspect = ? AND due_at <= NOW_MS ORDER BY due_at, id LIMIT ?`;
 const NEWEST_UNTRIED = `SELECT *, NOW_MS AS now ${OF_OPERATION} AND state = 'waiting' AND attempts = 0 AND due_at <= NOW_MS
   ORDER BY queued_at DESC LIMIT 1`;

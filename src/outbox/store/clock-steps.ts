@@ -1,11 +1,10 @@
 import { query, type Steps } from './database.ts';
-import type { OperationName } from './operations.ts';
+import { OF_OPERATION, type OperationName } from './operations.ts';
 
 // A write's due time and lease are times of day, because processes have no other clock in common. If that clock is set
 // back an hour, they would all be an hour late. Such writes show as having been changed in the future, and are moved back.
 
 const CHANGED_AT = 'CASE WHEN changed_at > queued_at THEN changed_at ELSE queued_at END';
-const OF_OPERATION = 'FROM switchgear_outbox WHERE dependency = ? AND operation = ?';
 /** A clock that is being corrected by less than this is left to catch up. */
 const TOLERANCE_MS = 1000;
 const IS_AHEAD = `${CHANGED_AT} > NOW_MS + ${TOLERANCE_MS}`;

@@ -17,6 +17,8 @@ const RUN_OF_DOUBTS = 2;
 const PAUSE = { firstMs: 3000, factor: 3, maxMs: 3_600_000 };
 
 const NAMED = 'dependency = ? AND operation = ?';
+/** Ends a SELECT of one operation's writes. */
+export const OF_OPERATION = `FROM switchgear_outbox WHERE ${NAMED}`;
 
 /** An operation that has writes in the outbox. */
 export interface OperationStatus {

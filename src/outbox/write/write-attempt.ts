@@ -20,7 +20,7 @@ export class WriteAttempt implements WriteTracker {
   private readonly dependency: string;
   /** The header that carries the key, or false if the work sends the key itself. */
   private readonly keyHeader: string | false;
-  /** `own` has the write requests made through the dependency's pool. `any` has those made through any HTTP client. */
+  /** The write requests made through the dependency's pool, and those made through any HTTP client. */
   private poolWrites: WriteRequest[] = [];
   private allWrites: WriteRequest[] = [];
   /** Whether the work asked the pool for any request, reads included, and whether any of them got a connection. */
