@@ -26,14 +26,7 @@ export const CLIENTS = {
 
   async switchgear(name, origin) {
     const { httpDependency } = await import('../../dist/http.mjs');
-    // A fixed cooldown and one probe, since opossum offers nothing else.
-    const cooldown = { initial: cooldownMs, factor: 1, jitter: 0 };
-    const dependency = httpDependency(name, {
-      origin,
-      timeout: { read: timeoutMs, total: timeoutMs },
-      breaker: { window: { time: windowMs }, minCalls, failureRate, cooldown, probes: 1 },
-      bulkhead: { max: slots },
-    });
+    const dependency = httpDependency(name, { origin, timeout: { read: timeoutMs, total: timeoutMs } });
     return dependency.operation('get', ({ request }, path) => request({ path }).then(read), { fallback });
   },
 

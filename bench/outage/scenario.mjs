@@ -13,7 +13,10 @@ export const SCENARIO = {
   cap: 256,
 };
 
-/** What each library is set to, for both upstreams. The window is full of successes when the hang begins. */
+/**
+ * What the peers are set to, for both upstreams. Switchgear is given only the timeout.
+ * The window is full of successes when the hang begins.
+ */
 export const SETTINGS = {
   timeoutMs: 1000,
   slots: 100,

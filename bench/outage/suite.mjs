@@ -2,7 +2,14 @@ import { SCENARIO, SETTINGS } from './scenario.mjs';
 
 const { perSecondPerRoute, hangsAtMs, recoversAtMs, patienceMs, cap } = SCENARIO;
 const { timeoutMs, slots, windowMs, cooldownMs } = SETTINGS;
-const LABELS = { unprotected: 'None', switchgear: 'Switchgear', opossum: 'opossum 10', cockatiel: 'cockatiel 4' };
+
+/** The contenders' names in a table. */
+export const LABELS = {
+  unprotected: 'None',
+  switchgear: 'Switchgear',
+  opossum: 'opossum 10',
+  cockatiel: 'cockatiel 4',
+};
 const contenders = Object.keys(LABELS);
 
 const COLUMNS = {
@@ -24,7 +31,8 @@ export const outage = {
   name: 'outage',
   script: new URL('measure.mjs', import.meta.url),
   heading: `Two routes take ${perSecondPerRoute} requests a second each, and the upstream of one hangs for ${(recoversAtMs - hangsAtMs) / 1000} s. Users wait ${patienceMs / 1000} s.
-Each guard has a ${timeoutMs / 1000} s timeout, ${slots} slots, a ${windowMs / 1000} s window, a ${cooldownMs / 1000} s cooldown, one probe and a fallback.
+Each guard has a ${timeoutMs / 1000} s timeout and a fallback, and Switchgear has nothing else set.
+The peers have ${slots} slots, a ${windowMs / 1000} s window, a ${cooldownMs / 1000} s cooldown and one probe.
 Latency and errors count from the start of the hang, and a fallback on the healthy route is an error.`,
   columns: ['Shared limit', 'Guard', ...Object.values(COLUMNS)],
   cases: [
