@@ -10,7 +10,7 @@ const OPEN = { contenders: ALL, peers: ['opossum', 'cockatiel'], inFlight: 1, op
 export const calls = {
   name: 'calls',
   script: new URL('measure.mjs', import.meta.url),
-  heading: 'A call through a timeout, a breaker, a bulkhead and a fallback, in ns:',
+  heading: 'A call through a timeout, a breaker, a bulkhead and a fallback, in ns. Switchgear is self-tuning:',
   columns: ['Case', 'Switchgear', 'opossum 10', 'cockatiel 4', 'Ratio to the faster peer'],
   cases: [
     { id: 'success-single', label: 'Success, 1 in flight', inFlight: 1, ...SUCCESS },

@@ -1,6 +1,7 @@
 // Prints the nanoseconds per failure with a window of one kind and size.
 import { deepEqual, equal, ok } from 'node:assert/strict';
 import { fakeClock } from '../../dist/testing.mjs';
+import { SETTINGS } from '../guards/settings.mjs';
 import { benchDependency } from '../guards/switchgear.mjs';
 import { chosen } from '../harness/chosen.mjs';
 import { SIZES, window } from './suite.mjs';
@@ -16,7 +17,10 @@ const { id, contender } = chosen(window);
 const size = SIZES[contender];
 // On a real clock, the speed of the machine would decide how many calls a time window holds.
 const clock = fakeClock();
-const guarded = benchDependency({ window: id === 'time' ? { time: SPAN_MS } : { calls: size }, clock });
+const { minCalls, failureRate, slots } = SETTINGS;
+// Only the fixed breaker has a window to size.
+const breaker = { window: id === 'time' ? { time: SPAN_MS } : { calls: size }, minCalls, failureRate };
+const guarded = benchDependency({ breaker, bulkhead: { max: slots }, clock });
 
 // Made once, since a stack trace would cost more than all that is being compared.
 const down = new Error('down');
