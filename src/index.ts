@@ -15,6 +15,7 @@ export type {
 } from './config/options.ts';
 export type { BreakerState, TransitionReason } from './core/breaker.ts';
 export type { Forced, Settings } from './core/settings.ts';
+export type { Learned } from './core/snapshot.ts';
 export type { Outcome, Verdict } from './core/verdict.ts';
 export {
   NotQueuedError,
@@ -58,11 +59,13 @@ export type {
   FallbackEvent,
   FallbackKind,
   FallbackSource,
+  IncidentEvent,
   OutcomeReason,
   RefusalReason,
   ShadowReason,
   TransitionEvent,
 } from './runtime/telemetry/events.ts';
+export type { Incident, IncidentReason } from './runtime/telemetry/incidents.ts';
 export type { KeyStats, Stats } from './runtime/telemetry/stats.ts';
 export type { CacheStore } from './stale/shared-entries.ts';
 export { type StaleOptions, stale } from './stale/stale.ts';

@@ -1,3 +1,4 @@
+import { DEFAULT_COOLDOWN } from '../core/cooldown.ts';
 import { DEFAULT_KEYS } from '../core/keys.ts';
 
 /** Every default, with durations in milliseconds. The schema, the tuner and the docs' tests read them from here. */
@@ -7,12 +8,12 @@ export const DEFAULTS = {
   minCalls: 10,
   failureRate: 0.5,
   slowRate: 0.8,
-  cooldown: { initial: 30_000, factor: 2, max: 120_000, jitter: 0.1 },
+  cooldown: DEFAULT_COOLDOWN,
   probes: 3,
   bulkheadMax: 100,
   bulkheadQueue: 0,
-  /** A call waits in the bulkhead's queue for at most this share of its total timeout. */
-  maxWaitShare: 0.1,
+  /** The most calls that may wait in a self-tuning bulkhead's queue. */
+  autoQueue: 10_000,
   /** Abandoned work is written off after this many total timeouts, but no sooner than `minWriteOffMs`. */
   writeOffTimeouts: 10,
   minWriteOffMs: 60_000,

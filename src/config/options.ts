@@ -15,8 +15,20 @@ export interface TimeoutOptions {
 
 /** When a breaker opens, and how it finds out that its dependency is back. */
 export interface BreakerOptions {
-  /** The recent outcomes that are judged: a span of time or a number of calls. */
-  window?: { time: Duration; calls?: never } | { calls: number; time?: never } | undefined;
+  /**
+   * `auto` works out its own numbers from the traffic. It is the default, unless any of `window`, `minCalls`,
+   * `failureRate`, `slow`, `cooldown` or `probes` is given. Of those it takes only `cooldown.initial` and
+   * `cooldown.max`, as the floor and the ceiling of its waits.
+   */
+  mode?: 'auto' | 'fixed' | undefined;
+  /**
+   * The recent outcomes that are judged: a span of time or a number of calls. With `stretch`, a span reaches further
+   * back whenever it holds fewer than `minCalls`.
+   */
+  window?:
+    | { time: Duration; stretch?: boolean | undefined; calls?: never }
+    | { calls: number; time?: never; stretch?: never }
+    | undefined;
   /** The outcomes that the window must hold before the breaker can open. */
   minCalls?: number | undefined;
   /** The share of failures, above 0 and up to 1, at which the breaker opens. */
@@ -61,11 +73,16 @@ export interface KeyOptions {
 
 /** How many calls may be under way at once. */
 export interface BulkheadOptions {
+  /**
+   * `auto` queues bursts, and lowers its limit to what an overloaded upstream can answer in time. It is the default,
+   * unless `max` or `queue` is given.
+   */
+  mode?: 'auto' | 'fixed' | undefined;
   /** The calls that may run at once. */
   max?: number | undefined;
   /** The further calls that may wait for a slot. */
   queue?: number | undefined;
-  /** How long a call may wait for a slot. */
+  /** How long a call may wait for a slot. By default, for as long as it can still be answered in time. */
   maxWait?: Duration | undefined;
   /** How long work that ignores its signal keeps its slot after its caller was answered. */
   writeOffAfter?: Duration | undefined;

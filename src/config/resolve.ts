@@ -1,5 +1,13 @@
 import * as v from 'valibot';
-import type { BackoffSettings, BreakerSettings, RetrySettings, Settings } from '../core/settings.ts';
+import type {
+  AutoBreakerSettings,
+  BackoffSettings,
+  BreakerSettings,
+  BulkheadSettings,
+  FixedBreakerSettings,
+  RetrySettings,
+  Settings,
+} from '../core/settings.ts';
 import { DEFAULTS } from './defaults.ts';
 import { formatDuration, MAX_DURATION_MS } from './duration.ts';
 import { ConfigError } from './error.ts';
@@ -46,17 +54,11 @@ function innermost(issue: v.BaseIssue<unknown>, above: readonly string[]): Fault
 
 /** Fills in the defaults of checked options, and rejects those that contradict each other. */
 export function toSettings(name: string, options: CheckedOptions): Settings {
-  const { timeout, breaker, bulkhead = {}, retry, keys, shadow, force } = options;
-  const writeOffMs = Math.max(DEFAULTS.minWriteOffMs, timeout.total * DEFAULTS.writeOffTimeouts);
+  const { timeout, breaker, bulkhead, retry, keys, shadow, force } = options;
   return {
     timeout: Object.freeze(timeout) as Settings['timeout'],
     breaker: toBreakerSettings(name, breaker),
-    bulkhead: {
-      max: bulkhead.max ?? DEFAULTS.bulkheadMax,
-      queue: bulkhead.queue ?? DEFAULTS.bulkheadQueue,
-      maxWait: bulkhead.maxWait ?? Math.ceil(timeout.total * DEFAULTS.maxWaitShare),
-      writeOffAfter: bulkhead.writeOffAfter ?? Math.min(writeOffMs, MAX_DURATION_MS),
-    },
+    bulkhead: toBulkheadSettings(timeout.total, bulkhead),
     ...(retry && { retry: toRetrySettings(name, retry) }),
     ...(keys && { keys: { max: keys.max ?? DEFAULTS.keys.max, share: keys.share ?? DEFAULTS.keys.share } }),
     ...(shadow && { shadow }),
@@ -69,11 +71,61 @@ export function resolveSettings(name: string, options: DependencyOptions): Setti
   return toSettings(name, checkOptions(name, dependencySchema, options));
 }
 
+type CheckedBreaker = NonNullable<CheckedOptions['breaker']>;
+
+/** The options that a self-tuning breaker works out for itself. It takes `cooldown` as bounds. */
+const FIXED_ONLY = ['window', 'minCalls', 'failureRate', 'slow', 'probes'] as const;
+/** Most breakers have no options, and share these settings. */
+const AUTO: AutoBreakerSettings = Object.freeze({ mode: 'auto' });
+
+function toBreakerSettings(name: string, breaker: CheckedBreaker | undefined): BreakerSettings {
+  if (breaker === undefined) return AUTO;
+  const hasNumbers = breaker.cooldown !== undefined || FIXED_ONLY.some((option) => breaker[option] !== undefined);
+  const mode = breaker.mode ?? (hasNumbers ? 'fixed' : 'auto');
+  return mode === 'auto' ? toAutoSettings(name, breaker) : toFixedSettings(name, breaker);
+}
+
+function toAutoSettings(name: string, breaker: CheckedBreaker): AutoBreakerSettings {
+  const { cooldown, rampUp } = breaker;
+  const [unused] = [
+    ...FIXED_ONLY.filter((option) => breaker[option] !== undefined).map((option) => [option]),
+    ...(['factor', 'jitter'] as const)
+      .filter((option) => cooldown?.[option] !== undefined)
+      .map((option) => ['cooldown', option]),
+  ];
+  if (unused !== undefined) {
+    throw fault(
+      name,
+      ['breaker', ...unused],
+      "is a number that mode 'auto' works out for itself; remove it, or use mode 'fixed'",
+    );
+  }
+  // This throws if the ceiling is below the floor.
+  if (cooldown !== undefined) toBackoff(name, ['breaker', 'cooldown'], cooldown, DEFAULTS.cooldown);
+  return { mode: 'auto', ...(cooldown && { cooldown }), ...(rampUp && { rampUp }) };
+}
+
+function toBulkheadSettings(totalMs: number, bulkhead: CheckedOptions['bulkhead'] = {}): BulkheadSettings {
+  const { max, queue, maxWait, mode = max === undefined && queue === undefined ? 'auto' : 'fixed' } = bulkhead;
+  const writeOffMs = Math.max(DEFAULTS.minWriteOffMs, totalMs * DEFAULTS.writeOffTimeouts);
+  return {
+    mode,
+    max: max ?? DEFAULTS.bulkheadMax,
+    queue: queue ?? (mode === 'auto' ? DEFAULTS.autoQueue : DEFAULTS.bulkheadQueue),
+    writeOffAfter: bulkhead.writeOffAfter ?? Math.min(writeOffMs, MAX_DURATION_MS),
+    ...(maxWait !== undefined && { maxWait }),
+  };
+}
+
 // If a default would contradict a value that was given, the default is adjusted.
-function toBreakerSettings(name: string, breaker: CheckedOptions['breaker'] = {}): BreakerSettings {
-  const { window: { time, calls } = {}, slow, cooldown = {}, rampUp } = breaker;
+function toFixedSettings(name: string, breaker: CheckedBreaker): FixedBreakerSettings {
+  const { window: { time, calls, stretch = time === undefined } = {}, slow, cooldown = {}, rampUp } = breaker;
   if (time !== undefined && calls !== undefined) {
     throw fault(name, ['breaker', 'window'], 'has both time and calls; keep one of them');
+  }
+
+  if (calls !== undefined && breaker.window?.stretch !== undefined) {
+    throw fault(name, ['breaker', 'window', 'stretch'], 'applies only to a window of time; remove it');
   }
 
   const minCalls = breaker.minCalls ?? Math.min(DEFAULTS.minCalls, calls ?? DEFAULTS.minCalls);
@@ -84,7 +136,8 @@ function toBreakerSettings(name: string, breaker: CheckedOptions['breaker'] = {}
 
   const { initial, max } = toBackoff(name, ['breaker', 'cooldown'], cooldown, DEFAULTS.cooldown);
   return {
-    window: calls === undefined ? { time: time ?? DEFAULTS.windowMs } : { calls },
+    mode: 'fixed',
+    window: calls === undefined ? { time: time ?? DEFAULTS.windowMs, ...(stretch && { stretch }) } : { calls },
     minCalls,
     failureRate: breaker.failureRate ?? DEFAULTS.failureRate,
     ...(slow && { slow: { after: slow.after, rate: slow.rate ?? DEFAULTS.slowRate } }),

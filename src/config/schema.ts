@@ -20,18 +20,28 @@ const factorMessage = wrong('give a number from 1 (no back-off) to 100');
 const pathMessage = wrong("give a file's path, such as 'calls.jsonl'");
 const path = v.pipe(v.string(pathMessage), v.minLength(1, pathMessage), v.description('A JSON Lines file.'));
 
+function mode(description: string): v.GenericSchema<'auto' | 'fixed'> {
+  return v.pipe(v.picklist(['auto', 'fixed'], wrong("give 'auto' or 'fixed'")), v.description(description));
+}
+
+function flag(description: string): v.GenericSchema<boolean> {
+  return v.pipe(v.boolean(wrong('give true or false')), v.description(description));
+}
+
 const breaker = group(
   {
+    mode: v.optional(mode('auto tunes itself. Default: auto, unless any number but rampUp is given.')),
     window: v.optional(
       v.pipe(
         group(
           {
             time: v.optional(duration(`Judge the calls of this long. Default: ${formatDuration(DEFAULTS.windowMs)}.`)),
             calls: v.optional(count(1, MAX_COUNT, 'Judge this many of the latest calls.')),
+            stretch: v.optional(flag('Reach further back than time while the window holds fewer than minCalls.')),
           },
           "{ time: '30s' } or { calls: 100 }",
         ),
-        v.metadata({ maxProperties: 1 }),
+        v.metadata({ not: { required: ['time', 'calls'] } }),
       ),
     ),
     minCalls: v.optional(count(1, MAX_COUNT, `Outcomes needed before it can open. Default: ${DEFAULTS.minCalls}.`)),
@@ -71,9 +81,16 @@ const breaker = group(
 
 const bulkhead = group(
   {
+    mode: v.optional(mode('auto tunes its limit under max. Default: auto, unless max or queue is given.')),
     max: v.optional(count(1, MAX_COUNT, `Calls that may run at once. Default: ${DEFAULTS.bulkheadMax}.`)),
-    queue: v.optional(count(0, MAX_COUNT, `Calls that may wait for a slot. Default: ${DEFAULTS.bulkheadQueue}.`)),
-    maxWait: v.optional(duration(`The longest wait for a slot. Default: ${DEFAULTS.maxWaitShare} of timeout.total.`)),
+    queue: v.optional(
+      count(
+        0,
+        MAX_COUNT,
+        `Calls that may wait for a slot. Default: ${DEFAULTS.bulkheadQueue}, or ${DEFAULTS.autoQueue} in auto mode.`,
+      ),
+    ),
+    maxWait: v.optional(duration('The longest wait for a slot. Default: while it can still be answered in time.')),
     writeOffAfter: v.optional(duration('How long work keeps its slot after its caller was answered.')),
   },
   '{ max: 100 }',
@@ -137,9 +154,7 @@ const dataEntries = {
   bulkhead: v.optional(bulkhead),
   retry: v.optional(retry),
   keys: v.optional(keys),
-  shadow: v.optional(
-    v.pipe(v.boolean(wrong('give true or false')), v.description('Count what would be refused, and refuse nothing.')),
-  ),
+  shadow: v.optional(flag('Count what would be refused, and refuse nothing.')),
   force: v.optional(v.pipe(forced, v.description('Hold the breaker in this state.'))),
   record: v.optional(v.union([path, recordGroup], pathMessage)),
 };

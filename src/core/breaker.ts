@@ -1,9 +1,12 @@
+import { AutoPolicy } from './auto-policy.ts';
+import { patientWaitMs } from './cooldown.ts';
 import { FixedPolicy } from './fixed-policy.ts';
+import type { Permit, Policy, ProbeCost, Trip, TripReason, WindowCounts } from './policy.ts';
 import { Ramp } from './ramp.ts';
 import type { BreakerSettings, Forced } from './settings.ts';
-import { type BreakerSnapshot, INITIAL } from './snapshot.ts';
-import type { TripPolicy, WindowCounts } from './trip-policy.ts';
-import type { Verdict } from './verdict.ts';
+import { type BreakerSnapshot, INITIAL, type Learned } from './snapshot.ts';
+import { type Detail, isAnswered, NO_DETAIL, type Verdict } from './verdict.ts';
+import type { Bucket } from './window.ts';
 
 /** A breaker's three states. */
 export type BreakerState = 'closed' | 'open' | 'half-open';
@@ -13,9 +16,9 @@ export type BreakerState = 'closed' | 'open' | 'half-open';
  * fleet.
  */
 export type TransitionReason =
-  | 'failure-rate'
-  | 'slow-rate'
+  | TripReason
   | 'cooldown-elapsed'
+  | 'late-answer'
   | 'probe-failed'
   | 'probe-slow'
   | 'probes-succeeded'
@@ -33,16 +36,20 @@ export interface Transition {
   readonly key?: string | undefined;
 }
 
-/**
- * Whether a transition opens the breaker because of recent calls, and not by force or from a snapshot. Alerts count
- * these.
- */
+/** Whether a transition opens the breaker because of recent calls, and not by force or from a snapshot. */
 export function isTrip({ to, reason }: Transition): boolean {
   return to === 'open' && reason !== 'forced' && reason !== 'restored';
 }
 
-/** Permission for one call. Its value is the breaker's generation, which goes up with each change of state. */
-export type Permit = number;
+/** What the host is told about a transition besides the change itself. */
+export interface Circumstances {
+  readonly breaker: Breaker;
+  /** Set if the breaker's own calls have just opened it. */
+  readonly trip: Trip | undefined;
+  readonly nowMs: number;
+  /** Set for the breaker of one operation. */
+  readonly operation?: string | undefined;
+}
 
 /** What `tryAcquire` returns in place of a permit. */
 export const REFUSED: Permit = -1;
@@ -52,38 +59,53 @@ export interface BreakerHost {
   /** A random number from 0 up to 1, for the cooldown's jitter. It is asked for once per opening. */
   random(): number;
   /** Called after the change is complete, so the host may call back into the breaker. */
-  onStateChange(transition: Transition): void;
+  onStateChange(transition: Transition, circumstances: Circumstances): void;
+  /** Lets the host veto a trip, if it knows of a better answer to these failures than opening. */
+  mayOpen?(nowMs: number): boolean;
   /** Lets the host veto a probe. A fleet uses this to limit the probes of all its instances together. */
   mayProbe?(nowMs: number): boolean;
+  /** True on a real clock, where a blocked event loop can make calls look overdue whose answers have arrived. */
+  readonly mayStall?: boolean | undefined;
 }
 
+type HalfOpen = {
+  readonly name: 'half-open';
+  readonly failedRounds: number;
+  readonly sinceMs: number;
+  pending: number;
+  succeeded: number;
+};
 type State =
   | { readonly name: 'closed'; ramp: Ramp | undefined }
   | { readonly name: 'open'; readonly failedRounds: number; untilMs: number }
-  | { readonly name: 'half-open'; readonly failedRounds: number; pending: number; succeeded: number };
+  | HalfOpen;
 
 /**
- * The state machine that the library runs and the tuner replays. Its `TripPolicy` says when it opens, and for how long.
+ * The state machine that the library runs and the tuner replays. Its `Policy` says when it opens, and for how long.
  *
- *     closed ──rate reached──▶ open ──cooldown elapsed──▶ half-open ──all probes succeed──▶ closed
+ *     closed ──policy trips──▶ open ──cooldown elapsed──▶ half-open ──all probes succeed──▶ closed
  *                               ▲                             │
  *                               └────a probe fails or is slow─┘
  */
 export class Breaker {
   /** The state that the breaker is forced into, whatever its calls show. Change it with `force`. */
   forced: Forced | undefined;
-  private settings: BreakerSettings;
+  /** Change them with `configure`. */
+  settings: BreakerSettings;
   private readonly host: BreakerHost;
-  private readonly policy: TripPolicy;
+  private policy: Policy;
   private state: State = { name: 'closed', ramp: undefined };
-  private generation = 0;
+  /** The latest permit. Each change of state skips a number, and permits before `firstCurrent` are out of date. */
+  private lastPermit: Permit = 0;
+  private firstCurrent: Permit = 0;
   /** The ramp-up that began when a force was last released. */
   private releaseRamp: Ramp | undefined;
 
-  constructor(settings: BreakerSettings, host: BreakerHost, policy: TripPolicy = new FixedPolicy(settings)) {
+  /** `timeoutMs` is how long a call waits for its answer. */
+  constructor(settings: BreakerSettings, host: BreakerHost, timeoutMs: number = Number.POSITIVE_INFINITY) {
     this.settings = settings;
     this.host = host;
-    this.policy = policy;
+    this.policy = this.newPolicy(timeoutMs);
   }
 
   /** The state at `nowMs`. Reading it can end a cooldown, but takes no probe. */
@@ -91,22 +113,47 @@ export class Breaker {
     return this.advance(nowMs).name;
   }
 
-  /** Gives a permit for one call, or `REFUSED`. Every permit must come back through `record` or `release`. */
-  tryAcquire(nowMs: number): Permit {
+  /** Opens the breaker if its calls in flight are overdue. `tryAcquire` does this too. */
+  checkOverdue(nowMs: number): void {
+    if (this.state.name === 'closed') this.openOn(this.policy.onCall(nowMs), nowMs);
+  }
+
+  /**
+   * Gives a permit for one call, or `REFUSED`. The permit must go through `send` and `record`, or come back through
+   * `release`.
+   */
+  tryAcquire(nowMs: number, cost: ProbeCost = 'low'): Permit {
+    this.checkOverdue(nowMs);
+    if (this.state.name !== 'closed' && this.policy.onCallWhileOpen(nowMs)) this.endCooldown(nowMs);
     const state = this.advance(nowMs);
     if (state.name === 'closed') {
-      return state.ramp === undefined || state.ramp.admit(this.shareAt(nowMs)) ? this.generation : REFUSED;
+      return state.ramp === undefined || state.ramp.admit(this.shareAt(nowMs)) ? this.lastPermit : REFUSED;
     }
-    if (state.name === 'open' || !this.probeIsFree(nowMs)) return REFUSED;
+    if (state.name === 'open' || !this.probeIsFree(nowMs, cost)) return REFUSED;
     state.pending++;
-    return this.generation;
+    this.policy.onProbeStart(++this.lastPermit, cost, nowMs);
+    return this.lastPermit;
+  }
+
+  /** Notes that a call is leaving, which may be long after it got its permit. Returns the permit to use from now on. */
+  send(permit: Permit, nowMs: number): Permit {
+    if (this.state.name !== 'closed' || !this.isCurrent(permit)) return permit;
+    this.policy.onSent(++this.lastPermit, nowMs);
+    return this.lastPermit;
   }
 
   /** Whether the breaker is half-open and would admit a probe now. Asking takes no probe. */
-  probeIsFree(nowMs: number): boolean {
+  probeIsFree(nowMs: number, cost: ProbeCost = 'low'): boolean {
     const state = this.advance(nowMs);
-    if (state.name !== 'half-open' || state.pending + state.succeeded >= this.settings.probes) return false;
+    if (state.name !== 'half-open' || !this.policy.mayProbe(state, cost, nowMs)) return false;
     return this.host.mayProbe?.(nowMs) ?? true;
+  }
+
+  /** Whether the breaker is half-open, and would take a probe now only if it costs little. */
+  refusesCostlyProbes(nowMs: number): boolean {
+    const state = this.advance(nowMs);
+    const { policy } = this;
+    return state.name === 'half-open' && policy.mayProbe(state, 'low', nowMs) && !policy.mayProbe(state, 'high', nowMs);
   }
 
   /** Whether a probe is under way. */
@@ -114,46 +161,88 @@ export class Breaker {
     return this.state.name === 'half-open' && this.state.pending > 0;
   }
 
-  /** Whether the breaker is still in the state that gave this permit. */
-  isCurrent(permit: Permit): boolean {
-    return permit === this.generation;
+  /** Whether it opened because calls are overdue, and none has failed yet. Their answers may still close it. */
+  get awaitsLateAnswers(): boolean {
+    return this.policy.awaitsLateAnswers;
   }
 
-  /** Takes back the permit of a call that says nothing about the dependency. */
+  /** Whether the breaker is still in the state that gave this permit. */
+  isCurrent(permit: Permit): boolean {
+    return permit >= this.firstCurrent;
+  }
+
+  /** Whether the breaker gave this permit while closed, and has stayed closed. */
+  isClosedSince(permit: Permit): boolean {
+    return this.state.name === 'closed' && this.isCurrent(permit);
+  }
+
+  /** How many calls have been sent after the one with this permit. */
+  sentSince(permit: Permit): number {
+    return this.lastPermit - permit;
+  }
+
+  /** Takes back the permit of a call that was never sent. */
   release(permit: Permit): void {
+    if (this.state.name === 'closed') return;
+    this.policy.onProbeEnd(permit);
     if (this.isCurrent(permit) && this.state.name === 'half-open') this.state.pending--;
   }
 
-  /** Records a call's result. A permit from before the last change of state is ignored. */
-  record(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number): void {
-    this.release(permit);
-    if (verdict === 'ignored' || !this.isCurrent(permit)) return;
-
-    const { state, policy } = this;
-    const failed = verdict === 'failure';
-    if (state.name === 'closed') {
-      const reason = policy.onResult(failed, durationMs, nowMs);
-      if (reason !== undefined && this.forced === undefined) this.open(0, reason, nowMs);
-    } else if (state.name === 'half-open') {
-      if (failed) this.open(state.failedRounds + 1, 'probe-failed', nowMs);
-      else if (policy.isSlow(durationMs)) this.open(state.failedRounds + 1, 'probe-slow', nowMs);
-      else if (++state.succeeded === this.settings.probes) this.close('probes-succeeded', nowMs);
+  /**
+   * Notes that a call's answer is a stream, and that data is flowing. That is enough for a probe, which is then over.
+   * Returns the permit to use from now on.
+   */
+  flowing(permit: Permit, durationMs: number, nowMs: number): Permit {
+    if (this.isClosedSince(permit)) {
+      this.policy.onFlowing(permit, durationMs);
+      return permit;
     }
+    this.record(permit, 'success', durationMs, nowMs);
+    return REFUSED;
   }
 
-  /**
-   * What is left of the cooldown; 0 unless open. A forced-open breaker has no cooldown, and reports `cooldown.initial`.
-   */
+  /** Records a call's result. */
+  record(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail = NO_DETAIL): void {
+    const { state, policy } = this;
+    if (state.name === 'closed') {
+      if (this.isCurrent(permit)) this.openOn(policy.onResult(permit, verdict, durationMs, nowMs, detail), nowMs);
+      return;
+    }
+    this.release(permit);
+    const failed = verdict === 'failure';
+    if (permit === REFUSED || this.forced !== undefined || !(failed || isAnswered(verdict, detail))) return;
+    const isProbe = state.name === 'half-open' && this.isCurrent(permit);
+    if (!policy.onResultWhileOpen(permit, isProbe, failed, durationMs, nowMs, detail)) return;
+
+    if (failed) this.open(state.failedRounds + 1, 'probe-failed', nowMs);
+    else if (policy.isSlow(durationMs)) this.open(state.failedRounds + 1, 'probe-slow', nowMs);
+    else if (state.name === 'open') this.halfOpen(state.failedRounds, 1, 'late-answer', nowMs);
+    else if (++state.succeeded >= policy.probes) this.close('probes-succeeded', nowMs);
+  }
+
+  /** Opens a closed breaker, unless it is forced. */
+  trip(trip: Trip, nowMs: number): void {
+    if (this.state.name !== 'closed' || this.forced !== undefined) return;
+    this.policy.onOpen(trip, nowMs);
+    this.open(0, trip.reason, nowMs, trip);
+  }
+
+  /** What is left of the cooldown; 0 unless open. A forced-open breaker has no cooldown, and reports a long one. */
   retryAfterMs(nowMs: number): number {
-    if (this.forced === 'open') return this.settings.cooldown.initial;
+    if (this.forced === 'open') return patientWaitMs(this.settings);
     return this.state.name === 'open' ? Math.max(0, Math.ceil(this.state.untilMs - nowMs)) : 0;
+  }
+
+  /** The longest cooldown that its settings could give after this many failed rounds of probes. */
+  longestCooldownMs(failedRounds: number): number {
+    return this.policy.longestCooldownMs(failedRounds);
   }
 
   /** The share of calls admitted, not counting probes: under 1 during a ramp-up, and 0 unless closed. */
   shareAt(nowMs: number): number {
     const state = this.advance(nowMs);
     if (state.name !== 'closed') return 0;
-    const share = state.ramp?.shareAt(this.settings.rampUp ?? 0, nowMs) ?? 1;
+    const share = state.ramp === undefined ? 1 : this.policy.rampShare(nowMs - state.ramp.sinceMs);
     if (share === 1) state.ramp = undefined;
     return share;
   }
@@ -163,12 +252,20 @@ export class Breaker {
     return this.state.name === 'closed' ? this.policy.counts(nowMs) : { calls: 0, failures: 0, slow: 0 };
   }
 
+  /** What a self-tuning breaker has learned. */
+  learned(nowMs: number): Learned | undefined {
+    return this.policy.learned(nowMs);
+  }
+
   /** Forces the breaker open or closed. `undefined` releases it, and it starts closed with an empty window. */
   force(forced: Forced | undefined, nowMs: number): void {
     if (forced === this.forced) return;
     this.forced = forced;
-    if (forced === 'open') this.enter({ name: 'open', failedRounds: 0, untilMs: Number.POSITIVE_INFINITY }, 'forced');
-    else this.close(forced === undefined ? 'released' : 'forced', nowMs);
+    if (forced !== 'open') this.close(forced === undefined ? 'released' : 'forced', nowMs);
+    else {
+      this.leaveClosed(nowMs);
+      this.enter({ name: 'open', failedRounds: 0, untilMs: Number.POSITIVE_INFINITY }, 'forced', nowMs);
+    }
     this.releaseRamp = this.state.name === 'closed' ? this.state.ramp : undefined;
   }
 
@@ -181,11 +278,15 @@ export class Breaker {
   }
 
   /** Applies new settings, and keeps the state and the recorded outcomes. */
-  configure(settings: BreakerSettings, nowMs: number): void {
-    const { state } = this;
+  configure(settings: BreakerSettings, nowMs: number, timeoutMs: number = Number.POSITIVE_INFINITY): void {
+    const { state, policy: before } = this;
     this.settings = settings;
-    this.policy.configure(settings, nowMs);
-    if (state.name === 'half-open') state.succeeded = Math.min(state.succeeded, settings.probes - 1);
+    if (!before.configure(settings, timeoutMs, nowMs)) {
+      this.policy = this.newPolicy(timeoutMs);
+      this.policy.onClose(before.buckets(nowMs), nowMs, this.lastPermit);
+      if (state.name !== 'closed') this.policy.onOpen(undefined, nowMs);
+    }
+    if (state.name === 'half-open') state.succeeded = Math.min(state.succeeded, this.policy.probes - 1);
     else if (state.name === 'open' && this.forced === undefined)
       state.untilMs = this.capped(state.untilMs, state.failedRounds, nowMs);
   }
@@ -194,16 +295,16 @@ export class Breaker {
   snapshot(nowMs: number): BreakerSnapshot {
     const state = this.advance(nowMs);
     if (this.forced === 'open') return INITIAL;
-    if (state.name === 'closed')
-      return {
-        state: 'closed',
-        window: this.policy.buckets(nowMs),
-        ...(state.ramp && { ramp: state.ramp.snapshot(nowMs) }),
-      };
+    const learned = this.learned(nowMs) ?? {};
+    const more = Object.keys(learned).length > 0 ? { learned } : {};
+    if (state.name === 'closed') {
+      const ramp = state.ramp && { ramp: state.ramp.snapshot(nowMs) };
+      return { state: 'closed', window: this.policy.buckets(nowMs), ...ramp, ...more };
+    }
     const { failedRounds } = state;
     return state.name === 'open'
-      ? { state: 'open', failedRounds, leftMs: state.untilMs - nowMs }
-      : { state: 'half-open', failedRounds, succeeded: state.succeeded };
+      ? { state: 'open', failedRounds, leftMs: state.untilMs - nowMs, ...more }
+      : { state: 'half-open', failedRounds, succeeded: state.succeeded, ...more };
   }
 
   /**
@@ -212,55 +313,98 @@ export class Breaker {
    */
   restore(snapshot: BreakerSnapshot, ageMs: number, reason: 'restored' | 'fleet' | 'forced', nowMs: number): void {
     if (this.forced !== undefined) return;
-    const { state, settings } = this;
+    const { state, policy } = this;
     const thenMs = nowMs - ageMs;
+    if (snapshot.state !== 'closed') this.leaveClosed(nowMs);
+    if (snapshot.learned !== undefined) policy.restore(snapshot.learned, thenMs);
     if (snapshot.state === 'closed') {
-      this.policy.onClose(snapshot.window, thenMs);
       const ramp = snapshot.ramp && new Ramp(thenMs - snapshot.ramp.ageMs, snapshot.ramp.credit);
-      this.enter({ name: 'closed', ramp }, reason);
+      this.enterClosed(ramp, snapshot.window, thenMs, reason, nowMs);
       return;
     }
     const { failedRounds } = snapshot;
     if (snapshot.state === 'open' && snapshot.leftMs > ageMs) {
       const untilMs = this.capped(thenMs + snapshot.leftMs, failedRounds, nowMs);
-      this.enter({ name: 'open', failedRounds, untilMs }, reason);
+      this.enter({ name: 'open', failedRounds, untilMs }, reason, nowMs);
       return;
     }
-    const succeeded = snapshot.state === 'open' ? 0 : Math.min(snapshot.succeeded, settings.probes - 1);
-    const pending = state.name === 'half-open' ? state.pending : 0;
-    this.enter({ name: 'half-open', failedRounds, pending, succeeded }, reason);
+    const succeeded = snapshot.state === 'open' ? 0 : Math.min(snapshot.succeeded, policy.probes - 1);
+    if (state.name === 'half-open') this.enter({ ...state, failedRounds, succeeded }, reason, nowMs);
+    else this.halfOpen(failedRounds, succeeded, reason, nowMs);
+  }
+
+  private newPolicy(timeoutMs: number): Policy {
+    const { settings, host } = this;
+    return settings.mode === 'auto'
+      ? new AutoPolicy(settings, timeoutMs, host.mayStall === true)
+      : new FixedPolicy(settings);
   }
 
   private advance(nowMs: number): State {
     const { state } = this;
     if (state.name === 'open' && nowMs >= state.untilMs) {
-      this.enter({ name: 'half-open', failedRounds: state.failedRounds, pending: 0, succeeded: 0 }, 'cooldown-elapsed');
+      this.halfOpen(state.failedRounds, 0, 'cooldown-elapsed', nowMs, state.untilMs);
     }
     return this.state;
   }
 
-  private open(failedRounds: number, reason: TransitionReason, nowMs: number): void {
-    const untilMs = nowMs + this.policy.cooldownMs(failedRounds, this.host.random());
-    this.enter({ name: 'open', failedRounds, untilMs }, reason);
+  private endCooldown(nowMs: number): void {
+    const { state } = this;
+    if (state.name === 'open' && this.forced === undefined) state.untilMs = Math.min(state.untilMs, nowMs);
+  }
+
+  private openOn(trip: Trip | undefined, nowMs: number): void {
+    if (trip !== undefined && this.host.mayOpen?.(nowMs) !== false) this.trip(trip, nowMs);
+  }
+
+  /** Tells the policy that the breaker is about to open for a reason from outside. */
+  private leaveClosed(nowMs: number): void {
+    if (this.state.name === 'closed') this.policy.onOpen(undefined, nowMs);
+  }
+
+  private open(failedRounds: number, reason: TransitionReason, nowMs: number, trip?: Trip): void {
+    const untilMs = nowMs + this.policy.cooldownMs(failedRounds, this.host.random(), nowMs);
+    this.enter({ name: 'open', failedRounds, untilMs }, reason, nowMs, trip);
+  }
+
+  private halfOpen(
+    failedRounds: number,
+    succeeded: number,
+    reason: TransitionReason,
+    nowMs: number,
+    sinceMs = nowMs,
+  ): void {
+    this.enter({ name: 'half-open', failedRounds, sinceMs, pending: 0, succeeded }, reason, nowMs);
   }
 
   private close(reason: TransitionReason, nowMs: number): void {
-    const { rampUp } = this.settings;
-    const ramps = rampUp !== undefined && this.state.name !== 'closed' && this.forced === undefined;
-    this.policy.onClose([], nowMs);
-    this.enter({ name: 'closed', ramp: ramps ? new Ramp(nowMs) : undefined }, reason);
+    if (reason === 'probes-succeeded') this.policy.onRecovery(nowMs);
+    const ramps = this.state.name !== 'closed' && this.forced === undefined && this.policy.rampShare(0) < 1;
+    this.enterClosed(ramps ? new Ramp(nowMs) : undefined, [], nowMs, reason, nowMs);
+  }
+
+  private enterClosed(
+    ramp: Ramp | undefined,
+    window: readonly Bucket[],
+    takenAtMs: number,
+    reason: TransitionReason,
+    nowMs: number,
+  ): void {
+    const skipped = this.state.name === 'closed' ? 0 : 1;
+    this.policy.onClose(window, takenAtMs, this.lastPermit + skipped);
+    this.enter({ name: 'closed', ramp }, reason, nowMs);
   }
 
   /** Limits a cooldown that began under other settings to the longest one that the current settings could start now. */
   private capped(untilMs: number, failedRounds: number, nowMs: number): number {
-    return Math.min(untilMs, nowMs + this.policy.cooldownMs(failedRounds, 1));
+    return Math.min(untilMs, nowMs + this.longestCooldownMs(failedRounds));
   }
 
-  private enter(next: State, reason: TransitionReason): void {
+  private enter(next: State, reason: TransitionReason, nowMs: number, trip?: Trip): void {
     const from = this.state.name;
     this.state = next;
     if (from === next.name) return;
-    this.generation++;
-    this.host.onStateChange({ from, to: next.name, reason });
+    this.firstCurrent = ++this.lastPermit;
+    this.host.onStateChange({ from, to: next.name, reason }, { breaker: this, trip, nowMs });
   }
 }

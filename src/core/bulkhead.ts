@@ -8,6 +8,8 @@ export interface KeyUsage {
 export interface Occupant {
   /** Set for a call with a key. */
   readonly keyed?: KeyUsage | undefined;
+  /** A waiter is passed over while its breaker awaits late answers: it can't be sent now, and may be in a moment. */
+  readonly breaker?: { readonly awaitsLateAnswers: boolean } | undefined;
 }
 
 /** A semaphore with a bounded FIFO queue. One key may hold only its share of the slots and of the queue. */
@@ -91,7 +93,7 @@ export class Bulkhead<Call extends Occupant> {
   promote(): Call | undefined {
     if (this.active >= this.max) return undefined;
     for (const waiter of this.waiters ?? []) {
-      if (!this.keyHasRoom(waiter)) continue;
+      if (!this.keyHasRoom(waiter) || waiter.breaker?.awaitsLateAnswers) continue;
       this.withdraw(waiter);
       this.takeSlot(waiter);
       return waiter;
@@ -99,7 +101,8 @@ export class Bulkhead<Call extends Occupant> {
     return undefined;
   }
 
-  private keyHasRoom({ keyed }: Call): boolean {
+  /** Whether the call's key is under its share of the slots. */
+  keyHasRoom({ keyed }: Occupant): boolean {
     return keyed === undefined || keyed.active < this.maxPerKey;
   }
 

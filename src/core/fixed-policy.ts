@@ -1,25 +1,59 @@
 import { cooldownMs } from './cooldown.ts';
-import type { BreakerSettings } from './settings.ts';
-import type { TripPolicy, TripReason, WindowCounts } from './trip-policy.ts';
+import type { Permit, Policy, Round, Trip, WindowCounts } from './policy.ts';
+import { rampUpShare } from './ramp.ts';
+import type { BreakerSettings, FixedBreakerSettings } from './settings.ts';
+import type { Verdict } from './verdict.ts';
 import { type Bucket, emptyWindow, type Window, windowFrom } from './window.ts';
 
 /** Opens when the failures or the slow calls in a sliding window reach a fixed share, and backs off exponentially. */
-export class FixedPolicy implements TripPolicy {
-  private settings: BreakerSettings;
+export class FixedPolicy implements Policy {
+  readonly awaitsLateAnswers = false;
+  private settings: FixedBreakerSettings;
   private window: Window;
+  /** For a time window that stretches: the last `minCalls` outcomes, however old. */
+  private latest: Window | undefined;
 
-  constructor(settings: BreakerSettings) {
+  constructor(settings: FixedBreakerSettings) {
     this.settings = settings;
     this.window = emptyWindow(settings.window);
+    this.latest = this.latestFrom([]);
   }
 
-  onResult(failed: boolean, durationMs: number, nowMs: number): TripReason | undefined {
-    const { window } = this;
-    const { minCalls, failureRate, slow } = this.settings;
-    window.add(failed, this.isSlow(durationMs), nowMs);
-    if (window.calls < minCalls) return undefined;
-    if (window.failures / window.calls >= failureRate) return 'failure-rate';
-    return slow !== undefined && window.slow / window.calls >= slow.rate ? 'slow-rate' : undefined;
+  get probes(): number {
+    return this.settings.probes;
+  }
+
+  onResult(_permit: Permit, verdict: Verdict, durationMs: number, nowMs: number): Trip | undefined {
+    if (verdict === 'ignored') return undefined;
+    const { minCalls, failureRate, slow: slowRule } = this.settings;
+    const failed = verdict === 'failure';
+    const wasSlow = this.isSlow(durationMs);
+    this.window.add(failed, wasSlow, nowMs);
+    this.latest?.add(failed, wasSlow, nowMs);
+    // Only a bad call opens the breaker. A success may bring the window up to `minCalls`, but it is good news.
+    if (!failed && !wasSlow) return undefined;
+
+    const { calls, failures, slow } = this.judged();
+    if (calls < minCalls) return undefined;
+    const figures = { calls, failures, slow, overdue: 0 };
+    if (failed && failures / calls >= failureRate) return { reason: 'failure-rate', ...figures };
+    return wasSlow && slowRule && slow / calls >= slowRule.rate ? { reason: 'slow-rate', ...figures } : undefined;
+  }
+
+  cooldownMs(failedRounds: number, random: number): number {
+    return cooldownMs(this.settings.cooldown, failedRounds, random);
+  }
+
+  longestCooldownMs(failedRounds: number): number {
+    return this.cooldownMs(failedRounds, 1);
+  }
+
+  mayProbe({ pending, succeeded }: Round): boolean {
+    return pending + succeeded < this.probes;
+  }
+
+  onResultWhileOpen(_permit: Permit, isProbe: boolean): boolean {
+    return isProbe;
   }
 
   isSlow(durationMs: number): boolean {
@@ -27,26 +61,59 @@ export class FixedPolicy implements TripPolicy {
     return slow !== undefined && durationMs > slow.after;
   }
 
-  cooldownMs(failedRounds: number, random: number): number {
-    return cooldownMs(this.settings.cooldown, failedRounds, random);
-  }
-
   onClose(window: readonly Bucket[], takenAtMs: number): void {
     this.window = windowFrom(this.settings.window, window, takenAtMs);
+    this.latest = this.latestFrom(window);
+  }
+
+  rampShare(ageMs: number): number {
+    return rampUpShare(ageMs, this.settings.rampUp);
   }
 
   counts(nowMs: number): WindowCounts {
     this.window.expire(nowMs);
-    const { calls, failures, slow } = this.window;
+    const { calls, failures, slow } = this.judged();
     return { calls, failures, slow };
   }
 
   buckets(nowMs: number): Bucket[] {
-    return this.window.buckets(nowMs);
+    const { window, latest, settings } = this;
+    const recent = window.buckets(nowMs);
+    if (latest === undefined || latest.calls <= window.calls || !('time' in settings.window)) return recent;
+    // The outcomes that only the stretch still holds are given as one bucket, just too old for the time window.
+    const { calls, failures, slow } = window;
+    return [[settings.window.time, latest.calls - calls, latest.failures - failures, latest.slow - slow], ...recent];
   }
 
-  configure(settings: BreakerSettings, nowMs: number): void {
+  configure(settings: BreakerSettings, _timeoutMs: number, nowMs: number): boolean {
+    if (settings.mode === 'auto') return false;
+    const buckets = this.buckets(nowMs);
     this.settings = settings;
-    this.window = windowFrom(settings.window, this.buckets(nowMs), nowMs);
+    this.onClose(buckets, nowMs);
+    return true;
+  }
+
+  // Fixed numbers need none of what a policy can learn from.
+  onCall(): undefined {}
+  onSent(): void {}
+  onFlowing(): void {}
+  onOpen(): void {}
+  onProbeStart(): void {}
+  onProbeEnd(): void {}
+  onRecovery(): void {}
+  learned(): undefined {}
+  restore(): void {}
+  onCallWhileOpen(): boolean {
+    return false;
+  }
+
+  private judged(): Window {
+    const { window, latest } = this;
+    return latest !== undefined && latest.calls > window.calls ? latest : window;
+  }
+
+  private latestFrom(buckets: readonly Bucket[]): Window | undefined {
+    const { window, minCalls } = this.settings;
+    return 'time' in window && window.stretch ? windowFrom({ calls: minCalls }, buckets, 0) : undefined;
   }
 }

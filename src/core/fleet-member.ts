@@ -167,7 +167,7 @@ export class FleetMember {
 
   /** The opening's cooldown, capped by this instance's own settings in case the store holds a longer one. */
   private cooldownOf(opening: Opening): number {
-    return Math.min(opening.cooldownMs, cooldownMs(this.host.settings.breaker.cooldown, opening.failedRounds, 1));
+    return Math.min(opening.cooldownMs, this.host.gate.breaker.longestCooldownMs(opening.failedRounds));
   }
 
   private isUnlimited({ wantedAtMs }: Opening, storeMs: number): boolean {

@@ -1,6 +1,8 @@
-import { Breaker, type BreakerHost, type Transition } from './breaker.ts';
+import { Breaker, type BreakerHost, type Circumstances, type Transition } from './breaker.ts';
 import type { KeyUsage } from './bulkhead.ts';
+import { DEFAULT_COOLDOWN } from './cooldown.ts';
 import type { BreakerSettings, KeySettings } from './settings.ts';
+import { Throttling } from './throttling.ts';
 
 /** The defaults of the `keys` option. */
 export const DEFAULT_KEYS: KeySettings = { max: 1000, share: 0.5 };
@@ -12,6 +14,7 @@ const DROPPED_SHARE = 0.1;
 export class KeyedBreaker implements BreakerHost, KeyUsage {
   readonly key: string;
   readonly breaker: Breaker;
+  readonly throttling = new Throttling();
   active = 0;
   queued = 0;
   usedAtMs = 0;
@@ -19,19 +22,28 @@ export class KeyedBreaker implements BreakerHost, KeyUsage {
   tripped = false;
   private readonly host: BreakerHost;
 
-  constructor(key: string, settings: BreakerSettings, host: BreakerHost) {
+  constructor(key: string, settings: BreakerSettings, timeoutMs: number, host: BreakerHost) {
     this.key = key;
     this.host = host;
-    this.breaker = new Breaker(settings, this);
+    this.breaker = new Breaker(settings, this, timeoutMs);
+  }
+
+  get mayStall(): boolean | undefined {
+    return this.host.mayStall;
   }
 
   random(): number {
     return this.host.random();
   }
 
-  onStateChange(transition: Transition): void {
+  mayOpen(nowMs: number): boolean {
+    return !this.throttling.explainsFailures(nowMs);
+  }
+
+  onStateChange(transition: Transition, circumstances: Circumstances): void {
     this.tripped = transition.to !== 'closed';
-    this.host.onStateChange({ ...transition, key: this.key });
+    this.throttling.reset(circumstances.nowMs);
+    this.host.onStateChange({ ...transition, key: this.key }, circumstances);
   }
 }
 
@@ -46,8 +58,10 @@ export class BreakerRegistry {
   private readonly host: BreakerHost;
   private settings: BreakerSettings;
   private max: number;
+  private timeoutMs: number;
 
-  constructor(settings: BreakerSettings, max: number, host: BreakerHost) {
+  constructor(settings: BreakerSettings, max: number, host: BreakerHost, timeoutMs: number = Number.POSITIVE_INFINITY) {
+    this.timeoutMs = timeoutMs;
     this.settings = settings;
     this.max = max;
     this.host = host;
@@ -67,18 +81,19 @@ export class BreakerRegistry {
     let keyed = this.entries.get(key);
     if (keyed === undefined) {
       if (this.entries.size >= this.max) this.shrinkTo(Math.floor(this.max * (1 - DROPPED_SHARE)), nowMs);
-      keyed = new KeyedBreaker(key, this.settings, this.host);
+      keyed = new KeyedBreaker(key, this.settings, this.timeoutMs, this.host);
       this.entries.set(key, keyed);
     }
     keyed.usedAtMs = nowMs;
     return keyed;
   }
 
-  configure(settings: BreakerSettings, max: number, nowMs: number): void {
+  configure(settings: BreakerSettings, max: number, nowMs: number, timeoutMs: number = this.timeoutMs): void {
+    this.timeoutMs = timeoutMs;
     this.settings = settings;
     this.max = max;
     this.shrinkTo(max, nowMs);
-    for (const { breaker } of this.entries.values()) breaker.configure(settings, nowMs);
+    for (const { breaker } of this.entries.values()) breaker.configure(settings, nowMs, timeoutMs);
   }
 
   private shrinkTo(size: number, nowMs: number): void {
@@ -98,7 +113,7 @@ export class BreakerRegistry {
     if (breaker.forced !== undefined) return 4;
     if (active + queued > 0) return 3;
     // Keys that tripped and were never called again would otherwise fill the table for good.
-    if (nowMs - usedAtMs > 2 * this.settings.cooldown.max) return 0;
+    if (nowMs - usedAtMs > 2 * (this.settings.cooldown?.max ?? DEFAULT_COOLDOWN.max)) return 0;
     if (tripped) return 2;
     const { failures, slow } = breaker.windowAt(nowMs);
     return failures + slow > 0 ? 1 : 0;

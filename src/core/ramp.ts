@@ -7,20 +7,20 @@ export interface RampSnapshot {
   readonly credit: number;
 }
 
-/** Admits a share of calls that grows linearly with time. A credit counter spaces them evenly, with no randomness. */
+/** The share of calls admitted `ageMs` into a ramp-up of `lengthMs`. It grows linearly. */
+export function rampUpShare(ageMs: number, lengthMs = 0): number {
+  return ageMs >= lengthMs ? 1 : FIRST_SHARE + ((1 - FIRST_SHARE) * ageMs) / lengthMs;
+}
+
+/** Admits a share of the calls after a breaker has closed. A credit counter spaces them evenly, with no randomness. */
 export class Ramp {
-  private readonly sinceMs: number;
+  readonly sinceMs: number;
   /** Each call adds the current share, and is admitted if that brings the credit to 1. The first call always is. */
   private credit: number;
 
   constructor(sinceMs: number, credit = 1 - FIRST_SHARE) {
     this.sinceMs = sinceMs;
     this.credit = credit;
-  }
-
-  shareAt(lengthMs: number, nowMs: number): number {
-    const ageMs = nowMs - this.sinceMs;
-    return ageMs >= lengthMs ? 1 : FIRST_SHARE + ((1 - FIRST_SHARE) * ageMs) / lengthMs;
   }
 
   admit(share: number): boolean {

@@ -1,5 +1,8 @@
-/** The span of outcomes that a breaker judges: the last so many calls, or the last so many milliseconds. */
-export type WindowSettings = { readonly calls: number } | { readonly time: number };
+/**
+ * The span of outcomes that a breaker judges: the last so many calls, or the last so many milliseconds. With `stretch`,
+ * a time window reaches further back whenever it holds fewer than `minCalls`.
+ */
+export type WindowSettings = { readonly calls: number } | { readonly time: number; readonly stretch?: boolean };
 
 /** How long a breaker stays open, in milliseconds, and how that grows while probes fail. */
 export interface CooldownSettings {
@@ -10,7 +13,18 @@ export interface CooldownSettings {
 }
 
 /** A breaker's resolved options, with durations in milliseconds. */
-export interface BreakerSettings {
+export type BreakerSettings = AutoBreakerSettings | FixedBreakerSettings;
+
+/** The options of a breaker that tunes itself. `cooldown` has the floor and the ceiling of its waits, if any were given. */
+export interface AutoBreakerSettings {
+  readonly mode: 'auto';
+  readonly cooldown?: { readonly initial?: number | undefined; readonly max?: number | undefined } | undefined;
+  readonly rampUp?: number | undefined;
+}
+
+/** The options of a breaker that runs on given numbers. */
+export interface FixedBreakerSettings {
+  readonly mode?: 'fixed';
   readonly window: WindowSettings;
   readonly minCalls: number;
   readonly failureRate: number;
@@ -22,9 +36,12 @@ export interface BreakerSettings {
 
 /** A bulkhead's resolved options, with durations in milliseconds. */
 export interface BulkheadSettings {
+  /** In `auto` mode, `max` is the ceiling of a limit that follows the upstream's capacity. */
+  readonly mode?: 'auto' | 'fixed';
   readonly max: number;
   readonly queue: number;
-  readonly maxWait: number;
+  /** If it is not set, a call waits for as long as it can still be answered in time. */
+  readonly maxWait?: number | undefined;
   readonly writeOffAfter: number;
 }
 
@@ -66,4 +83,14 @@ export interface Settings {
   readonly keys?: KeySettings | undefined;
   readonly shadow?: boolean | undefined;
   readonly force?: Forced | undefined;
+}
+
+/** Settings whose breaker runs on given numbers. */
+export interface FixedSettings extends Settings {
+  readonly breaker: FixedBreakerSettings;
+}
+
+/** The longest that a call waits for the upstream to begin its answer. */
+export function answerTimeoutMs({ read, total }: TimeoutSettings): number {
+  return Math.min(read ?? total, total);
 }

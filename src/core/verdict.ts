@@ -16,10 +16,23 @@ export function defaultVerdict(ok: boolean, status: number | undefined): Verdict
   return ok ? 'success' : 'failure';
 }
 
-/**
- * Whether a cancelled call ran long enough to count as a hang. Without this rule, callers that give up before the
- * timeout would hide a hanging upstream from the breaker.
- */
-export function looksHung(waitedMs: number, timeoutMs: number): boolean {
-  return waitedMs * 2 >= timeoutMs;
+/** What is known of a finished call besides its verdict. */
+export interface Detail {
+  readonly status?: number | undefined;
+  /** The wait that a failed call's answer asked for with `Retry-After`. */
+  readonly retryAfterMs?: number | undefined;
+  /** Whether the call was cut off before the upstream had answered. */
+  readonly timedOut?: boolean | undefined;
+  /** The longest wait for headers or data, where `timeout.read` applies to it. */
+  readonly longestReadMs?: number | undefined;
+  /** Whether its answer was a stream, and was reported as flowing before it ended. */
+  readonly flowed?: boolean | undefined;
+}
+
+/** The detail of a call of which only the verdict is known. */
+export const NO_DETAIL: Detail = {};
+
+/** Whether a call shows that the upstream is up. A 404 is the caller's mistake, but it took a live upstream to say so. */
+export function isAnswered(verdict: Verdict, { status }: Detail): boolean {
+  return verdict === 'success' || (verdict === 'ignored' && status !== undefined && status >= 400 && status < 500);
 }

@@ -29,6 +29,14 @@ export function windowFrom(settings: WindowSettings, buckets: readonly Bucket[],
   return window;
 }
 
+/**
+ * Whether the call at `index` of a bucket is one of `count` in its `calls`. A bucket doesn't record the order of its
+ * calls, so those are spread evenly.
+ */
+export function isAmong(count: number, calls: number, index: number): boolean {
+  return ((index + 1) * count) % calls < count;
+}
+
 const FAILED = 1;
 const SLOW = 2;
 
@@ -71,11 +79,9 @@ class CountWindow implements Window {
     return buckets;
   }
 
-  /** A bucket doesn't record the order of its calls, so the failed and slow ones are spread evenly. */
   load([, calls, failures, slow]: Bucket): void {
-    const isAmong = (count: number, index: number): boolean => ((index + 1) * count) % calls < count;
     for (let index = Math.max(0, calls - this.ring.length); index < calls; index++) {
-      this.add(isAmong(failures, index), isAmong(slow, index));
+      this.add(isAmong(failures, calls, index), isAmong(slow, calls, index));
     }
   }
 }

@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import type { Timer } from '../config/options.ts';
+import type { Transition } from '../core/breaker.ts';
 import type { Agreement } from '../core/fleet.ts';
 import { FleetMember } from '../core/fleet-member.ts';
 import type { Extension } from '../runtime/guard/extension.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
 import { systemClock } from '../runtime/platform/system-clock.ts';
 import { within } from '../runtime/platform/within.ts';
-import type { TransitionEvent } from '../runtime/telemetry/events.ts';
 import type { Stats } from '../runtime/telemetry/stats.ts';
 import { backgroundClock, type Connection } from './connection.ts';
 import { type FleetSettings, leaseMs } from './options.ts';
@@ -42,7 +42,6 @@ export class RedisLink implements Extension {
     this.member = new FleetMember({ id, quorum, intervalMs: interval, leaseMs: leaseMs(settings) }, guard);
     this.store = new FleetStore(connection, settings, guard.name, id);
     this.detach = guard.attach(this);
-    guard.events.on('transition', this.onTransition);
     this.started = this.sync();
   }
 
@@ -63,9 +62,10 @@ export class RedisLink implements Extension {
     return this.leaving;
   }
 
-  private readonly onTransition = (event: TransitionEvent): void => {
-    if (event.key === undefined && this.member.onStateChange(event, this.guard.clock.now())) this.requestSync();
-  };
+  onStateChange(transition: Transition): void {
+    if (transition.key === undefined && this.member.onStateChange(transition, this.guard.clock.now()))
+      this.requestSync();
+  }
 
   /** Brings the next sync forward. This runs on a call's path, so it only sets a timer and sends nothing. */
   private requestSync(): void {
@@ -127,9 +127,8 @@ export class RedisLink implements Extension {
   }
 
   private async withdraw(): Promise<void> {
-    const { guard, member, store, settings } = this;
+    const { member, store, settings } = this;
     this.timer?.cancel();
-    guard.events.off('transition', this.onTransition);
     this.detach();
     // If this exchange fails, the instance's membership and vote expire with its lease.
     if (member.connected) await within(systemClock, settings.timeout, store.exchange('listener')).catch(() => {});

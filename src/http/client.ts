@@ -69,7 +69,7 @@ export class Client implements HttpClient {
       const init = Object.assign({}, options, { signal: sender.fetchSignal, dispatcher: sender as never });
       return fetch(request ?? url, init).catch(unwrapOwnError);
     };
-    return this.#send({ fallback, deadline, signal, key, idempotent, operation: operation ?? method }, body, send);
+    return this.#send({ fallback, deadline, signal, key, idempotent, operation }, method, body, send);
   };
 
   readonly request: HttpClient['request'] = (options) => {
@@ -78,7 +78,7 @@ export class Client implements HttpClient {
       if (readsOnce(body)) sender.transport.attempt.forbidRetry();
       return undiciRequest.call(sender, Object.assign({}, options, { method, signal: sender.signal ?? null }));
     };
-    return this.#send({ fallback, deadline, signal, key, idempotent, operation: operation ?? method }, body, send);
+    return this.#send({ fallback, deadline, signal, key, idempotent, operation }, method, body, send);
   };
 
   get dispatcher(): GuardedDispatcher {
@@ -91,12 +91,17 @@ export class Client implements HttpClient {
     return this.#dispatcher;
   }
 
-  #send<Live, Fallback>(options: CallOptions<Fallback>, body: unknown, send: Send<Live>): Promise<Live | Fallback> {
+  #send<Live, Fallback>(
+    options: CallOptions<Fallback>,
+    method: string,
+    body: unknown,
+    send: Send<Live>,
+  ): Promise<Live | Fallback> {
     const enclosing = this.#enclosing();
     const needsOwnCall = options.fallback !== undefined || options.deadline !== undefined || options.key !== undefined;
     const sent: Promise<Live | Fallback> =
       enclosing === undefined || (needsOwnCall && enclosing.attempt.working)
-        ? this.#sendAsCall(options, send, enclosing)
+        ? this.#sendAsCall(options, method, send, enclosing)
         : this.#sendWithin(enclosing, send, options.signal);
     const answer = guardRequestBody(body, sent);
     // The enclosing call answers for this request's failure. Work that forgot to await it must not crash the process.
@@ -106,12 +111,14 @@ export class Client implements HttpClient {
 
   #sendAsCall<Live>(
     options: CallOptions<unknown>,
+    method: string,
     send: Send<Live>,
     enclosing: HttpTransport | undefined,
   ): Promise<Live> {
     const upstream = this.#upstream;
     const transportOf: TransportFactory = (attempt) =>
-      new RequestTransport(upstream, attempt, (transport) => send(new Sender(upstream, transport)));
+      new RequestTransport(upstream, attempt, method, (transport) => send(new Sender(upstream, transport)));
+    options.operation ??= method;
     return call(upstream.guard, transportOf, options, enclosing === this.#transport ? enclosing?.attempt : undefined);
   }
 

@@ -2,7 +2,6 @@ import type { Duplex } from 'node:stream';
 import { type Dispatcher, errors } from 'undici';
 import type { TimeoutSettings } from '../core/settings.ts';
 import { UNSCHEDULED } from '../core/timer-heap.ts';
-import { looksHung } from '../core/verdict.ts';
 import type { RequestTracker } from '../runtime/call/write-tracker.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
 import { Deadline } from '../runtime/platform/timer-queue.ts';
@@ -25,6 +24,9 @@ export interface Upstream {
  */
 export type Ending = 'complete' | 'broken' | 'client-error' | 'dropped';
 
+/** A body that is still arriving this long after its headers is a stream. */
+const STREAM_AFTER_MS = 100;
+
 /** Hears how an exchange is getting on. It is usually the transport of the attempt that made the request. */
 export interface ExchangeOwner {
   /** The timeouts that the call began with. */
@@ -32,6 +34,10 @@ export interface ExchangeOwner {
   /** The request's first byte is about to leave. */
   connected(exchange: Exchange): void;
   responded(exchange: Exchange, status: number, headers: Buffer[]): void;
+  /** A good response is a stream, and data is flowing. */
+  flows?(nowMs: number): void;
+  /** Whether a wait for a connection or for headers is overdue. */
+  isOverdue?(waitedMs: number, timeoutMs: number): boolean;
   timedOut(exchange: Exchange, phase: 'connect' | 'read', nowMs: number): void;
   ended(exchange: Exchange, ending: Ending, error?: Error): void;
 }
@@ -48,6 +54,8 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   /** The response's status, once its headers are in. */
   status: number | undefined;
   done = false;
+  /** The longest that it has waited for headers or for a part of the body. */
+  longestReadMs = 0;
   /** Whether the consumer aborted it. */
   abortedByConsumer = false;
   /** The request's own signal. If it has aborted, the sender gave up. If not, it has merely read enough of the body. */
@@ -69,6 +77,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   /** Whom it is waiting for: the pool, the upstream (`connect`, `read`), or a consumer that is slow to read or to upload. */
   private waitingFor: 'pool' | 'connect' | 'read' | 'consumer' = 'pool';
   private waitingSinceMs = 0;
+  private respondedAtMs = Number.NaN;
   private earlierBackpressureMs = 0;
 
   private constructor(upstream: Upstream, options: Dispatcher.DispatchOptions, consumer: Handler) {
@@ -115,11 +124,13 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     return this.earlierBackpressureMs + (this.waitingFor === 'consumer' ? nowMs - this.waitingSinceMs : 0);
   }
 
-  /** Whether the upstream has used half of the connect or read timeout that is running. */
+  /** Whether the upstream is overdue with its answer, or has let a body stall for half of the read timeout. */
   looksHung(nowMs: number): boolean {
     const phase = this.awaitsUpload() ? 'consumer' : this.waitingFor;
     if ((phase !== 'connect' && phase !== 'read') || this.owner === undefined) return false;
-    return looksHung(nowMs - this.waitingSinceMs, this.owner.timeoutsMs[phase]);
+    const waitedMs = nowMs - this.waitingSinceMs;
+    const timeoutMs = this.owner.timeoutsMs[phase];
+    return this.status === undefined ? this.owner.isOverdue?.(waitedMs, timeoutMs) === true : waitedMs * 2 >= timeoutMs;
   }
 
   due(nowMs: number): void {
@@ -166,6 +177,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     // An interim 1xx is not the answer, and earns no more time.
     if (status < 200) return this.tell(() => this.consumer.onHeaders?.(status, headers, resume, statusText)) !== false;
     this.status = status;
+    this.respondedAtMs = this.upstream.guard.clock.now();
     this.tracker?.onResponse(status, headerReader(headers));
     this.owner?.responded(this, status, headers);
     const resumed = (): void => {
@@ -177,8 +189,12 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   }
 
   onData(chunk: Buffer): boolean {
-    if (!this.done) this.tracker?.onData(chunk);
-    return this.done || this.flow(this.tell(() => this.consumer.onData?.(chunk)));
+    if (this.done) return true;
+    this.tracker?.onData(chunk);
+    const wantsMore = this.flow(this.tell(() => this.consumer.onData?.(chunk)));
+    const isStream = this.waitingSinceMs - this.respondedAtMs >= STREAM_AFTER_MS;
+    if (isStream && (this.status as number) < 300) this.owner?.flows?.(this.waitingSinceMs);
+    return wantsMore;
   }
 
   onComplete(trailers: Buffer[] | null): void {
@@ -258,6 +274,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     const { guard } = this.upstream;
     const nowMs = guard.clock.now();
     this.earlierBackpressureMs = this.backpressureMs(nowMs);
+    if (this.waitingFor === 'read') this.longestReadMs = Math.max(this.longestReadMs, nowMs - this.waitingSinceMs);
     this.waitingFor = next;
     this.waitingSinceMs = nowMs;
     if (next === 'consumer') guard.deadlines.clear(this);

@@ -58,7 +58,7 @@ export function httpDependency(name: string, options: HttpDependencyOptions): Ht
   // In shadow mode the pool has no limit. When shadow mode ends, calls that it let past the bulkhead may still be
   // running. They get extra connections, so that they can't starve the calls that hold a slot.
   const size = (): number =>
-    guard.settings.shadow ? Number.POSITIVE_INFINITY : bulkhead.limit + bulkhead.shadowOverflow;
+    guard.settings.shadow ? Number.POSITIVE_INFINITY : guard.settings.bulkhead.max + bulkhead.shadowOverflow;
   return new GuardedHttpDependency({ guard, pool: new Pool(origin, size, tls) });
 }
 

@@ -18,6 +18,7 @@ import { ResponseSummary } from './response-summary.ts';
  */
 export abstract class HttpTransport implements Transport, ExchangeOwner {
   readonly attempt: AttemptHandle;
+  longestReadMs = 0;
   protected readonly upstream: Upstream;
   /** Whether any request was made, and whether one with a method that writes got a connection. */
   protected sent: 'nothing' | 'reads' | 'a write' = 'nothing';
@@ -83,6 +84,14 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     noteDeletion(this.upstream.guard, options, status);
   }
 
+  flows(nowMs: number): void {
+    this.attempt.streamFlows(nowMs);
+  }
+
+  isOverdue(waitedMs: number, timeoutMs: number): boolean {
+    return this.attempt.isOverdue(waitedMs, timeoutMs);
+  }
+
   timedOut(exchange: Exchange, phase: 'connect' | 'read', nowMs: number): void {
     // This request has used up its own time, so it is aborted with the attempt, whoever else is waiting for it.
     exchange.sharedSinceMs = undefined;
@@ -91,6 +100,7 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
 
   ended(exchange: Exchange, ending: Ending, error?: Error): void {
     this.endedBackpressureMs = this.backpressureMs(this.upstream.guard.clock.now());
+    this.longestReadMs = Math.max(this.longestReadMs, exchange.longestReadMs);
     this.exchanges.delete(exchange);
     this.responses.ended(ending);
     if (ending === 'broken') this.attempt.streamFailed(error);

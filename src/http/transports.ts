@@ -1,5 +1,6 @@
 import type { AttemptHandle } from '../runtime/call/transport.ts';
 import type { Classification } from '../runtime/classify/classification.ts';
+import { isRead } from '../runtime/classify/http-method.ts';
 import { saysNotSent } from '../runtime/errors/not-sent.ts';
 import type { Ending, Exchange, Upstream } from './exchange.ts';
 import { HttpTransport } from './http-transport.ts';
@@ -27,10 +28,12 @@ export class WorkTransport extends HttpTransport {
 /** Makes one `fetch` or `request`. None of the user's code runs, so everything that it did is known. */
 export class RequestTransport extends HttpTransport {
   readonly stopsWhenAborted = true;
+  readonly writes: boolean;
   private readonly request: Work;
 
-  constructor(upstream: Upstream, attempt: AttemptHandle, request: Work) {
+  constructor(upstream: Upstream, attempt: AttemptHandle, method: string, request: Work) {
     super(upstream, attempt);
+    this.writes = !isRead(method);
     this.request = request;
   }
 
@@ -61,6 +64,10 @@ export class DispatcherTransport extends HttpTransport {
     exchange.owner = this;
     // The handler hears of a failure as it happens, and an SDK has retries of its own.
     attempt.forbidRetry();
+  }
+
+  get writes(): boolean {
+    return !isRead(this.exchange.options.method);
   }
 
   run(): unknown {

@@ -1,8 +1,8 @@
 import { METRICS } from '../config/metrics.ts';
 import { isTrip } from '../core/breaker.ts';
+import { MAX_OPERATIONS } from '../core/operations.ts';
 import { BacklogReader } from '../runtime/backlog-reader.ts';
 import type { Dependency } from '../runtime/dependency.ts';
-import { MAX_OPERATIONS } from '../runtime/guard/guard.ts';
 import type { TransitionEvent } from '../runtime/telemetry/events.ts';
 import { KeyWatch } from './key-watch.ts';
 import { type DurationSeries, OperationCounters } from './operation-counters.ts';

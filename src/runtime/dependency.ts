@@ -121,6 +121,7 @@ export class GuardedDependency<Context> implements Dependency<Context> {
 
   on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): () => void {
     this.guard.events.on(name, listener);
+    if (name === 'transition') this.guard.watchCooldowns();
     return () => this.guard.events.off(name, listener);
   }
 
@@ -137,9 +138,9 @@ export class GuardedDependency<Context> implements Dependency<Context> {
   keys(): KeyStats[] {
     const { gate, clock } = this.guard;
     const nowMs = clock.now();
-    return (gate.keys?.all() ?? []).map(({ key, breaker, active }) => ({
+    return (gate.keys?.all() ?? []).map(({ key, breaker, throttling, active }) => ({
       key,
-      ...statsOfBreaker(breaker, nowMs),
+      ...statsOfBreaker(breaker, throttling, nowMs),
       active,
     }));
   }

@@ -166,14 +166,18 @@ export class Delivery {
 
   /**
    * The work never ran, usually because the breaker or the bulkhead refused the call. The write keeps its place in the
-   * queue. But if the refusal was for one key alone, the write backs off, so that it doesn't hold up other keys'
-   * writes.
+   * queue. But if the refusal was for one key or one operation alone, or said when to come back, the write backs off,
+   * so that it doesn't hold up others.
    */
   private async postpone(cause: unknown): Promise<void> {
-    const { row, settle, backoffMs } = this.lease;
+    const { row, settle, backoffMs, operation } = this.lease;
     if (!(cause instanceof SwitchgearError)) {
       await settle({ state: 'waiting', problem: describeFailure(cause, undefined), afterMs: backoffMs() });
-    } else if ('key' in cause) {
+    } else if (
+      'key' in cause ||
+      'operation' in cause ||
+      (cause instanceof CircuitOpenError && operation.guard.gate.throttling.limiter?.limiting)
+    ) {
       const afterMs = (cause instanceof CircuitOpenError && Math.ceil(cause.retryAfterMs)) || backoffMs();
       await settle({ state: 'waiting', problem: row.problem, afterMs });
     } else {

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigError } from '../../config/error.ts';
+import { patientWaitMs } from '../../core/cooldown.ts';
 import { backoffMs } from '../../core/retry.ts';
 import type { Guard } from '../../runtime/guard/guard.ts';
 import { runWithoutContext } from '../../runtime/platform/no-context.ts';
@@ -63,7 +64,7 @@ export class Relay {
     this.afterUpkeep = afterUpkeep;
     this.limiter = new DrainLimiter(settings, guard.clock.now());
     setMaxListeners(0, this.stopper.signal);
-    guard.events.on('transition', () => this.wake());
+    guard.attach({ onStateChange: () => this.wake() });
     void this.track(runWithoutContext(() => this.drain()));
   }
 
@@ -175,7 +176,7 @@ export class Relay {
     const nowMs = clock.now();
     const load = {
       state: gate.breaker.stateAt(nowMs),
-      cooldownMs: settings.breaker.cooldown.initial,
+      cooldownMs: patientWaitMs(settings.breaker),
       active: gate.bulkhead.active,
       max: gate.bulkhead.limit,
     };
@@ -183,10 +184,13 @@ export class Relay {
   }
 
   private select(room: number, suspects: boolean): Selection {
+    const { gate, clock } = this.guard;
+    // A write that is not idempotent may end in doubt, so the breaker seldom takes one as a probe.
+    const unsafeRoom = gate.breaker.refusesCostlyProbes(clock.now()) ? 0 : MAX_SENDING_UNSAFE;
     const operations = [...this.members.values()].map(({ operation: { operation, idempotent }, sending }) => ({
       operation,
       idempotent,
-      room: idempotent ? room : Math.min(room, MAX_SENDING_UNSAFE - sending),
+      room: idempotent ? room : Math.min(room, unsafeRoom - sending),
     }));
     return { dependency: this.guard.name, operations: operations.filter((each) => each.room > 0), suspects };
   }

@@ -9,6 +9,7 @@ export interface AttemptOwner<Attempt> {
   readonly signal: AbortSignal | undefined;
   readonly operation: string | undefined;
   readonly key: string | undefined;
+  readonly idempotent: boolean;
   readonly idempotencyKey: string;
   readonly timeout: TimeoutSettings;
   /** The time allowed for the whole call: `timeout.total`, or less if the caller gave a deadline. */

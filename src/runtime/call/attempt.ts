@@ -1,7 +1,10 @@
 import { type Breaker, REFUSED } from '../../core/breaker.ts';
+import type { Refusal } from '../../core/gate.ts';
 import type { KeyedBreaker } from '../../core/keys.ts';
+import type { OperationHealth } from '../../core/operations.ts';
+import type { ProbeCost } from '../../core/policy.ts';
 import type { TimeoutSettings } from '../../core/settings.ts';
-import type { Outcome, Verdict } from '../../core/verdict.ts';
+import type { Detail, Outcome, Verdict } from '../../core/verdict.ts';
 import { ClosedError, TimeoutError, type TimeoutPhase } from '../errors/errors.ts';
 import type { Guard, Waiter } from '../guard/guard.ts';
 import { errorOfRefusal, reasonOfRefusal } from '../guard/refusal.ts';
@@ -12,7 +15,7 @@ import type { OutcomeReason, RefusalReason, ShadowReason } from '../telemetry/ev
 import { AttemptContext } from './attempt-context.ts';
 import type { AttemptOwner } from './attempt-owner.ts';
 import { isCallerCancellation, noteCallerCancellation } from './caller-cancellations.ts';
-import { classifyInterruption } from './interruption.ts';
+import { classifyInterruption, wasStalled } from './interruption.ts';
 import { NestedCalls } from './nested-calls.ts';
 import type { AttemptResult } from './results.ts';
 import type { AttemptHandle, Transport, TransportFactory } from './transport.ts';
@@ -48,6 +51,10 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   keyed: KeyedBreaker | undefined;
   breaker: Breaker | undefined;
   permit = REFUSED;
+  health: OperationHealth | undefined;
+  operationPermit = REFUSED;
+  enteredAtMs = Number.NaN;
+  inFlight = 0;
 
   readonly guard: Guard;
   readonly timeout: TimeoutSettings;
@@ -57,6 +64,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   /** False once something has made a second run of the work impossible. A nested call is never retried by itself. */
   retryable: boolean;
   callerLeft = false;
+  flowed = false;
   private readonly owner: AttemptOwner<Attempt>;
   /** 1, or more for a retry. */
   private readonly number: number;
@@ -74,7 +82,6 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   private outcome: Outcome | undefined;
   private status: number | undefined;
   private settled = false;
-  private startedAtMs = Number.NaN;
   private ranAtMs = Number.NaN;
 
   /** `madeThrough` is the attempt whose context the call was made through, if any. */
@@ -103,6 +110,20 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     }
     this.retryable = this.parent === undefined;
     this.transport = transportOf(this);
+  }
+
+  get operation(): string | undefined {
+    return this.owner.operation;
+  }
+
+  get answerByMs(): number {
+    return this.owner.answerByMs;
+  }
+
+  get probeCost(): ProbeCost {
+    if (this.owner.idempotent) return 'low';
+    if (this.ownWrite !== undefined) return 'high';
+    return this.transport.writes ? 'medium' : 'low';
   }
 
   get ownWrite(): WriteTracker | undefined {
@@ -134,7 +155,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   /** Runs, queues or refuses the attempt. */
   start(nowMs: number): void {
     const { guard, owner, parent } = this;
-    this.startedAtMs = nowMs;
+    this.enteredAtMs = nowMs;
     if (guard.closed && parent === undefined) {
       this.moveTo('ended');
       this.finish({ result: { kind: 'rejected', error: new ClosedError(guard.name) } }, nowMs);
@@ -154,7 +175,10 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
       // The signal may have aborted, or the time run out, without this attempt having been told yet.
       if (owner.signal?.aborted) this.interrupt(owner.signal.reason, undefined, nowMs);
       else if (nowMs >= owner.answerByMs) this.onQueueTimeout(nowMs);
-      else if (!guard.gate.readmit(this, nowMs)) this.refuseUnlessShadow('open', nowMs);
+      else {
+        const admission = guard.gate.readmit(this, nowMs);
+        if (admission !== 'run') this.refuseUnlessShadow(admission, nowMs);
+      }
       if (this.stage !== 'queued') return false;
       this.slot = 'own';
       this.run(nowMs);
@@ -181,6 +205,21 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
 
   workReturned(value: unknown): void {
     this.runInAsyncScope(() => this.onWorkEnd(true, value));
+  }
+
+  isOverdue(waitedMs: number, timeoutMs: number): boolean {
+    return this.guard.gate.isOverdue(this.permitOwner, waitedMs, timeoutMs);
+  }
+
+  streamFlows(nowMs: number): void {
+    const { guard, permitOwner } = this;
+    if (this.flowed || this.outcome !== undefined) return;
+    this.flowed = true;
+    this.runInAsyncScope(() => {
+      if (permitOwner !== this) return permitOwner.streamFlows(nowMs);
+      guard.gate.flowing(this, this.durationMs(nowMs), nowMs);
+      guard.fillSlots();
+    });
   }
 
   streamFailed(error: unknown): void {
@@ -229,12 +268,13 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   private admit(nowMs: number): void {
     const { guard, owner } = this;
     const admission = this.permitOwner === this ? guard.gate.enter(this, nowMs) : 'shared';
-    if ((admission === 'open' || admission === 'full') && this.refuseUnlessShadow(admission, nowMs)) return;
+    const isRefused = admission !== 'run' && admission !== 'wait' && admission !== 'shared';
+    if (isRefused && this.refuseUnlessShadow(admission, nowMs)) return;
     guard.callBegan();
     if (owner.signal !== undefined) watchSignal(owner.signal, this);
     if (admission === 'wait') {
       this.stage = 'queued';
-      guard.deadlines.set(this, Math.min(nowMs + guard.settings.bulkhead.maxWait, owner.answerByMs));
+      guard.deadlines.set(this, guard.gate.waitUntilMs(this));
       return;
     }
     if (admission === 'run') this.slot = 'own';
@@ -244,8 +284,9 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   }
 
   /** Returns false if shadow mode lets the attempt through all the same. */
-  private refuseUnlessShadow(admission: 'open' | 'full', nowMs: number): boolean {
-    const reason = reasonOfRefusal(admission, this, nowMs);
+  private refuseUnlessShadow(refusal: Refusal, nowMs: number): boolean {
+    const reason = reasonOfRefusal(refusal, this, nowMs);
+    if (reason === 'circuit-open') this.guard.countRefusal(this.breaker as Breaker);
     if (this.guard.gate.bypassInShadow(this) && !this.owner.controls?.enforce)
       this.wouldRefuse = reason as ShadowReason;
     else this.refuse(reason, nowMs);
@@ -253,7 +294,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   }
 
   private refuse(reason: RefusalReason, nowMs: number): void {
-    const error = errorOfRefusal(reason, this.guard, this, nowMs);
+    const error = errorOfRefusal(reason, this.guard, this, this.stage === 'queued', nowMs);
     this.moveTo('ended');
     this.finish({ outcome: 'refused', reason, result: { kind: 'not-run', error } }, nowMs);
   }
@@ -300,10 +341,11 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   }
 
   private onQueueTimeout(nowMs: number): void {
-    const { gate, settings } = this.guard;
-    if (this.owner.answerByMs <= this.startedAtMs + settings.bulkhead.maxWait) {
-      this.expire(nowMs);
-    } else {
+    const { gate, deadlines } = this.guard;
+    const untilMs = gate.waitUntilMs(this);
+    if (untilMs > nowMs) deadlines.set(this, Math.max(untilMs, Math.min(nowMs + 1, this.answerByMs)));
+    else if (untilMs >= this.answerByMs) this.expire(nowMs);
+    else {
       gate.withdraw(this);
       this.refuse('bulkhead-full', nowMs);
     }
@@ -368,14 +410,19 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
 
   /** The one way out. A streaming or abandoned attempt comes through again, for the steps that it had to put off. */
   private finish({ outcome, reason, abort, result }: Ending, nowMs: number): void {
-    if (outcome !== undefined) this.record(outcome, reason, nowMs);
+    if (outcome !== undefined) this.record(outcome, reason, result, nowMs);
     if (abort !== undefined) this.abort(abort.cause);
     if (this.stage === 'ended') this.release();
     if (result !== undefined) this.settle(result);
   }
 
   /** Gives the outcome, once, to the counters, the breaker, the recording and the listeners. */
-  private record(own: Outcome, reason: OutcomeReason | undefined, nowMs: number): void {
+  private record(
+    own: Outcome,
+    reason: OutcomeReason | undefined,
+    result: AttemptResult | undefined,
+    nowMs: number,
+  ): void {
     if (this.outcome !== undefined) return;
     this.outcome = own;
     const { guard, owner, wouldRefuse, ran } = this;
@@ -383,23 +430,50 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.parent?.nested?.ended(this, own, outcome, owner.hasFallback);
     if (this.permitOwner !== this) return;
 
-    const durationMs = ran ? nowMs - this.ranAtMs - (this.transport.backpressureMs?.(nowMs) ?? 0) : 0;
+    const durationMs = ran ? this.durationMs(nowMs) : 0;
     guard.counters.count(outcome, reason, wouldRefuse);
-    const counts = outcome === 'success' || (outcome === 'failure' && owner.controls?.countFailure?.() !== false);
-    if (ran) guard.gate.record(this, counts ? outcome : 'ignored', durationMs, nowMs);
+    if (ran) this.tellGate(outcome, reason, result, durationMs, nowMs);
     if (!guard.observed) return;
     guard.publish({
       dependency: guard.name,
       operation: owner.operation,
       key: this.key,
       attempt: this.number,
-      startedAtMs: guard.clock.originMs + this.startedAtMs,
+      startedAtMs: guard.clock.originMs + this.enteredAtMs,
       durationMs,
       outcome,
       reason,
       status: this.status,
       wouldRefuse,
     });
+  }
+
+  private tellGate(
+    outcome: Outcome,
+    reason: OutcomeReason | undefined,
+    result: AttemptResult | undefined,
+    durationMs: number,
+    nowMs: number,
+  ): void {
+    const { guard, transport, status, flowed } = this;
+    const { longestReadMs } = transport;
+    const failed = outcome === 'failure';
+    const timedOut = reason !== undefined && reason !== 'broken-body';
+    const isExcused =
+      failed &&
+      (this.owner.controls?.countFailure?.() === false || (timedOut && wasStalled(this, this.ranAtMs, nowMs)));
+    if (isExcused || outcome === 'cancelled' || outcome === 'refused') {
+      guard.gate.record(this, 'ignored', durationMs, nowMs);
+      return;
+    }
+    const retryAfterMs = failed && result?.kind === 'finished' ? transport.retryAfterMs(result.value) : 0;
+    const detail: Detail = { status, retryAfterMs, timedOut, longestReadMs, flowed };
+    guard.gate.record(this, outcome, durationMs, nowMs, detail);
+  }
+
+  /** How long the work has run, without the time that it spent waiting for the caller. */
+  private durationMs(nowMs: number): number {
+    return nowMs - this.ranAtMs - (this.transport.backpressureMs?.(nowMs) ?? 0);
   }
 
   private abort(cause: unknown): void {

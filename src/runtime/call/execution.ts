@@ -53,11 +53,11 @@ export class Execution implements AttemptOwner<Attempt> {
   readonly signal: AbortSignal | undefined;
   readonly operation: string | undefined;
   readonly key: string | undefined;
+  readonly idempotent: boolean;
   readonly timeout: TimeoutSettings;
   readonly budgetMs: number;
   readonly controls: Controls | undefined;
   private readonly transportOf: TransportFactory;
-  private readonly idempotent: boolean;
   private readonly fallback: unknown;
   private readonly calledAtMs: number;
   private readonly resolve: (value: unknown) => void;

@@ -1,4 +1,4 @@
-import { looksHung, type Outcome } from '../../core/verdict.ts';
+import type { Outcome } from '../../core/verdict.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
 import type { AttemptHandle } from './transport.ts';
 
@@ -10,15 +10,22 @@ export interface Interruption {
 
 /** Decides whether the upstream is to blame for work that was cut short after running for `elapsedMs`. */
 export function classifyInterruption(
-  { guard, transport, timeout }: AttemptHandle,
+  attempt: AttemptHandle,
   { error, phase }: Interruption,
   elapsedMs: number,
   nowMs: number,
 ): Outcome {
+  const { guard, transport, timeout, flowed } = attempt;
   // If most of the time went on the caller's own reading or uploading, the upstream is not to blame.
   const callerWasSlow = (transport.backpressureMs?.(nowMs) ?? 0) * 2 > elapsedMs;
   if (callerWasSlow && phase !== 'connect' && phase !== 'read') return 'cancelled';
   if (phase !== undefined && phase !== 'deadline') return guard.classify(false, error, undefined, 'failure');
-  // The caller gave up. That counts as a failure after a long wait, or impatient callers would hide a hang.
-  return looksHung(elapsedMs, timeout.total) || transport.looksHung?.(nowMs) ? 'failure' : 'cancelled';
+  // The caller gave up. That counts as a failure if the call was overdue, or impatient callers would hide a hang.
+  const isOverdue = (!flowed && attempt.isOverdue(elapsedMs, timeout.total)) || transport.looksHung?.(nowMs);
+  return isOverdue ? 'failure' : 'cancelled';
+}
+
+/** Whether a call that ran out of time had lost much of it to a stall of our own event loop. */
+export function wasStalled({ guard }: AttemptHandle, ranAtMs: number, nowMs: number): boolean {
+  return guard.deadlines.stalledMs(ranAtMs) * 4 >= nowMs - ranAtMs && nowMs > ranAtMs;
 }

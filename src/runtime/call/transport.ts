@@ -19,8 +19,12 @@ export interface Transport {
   abort?(cause: unknown): void;
   /** True if `abort` ends the work at once, because none of it is the user's code. */
   readonly stopsWhenAborted?: boolean;
-  /** Whether the upstream has used up half of one of the transport's own timeouts. */
+  /** True if it is known to send a request that writes. */
+  readonly writes?: boolean;
+  /** Whether the upstream is overdue with a connection, with headers or with the next part of a body. */
   looksHung?(nowMs: number): boolean;
+  /** The longest that it has waited under `timeout.read`. */
+  readonly longestReadMs?: number;
   /** The time spent waiting for the caller to read or upload, which is not the upstream's fault. */
   backpressureMs?(nowMs: number): number;
   /** Whether a response is still arriving. If so when the work returns, the attempt lasts until `streamEnded`. */
@@ -61,6 +65,12 @@ export interface AttemptHandle {
   /** One of the transport's own timeouts ran out. */
   timedOut(phase: 'connect' | 'read', nowMs: number): void;
   cancel(reason: unknown): void;
+  /** Whether a wait of `waitedMs` under a timeout of `timeoutMs` is overdue for this dependency. */
+  isOverdue(waitedMs: number, timeoutMs: number): boolean;
+  /** Whether `streamFlows` has been called. */
+  readonly flowed: boolean;
+  /** A good response is a stream, and data is flowing. */
+  streamFlows(nowMs: number): void;
   /** A response broke while it was streaming. */
   streamFailed(error: unknown): void;
   /** Nothing is arriving any more. */

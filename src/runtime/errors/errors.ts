@@ -49,23 +49,31 @@ export class SwitchgearError extends Error {
   }
 }
 
+/** Why a breaker refused a call, if it is not simply open. */
+type Cause = 'forced-open' | 'ramp-up' | 'rate-limit';
+
 /** The breaker refused the call, which was not sent. */
 export class CircuitOpenError extends SwitchgearError {
   declare readonly code: 'CIRCUIT_OPEN';
-  /** What is left of the cooldown; 0 while the breaker is half-open or ramping up. */
+  /** What is left of the cooldown, or the time until the rate limit admits a call; 0 while the breaker is half-open or ramping up. */
   readonly retryAfterMs: number;
   /** Set if a key's breaker refused the call. A key may be a user's data, so the message leaves it out. */
   declare readonly key: string | undefined;
+  /** Set if one operation's breaker refused the call. */
+  declare readonly operation: string | undefined;
 
-  constructor(dependency: string, retryAfterMs: number, why?: 'forced-open' | 'ramp-up', key?: string) {
-    const circuit = key === undefined ? 'the circuit' : "this key's circuit";
+  constructor(dependency: string, retryAfterMs: number, why?: Cause, key?: string, operation?: string) {
+    const whose = operation === undefined ? 'the' : "this operation's";
+    const circuit = `${key === undefined ? whose : "this key's"} circuit`;
     super('CIRCUIT_OPEN', dependency, `${circuit} ${describeRefusal(retryAfterMs, why)}`);
     this.retryAfterMs = retryAfterMs;
     if (key !== undefined) this.key = key;
+    if (operation !== undefined) this.operation = operation;
   }
 }
 
-function describeRefusal(retryAfterMs: number, why: 'forced-open' | 'ramp-up' | undefined): string {
+function describeRefusal(retryAfterMs: number, why: Cause | undefined): string {
+  if (why === 'rate-limit') return `admits only the rate that the upstream accepts; try again in ${retryAfterMs} ms`;
   if (why === 'forced-open') return 'is forced open, until it is released';
   if (why === 'ramp-up') return 'has just closed and admits only some calls; try again shortly';
   if (retryAfterMs > 0) return `is open; try again in ${retryAfterMs} ms`;
@@ -78,9 +86,11 @@ export class BulkheadFullError extends SwitchgearError {
   /** Set if slots were free, but this key already held its share of the bulkhead. */
   declare readonly key: string | undefined;
 
-  constructor(dependency: string, max: number, key?: string) {
+  /** `limit` is `bulkhead.max`, or the words for the limit that was reached. */
+  constructor(dependency: string, limit: number | string, key?: string) {
     const problem = key === undefined ? 'the bulkhead is full' : 'this key holds its keys.share of the bulkhead';
-    super('BULKHEAD_FULL', dependency, `${problem} (bulkhead.max is ${max}); try again shortly`);
+    const detail = typeof limit === 'number' ? `bulkhead.max is ${limit}` : limit;
+    super('BULKHEAD_FULL', dependency, `${problem} (${detail}); try again shortly`);
     if (key !== undefined) this.key = key;
   }
 }

@@ -1,3 +1,4 @@
+import type { Transition } from '../../core/breaker.ts';
 import type { Backlog } from '../telemetry/backlog.ts';
 import type { Stats } from '../telemetry/stats.ts';
 
@@ -5,6 +6,8 @@ import type { Stats } from '../telemetry/stats.ts';
 export interface Extension {
   /** Whether a probe that the breaker allows may be sent now. It must not wait. */
   mayProbe?(nowMs: number): boolean;
+  /** A breaker of the dependency or of a key has changed its state. Unlike a listener, it hears of every change. */
+  onStateChange?(transition: Transition): void;
   /** A DELETE request to this HTTP path was answered, and what was there is gone. */
   onDelete?(path: string): void;
   /** Its part of the dependency's `stats()`. */

@@ -3,18 +3,22 @@ import { quote } from '../../config/fields.ts';
 import type { Clock } from '../../config/options.ts';
 import { toSettings } from '../../config/resolve.ts';
 import type { CheckedOptions } from '../../config/schema.ts';
-import { isTrip, type Transition } from '../../core/breaker.ts';
-import { Gate, type Ticket } from '../../core/gate.ts';
+import type { Breaker, Circumstances, Transition } from '../../core/breaker.ts';
+import { patientWaitMs } from '../../core/cooldown.ts';
+import { Gate } from '../../core/gate.ts';
+import { MAX_OPERATIONS } from '../../core/operations.ts';
 import { RetryBudget } from '../../core/retry.ts';
 import type { Forced, RetrySettings, Settings } from '../../core/settings.ts';
+import type { Ticket } from '../../core/ticket.ts';
 import type { Verdict } from '../../core/verdict.ts';
 import { BulkheadFullError, CircuitOpenError, TimeoutError } from '../errors/errors.ts';
-import { systemClock } from '../platform/system-clock.ts';
+import { epochMs, systemClock } from '../platform/system-clock.ts';
 import { TimerQueue } from '../platform/timer-queue.ts';
 import { Recorder } from '../recording/recorder.ts';
 import type { Backlog } from '../telemetry/backlog.ts';
 import { type CallEvent, Events, type FallbackKind } from '../telemetry/events.ts';
 import { Counters, type Stats, statsOfBreaker } from '../telemetry/stats.ts';
+import { Announcer } from './announcer.ts';
 import type { Extension } from './extension.ts';
 
 /** An attempt in the bulkhead's queue. */
@@ -26,8 +30,6 @@ export interface Waiter extends Ticket {
 /** The key of a dependency's guard. It is a registered symbol, so that the ESM and CommonJS builds can be mixed. */
 export const GUARD = Symbol.for('switchgear.guard');
 
-/** Operations' names become metric labels, so only this many are kept, in case a program makes them without end. */
-export const MAX_OPERATIONS = 100;
 const NONE: readonly never[] = Object.freeze([]);
 
 /** What the calls to one dependency share: its settings, the gate, the timer, the counters and the listeners. */
@@ -45,6 +47,8 @@ export class Guard {
   private extensions: readonly Extension[] = NONE;
   private forcedByHand: Forced | undefined;
   private recorder: Recorder | undefined;
+  /** Made with the first transition. */
+  private announcer: Announcer | undefined;
   private retryBudget: RetryBudget | undefined;
   private inFlight = 0;
   private onIdle: (() => void) | undefined;
@@ -59,6 +63,7 @@ export class Guard {
     this.clock = options.clock ?? systemClock;
     this.gate = new Gate(this.settings, this);
     this.deadlines = new TimerQueue(this.clock);
+    this.watchForStalls();
     this.recorder = Recorder.for(options.record);
     this.force(undefined);
   }
@@ -105,28 +110,45 @@ export class Guard {
     const { gate, clock, recorder } = this;
     const { record } = this.options;
     this.current = { options, settings };
+    this.watchForStalls();
     this.recorder = Recorder.for(options.record);
     recorder?.forget(record);
     if (recorder !== this.recorder) void recorder?.flush();
     gate.configure(settings, clock.now());
     this.force(this.override);
-    for (let waiter = gate.bulkhead.promote(); waiter !== undefined; waiter = gate.bulkhead.promote()) {
-      if (!waiter.takeSlot(clock.now())) this.freeSlot(waiter);
-    }
+    this.watchCooldowns();
   }
 
   force(override: Forced | undefined): void {
     this.forcedByHand = override;
     this.gate.force(override ?? this.settings.force, this.clock.now());
+    this.fillSlots();
+  }
+
+  /** A fake clock stands still while the event loop is blocked. */
+  get mayStall(): boolean {
+    return this.clock === systemClock;
   }
 
   random(): number {
     return Math.random();
   }
 
-  onStateChange(transition: Transition): void {
-    if (isTrip(transition)) this.counters.trips++;
-    this.events.emit('transition', { dependency: this.name, ...transition, shadow: this.settings.shadow === true });
+  onStateChange(transition: Transition, circumstances: Circumstances): void {
+    if (circumstances.operation === undefined) for (const each of this.extensions) each.onStateChange?.(transition);
+    this.announcer ??= new Announcer(this);
+    this.announcer.onStateChange(transition, circumstances);
+  }
+
+  /** Sets the timers that announce the end of each cooldown, after a listener was added or the cooldowns have changed. */
+  watchCooldowns(): void {
+    const { gate, announcer, clock } = this;
+    for (const { breaker } of [gate, ...(gate.keys?.all() ?? [])]) announcer?.watchCooldown(breaker, clock.now());
+  }
+
+  /** Adds a refused call to the figures of its breaker's incident. */
+  countRefusal(breaker: Breaker): void {
+    this.announcer?.incidents.countRefusal(breaker);
   }
 
   mayProbe(nowMs: number): boolean {
@@ -156,7 +178,7 @@ export class Guard {
 
   /** Hands an attempt's outcome to the recording and the listeners. */
   publish(call: CallEvent): void {
-    this.recorder?.record(call, this.settings.breaker.cooldown.initial, this.counters);
+    this.recorder?.record(call, patientWaitMs(this.settings.breaker), this.counters);
     this.events.emit('call', call);
   }
 
@@ -213,21 +235,39 @@ export class Guard {
 
   /** Hands a slot to the first waiter who can still use it, or else frees it. */
   freeSlot(call: Waiter): void {
-    let waiter = this.gate.leave(call);
-    while (waiter !== undefined && !waiter.takeSlot(this.clock.now())) waiter = this.gate.leave(waiter);
+    this.offerSlots(this.gate.leave(call));
+  }
+
+  /** Hands out the slots that have come free because a limit has risen or a breaker has closed. */
+  fillSlots(): void {
+    this.offerSlots(this.gate.bulkhead.promote());
+  }
+
+  private watchForStalls(): void {
+    if (this.mayStall) this.deadlines.longestSleepMs = this.settings.timeout.total / 4;
+  }
+
+  private offerSlots(first: Waiter | undefined): void {
+    const { gate, clock } = this;
+    let waiter = first;
+    while (waiter !== undefined) waiter = waiter.takeSlot(clock.now()) ? gate.bulkhead.promote() : gate.leave(waiter);
   }
 
   stats(): Stats {
     const nowMs = this.clock.now();
-    const { breaker, bulkhead, keys } = this.gate;
+    const { breaker, throttling, bulkhead, keys, operations } = this.gate;
+    const { mode = 'fixed', max } = this.settings.bulkhead;
+    const hasBreaker = (key: string, its: Breaker): boolean => keys?.find(key)?.breaker === its;
     const states = { closed: 0, open: 0, 'half-open': 0 };
     for (const keyed of keys?.all() ?? []) states[keyed.breaker.stateAt(nowMs)]++;
     const { limit, active, queued } = bulkhead;
     const own: Stats = {
-      ...statsOfBreaker(breaker, nowMs),
+      ...statsOfBreaker(breaker, throttling, nowMs),
       shadow: this.settings.shadow === true,
       ...this.counters.read(),
-      bulkhead: { max: limit, active, queued, writtenOff: this.counters.writtenOff },
+      incidents: this.announcer?.incidents.read(hasBreaker, epochMs(this.clock)) ?? [],
+      openOperations: (operations?.all() ?? []).filter(({ tripped }) => tripped).map(({ name = '' }) => name),
+      bulkhead: { mode, max, limit, active, queued, writtenOff: this.counters.writtenOff },
       keys: { closed: states.closed, open: states.open, halfOpen: states['half-open'], dropped: keys?.dropped ?? 0 },
       fleet: undefined,
     };

@@ -1,24 +1,54 @@
+import { formatDuration } from '../../config/duration.ts';
 import type { Breaker } from '../../core/breaker.ts';
-import type { Ticket } from '../../core/gate.ts';
+import type { Refusal } from '../../core/gate.ts';
+import type { Ticket } from '../../core/ticket.ts';
 import { BulkheadFullError, CircuitOpenError } from '../errors/errors.ts';
 import type { RefusalReason } from '../telemetry/events.ts';
 import type { Guard } from './guard.ts';
 
 /** Why the gate refused a call. A breaker that refuses while closed is ramping up. */
-export function reasonOfRefusal(admission: 'open' | 'full', { breaker }: Ticket, nowMs: number): RefusalReason {
-  if (admission === 'full') return 'bulkhead-full';
+export function reasonOfRefusal(refusal: Refusal, { breaker }: Ticket, nowMs: number): RefusalReason {
+  if (refusal === 'full') return 'bulkhead-full';
+  if (refusal === 'throttled') return 'rate-limit';
   if (breaker?.forced === 'open') return 'forced-open';
   return breaker?.stateAt(nowMs) === 'closed' ? 'ramp-up' : 'circuit-open';
 }
 
-/** What the caller of a refused call is told. */
-export function errorOfRefusal(reason: RefusalReason, guard: Guard, call: Ticket, nowMs: number): Error {
+/** What the caller of a refused call is told. `waited` is whether the call had a place in the queue. */
+export function errorOfRefusal(
+  reason: RefusalReason,
+  guard: Guard,
+  call: Ticket,
+  waited: boolean,
+  nowMs: number,
+): Error {
   const { name, gate } = guard;
   if (reason === 'bulkhead-full') {
     const { limit, active } = gate.bulkhead;
-    return new BulkheadFullError(name, limit, active < limit ? call.key : undefined);
+    const keyIsFull = active < limit && !gate.bulkhead.keyHasRoom(call);
+    return new BulkheadFullError(name, limitReached(guard, waited), keyIsFull ? call.key : undefined);
   }
+  const { keyed, health } = call;
   const breaker = call.breaker as Breaker;
-  const why = reason === 'circuit-open' ? undefined : reason;
-  return new CircuitOpenError(name, breaker.retryAfterMs(nowMs), why, breaker === gate.breaker ? undefined : call.key);
+  const waitMs =
+    reason === 'rate-limit' ? ((keyed ?? gate).throttling.limiter?.waitMs ?? 0) : breaker.retryAfterMs(nowMs);
+  return new CircuitOpenError(
+    name,
+    waitMs,
+    reason === 'circuit-open' ? undefined : reason,
+    breaker === keyed?.breaker ? call.key : undefined,
+    breaker === health?.breaker ? (health.name ?? '') : undefined,
+  );
+}
+
+/** Names the limit that a call ran into, which is the one to raise. */
+function limitReached({ gate, settings }: Guard, waited: boolean): string {
+  const { max, queue, maxWait } = settings.bulkhead;
+  const { limit, queued } = gate.bulkhead;
+  if (waited && maxWait !== undefined) return `no slot came free in bulkhead.maxWait, ${formatDuration(maxWait)}`;
+  if (gate.capacity.overload.limit < max)
+    return `the upstream is overloaded, and can answer only ${limit} calls at once within the timeout`;
+  if (queue === 0) return `bulkhead.max is ${max}`;
+  if (!waited && (queued >= queue || maxWait !== undefined)) return `bulkhead.queue is ${queue}`;
+  return 'the calls ahead are too slow for this one to be answered within timeout.total';
 }

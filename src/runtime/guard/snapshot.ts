@@ -32,14 +32,24 @@ const bucket = v.pipe(
   v.strictTuple([amount, whole, whole, whole]),
   v.check(([, calls, failures, slow]) => failures <= calls && slow <= calls),
 );
+const learned = v.optional(
+  v.object({
+    latency: v.optional(v.object({ meanMs: amount, peakMs: amount })),
+    backgroundFailureRate: v.optional(v.pipe(amount, v.maxValue(1))),
+    outagesMs: v.optional(v.array(v.pipe(amount, v.minValue(1)))),
+    outage: v.optional(v.object({ ageMs: amount, calls: amount })),
+    easeInMs: v.optional(amount),
+  }),
+);
 const breakerSnapshot = v.variant('state', [
   v.object({
     state: v.literal('closed'),
     window: v.array(bucket),
     ramp: v.optional(v.object({ ageMs: amount, credit: v.pipe(amount, v.maxValue(1)) })),
+    learned,
   }),
-  v.object({ state: v.literal('open'), failedRounds: whole, leftMs: amount }),
-  v.object({ state: v.literal('half-open'), failedRounds: whole, succeeded: whole }),
+  v.object({ state: v.literal('open'), failedRounds: whole, leftMs: amount, learned }),
+  v.object({ state: v.literal('half-open'), failedRounds: whole, succeeded: whole, learned }),
 ]);
 const held = { breaker: breakerSnapshot, forced: v.optional(forced) };
 const schema = v.object({
@@ -95,6 +105,8 @@ export function restoreSnapshot(guard: Guard, given: unknown): void {
     breaker.force(entry.forced, nowMs);
     breaker.restore(entry.breaker, ageMs, 'restored', nowMs);
   }
+  guard.watchCooldowns();
+  guard.fillSlots();
 }
 
 function checked(name: string, given: unknown): Snapshot {

@@ -26,7 +26,13 @@ const MAX_EXTENSION_MS = 100;
  * each call costs more than the rest of the call. An idle timer keeps neither the process nor the dependency alive.
  */
 export class TimerQueue {
+  /**
+   * The timer wakes at least this often while it has deadlines. How late it is shows a stall of the event loop that
+   * ends before any of them.
+   */
+  longestSleepMs = Number.POSITIVE_INFINITY;
   private readonly clock: Clock;
+  private stall: { readonly lengthMs: number; readonly endMs: number } | undefined;
   private readonly schedule = new TimerHeap<Deadline>();
   private timer: Timer | undefined;
   private wakeAtMs = Number.POSITIVE_INFINITY;
@@ -48,23 +54,39 @@ export class TimerQueue {
     this.schedule.delete(deadline);
   }
 
+  /** How long the event loop stalled, if its latest long stall ended after `sinceMs`; else 0. */
+  stalledMs(sinceMs: number): number {
+    const { stall } = this;
+    return stall === undefined ? 0 : Math.max(0, Math.min(stall.lengthMs, stall.endMs - sinceMs));
+  }
+
   /** Sets whether the process must stay alive for these deadlines. */
   keepAlive(on: boolean): void {
     this.keepsAlive = on;
     this.timer?.keepAlive(on);
   }
 
-  private arm(atMs: number): void {
+  private arm(dueAtMs: number): void {
+    const atMs = this.keepsAlive ? Math.min(dueAtMs, this.clock.now() + this.longestSleepMs) : dueAtMs;
     this.timer?.cancel();
     this.wakeAtMs = atMs;
     this.timer = this.clock.wakeAt(atMs, () => this.wake());
     this.timer.keepAlive(this.keepsAlive);
   }
 
+  /** A short stall doesn't replace a long one that the calls in flight may have lived through. */
+  private noteStall(lengthMs: number, endMs: number): void {
+    const { stall } = this;
+    const outweighs =
+      stall === undefined || lengthMs >= stall.lengthMs || endMs - stall.endMs > 4 * this.longestSleepMs;
+    if (lengthMs > STALL_MS && outweighs) this.stall = { lengthMs, endMs };
+  }
+
   private wake(): void {
     const { schedule } = this;
     const nowMs = this.clock.now();
     this.timer = undefined;
+    this.noteStall(nowMs - this.wakeAtMs, nowMs);
     for (let deadline = schedule.takeDue(nowMs); deadline !== undefined; deadline = schedule.takeDue(nowMs)) {
       const lateMs = nowMs - deadline.dueAtMs;
       if (lateMs > STALL_MS && !deadline.extended) {

@@ -2,9 +2,10 @@ import { type Channel, channel } from 'node:diagnostics_channel';
 import type { Transition } from '../../core/breaker.ts';
 import type { Outcome } from '../../core/verdict.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
+import type { Incident } from './incidents.ts';
 
 /** Why a call would have been refused, had shadow mode been off. */
-export type ShadowReason = 'circuit-open' | 'bulkhead-full' | 'ramp-up';
+export type ShadowReason = 'circuit-open' | 'bulkhead-full' | 'ramp-up' | 'rate-limit';
 
 /** Why a call was refused. */
 export type RefusalReason = ShadowReason | 'forced-open';
@@ -15,6 +16,14 @@ export type OutcomeReason = RefusalReason | `timeout-${TimeoutPhase}` | 'cancell
 /** The breaker changed its state. */
 export interface TransitionEvent extends Transition {
   readonly dependency: string;
+  /** Whether the dependency is in shadow, so that an open breaker refuses nothing. */
+  readonly shadow: boolean;
+}
+
+/** An incident has started or ended. */
+export interface IncidentEvent extends Incident {
+  readonly dependency: string;
+  readonly phase: 'start' | 'end';
   /** Whether the dependency is in shadow, so that an open breaker refuses nothing. */
   readonly shadow: boolean;
 }
@@ -67,6 +76,7 @@ export interface DeliveryEvent {
 /** A dependency's events, by name. */
 export interface DependencyEvents {
   transition: TransitionEvent;
+  incident: IncidentEvent;
   call: CallEvent;
   fallback: FallbackEvent;
   delivery: DeliveryEvent;
@@ -74,6 +84,7 @@ export interface DependencyEvents {
 
 const CHANNELS: Readonly<Record<keyof DependencyEvents, Channel>> = {
   transition: channel('switchgear:transition'),
+  incident: channel('switchgear:incident'),
   call: channel('switchgear:call'),
   fallback: channel('switchgear:fallback'),
   delivery: channel('switchgear:delivery'),
@@ -88,7 +99,7 @@ interface Warner {
   warn(culprit: string, error: unknown): void;
 }
 
-const NO_LISTENERS: Listeners = { transition: [], call: [], fallback: [], delivery: [] };
+const NO_LISTENERS: Listeners = { transition: [], incident: [], call: [], fallback: [], delivery: [] };
 
 /** Delivers events so that no listener can harm a call or another listener, which `EventEmitter` doesn't promise. */
 export class Events {
@@ -103,6 +114,10 @@ export class Events {
   /** Whether anyone would hear a `call` event, as a listener or through its diagnostics channel. */
   get hasCallListeners(): boolean {
     return this.listeners.call.length > 0 || CHANNELS.call.hasSubscribers;
+  }
+
+  get hasTransitionListeners(): boolean {
+    return this.listeners.transition.length > 0 || CHANNELS.transition.hasSubscribers;
   }
 
   on<Name extends keyof DependencyEvents>(name: Name, listener: Listener<Name>): void {

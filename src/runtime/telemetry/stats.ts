@@ -1,11 +1,16 @@
 import type { Breaker, BreakerState } from '../../core/breaker.ts';
 import type { Forced } from '../../core/settings.ts';
+import type { Learned } from '../../core/snapshot.ts';
+import type { Throttling } from '../../core/throttling.ts';
 import type { Outcome } from '../../core/verdict.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
 import type { OutcomeReason, ShadowReason } from './events.ts';
+import type { Incident } from './incidents.ts';
 
 /** One breaker at one moment. */
 export interface BreakerStats {
+  /** Whether the breaker tunes itself or runs on given numbers. */
+  mode: 'auto' | 'fixed';
   state: BreakerState;
   /** The state that the breaker is forced into, if any. */
   forced: Forced | undefined;
@@ -15,6 +20,10 @@ export interface BreakerStats {
   admitting: number;
   /** The outcomes in the breaker's window now. */
   window: { calls: number; failures: number; slow: number };
+  /** The calls admitted a second, while the upstream is limiting or shedding load. Undefined if there is no limit. */
+  rateLimit: number | undefined;
+  /** What a self-tuning breaker has learned. Undefined for a fixed one. */
+  learned: Learned | undefined;
 }
 
 /** One key's breaker, and the slots that the key's calls hold. */
@@ -28,6 +37,7 @@ export interface Refusals {
   circuitOpen: number;
   bulkheadFull: number;
   rampUp: number;
+  rateLimit: number;
 }
 
 /** What a dependency has counted since it was made. */
@@ -46,7 +56,10 @@ export interface Counts {
   /** The retries that were sent, and those that the budget didn't allow. */
   retries: { sent: number; overBudget: number };
   fallbacks: number;
-  /** How often the dependency's breaker or a key's opened, other than by force or from a snapshot. */
+  /**
+   * How often a breaker opened, other than by force or from a snapshot. A self-tuning breaker counts one trip for each
+   * incident. A fixed one also counts each failed round of probes.
+   */
   trips: number;
   /** Calls that could not be recorded, because the disk was full or too slow. */
   unrecorded: number;
@@ -65,7 +78,12 @@ export interface FleetStats {
 /** A dependency's figures at one moment. The breaker fields describe the dependency's own breaker, not a key's. */
 export interface Stats extends BreakerStats, Counts {
   shadow: boolean;
-  bulkhead: { max: number; active: number; queued: number; writtenOff: number };
+  /** The latest incidents, oldest first. */
+  incidents: Incident[];
+  /** The operations that are refused by a breaker of their own. The calls that name none are `''`. */
+  openOperations: string[];
+  /** `limit` is how many calls may run at once now. In `auto` mode it may be under `max`. */
+  bulkhead: { mode: 'auto' | 'fixed'; max: number; limit: number; active: number; queued: number; writtenOff: number };
   /** Keys by the state of their breaker, and how many were dropped to make room. */
   keys: { closed: number; open: number; halfOpen: number; dropped: number };
   /** Set while its state is shared with other instances. */
@@ -73,13 +91,16 @@ export interface Stats extends BreakerStats, Counts {
 }
 
 /** A breaker's figures at `nowMs`. */
-export function statsOfBreaker(breaker: Breaker, nowMs: number): BreakerStats {
+export function statsOfBreaker(breaker: Breaker, { limiter }: Throttling, nowMs: number): BreakerStats {
   return {
+    mode: breaker.settings.mode ?? 'fixed',
     state: breaker.stateAt(nowMs),
     forced: breaker.forced,
     retryAfterMs: breaker.retryAfterMs(nowMs),
     admitting: breaker.shareAt(nowMs),
     window: breaker.windowAt(nowMs),
+    rateLimit: limiter?.limitAt(nowMs),
+    learned: breaker.learned(nowMs),
   };
 }
 
@@ -133,5 +154,10 @@ export class Counters {
 
 function refusalsIn(counts: ByReason): Refusals {
   const of = (reason: ShadowReason): number => counts[reason] ?? 0;
-  return { circuitOpen: of('circuit-open'), bulkheadFull: of('bulkhead-full'), rampUp: of('ramp-up') };
+  return {
+    circuitOpen: of('circuit-open'),
+    bulkheadFull: of('bulkhead-full'),
+    rampUp: of('ramp-up'),
+    rateLimit: of('rate-limit'),
+  };
 }

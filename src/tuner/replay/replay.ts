@@ -1,6 +1,7 @@
 import { type BreakerHost, type BreakerState, REFUSED } from '../../core/breaker.ts';
-import { type Admission, Gate, type Ticket } from '../../core/gate.ts';
+import { type Admission, Gate } from '../../core/gate.ts';
 import type { BreakerSettings, Settings } from '../../core/settings.ts';
+import type { Ticket } from '../../core/ticket.ts';
 import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts';
 import type { Verdict } from '../../core/verdict.ts';
 import { GOLDEN_RATIO } from '../base/random.ts';

@@ -1,0 +1,196 @@
+import { Easing } from './easing.ts';
+import { MIN_CALLS } from './failure-runs.ts';
+import { LONGEST_RETRY_AFTER_MS, Outage, PROBES } from './outage.ts';
+import { OutageDetector } from './outage-detector.ts';
+import type { Permit, Policy, ProbeCost, Round, Trip, WindowCounts } from './policy.ts';
+import { REMEMBERED_OUTAGES } from './probe-gap.ts';
+import { rampUpShare } from './ramp.ts';
+import type { AutoBreakerSettings, BreakerSettings } from './settings.ts';
+import type { Learned } from './snapshot.ts';
+import { type Detail, isAnswered, type Verdict } from './verdict.ts';
+import type { Bucket } from './window.ts';
+
+/** Above this background failure rate, an upstream that trips again has not fallen over: it never was well. */
+const BROWNOUT_RATE = 0.3;
+const NO_OUTAGES: readonly number[] = [];
+
+/**
+ * The self-tuning breaker. `OutageDetector` says when it opens, `Outage` paces the probes, and `Easing` brings the load
+ * back after a relapse. This class hands each of them what the others have learned.
+ */
+export class AutoPolicy implements Policy {
+  readonly probes = PROBES;
+  private settings: AutoBreakerSettings;
+  private readonly detector: OutageDetector;
+  /** Set while the breaker is open or half-open. */
+  private outage: Outage | undefined;
+  /** Made at the first recovery. */
+  private easing: Easing | undefined;
+  private outagesMs = NO_OUTAGES;
+  /** The end of the wait that the latest failure asked for. */
+  private retryAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(settings: AutoBreakerSettings, timeoutMs: number, mayStall: boolean) {
+    this.settings = settings;
+    this.detector = new OutageDetector(timeoutMs, mayStall);
+  }
+
+  get awaitsLateAnswers(): boolean {
+    return this.outage?.confirmed === false;
+  }
+
+  onCall(nowMs: number): Trip | undefined {
+    return this.detector.checkOverdue(nowMs);
+  }
+
+  onSent(permit: Permit, nowMs: number): void {
+    this.detector.onSent(permit, nowMs);
+  }
+
+  onFlowing(permit: Permit, durationMs: number): void {
+    this.detector.onAnswer(permit, durationMs);
+  }
+
+  onResult(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail): Trip | undefined {
+    if (verdict === 'failure') {
+      if (detail.retryAfterMs) this.retryAtMs = nowMs + detail.retryAfterMs;
+      return this.detector.onFailure(permit, nowMs - durationMs);
+    }
+    if (!isAnswered(verdict, detail)) this.detector.onIgnored(permit);
+    else {
+      this.detector.onGood(permit);
+      if (!detail.flowed) this.detector.onAnswer(permit, durationMs);
+      if (permit === this.detector.newestAnswered) this.retryAtMs = Number.NEGATIVE_INFINITY;
+    }
+    return undefined;
+  }
+
+  onOpen(trip: Trip | undefined, nowMs: number): void {
+    const { detector, easing } = this;
+    const { newest } = detector.recent;
+    const onset = trip === undefined ? { permit: newest, atMs: nowMs } : detector.onsetOf(trip, nowMs);
+    // Any overdue call may still bring good news. After failures, only a probe can.
+    const isHang = trip?.reason === 'overdue';
+    const outage = new Outage(
+      onset.atMs,
+      newest - onset.permit + 1,
+      onset.permit,
+      isHang ? detector.newestAnswered : newest,
+      nowMs,
+    );
+    outage.confirmed = !isHang;
+    outage.retryAtMs = this.retryAtMs;
+    this.outage = outage;
+    if (trip === undefined || easing === undefined) return;
+    if (detector.backgroundRate > BROWNOUT_RATE) easing.lengthMs = 0;
+    else easing.onOutage(onset.atMs, outage.callsPerMs(nowMs), detector.answered < MIN_CALLS);
+  }
+
+  cooldownMs(failedRounds: number, random: number, nowMs: number): number {
+    const restMs = failedRounds === 0 ? (this.easing?.restMs ?? 0) : 0;
+    return (this.outage as Outage).beginWait(this.settings, this.outagesMs, restMs, random, nowMs);
+  }
+
+  longestCooldownMs(): number {
+    const { initial = 0, max = Math.max(LONGEST_RETRY_AFTER_MS, initial) } = this.settings.cooldown ?? {};
+    return max;
+  }
+
+  onCallWhileOpen(nowMs: number): boolean {
+    return (this.outage as Outage).onCall(nowMs);
+  }
+
+  mayProbe(round: Round, cost: ProbeCost, nowMs: number): boolean {
+    return (this.outage as Outage).mayProbe(round, cost, this.probeOverdueMs, this.settings, nowMs);
+  }
+
+  onProbeStart(permit: Permit, cost: ProbeCost, nowMs: number): void {
+    (this.outage as Outage).onProbeStart(permit, cost, nowMs);
+  }
+
+  onProbeEnd(permit: Permit): void {
+    this.outage?.onProbeEnd(permit);
+  }
+
+  onResultWhileOpen(
+    permit: Permit,
+    isProbe: boolean,
+    failed: boolean,
+    durationMs: number,
+    nowMs: number,
+    detail: Detail,
+  ): boolean {
+    const outage = this.outage as Outage;
+    if (!failed) return outage.onAnswer(permit, isProbe, durationMs, nowMs);
+    if (detail.retryAfterMs) outage.retryAtMs = nowMs + detail.retryAfterMs;
+    return outage.onFailure(permit, isProbe, durationMs >= this.probeOverdueMs);
+  }
+
+  isSlow(): boolean {
+    return false;
+  }
+
+  onRecovery(nowMs: number): void {
+    const outage = this.outage as Outage;
+    if (!outage.confirmed) {
+      this.detector.onFalseAlarm(outage.slowestAnswerMs, nowMs);
+      return;
+    }
+    this.outagesMs = [...this.outagesMs, outage.lengthMs(nowMs)].slice(-REMEMBERED_OUTAGES);
+    this.easing ??= new Easing();
+    this.easing.onRecovery(nowMs);
+  }
+
+  onClose(window: readonly Bucket[], _takenAtMs: number, lastPermit: Permit): void {
+    this.outage = undefined;
+    this.retryAtMs = Number.NEGATIVE_INFINITY;
+    this.detector.reset(window, lastPermit);
+  }
+
+  rampShare(ageMs: number): number {
+    return Math.min(rampUpShare(ageMs, this.settings.rampUp), this.easing?.shareAt(ageMs) ?? 1);
+  }
+
+  counts(): WindowCounts {
+    return this.detector.recent.counts();
+  }
+
+  buckets(): Bucket[] {
+    return this.detector.recent.buckets();
+  }
+
+  learned(nowMs: number): Learned {
+    const { detector, outage, outagesMs, easing } = this;
+    const { known, meanMs, peakMs } = detector.latency;
+    return {
+      ...(known && { latency: { meanMs, peakMs }, backgroundFailureRate: detector.backgroundRate }),
+      ...(outagesMs.length > 0 && { outagesMs }),
+      ...(outage && { outage: { ageMs: nowMs - outage.sinceMs, calls: outage.calls } }),
+      ...(easing?.lengthMs ? { easeInMs: easing.lengthMs } : {}),
+    };
+  }
+
+  restore({ latency, backgroundFailureRate, outagesMs, outage, easeInMs }: Learned, takenAtMs: number): void {
+    const { detector } = this;
+    Object.assign(detector.latency, latency);
+    detector.backgroundRate = backgroundFailureRate ?? detector.backgroundRate;
+    this.outagesMs = outagesMs?.slice(-REMEMBERED_OUTAGES) ?? this.outagesMs;
+    if (outage !== undefined) this.outage?.resume(takenAtMs - outage.ageMs, outage.calls);
+    if (easeInMs === undefined) return;
+    this.easing ??= new Easing();
+    this.easing.lengthMs = easeInMs;
+  }
+
+  configure(settings: BreakerSettings, timeoutMs: number): boolean {
+    if (settings.mode !== 'auto') return false;
+    this.settings = settings;
+    this.detector.timeoutMs = timeoutMs;
+    return true;
+  }
+
+  /** How long a probe is awaited before the next is planned without it. */
+  private get probeOverdueMs(): number {
+    const { overdueMs, timeoutMs } = this.detector;
+    return Math.min(overdueMs, timeoutMs / 2);
+  }
+}

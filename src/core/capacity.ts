@@ -1,0 +1,96 @@
+import { ConcurrencyLimit } from './concurrency-limit.ts';
+import { Latency } from './latency.ts';
+import { answerTimeoutMs, type Settings } from './settings.ts';
+import type { Detail } from './verdict.ts';
+
+/** After an outage, this many calls may start at once. Each answer allows one more, as in TCP's slow start. */
+const SLOW_START_CALLS = 10;
+const SLOW_START_MS = 10_000;
+/** A call is queued only if it is expected to be answered within this share of the time that it has left. */
+const QUEUE_MARGIN = 0.8;
+/** A waiter needs this many times the usual latency left to be worth sending. */
+const LATENCY_MARGIN = 1.2;
+
+/** What a dependency can take: how many calls may run at once, and how long a call can afford to wait for a slot. */
+export class Capacity {
+  readonly latency = new Latency();
+  readonly overload = new ConcurrencyLimit();
+  settings: Settings;
+  private lastAnswerAtMs = Number.NEGATIVE_INFINITY;
+  /** When the first call was sent since one last ended by itself. It is `NaN` if none has been. */
+  private silentSinceMs = Number.NaN;
+  private queuedSinceMs = 0;
+  private slowStart: { limit: number; readonly untilMs: number } | undefined;
+
+  constructor(settings: Settings) {
+    this.settings = settings;
+  }
+
+  /** The calls that may run at once. */
+  get limit(): number {
+    const { mode, max } = this.settings.bulkhead;
+    if (mode !== 'auto') return max;
+    return Math.min(max, Math.round(this.overload.limit), this.slowStart?.limit ?? max);
+  }
+
+  /** How long a call may go unanswered before it is overdue. */
+  get overdueMs(): number {
+    return this.latency.overdueMs(answerTimeoutMs(this.settings.timeout));
+  }
+
+  onSent(nowMs: number): void {
+    if (Number.isNaN(this.silentSinceMs)) this.silentSinceMs = nowMs;
+    if (this.slowStart !== undefined && nowMs > this.slowStart.untilMs) this.slowStart = undefined;
+  }
+
+  /** A call has ended by itself, whether well or badly, or its answer has begun to flow. */
+  onProgress(): void {
+    this.silentSinceMs = Number.NaN;
+  }
+
+  /** A call was answered, in normal running. `inFlight` counts the calls that were running when it began. */
+  onAnswer(inFlight: number, durationMs: number, { longestReadMs = 0 }: Detail, nowMs: number): void {
+    const { timeout, bulkhead } = this.settings;
+    this.latency.add(durationMs);
+    this.lastAnswerAtMs = nowMs;
+    if (bulkhead.mode !== 'auto') return;
+    const usage = Math.max(durationMs / timeout.total, longestReadMs / answerTimeoutMs(timeout));
+    this.overload.onAnswer(inFlight, usage, timeout.total, nowMs);
+    if (this.slowStart !== undefined) this.slowStart.limit++;
+  }
+
+  /** The breaker has closed after an outage, with `active` calls still running. */
+  onRecovery(active: number, nowMs: number): void {
+    this.slowStart = { limit: active + SLOW_START_CALLS, untilMs: nowMs + SLOW_START_MS };
+  }
+
+  /** Whether a call that finds no slot should wait for one, behind `ahead` others. It has `leftMs` for its answer. */
+  admitsWaiter(ahead: number, leftMs: number, nowMs: number): boolean {
+    if (ahead === 0) this.queuedSinceMs = nowMs;
+    if (this.settings.bulkhead.maxWait !== undefined) return true;
+    if (nowMs - this.silentSinceMs > this.overdueMs) return false;
+    // Latency from before the queue formed may be out of date, as that of a first call on a new connection is.
+    if (!this.overload.limiting && !this.hasAnsweredQueue) return true;
+    const slots = this.overload.limiting ? this.limit : this.settings.bulkhead.max;
+    return !(((ahead + 1) / slots + 1) * this.latency.meanMs > leftMs * QUEUE_MARGIN);
+  }
+
+  /** The time up to which a waiter may wait, as things stand. Ask again then, because calls may have got faster. */
+  waitUntilMs(queuedAtMs: number, answerByMs: number): number {
+    const { maxWait } = this.settings.bulkhead;
+    if (maxWait !== undefined) return Math.min(queuedAtMs + maxWait, answerByMs);
+    // A waiter will need at least as long as the running calls have taken so far.
+    const bySilenceMs = ((Number.isNaN(this.silentSinceMs) ? answerByMs : this.silentSinceMs) + answerByMs) / 2;
+    return Math.min(bySilenceMs, this.latestStartMs(answerByMs));
+  }
+
+  /** The last moment at which a waiter is worth sending. */
+  latestStartMs(answerByMs: number): number {
+    const judges = this.settings.bulkhead.maxWait === undefined && this.hasAnsweredQueue;
+    return judges ? answerByMs - LATENCY_MARGIN * this.latency.meanMs : answerByMs;
+  }
+
+  private get hasAnsweredQueue(): boolean {
+    return this.lastAnswerAtMs > this.queuedSinceMs;
+  }
+}

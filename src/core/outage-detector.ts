@@ -1,0 +1,152 @@
+import { BROWNOUT_TEST, failureRun, MIN_CALLS, outageTest } from './failure-runs.ts';
+import { Latency } from './latency.ts';
+import type { Permit, Trip } from './policy.ts';
+import { ANSWERED, FAILED, IGNORED, PENDING, RecentCalls } from './recent-calls.ts';
+import type { Bucket } from './window.ts';
+
+/** The weight of the latest call in the failure rate. */
+const FAILURE_WEIGHT = 1 / 64;
+/** This many answered calls separate one spell of trouble from the next. */
+const CALLS_BETWEEN_SPELLS = 3;
+/** After our own process may have stalled, the answers that are waiting get this long to be read. */
+const CATCH_UP_MS = 100;
+const PAUSE_MEMORY_MS = 600_000;
+
+/** The first call of a spell of trouble. */
+export interface Onset {
+  readonly permit: Permit;
+  readonly atMs: number;
+}
+
+/** Watches the calls of a closed self-tuning breaker for an outage: a run of failures, or calls that are overdue. */
+export class OutageDetector {
+  readonly latency = new Latency();
+  recent = new RecentCalls(0);
+  /** The share of calls that fail while the upstream is up. It moves only with an answer, so no outage is learned. */
+  backgroundRate = 0;
+  /** The latest call that has been answered. */
+  newestAnswered: Permit = 0;
+  /** The calls answered since the breaker closed. */
+  answered = 0;
+  timeoutMs: number;
+  private readonly mayStall: boolean;
+  private failureRate = 0;
+  private newestFailed: Permit = Number.NEGATIVE_INFINITY;
+  private firstFailure: Onset | undefined;
+  /** When the first call since the last answer was sent, and its permit. */
+  private silentSinceMs = Number.NaN;
+  private firstSilent: Permit = 0;
+  private lastSentAtMs = 0;
+  /** A call that is at least the tenth after `newestAnswered`, and when it will be overdue. */
+  private watched: Permit = 0;
+  private overdueAtMs = Number.POSITIVE_INFINITY;
+  private caughtUp = false;
+  /** The latest pause that looked like a hang and was none. Another like it is given the time that it needs. */
+  private pause: { readonly lengthMs: number; readonly untilMs: number } | undefined;
+
+  /** `mayStall` is whether time can pass while answers wait unread, as it does when an event loop is blocked. */
+  constructor(timeoutMs: number, mayStall: boolean) {
+    this.timeoutMs = timeoutMs;
+    this.mayStall = mayStall;
+  }
+
+  get overdueMs(): number {
+    return this.latency.overdueMs(this.timeoutMs);
+  }
+
+  /** Where the trouble began that has led to a trip. */
+  onsetOf({ reason }: Trip, nowMs: number): Onset {
+    if (reason !== 'overdue' && this.firstFailure !== undefined) return this.firstFailure;
+    const atMs = Number.isNaN(this.silentSinceMs) ? nowMs - this.overdueMs : this.silentSinceMs;
+    return { permit: this.firstSilent, atMs: Math.min(atMs, nowMs) };
+  }
+
+  /** Returns a trip if ten calls are overdue, and none that was sent after them has been answered. */
+  checkOverdue(nowMs: number): Trip | undefined {
+    if (nowMs < this.overdueAtMs) return undefined;
+    if (this.mayStall && !this.caughtUp && nowMs - this.lastSentAtMs > this.overdueMs / 2) {
+      this.caughtUp = true;
+      this.overdueAtMs = nowMs + CATCH_UP_MS;
+      return undefined;
+    }
+    const overdue = this.recent.count(PENDING, this.newestAnswered + 1, this.watched);
+    const failures = this.recent.count(FAILED, this.newestAnswered + 1, this.watched);
+    const calls = overdue + failures;
+    if (calls >= MIN_CALLS && overdue > 0) return { reason: 'overdue', calls, failures, slow: 0, overdue };
+    this.overdueAtMs = Number.POSITIVE_INFINITY;
+    return undefined;
+  }
+
+  onSent(permit: Permit, nowMs: number): void {
+    this.recent.push();
+    this.lastSentAtMs = nowMs;
+    if (Number.isNaN(this.silentSinceMs)) {
+      this.silentSinceMs = nowMs;
+      this.firstSilent = permit;
+    }
+    if (this.overdueAtMs === Number.POSITIVE_INFINITY && permit - this.newestAnswered >= MIN_CALLS) {
+      this.watched = permit;
+      const pauseMs = this.pause !== undefined && nowMs < this.pause.untilMs ? this.pause.lengthMs : 0;
+      this.overdueAtMs = nowMs + Math.max(this.overdueMs, 1.5 * pauseMs);
+      this.caughtUp = false;
+    }
+  }
+
+  /** A call has ended well. */
+  onGood(permit: Permit): void {
+    this.recent.set(permit, ANSWERED);
+    this.answered++;
+    this.failureRate -= this.failureRate * FAILURE_WEIGHT;
+    this.backgroundRate = this.failureRate;
+  }
+
+  /** A call's answer has come, or has begun to flow. */
+  onAnswer(permit: Permit, durationMs: number): void {
+    this.latency.add(durationMs);
+    if (permit <= this.newestAnswered) return;
+    this.newestAnswered = permit;
+    this.silentSinceMs = Number.NaN;
+    if (this.watched - permit < MIN_CALLS) this.overdueAtMs = Number.POSITIVE_INFINITY;
+  }
+
+  onIgnored(permit: Permit): void {
+    this.recent.set(permit, IGNORED);
+  }
+
+  /** Calls that were taken for a hang have been answered after all, the slowest after `durationMs`. */
+  onFalseAlarm(durationMs: number, nowMs: number): void {
+    this.latency.add(durationMs);
+    this.pause = { lengthMs: durationMs, untilMs: nowMs + PAUSE_MEMORY_MS };
+  }
+
+  /** Returns a trip if this failure completes a run of them. */
+  onFailure(permit: Permit, sentAtMs: number): Trip | undefined {
+    const { recent } = this;
+    recent.set(permit, FAILED);
+    this.failureRate += (1 - this.failureRate) * FAILURE_WEIGHT;
+    if (this.newestAnswered - this.newestFailed >= CALLS_BETWEEN_SPELLS) this.firstFailure = undefined;
+    this.firstFailure ??= { permit, atMs: sentAtMs };
+    this.newestFailed = Math.max(this.newestFailed, permit);
+
+    let last = permit;
+    while (recent.at(last + 1) === FAILED) last++;
+    // Timeouts come in late, and the blip that caused them may be long over. The calls sent since then show whether it is.
+    const answeredSince = recent.count(ANSWERED, last + 1, this.newestAnswered);
+    if (answeredSince * 2 > recent.newest - last) return undefined;
+    const outage = answeredSince === 0 ? failureRun(recent, last, outageTest(this.backgroundRate)) : undefined;
+    const run = outage ?? failureRun(recent, last, BROWNOUT_TEST);
+    return run && { reason: 'failure-rate', ...run, overdue: 0 };
+  }
+
+  /** Starts again from the calls of a snapshot, or from none. The latency and the background rate are kept. */
+  reset(window: readonly Bucket[], lastPermit: Permit): void {
+    this.recent = new RecentCalls(lastPermit);
+    this.recent.load(window);
+    this.newestAnswered = lastPermit;
+    this.answered = 0;
+    this.failureRate = this.backgroundRate;
+    this.firstFailure = undefined;
+    this.silentSinceMs = Number.NaN;
+    this.overdueAtMs = Number.POSITIVE_INFINITY;
+  }
+}

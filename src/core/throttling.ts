@@ -1,0 +1,36 @@
+import { isThrottled, RateLimiter } from './rate-limiter.ts';
+import type { Detail } from './verdict.ts';
+
+/** The rate limit of a dependency or a key. Most are never throttled, so the limiter is made with the first 429 or 503. */
+export class Throttling {
+  limiter: RateLimiter | undefined;
+  private answers = 0;
+  private lastAnswerAtMs = Number.NEGATIVE_INFINITY;
+
+  admit(nowMs: number): boolean {
+    return this.limiter === undefined || this.limiter.admit(nowMs);
+  }
+
+  onAnswer(nowMs: number): void {
+    this.answers++;
+    this.lastAnswerAtMs = nowMs;
+    this.limiter?.onAnswer(nowMs);
+  }
+
+  onFailure(detail: Detail, durationMs: number, nowMs: number): void {
+    if (!isThrottled(detail)) {
+      this.limiter?.onOtherFailure();
+      return;
+    }
+    this.limiter ??= new RateLimiter(this.answers, this.lastAnswerAtMs, nowMs);
+    this.limiter.onThrottled(detail.status as number, durationMs, nowMs);
+  }
+
+  explainsFailures(nowMs: number): boolean {
+    return this.limiter?.explainsFailures(nowMs) ?? false;
+  }
+
+  reset(nowMs: number): void {
+    this.limiter?.reset(nowMs);
+  }
+}

@@ -1,0 +1,24 @@
+import type { Breaker } from './breaker.ts';
+import type { KeyedBreaker } from './keys.ts';
+import type { OperationHealth } from './operations.ts';
+import type { Permit, ProbeCost } from './policy.ts';
+
+/** What the gate keeps on a call. The caller sets the read-only fields, and the gate fills in the rest. */
+export interface Ticket {
+  readonly key: string | undefined;
+  readonly operation?: string | undefined;
+  /** It is `low` unless given. */
+  readonly probeCost?: ProbeCost | undefined;
+  /** When the caller needs its answer. Unless given, that is one total timeout after it entered. */
+  readonly answerByMs?: number | undefined;
+  keyed: KeyedBreaker | undefined;
+  /** The breaker that was asked for its permit, or the one that refused it. */
+  breaker: Breaker | undefined;
+  permit: Permit;
+  /** Set if a self-tuning dependency judges the call. The operation's own breaker, if it has one, gives a permit too. */
+  health?: OperationHealth | undefined;
+  operationPermit?: Permit;
+  enteredAtMs?: number;
+  /** The calls that were running when it was sent, itself included. */
+  inFlight?: number;
+}
