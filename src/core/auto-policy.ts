@@ -82,7 +82,7 @@ export class AutoPolicy implements Policy {
     outage.retryAtMs = this.retryAtMs;
     this.outage = outage;
     if (trip === undefined || easing === undefined) return;
-    if (detector.backgroundRate > BROWNOUT_RATE) easing.lengthMs = 0;
+    if (detector.backgroundRate > BROWNOUT_RATE) easing.plan = undefined;
     else easing.onOutage(onset.atMs, outage.callsPerMs(nowMs), detector.answered < MIN_CALLS);
   }
 
@@ -136,9 +136,10 @@ export class AutoPolicy implements Policy {
       this.detector.onFalseAlarm(outage.slowestAnswerMs, nowMs);
       return;
     }
-    this.outagesMs = [...this.outagesMs, outage.lengthMs(nowMs)].slice(-REMEMBERED_OUTAGES);
+    const lengthMs = outage.lengthMs(nowMs);
+    this.outagesMs = [...this.outagesMs, lengthMs].slice(-REMEMBERED_OUTAGES);
     this.easing ??= new Easing();
-    this.easing.onRecovery(nowMs);
+    this.easing.onRecovery(lengthMs, nowMs);
   }
 
   onClose(window: readonly Bucket[], _takenAtMs: number, lastPermit: Permit): void {
@@ -166,19 +167,19 @@ export class AutoPolicy implements Policy {
       ...(known && { latency: { meanMs, peakMs }, backgroundFailureRate: detector.backgroundRate }),
       ...(outagesMs.length > 0 && { outagesMs }),
       ...(outage && { outage: { ageMs: nowMs - outage.sinceMs, calls: outage.calls } }),
-      ...(easing?.lengthMs ? { easeInMs: easing.lengthMs } : {}),
+      ...(easing?.plan && { easing: easing.plan }),
     };
   }
 
-  restore({ latency, backgroundFailureRate, outagesMs, outage, easeInMs }: Learned, takenAtMs: number): void {
+  restore({ latency, backgroundFailureRate, outagesMs, outage, easing }: Learned, takenAtMs: number): void {
     const { detector } = this;
     Object.assign(detector.latency, latency);
     detector.backgroundRate = backgroundFailureRate ?? detector.backgroundRate;
     this.outagesMs = outagesMs?.slice(-REMEMBERED_OUTAGES) ?? this.outagesMs;
     if (outage !== undefined) this.outage?.resume(takenAtMs - outage.ageMs, outage.calls);
-    if (easeInMs === undefined) return;
+    if (easing === undefined) return;
     this.easing ??= new Easing();
-    this.easing.lengthMs = easeInMs;
+    this.easing.plan = easing;
   }
 
   configure(settings: BreakerSettings, timeoutMs: number): boolean {

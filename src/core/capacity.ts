@@ -7,9 +7,7 @@ import type { Detail } from './verdict.ts';
 const SLOW_START_CALLS = 10;
 const SLOW_START_MS = 10_000;
 /** A call is queued only if it is expected to be answered within this share of the time that it has left. */
-const QUEUE_MARGIN = 0.8;
-/** A waiter needs this many times the usual latency left to be worth sending. */
-const LATENCY_MARGIN = 1.2;
+const QUEUE_MARGIN = 0.9;
 
 /** What a dependency can take: how many calls may run at once, and how long a call can afford to wait for a slot. */
 export class Capacity {
@@ -72,7 +70,7 @@ export class Capacity {
     // Latency from before the queue formed may be out of date, as that of a first call on a new connection is.
     if (!this.overload.limiting && !this.hasAnsweredQueue) return true;
     const slots = this.overload.limiting ? this.limit : this.settings.bulkhead.max;
-    return !(((ahead + 1) / slots + 1) * this.latency.meanMs > leftMs * QUEUE_MARGIN);
+    return ((ahead + 1) / slots) * this.latency.meanMs + this.latency.enoughMs <= leftMs * QUEUE_MARGIN;
   }
 
   /** The time up to which a waiter may wait, as things stand. Ask again then, because calls may have got faster. */
@@ -87,7 +85,7 @@ export class Capacity {
   /** The last moment at which a waiter is worth sending. */
   latestStartMs(answerByMs: number): number {
     const judges = this.settings.bulkhead.maxWait === undefined && this.hasAnsweredQueue;
-    return judges ? answerByMs - LATENCY_MARGIN * this.latency.meanMs : answerByMs;
+    return judges ? answerByMs - this.latency.enoughMs : answerByMs;
   }
 
   private get hasAnsweredQueue(): boolean {

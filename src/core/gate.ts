@@ -296,7 +296,7 @@ export class Gate<Call extends Ticket> implements BreakerHost {
     call.health?.onAnswer(nowMs - durationMs);
     // A call that has lived through an outage says nothing about the usual latency.
     if (call.breaker?.isClosedSince(call.permit)) this.capacity.onAnswer(call.inFlight ?? 1, durationMs, detail, nowMs);
-    this.throttlingOf(call, nowMs)?.onAnswer(nowMs);
+    this.throttlingOf(call, nowMs)?.onAnswer(durationMs, nowMs);
   }
 
   private noteFailure(call: Call, durationMs: number, nowMs: number, detail: Detail): void {

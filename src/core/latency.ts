@@ -17,12 +17,20 @@ export class Latency {
   meanMs = Number.NaN;
   /** A maximum that decays slowly. */
   peakMs = 0;
+  /** The mean distance of a call from `meanMs`. */
+  private deviationMs = 0;
 
   get known(): boolean {
     return !Number.isNaN(this.meanMs);
   }
 
+  /** A time that is enough for most calls. */
+  get enoughMs(): number {
+    return 1.1 * this.meanMs + 3 * this.deviationMs;
+  }
+
   add(durationMs: number): void {
+    if (this.known) this.deviationMs += (Math.abs(durationMs - this.meanMs) - this.deviationMs) * MEAN_WEIGHT;
     this.meanMs = this.known ? this.meanMs + (durationMs - this.meanMs) * MEAN_WEIGHT : durationMs;
     this.peakMs = Math.max(durationMs, this.peakMs * PEAK_DECAY);
   }

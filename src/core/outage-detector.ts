@@ -22,7 +22,7 @@ export interface Onset {
 export class OutageDetector {
   readonly latency = new Latency();
   recent = new RecentCalls(0);
-  /** The share of calls that fail while the upstream is up. It moves only with an answer, so no outage is learned. */
+  /** The share of calls that fail while the upstream is up. A failure counts once a later call has been answered, so no outage is learned. */
   backgroundRate = 0;
   /** The latest call that has been answered. */
   newestAnswered: Permit = 0;
@@ -30,7 +30,6 @@ export class OutageDetector {
   answered = 0;
   timeoutMs: number;
   private readonly mayStall: boolean;
-  private failureRate = 0;
   private newestFailed: Permit = Number.NEGATIVE_INFINITY;
   private firstFailure: Onset | undefined;
   /** When the first call since the last answer was sent, and its permit. */
@@ -96,14 +95,14 @@ export class OutageDetector {
   onGood(permit: Permit): void {
     this.recent.set(permit, ANSWERED);
     this.answered++;
-    this.failureRate -= this.failureRate * FAILURE_WEIGHT;
-    this.backgroundRate = this.failureRate;
+    this.backgroundRate -= this.backgroundRate * FAILURE_WEIGHT;
   }
 
   /** A call's answer has come, or has begun to flow. */
   onAnswer(permit: Permit, durationMs: number): void {
     this.latency.add(durationMs);
     if (permit <= this.newestAnswered) return;
+    if (this.newestFailed > this.newestAnswered) this.addToBackground(this.recent.count(FAILED, this.newestAnswered + 1, permit));
     this.newestAnswered = permit;
     this.silentSinceMs = Number.NaN;
     if (this.watched - permit < MIN_CALLS) this.overdueAtMs = Number.POSITIVE_INFINITY;
@@ -123,7 +122,7 @@ export class OutageDetector {
   onFailure(permit: Permit, sentAtMs: number): Trip | undefined {
     const { recent } = this;
     recent.set(permit, FAILED);
-    this.failureRate += (1 - this.failureRate) * FAILURE_WEIGHT;
+    if (permit < this.newestAnswered) this.addToBackground(1);
     if (this.newestAnswered - this.newestFailed >= CALLS_BETWEEN_SPELLS) this.firstFailure = undefined;
     this.firstFailure ??= { permit, atMs: sentAtMs };
     this.newestFailed = Math.max(this.newestFailed, permit);
@@ -144,9 +143,12 @@ export class OutageDetector {
     this.recent.load(window);
     this.newestAnswered = lastPermit;
     this.answered = 0;
-    this.failureRate = this.backgroundRate;
     this.firstFailure = undefined;
     this.silentSinceMs = Number.NaN;
     this.overdueAtMs = Number.POSITIVE_INFINITY;
+  }
+
+  private addToBackground(failures: number): void {
+    this.backgroundRate = 1 - (1 - this.backgroundRate) * (1 - FAILURE_WEIGHT) ** failures;
   }
 }

@@ -1,4 +1,6 @@
 import { MIN_CALLS } from './failure-runs.ts';
+import { Round, ThrottleEvidence } from './throttle-evidence.ts';
+import { Trial } from './trial.ts';
 import type { Detail } from './verdict.ts';
 
 /** A round lasts at least this long, which is the window of most rate limits, and holds at least this many calls. */
@@ -6,97 +8,65 @@ const ROUND_MS = 1000;
 const ROUND_CALLS = 20;
 /** A round in which nothing is throttled needs only this many. */
 const CLEAN_ROUND_CALLS = 5;
-/** After this long with no call, what was learned is out of date. */
+/** After this long with no call, a limit is out of date. */
 const STALE_MS = 120_000;
 
-/** The first step up from the accepted rate. It doubles with each round in which next to nothing is throttled. */
-const FIRST_STEP = 0.03;
+/** A new limit starts at this share of the accepted rate, so that it is clear whether it helps. */
+const FIRST_SHARE = 0.93;
+/** The first step up from the accepted rate. It triples with each round in which next to nothing is throttled. */
+const FIRST_STEP = 0.02;
 const CLEAN_SHARE = 0.02;
 /** Some upstreams throttle a few calls at any rate. So every few rounds, a larger step tests whether more get through. */
 const TEST_STEP = 0.15;
-const ROUNDS_PER_TEST = 6;
-/** How much of the best accepted rate is still trusted after a round. */
-const BEST_DECAY = 0.98;
-
-/** A 429 says that the load is the cause, so this share of them is enough for a limit. */
-const RATE_LIMITED_SHARE = 0.05;
-/** A 503 doesn't say why. A limit is tried at once only if the share is clearly above this. */
-const SHEDDING_SHARE = 0.36;
-/** Below that share, trying a limit may refuse good calls, so trials may use up only this share of all calls. */
-const TRIAL_BUDGET = 0.0015;
-const FIRST_TRIAL_REFUSALS = 5;
+const ROUNDS_PER_TEST = 8;
+/** With this share throttled, the rate is far too high, and the round's count is no noise. */
+const HIGH_SHARE = 0.2;
 
 /** An upstream that asks for this long a wait will accept nothing meanwhile, which is a matter for the breaker. */
 const LONG_RETRY_AFTER_MS = 2000;
-/** Throttled calls stop being put down to a limit after this many in a row, once nothing was accepted for this long. */
+/** Throttled calls stop being put down to a limit after this many in a row, once nothing was answered for this long. */
 const LONGEST_STREAK = 2 * MIN_CALLS;
 const LONGEST_DROUGHT_MS = 1500;
+/** 503s look like shedding, and not like the start of an outage, if they were this share of the calls around an answer. */
+const SHEDDING_SHARE = 0.36;
 
 /** Whether a failure may be the upstream's way of asking for less load. */
 export function isThrottled({ status, retryAfterMs = 0 }: Detail): boolean {
   return (status === 429 || status === 503) && retryAfterMs < LONG_RETRY_AFTER_MS;
 }
 
-/** The calls that were sent or refused in one stretch of time. */
-class Round {
-  readonly sinceMs: number;
-  sent = 0;
-  refused = 0;
-  answered = 0;
-  throttled = 0;
-  /** Those of the throttled calls that got a 429. */
-  rateLimited = 0;
-
-  constructor(sinceMs: number) {
-    this.sinceMs = sinceMs;
-  }
-
-  get share(): number {
-    return this.throttled / Math.max(this.sent, 1);
-  }
-}
-
-/** A limit on trial: it is dropped unless it cuts the share of throttled calls. */
-interface Trial {
-  readonly shareBefore: number;
-  /** How many more calls it may refuse before it has to show that it helps. */
-  refusalsLeft: number;
-  strikes: number;
-}
-
 /**
- * Finds the rate that an upstream accepts, from its 429s and 503s, and keeps to it with a token bucket. After each
- * round of calls it sets the rate a little above the best that was accepted lately. If less load doesn't mean a smaller
- * share of throttled calls, the load is not the cause, and the limit is dropped.
+ * Finds the rate that an upstream accepts, from its 429s and 503s, and keeps to it with a token bucket. After a round
+ * of calls in which some were throttled, it goes back to the rate that was accepted. After any other, it tries for more.
  */
 export class RateLimiter {
   /** The calls admitted a second. It is infinite while there is no limit. */
-  perSecond = Number.POSITIVE_INFINITY;
+  private perSecond = Number.POSITIVE_INFINITY;
   private tokens = 0;
   private burst = 1;
   private lastCallAtMs: number;
   private round: Round;
-  private bestPerSecond = 0;
-  private step = FIRST_STEP;
-  private rounds = 0;
+  private readonly evidence: ThrottleEvidence;
+  /** Set while there is a limit. */
   private trial: Trial | undefined;
-  /** The calls of the rounds since throttling began, while there is no limit. */
-  private evidence = { sent: 0, throttled: 0 };
-  /** The share of throttled calls that a limit was last found not to change. */
-  private futileShare = 0;
-  private savedRefusals: number;
-  private trialRefusals = FIRST_TRIAL_REFUSALS;
+  /** The estimate of what the upstream accepts. */
+  private capacityPerSecond = 0;
+  private step = FIRST_STEP;
+  private throttledRounds = 0;
+
   /** A fast moving average of the share of throttled calls, and its value at the last answer. */
   private share = 0;
   private shareAtAnswer = 0;
+  private throttledSinceMs = 0;
   private streak = 0;
   private lastAnswerAtMs: number;
+  /** The status of the latest failure, or 0 if it was not throttling. */
   private lastStatus = 0;
   private throttleLatencyMs = 0;
 
-  /** `callsBefore` is how many calls were answered before the first was throttled, the last of them at `lastAnswerAtMs`. */
-  constructor(callsBefore: number, lastAnswerAtMs: number, nowMs: number) {
-    this.savedRefusals = callsBefore * TRIAL_BUDGET;
+  /** Takes what was seen before the first call was throttled: how many were answered, and when the first and last were. */
+  constructor(answers: number, firstAnswerAtMs: number, lastAnswerAtMs: number, nowMs: number) {
+    this.evidence = new ThrottleEvidence(answers, answers < ROUND_CALLS ? Number.NaN : (answers * 1000) / (nowMs - firstAnswerAtMs));
     this.lastAnswerAtMs = lastAnswerAtMs;
     this.lastCallAtMs = nowMs;
     this.round = new Round(nowMs);
@@ -122,22 +92,27 @@ export class RateLimiter {
     this.lastCallAtMs = nowMs;
     if (idleMs > STALE_MS) this.reset(nowMs);
     else if (this.roundIsOver(nowMs)) this.endRound(nowMs);
-    this.savedRefusals += TRIAL_BUDGET;
 
-    if (this.limiting) {
+    if (this.trial !== undefined) {
       this.tokens = Math.min(this.burst, this.tokens + (idleMs * this.perSecond) / 1000);
-      if (this.tokens < 1 && !this.endsTrial(nowMs)) {
+      if (this.tokens >= 1) this.tokens--;
+      else if (!this.trial.mayRefuse(this.round)) this.giveUp(this.trial, nowMs);
+      else {
         this.round.refused++;
         return false;
       }
-      this.tokens--;
     }
     this.round.sent++;
     return true;
   }
 
-  onAnswer(nowMs: number): void {
-    this.round.answered++;
+  onAnswer(durationMs: number, nowMs: number): void {
+    this.round.accepted++;
+    // An answer to a call from before the throttling began doesn't show that any call gets through now.
+    if (nowMs - durationMs < this.throttledSinceMs) {
+      this.lastAnswerAtMs = nowMs;
+      return;
+    }
     this.share -= this.share / 8;
     this.shareAtAnswer = this.share;
     this.streak = 0;
@@ -146,126 +121,91 @@ export class RateLimiter {
 
   onThrottled(status: number, durationMs: number, nowMs: number): void {
     const { round } = this;
+    if (this.share < CLEAN_SHARE) this.throttledSinceMs = nowMs - durationMs;
     this.share += (1 - this.share) / 8;
     this.streak++;
     this.lastStatus = status;
-    this.throttleLatencyMs = durationMs;
+    this.throttleLatencyMs += (durationMs - this.throttleLatencyMs) / 8;
     // A call from the round before was sent at another rate.
-    if (nowMs - durationMs < round.sinceMs - 1e-6) return;
+    if (durationMs > nowMs - round.sinceMs + 1e-6) return;
     round.throttled++;
     if (status === 429) round.rateLimited++;
   }
 
   /** A call failed in a way that is not throttling. */
   onOtherFailure(): void {
+    this.round.accepted++;
     this.lastStatus = 0;
   }
 
   /** Whether the latest failures look like too much load. If so, the breaker should stay closed and leave them to this. */
   explainsFailures(nowMs: number): boolean {
-    const { lastStatus, limiting } = this;
+    const { lastStatus, limiting, streak } = this;
     if (lastStatus === 0 || !Number.isFinite(this.lastAnswerAtMs)) return false;
     const isRecent = nowMs - this.lastAnswerAtMs < LONGEST_DROUGHT_MS;
-    if (lastStatus === 429) return isRecent || this.streak < LONGEST_STREAK;
-    const isShedding = limiting || (this.shareAtAnswer > SHEDDING_SHARE && this.futileShare < 0.5);
-    return isShedding && (this.streak < LONGEST_STREAK || (limiting && isRecent && this.streak < this.perSecond / 2));
+    if (lastStatus === 429) return isRecent || streak < LONGEST_STREAK;
+    const isShedding = limiting || (this.shareAtAnswer > SHEDDING_SHARE && this.evidence.futileShare < 0.5);
+    return isShedding && (streak < LONGEST_STREAK || (limiting && isRecent && streak < this.perSecond / 2));
   }
 
   /** Drops the limit, and starts to count afresh. */
   reset(nowMs: number): void {
     this.perSecond = Number.POSITIVE_INFINITY;
     this.trial = undefined;
-    this.evidence = { sent: 0, throttled: 0 };
     this.round = new Round(nowMs);
   }
 
   private roundIsOver(nowMs: number): boolean {
     const { sinceMs, sent, throttled } = this.round;
     if (nowMs - sinceMs < Math.max(ROUND_MS, 5 * this.throttleLatencyMs)) return false;
-    return sent >= (throttled === 0 ? CLEAN_ROUND_CALLS : ROUND_CALLS);
+    return sent >= (throttled === 0 && this.trial?.proven !== false ? CLEAN_ROUND_CALLS : ROUND_CALLS);
   }
 
   private endRound(nowMs: number): void {
-    const { round } = this;
-    const accepted = round.sent - round.throttled;
-    const acceptedPerSecond = (accepted * 1000) / (nowMs - round.sinceMs);
+    const { round, trial } = this;
+    const seconds = (nowMs - round.sinceMs) / 1000;
+    const acceptedPerSecond = round.accepted / seconds;
     this.round = new Round(nowMs);
-    // If nothing is answered, this is an outage and not a limit.
-    if (round.answered < 2 && round.throttled > 0) this.reset(nowMs);
-    else if (this.limiting) this.adjust(round, acceptedPerSecond, nowMs);
-    else this.consider(round, acceptedPerSecond);
-    this.burst = Math.max(2, accepted);
+    this.burst = Math.max(2, round.accepted);
+    // If next to nothing is accepted, this is an outage and not a limit.
+    if (round.accepted < 2 && round.share > 0.5) this.reset(nowMs);
+    else if (trial === undefined) this.consider(this.evidence.weigh(round, seconds), acceptedPerSecond);
+    else this.adjust(trial, round, acceptedPerSecond, nowMs);
   }
 
-  /** Starts a limit, if there is reason to think that it would help. */
-  private consider(round: Round, acceptedPerSecond: number): void {
-    const { evidence } = this;
-    if (round.share < RATE_LIMITED_SHARE) {
-      this.evidence = { sent: 0, throttled: 0 };
-      if (round.sent >= ROUND_CALLS) this.futileShare /= 2;
-      return;
-    }
-    evidence.sent += round.sent;
-    evidence.throttled += round.throttled;
-    const least = round.rateLimited * 2 > round.throttled ? 0 : SHEDDING_SHARE;
-    const expected = Math.max(least, this.futileShare === 0 ? 0 : this.futileShare + 0.05);
-    const isClear = isClearlyAbove(expected, evidence) || isClearlyAbove(expected, round);
-    if (!isClear && (this.savedRefusals < this.trialRefusals || round.share < 3 * RATE_LIMITED_SHARE)) return;
-
-    const refusalsLeft = isClear ? Number.POSITIVE_INFINITY : this.savedRefusals;
-    this.trial = { shareBefore: Math.max(round.share, evidence.throttled / evidence.sent), refusalsLeft, strikes: 0 };
-    this.bestPerSecond = acceptedPerSecond;
-    this.perSecond = acceptedPerSecond * 0.95;
+  /** Starts a limit, if the evidence allows it any refusals. */
+  private consider(refusals: number, acceptedPerSecond: number): void {
+    if (refusals === 0 || acceptedPerSecond === 0) return;
+    this.trial = new Trial(this.evidence.share, refusals);
+    this.capacityPerSecond = acceptedPerSecond;
+    this.perSecond = acceptedPerSecond * FIRST_SHARE;
     this.step = FIRST_STEP;
     this.tokens = 0;
   }
 
-  private adjust(round: Round, acceptedPerSecond: number, nowMs: number): void {
-    const trial = this.trial as Trial;
+  private adjust(trial: Trial, round: Round, acceptedPerSecond: number, nowMs: number): void {
     const isClean = round.share <= CLEAN_SHARE;
-    if (isClean && round.refused === 0) {
-      this.reset(nowMs);
-      return;
-    }
-    // Only a rate that was set at about the accepted one says whether the load is the cause.
-    const wasCut = this.perSecond <= this.bestPerSecond * (1 + FIRST_STEP);
-    if (round.share <= trial.shareBefore / 2) trial.strikes = 0;
-    else if (wasCut && ++trial.strikes >= 2) {
-      this.giveUp(nowMs);
-      return;
-    }
-    const isOut = round.share > 0.25 && wasCut;
-    this.bestPerSecond = isOut ? acceptedPerSecond : Math.max(acceptedPerSecond, this.bestPerSecond * BEST_DECAY);
-    if (isClean) {
+    const wasStepUp = this.perSecond > this.capacityPerSecond;
+    const isNews = (wasStepUp && !isClean) || trial.weigh(round);
+    if (trial.failed) this.giveUp(trial, nowMs);
+    else if (isClean && round.refused === 0) this.reset(nowMs);
+    else if (isClean) {
+      this.capacityPerSecond = Math.max(this.capacityPerSecond, acceptedPerSecond);
       this.perSecond = Math.max(this.perSecond, acceptedPerSecond) * (1 + this.step);
-      this.step = Math.min(2 * this.step, 1);
-      return;
+      this.step = Math.min(3 * this.step, 1);
+    } else if (isNews) {
+      // One round's count is noisy, and an estimate that is too low loses good calls, so it falls more slowly than it rises.
+      const isHigh = round.share > HIGH_SHARE;
+      const weight = isHigh || acceptedPerSecond > this.capacityPerSecond ? 0.8 : 0.4;
+      this.capacityPerSecond += (acceptedPerSecond - this.capacityPerSecond) * weight;
+      const tests = !isHigh && ++this.throttledRounds % ROUNDS_PER_TEST === 0;
+      this.perSecond = this.capacityPerSecond * (tests ? 1 + TEST_STEP : 1);
+      this.step = FIRST_STEP;
     }
-    this.step = FIRST_STEP;
-    const tests = ++this.rounds % ROUNDS_PER_TEST === 0 && trial.strikes === 0;
-    this.perSecond = this.bestPerSecond * (tests ? 1 + TEST_STEP : 1);
   }
 
-  /** Counts a refusal against the trial's allowance. Returns true if that has ended the limit. */
-  private endsTrial(nowMs: number): boolean {
-    const trial = this.trial as Trial;
-    if (--trial.refusalsLeft >= 0 || this.round.share <= trial.shareBefore / 2) {
-      if (this.round.sent >= 2 * ROUND_CALLS && trial.refusalsLeft < 0) trial.refusalsLeft = Number.POSITIVE_INFINITY;
-      return false;
-    }
-    this.giveUp(nowMs);
-    return true;
-  }
-
-  private giveUp(nowMs: number): void {
-    this.futileShare = (this.trial as Trial).shareBefore;
-    this.savedRefusals = 0;
-    this.trialRefusals *= 4;
+  private giveUp(trial: Trial, nowMs: number): void {
+    if (!trial.proven) this.evidence.onFutileTrial();
     this.reset(nowMs);
   }
-}
-
-/** Whether the share of throttled calls is above `share` by more than chance explains: 2.5 standard deviations. */
-function isClearlyAbove(share: number, { sent, throttled }: { sent: number; throttled: number }): boolean {
-  return throttled >= 3 && throttled - share * sent > 2.5 * Math.sqrt(sent * share * (1 - share));
 }

@@ -1,3 +1,4 @@
+import type { EasingPlan } from './easing.ts';
 import type { RampSnapshot } from './ramp.ts';
 import type { Bucket } from './window.ts';
 
@@ -11,8 +12,8 @@ export interface Learned {
   readonly outagesMs?: readonly number[] | undefined;
   /** The outage that is going on: how long ago it began, and the calls offered since. */
   readonly outage?: { readonly ageMs: number; readonly calls: number } | undefined;
-  /** How long the breaker takes to ease in after closing, because the upstream has fallen over under full load. */
-  readonly easeInMs?: number | undefined;
+  /** How the load is brought back after closing, because the upstream has fallen over under all of it. */
+  readonly easing?: EasingPlan | undefined;
 }
 
 /** A breaker's state as plain data. Times are relative to the snapshot, so it can be restored on another clock. */

@@ -5,16 +5,17 @@ import type { Detail } from './verdict.ts';
 export class Throttling {
   limiter: RateLimiter | undefined;
   private answers = 0;
+  private firstAnswerAtMs = 0;
   private lastAnswerAtMs = Number.NEGATIVE_INFINITY;
 
   admit(nowMs: number): boolean {
     return this.limiter === undefined || this.limiter.admit(nowMs);
   }
 
-  onAnswer(nowMs: number): void {
-    this.answers++;
+  onAnswer(durationMs: number, nowMs: number): void {
+    if (this.answers++ === 0) this.firstAnswerAtMs = nowMs;
     this.lastAnswerAtMs = nowMs;
-    this.limiter?.onAnswer(nowMs);
+    this.limiter?.onAnswer(durationMs, nowMs);
   }
 
   onFailure(detail: Detail, durationMs: number, nowMs: number): void {
@@ -22,7 +23,7 @@ export class Throttling {
       this.limiter?.onOtherFailure();
       return;
     }
-    this.limiter ??= new RateLimiter(this.answers, this.lastAnswerAtMs, nowMs);
+    this.limiter ??= new RateLimiter(this.answers, this.firstAnswerAtMs, this.lastAnswerAtMs, nowMs);
     this.limiter.onThrottled(detail.status as number, durationMs, nowMs);
   }
 

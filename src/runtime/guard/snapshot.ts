@@ -38,7 +38,7 @@ const learned = v.optional(
     backgroundFailureRate: v.optional(v.pipe(amount, v.maxValue(1))),
     outagesMs: v.optional(v.array(v.pipe(amount, v.minValue(1)))),
     outage: v.optional(v.object({ ageMs: amount, calls: amount })),
-    easeInMs: v.optional(amount),
+    easing: v.optional(v.object({ share: v.pipe(amount, v.maxValue(1)), holdMs: amount, relapses: whole })),
   }),
 );
 const breakerSnapshot = v.variant('state', [
