@@ -2,7 +2,7 @@
 // vitest would run the test files that Stryker's own dependencies ship.
 export default {
   mutate: ['src/core/*.ts', '!src/core/*.test.ts'],
-  ignorePatterns: ['/*', '!/src', '!/package.json', '!/mutation', '/mutation/dist'],
+  ignorePatterns: ['/*', '!/src', '!/test/support/simulation.ts', '!/package.json', '!/mutation', '/mutation/dist'],
   testRunner: 'vitest',
   vitest: { configFile: 'mutation/vitest.config.mjs' },
   // A timeout counts as a kill, so a busy machine must not cause one.

@@ -12,6 +12,7 @@ import type { Bucket } from './window.ts';
 
 /** Above this background failure rate, an upstream that trips again has not fallen over: it never was well. */
 const BROWNOUT_RATE = 0.3;
+const NOTICEABLE_RATE = 0.03;
 const NO_OUTAGES: readonly number[] = [];
 
 /**
@@ -69,16 +70,9 @@ export class AutoPolicy implements Policy {
     const { detector, easing } = this;
     const { newest } = detector.recent;
     const onset = trip === undefined ? { permit: newest, atMs: nowMs } : detector.onsetOf(trip, nowMs);
-    // Any overdue call may still bring good news. After failures, only a probe can.
-    const isHang = trip?.reason === 'overdue';
-    const outage = new Outage(
-      onset.atMs,
-      newest - onset.permit + 1,
-      onset.permit,
-      isHang ? detector.newestAnswered : newest,
-      nowMs,
-    );
-    outage.confirmed = !isHang;
+    const outage = new Outage(onset.atMs, newest - onset.permit + 1, onset.permit, this.lastBadAt(trip, nowMs), nowMs);
+    outage.confirmed = trip?.reason !== 'overdue';
+    outage.hasBackgroundErrors = detector.backgroundRate > NOTICEABLE_RATE;
     outage.retryAtMs = this.retryAtMs;
     this.outage = outage;
     if (trip === undefined || easing === undefined) return;
@@ -138,6 +132,7 @@ export class AutoPolicy implements Policy {
     }
     const lengthMs = outage.lengthMs(nowMs);
     this.outagesMs = [...this.outagesMs, lengthMs].slice(-REMEMBERED_OUTAGES);
+    this.detector.onOutageEnd(outage.gain, outage.calls);
     this.easing ??= new Easing();
     this.easing.onRecovery(lengthMs, nowMs);
   }
@@ -187,6 +182,17 @@ export class AutoPolicy implements Policy {
     this.settings = settings;
     this.detector.timeoutMs = timeoutMs;
     return true;
+  }
+
+  /** The calls in flight after this one serve as probes at no cost, so their answers count. */
+  private lastBadAt(trip: Trip | undefined, nowMs: number): Permit {
+    const { detector, retryAtMs, settings } = this;
+    if (trip?.reason === 'overdue') return detector.newestAnswered;
+    // In a brownout an answer is no news, and a wait that was asked for is kept.
+    const mustWait = retryAtMs > nowMs || settings.cooldown?.initial !== undefined;
+    return trip === undefined || trip.failures < trip.calls || mustWait
+      ? detector.recent.newest
+      : detector.newestFailed;
   }
 
   /** How long a probe is awaited before the next is planned without it. */

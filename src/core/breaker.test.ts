@@ -27,11 +27,20 @@ describe('closed', () => {
     expect(breaker.stateAt(0)).toBe('closed');
   });
 
-  test('opens at exactly the failure rate, also when a success completes the minimum', () => {
+  test('opens at exactly the failure rate', () => {
+    const { send, transitions } = setUp({ minCalls: 10, failureRate: 0.3 });
+    send('success', 7);
+    send('failure', 3);
+    expect(transitions).toEqual([{ from: 'closed', to: 'open', reason: 'failure-rate' }]);
+  });
+
+  test('a success that completes the minimum does not open it, and the next failure does', () => {
     const { send, transitions } = setUp({ minCalls: 10, failureRate: 0.3 });
     send('failure', 3);
     send('success', 7);
-    expect(transitions).toEqual([{ from: 'closed', to: 'open', reason: 'failure-rate' }]);
+    expect(transitions).toEqual([]);
+    send('failure', 1);
+    expect(transitions).toHaveLength(1);
   });
 
   test('stays closed just under the failure rate', () => {

@@ -208,11 +208,12 @@ export class Breaker {
       if (this.isCurrent(permit)) this.openOn(policy.onResult(permit, verdict, durationMs, nowMs, detail), nowMs);
       return;
     }
-    this.release(permit);
     const failed = verdict === 'failure';
-    if (permit === REFUSED || this.forced !== undefined || !(failed || isAnswered(verdict, detail))) return;
     const isProbe = state.name === 'half-open' && this.isCurrent(permit);
-    if (!policy.onResultWhileOpen(permit, isProbe, failed, durationMs, nowMs, detail)) return;
+    const isNews = permit !== REFUSED && this.forced === undefined && (failed || isAnswered(verdict, detail));
+    const counts = isNews && policy.onResultWhileOpen(permit, isProbe, failed, durationMs, nowMs, detail);
+    this.release(permit);
+    if (!counts) return;
 
     if (failed) this.open(state.failedRounds + 1, 'probe-failed', nowMs);
     else if (policy.isSlow(durationMs)) this.open(state.failedRounds + 1, 'probe-slow', nowMs);

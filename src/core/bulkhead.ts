@@ -60,11 +60,14 @@ export class Bulkhead<Call extends Occupant> {
 
   /** Gives the call a slot if one is free, or else a place in the queue if one is free. */
   enter(call: Call): 'run' | 'wait' | 'full' {
+    if (this.active >= this.max || !this.keyHasRoom(call)) return this.enqueue(call);
+    this.takeSlot(call);
+    return 'run';
+  }
+
+  /** Gives the call a place in the queue, if one is free. */
+  enqueue(call: Call): 'wait' | 'full' {
     const { keyed } = call;
-    if (this.active < this.max && this.keyHasRoom(call)) {
-      this.takeSlot(call);
-      return 'run';
-    }
     if (this.queued >= this.maxQueued) return 'full';
     if (keyed !== undefined) {
       if (keyed.queued >= this.maxQueuedPerKey) return 'full';

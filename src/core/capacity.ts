@@ -9,15 +9,19 @@ const SLOW_START_MS = 10_000;
 /** A call is queued only if it is expected to be answered within this share of the time that it has left. */
 const QUEUE_MARGIN = 0.9;
 
+/** While no call is being answered, they may take only this share of the slots. */
+const SILENT_SHARE = 0.6;
+
 /** What a dependency can take: how many calls may run at once, and how long a call can afford to wait for a slot. */
 export class Capacity {
   readonly latency = new Latency();
   readonly overload = new ConcurrencyLimit();
   settings: Settings;
-  private lastAnswerAtMs = Number.NEGATIVE_INFINITY;
+  /** The latency since the queue formed. That from before may be out of date, as a first call's on a new connection is. */
+  private queueLatency: Latency | undefined;
   /** When the first call was sent since one last ended by itself. It is `NaN` if none has been. */
   private silentSinceMs = Number.NaN;
-  private queuedSinceMs = 0;
+  /** `limit` is set by the first call after the recovery. */
   private slowStart: { limit: number; readonly untilMs: number } | undefined;
 
   constructor(settings: Settings) {
@@ -36,9 +40,31 @@ export class Capacity {
     return this.latency.overdueMs(answerTimeoutMs(this.settings.timeout));
   }
 
+  /**
+   * Whether a call should wait although a slot is free, because the `active` calls have all gone quiet. Calls that hang
+   * keep their slots until their timeout, and if they had them all, none would be left when the upstream comes back.
+   */
+  reservesSlots(active: number, nowMs: number): boolean {
+    const { mode, max } = this.settings.bulkhead;
+    if (active < max * SILENT_SHARE || active < SLOW_START_CALLS || mode !== 'auto' || this.settings.shadow)
+      return false;
+    return this.latency.known && nowMs - this.silentSinceMs > 2 * this.latency.peakMs;
+  }
+
+  /** Drops the limits that have had their time. */
+  expire(nowMs: number): void {
+    if (this.slowStart !== undefined && nowMs > this.slowStart.untilMs) this.slowStart = undefined;
+    this.overload.expire(this.settings.timeout.total, nowMs);
+  }
+
+  /** A call asks for a slot, while `active` are taken. */
+  onCall(active: number): void {
+    // Calls from the outage may still be hanging, so the new ones come on top of those.
+    if (this.slowStart?.limit === Number.POSITIVE_INFINITY) this.slowStart.limit = active + SLOW_START_CALLS;
+  }
+
   onSent(nowMs: number): void {
     if (Number.isNaN(this.silentSinceMs)) this.silentSinceMs = nowMs;
-    if (this.slowStart !== undefined && nowMs > this.slowStart.untilMs) this.slowStart = undefined;
   }
 
   /** A call has ended by itself, whether well or badly, or its answer has begun to flow. */
@@ -50,27 +76,27 @@ export class Capacity {
   onAnswer(inFlight: number, durationMs: number, { longestReadMs = 0 }: Detail, nowMs: number): void {
     const { timeout, bulkhead } = this.settings;
     this.latency.add(durationMs);
-    this.lastAnswerAtMs = nowMs;
+    this.queueLatency?.add(durationMs);
     if (bulkhead.mode !== 'auto') return;
     const usage = Math.max(durationMs / timeout.total, longestReadMs / answerTimeoutMs(timeout));
-    this.overload.onAnswer(inFlight, usage, timeout.total, nowMs);
+    this.overload.onAnswer(inFlight, usage, nowMs);
     if (this.slowStart !== undefined) this.slowStart.limit++;
   }
 
-  /** The breaker has closed after an outage, with `active` calls still running. */
-  onRecovery(active: number, nowMs: number): void {
-    this.slowStart = { limit: active + SLOW_START_CALLS, untilMs: nowMs + SLOW_START_MS };
+  /** The breaker has closed after an outage. */
+  onRecovery(nowMs: number): void {
+    this.slowStart = { limit: Number.POSITIVE_INFINITY, untilMs: nowMs + SLOW_START_MS };
   }
 
   /** Whether a call that finds no slot should wait for one, behind `ahead` others. It has `leftMs` for its answer. */
   admitsWaiter(ahead: number, leftMs: number, nowMs: number): boolean {
-    if (ahead === 0) this.queuedSinceMs = nowMs;
+    if (ahead === 0) this.queueLatency = new Latency();
     if (this.settings.bulkhead.maxWait !== undefined) return true;
     if (nowMs - this.silentSinceMs > this.overdueMs) return false;
-    // Latency from before the queue formed may be out of date, as that of a first call on a new connection is.
-    if (!this.overload.limiting && !this.hasAnsweredQueue) return true;
+    const latency = this.expectedLatency;
+    if (latency === undefined) return true;
     const slots = this.overload.limiting ? this.limit : this.settings.bulkhead.max;
-    return ((ahead + 1) / slots) * this.latency.meanMs + this.latency.enoughMs <= leftMs * QUEUE_MARGIN;
+    return ((ahead + 1) / slots) * latency.meanMs + latency.enoughMs <= leftMs * QUEUE_MARGIN;
   }
 
   /** The time up to which a waiter may wait, as things stand. Ask again then, because calls may have got faster. */
@@ -84,11 +110,12 @@ export class Capacity {
 
   /** The last moment at which a waiter is worth sending. */
   latestStartMs(answerByMs: number): number {
-    const judges = this.settings.bulkhead.maxWait === undefined && this.hasAnsweredQueue;
-    return judges ? answerByMs - this.latency.enoughMs : answerByMs;
+    return answerByMs - (this.settings.bulkhead.maxWait === undefined ? (this.expectedLatency?.enoughMs ?? 0) : 0);
   }
 
-  private get hasAnsweredQueue(): boolean {
-    return this.lastAnswerAtMs > this.queuedSinceMs;
+  /** The latency that waiters can expect, if there is anything to go by. */
+  private get expectedLatency(): Latency | undefined {
+    const latency = this.overload.limiting ? this.latency : this.queueLatency;
+    return latency?.known ? latency : undefined;
   }
 }

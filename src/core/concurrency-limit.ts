@@ -56,7 +56,7 @@ export class ConcurrencyLimit {
   }
 
   /** A call was answered. `inFlight` counts the calls that were running when it began, itself included. */
-  onAnswer(inFlight: number, usage: number, timeoutMs: number, nowMs: number): void {
+  onAnswer(inFlight: number, usage: number, nowMs: number): void {
     const perCall = usage / inFlight;
     const misfit = Math.min(1, Math.abs(perCall - this.usagePerCall) / this.usagePerCall || 0);
     this.misfit += (misfit - this.misfit) * WEIGHT;
@@ -69,12 +69,16 @@ export class ConcurrencyLimit {
 
     if (this.limiting) {
       if (inFlight >= this.limit - 1) this.reachedAtMs = nowMs;
-      if (nowMs - this.reachedAtMs > IDLE_TIMEOUTS * timeoutMs) this.drop();
-      else this.adjust(inFlight, usage);
+      this.adjust(inFlight, usage);
     } else if (this.usage < LOWEST_TARGET / 2) this.futileShare = 0;
     else if (this.usage > HIGH_USAGE && this.usage > GROWN * this.lowestUsage && inFlight >= FEWEST_QUEUED) {
       this.start(nowMs);
     }
+  }
+
+  /** Drops a limit that is no longer needed. */
+  expire(timeoutMs: number, nowMs: number): void {
+    if (this.limiting && nowMs - this.reachedAtMs > IDLE_TIMEOUTS * timeoutMs) this.drop();
   }
 
   onTimeout(inFlight: number, nowMs: number): void {
@@ -99,7 +103,8 @@ export class ConcurrencyLimit {
     settled.usage += (usage - settled.usage) * SLOW_WEIGHT;
     settled.inFlight += (inFlight - settled.inFlight) * SLOW_WEIGHT;
     const change = ((this.inFlight * target) / this.usage - this.limit) * WEIGHT;
-    if (usage === 1) this.limit = Math.max(1, Math.min(this.limit, (this.limit + inFlight * target * WEIGHT) / (1 + WEIGHT)));
+    if (usage === 1)
+      this.limit = Math.max(1, Math.min(this.limit, (this.limit + inFlight * target * WEIGHT) / (1 + WEIGHT)));
     else if (this.usage < target) this.limit += Math.min(Math.max(change, 0), 1);
     else this.limit = Math.max(1, this.limit + Math.min(change, 0));
 

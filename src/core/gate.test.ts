@@ -13,7 +13,7 @@ const BREAKER = {
 const ticket = (key = undefined) => ({ key, keyed: undefined, breaker: undefined, permit: REFUSED });
 
 function setUp(overrides = {}) {
-  const settings = { breaker: BREAKER, bulkhead: { max: 1, queue: 1 }, ...overrides };
+  const settings = { timeout: { total: 60_000 }, breaker: BREAKER, bulkhead: { max: 1, queue: 1 }, ...overrides };
   const gate = new Gate(settings, { random: () => 0, onStateChange() {} });
   const enter = (key = undefined, nowMs = 0) => {
     const call = ticket(key);
@@ -76,7 +76,7 @@ describe('a waiter', () => {
     const { gate, enter, end } = setUp();
     const [running, waiter] = [enter(), enter()];
     expect(end(running, verdict)).toBe(waiter);
-    expect(gate.readmit(waiter, 0)).toBe(runs);
+    expect(gate.readmit(waiter, 0)).toBe(runs ? 'run' : 'open');
   });
 
   test('that a ramp has admitted is not asked again', () => {
@@ -85,14 +85,14 @@ describe('a waiter', () => {
     gate.breaker.force('open', 0);
     gate.breaker.force(undefined, 0);
     const waiter = enter();
-    expect([gate.leave(running), gate.readmit(waiter, 0)]).toEqual([waiter, true]);
+    expect([gate.leave(running), gate.readmit(waiter, 0)]).toEqual([waiter, 'run']);
   });
 
   test('from before a trip runs as a probe once the cooldown has passed', () => {
     const { gate, enter, end } = setUp({ breaker: { ...BREAKER, probes: 1 } });
     const [running, waiter] = [enter(), enter()];
     end(running, 'failure');
-    expect(gate.readmit(waiter, 10_000)).toBe(true);
+    expect(gate.readmit(waiter, 10_000)).toBe('run');
     end(waiter, 'success', 10_000);
     expect(gate.breaker.stateAt(10_000)).toBe('closed');
   });
@@ -106,7 +106,7 @@ describe('a waiter', () => {
     gate.breaker.force('closed', 10_000);
     end(running, 'success', 10_000);
     gate.readmit(waiter, 10_000);
-    expect(gate.keyedBreaker('a', 10_000).breaker.probeIsFree(10_000)).toBe(true);
+    expect(gate.breakers.keyed('a', 10_000).breaker.probeIsFree(10_000)).toBe(true);
   });
 });
 
@@ -114,7 +114,7 @@ describe('keys', () => {
   test("calls with no key make no table, and only they are judged by the dependency's own breaker", () => {
     const { gate, admissions, trip } = setUp();
     trip();
-    expect(gate.keys).toBeUndefined();
+    expect(gate.breakers.keys).toBeUndefined();
     expect([admissions(1), admissions(1, 'a')]).toEqual([['open'], ['run']]);
   });
 
@@ -127,13 +127,13 @@ describe('keys', () => {
   test('by default one key may hold half of the bulkhead, and a thousand are remembered', () => {
     const { gate, admissions } = setUp({ bulkhead: { max: 4, queue: 0 } });
     expect(admissions(3, 'a')).toEqual(['run', 'run', 'full']);
-    for (let key = 1; key <= 1000; key++) gate.keyedBreaker(`${key}`, 0);
-    expect(gate.keys.dropped).toBe(100);
+    for (let key = 1; key <= 1000; key++) gate.breakers.keyed(`${key}`, 0);
+    expect(gate.breakers.keys.dropped).toBe(100);
   });
 
   test('forcing the dependency holds for every key that is not forced itself', () => {
     const { gate, admissions } = setUp();
-    gate.keyedBreaker('spared', 0).breaker.force('closed', 0);
+    gate.breakers.keyed('spared', 0).breaker.force('closed', 0);
     gate.breaker.force('open', 0);
     expect(['a', 'spared'].flatMap((key) => admissions(1, key))).toEqual(['open', 'run']);
   });
@@ -170,12 +170,12 @@ describe('new settings', () => {
 
   test("reach the dependency's breaker, those of its keys, and the bound on keys", () => {
     const { gate, settings, admissions, trip } = setUp({ bulkhead: { max: 10, queue: 0 } });
-    for (const key of 'abc') gate.keyedBreaker(key, 0);
+    for (const key of 'abc') gate.breakers.keyed(key, 0);
     const breaker = { ...BREAKER, window: { calls: 2 }, minCalls: 2 };
     gate.configure({ ...settings, breaker, keys: { max: 2, share: 1 } }, 0);
     trip();
     trip('c');
-    expect([admissions(1), admissions(1, 'c'), gate.keys.dropped]).toEqual([['run'], ['run'], 1]);
+    expect([admissions(1), admissions(1, 'c'), gate.breakers.keys.dropped]).toEqual([['run'], ['run'], 1]);
   });
 });
 
@@ -185,27 +185,27 @@ describe('forcing the whole gate', () => {
 
   test('starts its keys afresh, and a release with no force leaves them', () => {
     const { gate, trip } = setUp(roomy);
-    const stateOf = (key) => gate.keyedBreaker(key, 0).breaker.stateAt(0);
+    const stateOf = (key) => gate.breakers.keyed(key, 0).breaker.stateAt(0);
     trip('a');
-    gate.force(undefined, 0);
+    gate.breakers.force(undefined, 0);
     const before = stateOf('a');
-    gate.force('closed', 0);
+    gate.breakers.force('closed', 0);
     expect([before, stateOf('a'), gate.breaker.forced]).toEqual(['open', 'closed', 'closed']);
   });
 
   test('after forced open, keys come back by one ramp, unless they are forced closed', () => {
     const { gate, admissions } = setUp(roomy);
-    gate.force('open', 0);
-    gate.keyedBreaker('canary', 0).breaker.force('closed', 0);
-    gate.force(undefined, 0);
+    gate.breakers.force('open', 0);
+    gate.breakers.keyed('canary', 0).breaker.force('closed', 0);
+    gate.breakers.force(undefined, 0);
     const counts = [admissions(20, 'a'), admissions(20, 'canary'), admissions(20, 'a', 1000)].map(sent);
     expect(counts).toEqual([2, 20, 20]);
   });
 
   test("a later ramp of the dependency's own breaker holds back no key", () => {
     const { gate, enter, end, admissions, trip } = setUp(roomy);
-    gate.force('open', 0);
-    gate.force(undefined, 0);
+    gate.breakers.force('open', 0);
+    gate.breakers.force(undefined, 0);
     trip();
     for (let probe = 0; probe < 2; probe++) end(enter(undefined, 10_000), 'success', 10_000);
     expect([admissions(20, 'a', 10_000), admissions(20, undefined, 10_000)].map(sent)).toEqual([20, 2]);

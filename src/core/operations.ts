@@ -2,11 +2,15 @@ import { Breaker, type BreakerHost, type Circumstances, type Transition } from '
 import { MIN_CALLS } from './failure-runs.ts';
 import type { AutoBreakerSettings } from './settings.ts';
 import { INITIAL } from './snapshot.ts';
+import type { Throttling } from './throttling.ts';
 
 /** A program may make operations' names without end, so only this many get a breaker or a metric label of their own. */
 export const MAX_OPERATIONS = 100;
 /** An operation vouches for its dependency for this long after an answer. One that is throttled is limited as long. */
 const RECENT_MS = 60_000;
+
+/** The host of the dependency's own breaker, which also has its rate limit. */
+type Dependency = BreakerHost & { readonly throttling: Throttling };
 
 /** How one operation's calls have been going. */
 export class OperationHealth implements BreakerHost {
@@ -24,9 +28,9 @@ export class OperationHealth implements BreakerHost {
   unansweredSinceMs = Number.NaN;
   calledAtMs = Number.NEGATIVE_INFINITY;
   throttledAtMs = Number.NEGATIVE_INFINITY;
-  private readonly host: BreakerHost;
+  private readonly host: Dependency;
 
-  constructor(name: string | undefined, host: BreakerHost) {
+  constructor(name: string | undefined, host: Dependency) {
     this.name = name;
     this.host = host;
   }
@@ -64,7 +68,7 @@ export class OperationHealth implements BreakerHost {
   }
 
   mayOpen(nowMs: number): boolean {
-    return this.host.mayOpen?.(nowMs) ?? true;
+    return !this.host.throttling.explainsFailures(nowMs);
   }
 
   onStateChange(transition: Transition, circumstances: Circumstances): void {
@@ -78,7 +82,7 @@ export class OperationHealth implements BreakerHost {
  * dependency's, and the dependency's breaker opens only if the trouble is not one operation's alone.
  */
 export class Operations {
-  private readonly host: BreakerHost;
+  private readonly host: Dependency;
   private settings: AutoBreakerSettings;
   private timeoutMs: number;
   private first: OperationHealth | undefined;
@@ -86,7 +90,7 @@ export class Operations {
   private byName: Map<string | undefined, OperationHealth> | undefined;
   private openedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(settings: AutoBreakerSettings, timeoutMs: number, host: BreakerHost) {
+  constructor(settings: AutoBreakerSettings, timeoutMs: number, host: Dependency) {
     this.settings = settings;
     this.timeoutMs = timeoutMs;
     this.host = host;

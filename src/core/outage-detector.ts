@@ -10,6 +10,9 @@ const FAILURE_WEIGHT = 1 / 64;
 const CALLS_BETWEEN_SPELLS = 3;
 /** After our own process may have stalled, the answers that are waiting get this long to be read. */
 const CATCH_UP_MS = 100;
+/** Gains long ago don't pay for losses now, and no outage is taken for a blip beyond this many calls. */
+const MOST_GAIN = 100;
+const LONGEST_BLIP_CALLS = 100;
 const PAUSE_MEMORY_MS = 600_000;
 
 /** The first call of a spell of trouble. */
@@ -26,11 +29,14 @@ export class OutageDetector {
   backgroundRate = 0;
   /** The latest call that has been answered. */
   newestAnswered: Permit = 0;
+  newestFailed: Permit = Number.NEGATIVE_INFINITY;
   /** The calls answered since the breaker closed. */
   answered = 0;
   timeoutMs: number;
   private readonly mayStall: boolean;
-  private newestFailed: Permit = Number.NEGATIVE_INFINITY;
+  /** What opening has gained lately, in calls, and the calls that a run must outlast while that is negative. */
+  private gain = 0;
+  private blipCalls = 0;
   private firstFailure: Onset | undefined;
   /** When the first call since the last answer was sent, and its permit. */
   private silentSinceMs = Number.NaN;
@@ -102,7 +108,8 @@ export class OutageDetector {
   onAnswer(permit: Permit, durationMs: number): void {
     this.latency.add(durationMs);
     if (permit <= this.newestAnswered) return;
-    if (this.newestFailed > this.newestAnswered) this.addToBackground(this.recent.count(FAILED, this.newestAnswered + 1, permit));
+    if (this.newestFailed > this.newestAnswered)
+      this.addToBackground(this.recent.count(FAILED, this.newestAnswered + 1, permit));
     this.newestAnswered = permit;
     this.silentSinceMs = Number.NaN;
     if (this.watched - permit < MIN_CALLS) this.overdueAtMs = Number.POSITIVE_INFINITY;
@@ -134,7 +141,18 @@ export class OutageDetector {
     if (answeredSince * 2 > recent.newest - last) return undefined;
     const outage = answeredSince === 0 ? failureRun(recent, last, outageTest(this.backgroundRate)) : undefined;
     const run = outage ?? failureRun(recent, last, BROWNOUT_TEST);
+    if (last - this.firstFailure.permit < this.blipCalls - 1) return undefined;
     return run && { reason: 'failure-rate', ...run, overdue: 0 };
+  }
+
+  /**
+   * An outage of `calls` calls has ended. If outages keep ending so soon that opening loses more than it gains, the next
+   * is given the time to end by itself.
+   */
+  onOutageEnd(gain: number, calls: number): void {
+    const wasLosing = this.gain < 0;
+    this.gain = Math.min(this.gain, MOST_GAIN) / 2 + gain;
+    this.blipCalls = this.gain < 0 && wasLosing ? Math.min(calls, LONGEST_BLIP_CALLS) : 0;
   }
 
   /** Starts again from the calls of a snapshot, or from none. The latency and the background rate are kept. */

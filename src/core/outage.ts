@@ -19,7 +19,7 @@ const JITTER = 0.1;
 /** A caller in a loop offers calls as fast as they are refused, so a higher rate than this is not believed. */
 const HIGHEST_CALLS_PER_MS = 5;
 /** A few calls in quick succession say little about the rate, so it is never taken over less time than this. */
-const SHORTEST_HISTORY_MS = 5000;
+const SHORTEST_HISTORY_MS = 2000;
 /** A wait that was planned for much less traffic ends early, but not before this. */
 const SHORTEST_CUT_WAIT_MS = 1000;
 
@@ -33,6 +33,8 @@ export class Outage {
   confirmed = false;
   /** The longest that any call took which was answered since the trip. */
   slowestAnswerMs = 0;
+  /** Whether a failed probe may be mere chance, because some calls fail even while the upstream is up. */
+  hasBackgroundErrors = false;
   /** The end of the wait that the upstream asked for. */
   retryAtMs = Number.NEGATIVE_INFINITY;
   private readonly callsBefore: number;
@@ -41,8 +43,14 @@ export class Outage {
   private lastBad: Permit;
   /** The first answer since the last failed probe. */
   private firstAnswer: { readonly permit: Permit; readonly atMs: number } | undefined;
-  /** The probes that are under way, with the time at which each began. */
-  private readonly probes = new Map<Permit, number>();
+  /** The probes that are under way, with the time at which each began and the calls refused until then. */
+  private readonly probes = new Map<Permit, { readonly atMs: number; readonly refused: number }>();
+  private probesSent = 0;
+  /** The calls that were refused before a probe that then failed. They would have failed too. */
+  private spared = 0;
+  /** The rounds in which a probe was answered before another failed, and whether the latest round was one. */
+  private mixedRounds = 0;
+  private lastRoundWasMixed = false;
   /** One random number for the whole outage, so that jitter can't make a wait shorter than the one before it. */
   private jitter: number | undefined;
   private gapMs = 0;
@@ -75,6 +83,15 @@ export class Outage {
     return Math.max(untilAnswerMs - this.gapMs / 2, untilAnswerMs / 2, 1);
   }
 
+  /** The doomed calls that opening has spared, less the good calls that it may have lost. */
+  get gain(): number {
+    return this.spared - (this.refused - this.spared) / 2;
+  }
+
+  private get refused(): number {
+    return this.calls - this.callsAtTrip - this.probesSent;
+  }
+
   callsPerMs(nowMs: number): number {
     const { calls, callsBefore, sinceMs } = this;
     return Math.min(calls / (nowMs - sinceMs), (calls + callsBefore) / SHORTEST_HISTORY_MS, HIGHEST_CALLS_PER_MS);
@@ -99,7 +116,10 @@ export class Outage {
 
     // The upstream's own word beats our estimate, until it has once been wrong.
     const askedMs = Math.min(this.retryAtMs - nowMs, cooldown?.max ?? LONGEST_RETRY_AFTER_MS);
-    const ownMs = isFirst && askedMs > 0 ? Math.min(floorMs, ceilingMs) : this.gapMs;
+    // An answer among the probes, where errors are usual, means that the upstream is probably back.
+    const looksBack = this.lastRoundWasMixed && (this.hasBackgroundErrors || this.mixedRounds > 2);
+    const shortMs = Math.min(Math.max(floorMs, looksBack ? this.gapMs / 8 : 0), ceilingMs);
+    const ownMs = (isFirst && askedMs > 0) || looksBack ? shortMs : this.gapMs;
     const waitMs = Math.max(ownMs, askedMs);
     const mayBeCut = askedMs <= 0 && floorMs === 0;
     this.cutAtCalls = mayBeCut ? this.calls + 3 * gapMs * this.callsPerMs(nowMs) + 20 : Number.POSITIVE_INFINITY;
@@ -124,8 +144,8 @@ export class Outage {
     nowMs: number,
   ): boolean {
     const sinceProbeMs = nowMs - this.lastProbeAtMs;
-    let awaited = 0;
-    for (const atMs of this.probes.values()) if (atMs >= sinceMs && nowMs - atMs < overdueMs) awaited++;
+    const underWay = [...this.probes.values()].filter(({ atMs }) => atMs >= sinceMs);
+    const awaited = underWay.filter(({ atMs }) => nowMs - atMs < overdueMs).length;
     if (succeeded > 0) return awaited + succeeded < PROBES;
 
     const gapMs = Math.max(this.gapMs, SHORTEST_GAP_MS, cooldown?.initial ?? 0);
@@ -134,19 +154,19 @@ export class Outage {
       const fixedMs = cooldownMs(DEFAULT_COOLDOWN, this.costlyProbes, 0);
       return awaited === 0 && sinceProbeMs >= Math.min(fixedMs, cooldown?.max ?? fixedMs);
     }
+    if (underWay.length === 0) return true;
+    if (awaited < underWay.length) {
+      const grownMs = Math.min(this.nextGapMs([], nowMs), cooldown?.max ?? Number.POSITIVE_INFINITY);
+      return sinceProbeMs >= overdueMs + Math.max(gapMs, grownMs);
+    }
     // Traffic that comes in bursts has missed its turns to probe, and takes them together.
-    const missed = Math.floor((this.lastProbeAtMs - sinceMs) / gapMs);
-    if (awaited > 0) return sinceProbeMs < SHORTEST_GAP_MS && awaited < PROBES && awaited <= missed;
-    const isHanging = [...this.probes.values()].some((atMs) => atMs >= sinceMs);
-    return (
-      !isHanging ||
-      sinceProbeMs >=
-        overdueMs + Math.max(gapMs, Math.min(this.nextGapMs([], nowMs), cooldown?.max ?? Number.POSITIVE_INFINITY))
-    );
+    const missed = (this.lastProbeAtMs - sinceMs) / gapMs;
+    return sinceProbeMs < SHORTEST_GAP_MS && awaited < PROBES && awaited <= missed;
   }
 
   onProbeStart(permit: Permit, cost: ProbeCost, nowMs: number): void {
-    this.probes.set(permit, nowMs);
+    this.probes.set(permit, { atMs: nowMs, refused: this.refused - 1 });
+    this.probesSent++;
     this.lastProbeAtMs = nowMs;
     if (cost === 'high') this.costlyProbes++;
   }
@@ -167,7 +187,11 @@ export class Outage {
   onFailure(permit: Permit, isProbe: boolean, wasOverdue: boolean): boolean {
     this.confirmed = true;
     this.lastBad = Math.max(this.lastBad, permit);
-    if (!isProbe || (wasOverdue && permit < (this.firstAnswer?.permit ?? permit))) return false;
+    this.spared = Math.max(this.spared, this.probes.get(permit)?.refused ?? 0);
+    const isBeforeAnswer = permit < (this.firstAnswer?.permit ?? Number.POSITIVE_INFINITY);
+    if (isBeforeAnswer && (!isProbe || (wasOverdue && this.firstAnswer !== undefined))) return false;
+    this.lastRoundWasMixed = this.firstAnswer !== undefined;
+    if (this.lastRoundWasMixed) this.mixedRounds++;
     this.firstAnswer = undefined;
     return true;
   }

@@ -66,7 +66,10 @@ export class RateLimiter {
 
   /** Takes what was seen before the first call was throttled: how many were answered, and when the first and last were. */
   constructor(answers: number, firstAnswerAtMs: number, lastAnswerAtMs: number, nowMs: number) {
-    this.evidence = new ThrottleEvidence(answers, answers < ROUND_CALLS ? Number.NaN : (answers * 1000) / (nowMs - firstAnswerAtMs));
+    this.evidence = new ThrottleEvidence(
+      answers,
+      answers < ROUND_CALLS ? Number.NaN : (answers * 1000) / (nowMs - firstAnswerAtMs),
+    );
     this.lastAnswerAtMs = lastAnswerAtMs;
     this.lastCallAtMs = nowMs;
     this.round = new Round(nowMs);

@@ -91,7 +91,8 @@ export class ThrottleEvidence {
       this.share = 0;
       this.fit = new Fit();
       this.futileShare *= 0.99 ** sent;
-      this.usualPerSecond = Math.max(sent / seconds, this.usualPerSecond * 0.99 ** Math.min(sent, seconds)) || sent / seconds;
+      this.usualPerSecond =
+        Math.max(sent / seconds, this.usualPerSecond * 0.99 ** Math.min(sent, seconds)) || sent / seconds;
       return 0;
     }
     this.share = this.share === 0 ? share : (this.share + share) / 2;
@@ -118,7 +119,7 @@ export class ThrottleEvidence {
   /** A trial has shown that the load is not the cause. */
   onFutileTrial(): void {
     this.score = 0;
-    this.futileShare = this.share;
+    this.futileShare = Math.max(this.futileShare, this.share + SHARE_MARGIN / 4);
     this.savedRefusals = 0;
     this.trialRefusals *= 2;
   }

@@ -31,6 +31,10 @@ export class Throttling {
     return this.limiter?.explainsFailures(nowMs) ?? false;
   }
 
+  forget(): void {
+    this.limiter = undefined;
+  }
+
   reset(nowMs: number): void {
     this.limiter?.reset(nowMs);
   }

@@ -19,6 +19,6 @@ export interface Ticket {
   health?: OperationHealth | undefined;
   operationPermit?: Permit;
   enteredAtMs?: number;
-  /** The calls that were running when it was sent, itself included. */
+  /** The calls that were running when it was sent, itself included. It is 0 for a call that the gate has not sent. */
   inFlight?: number;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { defaultVerdict, looksHung, verdictOfStatus } from './verdict.ts';
+import { defaultVerdict, isAnswered, verdictOfStatus } from './verdict.ts';
 
 test.each([
   ['success', [100, 200, 304, 399]],
@@ -22,6 +22,14 @@ test.each([
   expect(defaultVerdict(result === 'a value', status)).toBe(verdict);
 });
 
-test('a call that was given up counts as a hang from half of its timeout', () => {
-  expect([399, 400, 401].map((waitedMs) => looksHung(waitedMs, 800))).toEqual([false, true, true]);
+test.each([
+  ['success', undefined, true],
+  ['ignored', 400, true],
+  ['ignored', 499, true],
+  ['ignored', 302, false],
+  ['ignored', 500, false],
+  ['ignored', undefined, false],
+  ['failure', 429, false],
+])('whether the verdict %s with the status %s shows that the upstream is up: %s', (verdict, status, isUp) => {
+  expect(isAnswered(verdict, { status })).toBe(isUp);
 });

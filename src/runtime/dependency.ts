@@ -131,14 +131,14 @@ export class GuardedDependency<Context> implements Dependency<Context> {
 
   stateOf(key: Key): BreakerState {
     const { gate, clock, name } = this.guard;
-    const keyed = gate.keys?.find(keyOf(name, key));
-    return keyed === undefined ? (gate.breaker.forced ?? 'closed') : gate.breakerOf(keyed).stateAt(clock.now());
+    const keyed = gate.breakers.keys?.find(keyOf(name, key));
+    return keyed === undefined ? (gate.breaker.forced ?? 'closed') : gate.breakers.deciding(keyed).stateAt(clock.now());
   }
 
   keys(): KeyStats[] {
     const { gate, clock } = this.guard;
     const nowMs = clock.now();
-    return (gate.keys?.all() ?? []).map(({ key, breaker, throttling, active }) => ({
+    return (gate.breakers.keys?.all() ?? []).map(({ key, breaker, throttling, active }) => ({
       key,
       ...statsOfBreaker(breaker, throttling, nowMs),
       active,
@@ -153,13 +153,13 @@ export class GuardedDependency<Context> implements Dependency<Context> {
     const nowMs = guard.clock.now();
     // Count the arguments: `force('open', tenant?.id)` with no tenant must throw, and not force the whole dependency.
     if (key.length === 0) guard.force(state);
-    else guard.gate.keyedBreaker(keyOf(guard.name, key[0]), nowMs).breaker.force(state, nowMs);
+    else guard.gate.breakers.keyed(keyOf(guard.name, key[0]), nowMs).breaker.force(state, nowMs);
   }
 
   release(...key: [key?: Key]): void {
     const { guard } = this;
     if (key.length === 0) guard.force(undefined);
-    else guard.gate.keys?.find(keyOf(guard.name, key[0]))?.breaker.force(undefined, guard.clock.now());
+    else guard.gate.breakers.keys?.find(keyOf(guard.name, key[0]))?.breaker.force(undefined, guard.clock.now());
   }
 
   configure(changes: OptionChanges, { dryRun = false }: { dryRun?: boolean } = {}): void {

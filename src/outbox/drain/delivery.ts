@@ -176,7 +176,7 @@ export class Delivery {
     } else if (
       'key' in cause ||
       'operation' in cause ||
-      (cause instanceof CircuitOpenError && operation.guard.gate.throttling.limiter?.limiting)
+      (cause instanceof CircuitOpenError && operation.guard.gate.breakers.throttling.limiter?.limiting)
     ) {
       const afterMs = (cause instanceof CircuitOpenError && Math.ceil(cause.retryAfterMs)) || backoffMs();
       await settle({ state: 'waiting', problem: row.problem, afterMs });

@@ -178,7 +178,7 @@ export class Relay {
       state: gate.breaker.stateAt(nowMs),
       cooldownMs: patientWaitMs(settings.breaker),
       active: gate.bulkhead.active,
-      max: gate.bulkhead.limit,
+      max: gate.limitAt(nowMs),
     };
     return this.limiter.allowance(load, nowMs);
   }

@@ -170,7 +170,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     const { guard, owner } = this;
     return this.runInAsyncScope(() => {
       // Reading the state may end a cooldown and run listeners, which may cancel this attempt. So it comes first.
-      guard.gate.breakerOf(this.keyed).stateAt(nowMs);
+      guard.gate.breakers.deciding(this.keyed).stateAt(nowMs);
       if (this.stage !== 'queued') return false;
       // The signal may have aborted, or the time run out, without this attempt having been told yet.
       if (owner.signal?.aborted) this.interrupt(owner.signal.reason, undefined, nowMs);

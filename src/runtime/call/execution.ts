@@ -184,7 +184,7 @@ export class Execution implements AttemptOwner<Attempt> {
 
   /** A retry needs a breaker that admits every call: it must not use up a probe, or a ramp-up's share of calls. */
   private breakerAllowsRetry({ keyed }: Attempt, nowMs: number): boolean {
-    return this.guard.gate.breakerOf(keyed).shareAt(nowMs) === 1 && !this.guard.closed;
+    return this.guard.gate.breakers.deciding(keyed).shareAt(nowMs) === 1 && !this.guard.closed;
   }
 
   private onBackoffEnd(failed: Attempt, end: BackoffEnd): void {

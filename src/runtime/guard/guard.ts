@@ -121,7 +121,7 @@ export class Guard {
 
   force(override: Forced | undefined): void {
     this.forcedByHand = override;
-    this.gate.force(override ?? this.settings.force, this.clock.now());
+    this.gate.breakers.force(override ?? this.settings.force, this.clock.now());
     this.fillSlots();
   }
 
@@ -143,7 +143,8 @@ export class Guard {
   /** Sets the timers that announce the end of each cooldown, after a listener was added or the cooldowns have changed. */
   watchCooldowns(): void {
     const { gate, announcer, clock } = this;
-    for (const { breaker } of [gate, ...(gate.keys?.all() ?? [])]) announcer?.watchCooldown(breaker, clock.now());
+    for (const { breaker } of [gate, ...(gate.breakers.keys?.all() ?? [])])
+      announcer?.watchCooldown(breaker, clock.now());
   }
 
   /** Adds a refused call to the figures of its breaker's incident. */
@@ -255,12 +256,14 @@ export class Guard {
 
   stats(): Stats {
     const nowMs = this.clock.now();
-    const { breaker, throttling, bulkhead, keys, operations } = this.gate;
+    const { breaker, bulkhead } = this.gate;
+    const { throttling, keys, operations } = this.gate.breakers;
     const { mode = 'fixed', max } = this.settings.bulkhead;
     const hasBreaker = (key: string, its: Breaker): boolean => keys?.find(key)?.breaker === its;
     const states = { closed: 0, open: 0, 'half-open': 0 };
     for (const keyed of keys?.all() ?? []) states[keyed.breaker.stateAt(nowMs)]++;
-    const { limit, active, queued } = bulkhead;
+    const { active, queued } = bulkhead;
+    const limit = this.gate.limitAt(nowMs);
     const own: Stats = {
       ...statsOfBreaker(breaker, throttling, nowMs),
       shadow: this.settings.shadow === true,

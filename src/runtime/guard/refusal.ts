@@ -31,7 +31,7 @@ export function errorOfRefusal(
   const { keyed, health } = call;
   const breaker = call.breaker as Breaker;
   const waitMs =
-    reason === 'rate-limit' ? ((keyed ?? gate).throttling.limiter?.waitMs ?? 0) : breaker.retryAfterMs(nowMs);
+    reason === 'rate-limit' ? ((keyed ?? gate.breakers).throttling.limiter?.waitMs ?? 0) : breaker.retryAfterMs(nowMs);
   return new CircuitOpenError(
     name,
     waitMs,

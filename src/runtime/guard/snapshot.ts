@@ -66,7 +66,7 @@ const schema = v.object({
 /** Takes a snapshot. Keys whose breaker is in the initial state are left out. */
 export function takeSnapshot({ name, gate, clock, override }: Guard): Snapshot {
   const nowMs = clock.now();
-  const keys = (gate.keys?.all() ?? [])
+  const keys = (gate.breakers.keys?.all() ?? [])
     .map(({ key, breaker }) => ({ key, breaker: breaker.snapshot(nowMs), ...ifForced(breaker.forced) }))
     .filter(({ breaker, forced }) => forced || breaker.state !== 'closed' || breaker.ramp || breaker.window.length > 0);
   return {
@@ -96,12 +96,12 @@ export function restoreSnapshot(guard: Guard, given: unknown): void {
   gate.breaker.restore(snapshot.breaker, ageMs, 'restored', nowMs);
 
   const listed = new Set(snapshot.keys.map(({ key }) => key));
-  const unlisted = (gate.keys?.all() ?? []).filter(({ key }) => !listed.has(key));
+  const unlisted = (gate.breakers.keys?.all() ?? []).filter(({ key }) => !listed.has(key));
   for (const entry of [
     ...unlisted.map(({ key }) => ({ key, breaker: INITIAL, forced: undefined })),
     ...snapshot.keys,
   ]) {
-    const { breaker } = gate.keyedBreaker(entry.key, nowMs);
+    const { breaker } = gate.breakers.keyed(entry.key, nowMs);
     breaker.force(entry.forced, nowMs);
     breaker.restore(entry.breaker, ageMs, 'restored', nowMs);
   }
