@@ -68,6 +68,15 @@ export interface BreakerHost {
   readonly mayStall?: boolean | undefined;
 }
 
+/** Hears how a breaker's calls go. A fleet uses this to tell whether an instance can reach the upstream. */
+export interface CallObserver {
+  /** A call is sent through the closed breaker. */
+  onSent(nowMs: number): void;
+  onAnswer(durationMs: number, nowMs: number): void;
+  /** A call has failed, or was slow enough to count against the upstream. */
+  onFailure(): void;
+}
+
 type HalfOpen = {
   readonly name: 'half-open';
   readonly failedRounds: number;
@@ -92,6 +101,7 @@ export class Breaker {
   forced: Forced | undefined;
   /** Change them with `configure`. */
   settings: BreakerSettings;
+  observer: CallObserver | undefined;
   private readonly host: BreakerHost;
   private policy: Policy;
   private state: State = { name: 'closed', ramp: undefined };
@@ -139,6 +149,7 @@ export class Breaker {
   send(permit: Permit, nowMs: number): Permit {
     if (this.state.name !== 'closed' || !this.isCurrent(permit)) return permit;
     this.policy.onSent(++this.lastPermit, nowMs);
+    this.observer?.onSent(nowMs);
     return this.lastPermit;
   }
 
@@ -195,6 +206,7 @@ export class Breaker {
   flowing(permit: Permit, durationMs: number, nowMs: number): Permit {
     if (this.isClosedSince(permit)) {
       this.policy.onFlowing(permit, durationMs);
+      this.observer?.onAnswer(durationMs, nowMs);
       return permit;
     }
     this.record(permit, 'success', durationMs, nowMs);
@@ -203,7 +215,11 @@ export class Breaker {
 
   /** Records a call's result. */
   record(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail = NO_DETAIL): void {
-    const { state, policy } = this;
+    const { state, policy, observer } = this;
+    if (observer !== undefined && (verdict === 'failure' || isAnswered(verdict, detail))) {
+      if (verdict !== 'failure' && !policy.isSlow(durationMs)) observer.onAnswer(durationMs, nowMs);
+      else if (this.isCurrent(permit)) observer.onFailure();
+    }
     if (state.name === 'closed') {
       if (this.isCurrent(permit)) this.openOn(policy.onResult(permit, verdict, durationMs, nowMs, detail), nowMs);
       return;
