@@ -243,6 +243,14 @@ export class Breaker {
     this.open(0, trip.reason, nowMs, trip);
   }
 
+  /** Closes the breaker as its own probes would, because another instance's succeeded at `recoveredAtMs`. */
+  closeWithFleet(recoveredAtMs: number, nowMs: number): void {
+    if (this.state.name === 'closed' || this.forced !== undefined) return;
+    // If its calls were only overdue, it has seen neither an outage nor a late answer to learn from.
+    if (!this.awaitsLateAnswers) this.policy.onRecovery(recoveredAtMs);
+    this.close('fleet', nowMs);
+  }
+
   /** What is left of the cooldown; 0 unless open. A forced-open breaker has no cooldown, and reports a long one. */
   retryAfterMs(nowMs: number): number {
     if (this.forced === 'open') return patientWaitMs(this.settings);
