@@ -189,7 +189,7 @@ export class AutoPolicy implements Policy {
   }
 
   /** How long a probe is awaited before the next is planned without it. */
-  private get probeOverdueMs(): number {
+  get probeOverdueMs(): number {
     const { overdueMs, timeoutMs } = this.detector;
     return Math.min(overdueMs, timeoutMs / 2);
   }

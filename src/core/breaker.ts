@@ -83,6 +83,8 @@ type HalfOpen = {
   readonly sinceMs: number;
   pending: number;
   succeeded: number;
+  /** Since when a probe has been under way without a break. */
+  probingSinceMs?: number;
 };
 type State =
   | { readonly name: 'closed'; ramp: Ramp | undefined }
@@ -140,7 +142,7 @@ export class Breaker {
       return state.ramp === undefined || state.ramp.admit(this.shareAt(nowMs)) ? this.lastPermit : REFUSED;
     }
     if (state.name === 'open' || !this.probeIsFree(nowMs, cost)) return REFUSED;
-    state.pending++;
+    if (state.pending++ === 0) state.probingSinceMs = nowMs;
     this.policy.onProbeStart(++this.lastPermit, cost, nowMs);
     return this.lastPermit;
   }
@@ -170,6 +172,18 @@ export class Breaker {
   /** Whether a probe is under way. */
   get probing(): boolean {
     return this.state.name === 'half-open' && this.state.pending > 0;
+  }
+
+  /**
+   * Fails a self-tuning breaker's round if its probes are overdue and none has succeeded. A late answer still counts.
+   * A fleet uses this to pass the probing on to another instance.
+   */
+  giveUpOnOverdueProbes(nowMs: number): void {
+    const { state, policy } = this;
+    if (state.name !== 'half-open' || state.pending === 0 || state.succeeded > 0) return;
+    if (policy instanceof AutoPolicy && nowMs - (state.probingSinceMs ?? nowMs) >= policy.probeOverdueMs) {
+      this.open(state.failedRounds + 1, 'probe-slow', nowMs);
+    }
   }
 
   /** Whether it opened because calls are overdue, and none has failed yet. Their answers may still close it. */
