@@ -88,7 +88,7 @@ type HalfOpen = {
 };
 type State =
   | { readonly name: 'closed'; ramp: Ramp | undefined }
-  | { readonly name: 'open'; readonly failedRounds: number; untilMs: number }
+  | { readonly name: 'open'; readonly failedRounds: number; untilMs: number; readonly isFleets?: boolean }
   | HalfOpen;
 
 /**
@@ -363,7 +363,7 @@ export class Breaker {
     const { failedRounds } = snapshot;
     if (snapshot.state === 'open' && snapshot.leftMs > ageMs) {
       const untilMs = this.capped(thenMs + snapshot.leftMs, failedRounds, nowMs);
-      this.enter({ name: 'open', failedRounds, untilMs }, reason, nowMs);
+      this.enter({ name: 'open', failedRounds, untilMs, isFleets: reason === 'fleet' }, reason, nowMs);
       return;
     }
     const succeeded = snapshot.state === 'open' ? 0 : Math.min(snapshot.succeeded, policy.probes - 1);
@@ -388,7 +388,9 @@ export class Breaker {
 
   private endCooldown(nowMs: number): void {
     const { state } = this;
-    if (state.name === 'open' && this.forced === undefined) state.untilMs = Math.min(state.untilMs, nowMs);
+    // The policy knows nothing of the fleet's wait, which may be a `Retry-After` that another instance was given.
+    if (state.name !== 'open' || state.isFleets || this.forced !== undefined) return;
+    state.untilMs = Math.min(state.untilMs, nowMs);
   }
 
   private openOn(trip: Trip | undefined, nowMs: number): void {
