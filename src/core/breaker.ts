@@ -368,7 +368,8 @@ export class Breaker {
     }
     const succeeded = snapshot.state === 'open' ? 0 : Math.min(snapshot.succeeded, policy.probes - 1);
     if (state.name === 'half-open') this.enter({ ...state, failedRounds, succeeded }, reason, nowMs);
-    else this.halfOpen(failedRounds, succeeded, reason, nowMs);
+    else
+      this.halfOpen(failedRounds, succeeded, reason, nowMs, thenMs + (snapshot.state === 'open' ? snapshot.leftMs : 0));
   }
 
   private newPolicy(timeoutMs: number): Policy {
