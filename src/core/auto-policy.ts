@@ -96,6 +96,12 @@ export class AutoPolicy implements Policy {
     return max;
   }
 
+  /** The wait that the settings, the upstream or a relapse call for. Any more than that only saves probes. */
+  owedWaitMs(nowMs: number): number {
+    const askedMs = (this.outage?.retryAtMs ?? nowMs) - nowMs;
+    return Math.max(this.settings.cooldown?.initial ?? 0, askedMs, this.easing?.restMs ?? 0);
+  }
+
   onCallWhileOpen(nowMs: number): boolean {
     return (this.outage as Outage).onCall(nowMs);
   }

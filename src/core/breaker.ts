@@ -271,6 +271,12 @@ export class Breaker {
     return this.state.name === 'open' ? Math.max(0, Math.ceil(this.state.untilMs - nowMs)) : 0;
   }
 
+  /** The part of `retryAfterMs` that is owed to the settings or the upstream, and that a fleet must not shorten. */
+  owedWaitMs(nowMs: number): number {
+    const leftMs = this.retryAfterMs(nowMs);
+    return this.policy instanceof AutoPolicy ? Math.min(leftMs, this.policy.owedWaitMs(nowMs)) : leftMs;
+  }
+
   /** The longest cooldown that its settings could give after this many failed rounds of probes. */
   longestCooldownMs(failedRounds: number): number {
     return this.policy.longestCooldownMs(failedRounds);
