@@ -487,13 +487,13 @@ describe('recovery', () => {
   });
 
   test.each([
-    ['closes the fleet if that opened before it', 9999, recovery(11_000, 'me.1'), 'closed'],
+    ['closes the fleet if that opened before it', 9999, recovery(14_000, 'me.1'), 'closed'],
     ['yields to an opening that is no older', 10_000, undefined, 'open'],
   ])('back from a partition, its own recovery %s', (_, openedAtMs, proposal, state) => {
     const { breaker, fail, succeed, hear } = instance();
     fail(0);
     succeed(10_000);
-    expect([hear(11_000, { ...OPENING, atMs: STORE_MS + openedAtMs }), breaker.stateAt(11_000)]).toEqual([
+    expect([hear(14_000, { ...OPENING, atMs: STORE_MS + openedAtMs }), breaker.stateAt(14_000)]).toEqual([
       proposal,
       state,
     ]);

@@ -13,7 +13,7 @@ function instance(options = {}) {
   host.gate = { breaker: new Breaker(host.settings.breaker, { random: () => 0, onStateChange() {} }) };
   const member = new FleetMember({ id: 'me', quorum: 0.5, intervalMs: 1000, leaseMs: 5000 }, host);
   const hear = (nowMs, agreement) => {
-    member.applyView({ nowMs, instances: 4, votes: 0, agreement }, nowMs, nowMs);
+    member.applyView({ nowMs, instances: 4, votes: 2, agreement }, nowMs, nowMs);
     return member.propose(nowMs);
   };
   const send = (verdict, calls, nowMs) => {
@@ -51,21 +51,33 @@ test('one that failed a round takes the turn once the others have let three exch
   expect(hear(13_000, opening)).toEqual({ ...opening, turn: { holder: 'me', atMs: 13_000 } });
 });
 
-test.each([
-  [3, 0, 'closed'],
-  [3, 1, 'closed'],
-  [2, 0, undefined],
-  [2, 1, undefined],
-])('released from forced closed after %d successes and %d failures, it proposes %s', (successes, failures, state) => {
-  const { breaker, hear, send } = instance();
-  breaker.force('closed', 0);
-  hear(0, OPENING);
-  send('success', successes, 1000);
-  send('failure', failures, 1000);
-  hear(2000, OPENING);
-  breaker.force(undefined, 2500);
-  expect([hear(3000, OPENING)?.state, breaker.stateAt(3000)]).toEqual([state, state ?? 'open']);
+test('one that failed a round does not put off the time at which anyone may probe', () => {
+  const { breaker, hear } = instance();
+  const mine = { ...heldBy('me', 10_000), failedBy: ['me'] };
+  hear(11_000, mine);
+  breaker.tryAcquire(11_000);
+  expect(hear(12_000, mine)).toEqual({ ...mine, turn: { holder: 'me', atMs: 12_000 } });
 });
+
+test.each([
+  [3, 0, 'closed', 'closed'],
+  [3, 1, 'closed', 'closed'],
+  [2, 0, 'open', 'closed'],
+  [0, 0, undefined, 'open'],
+  [3, 5, undefined, 'open'],
+])(
+  'released from forced closed after %d successes and %d failures, it proposes %s, and is %s',
+  (successes, failures, ...states) => {
+    const { breaker, hear, send } = instance();
+    breaker.force('closed', 0);
+    hear(0, OPENING);
+    send('success', successes, 1000);
+    send('failure', failures, 1000);
+    hear(2000, OPENING);
+    breaker.force(undefined, 2500);
+    expect([hear(3000, OPENING)?.state, breaker.stateAt(3000)]).toEqual(states);
+  },
+);
 
 test('one whose probes succeeded in shadow closes the fleet when it leaves shadow', () => {
   const { host, hear, send } = instance({ shadow: true });

@@ -1,3 +1,5 @@
+import type { Learned } from './snapshot.ts';
+
 /** What a fleet has agreed on for one dependency. Its times are the store's, so no instance's clock matters. */
 export type Agreement = Recovery | Opening;
 
@@ -27,6 +29,20 @@ export interface Opening {
   readonly wantedAtMs?: number | undefined;
   /** The lease on the right to probe: which instance holds it, and when it was taken or renewed. */
   readonly turn?: { readonly holder: string; readonly atMs: number } | undefined;
+  /** What a self-tuning proposer knew at `atMs`, so that the next instance to probe carries on where it left off. */
+  readonly learned?: Pick<Learned, 'outage' | 'latency'> | undefined;
+  /** Set once it seems that some instances reach the upstream while others don't. One then can't speak for all. */
+  readonly split?: true | undefined;
+}
+
+/** How one instance takes part in its fleet. */
+export interface MemberSettings {
+  readonly id: string;
+  readonly quorum: number;
+  /** The time between exchanges. An exchange is one round trip to the shared store. */
+  readonly intervalMs: number;
+  /** How long after its last exchange an instance still counts as alive. */
+  readonly leaseMs: number;
 }
 
 /** What the store said in one exchange. */

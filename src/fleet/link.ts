@@ -130,6 +130,7 @@ export class RedisLink implements Extension {
     const { member, store, settings } = this;
     this.timer?.cancel();
     this.detach();
+    member.leave();
     // If this exchange fails, the instance's membership and vote expire with its lease.
     if (member.connected) await within(systemClock, settings.timeout, store.exchange('listener')).catch(() => {});
     this.left();

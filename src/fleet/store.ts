@@ -13,6 +13,7 @@ const AHEAD_MS = 1000;
 
 const whole = (max: number): v.GenericSchema<number> => v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(max));
 const ms = whole(Number.MAX_SAFE_INTEGER);
+const amount = v.pipe(v.number(), v.minValue(0), v.maxValue(Number.MAX_SAFE_INTEGER));
 const id = v.pipe(v.string(), v.maxLength(64));
 const schema = v.variant('state', [
   v.object({ state: v.literal('closed'), id, atMs: ms }),
@@ -26,6 +27,14 @@ const schema = v.variant('state', [
     succeeded: whole(2 ** 31),
     wantedAtMs: v.optional(ms),
     turn: v.optional(v.object({ holder: id, atMs: ms })),
+    // The first release drops the fields below whenever it rewrites an opening, so nothing may depend on them.
+    learned: v.optional(
+      v.object({
+        outage: v.optional(v.object({ ageMs: amount, calls: amount })),
+        latency: v.optional(v.object({ meanMs: amount, peakMs: amount })),
+      }),
+    ),
+    split: v.optional(v.literal(true)),
   }),
 ]);
 
