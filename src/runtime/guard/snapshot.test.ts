@@ -43,12 +43,13 @@ test.each([{ time: '30s' }, { calls: 6 }])(
 );
 
 test('outcomes age out on time, however often they are carried over', async () => {
-  const { dep } = restarted(undefined, 0);
+  const options = { breaker: { window: { time: '30s' } } };
+  const { dep } = restarted(undefined, 0, options);
   await dep.call(fail, { fallback: 0 });
   let snapshot = dep.snapshot();
   let ms = 0;
   for (; snapshot.breaker.window.length > 0 && ms < 60_000; ms += 100)
-    snapshot = restarted(snapshot, ms).dep.snapshot();
+    snapshot = restarted(snapshot, ms, options).dep.snapshot();
   expect(ms).toSatisfy((each) => each >= 29_000 && each <= 31_000);
 });
 

@@ -2,8 +2,10 @@ import * as v from 'valibot';
 import { ConfigError } from '../../config/error.ts';
 import { quote } from '../../config/fields.ts';
 import { forced, MAX_KEY_LENGTH, MAX_KEYS } from '../../config/schema.ts';
-import type { Forced } from '../../core/settings.ts';
+import { BROWNOUT_TEST } from '../../core/failure-runs.ts';
+import type { BreakerSettings, Forced } from '../../core/settings.ts';
 import { type BreakerSnapshot, INITIAL } from '../../core/snapshot.ts';
+import type { Bucket } from '../../core/window.ts';
 import { epochMs } from '../platform/system-clock.ts';
 import type { Guard } from './guard.ts';
 
@@ -63,12 +65,13 @@ const schema = v.object({
   ),
 });
 
-/** Takes a snapshot. Keys whose breaker is in the initial state are left out. */
+/** Takes a snapshot. There may be thousands of keys, so those with nothing worth keeping are left out. */
 export function takeSnapshot({ name, gate, clock, override }: Guard): Snapshot {
   const nowMs = clock.now();
-  const keys = (gate.keys?.all() ?? [])
-    .map(({ key, breaker }) => ({ key, breaker: breaker.snapshot(nowMs), ...ifForced(breaker.forced) }))
-    .filter(({ breaker, forced }) => forced || breaker.state !== 'closed' || breaker.ramp || breaker.window.length > 0);
+  const keys = (gate.keys?.all() ?? []).flatMap(({ key, breaker }) => {
+    const kept = worthKeeping(breaker.snapshot(nowMs), breaker.settings);
+    return kept || breaker.forced ? [{ key, breaker: kept ?? INITIAL, ...ifForced(breaker.forced) }] : [];
+  });
   return {
     v: SNAPSHOT_VERSION,
     dependency: name,
@@ -77,6 +80,34 @@ export function takeSnapshot({ name, gate, clock, override }: Guard): Snapshot {
     ...ifForced(override),
     keys,
   };
+}
+
+/** The part of a key's snapshot that could change a decision, if there is any. */
+function worthKeeping(snapshot: BreakerSnapshot, settings: BreakerSettings): BreakerSnapshot | undefined {
+  if (snapshot.state !== 'closed' || snapshot.ramp) return snapshot;
+  if (settings.mode === 'auto') {
+    const window = latestTrouble(snapshot.window);
+    return window.length > 0 || snapshot.learned?.outagesMs ? { ...snapshot, window } : undefined;
+  }
+  // A window that stretches holds its last successes for ever. Once they are older than its span, they can go.
+  const spanMs = 'time' in settings.window ? settings.window.time : Number.POSITIVE_INFINITY;
+  return snapshot.window.some(([ageMs, , failures, slow]) => ageMs < spanMs || failures + slow > 0)
+    ? snapshot
+    : undefined;
+}
+
+/**
+ * The calls since a self-tuning breaker's most patient CUSUM test last stood at zero. The successes before then have
+ * made up for every failure, so no earlier call can help to open it.
+ */
+function latestTrouble(window: readonly Bucket[]): readonly Bucket[] {
+  let score = 0;
+  let first = 0;
+  for (const [index, [, calls, failures]] of window.entries()) {
+    score = Math.max(0, score + failures - (calls - failures) * BROWNOUT_TEST.credit);
+    if (score === 0) first = index + 1;
+  }
+  return window.slice(first);
 }
 
 function ifForced(state: Forced | undefined): { forced?: Forced } {
