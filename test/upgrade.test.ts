@@ -1,10 +1,11 @@
-// The first release's own code writes these outboxes and caches, and then shares them with today's.
+// The first release's own code writes these outboxes, caches and snapshots, and then shares them with today's.
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { httpDependency } from '../src/http/index.ts';
-import { stale } from '../src/index.ts';
-import { rejection } from './support/calls.ts';
+import { dependency, stale } from '../src/index.ts';
+import { fakeClock } from '../src/testing/index.ts';
+import { fail, rejection } from './support/calls.ts';
 import { bothStores, numbers, open, post, service, settlesTo, states, upstreamOf } from './support/outboxes.ts';
 import { firstRelease } from './support/released.ts';
 import { eventually } from './support/servers.ts';
@@ -146,4 +147,51 @@ test("the first release's cached values are served under the shared scope, and t
   await Promise.all([old('a'), shared('b')]);
   await upstream.fail(503);
   expect([await shared('a'), await old('b'), await scoped('a')]).toEqual(['/a', '/b', null]);
+});
+
+test.each([
+  ['self-tuning', undefined],
+  ['fixed', { mode: 'fixed' }],
+])("the first release and today's %s breaker carry on from each other's snapshots", async (_, breaker) => {
+  const clock = fakeClock();
+  const options = { timeout: { total: '1s' }, clock };
+  const makers = [() => dependency('search', { ...options, breaker }), () => released.dependency('search', options)];
+  let snapshot;
+  let turn = 0;
+  /** Makes each call in a new process, of either release in turn, and gives the states after the last. */
+  const invoke = async (work, times) => {
+    let dep;
+    for (const _ of numbers(times)) {
+      dep = makers[turn++ % 2]();
+      dep.restore(snapshot);
+      for (const key of [undefined, 'eu']) await dep.call(work, { key, fallback: 0 });
+      snapshot = JSON.parse(JSON.stringify(dep.snapshot()));
+    }
+    return [dep.state, dep.stateOf('eu')];
+  };
+  expect(await invoke(fail, 9)).toEqual(['closed', 'closed']);
+  expect(await invoke(fail, 3)).toEqual(['open', 'open']);
+  await clock.advance('40s');
+  expect(await invoke(fail, 2)).toEqual(['open', 'open']);
+  await clock.advance('3m');
+  expect(await invoke(() => 'ok', 2)).toEqual(['half-open', 'half-open']);
+  expect(await invoke(() => 'ok', 1)).toEqual(['closed', 'closed']);
+});
+
+test('a function that sends only POSTs, each from a new process, probes and recovers', async () => {
+  const upstream = await upstreamOf();
+  const clock = fakeClock();
+  const options = { timeout: { read: '5s', total: '5s' }, origin: upstream.origin, clock };
+  const old = released.httpDependency('payments', options);
+  for (const _ of numbers(10)) await old.call(fail, { fallback: 0 });
+  let snapshot = old.snapshot();
+  await clock.advance('40s');
+  for (const _ of numbers(3)) {
+    const payments = httpDependency('payments', options);
+    payments.restore(snapshot);
+    await (await payments.fetch('/', { method: 'POST', body: '{}' })).text();
+    snapshot = payments.snapshot();
+    await payments.close();
+  }
+  expect(snapshot.breaker.state).toBe('closed');
 });

@@ -67,14 +67,19 @@ export async function cable({ port }) {
   };
 }
 
+const TODAY = { dependency, shareState };
+
+/** The options of `join` for a self-tuning breaker. */
+export const SELF_TUNING = { options: { breaker: undefined } };
+
 /** One instance's dependency, in the fleet. It opens after 2 failures, for a minute unless told otherwise. */
-export async function join({ url }, { cooldown = '1m', breaker, options, ...sharing } = {}) {
-  const dep = dependency('catalog', {
+export async function join({ url }, { cooldown = '1m', breaker, options, library = TODAY, ...sharing } = {}) {
+  const dep = library.dependency('catalog', {
     timeout: { total: '20s' },
     breaker: { window: { calls: 2 }, minCalls: 2, cooldown: { initial: cooldown, jitter: 0 }, ...breaker },
     ...options,
   });
-  const fleet = shareState([dep], { url, name: 'shop', interval: 40, timeout: '5s', ...sharing });
+  const fleet = library.shareState([dep], { url, name: 'shop', interval: 40, timeout: '5s', ...sharing });
   onTestFinished(() => fleet.close());
   const transitions = [];
   dep.on('transition', ({ to, reason }) => transitions.push(`${to}: ${reason}`));
@@ -109,10 +114,10 @@ export async function synced({ admin }) {
 }
 
 /** Calls each instance every few milliseconds until the test ends. */
-export function traffic(all, work) {
+export function traffic(all, work, everyMs = 10) {
   let on = true;
   const flowing = (async () => {
-    for (; on; await sleep(10)) for (const dep of all) dep.call(() => work(dep)).catch(() => {});
+    for (; on; await sleep(everyMs)) for (const dep of all) dep.call(() => work(dep)).catch(() => {});
   })();
   onTestFinished(() => {
     on = false;

@@ -16,7 +16,7 @@ export function firstRelease() {
     const archive = execFileSync('git', ['archive', FORMAT_1, 'src'], { maxBuffer: 1e8 });
     execFileSync('tar', ['-x', '-C', folder], { input: archive });
     symlinkSync(resolve('node_modules'), join(folder, 'node_modules'));
-    for (const entry of ['index', 'http/index', 'adapters/sqlite', 'adapters/postgres']) {
+    for (const entry of ['index', 'http/index', 'adapters/sqlite', 'adapters/postgres', 'adapters/redis']) {
       Object.assign(release, await import(join(folder, 'src', `${entry}.ts`)));
     }
   });
