@@ -68,16 +68,27 @@ export interface BreakerHost {
   readonly mayStall?: boolean | undefined;
 }
 
+/** Hears how a breaker's calls go. A fleet uses this to tell whether an instance can reach the upstream. */
+export interface CallObserver {
+  /** A call is sent through the closed breaker. */
+  onSent(nowMs: number): void;
+  onAnswer(durationMs: number, nowMs: number): void;
+  /** A call has failed, or was slow enough to count against the upstream. */
+  onFailure(): void;
+}
+
 type HalfOpen = {
   readonly name: 'half-open';
   readonly failedRounds: number;
   readonly sinceMs: number;
   pending: number;
   succeeded: number;
+  /** Since when a probe has been under way without a break. */
+  probingSinceMs?: number;
 };
 type State =
   | { readonly name: 'closed'; ramp: Ramp | undefined }
-  | { readonly name: 'open'; readonly failedRounds: number; untilMs: number }
+  | { readonly name: 'open'; readonly failedRounds: number; untilMs: number; readonly isFleets?: boolean }
   | HalfOpen;
 
 /**
@@ -92,6 +103,7 @@ export class Breaker {
   forced: Forced | undefined;
   /** Change them with `configure`. */
   settings: BreakerSettings;
+  observer: CallObserver | undefined;
   private readonly host: BreakerHost;
   private policy: Policy;
   private state: State = { name: 'closed', ramp: undefined };
@@ -130,7 +142,7 @@ export class Breaker {
       return state.ramp === undefined || state.ramp.admit(this.shareAt(nowMs)) ? this.lastPermit : REFUSED;
     }
     if (state.name === 'open' || !this.probeIsFree(nowMs, cost)) return REFUSED;
-    state.pending++;
+    if (state.pending++ === 0) state.probingSinceMs = nowMs;
     this.policy.onProbeStart(++this.lastPermit, cost, nowMs);
     return this.lastPermit;
   }
@@ -139,6 +151,7 @@ export class Breaker {
   send(permit: Permit, nowMs: number): Permit {
     if (this.state.name !== 'closed' || !this.isCurrent(permit)) return permit;
     this.policy.onSent(++this.lastPermit, nowMs);
+    this.observer?.onSent(nowMs);
     return this.lastPermit;
   }
 
@@ -159,6 +172,18 @@ export class Breaker {
   /** Whether a probe is under way. */
   get probing(): boolean {
     return this.state.name === 'half-open' && this.state.pending > 0;
+  }
+
+  /**
+   * Fails a self-tuning breaker's round if its probes are overdue and none has succeeded. A late answer still counts.
+   * A fleet uses this to pass the probing on to another instance.
+   */
+  giveUpOnOverdueProbes(nowMs: number): void {
+    const { state, policy } = this;
+    if (state.name !== 'half-open' || state.pending === 0 || state.succeeded > 0) return;
+    if (policy instanceof AutoPolicy && nowMs - (state.probingSinceMs ?? nowMs) >= policy.probeOverdueMs) {
+      this.open(state.failedRounds + 1, 'probe-slow', nowMs);
+    }
   }
 
   /** Whether it opened because calls are overdue, and none has failed yet. Their answers may still close it. */
@@ -195,6 +220,7 @@ export class Breaker {
   flowing(permit: Permit, durationMs: number, nowMs: number): Permit {
     if (this.isClosedSince(permit)) {
       this.policy.onFlowing(permit, durationMs);
+      this.observer?.onAnswer(durationMs, nowMs);
       return permit;
     }
     this.record(permit, 'success', durationMs, nowMs);
@@ -203,7 +229,11 @@ export class Breaker {
 
   /** Records a call's result. */
   record(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail = NO_DETAIL): void {
-    const { state, policy } = this;
+    const { state, policy, observer } = this;
+    if (observer !== undefined && (verdict === 'failure' || isAnswered(verdict, detail))) {
+      if (verdict !== 'failure' && !policy.isSlow(durationMs)) observer.onAnswer(durationMs, nowMs);
+      else if (this.isCurrent(permit)) observer.onFailure();
+    }
     if (state.name === 'closed') {
       if (this.isCurrent(permit)) this.openOn(policy.onResult(permit, verdict, durationMs, nowMs, detail), nowMs);
       return;
@@ -228,10 +258,24 @@ export class Breaker {
     this.open(0, trip.reason, nowMs, trip);
   }
 
+  /** Closes the breaker as its own probes would, because another instance's succeeded at `recoveredAtMs`. */
+  closeWithFleet(recoveredAtMs: number, nowMs: number): void {
+    if (this.state.name === 'closed' || this.forced !== undefined) return;
+    // If its calls were only overdue, it has seen neither an outage nor a late answer to learn from.
+    if (!this.awaitsLateAnswers) this.policy.onRecovery(recoveredAtMs);
+    this.close('fleet', nowMs);
+  }
+
   /** What is left of the cooldown; 0 unless open. A forced-open breaker has no cooldown, and reports a long one. */
   retryAfterMs(nowMs: number): number {
     if (this.forced === 'open') return patientWaitMs(this.settings);
     return this.state.name === 'open' ? Math.max(0, Math.ceil(this.state.untilMs - nowMs)) : 0;
+  }
+
+  /** The part of `retryAfterMs` that is owed to the settings or the upstream, and that a fleet must not shorten. */
+  owedWaitMs(nowMs: number): number {
+    const leftMs = this.retryAfterMs(nowMs);
+    return this.policy instanceof AutoPolicy ? Math.min(leftMs, this.policy.owedWaitMs(nowMs)) : leftMs;
   }
 
   /** The longest cooldown that its settings could give after this many failed rounds of probes. */
@@ -326,12 +370,13 @@ export class Breaker {
     const { failedRounds } = snapshot;
     if (snapshot.state === 'open' && snapshot.leftMs > ageMs) {
       const untilMs = this.capped(thenMs + snapshot.leftMs, failedRounds, nowMs);
-      this.enter({ name: 'open', failedRounds, untilMs }, reason, nowMs);
+      this.enter({ name: 'open', failedRounds, untilMs, isFleets: reason === 'fleet' }, reason, nowMs);
       return;
     }
     const succeeded = snapshot.state === 'open' ? 0 : Math.min(snapshot.succeeded, policy.probes - 1);
     if (state.name === 'half-open') this.enter({ ...state, failedRounds, succeeded }, reason, nowMs);
-    else this.halfOpen(failedRounds, succeeded, reason, nowMs);
+    else
+      this.halfOpen(failedRounds, succeeded, reason, nowMs, thenMs + (snapshot.state === 'open' ? snapshot.leftMs : 0));
   }
 
   private newPolicy(timeoutMs: number): Policy {
@@ -351,7 +396,9 @@ export class Breaker {
 
   private endCooldown(nowMs: number): void {
     const { state } = this;
-    if (state.name === 'open' && this.forced === undefined) state.untilMs = Math.min(state.untilMs, nowMs);
+    // The policy knows nothing of the fleet's wait, which may be a `Retry-After` that another instance was given.
+    if (state.name !== 'open' || state.isFleets || this.forced !== undefined) return;
+    state.untilMs = Math.min(state.untilMs, nowMs);
   }
 
   private openOn(trip: Trip | undefined, nowMs: number): void {
