@@ -27,7 +27,7 @@ export const METRICS = {
     name: 'switchgear_trips_total',
     type: 'counter',
     labels: [],
-    help: "Times that its breaker or a key's opened, other than by force or from a snapshot.",
+    help: 'Times that one of its breakers opened, other than by force or from a snapshot. Once for each incident if self-tuning.',
   },
   lastTrip: {
     name: 'switchgear_last_trip_timestamp_seconds',
@@ -35,6 +35,25 @@ export const METRICS = {
     labels: [],
     help: 'The time of the latest trip; 0 with none.',
     across: 'max',
+  },
+  incidents: {
+    name: 'switchgear_incidents_total',
+    type: 'counter',
+    labels: ['reason'],
+    help: 'Incidents that have begun, of the dependency, a key or an operation.',
+  },
+  incidentsActive: {
+    name: 'switchgear_incidents_active',
+    type: 'gauge',
+    labels: ['scope', 'operation'],
+    help: 'Incidents that are going on, by whether they concern the dependency, a key or an operation.',
+  },
+  incidentAge: {
+    name: 'switchgear_last_incident_age_seconds',
+    type: 'gauge',
+    labels: ['scope', 'operation'],
+    help: 'The time since an incident was last going on; 0 during one, and absent before the first.',
+    across: 'min',
   },
   shadow: {
     name: 'switchgear_shadow',
@@ -57,6 +76,19 @@ export const METRICS = {
     help: 'The share of calls that its own breaker admits, probes aside: under 1 in a ramp-up, and 0 unless closed.',
     across: 'min',
   },
+  rateLimit: {
+    name: 'switchgear_rate_limit_per_second',
+    type: 'gauge',
+    labels: [],
+    help: 'The calls admitted a second, while the upstream is limiting or shedding load; absent or +Inf otherwise.',
+  },
+  learnedLatency: {
+    name: 'switchgear_learned_latency_seconds',
+    type: 'gauge',
+    labels: ['statistic'],
+    help: 'The mean and the peak latency that a self-tuning breaker has learned.',
+    across: 'max',
+  },
   calls: {
     name: 'switchgear_calls_total',
     type: 'counter',
@@ -73,7 +105,7 @@ export const METRICS = {
     name: 'switchgear_refusals_total',
     type: 'counter',
     labels: ['operation', 'reason'],
-    help: 'Calls that the breaker or the bulkhead refused.',
+    help: 'Calls that a breaker, the rate limit or the bulkhead refused.',
   },
   wouldRefuse: {
     name: 'switchgear_shadow_refusals_total',
@@ -101,6 +133,12 @@ export const METRICS = {
   },
   bulkheadActive: { name: 'switchgear_bulkhead_active', type: 'gauge', labels: [], help: 'Slots in use.' },
   bulkheadQueued: { name: 'switchgear_bulkhead_queued', type: 'gauge', labels: [], help: 'Calls waiting for a slot.' },
+  bulkheadLimit: {
+    name: 'switchgear_bulkhead_limit',
+    type: 'gauge',
+    labels: [],
+    help: 'Slots that may be used now. A self-tuning bulkhead lowers this in an overload and after an outage.',
+  },
   bulkheadMax: { name: 'switchgear_bulkhead_max', type: 'gauge', labels: [], help: 'Slots in all.' },
   keys: { name: 'switchgear_keys', type: 'gauge', labels: ['state'], help: 'Keys by the state of their breaker.' },
   keysForced: { name: 'switchgear_keys_forced', type: 'gauge', labels: [], help: 'Keys that are held open or closed.' },

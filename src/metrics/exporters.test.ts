@@ -6,6 +6,7 @@ import { AggregatorRegistry, Histogram, Registry } from 'prom-client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { fail, guarded, never } from '../../test/support/calls.ts';
 import { seriesOf } from '../../test/support/scrape.ts';
+import { queueing, rateLimited, selfTuning } from '../../test/support/traffic.ts';
 import { DURATION_BUCKETS_S, METRICS } from '../config/metrics.ts';
 import { dependency, stale } from '../index.ts';
 import { systemClock } from '../runtime/platform/system-clock.ts';
@@ -62,6 +63,8 @@ describe.each(Object.entries(EXPORTERS))('%s', (_, make) => {
       'switchgear_retries_total inventory sent': 0,
       'switchgear_retries_total inventory over-budget': 0,
       'switchgear_keys_dropped_total inventory': 0,
+      'switchgear_incidents_total inventory overdue': 0,
+      'switchgear_refusals_total inventory price rate-limit': 0,
     });
   });
 
@@ -181,7 +184,7 @@ describe.each(Object.entries(EXPORTERS))('%s', (_, make) => {
       'switchgear_keys_forced inventory': 1,
       'switchgear_keys_dropped_total inventory': 1,
     });
-    expect(namesIn(series, /acme|globex|fleet/)).toEqual([]);
+    expect(namesIn(series, /acme|globex|_fleet_/)).toEqual([]);
   });
 
   test('keyLabels gives a series to so many keys that have opened, and never to more', async () => {
@@ -220,6 +223,91 @@ describe.each(Object.entries(EXPORTERS))('%s', (_, make) => {
     expect([await longestAfter(0), await longestAfter('1m'), await longestAfter('5m')]).toEqual([0, 60, 0]);
   });
 
+  test('a long outage is one incident and one trip, and every round of probes is a transition', async () => {
+    const { add, scrape } = make();
+    const { dep, clock, send } = selfTuning();
+    const now = vi.spyOn(Date, 'now').mockImplementation(() => clock.now());
+    onTestFinished(() => now.mockRestore());
+    add([dep]);
+    expect(namesIn(await scrape(), /incident_age/)).toEqual([]);
+    await send(120_000, fail);
+    const [{ failedRounds }] = dep.stats().incidents;
+    expect(failedRounds).toBeGreaterThan(20);
+    expect(await scrape()).toMatchObject({
+      'switchgear_incidents_total inventory failure-rate': 1,
+      'switchgear_incidents_active inventory  dependency': 1,
+      'switchgear_last_incident_age_seconds inventory  dependency': 0,
+      'switchgear_trips_total inventory': 1,
+      'switchgear_last_trip_timestamp_seconds inventory': expect.closeTo(1, 0),
+      'switchgear_transitions_total inventory half-open open': failedRounds,
+    });
+    while (dep.state !== 'closed') await send(100, () => 1);
+    await clock.advance('1m');
+    expect(await scrape()).toMatchObject({
+      'switchgear_incidents_active inventory  dependency': 0,
+      'switchgear_last_incident_age_seconds inventory  dependency': expect.closeTo(60, 0),
+    });
+  });
+
+  test("an operation's incident has its name and is a trip, while the dependency stays closed", async () => {
+    const { add, scrape } = make();
+    const { dep, send } = selfTuning();
+    add([dep]);
+    await send(5000, ({ operation }) => operation === 'stock' || fail(), [
+      { operation: 'stock' },
+      { operation: 'price' },
+      { operation: 'stock' },
+    ]);
+    expect(await scrape()).toMatchObject({
+      'switchgear_incidents_active inventory price operation': 1,
+      'switchgear_incidents_active inventory  dependency': 0,
+      'switchgear_last_trip_timestamp_seconds inventory': expect.closeTo(Date.now() / 1000, -2),
+      'switchgear_state inventory closed': 1,
+    });
+  });
+
+  test("every key's incident is counted, also past the few that stats() keeps, and no key is a label", async () => {
+    const { add, scrape } = make();
+    const { dep } = selfTuning();
+    add([dep]);
+    for (let id = 0; id < 30; id++) await failTimes(dep, 10, { key: `tenant-${id}` });
+    const series = await scrape();
+    expect(series).toMatchObject({
+      'switchgear_incidents_total inventory failure-rate': 30,
+      'switchgear_incidents_active inventory  key': 30,
+    });
+    expect(namesIn(series, /tenant/)).toEqual([]);
+  });
+
+  test('a rate limit has a finite value only while it is in force', async () => {
+    const { add, scrape } = make();
+    const { dep, clock, send } = selfTuning();
+    const name = 'switchgear_rate_limit_per_second inventory';
+    add([dep]);
+    expect(await scrape()).not.toHaveProperty([name]);
+    await send(20_000, rateLimited(clock, 5));
+    const series = await scrape();
+    expect(series[name]).toSatisfy((rate) => rate > 4 && rate < 7);
+    expect(series['switchgear_refusals_total inventory (none) rate-limit']).toBeGreaterThan(50);
+    dep.force('closed');
+    expect((await scrape())[name]).not.toSatisfy(Number.isFinite);
+    dep.release();
+    await send(60_000, () => 1);
+    expect((await scrape())[name]).not.toSatisfy(Number.isFinite);
+  });
+
+  test('an overload shows a limit under the maximum, and the latency that was learned', async () => {
+    const { add, scrape } = make();
+    const { dep, clock, send } = selfTuning({ timeout: { total: '3s' } });
+    add([dep]);
+    await send(20_000, queueing(clock, 100), [{}], 50);
+    expect(await scrape()).toMatchObject({
+      'switchgear_bulkhead_max inventory': 100,
+      'switchgear_bulkhead_limit inventory': expect.toSatisfy((limit) => limit > 5 && limit < 30),
+      'switchgear_learned_latency_seconds inventory mean': expect.toSatisfy((seconds) => seconds > 1 && seconds < 3),
+    });
+  });
+
   test('a scrape looks at the dependency once', async () => {
     const { add, scrape } = make();
     const dep = withBacklog(async () => []);
@@ -246,11 +334,12 @@ describe.each(Object.entries(EXPORTERS))('%s', (_, make) => {
 
   test('it has every metric of the table, under the same name', async () => {
     const { add, scrape } = make();
-    const dep = withBacklog(async () => [{ operation: 'charge', pending: 3, inDoubt: 2, dead: 1, oldestAgeMs: 1500 }]);
+    const { dep, clock, send } = selfTuning();
+    dep.backlog = async () => [{ operation: 'charge', pending: 3, inDoubt: 2, dead: 1, oldestAgeMs: 1500 }];
     add([dep], { keyLabels: 1 });
     dep.guard.attach({ stats: () => ({ fleet: { connected: false, instances: 5, votes: 2 } }) });
-    dep.force('open', 'eu');
-    await dep.call(() => 1);
+    await failTimes(dep, 10, { key: 'eu' });
+    await send(10_000, rateLimited(clock, 5));
     const series = await scrape();
     const names = new Set(Object.keys(series).map((key) => key.split(' ')[0].replace(/_(?:bucket|count|sum)$/, '')));
     expect([...names].sort()).toEqual(
@@ -287,6 +376,7 @@ describe.each(Object.entries(EXPORTERS))('%s', (_, make) => {
     expect(await scrape()).toMatchObject({ 'switchgear_trips_total inventory': 0, 'switchgear_trips_total mail': 0 });
     expect(() => add([guarded().dep])).toThrow('inventory would be exported twice');
     expect(() => add(guarded().dep)).toThrow('give a list');
+    expect(() => add([{ name: 'mail', backlog() {} }])).toThrow('mail is a wrapper or a copy');
     stop();
     const { dep, trip } = guarded();
     add([dep]);

@@ -5,6 +5,8 @@ import type { KeyStats } from '../runtime/telemetry/stats.ts';
 /** What the metrics say of a dependency's keys, beyond how many are in each state. */
 export interface KeyFigures {
   readonly forced: number;
+  /** The keys that are open or half-open, and neither forced nor idle. */
+  readonly tripped: number;
   readonly longestOpenMs: number;
   /** The keys that have a series of their own. */
   readonly labelled: readonly (readonly [key: string, state: BreakerState])[];
@@ -47,24 +49,26 @@ export class KeyWatch {
     const states = new Map(notClosed.map(({ key, state }) => [key, state]));
     return {
       forced: keys.filter(({ forced }) => forced !== undefined).length,
-      longestOpenMs: this.follow(notClosed.filter(({ forced }) => forced === undefined)),
+      ...this.follow(notClosed.filter(({ forced }) => forced === undefined)),
       labelled: [...this.labelled].map((key) => [key, states.get(key) ?? 'closed']),
     };
   }
 
-  /** Returns the length of the longest outage among these keys, and forgets all other keys. */
-  private follow(tripped: readonly KeyStats[]): number {
+  /** Counts and measures the outages of these keys, and forgets all other keys. */
+  private follow(notClosed: readonly KeyStats[]): Pick<KeyFigures, 'tripped' | 'longestOpenMs'> {
     const nowMs = systemClock.now();
     const earlier = this.outages;
     this.outages = new Map();
-    let longestMs = 0;
-    for (const { key, state } of tripped) {
-      const outage = earlier.get(key) ?? { sinceMs: nowMs, lastOpenAtMs: Number.NEGATIVE_INFINITY };
+    let longestOpenMs = 0;
+    let tripped = 0;
+    for (const { key, state } of notClosed) {
+      const outage = earlier.get(key) ?? { sinceMs: nowMs, lastOpenAtMs: nowMs };
       if (state === 'open') outage.lastOpenAtMs = nowMs;
-      else if (nowMs - outage.lastOpenAtMs > IDLE_MS) outage.sinceMs = nowMs;
+      if (nowMs - outage.lastOpenAtMs > IDLE_MS) outage.sinceMs = nowMs;
+      else tripped++;
       this.outages.set(key, outage);
-      longestMs = Math.max(longestMs, nowMs - outage.sinceMs);
+      longestOpenMs = Math.max(longestOpenMs, nowMs - outage.sinceMs);
     }
-    return longestMs;
+    return { tripped, longestOpenMs };
   }
 }

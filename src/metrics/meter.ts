@@ -1,9 +1,11 @@
 import { METRICS } from '../config/metrics.ts';
-import { isTrip } from '../core/breaker.ts';
+import { isTrip, type Transition } from '../core/breaker.ts';
 import { MAX_OPERATIONS } from '../core/operations.ts';
 import { BacklogReader } from '../runtime/backlog-reader.ts';
 import type { Dependency } from '../runtime/dependency.ts';
-import type { TransitionEvent } from '../runtime/telemetry/events.ts';
+import { GUARD, type Guard } from '../runtime/guard/guard.ts';
+import type { IncidentEvent } from '../runtime/telemetry/events.ts';
+import { IncidentWatch } from './incident-watch.ts';
 import { KeyWatch } from './key-watch.ts';
 import { type DurationSeries, OperationCounters } from './operation-counters.ts';
 import { type ReadKey, SAMPLERS, type Scrape } from './samples.ts';
@@ -23,11 +25,13 @@ const OVERFLOW = '(other)';
 /** One dependency's figures, for either exporter. */
 export class Meter {
   readonly dependency: Observable;
+  private readonly guard: Guard;
   private readonly seriesOf: SeriesOf;
   private readonly counters = new Map<string, OperationCounters>();
   private readonly unnamed: OperationCounters;
   private readonly transitions = new Map<string, number>();
   private readonly keys: KeyWatch;
+  private readonly incidents: IncidentWatch;
   private readonly backlog: BacklogReader;
   private readonly removers: (() => void)[];
   private lastTripMs = 0;
@@ -35,13 +39,17 @@ export class Meter {
 
   constructor(dependency: Observable, seriesOf: SeriesOf, { keyLabels = 0 }: { keyLabels?: number | undefined }) {
     this.dependency = dependency;
+    this.guard = (dependency as Observable & { [GUARD]: Guard })[GUARD];
     this.seriesOf = seriesOf;
     this.unnamed = this.newCounters(UNNAMED);
     this.keys = new KeyWatch(keyLabels);
+    this.incidents = new IncidentWatch(this.guard.clock, (operation) => this.labelOf(operation));
     this.backlog = new BacklogReader(dependency);
     this.removers = [
       dependency.on('call', (call) => this.countersOf(call.operation).count(call)),
-      dependency.on('transition', (transition) => this.onTransition(transition)),
+      // A `transition` listener would miss most of a self-tuning breaker's failed probes. An extension hears of them all.
+      this.guard.attach({ onStateChange: (transition) => this.onTransition(transition) }),
+      dependency.on('incident', (incident) => this.onIncident(incident)),
       dependency.on('fallback', ({ operation, kind }) => this.countersOf(operation).fallbacks[kind]++),
       dependency.on('delivery', ({ operation, outcome }) => this.countersOf(operation).deliveries[outcome]++),
     ];
@@ -80,6 +88,7 @@ export class Meter {
       dependency: this.dependency.name,
       stats,
       keys,
+      incidents: this.incidents.read(stats, keys),
       counters,
       transitions,
       lastTripMs,
@@ -91,12 +100,30 @@ export class Meter {
     return this.current;
   }
 
-  private onTransition(transition: TransitionEvent): void {
+  private onTransition(transition: Transition): void {
     const { from, to, key } = transition;
     const change = `${from}>${to}`;
-    if (isTrip(transition)) this.lastTripMs = Date.now();
+    if (isTrip(transition) && !this.isSelfTuning) this.lastTripMs = Date.now();
+    this.incidents.onTransition(transition);
     if (key === undefined) this.transitions.set(change, (this.transitions.get(change) ?? 0) + 1);
     else this.keys.onTransition(key, from, to);
+  }
+
+  private onIncident(incident: IncidentEvent): void {
+    if (incident.phase === 'start' && this.isSelfTuning) this.lastTripMs = Date.now();
+    this.incidents.onIncident(incident);
+  }
+
+  /** A self-tuning breaker trips once for each incident. A fixed one also trips with each failed round of probes. */
+  private get isSelfTuning(): boolean {
+    return this.guard.settings.breaker.mode === 'auto';
+  }
+
+  /** The label that an operation has in every metric. */
+  private labelOf(operation: string): string {
+    if (operation === '') return UNNAMED;
+    this.countersOf(operation);
+    return this.counters.has(operation) ? operation : OVERFLOW;
   }
 
   private countersOf(operation: string | undefined): OperationCounters {

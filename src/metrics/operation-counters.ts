@@ -16,7 +16,12 @@ export interface DurationSeries {
 /** The metrics that are counted for each operation. */
 export type CounterKey = Exclude<keyof OperationCounters, 'count'>;
 
-const noRefusals = (): Record<ShadowReason, number> => ({ 'circuit-open': 0, 'bulkhead-full': 0, 'ramp-up': 0 });
+const noRefusals = (): Record<ShadowReason, number> => ({
+  'circuit-open': 0,
+  'bulkhead-full': 0,
+  'ramp-up': 0,
+  'rate-limit': 0,
+});
 
 /** One operation's counts. Every label value starts at 0, or Prometheus's `increase()` would miss its first event. */
 export class OperationCounters {

@@ -1,8 +1,8 @@
 import { type BatchObservableCallback, type MeterProvider, metrics, trace } from '@opentelemetry/api';
 import { DURATION_BUCKETS_S, METRICS } from '../config/metrics.ts';
 import { checkExport, checkNames, type ExporterOptions } from './exporter-options.ts';
-import { Meter, type Observable } from './meter.ts';
-import { READ_KEYS } from './samples.ts';
+import { type Labels, Meter, type Observable } from './meter.ts';
+import { READ_KEYS, type ReadKey } from './samples.ts';
 
 /** The options of `exportToOpenTelemetry`. */
 export interface OpenTelemetryOptions extends ExporterOptions {
@@ -40,10 +40,11 @@ export function exportToOpenTelemetry(
         : scope.createObservableGauge(name, { description, ...(name.endsWith('_seconds') && { unit: 's' }) });
     return { key, instrument };
   });
+  const everLimited = new Set<Meter>();
   const collect: BatchObservableCallback = async (result) => {
     const reads = instruments.flatMap(({ key, instrument }) =>
       meters.map(async (meter) => {
-        for (const [labels, value] of await meter.read(key)) result.observe(instrument, value, labels);
+        for (const [labels, value] of await read(meter, key, everLimited)) result.observe(instrument, value, labels);
       }),
     );
     await Promise.all(reads);
@@ -62,6 +63,18 @@ export function exportToOpenTelemetry(
       all.delete(meter);
     }
   };
+}
+
+/**
+ * Reads a metric's series. The SDK repeats the last value of a series that is no longer observed, so a rate limit that
+ * has been lifted would seem to be in force for good. It is reported as infinite instead.
+ */
+async function read(meter: Meter, key: ReadKey, everLimited: Set<Meter>): Promise<[Labels, number][]> {
+  const samples = await meter.read(key);
+  if (key !== 'rateLimit') return samples;
+  if (samples.length > 0) everLimited.add(meter);
+  else if (everLimited.has(meter)) return [[{ dependency: meter.dependency.name }, Number.POSITIVE_INFINITY]];
+  return samples;
 }
 
 /**

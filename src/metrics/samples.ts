@@ -3,6 +3,7 @@ import type { BreakerState } from '../core/breaker.ts';
 import type { BacklogReading } from '../runtime/backlog-reader.ts';
 import type { Backlog } from '../runtime/telemetry/backlog.ts';
 import type { Stats } from '../runtime/telemetry/stats.ts';
+import type { IncidentFigures } from './incident-watch.ts';
 import type { KeyFigures } from './key-watch.ts';
 import type { CounterKey, OperationCounters } from './operation-counters.ts';
 
@@ -11,6 +12,7 @@ export interface Scrape {
   readonly dependency: string;
   readonly stats: Stats;
   readonly keys: KeyFigures;
+  readonly incidents: IncidentFigures;
   readonly counters: ReadonlyMap<string, OperationCounters>;
   /** The counts of transitions of the dependency's own breaker, by `from>to`. */
   readonly transitions: ReadonlyMap<string, number>;
@@ -58,9 +60,25 @@ export const SAMPLERS: Readonly<Record<ReadKey, Sampler>> = {
   transitions: ({ transitions }) => CHANGES.map(([from, to]) => [from, to, transitions.get(`${from}>${to}`) ?? 0]),
   trips: ({ stats }) => [[stats.trips]],
   lastTrip: ({ lastTripMs }) => [[lastTripMs / 1000]],
+  incidents: ({ incidents }) => Object.entries(incidents.started),
+  incidentsActive: ({ incidents }) =>
+    incidents.scopes.map(({ scope, operation, active }) => [scope, operation, active]),
+  incidentAge: ({ incidents }) =>
+    incidents.scopes.flatMap(({ scope, operation, ageMs }): Sample[] =>
+      ageMs === undefined ? [] : [[scope, operation, ageMs / 1000]],
+    ),
   shadow: ({ stats }) => [[Number(stats.shadow)]],
   forced: ({ stats }) => oneOf(['open', 'closed'], stats.forced),
   admitted: ({ stats }) => [[stats.admitting]],
+  // A forced breaker applies no rate limit.
+  rateLimit: ({ stats: { rateLimit, forced } }) => (rateLimit === undefined || forced ? [] : [[rateLimit]]),
+  learnedLatency: ({ stats: { learned } }) =>
+    learned?.latency
+      ? [
+          ['mean', learned.latency.meanMs / 1000],
+          ['peak', learned.latency.peakMs / 1000],
+        ]
+      : [],
   calls: (scrape) => counted('calls', scrape),
   timeouts: (scrape) => counted('timeouts', scrape),
   refusals: (scrape) => counted('refusals', scrape),
@@ -72,6 +90,7 @@ export const SAMPLERS: Readonly<Record<ReadKey, Sampler>> = {
   fallbacks: (scrape) => counted('fallbacks', scrape),
   bulkheadActive: ({ stats }) => [[stats.bulkhead.active]],
   bulkheadQueued: ({ stats }) => [[stats.bulkhead.queued]],
+  bulkheadLimit: ({ stats }) => [[stats.bulkhead.limit]],
   bulkheadMax: ({ stats }) => [[stats.bulkhead.max]],
   keys: ({ stats: { keys } }) => [
     ['closed', keys.closed],
