@@ -12,6 +12,7 @@ import { fail, guarded, never } from './support/calls.ts';
 import { scratchFile } from './support/scratch.ts';
 import { eventually } from './support/servers.ts';
 import { listen } from './support/sockets.ts';
+import { queueing, rateLimited, selfTuning } from './support/traffic.ts';
 
 const HTML = { accept: 'text/html,*/*' };
 
@@ -95,6 +96,10 @@ describe('the handler', () => {
       unlisted: 6,
       listed: { length: 20 },
     });
+    expect([hidden, shown].map(({ dependencies }) => dependencies[0].incidents.at(-1))).toMatchObject([
+      { scope: 'key', reason: 'failure-rate' },
+      { scope: 'key', key: 'tenant-24' },
+    ]);
     expect(shown.dependencies[0].keys.listed[0]).toMatchObject({
       key: 'tenant-0',
       state: 'open',
@@ -207,6 +212,28 @@ describe('the page', () => {
     shadow.force('open', 'eu');
     await shows('article >> nth=1', /^search 1 key forced open Would(?!.*key would).*Only keys.*hidden forced open/);
     expect(errors).toEqual([]);
+  });
+
+  test('a self-tuning dependency is not well while an operation is open or a limit refuses calls', async () => {
+    const all = ['broken', 'limited', 'overloaded', 'well'].map((name) =>
+      selfTuning({ timeout: { total: '3s' } }, name),
+    );
+    const [broken, limited, overloaded] = all;
+    const handler = statusHandler(all.map(({ dep }) => dep));
+    await broken.send(5000, ({ operation }) => operation === 'stock' || fail(), [
+      { operation: 'stock' },
+      { operation: 'price' },
+    ]);
+    await limited.send(10_000, rateLimited(limited.clock, 5));
+    await overloaded.send(20_000, queueing(overloaded.clock, 100), [{}], 50);
+    const { page, errors, shows } = await open(await serve(handler));
+    await shows('header', /3 of 4 to look at/);
+    await shows('article:has-text("broken")', /1 operation not closed.*It refuses price, apart from probes/);
+    await shows('article:has(h2:text("limited"))', /Rate limited.*It admits [\d.]+ calls a second/);
+    await shows('article:has-text("overloaded")', /Bulkhead refusing calls.*lowered from 100/);
+    const text = await page.textContent('main');
+    expect(text).toContain('breaker.modeauto');
+    expect([text.match(/undefined|NaN|null/g), errors]).toEqual([null, []]);
   });
 
   test('names and keys stay text, and fit a phone', async () => {

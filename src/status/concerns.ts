@@ -14,6 +14,12 @@ const count = (amount: number, thing: string): string =>
 const trippedKeys = ({ keys }: DependencyStatus): number => keys.open + keys.halfOpen - keys.forcedOpen;
 const undecided = ({ outbox }: DependencyStatus): number => (outbox?.up ? outbox.dead + outbox.inDoubt : 0);
 
+const openOperations = (status: DependencyStatus): string => count(status.openOperations.length, 'operation');
+/** A key's rate limit shows only in the refusals. A forced breaker has no rate limit. */
+const isRateLimited = ({ rateLimit, forced, rates }: DependencyStatus): boolean =>
+  (rateLimit !== undefined && !forced) || (areCurrent(rates) && rates.rateLimited > 0);
+const bulkheadRefuses = ({ rates }: DependencyStatus): boolean => areCurrent(rates) && rates.bulkheadFull > 0;
+
 /** The same thresholds as in the alert rules. */
 const FAILING_SHARE = 0.1;
 const FULL_SHARE = 0.9;
@@ -33,6 +39,12 @@ const CONCERNS: readonly Concern[] = [
     level: 'bad',
     words: (each) => !each.shadow && trippedKeys(each) > 0 && `${count(trippedKeys(each), 'key')} not closed`,
   },
+  {
+    level: 'bad',
+    words: (each) => !each.shadow && each.openOperations.length > 0 && `${openOperations(each)} not closed`,
+  },
+  { level: 'bad', words: (each) => !each.shadow && isRateLimited(each) && 'Rate limited' },
+  { level: 'bad', words: (each) => bulkheadRefuses(each) && 'Bulkhead refusing calls' },
   { level: 'bad', words: ({ keys }) => keys.forcedOpen > 0 && `${count(keys.forcedOpen, 'key')} forced open` },
   {
     level: 'warn',
@@ -44,8 +56,13 @@ const CONCERNS: readonly Concern[] = [
   },
   {
     level: 'warn',
-    words: ({ bulkhead: { active, max } }) =>
-      active >= max * FULL_SHARE && (active < max ? 'Bulkhead nearly full' : 'Bulkhead full'),
+    words: (each) => each.shadow && each.openOperations.length > 0 && `${openOperations(each)} would have opened`,
+  },
+  { level: 'warn', words: (each) => each.shadow && isRateLimited(each) && 'Would be rate limited' },
+  {
+    level: 'warn',
+    words: ({ bulkhead: { active, limit } }) =>
+      active >= limit * FULL_SHARE && (active < limit ? 'Bulkhead nearly full' : 'Bulkhead full'),
   },
   {
     level: 'warn',

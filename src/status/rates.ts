@@ -1,4 +1,4 @@
-import type { Counts } from '../runtime/telemetry/stats.ts';
+import type { Counts, Refusals } from '../runtime/telemetry/stats.ts';
 import type { Rates } from './status.ts';
 
 interface Sample {
@@ -13,6 +13,11 @@ const STEP_MS = 500;
 /** Whether rates describe the present. The first request after a long gap gets an average over that gap. */
 export function areCurrent({ overMs }: Rates): boolean {
   return overMs >= STEP_MS && overMs <= 6 * SPAN_MS;
+}
+
+/** Refusals for all reasons together. */
+export function totalOf({ circuitOpen, bulkheadFull, rampUp, rateLimit }: Refusals): number {
+  return circuitOpen + bulkheadFull + rampUp + rateLimit;
 }
 
 /** Computes rates from the counts sampled at earlier requests, so that calls pay nothing for them and no timer runs. */
@@ -37,7 +42,9 @@ export class RateGauge {
       calls: rate(({ calls }) => calls),
       failures: rate(({ failures }) => failures),
       refusals: rate(({ refused }) => refused),
-      wouldRefuse: rate(({ wouldRefuse }) => wouldRefuse.circuitOpen + wouldRefuse.bulkheadFull + wouldRefuse.rampUp),
+      rateLimited: rate(({ refusals }) => refusals.rateLimit),
+      bulkheadFull: rate(({ refusals }) => refusals.bulkheadFull),
+      wouldRefuse: rate(({ wouldRefuse }) => totalOf(wouldRefuse)),
       fallbacks: rate(({ fallbacks }) => fallbacks),
       retries: rate(({ retries }) => retries.sent),
       retriesOverBudget: rate(({ retries }) => retries.overBudget),

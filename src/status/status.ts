@@ -1,4 +1,5 @@
 import type { Settings } from '../core/settings.ts';
+import type { Incident } from '../runtime/telemetry/incidents.ts';
 import type { BreakerStats, KeyStats, Stats } from '../runtime/telemetry/stats.ts';
 
 /** The status view's JSON: one process's dependencies at one moment. */
@@ -15,6 +16,8 @@ export interface Status {
 export interface DependencyStatus extends Stats {
   name: string;
   rates: Rates;
+  /** An incident has its `key` only with the option `showKeys`, so `scope` says what it concerns. */
+  incidents: (Incident & { scope: 'dependency' | 'key' | 'operation' })[];
   keys: Stats['keys'] & KeyList;
   /** Set if it uses an outbox. */
   outbox: OutboxStatus | undefined;
@@ -27,6 +30,9 @@ export interface Rates {
   calls: number;
   failures: number;
   refusals: number;
+  /** Those of the refusals that came from a rate limit, and from the bulkhead. */
+  rateLimited: number;
+  bulkheadFull: number;
   wouldRefuse: number;
   fallbacks: number;
   retries: number;

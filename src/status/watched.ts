@@ -2,6 +2,7 @@ import type { Forced } from '../core/settings.ts';
 import { BacklogReader, type BacklogReading } from '../runtime/backlog-reader.ts';
 import type { Dependency } from '../runtime/dependency.ts';
 import { systemClock } from '../runtime/platform/system-clock.ts';
+import type { Incident } from '../runtime/telemetry/incidents.ts';
 import type { KeyStats } from '../runtime/telemetry/stats.ts';
 import { RateGauge } from './rates.ts';
 import type { DependencyStatus, KeyList, OutboxStatus } from './status.ts';
@@ -35,10 +36,16 @@ export class Watched {
       name: dependency.name,
       ...stats,
       rates: this.rates.read(stats, systemClock.now()),
+      incidents: stats.incidents.map((incident) => this.shown(incident)),
       keys: { ...stats.keys, ...this.list(dependency.keys()) },
       outbox: backlog && outboxStatus(backlog),
       settings: dependency.settings,
     };
+  }
+
+  private shown({ key, ...incident }: Incident): DependencyStatus['incidents'][number] {
+    if (key !== undefined) return { scope: 'key', ...(this.showKeys && { key }), ...incident };
+    return { scope: incident.operation === undefined ? 'dependency' : 'operation', ...incident };
   }
 
   private list(keys: readonly KeyStats[]): KeyList {

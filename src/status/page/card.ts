@@ -22,6 +22,18 @@ function sentence({ state, forced, shadow, retryAfterMs, admitting, keys }: Depe
   return admitting < 1 ? `It admits ${percent(admitting)} of ${calls}, and rising.` : '';
 }
 
+/** Describes the refusals that go on while the dependency's own breaker is closed. */
+function limits({ openOperations, rateLimit, forced, shadow }: DependencyStatus): string[] {
+  const [refuses, admits] = shadow ? ['would refuse', 'would admit'] : ['refuses', 'admits'];
+  const names = openOperations.map((name) => (name === '' ? 'calls with no operation' : printable(name)));
+  return [
+    names.length > 0 ? `It ${refuses} ${names.join(', ')}, apart from probes.` : '',
+    rateLimit === undefined || forced
+      ? ''
+      : `It ${admits} ${amount(rateLimit)} calls a second, as the upstream accepts no more.`,
+  ];
+}
+
 function keyRow({ key, state, forced, retryAfterMs, active }: KeyStatus): HTMLElement {
   const cells = [
     key === undefined ? element('i', 'hidden') : printable(key),
@@ -66,7 +78,7 @@ export function card(status: DependencyStatus): { level: string; parts: HTMLElem
   ];
   const parts = [
     element('div.head', element('h2', printable(status.name)), element('ul.badges', ...badges)),
-    element('p', sentence(status)),
+    element('p', [sentence(status), ...limits(status)].filter(Boolean).join(' ')),
     tiles(status),
     element('div.keys', keyTable(status)),
     element(

@@ -1,4 +1,4 @@
-import { areCurrent } from '../rates.ts';
+import { areCurrent, totalOf } from '../rates.ts';
 import type { DependencyStatus } from '../status.ts';
 import { type Child, element } from './dom.ts';
 import { amount, percent, span } from './figures.ts';
@@ -20,6 +20,11 @@ function bar(share: number, threshold?: number): HTMLElement {
 
 function windowTiles({ window, settings: { breaker } }: DependencyStatus): Child[] {
   const { calls } = window;
+  if (breaker.mode === 'auto') {
+    const basis = calls === 0 ? '' : `${amount(window.failures)} of ${amount(calls)}\n`;
+    const value = calls === 0 ? NO_FIGURE : percent(window.failures / calls);
+    return [tile('Failed lately', value, `${basis}self-tuning`, bar(window.failures / calls || 0))];
+  }
   const judged = (label: string, count: number, threshold: number): HTMLElement => {
     const basis =
       calls === 0 ? '' : `${amount(count)} of ${amount(calls)}${calls < breaker.minCalls ? ', too few' : ''}\n`;
@@ -36,21 +41,21 @@ function rateTiles(status: DependencyStatus): Child[] {
   const { rates, retries, wouldRefuse } = status;
   const rate = (label: string, perSecond: number, total: number, more = ''): HTMLElement =>
     tile(label, areCurrent(rates) ? `${amount(perSecond)}/s` : NO_FIGURE, `${amount(total)} in all${more}`);
-  const wouldRefuseTotal = wouldRefuse.circuitOpen + wouldRefuse.bulkheadFull + wouldRefuse.rampUp;
   return [
     rate('Calls', rates.calls, status.calls),
     rate('Failures', rates.failures, status.failures),
     rate('Refusals', rates.refusals, status.refused),
-    status.shadow && rate('Would-be refusals', rates.wouldRefuse, wouldRefuseTotal),
+    status.shadow && rate('Would-be refusals', rates.wouldRefuse, totalOf(wouldRefuse)),
     status.fallbacks > 0 && rate('Fallbacks', rates.fallbacks, status.fallbacks),
     status.settings.retry &&
       rate('Retries', rates.retries, retries.sent, `\n${amount(retries.overBudget)} over budget`),
   ];
 }
 
-function bulkheadTile({ bulkhead: { active, max, queued, writtenOff } }: DependencyStatus): Child {
+function bulkheadTile({ bulkhead: { active, limit, max, queued, writtenOff } }: DependencyStatus): Child {
   const note = `${amount(queued)} waiting${writtenOff > 0 ? `\n${amount(writtenOff)} written off` : ''}`;
-  return tile('Bulkhead', `${amount(active)} of ${amount(max)}`, note, bar(active / max));
+  const lowered = limit < max ? `\nlowered from ${amount(max)}` : '';
+  return tile('Bulkhead', `${amount(active)} of ${amount(limit)}`, note + lowered, bar(active / limit));
 }
 
 function keysTile({ keys: { closed, open, halfOpen, dropped } }: DependencyStatus): Child {
