@@ -5,37 +5,53 @@ groups:
     rules:
       - alert: SwitchgearCircuitOpened
         expr: |-
-          count by (job, dependency) (
-            (increase(switchgear_trips_total[5m]) > 0 or max_over_time(switchgear_last_trip_timestamp_seconds[5m]) > time() - 300)
-            unless min_over_time(switchgear_shadow[5m]) == 1
+          count by (job, dependency, scope) (
+            last_over_time(switchgear_last_incident_age_seconds{scope=~"dependency|key"}[5m]) < 300
+            unless on (job, instance, dependency) sum by (job, instance, dependency) (switchgear_calls_total) == sum by (job, instance, dependency) (switchgear_calls_total offset 15m)
+            unless on (job, instance, dependency) min_over_time(switchgear_shadow[5m]) == 1
           )
         labels:
           severity: warning
         annotations:
-          summary: A breaker of {{ $labels.dependency }} opened in the last 5 minutes
-          description: Check the health and the latest deploys of {{ $labels.dependency }}. Its callers get fallbacks or errors until probes succeed, and the breaker then closes by itself. If switchgear_state stayed closed, it was a key's breaker, and only that key's calls are refused.
+          summary: "{{ if eq $labels.scope \"key\" }}A key's breaker{{ else }}The breaker{{ end }} of {{ $labels.dependency }} opened"
+          description: Check the health and the latest deploys of {{ $labels.dependency }}. {{ if eq $labels.scope "key" }}That key's{{ else }}Its{{ end }} callers get fallbacks or errors until probes succeed, and the breaker then closes by itself. This alert ends 5 minutes after that.
+      - alert: SwitchgearOperationOpened
+        expr: |-
+          count by (job, dependency, operation) (
+            last_over_time(switchgear_last_incident_age_seconds{scope=~"operation"}[5m]) < 300
+            unless on (job, instance, dependency, operation) sum by (job, instance, dependency, operation) (switchgear_calls_total) == sum by (job, instance, dependency, operation) (switchgear_calls_total offset 15m)
+            unless on (job, instance, dependency) min_over_time(switchgear_shadow[5m]) == 1
+          )
+          unless on (job, dependency) ALERTS{alertname="SwitchgearCircuitOpened", scope="dependency", alertstate="firing"}
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The breaker of the {{ $labels.operation }} calls to {{ $labels.dependency }} opened
+          description: "Only that operation is refused: {{ $labels.dependency }} answers the others. Check the latest deploys of that endpoint and of the code that calls it. The breaker closes by itself once probes succeed, and this alert ends 5 minutes after that."
       - alert: SwitchgearCircuitWouldHaveOpened
         expr: |-
           count by (job, dependency) (
-            (increase(switchgear_trips_total[5m]) > 0 or max_over_time(switchgear_last_trip_timestamp_seconds[5m]) > time() - 300)
-            and min_over_time(switchgear_shadow[5m]) == 1
+            last_over_time(switchgear_last_incident_age_seconds{scope=~".+"}[5m]) < 300
+            unless on (job, instance, dependency) sum by (job, instance, dependency) (switchgear_calls_total) == sum by (job, instance, dependency) (switchgear_calls_total offset 15m)
+            and on (job, instance, dependency) min_over_time(switchgear_shadow[5m]) == 1
           )
         labels:
           severity: warning
         annotations:
-          summary: A breaker of {{ $labels.dependency }} would have opened in the last 5 minutes; it is in shadow, so nothing was refused
+          summary: A breaker of {{ $labels.dependency }} would have opened; it is in shadow, so nothing was refused
           description: "Check the health of {{ $labels.dependency }}. If it was well, the settings are too eager: run `switchgear tune` on a recent log before you turn shadow off. switchgear_shadow_refusals_total counts the calls that would have been refused."
       - alert: SwitchgearCircuitStuckOpen
         expr: |-
           count by (job, dependency) (
-            max_over_time(switchgear_state{state="closed"}[10m]) == 0 and switchgear_state{state="closed"} offset 10m
+            max_over_time(switchgear_state{state="closed"}[30m]) == 0 and switchgear_state{state="closed"} offset 30m
             and ignoring (state, from, to) (increase(switchgear_transitions_total{from="half-open", to="open"}[5m]) > 0 or switchgear_state{state="open"} > 0)
-            unless ignoring (state) (max_over_time(switchgear_shadow[10m]) == 1 or max_over_time(switchgear_forced{state="open"}[10m]) == 1)
+            unless ignoring (state) (max_over_time(switchgear_shadow[30m]) == 1 or max_over_time(switchgear_forced{state="open"}[30m]) == 1)
           )
         labels:
           severity: critical
         annotations:
-          summary: The breaker of {{ $labels.dependency }} has not closed for 10 minutes, on {{ $value }} instance(s)
+          summary: The breaker of {{ $labels.dependency }} has not closed for 30 minutes, on {{ $value }} instance(s)
           description: Its probes keep failing, so call the owners of {{ $labels.dependency }}. If it is well for others, check this service's network and credentials, and whether its timeouts or breaker.slow are below its latency.
       - alert: SwitchgearCircuitFlapping
         expr: |-
@@ -44,11 +60,12 @@ groups:
             and ignoring (from, to) increase(switchgear_trips_total[15m]) > 2.5
             unless ignoring (from, to) max_over_time(switchgear_shadow[15m]) == 1
           )
+        for: 30m
         labels:
           severity: warning
         annotations:
-          summary: The breaker of {{ $labels.dependency }} keeps closing and opening again
-          description: "{{ $labels.dependency }} passes its probes but not the full load, or fails at about breaker.failureRate. Give it capacity, or run `switchgear tune` on a recent log."
+          summary: The breaker of {{ $labels.dependency }} has kept closing and opening again for 30 minutes
+          description: "{{ $labels.dependency }} passes its probes but not the full load, or fails about as often as it takes to open the breaker. Give it capacity. For a fixed breaker, run `switchgear tune` on a recent log."
       - alert: SwitchgearCircuitLeftForced
         expr: max by (job, dependency) (switchgear_forced > 0 or switchgear_keys_forced > 0)
         for: 1h
@@ -58,27 +75,55 @@ groups:
           summary: "{{ $labels.dependency }}, or one of its keys, has been forced open or closed for an hour"
           description: Forced open, its calls are refused and its queued writes wait. Forced closed, no breaker protects its callers. The status page shows which. When the need has passed, call release() or take `force` out of its settings.
       - alert: SwitchgearKeyStuckOpen
-        expr: max by (job, dependency) (switchgear_keys_longest_open_seconds > 600 unless on (job, instance, dependency) switchgear_shadow == 1)
+        expr: max by (job, dependency) (switchgear_keys_longest_open_seconds > 1800 unless on (job, instance, dependency) switchgear_shadow == 1)
         labels:
           severity: warning
         annotations:
           summary: A key of {{ $labels.dependency }} has not closed for {{ $value | humanizeDuration }}
           description: That host, shard or tenant keeps failing its probes, and its calls are refused. To see which it is, use keys(), the status page with showKeys, or switchgear_key_state with keyLabels.
-      - alert: SwitchgearHighFailureRate
+      - alert: SwitchgearRateLimited
         expr: |-
-          clamp_max(sum by (job, dependency, operation) (increase(switchgear_calls_total{outcome="failure"}[5m])) / sum by (job, dependency, operation) (increase(switchgear_calls_total[5m])), 1) > 0.1
-          and sum by (job, dependency, operation) (increase(switchgear_calls_total{outcome="failure"}[5m])) >= 5
+          sum by (job, dependency) (increase(switchgear_refusals_total{reason="rate-limit"}[3m])) >= 10
+          unless on (job, dependency) ALERTS{alertname="SwitchgearCircuitOpened", scope="dependency", alertstate="firing"}
         for: 5m
         labels:
           severity: warning
         annotations:
+          summary: "{{ $labels.dependency }} is limiting or shedding load, and calls over the rate that it accepts are refused"
+          description: "It answers 429 or 503 to more calls than that, so the breaker stays closed and sends only what is accepted. switchgear_rate_limit_per_second is that rate. Ask its owners for more quota or capacity, or send less: cache, batch, or slow down bulk jobs. More instances of this service won't help."
+      - alert: SwitchgearOverloaded
+        expr: |-
+          sum by (job, dependency) (increase(switchgear_refusals_total{reason="bulkhead-full"}[3m])) >= 10
+          and count by (job, dependency) (min_over_time(switchgear_bulkhead_limit[3m]) < switchgear_bulkhead_max)
+          unless on (job, dependency) ALERTS{alertname="SwitchgearCircuitOpened", scope="dependency", alertstate="firing"}
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.dependency }} is overloaded, and calls that it could not answer in time are refused"
+          description: Its latency grows with the load, so the breaker stays closed and only switchgear_bulkhead_limit calls run at once. Give {{ $labels.dependency }} more capacity, or send less. Raising bulkhead.max or adding instances of this service won't help.
+      - alert: SwitchgearHighFailureRate
+        expr: |-
+          clamp_max(sum by (job, dependency, operation) (increase(switchgear_calls_total{outcome="failure"}[5m])) / sum by (job, dependency, operation) (increase(switchgear_calls_total[5m])), 1) > 0.1
+          and sum by (job, dependency, operation) (increase(switchgear_calls_total{outcome="failure"}[5m])) >= 5
+          unless on (job, dependency) ALERTS{alertname="SwitchgearCircuitOpened", scope="dependency", alertstate="firing"}
+          unless on (job, dependency) ALERTS{alertname=~"SwitchgearRateLimited|SwitchgearOverloaded", alertstate="firing"}
+          unless on (job, dependency, operation) ALERTS{alertname="SwitchgearOperationOpened", alertstate="firing"}
+        for: 6m
+        labels:
+          severity: warning
+        annotations:
           summary: "{{ $value | humanizePercentage }} of the {{ $labels.operation }} calls to {{ $labels.dependency }} fail"
-          description: "Check the health of {{ $labels.dependency }}. If it is down and the breaker has stayed closed without being forced, the calls are too few for breaker.window: use a window of calls, or run `switchgear tune` on a recent log."
+          description: "Check the health of {{ $labels.dependency }}. A breaker stays closed while most calls succeed. If it is down and a fixed breaker has stayed closed without being forced, the calls are too few for breaker.window: use a window of calls, or run `switchgear tune` on a recent log."
       - alert: SwitchgearHighFallbackRate
         expr: |-
           clamp_max(sum by (job, dependency, operation) (increase(switchgear_fallbacks_total[5m]) unless on (job, instance, dependency) max_over_time(switchgear_forced{state="open"}[5m]) == 1) / sum by (job, dependency, operation) (increase(switchgear_calls_total[5m]) unless on (job, instance, dependency) max_over_time(switchgear_forced{state="open"}[5m]) == 1), 1) > 0.1
           and sum by (job, dependency, operation) (increase(switchgear_fallbacks_total[5m]) unless on (job, instance, dependency) max_over_time(switchgear_forced{state="open"}[5m]) == 1) >= 5
-        for: 5m
+          unless on (job, dependency) ALERTS{alertname="SwitchgearCircuitOpened", scope="dependency", alertstate="firing"}
+          unless on (job, dependency) ALERTS{alertname=~"SwitchgearRateLimited|SwitchgearOverloaded", alertstate="firing"}
+          unless on (job, dependency, operation) ALERTS{alertname="SwitchgearOperationOpened", alertstate="firing"}
+          unless on (job, dependency) ALERTS{alertname="SwitchgearCircuitOpened", scope="key", alertstate="firing"}
+        for: 6m
         labels:
           severity: warning
         annotations:
@@ -88,14 +133,20 @@ groups:
         expr: |-
           clamp_max(sum by (job, dependency, operation) (increase(switchgear_timeouts_total[5m])) / sum by (job, dependency, operation) (increase(switchgear_calls_total[5m])), 1) > 0.05
           and sum by (job, dependency, operation) (increase(switchgear_timeouts_total[5m])) >= 5
-        for: 5m
+          unless on (job, dependency) ALERTS{alertname="SwitchgearCircuitOpened", scope="dependency", alertstate="firing"}
+          unless on (job, dependency) ALERTS{alertname=~"SwitchgearRateLimited|SwitchgearOverloaded", alertstate="firing"}
+          unless on (job, dependency, operation) ALERTS{alertname="SwitchgearOperationOpened", alertstate="firing"}
+        for: 6m
         labels:
           severity: warning
         annotations:
           summary: "{{ $value | humanizePercentage }} of the {{ $labels.operation }} calls to {{ $labels.dependency }} time out"
           description: "See the phase in switchgear_timeouts_total: connect points to the network, read and total to {{ $labels.dependency }}, and deadline to the caller's own budget. If the latency is normal now, run `switchgear tune` on a recent log."
       - alert: SwitchgearRetryBudgetExhausted
-        expr: sum by (job, dependency) (increase(switchgear_retries_total{outcome="over-budget"}[3m])) >= 5
+        expr: |-
+          sum by (job, dependency) (increase(switchgear_retries_total{outcome="over-budget"}[3m])) >= 5
+          unless on (job, dependency) ALERTS{alertname="SwitchgearCircuitOpened", scope="dependency", alertstate="firing"}
+          unless on (job, dependency) ALERTS{alertname=~"SwitchgearRateLimited|SwitchgearOverloaded", alertstate="firing"}
         for: 15m
         labels:
           severity: warning
@@ -104,9 +155,11 @@ groups:
           description: Failures that a retry would hide now reach callers. Check the health of {{ $labels.dependency }}. Raise retry.budget only if it has the capacity for more calls.
       - alert: SwitchgearBulkheadSaturated
         expr: |-
-          max by (job, dependency) (switchgear_bulkhead_active / switchgear_bulkhead_max unless switchgear_shadow == 1) >= 0.9
-          or sum by (job, dependency) (increase(switchgear_refusals_total{reason="bulkhead-full"}[3m])) >= 10
-        for: 5m
+          (max by (job, dependency) (min_over_time(switchgear_bulkhead_active[2m]) / switchgear_bulkhead_max unless switchgear_shadow == 1) >= 0.9
+          or sum by (job, dependency) (increase(switchgear_refusals_total{reason="bulkhead-full"}[3m])) >= 10)
+          unless on (job, dependency) ALERTS{alertname="SwitchgearCircuitOpened", scope="dependency", alertstate="firing"}
+          unless on (job, dependency) ALERTS{alertname=~"SwitchgearRateLimited|SwitchgearOverloaded", alertstate="firing"}
+        for: 6m
         labels:
           severity: warning
         annotations:

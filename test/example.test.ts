@@ -1,18 +1,14 @@
 import { execFile, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import { join, resolve } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { stringify } from 'yaml';
-import { exportToPrometheus } from '../src/metrics/prometheus.ts';
-import { guarded } from './support/calls.ts';
+import { monitoring, serveMetrics } from './support/monitoring.ts';
 import { upstreamOf } from './support/outboxes.ts';
 import { scratchFolder } from './support/scratch.ts';
-import { eventually, freePort, program } from './support/servers.ts';
-import { listen } from './support/sockets.ts';
+import { eventually, program } from './support/servers.ts';
+import { rateLimited, selfTuning } from './support/traffic.ts';
 
 test('the tour of the example shows each fallback, and each payment made under one key', async () => {
   const { stdout } = await promisify(execFile)(process.execPath, ['examples/shop/try.mjs'], { timeout: 60_000 });
@@ -21,57 +17,13 @@ test('the tour of the example shows each fallback, and each payment made under o
   );
 });
 
-/** The metrics of a service with what the shop lacks: a fleet, and a key that is a label. */
-function shardedService() {
-  const { dep } = guarded();
-  const registry = new Registry();
+/** The metrics of a service with what the shop lacks: a fleet, a key that is a label, and a rate limit. */
+async function shardedService() {
+  const { dep, clock, send } = selfTuning();
+  await send(10_000, rateLimited(clock, 5));
   dep.guard.attach({ stats: () => ({ fleet: { connected: true, instances: 3, votes: 0 } }) });
   dep.force('open', 'eu');
-  exportToPrometheus([dep], { registry, keyLabels: 1 });
-  return listen(
-    createServer(async (_, response) =>
-      response.setHeader('content-type', registry.contentType).end(await registry.metrics()),
-    ),
-  );
-}
-
-/** Prometheus and Alertmanager on loopback, with the shipped rules, watching the origin of each job. */
-async function monitoring(folder, origins, webhook) {
-  const [manager, prometheus] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
-  const write = (name, content) => {
-    writeFileSync(join(folder, name), stringify(content));
-    return `--config.file=${join(folder, name)}`;
-  };
-  await program('prometheus-alertmanager', [
-    write('alertmanager.yml', {
-      route: { receiver: 'test', group_by: ['...'], group_wait: '0s' },
-      receivers: [{ name: 'test', webhook_configs: [{ url: webhook }] }],
-    }),
-    `--storage.path=${join(folder, 'alerts')}`,
-    `--web.listen-address=${manager}`,
-    '--cluster.listen-address=',
-  ]);
-  await eventually(async () => expect((await fetch(`http://${manager}/-/ready`)).status).toBe(200));
-  await program('prometheus', [
-    write('prometheus.yml', {
-      global: { scrape_interval: '1s', evaluation_interval: '1s' },
-      rule_files: [resolve('monitoring/alerts.yaml')],
-      alerting: { alertmanagers: [{ static_configs: [{ targets: [manager] }] }] },
-      scrape_configs: Object.entries(origins).map(([job_name, origin]) => ({
-        job_name,
-        static_configs: [{ targets: [new URL(origin).host] }],
-      })),
-    }),
-    `--storage.tsdb.path=${join(folder, 'series')}`,
-    `--web.listen-address=${prometheus}`,
-  ]);
-  return async (path, parameters) => {
-    const { status, error, data } = await (
-      await fetch(`http://${prometheus}/api/v1/${path}?${new URLSearchParams(parameters)}`)
-    ).json();
-    expect([status, error]).toEqual(['success', undefined]);
-    return data;
-  };
+  return serveMetrics([dep], { keyLabels: 1 });
 }
 
 test('Prometheus scrapes the example through an outage, its alerts reach a webhook, and the dashboard has data', async () => {
@@ -89,7 +41,9 @@ test('Prometheus scrapes the example through an outage, its alerts reach a webho
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const origin = String(await once(shop.stdout, 'data')).trim();
-  const api = await monitoring(folder, { shop: origin, sharded: (await shardedService()).origin }, webhook.origin);
+  const rules = readFileSync('monitoring/alerts.yaml', 'utf8');
+  const origins = { shop: [origin], sharded: [await shardedService()] };
+  const api = await monitoring(folder, origins, webhook.origin, { rules, every: '1s' });
   const query = async (query) => (await api('query', { query })).result;
   const item = async () => (await fetch(`${origin}/items/1`)).json();
   const pay = async (order) => {
@@ -122,7 +76,7 @@ test('Prometheus scrapes the example through an outage, its alerts reach a webho
         alertname: 'SwitchgearCircuitOpened',
         job: 'shop',
         dependency: 'catalog',
-        summary: 'A breaker of catalog opened in the last 5 minutes',
+        summary: 'The breaker of catalog opened',
         description: expect.stringContaining('Check the health and the latest deploys of catalog'),
       },
       { alertname: 'SwitchgearOutboxNeedsDecision', dependency: 'payments', severity: 'critical' },

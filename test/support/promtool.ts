@@ -12,6 +12,22 @@ export function alertComplaints(rules, labels, input_series, firing, quiet) {
     ...firing.map((minute) => at(minute, [{ labels: '{}', value: 1 }])),
     ...quiet.map((minute) => at(minute, [])),
   ];
+  return complaints(rules, input_series, promql_expr_test);
+}
+
+/** Has promtool check that at each minute these alerts fire and no others. Each is `[labels, first minute, last minute]`. */
+export function timelineComplaints(rules, input_series, minutes, alerts) {
+  const promql_expr_test = Array.from({ length: minutes + 1 }, (_, minute) => ({
+    expr: 'count by (alertname, scope, operation) (ALERTS{alertstate="firing"})',
+    eval_time: `${minute}m`,
+    exp_samples: alerts
+      .filter(([, first, last]) => minute >= first && minute <= last)
+      .map(([labels]) => ({ labels: `{${labels}}`, value: 1 })),
+  }));
+  return complaints(rules, input_series, promql_expr_test);
+}
+
+function complaints(rules, input_series, promql_expr_test) {
   const cwd = scratchFolder();
   writeFileSync(join(cwd, 'rules.yaml'), rules);
   writeFileSync(

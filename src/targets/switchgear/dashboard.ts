@@ -39,6 +39,38 @@ function latency(quantile: number): Query {
 
 const PANELS: readonly Panel[] = [
   {
+    title: 'Incidents going on, over all instances',
+    unit: 'short',
+    queries: [
+      [
+        `sum by (dependency, scope, operation) (${series('incidentsActive')})`,
+        '{{dependency}} {{scope}} {{operation}}',
+      ],
+    ],
+  },
+  {
+    title: 'Incidents begun, over all instances',
+    unit: 'short',
+    queries: [
+      [`sum by (dependency, reason) (increase(${series('incidents')}[$__rate_interval]))`, '{{dependency}} {{reason}}'],
+    ],
+  },
+  {
+    title: 'Calls at once, over all instances',
+    unit: 'short',
+    queries: [
+      gauge('sum', 'bulkheadActive', 'running'),
+      gauge('sum', 'bulkheadLimit', 'limit'),
+      gauge('sum', 'bulkheadMax', 'maximum'),
+    ],
+  },
+  {
+    title: 'Admitted rate, over the instances that have a rate limit',
+    unit: 'reqps',
+    // OpenTelemetry reports a limit that has been lifted as infinite.
+    queries: [[`sum by (dependency) (${series('rateLimit')} < +Inf)`, '{{dependency}}']],
+  },
+  {
     title: 'Instances whose breaker is not closed',
     unit: 'short',
     queries: [notClosed('sum', 'state', 'state')],
@@ -59,15 +91,20 @@ const PANELS: readonly Panel[] = [
   { title: 'Share admitted, on the strictest instance', unit: 'percentunit', queries: [gauge('min', 'admitted')] },
   { title: 'Calls', unit: 'reqps', queries: [rate('calls', 'outcome')] },
   { title: 'Latency', unit: 's', queries: [latency(0.5), latency(0.99)] },
+  {
+    title: 'Learned latency, on the slowest instance',
+    unit: 's',
+    queries: [[`max by (dependency, statistic) (${series('learnedLatency')})`, '{{dependency}} {{statistic}}']],
+  },
   { title: 'Timeouts', unit: 'reqps', queries: [rate('timeouts', 'phase')] },
   { title: 'Refusals', unit: 'reqps', queries: [rate('refusals', 'reason')] },
   { title: 'Would-be refusals, in shadow', unit: 'reqps', queries: [rate('wouldRefuse', 'reason')] },
   { title: 'Retries', unit: 'reqps', queries: [rate('retries', 'outcome')] },
   { title: 'Fallbacks', unit: 'reqps', queries: [rate('fallbacks', 'kind')] },
   {
-    title: 'Bulkhead use, on the fullest instance',
+    title: "Use of the bulkhead's limit, on the fullest instance",
     unit: 'percentunit',
-    queries: [[`max by (dependency) (${series('bulkheadActive')} / ${series('bulkheadMax')})`, '{{dependency}}']],
+    queries: [[`max by (dependency) (${series('bulkheadActive')} / ${series('bulkheadLimit')})`, '{{dependency}}']],
   },
   {
     title: 'Keys that are not closed or are forced, on the instance with most',
@@ -141,7 +178,7 @@ export function dashboard(): string {
     gridPos: { x: (index % 2) * 12, y: Math.floor(index / 2) * 8, w: 12, h: 8 },
     fieldConfig: { defaults: { unit, min: 0 }, overrides: [] },
     options: { tooltip: { mode: 'multi', sort: 'desc' } },
-    targets: queries.map(([expr, legendFormat], query) => ({ refId: 'AB'[query], expr, legendFormat })),
+    targets: queries.map(([expr, legendFormat], query) => ({ refId: 'ABC'[query], expr, legendFormat })),
   }));
   const board = {
     uid: 'switchgear',
