@@ -167,7 +167,7 @@ export class AutoPolicy implements Policy {
     return {
       ...(known && { latency: { meanMs, peakMs }, backgroundFailureRate: detector.backgroundRate }),
       ...(outagesMs.length > 0 && { outagesMs }),
-      ...(outage && { outage: { ageMs: nowMs - outage.sinceMs, calls: outage.calls } }),
+      ...(outage && { outage: outage.snapshot(nowMs) }),
       ...(easing?.plan && { easing: easing.plan }),
     };
   }
@@ -177,7 +177,7 @@ export class AutoPolicy implements Policy {
     Object.assign(detector.latency, latency);
     detector.backgroundRate = backgroundFailureRate ?? detector.backgroundRate;
     this.outagesMs = outagesMs?.slice(-REMEMBERED_OUTAGES) ?? this.outagesMs;
-    if (outage !== undefined) this.outage?.resume(takenAtMs - outage.ageMs, outage.calls);
+    if (outage !== undefined) this.outage?.resume(outage, takenAtMs);
     if (easing === undefined) return;
     this.easing ??= new Easing();
     this.easing.plan = easing;

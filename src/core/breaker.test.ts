@@ -436,3 +436,33 @@ describe('a snapshot', () => {
     expect(breaker.stateAt(10_000)).toBe('closed');
   });
 });
+
+describe('a time window that stretches', () => {
+  const settings = {
+    window: { time: 30_000, stretch: true },
+    minCalls: 10,
+    failureRate: 0.5,
+    cooldown: { initial: 1000, factor: 1, max: 1000, jitter: 0 },
+    probes: 1,
+  };
+  /** The minute at which it opens, with one call a minute, each in a new breaker that restores the last one's snapshot. */
+  function opensAt(fails, window = settings.window) {
+    let snapshot = { state: 'closed', window: [] };
+    for (let minute = 0; minute < 300; minute++) {
+      const breaker = new Breaker({ ...settings, window }, { random: () => 0, onStateChange() {} });
+      breaker.restore(snapshot, 60_000, 'restored', 0);
+      breaker.record(breaker.tryAcquire(0), fails(minute) ? 'failure' : 'success', 1, 0);
+      snapshot = breaker.snapshot(0);
+      if (snapshot.state === 'open') return minute;
+    }
+  }
+
+  test('judges the last minCalls, however old they are', () => {
+    expect([opensAt(() => true), opensAt((minute) => minute >= 100)]).toEqual([9, 104]);
+    expect(opensAt(() => true, { time: 30_000 })).toBeUndefined();
+  });
+
+  test('lets old failures go', () => {
+    expect(opensAt((minute) => minute % 5 === 0)).toBeUndefined();
+  });
+});

@@ -80,9 +80,15 @@ export class FixedPolicy implements Policy {
     const { window, latest, settings } = this;
     const recent = window.buckets(nowMs);
     if (latest === undefined || latest.calls <= window.calls || !('time' in settings.window)) return recent;
-    // The outcomes that only the stretch still holds are given as one bucket, just too old for the time window.
-    const { calls, failures, slow } = window;
-    return [[settings.window.time, latest.calls - calls, latest.failures - failures, latest.slow - slow], ...recent];
+    // The outcomes that only the stretch still holds come first, as just too old for the time window.
+    const older: Bucket[] = [];
+    let left = latest.calls - window.calls;
+    for (const [, calls, failures, slow] of latest.buckets(nowMs)) {
+      const kept = Math.min(calls, left);
+      if (kept > 0) older.push([settings.window.time, kept, Math.min(failures, kept), Math.min(slow, kept)]);
+      left -= kept;
+    }
+    return [...older, ...recent];
   }
 
   configure(settings: BreakerSettings, _timeoutMs: number, nowMs: number): boolean {

@@ -3,6 +3,7 @@ import { MIN_CALLS } from './failure-runs.ts';
 import type { Permit, ProbeCost, Round } from './policy.ts';
 import { probeGapMs } from './probe-gap.ts';
 import type { AutoBreakerSettings } from './settings.ts';
+import type { OutageSnapshot } from './snapshot.ts';
 
 /** The probes that must succeed to close a self-tuning breaker. */
 export const PROBES = 3;
@@ -15,6 +16,7 @@ const LONGEST_GAP_MS = 30_000;
 const LONGEST_QUIET_GAP_MS = 120_000;
 const QUIET_GAP_CALLS = 15;
 const JITTER = 0.1;
+const MIXED_GAP_SHARE = 1 / 16;
 
 /** A caller in a loop offers calls as fast as they are refused, so a higher rate than this is not believed. */
 const HIGHEST_CALLS_PER_MS = 5;
@@ -26,7 +28,7 @@ const SHORTEST_CUT_WAIT_MS = 1000;
 /** One outage as a self-tuning breaker sees it, from the trip to the recovery. It paces the probes. */
 export class Outage {
   /** When the first call that went wrong was sent. */
-  sinceMs: number;
+  private sinceMs: number;
   /** The calls offered since then, whether they were sent or refused. */
   calls: number;
   /** Whether any call has failed. If none has, the calls were only overdue, and may yet be answered. */
@@ -48,9 +50,10 @@ export class Outage {
   private probesSent = 0;
   /** The calls that were refused before a probe that then failed. They would have failed too. */
   private spared = 0;
-  /** The rounds in which a probe was answered before another failed, and whether the latest round was one. */
+  /** The rounds in which a probe was answered before another failed. */
   private mixedRounds = 0;
-  private lastRoundWasMixed = false;
+  /** The share of the gap to wait. It is small while such rounds suggest that the upstream is back. */
+  private gapShare = 1;
   /** One random number for the whole outage, so that jitter can't make a wait shorter than the one before it. */
   private jitter: number | undefined;
   private gapMs = 0;
@@ -71,10 +74,17 @@ export class Outage {
     this.waitingSinceMs = nowMs;
   }
 
+  snapshot(nowMs: number): OutageSnapshot {
+    const { calls, costlyProbes } = this;
+    return { ageMs: nowMs - this.sinceMs, calls, probeAgeMs: nowMs - this.lastProbeAtMs, costlyProbes };
+  }
+
   /** Carries on an outage that another process has seen more of. */
-  resume(sinceMs: number, calls: number): void {
-    this.sinceMs = sinceMs;
+  resume({ ageMs, calls, probeAgeMs, costlyProbes = 0 }: OutageSnapshot, takenAtMs: number): void {
+    this.sinceMs = takenAtMs - ageMs;
     this.calls = Math.max(calls, this.calls);
+    this.costlyProbes = Math.max(costlyProbes, this.costlyProbes);
+    if (probeAgeMs !== undefined) this.lastProbeAtMs = takenAtMs - probeAgeMs;
   }
 
   /** How long it lasted. The upstream came back at some time in the gap before its first answer. */
@@ -116,10 +126,8 @@ export class Outage {
 
     // The upstream's own word beats our estimate, until it has once been wrong.
     const askedMs = Math.min(this.retryAtMs - nowMs, cooldown?.max ?? LONGEST_RETRY_AFTER_MS);
-    // An answer among the probes, where errors are usual, means that the upstream is probably back.
-    const looksBack = this.lastRoundWasMixed && (this.hasBackgroundErrors || this.mixedRounds > 2);
-    const shortMs = Math.min(Math.max(floorMs, looksBack ? this.gapMs / 8 : 0), ceilingMs);
-    const ownMs = (isFirst && askedMs > 0) || looksBack ? shortMs : this.gapMs;
+    const estimateMs = isFirst && askedMs > 0 ? 0 : this.gapMs * this.gapShare;
+    const ownMs = Math.min(Math.max(estimateMs, floorMs), ceilingMs);
     const waitMs = Math.max(ownMs, askedMs);
     const mayBeCut = askedMs <= 0 && floorMs === 0;
     this.cutAtCalls = mayBeCut ? this.calls + 3 * gapMs * this.callsPerMs(nowMs) + 20 : Number.POSITIVE_INFINITY;
@@ -190,8 +198,10 @@ export class Outage {
     this.spared = Math.max(this.spared, this.probes.get(permit)?.refused ?? 0);
     const isBeforeAnswer = permit < (this.firstAnswer?.permit ?? Number.POSITIVE_INFINITY);
     if (isBeforeAnswer && (!isProbe || (wasOverdue && this.firstAnswer !== undefined))) return false;
-    this.lastRoundWasMixed = this.firstAnswer !== undefined;
-    if (this.lastRoundWasMixed) this.mixedRounds++;
+    const isMixed = this.firstAnswer !== undefined;
+    if (isMixed) this.mixedRounds++;
+    const looksBack = isMixed && (this.hasBackgroundErrors || this.mixedRounds > 1);
+    this.gapShare = looksBack ? MIXED_GAP_SHARE : Math.min(1, 2 * this.gapShare);
     this.firstAnswer = undefined;
     return true;
   }

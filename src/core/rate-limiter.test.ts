@@ -209,7 +209,7 @@ describe('the evidence for a trial', () => {
       return evidence;
     };
     expect(firstTrial(times(100, 100, 30, 30), futile())).toEqual([67, 10]);
-    expect(firstTrial(times(5, 100, 60, 60), futile())).toEqual([1, FOR_GOOD]);
+    expect(firstTrial(times(5, 100, 60, 60), futile())).toEqual([2, FOR_GOOD]);
     expect(firstTrial([round(500, 0), round(100, 30, 30)], futile())).toEqual([2, FOR_GOOD]);
   });
 });

@@ -2,6 +2,16 @@ import type { EasingPlan } from './easing.ts';
 import type { RampSnapshot } from './ramp.ts';
 import type { Bucket } from './window.ts';
 
+/** An outage as far as it has come. */
+export interface OutageSnapshot {
+  /** How long ago it began, and the calls offered since. */
+  readonly ageMs: number;
+  readonly calls: number;
+  /** How long ago the last probe was sent, and how many probes were writes that could end in doubt. */
+  readonly probeAgeMs?: number | undefined;
+  readonly costlyProbes?: number | undefined;
+}
+
 /** What a self-tuning breaker has learned. Each part is left out until there is something to say. */
 export interface Learned {
   /** The latency of answered calls: a moving average, and a maximum that decays slowly. */
@@ -10,8 +20,8 @@ export interface Learned {
   readonly backgroundFailureRate?: number | undefined;
   /** The lengths of the latest outages, oldest first. */
   readonly outagesMs?: readonly number[] | undefined;
-  /** The outage that is going on: how long ago it began, and the calls offered since. */
-  readonly outage?: { readonly ageMs: number; readonly calls: number } | undefined;
+  /** The outage that is going on. */
+  readonly outage?: OutageSnapshot | undefined;
   /** How the load is brought back after closing, because the upstream has fallen over under all of it. */
   readonly easing?: EasingPlan | undefined;
 }

@@ -30,7 +30,9 @@ const schema = v.variant('state', [
     // The first release drops the fields below whenever it rewrites an opening, so nothing may depend on them.
     learned: v.optional(
       v.object({
-        outage: v.optional(v.object({ ageMs: amount, calls: amount })),
+        outage: v.optional(
+          v.object({ ageMs: amount, calls: amount, probeAgeMs: v.optional(amount), costlyProbes: v.optional(amount) }),
+        ),
         latency: v.optional(v.object({ meanMs: amount, peakMs: amount })),
       }),
     ),

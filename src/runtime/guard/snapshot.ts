@@ -39,7 +39,9 @@ const learned = v.optional(
     latency: v.optional(v.object({ meanMs: amount, peakMs: amount })),
     backgroundFailureRate: v.optional(v.pipe(amount, v.maxValue(1))),
     outagesMs: v.optional(v.array(v.pipe(amount, v.minValue(1)))),
-    outage: v.optional(v.object({ ageMs: amount, calls: amount })),
+    outage: v.optional(
+      v.object({ ageMs: amount, calls: amount, probeAgeMs: v.optional(amount), costlyProbes: v.optional(whole) }),
+    ),
     easing: v.optional(v.object({ share: v.pipe(amount, v.maxValue(1)), holdMs: amount, relapses: whole })),
   }),
 );
