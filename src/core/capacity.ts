@@ -31,7 +31,7 @@ export class Capacity {
   /** The calls that may run at once. */
   get limit(): number {
     const { mode, max } = this.settings.bulkhead;
-    if (mode !== 'auto') return max;
+    if (mode !== 'auto' || (this.slowStart === undefined && !this.overload.limiting)) return max;
     return Math.min(max, Math.round(this.overload.limit), this.slowStart?.limit ?? max);
   }
 

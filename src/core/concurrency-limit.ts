@@ -4,6 +4,8 @@ const LOWEST_TARGET = 0.2;
 /** How many times its usual deviation a call can stray from the target and still be answered in time. */
 const DEVIATIONS = 4;
 
+/** Calls that use under this share of their timeout are not worth following. Nearly all calls are such. */
+const LOW_USAGE = 0.03;
 /** A limit is considered once calls use this share of their timeout, and this many times what they used before. */
 const HIGH_USAGE = 0.3;
 const GROWN = 1.5;
@@ -57,6 +59,7 @@ export class ConcurrencyLimit {
 
   /** A call was answered. `inFlight` counts the calls that were running when it began, itself included. */
   onAnswer(inFlight: number, usage: number, nowMs: number): void {
+    if (usage < LOW_USAGE && this.usage < LOW_USAGE && this.timeoutShare < LOW_USAGE && !this.limiting) return;
     const perCall = usage / inFlight;
     const misfit = Math.min(1, Math.abs(perCall - this.usagePerCall) / this.usagePerCall || 0);
     this.misfit += (misfit - this.misfit) * WEIGHT;

@@ -48,10 +48,10 @@ interface Ending {
  */
 export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancellable {
   readonly key: string | undefined;
-  keyed: KeyedBreaker | undefined;
-  breaker: Breaker | undefined;
+  keyed: KeyedBreaker | undefined = undefined;
+  breaker: Breaker | undefined = undefined;
   permit = REFUSED;
-  health: OperationHealth | undefined;
+  health: OperationHealth | undefined = undefined;
   operationPermit = REFUSED;
   enteredAtMs = Number.NaN;
   inFlight = 0;
@@ -69,18 +69,18 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   /** 1, or more for a retry. */
   private readonly number: number;
   /** The attempt whose work made this call. */
-  private readonly parent: Attempt | undefined;
+  private readonly parent: Attempt | undefined = undefined;
   /** The attempt that asked the breaker and the bulkhead: this one, or an enclosing one whose permit it shares. */
   private readonly permitOwner: Attempt = this;
-  private nested: NestedCalls | undefined;
-  private scope: Scope | undefined;
+  private nested: NestedCalls | undefined = undefined;
+  private scope: Scope | undefined = undefined;
   private stage: Stage = 'new';
   /** Its place in the bulkhead: its own slot, that of `permitOwner`, or none because shadow mode let it past. */
-  private slot: 'own' | 'shared' | 'shadow' | undefined;
+  private slot: 'own' | 'shared' | 'shadow' | undefined = undefined;
   /** In shadow mode, why it would have been refused. */
-  private wouldRefuse: ShadowReason | undefined;
-  private outcome: Outcome | undefined;
-  private status: number | undefined;
+  private wouldRefuse: ShadowReason | undefined = undefined;
+  private outcome: Outcome | undefined = undefined;
+  private status: number | undefined = undefined;
   private settled = false;
   private ranAtMs = Number.NaN;
 

@@ -63,15 +63,15 @@ export class Execution implements AttemptOwner<Attempt> {
   private readonly resolve: (value: unknown) => void;
   private readonly reject: (error: unknown) => void;
   private attempts = 0;
-  private latest: Attempt | undefined;
+  private latest: Attempt | undefined = undefined;
   /** The latest attempt's result, if its work ended in time. */
-  private finished: (Result & { readonly verdict: Verdict }) | undefined;
+  private finished: (Result & { readonly verdict: Verdict }) | undefined = undefined;
   /** The failure that is being retried. */
-  private failure: Result | undefined;
+  private failure: Result | undefined = undefined;
   /** Whether an attempt that was retried may have been applied, or may yet be. */
   private mayBeApplied = false;
   private needsFallback = false;
-  private chosenIdempotencyKey: string | undefined;
+  private chosenIdempotencyKey: string | undefined = undefined;
 
   /** Exactly one of `resolve` and `reject` is called, once. */
   constructor(
