@@ -92,7 +92,7 @@ describe('failures', () => {
 
   test('after an outage, 40% of calls go on failing, and under 3% of the good ones are refused', () => {
     const upstream = during([[60_000, 120_000]], failure(), during([[0, 60_000]], answer(), failing(0.4, seeded(5))));
-    const { calls, refused } = simulate(traffic(5, 1_920_000), upstream).between(120_000);
+    const { calls, refused } = simulate(traffic(20, 1_920_000), upstream).between(120_000);
     expect(refused / calls).toBeLessThan(0.03);
   });
 
