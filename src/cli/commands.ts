@@ -1,6 +1,7 @@
 import type { DependencyFindings } from '../report/findings.ts';
 import { readConfiguration, TARGETS } from '../targets/targets.ts';
 import { noteOnHiddenOutages } from '../tuner/explain/notes.ts';
+import { describeSelfTuning } from '../tuner/explain/self-tuning.ts';
 import { forComparison, withKnownOutcomes } from '../tuner/incidents/known-outcomes.ts';
 import { deriveRecovery } from '../tuner/incidents/recovery.ts';
 import { seenBy } from '../tuner/plan/engine.ts';
@@ -41,7 +42,7 @@ export async function replayCommand(
     warnings.push(...notes.map((note) => `${name}: ${note}`));
     const replay = compare(candidates, replayOn(compared));
     const asJson = config.target === TARGETS[0] ? { settings: current } : {};
-    return { name, trace, profile, asJson, replay };
+    return { name, trace, profile, asJson, replay, selfTuning: describeSelfTuning(current) };
   });
   for (const warning of warnings) warn(terminal, warning);
   print(findingsOf(dependencies, logs, config.target, flags), flags, terminal);

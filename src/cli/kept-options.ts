@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { printable } from '../config/printable.ts';
 import type { Configuration } from '../targets/target.ts';
+import type { Bounds } from '../tuner/plan/bounds.ts';
 import { type UntunedOptions, untunedIn, withUntuned } from '../tuner/plan/untuned.ts';
 import type { Terminal } from './terminal.ts';
 
@@ -27,4 +28,14 @@ export function keptOptions(
     );
   }
   return kept;
+}
+
+/** The limits on self-tuning in `--current` and in the file to be replaced. Here too, the latter wins. */
+export function keptBounds(
+  name: string,
+  current: Configuration | undefined,
+  replaced: Configuration | undefined,
+): Bounds {
+  const [given, own] = [current, replaced].map((each) => each?.find(name)?.bounds);
+  return { cooldown: own?.cooldown ?? given?.cooldown, slots: own?.slots ?? given?.slots };
 }

@@ -35,7 +35,7 @@ export function program(terminal: Terminal): Command {
 }
 
 function addDemo(root: Command, terminal: Terminal): void {
-  subcommand(root, 'demo', 'watch a breaker ride out an outage on loopback, then tune from its calls', [
+  subcommand(root, 'demo', 'watch the self-tuning breaker ride out an outage on loopback, then tune from its calls', [
     '--out demo',
     'Keep the results, to open demo/report.html afterwards',
   ])

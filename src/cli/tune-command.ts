@@ -7,7 +7,7 @@ import { suggestFallback } from '../tuner/profile/fallback-kind.ts';
 import { oneInstance } from '../tuner/profile/one-instance.ts';
 import { type StatedTraffic, tuneFromFacts } from '../tuner/stated-traffic.ts';
 import { type Tuning, tune } from '../tuner/tune.ts';
-import { keptOptions } from './kept-options.ts';
+import { keptBounds, keptOptions } from './kept-options.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
 import { packageNameIn } from './package-flags.ts';
 import { type Terminal, UsageError } from './terminal.ts';
@@ -67,6 +67,7 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     probeEarly: flags.probeEarly,
     current: current?.find(name)?.settings,
     kept: kept.get(name),
+    bounds: keptBounds(name, ownCurrent, replaced),
     engine: target.engine,
   });
   const bare: Bare[] = unlogged

@@ -39,6 +39,6 @@ export interface Application extends ConfigFaults {
   readonly instances: readonly GuardedInstance[];
   /** The results of the target's own rules on the whole service. */
   readonly results: readonly NamedResult[];
-  /** What was left unread, one sentence each. */
+  /** What was left unread or needed no check, one sentence each. */
   readonly notes: readonly string[];
 }

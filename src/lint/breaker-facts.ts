@@ -1,21 +1,21 @@
 import type { Recovery } from '../tuner/incidents/recovery.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
-import type { Fact, Fault, RuleResult } from './rule.ts';
+import type { Fact, Fault, RuleResult, Settled } from './rule.ts';
 
 /**
  * What the common rules need to know of one breaker and its timeouts, fallback and bulkhead. Each target supplies it.
  */
 export interface BreakerFacts {
   /** How many results the breaker needs before it can open. */
-  readonly minCalls: Fact<number>;
+  readonly minCalls: Fact<number> | Settled;
   /** The span of a time window. The value is `undefined` for a count window. */
-  readonly windowMs: Fact<number | undefined>;
+  readonly windowMs: Fact<number | undefined> | Settled;
   /** A share from 0 to 1, not a percentage. */
-  readonly failureRate: Fact<number>;
+  readonly failureRate: Fact<number> | Settled;
   /** The slow-call threshold. The value is `undefined` if slow calls are not counted. */
-  readonly slowAfterMs: Fact<number | undefined>;
+  readonly slowAfterMs: Fact<number | undefined> | Settled;
   /** The first cooldown or, if `probesEarly` is set, the longest. */
-  readonly waitMs: Fact<number>;
+  readonly waitMs: Fact<number> | Settled;
   readonly probesEarly?: boolean;
   /** The shortest of its timeouts. */
   readonly limitMs: Fact<number>;

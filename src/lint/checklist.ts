@@ -1,4 +1,4 @@
-import type { Settings } from '../core/settings.ts';
+import type { FixedSettings } from '../core/settings.ts';
 import type { BreakerContext, BreakerFacts, ConfigFaults } from './breaker-facts.ts';
 import { pass, runRules } from './rule.ts';
 import { COMMON_RULES, CONFIG_RULES } from './rules.ts';
@@ -12,7 +12,7 @@ export interface Check {
 }
 
 /** The facts of what `tune` writes for any target: these settings, with a fallback and alert rules. */
-export function writtenFacts(settings: Settings, fallback: string, probesEarly: boolean): BreakerFacts {
+export function writtenFacts(settings: FixedSettings, fallback: string, probesEarly: boolean): BreakerFacts {
   return {
     ...settingsFacts(settings),
     ...(probesEarly && { probesEarly, waitMs: { key: 'breaker.cooldown.max', value: settings.breaker.cooldown.max } }),

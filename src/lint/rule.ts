@@ -48,11 +48,17 @@ export interface Known<Value> {
 /** A value, or what it would take to know it. */
 export type Fact<Value> = Known<Value> | { readonly needs: string };
 
-/** Runs `judge` on a known fact. For an unknown fact, the result is "not checked". */
+/** Stands in for a value that the library takes care of, so that it can't be wrong. `settled` says why. */
+export interface Settled {
+  readonly settled: string;
+}
+
+/** Runs `judge` on a known fact. For an unknown fact, the result is "not checked", and a settled one passes. */
 export function given<Value, Judged = RuleResult>(
-  fact: Fact<Value>,
+  fact: Fact<Value> | Settled,
   judge: (known: Known<Value>) => Judged,
 ): Judged | RuleResult {
+  if ('settled' in fact) return pass(fact.settled);
   return 'needs' in fact ? needs(fact.needs) : judge(fact);
 }
 
@@ -62,8 +68,8 @@ export function mapFact<From, To>(fact: Fact<From>, convert: (value: From) => To
 }
 
 /** A fact's value, if it is known. */
-export function knownValue<Value>(fact: Fact<Value>): Value | undefined {
-  return 'needs' in fact ? undefined : fact.value;
+export function knownValue<Value>(fact: Fact<Value> | Settled): Value | undefined {
+  return 'needs' in fact || 'settled' in fact ? undefined : fact.value;
 }
 
 /** A lint rule. `Subject` is what it checks. */

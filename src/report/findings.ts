@@ -18,6 +18,8 @@ export interface DependencyFindings {
   /** The keys that give the tuned or replayed settings in JSON. */
   readonly asJson?: object;
   readonly replay?: Comparison;
+  /** If the replayed settings tune themselves, the words that say how. */
+  readonly selfTuning?: string | undefined;
   readonly fallback?: Reason & { readonly kind: string; readonly client: string };
   readonly checklist?: { readonly recommended: readonly Check[]; readonly current?: readonly Check[] | undefined };
 }

@@ -64,7 +64,7 @@ function profileTable(profile: Profile, inFull: boolean): string {
   return columns(rows);
 }
 
-function remarks({ tuning, checklist }: DependencyFindings, paint: Paint): string[] {
+function remarks({ tuning, selfTuning, checklist }: DependencyFindings, paint: Paint): string[] {
   const failed = Object.entries(checklist ?? {}).flatMap(([whose, checks = []]) =>
     checks
       .filter(({ result }) => result === 'fail')
@@ -72,6 +72,7 @@ function remarks({ tuning, checklist }: DependencyFindings, paint: Paint): strin
   );
   const tradeOff = tuning && probeEarlyTradeOff(tuning);
   return [
+    ...(selfTuning ? [`The current settings have ${selfTuning}.`] : []),
     ...(tradeOff ? [tradeOff] : []),
     ...failed,
     ...(tuning?.notes ?? []).map((note) => `Note: ${printable(note)}`),

@@ -3,10 +3,11 @@ import type { Application } from '../lint/application.ts';
 import type { ProjectFile } from '../lint/project-files.ts';
 import type { Rules } from '../lint/rule.ts';
 import type { ChosenValue } from '../tuner/chosen-values.ts';
+import type { Bounds } from '../tuner/plan/bounds.ts';
 import type { Engine } from '../tuner/plan/engine.ts';
 import type { UntunedOptions } from '../tuner/plan/untuned.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
-import type { Replayable } from '../tuner/replay/replay.ts';
+import type { Replayable } from '../tuner/replay/replayable.ts';
 import type { Tuning } from '../tuner/tune.ts';
 
 /** A dependency that has been tuned, with the code that is wanted for it. */
@@ -24,6 +25,8 @@ export interface ConfiguredEntry {
   readonly settings: Replayable;
   /** What tuning leaves alone, as the file has it. Only Switchgear's own files give it. */
   readonly untuned?: UntunedOptions;
+  /** The limits that the file puts on a self-tuning breaker or bulkhead. */
+  readonly bounds?: Bounds;
   /** The assumptions made in order to replay the entry, one sentence each. */
   readonly assumptions: readonly string[];
 }

@@ -4,6 +4,7 @@ import type { Reason } from './base/reason.ts';
 import { CODE, type Trace, TraceBuilder } from './base/trace.ts';
 import { notesOnModes } from './explain/notes.ts';
 import { reasonsFor } from './explain/reasons.ts';
+import { notesOnSelfTuning } from './explain/self-tuning.ts';
 import { statedRead, statedSlots } from './plan/derive.ts';
 import { planFor, type StatedFacts } from './plan/plan.ts';
 import { type Profile, profile as profileOf } from './profile/profile.ts';
@@ -60,12 +61,14 @@ export function tuneFromFacts(traffic: StatedTraffic, stated: StatedFacts = {}):
   ];
   if (p99Ms >= plan.start.timeout.total)
     notes.push("The stated p99 doesn't fit in the caller's timeout, so the timeouts cut healthy calls.");
+  const replay = totalOf(injected) as Tuning['replay'];
+  notes.push(...notesOnSelfTuning(candidates, replay, 'the injected faults', stated.goodCallWeight));
   const tuning: Tuning = {
     settings: candidates.recommended,
     reasons: Object.fromEntries(reasons),
     recovery: plan.recovery,
     candidates,
-    replay: totalOf(injected) as Tuning['replay'],
+    replay,
     replayedOn: 'injected faults',
     injected,
     notes: [...notes, ...notesOnModes(plan.start)],

@@ -1,21 +1,23 @@
-import type { Settings } from '../core/settings.ts';
+import type { FixedSettings } from '../core/settings.ts';
 import type { Reason } from './base/reason.ts';
 import type { Trace } from './base/trace.ts';
 import { noteOnHiddenOutages, notesOn } from './explain/notes.ts';
 import { reasonsFor } from './explain/reasons.ts';
+import { notesOnSelfTuning } from './explain/self-tuning.ts';
 import type { Period } from './incidents/incidents.ts';
 import { forComparison, withKnownOutcomes } from './incidents/known-outcomes.ts';
 import type { Recovery } from './incidents/recovery.ts';
 import type { StatedFacts } from './plan/plan.ts';
 import type { Profile } from './profile/profile.ts';
-import { type Replayable, type ReplayResult, replayUnguarded } from './replay/replay.ts';
+import { type ReplayResult, replayUnguarded } from './replay/replay.ts';
+import type { Replayable } from './replay/replayable.ts';
 import { replayWithPeriods } from './replay/timeline.ts';
 import { type Comparison, compare, planFromLog, type Recommendation, recommend } from './search/recommend.ts';
 import { type HeldBack, holdout, type InjectedResult, injectedResults } from './search/validation.ts';
 
 /** The settings for one dependency, with their evidence. */
 export interface Tuning {
-  readonly settings: Settings;
+  readonly settings: FixedSettings;
   /** The reason for each value that the tuner chose, by its path in the settings, such as `timeout.read`. */
   readonly reasons: Readonly<Record<string, Reason>>;
   readonly recovery: Recovery;
@@ -68,7 +70,8 @@ export function tune(
     injected: injectedResults(profile, recommendation),
     notes: [
       ...noteOnHiddenOutages(known, compared, candidates, plan.recovery.ms, stated.goodCallWeight),
-      ...notesOn(trace, known, profile, candidates.recommended, replay, stated),
+      ...notesOn(trace, known, profile, candidates, replay, stated),
+      ...notesOnSelfTuning(candidates, replay, 'this log', stated.goodCallWeight),
     ],
   };
 }

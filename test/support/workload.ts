@@ -1,4 +1,4 @@
-import { CODE, REFUSED_BY_RAMP_OR_FORCE, TraceBuilder } from '../../src/tuner/base/trace.ts';
+import { CODE, REFUSED_BY_POLICY, TraceBuilder } from '../../src/tuner/base/trace.ts';
 
 export const EPOCH = Date.UTC(2025, 2, 14, 9);
 
@@ -36,7 +36,7 @@ export function workload({
 export function traceOf(calls, cooldownMs) {
   const builder = new TraceBuilder();
   for (const { startMs, durationMs, outcome, key } of calls) {
-    builder.add(startMs, durationMs, outcome === 'forced' ? REFUSED_BY_RAMP_OR_FORCE : CODE[outcome], key);
+    builder.add(startMs, durationMs, outcome === 'forced' ? REFUSED_BY_POLICY : CODE[outcome], key);
   }
   return { ...builder.build(), cooldownMs };
 }

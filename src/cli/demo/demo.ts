@@ -15,7 +15,12 @@ export async function demoCommand({ out }: { out?: string }, terminal: Terminal)
   const record = join(folder, RECORDING);
   try {
     await runOutage(record, terminal);
-    terminal.out(`\nThe shop recorded its calls. Now: switchgear tune ${RECORDING} --dependency reviews\n`);
+    terminal.out(`
+The shop recorded its calls, so the tuner can suggest timeouts. It also finds fixed numbers, for anyone who wants those
+in place of self-tuning, and scores them beside the defaults that you have just watched.
+
+$ switchgear tune ${RECORDING} --dependency reviews
+`);
     await tuneCommand([record], { dependency: 'reviews', out }, terminal);
   } finally {
     if (out === undefined) rmSync(folder, { recursive: true, force: true });

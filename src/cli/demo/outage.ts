@@ -1,26 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pool } from 'undici';
 import { plain } from '../../report/paint.ts';
-import { showCount, showTime } from '../../tuner/base/format.ts';
-import { quantile } from '../../tuner/base/quantile.ts';
 import type { Terminal } from '../terminal.ts';
+import { type Answer, describeIncident, summary } from './account.ts';
 import { startUpstream } from './servers.ts';
-import { type Route, type Shop, startShop } from './shop.ts';
+import { type Route, type Shop, startShop, TIMEOUT } from './shop.ts';
 
 const CALLS_PER_SECOND = 50;
 const HANG_AT_S = 4;
 const RECOVER_AT_S = 10;
-const END_AT_S = 16;
+const END_AT_S = 14;
 const ROUTES = ['reviews', 'catalog'] as const;
-const STATES = { closed: 'good', open: 'error', 'half-open': 'warning' } as const;
-
-/** One answer of the shop, as its client saw it. */
-interface Answer {
-  readonly route: Route;
-  readonly live: boolean;
-  readonly tookMs: number;
-  readonly duringHang: boolean;
-}
 
 /** Runs steady traffic through the shop while one upstream hangs and recovers, and shows each second as it passes. */
 export async function runOutage(record: string, terminal: Terminal): Promise<void> {
@@ -32,12 +22,11 @@ export async function runOutage(record: string, terminal: Terminal): Promise<voi
   const event = (text: string): void =>
     terminal.out(`${((performance.now() - beganMs) / 1000).toFixed(1).padStart(5)} s  >> ${text}`);
   for (const dependency of Object.values(shop.dependencies)) {
-    dependency.on('transition', ({ from, to, reason }) =>
-      event(`${dependency.name}: ${from} -> ${paint(STATES[to], to)} (${reason})`),
-    );
+    dependency.on('incident', (incident) => event(describeIncident(incident, paint)));
   }
 
   const answers: Answer[] = [];
+  let recoveredMs = Number.NaN;
   const asked: Promise<void>[] = [];
   const ask = async (route: Route): Promise<void> => {
     const askedMs = performance.now();
@@ -46,11 +35,11 @@ export async function runOutage(record: string, terminal: Terminal): Promise<voi
       .request({ method: 'GET', path: `/${route}` })
       .then(({ body }) => body.text())
       .catch(() => 'error');
-    answers.push({ route, live: source === 'live', tookMs: performance.now() - askedMs, duringHang });
+    answers.push({ route, live: source === 'live', askedMs, tookMs: performance.now() - askedMs, duringHang });
   };
 
   terminal.out(
-    `A shop calls two upstreams on loopback, each ${CALLS_PER_SECOND} times a second. One is about to hang.\n`,
+    `A shop calls two upstreams on loopback, each ${CALLS_PER_SECOND} times a second. One is about to hang.\nThe shop sets only timeouts (${TIMEOUT.read} to read), so its breakers tune themselves.\n`,
   );
   terminal.out(
     line(
@@ -62,6 +51,7 @@ export async function runOutage(record: string, terminal: Terminal): Promise<voi
     for (let second = 0; second < END_AT_S; second++) {
       if (second === HANG_AT_S || second === RECOVER_AT_S) {
         reviews.hanging = second === HANG_AT_S;
+        if (!reviews.hanging) recoveredMs = performance.now();
         event(reviews.hanging ? 'the reviews upstream hangs' : 'the reviews upstream recovers');
       }
       const shown = answers.length;
@@ -82,7 +72,7 @@ export async function runOutage(record: string, terminal: Terminal): Promise<voi
     reviews.close();
     catalog.close();
   }
-  terminal.out(summary(answers, reviews.requestsWhileHanging));
+  terminal.out(summary(answers, reviews.requestsWhileHanging, recoveredMs));
 }
 
 function line(time: string, routes: readonly string[]): string {
@@ -98,16 +88,4 @@ function secondOf(shop: Shop, route: Route, latest: readonly Answer[]): string {
   const live = answers.filter((answer) => answer.live).length;
   const slowest = `${Math.round(Math.max(0, ...answers.map(({ tookMs }) => tookMs)))} ms`;
   return cells(shop.dependencies[route].state, String(live), String(answers.length - live), slowest);
-}
-
-function summary(answers: readonly Answer[], reachedHanging: number): string {
-  const of = (route: Route, duringHang: boolean): Answer[] =>
-    answers.filter((answer) => answer.route === route && answer.duringHang === duringHang);
-  const took = (some: readonly Answer[], share: number): string =>
-    showTime(quantile(Float64Array.from(some, ({ tookMs }) => tookMs).sort(), share));
-  const [reviews, catalog] = [of('reviews', true), of('catalog', true)];
-  return `
-While reviews hung:
-  reviews  ${showCount(reviews.length, 'call')} answered, in ${took(reviews, 0.5)} at the median; ${reachedHanging} reached the hanging upstream
-  catalog  ${catalog.filter(({ live }) => live).length} of ${showCount(catalog.length, 'call')} live; p99 ${took(catalog, 0.99)}, against ${took(of('catalog', false), 0.99)} at other times`;
 }

@@ -10,14 +10,15 @@ export interface Shop extends Pick<LocalServer, 'origin'> {
 /** A route of the shop, and the dependency behind it. */
 export type Route = 'reviews' | 'catalog';
 
-/** Starts a service that guards both its upstreams. Each response says where its value came from, such as `live`. */
+/** All that the shop sets. */
+export const TIMEOUT = { read: '1s', total: '2s' } as const;
+
+/** Starts a service that guards both its upstreams with nothing but timeouts. Each response says where its value came from, such as `live`. */
 export async function startShop(origins: Record<Route, string>, record: string): Promise<Shop> {
   const guard = (name: Route): HttpDependency =>
     httpDependency(name, {
       origin: origins[name],
-      timeout: { read: '400ms', total: '1s' },
-      // Shorter than suits production, so that the whole cycle fits in a few seconds.
-      breaker: { window: { calls: 20 }, cooldown: { initial: '2s', factor: 1 } },
+      timeout: TIMEOUT,
       record,
     });
   const dependencies = { reviews: guard('reviews'), catalog: guard('catalog') };

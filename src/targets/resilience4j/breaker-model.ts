@@ -1,6 +1,7 @@
-import type { BreakerHost, BreakerState, TransitionReason } from '../../core/breaker.ts';
+import type { BreakerState, TransitionReason } from '../../core/breaker.ts';
 import type { Verdict } from '../../core/verdict.ts';
 import { emptyWindow, TimeWindow, type Window } from '../../core/window.ts';
+import type { ReplayHost } from '../../tuner/replay/replay-gate.ts';
 import type { BreakerConfig } from './settings.ts';
 
 type State =
@@ -23,11 +24,11 @@ type State =
  */
 export class BreakerModel {
   private readonly config: BreakerConfig;
-  private readonly host: BreakerHost;
+  private readonly host: ReplayHost;
   private state: State;
 
   /** `nowMs` starts the wait if `initialState` is OPEN or HALF_OPEN. */
-  constructor(config: BreakerConfig, host: BreakerHost, nowMs: number) {
+  constructor(config: BreakerConfig, host: ReplayHost, nowMs: number) {
     this.config = config;
     this.host = host;
     const { initialState } = config;

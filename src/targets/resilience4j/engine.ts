@@ -1,7 +1,7 @@
-import type { BreakerSettings, Settings } from '../../core/settings.ts';
+import type { FixedBreakerSettings, FixedSettings, Settings } from '../../core/settings.ts';
 import type { Engine } from '../../tuner/plan/engine.ts';
 import type { Profile } from '../../tuner/profile/profile.ts';
-import type { Replayable } from '../../tuner/replay/replay.ts';
+import type { FixedReplayable } from '../../tuner/replay/replayable.ts';
 import { verdictsPerSecond } from '../../tuner/search/trip-rules.ts';
 import { reaches } from './breaker-model.ts';
 import { GateModel } from './gate-model.ts';
@@ -24,7 +24,7 @@ const percent = (share: number): number => Number((share * 100).toPrecision(12))
 
 /** Converts breaker settings to Resilience4j's values. Keys that have no counterpart come from `rest`. */
 export function breakerConfig(
-  { window, minCalls, failureRate, slow, cooldown, probes }: BreakerSettings,
+  { window, minCalls, failureRate, slow, cooldown, probes }: FixedBreakerSettings,
   rest: BreakerConfig,
 ): BreakerConfig {
   const backsOff = cooldown.factor !== 1;
@@ -43,7 +43,7 @@ export function breakerConfig(
   };
 }
 
-function modelled(settings: Settings, rest: BreakerConfig, judgements: Judgements): Replayable {
+function modelled(settings: FixedSettings, rest: BreakerConfig, judgements: Judgements): FixedReplayable {
   return {
     ...settings,
     gate: ({ breaker, bulkhead }, host, nowMs) =>
@@ -57,7 +57,7 @@ export function replayable({
   bulkhead,
   timeoutMs = NONE,
   judgements,
-}: Omit<Instance, 'assumptions'>): Replayable {
+}: Omit<Instance, 'assumptions'>): FixedReplayable {
   const {
     slidingWindowSize: size,
     minimumNumberOfCalls,
@@ -68,7 +68,7 @@ export function replayable({
   const slow = { after: breaker.slowCallDurationThreshold, rate: breaker.slowCallRateThreshold / 100 };
   const isSlowSet = slow.after !== BREAKER_DEFAULTS.slowCallDurationThreshold || slow.rate !== 1;
   const maxWait = bulkhead?.maxWaitDuration ?? 0;
-  const settings: Settings = {
+  const settings: FixedSettings = {
     timeout: { total: timeoutMs },
     breaker: {
       window: counted ? { calls: size } : { time: size * 1000 },
@@ -104,7 +104,7 @@ export function unsearched({ timeout }: Settings, profile: Profile): BreakerConf
 
 /** Resilience4j, as the tuner sees it. */
 export const RESILIENCE4J: Engine = {
-  adapt(settings, profile): Replayable {
+  adapt(settings, profile): FixedReplayable {
     // No jitter: Resilience4j's randomised wait can be shorter than the recovery, and can't be combined with back-off.
     const breaker = { ...settings.breaker, cooldown: { ...settings.breaker.cooldown, jitter: 0 } };
     return modelled({ ...settings, breaker }, unsearched(settings, profile), AS_WRITTEN);

@@ -1,10 +1,9 @@
-import type { BreakerHost } from '../../core/breaker.ts';
 import { Bulkhead } from '../../core/bulkhead.ts';
 import type { Admission } from '../../core/gate.ts';
 import type { BulkheadSettings } from '../../core/settings.ts';
 import type { Verdict } from '../../core/verdict.ts';
 import { CODE } from '../../tuner/base/trace.ts';
-import type { ReplayedCall, ReplayGate } from '../../tuner/replay/replay.ts';
+import type { ReplayedCall, ReplayGate, ReplayHost, SlotAnswer } from '../../tuner/replay/replay-gate.ts';
 import { BreakerModel } from './breaker-model.ts';
 import type { BreakerConfig, Judgements } from './settings.ts';
 
@@ -14,18 +13,20 @@ import type { BreakerConfig, Judgements } from './settings.ts';
  */
 export class GateModel<Call extends ReplayedCall> implements ReplayGate<Call> {
   readonly breaker: BreakerModel;
-  private readonly bulkhead: Bulkhead<Call>;
+  readonly bulkhead: Bulkhead<Call>;
+  private readonly maxWaitMs: number;
   private readonly judgements: Judgements;
 
   constructor(
     config: BreakerConfig,
-    { max, queue }: BulkheadSettings,
+    { max, queue, maxWait = 0 }: BulkheadSettings,
     judgements: Judgements,
-    host: BreakerHost,
+    host: ReplayHost,
     nowMs: number,
   ) {
     this.breaker = new BreakerModel(config, host, nowMs);
     this.bulkhead = new Bulkhead(max, queue);
+    this.maxWaitMs = maxWait;
     this.judgements = judgements;
   }
 
@@ -34,6 +35,10 @@ export class GateModel<Call extends ReplayedCall> implements ReplayGate<Call> {
     const admission = this.bulkhead.enter(call);
     if (admission === 'full') this.breaker.record(this.judgements.bulkheadFull, 0, nowMs);
     return admission;
+  }
+
+  waitUntilMs(call: Call): number {
+    return Math.min(call.startMs + this.maxWaitMs, call.answerByMs);
   }
 
   withdraw(call: Call, nowMs: number): void {
@@ -58,7 +63,7 @@ export class GateModel<Call extends ReplayedCall> implements ReplayGate<Call> {
   }
 
   /** A waiter has its permit already, whatever the breaker has done since. */
-  readmit(): boolean {
-    return true;
+  takeSlot(): SlotAnswer {
+    return 'run';
   }
 }

@@ -1,4 +1,5 @@
 import { isDurationSetting } from '../../config/duration.ts';
+import { listed } from '../../config/fields.ts';
 import { CONFIG_FILE, type ConfiguredDependency, checkEntry, entriesOf } from '../../config/load.ts';
 import { METRICS } from '../../config/metrics.ts';
 import { LineError, readYamlFile, type YamlFile } from '../../config/yaml-file.ts';
@@ -38,7 +39,16 @@ export function switchgearApplication(path: string, alerts: AlertRules): Applica
       (text.endsWith('is not an option') ? unknownKeys : refusals).push(fault);
     }
   }
-  return { file: path, readAs: 'Switchgear', instances, unknownKeys, refusals, results: [], notes: [] };
+  return { file: path, readAs: 'Switchgear', instances, unknownKeys, refusals, results: [], notes: notesOn(instances) };
+}
+
+/** Says why self-tuning breakers have no numbers in the report, and no findings on them. */
+function notesOn(instances: readonly GuardedInstance[]): string[] {
+  const names = instances.filter(({ facts }) => 'settled' in facts.minCalls).map(({ name }) => name);
+  if (names.length === 0) return [];
+  return [
+    `The rules on a breaker's numbers pass for ${listed(names)}: a self-tuning breaker works out when to open and how long to wait from its traffic.`,
+  ];
 }
 
 function instanceOf(
@@ -54,7 +64,7 @@ function instanceOf(
   const values = leaves({ timeout, breaker, bulkhead }).map(
     ([key, value]): EffectiveValue => ({
       key,
-      value: value as number,
+      value: value as number | string | boolean,
       isDuration: isDurationSetting(key),
       ...(written.has(key) ? { from: `dependencies.${name}`, at: locate(key) } : { from: 'default' }),
     }),

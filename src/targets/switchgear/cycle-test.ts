@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
 import { CONFIG_FILE } from '../../config/load.ts';
-import type { Settings } from '../../core/settings.ts';
+import type { FixedSettings } from '../../core/settings.ts';
 import { stringLiteral } from '../user-text.ts';
 
 /** A test, for `node:test`, that drives a dependency from the configuration file through each state. */
-export function cycleTest(name: string, fileName: string, settings: Settings): string {
+export function cycleTest(name: string, fileName: string, settings: FixedSettings): string {
   const { minCalls, failureRate, cooldown, probes } = settings.breaker;
   let failures = 1;
   while (failures / minCalls < failureRate) failures++;
@@ -44,8 +44,8 @@ test('the settings are the tuned ones', () => {
 
 test('it stays CLOSED just below the failure rate', async () => {
   const { guarded, calls } = start();
-  await calls(${failures - 1}, fail);
   await calls(${minCalls - failures + 1}, succeed);
+  await calls(${failures - 1}, fail);
   assert.equal(guarded.state, 'closed');
 });
 
@@ -55,8 +55,8 @@ test('it goes CLOSED, OPEN, HALF_OPEN, CLOSED', async () => {
   guarded.on('transition', ({ to }) => states.push(to));
 
   // ${failures} failures in ${minCalls} calls open it, and not before the last of them.
-  await calls(${failures}, fail);
   await calls(${minCalls - failures}, succeed);
+  await calls(${failures}, fail);
   assert.deepEqual([guarded.state, guarded.stats().refused], ['open', 0]);
   await assert.rejects(guarded.call(succeed), { code: 'CIRCUIT_OPEN' });
 

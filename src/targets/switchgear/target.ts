@@ -1,7 +1,10 @@
+import { isMapping } from '../../config/changes.ts';
 import { CONFIG_FILE, checkEntry, entriesOf } from '../../config/load.ts';
 import { readYamlFile } from '../../config/yaml-file.ts';
+import type { Settings } from '../../core/settings.ts';
 import { readAlertRules } from '../../lint/alert-rules.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
+import type { Bounds } from '../../tuner/plan/bounds.ts';
 import { SWITCHGEAR } from '../../tuner/plan/engine.ts';
 import { withUntuned } from '../../tuner/plan/untuned.ts';
 import type { Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
@@ -18,7 +21,7 @@ import { tunedPart } from './tuned-part.ts';
 export const switchgear: Target = {
   name: 'switchgear',
   engine: SWITCHGEAR,
-  defaults: 'the default breaker and bulkhead',
+  defaults: 'the self-tuning breaker and bulkhead',
   configFile: CONFIG_FILE,
   sharesConfigFile: false,
   fallbacks: FALLBACK_KINDS,
@@ -30,7 +33,8 @@ export const switchgear: Target = {
     const entries = new Map<string, ConfiguredEntry>();
     for (const [name, options] of entriesOf(file)) {
       const { origin: _, record: __, ...settings } = checkEntry(file, name, options);
-      entries.set(name, { name, settings, untuned: withUntuned({}, options), assumptions: [] });
+      const bounds = boundsOf(settings, options);
+      entries.set(name, { name, settings, untuned: withUntuned({}, options), bounds, assumptions: [] });
     }
     return {
       target: switchgear,
@@ -64,6 +68,15 @@ export const switchgear: Target = {
     ];
   },
 };
+
+/** The limits that the user has written for self-tuning. The bulkhead's default ceiling is not one of them. */
+function boundsOf({ breaker, bulkhead }: Settings, written: unknown): Bounds {
+  const hasCeiling = isMapping(written) && isMapping(written.bulkhead) && written.bulkhead.max !== undefined;
+  return {
+    cooldown: breaker.mode === 'auto' ? breaker.cooldown : undefined,
+    slots: bulkhead.mode === 'auto' && hasCeiling ? bulkhead.max : undefined,
+  };
+}
 
 function ownFiles({ name, tuning, fallback: { kind, client } }: TunedDependency): TargetFile[] {
   const [module, test] = [`${fileStem(name)}.guard.ts`, `${fileStem(name)}.breaker.test.mts`];

@@ -7,17 +7,17 @@ export const CODE = { success: 0, failure: 1, ignored: 2, cancelled: 3, refused:
 >;
 
 /**
- * The outcome code of a call that was refused by a ramp-up, or by `force: 'open'`. Unlike `CODE.refused`, it is no
- * evidence that the dependency was failing.
+ * The outcome code of a call that was refused by a ramp-up, the rate limit or `force: 'open'`. Unlike `CODE.refused`,
+ * it is no evidence that the dependency was failing.
  */
-export const REFUSED_BY_RAMP_OR_FORCE = 5;
+export const REFUSED_BY_POLICY = 5;
 
 /** The key number of a call without a key, in a trace where other calls have keys. */
 export const NO_KEY = 0;
 
 /** Whether a call with this code was never sent. */
 export function isRefused(code: number | undefined): boolean {
-  return code === CODE.refused || code === REFUSED_BY_RAMP_OR_FORCE;
+  return code === CODE.refused || code === REFUSED_BY_POLICY;
 }
 
 /** Whether a call with this code got an answer worth having: a success or a 4xx. */
@@ -31,11 +31,14 @@ export interface Trace {
   /** Epoch milliseconds. */
   readonly startMs: Float64Array;
   readonly durationMs: Float64Array;
-  /** Values of `CODE`, or `REFUSED_BY_RAMP_OR_FORCE`. */
+  /** Values of `CODE`, or `REFUSED_BY_POLICY`. */
   readonly outcome: Uint8Array;
   /** A number for each call's key, if any call has one. The keys themselves may name customers, and are not kept. */
   readonly key?: Uint32Array | undefined;
-  /** `cooldown.initial` of the breaker that was running when the log was made, if a refused call records it. */
+  /**
+   * `cooldown.initial` of the breaker that was running when the log was made, if a refused call records it.
+   * A self-tuning breaker with no floor records the fixed default.
+   */
   readonly cooldownMs?: number | undefined;
   readonly usage?: Usage | undefined;
   /** Set if the log's times are whole seconds. It is then unknown which calls within a second overlapped. */
@@ -102,19 +105,21 @@ function copyInto<Column extends Float64Array | Uint32Array | Uint8Array>(larger
 }
 
 /** The calls from index `from` up to `to`, sharing the trace's memory. */
-export function slice({ startMs, durationMs, outcome, key, wholeSeconds }: Trace, from: number, to: number): Trace {
+export function slice(trace: Trace, from: number, to: number): Trace {
+  const { startMs, durationMs, outcome, key, cooldownMs, wholeSeconds } = trace;
   return {
     length: to - from,
     startMs: startMs.subarray(from, to),
     durationMs: durationMs.subarray(from, to),
     outcome: outcome.subarray(from, to),
     key: key?.subarray(from, to),
+    cooldownMs,
     wholeSeconds,
   };
 }
 
 /** A copy of the calls at these indexes. */
-export function pick({ startMs, durationMs, outcome, key }: Trace, indexes: Uint32Array): Trace {
+export function pick({ startMs, durationMs, outcome, key, cooldownMs }: Trace, indexes: Uint32Array): Trace {
   const { length } = indexes;
   const picked = <Column extends Float64Array | Uint32Array | Uint8Array>(into: Column, from: Column): Column => {
     for (let index = 0; index < length; index++) into[index] = at(from, at(indexes, index));
@@ -126,6 +131,7 @@ export function pick({ startMs, durationMs, outcome, key }: Trace, indexes: Uint
     durationMs: picked(new Float64Array(length), durationMs),
     outcome: picked(new Uint8Array(length), outcome),
     key: key && picked(new Uint32Array(length), key),
+    cooldownMs,
   };
 }
 

@@ -1,15 +1,16 @@
 import { DEFAULTS } from '../../config/defaults.ts';
 import { MAX_KEYS } from '../../config/schema.ts';
-import type { Settings } from '../../core/settings.ts';
+import type { FixedSettings, Settings } from '../../core/settings.ts';
 import { showCount, showTime } from '../base/format.ts';
 import { quantile, sortedWhere } from '../base/quantile.ts';
-import { at, isGood, REFUSED_BY_RAMP_OR_FORCE, type Trace } from '../base/trace.ts';
+import { at, isGood, REFUSED_BY_POLICY, type Trace } from '../base/trace.ts';
 import { MIN_HEALTHY_CALLS } from '../plan/derive.ts';
 import type { StatedFacts } from '../plan/plan.ts';
 import { IN_USE_MS, type KeyProfile } from '../profile/key-profile.ts';
 import type { Profile } from '../profile/profile.ts';
-import { misjudged, type Replayable, type ReplayResult, replayUnguarded } from '../replay/replay.ts';
-import { type Compared, type Comparison, compare, replayOn } from '../search/recommend.ts';
+import { misjudged, type ReplayResult, replayUnguarded } from '../replay/replay.ts';
+import { type Replayable, tunesItself } from '../replay/replayable.ts';
+import { type Compared, type Comparison, compare, type Recommendation, replayOn } from '../search/recommend.ts';
 
 /** If imputed failures are a smaller share of the doomed calls than this, they don't get a note. */
 const NOTABLE_SHARE = 0.05;
@@ -19,7 +20,7 @@ export function notesOn(
   logged: Trace,
   { outcome, durationMs }: Trace,
   { calls, healthy, existingTimeoutMs, refused, cancelled, failures, incidents, keys }: Profile,
-  settings: Settings,
+  { recommended: settings, defaults }: Recommendation['candidates'],
   results: Comparison & { recommended: ReplayResult },
   { callerTimeoutMs, goodCallWeight }: StatedFacts,
 ): string[] {
@@ -55,11 +56,11 @@ export function notesOn(
   }
   if (refused > 0) {
     const model = `the next call that was sent${keys ? ' to its key, or to those that failed with it' : ''}`;
-    const byRampOrForce = logged.outcome.includes(REFUSED_BY_RAMP_OR_FORCE)
-      ? ', or to be good if a ramp-up or `force` refused it'
+    const byPolicy = logged.outcome.includes(REFUSED_BY_POLICY)
+      ? ', or to be good if a ramp-up, the rate limit or `force` refused it'
       : '';
     notes.push(
-      `${showCount(refused, 'call')} had been refused. The replay takes each to end like ${model}${byRampOrForce}.`,
+      `${showCount(refused, 'call')} had been refused. The replay takes each to end like ${model}${byPolicy}.`,
     );
   }
 
@@ -83,7 +84,7 @@ export function notesOn(
     notes.push(
       `The current settings did better on this log${cutsMany ? ', where slow answers count as good' : ''}. Weigh that before you change them.`,
     );
-  } else if (beatenBy(results.defaults)) {
+  } else if (!tunesItself(defaults) && beatenBy(results.defaults)) {
     notes.push('The default settings did better on this log. Compare the two on another before you change.');
   }
   return [...notes, ...notesOnModes(settings)];
@@ -125,7 +126,7 @@ export function notesOnModes({ shadow, force }: Settings): string[] {
 
 function notesOnKeys(
   { count, inUse, callsPerSecond }: KeyProfile,
-  { keys = DEFAULTS.keys, breaker }: Settings,
+  { keys = DEFAULTS.keys, breaker }: FixedSettings,
 ): string[] {
   const { typical, quiet } = callsPerSecond;
   const notes = [

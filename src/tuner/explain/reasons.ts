@@ -8,7 +8,7 @@ import type { Recommendation } from '../search/recommend.ts';
 
 /** The reason for each recommended value, by its path in the settings. */
 export function reasonsFor(
-  { plan, candidates, search }: Recommendation,
+  { plan, candidates, unbounded, search }: Recommendation,
   profile: Profile,
   { goodCallWeight = 1 }: StatedFacts,
 ): Record<string, Reason> {
@@ -65,6 +65,13 @@ export function reasonsFor(
     'bulkhead.max': plan.reasons.slots,
     'bulkhead.queue': { basis: 'assumed', text: 'a call that finds no slot gets its fallback at once' },
   };
+  for (const option of ['initial', 'max', 'jitter'] as const) {
+    if (cooldown[option] === unbounded[option]) continue;
+    const bound = cooldown[option] > unbounded[option] ? 'floor' : 'ceiling';
+    const otherwise = (option === 'jitter' ? showShare : showTime)(unbounded[option]);
+    const text = `keeps to the ${bound} that the self-tuning breaker was given; otherwise it would be ${otherwise}`;
+    reasons[`breaker.cooldown.${option}`] = { basis: 'stated', text };
+  }
   return Object.fromEntries(Object.entries(reasons).map(([path, { basis, text }]) => [path, { basis, text }]));
 }
 

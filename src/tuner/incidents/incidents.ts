@@ -1,4 +1,4 @@
-import { at, CODE, indexAt, REFUSED_BY_RAMP_OR_FORCE, type Trace } from '../base/trace.ts';
+import { at, CODE, indexAt, REFUSED_BY_POLICY, type Trace } from '../base/trace.ts';
 import { countBad, HEALTH, raisedFailureSegments, type Segment } from './change-points.ts';
 import { healthLabels } from './health-labels.ts';
 
@@ -13,7 +13,7 @@ export interface Incident extends Period {
   /**
    * Whether the log shows the recovery. `seen`: a success followed. `hidden`: a breaker was refusing calls, so the
    * incident lasted at least until `endMs`. `unknown`: the log ends or has a gap before the recovery, or began during
-   * the incident, or a ramp-up or `force` was refusing calls.
+   * the incident, or a ramp-up, the rate limit or `force` was refusing calls.
    */
   readonly recovery: 'seen' | 'hidden' | 'unknown';
   /** The share of its calls that failed or were far too slow. */
@@ -162,11 +162,11 @@ function failuresIn({ outcome }: Trace, { first, last }: Segment): number {
  * each side would make all the time between look like one outage.
  */
 function splitAtForcedRefusals({ startMs, outcome }: Trace, labels: Int8Array, whole: Segment): Segment[] {
-  if (!outcome.subarray(whole.first, whole.last).includes(REFUSED_BY_RAMP_OR_FORCE)) return [whole];
+  if (!outcome.subarray(whole.first, whole.last).includes(REFUSED_BY_POLICY)) return [whole];
   let part: Segment = { first: whole.first, last: whole.first };
   const parts = [part];
   for (let index = whole.first + 1, sentMs = at(startMs, whole.first), held = false; index <= whole.last; index++) {
-    if (outcome[index] === REFUSED_BY_RAMP_OR_FORCE) held ||= at(startMs, index) - sentMs > BLIP_MS;
+    if (outcome[index] === REFUSED_BY_POLICY) held ||= at(startMs, index) - sentMs > BLIP_MS;
     else sentMs = at(startMs, index);
     if (labels[index] !== HEALTH.bad) continue;
     if (held) {
@@ -200,6 +200,9 @@ function splitAtSilences(
   return parts;
 }
 
+/** Probes show when an incident ended if the last gap between them is under this share of its length. */
+const CLOSE_PROBE_SHARE = 0.25;
+
 /** When a segment's incident started and ended, and whether the log shows its recovery. */
 function extentOf(
   trace: Trace,
@@ -216,15 +219,18 @@ function extentOf(
   const endMs = Math.min(lastFailureMs, successMs);
   // Refusals after the last failure had ended came from an open breaker, which hides the recovery. Refusals before that
   // may be a full bulkhead's, which hides nothing.
-  if (at(trace.startMs, last) > lastFailureMs) return { startMs, endMs, recovery: 'hidden' };
+  if (at(trace.startMs, last) > lastFailureMs) {
+    // A self-tuning breaker probes long before the cooldown that it records, and often closely enough to show the end.
+    const closeMs = Math.min((lastFailureMs - startMs) * CLOSE_PROBE_SHARE, (trace.cooldownMs ?? 0) / 2);
+    const wasProbedClosely = closeMs > 0 && successMs - lastFailureMs < closeMs;
+    return wasProbedClosely ? { startMs, endMs: successMs, recovery: 'seen' } : { startMs, endMs, recovery: 'hidden' };
+  }
 
   const times = trace.startMs.subarray(first, next + 1);
   const fellSilent = times.some((ms, index) => index > 0 && ms - at(times, index - 1) > silenceMs);
   const endsInAGap = successMs - lastFailureMs > Math.max(BLIP_MS, lastFailureMs - startMs);
-  const touchesRampOrForce = trace.outcome
-    .subarray(Math.max(0, first - 1), next + 1)
-    .includes(REFUSED_BY_RAMP_OR_FORCE);
-  if (fellSilent || endsInAGap || touchesRampOrForce) return { startMs, endMs, recovery: 'unknown' };
+  const touchesPolicyRefusals = trace.outcome.subarray(Math.max(0, first - 1), next + 1).includes(REFUSED_BY_POLICY);
+  if (fellSilent || endsInAGap || touchesPolicyRefusals) return { startMs, endMs, recovery: 'unknown' };
   const beganUnseen =
     labels.lastIndexOf(HEALTH.good, first) === -1 || startMs - at(trace.startMs, first - 1) > silenceMs;
   return { startMs, endMs: successMs, recovery: beganUnseen ? 'unknown' : 'seen' };

@@ -1,4 +1,4 @@
-import { at, byKey, CODE, isGood, isRefused, pick, REFUSED_BY_RAMP_OR_FORCE, type Trace } from '../base/trace.ts';
+import { at, byKey, CODE, isGood, isRefused, pick, REFUSED_BY_POLICY, type Trace } from '../base/trace.ts';
 import { BLIP_MS, type Incident, incidentMask } from './incidents.ts';
 import { withSharedOutages } from './shared-outages.ts';
 
@@ -12,7 +12,7 @@ const GOOD_MODELS = 200;
  */
 export function withKnownOutcomes(logged: Trace): Trace {
   const { trace } = withSharedOutages(logged);
-  if (!trace.outcome.includes(CODE.refused) && !trace.outcome.includes(REFUSED_BY_RAMP_OR_FORCE)) return trace;
+  if (!trace.outcome.includes(CODE.refused) && !trace.outcome.includes(REFUSED_BY_POLICY)) return trace;
   const known = { ...trace, outcome: trace.outcome.slice(), durationMs: trace.durationMs.slice() };
   if (trace.key === undefined) return fillIn(known);
   for (const [, indexes] of byKey(trace.key)) {
@@ -35,7 +35,7 @@ function fillIn(trace: Trace): Trace {
   const { startMs, durationMs, outcome } = trace;
   let model = outcome.findLastIndex(isKnown);
   let before = model;
-  // A refusal by a ramp-up or `force` is imputed as a failure only between two failures that are close together.
+  // A `REFUSED_BY_POLICY` call is imputed as a failure only between two failures that are close together.
   // Otherwise one stray failure after such refusals would turn them all into an outage.
   const isAmidFailures = (index: number): boolean => {
     while (before >= 0 && (before > index || !isKnown(outcome[before]))) before--;
@@ -51,7 +51,7 @@ function fillIn(trace: Trace): Trace {
     if (isKnown(code)) model = index;
     else if (isRefused(code)) {
       const taken =
-        code === REFUSED_BY_RAMP_OR_FORCE && !isAmidFailures(index) ? CODE.success : (outcome[model] ?? CODE.cancelled);
+        code === REFUSED_BY_POLICY && !isAmidFailures(index) ? CODE.success : (outcome[model] ?? CODE.cancelled);
       outcome[index] = taken;
       durationMs[index] = (isGood(taken) ? goodMs[index % goodMs.length] : undefined) ?? durationMs[model] ?? 0;
     }

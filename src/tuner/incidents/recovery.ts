@@ -74,7 +74,7 @@ function lengthsOf(incidents: readonly Incident[]): number[] {
  */
 function behindBreaker(atLeastMs: number, inForceMs = 0): Recovery {
   if (atLeastMs < inForceMs) {
-    const text = 'the cooldown in force, since refused calls hid the recovery; give --recovery if you know it';
+    const text = 'the recorded cooldown, since refused calls hid the recovery; give --recovery if you know it';
     return kept(Math.min(MAX_COOLDOWN_MS, Math.max(MIN_COOLDOWN_MS, inForceMs)), text);
   }
   const text = `the ${showTime(atLeastMs)} that failures lasted; refused calls hid the recovery itself`;

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import { at, CODE, REFUSED_BY_RAMP_OR_FORCE, type Trace, TraceBuilder, type Usage } from '../base/trace.ts';
+import { at, CODE, REFUSED_BY_POLICY, type Trace, TraceBuilder, type Usage } from '../base/trace.ts';
 import { accessOf } from './access.ts';
 import { shareable } from './fields/names.ts';
 import { KeyNumbers } from './key-numbers.ts';
@@ -43,7 +43,7 @@ export class CallSorter {
     if (++this.calls > MAX_CALLS) throw new LogError(`${path}: over ${MAX_CALLS} calls in all; give a shorter period`);
     spelling.calls++;
     const { starts, ends, usage } = spelling.group;
-    const code = call.byRampOrForce ? REFUSED_BY_RAMP_OR_FORCE : CODE[call.outcome];
+    const code = call.byPolicy ? REFUSED_BY_POLICY : CODE[call.outcome];
     (call.endSecond ? ends : starts).add(call.timeMs, call.durationMs, code, this.keys.numberOf(call.key));
     if (call.cooldownMs !== undefined) starts.noteCooldown(call.timeMs, call.cooldownMs);
     if (call.protocol !== undefined) usage[call.protocol]++;

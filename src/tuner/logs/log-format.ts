@@ -93,8 +93,8 @@ export interface LoggedCall {
   readonly fields?: Fields | undefined;
   /** If an open breaker refused the call, that breaker's `cooldown.initial`. */
   readonly cooldownMs?: number | undefined;
-  /** Set if a ramp-up or `force` refused the call, which is no evidence that the dependency was failing. */
-  readonly byRampOrForce?: boolean | undefined;
+  /** Set if a ramp-up, the rate limit or `force` refused the call, which is no evidence that the dependency was failing. */
+  readonly byPolicy?: boolean | undefined;
   /** The call's key, if it had a breaker for that key. */
   readonly key?: string | undefined;
 }

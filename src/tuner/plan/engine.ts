@@ -1,17 +1,17 @@
 import { resolveSettings } from '../../config/resolve.ts';
-import type { BreakerSettings, Settings } from '../../core/settings.ts';
+import type { FixedBreakerSettings, FixedSettings, Settings } from '../../core/settings.ts';
 import type { Trace } from '../base/trace.ts';
 import type { Profile } from '../profile/profile.ts';
-import type { Replayable } from '../replay/replay.ts';
+import type { FixedReplayable, Replayable } from '../replay/replayable.ts';
 
 /** What the tuner must know of the library that will run its settings. */
 export interface Engine {
   /** Converts settings to the form in which this library would run them. */
-  adapt(settings: Settings, profile: Profile): Replayable;
+  adapt(settings: FixedSettings, profile: Profile): FixedReplayable;
   /** The library's default settings. Neither library has a default timeout, so the given timeouts are used. */
   defaults(timeout: Settings['timeout']): Replayable;
   /** How many failures in a round of probes open the breaker again. */
-  failuresToReopen(breaker: Pick<BreakerSettings, 'probes' | 'failureRate'>): number;
+  failuresToReopen(breaker: Pick<FixedBreakerSettings, 'probes' | 'failureRate'>): number;
   /** How much shorter than its nominal span a time window may be, because its oldest bucket expires all at once. */
   readonly windowSlackMs: number;
   /** Whether the library has a breaker for each key. */

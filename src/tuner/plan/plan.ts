@@ -4,7 +4,9 @@ import { fileEntrySchema } from '../../config/schema.ts';
 import type { Derived, Reason } from '../base/reason.ts';
 import { boundedCooldownMs, deriveRecovery, type Recovery, USUAL_MARGIN } from '../incidents/recovery.ts';
 import type { Profile } from '../profile/profile.ts';
-import type { Replayable } from '../replay/replay.ts';
+import type { FixedReplayable, Replayable } from '../replay/replayable.ts';
+import { hasFixedBreaker } from '../replay/replayable.ts';
+import { type Bounds, slotsWithin } from './bounds.ts';
 import { deriveSlowAfter, deriveTimeouts } from './derive.ts';
 import { type Engine, SWITCHGEAR } from './engine.ts';
 import { type UntunedOptions, withUntuned } from './untuned.ts';
@@ -26,6 +28,8 @@ export interface StatedFacts {
    * search.
    */
   readonly kept?: UntunedOptions | undefined;
+  /** The limits on the self-tuning breaker or bulkhead that the result would replace. */
+  readonly bounds?: Bounds | undefined;
   /** The library to tune for, if not Switchgear's own. */
   readonly engine?: Engine | undefined;
 }
@@ -35,7 +39,7 @@ export interface StatedFacts {
  * breaker for the search to improve on.
  */
 export interface Plan {
-  readonly start: Replayable;
+  readonly start: FixedReplayable;
   readonly recovery: Recovery;
   readonly reasons: Readonly<Record<'connect' | 'read' | 'total' | 'slots' | 'jitter', Reason>>;
   readonly slowAfter: Reason | undefined;
@@ -52,9 +56,9 @@ const SLIGHT_JITTER = 0.03;
 export function planFor(
   profile: Profile,
   sizes: { read: Derived<number>; slots: Derived<number>; cooldownInForceMs?: number | undefined },
-  { callerTimeoutMs, recoveryMs, instances = 1, kept, engine = SWITCHGEAR }: StatedFacts,
+  { callerTimeoutMs, recoveryMs, instances = 1, kept, bounds, engine = SWITCHGEAR }: StatedFacts,
 ): Plan {
-  const { slots } = sizes;
+  const slots = slotsWithin(sizes.slots, bounds);
   const { connect, read, total } = deriveTimeouts(sizes.read, callerTimeoutMs);
   const slowAfter = deriveSlowAfter(profile, read.value);
   const recovery = deriveRecovery(profile.incidents, recoveryMs, sizes.cooldownInForceMs);
@@ -77,5 +81,6 @@ export function planFor(
     bulkhead: { max: slots.value },
   };
   const start = toSettings('tuning', checkOptions('tuning', fileEntrySchema, withUntuned(chosen, kept)));
+  if (!hasFixedBreaker(start)) throw new Error('A breaker that is given numbers must resolve to a fixed one');
   return { start: engine.adapt(start, profile), recovery, reasons: { connect, read, total, slots, jitter }, slowAfter };
 }

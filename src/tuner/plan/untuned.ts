@@ -9,6 +9,9 @@ const TUNED: readonly string[] = [
   'timeout.connect',
   'timeout.read',
   'timeout.total',
+  // The tuner's numbers make the breaker and the bulkhead fixed. A mode of 'auto' beside them would contradict that.
+  'breaker.mode',
+  'bulkhead.mode',
   'breaker.window',
   'breaker.minCalls',
   'breaker.failureRate',

@@ -1,5 +1,5 @@
 import { sortedWhere } from '../base/quantile.ts';
-import { at, CODE, isGood, isRefused, REFUSED_BY_RAMP_OR_FORCE, type Trace } from '../base/trace.ts';
+import { at, CODE, isGood, isRefused, REFUSED_BY_POLICY, type Trace } from '../base/trace.ts';
 import { findIncidents, type Incident, incidentMask, isBlip, type Period } from '../incidents/incidents.ts';
 import { findKeyIncidents } from '../incidents/key-incidents.ts';
 import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
@@ -71,7 +71,7 @@ export function profile(trace: Trace): Profile {
     failures: at(counts, CODE.failure),
     ignored: at(counts, CODE.ignored),
     cancelled: at(counts, CODE.cancelled),
-    refused: at(counts, CODE.refused) + at(counts, REFUSED_BY_RAMP_OR_FORCE),
+    refused: at(counts, CODE.refused) + at(counts, REFUSED_BY_POLICY),
     startMs: at(startMs, 0),
     endMs: at(startMs, length - 1),
     latencyMs: latencies(sortedWhere(durationMs, (index) => !isRefused(outcome[index]))),

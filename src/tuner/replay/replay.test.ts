@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { seeded, traceOf, workload } from '../../../test/support/workload.ts';
+import { EPOCH, seeded, traceOf, workload } from '../../../test/support/workload.ts';
 import { resolveSettings } from '../../config/resolve.ts';
 import { Gate } from '../../core/gate.ts';
 import { dependency } from '../../index.ts';
@@ -20,7 +20,8 @@ async function live(calls, options) {
     const work = ({ signal }) =>
       new Promise((resolve, reject) => {
         signal.addEventListener('abort', () => reject(signal.reason));
-        const status = { failure: 503, ignored: 404 }[outcome];
+        // A trace keeps no statuses, so a failure here is none that the live library would take for throttling.
+        const status = { failure: 500, ignored: 404 }[outcome];
         clock.sleep(durationMs).then(() => (status ? reject({ status }) : resolve()));
       });
     decisions.push(
@@ -101,6 +102,81 @@ test.each([
   expect(unheard).toEqual(heard);
 });
 
+/** Traffic with an outage, a hang, a slowdown that nears the timeout, and bursts in the midst of each and between them. */
+function troubled(seed, keys) {
+  const random = seeded(seed * 7919);
+  const rate = 10 + random() * 50;
+  const steady = workload({ seed, seconds: 70, rate, failing: 0.03, ignored: 0.1, outages: [[8, 14]] });
+  const bursts = [3, 13.9, 14.6, 20, 24.05, 26, 31, 36, 42, 46, 50, 58].flatMap((second) =>
+    workload({ seed: seed + second * 100, seconds: 0.05, rate: 3000 * random() + 200, ignored: 0.1 }).map((call) => ({
+      ...call,
+      startMs: call.startMs + second * 1000,
+    })),
+  );
+  return [...steady, ...bursts]
+    .sort((a, b) => a.startMs - b.startMs)
+    .map((call) => {
+      const startMs = call.startMs - EPOCH;
+      const key = Math.floor(random() * (keys + 1)) || undefined;
+      const hangs = startMs > 24_000 && startMs < 30_000 && key !== 1;
+      const drags = startMs > 38_000 && startMs < 52_000;
+      const durationMs = hangs ? 5000 : drags ? (startMs - 38_000) / 30 + random() * 150 : call.durationMs;
+      return { ...call, key, startMs, durationMs };
+    });
+}
+
+test.each([
+  ['the defaults', {}],
+  ['a low ceiling', { bulkhead: { mode: 'auto', max: 12 } }],
+  ['bounds on the waits, and a ramp-up', { breaker: { mode: 'auto', cooldown: { initial: '1s', max: '2s' }, rampUp: '2s' } }],
+  ['a limit on queueing', { bulkhead: { mode: 'auto', max: 20, queue: 40, maxWait: 150 } }],
+  ['keys', { bulkhead: { mode: 'auto', max: 30 } }, 2],
+  ['a fixed bulkhead', { bulkhead: { max: 15, queue: 30 } }],
+  ['a fixed breaker', { breaker: { cooldown: { initial: '2s' } } }],
+])('the live library and the replay decide every call alike when self-tuning, with %s', async (_, rest, keys = 0) => {
+  const options = { timeout: { total: 500 }, ...rest };
+  const settings = resolveSettings('a', options);
+  const seen = new Set();
+  for (const seed of [1, 2, 3, 4]) {
+    const calls = troubled(seed, keys);
+    vi.spyOn(Math, 'random').mockImplementation(seeded(seed));
+    const expected = await live(calls, options);
+    const decisions = [];
+    const decided = (index, decision) => {
+      decisions[index] = decision;
+      seen.add(decision);
+    };
+    const result = replay(traceOf(calls), settings, { decided, chance: seeded(seed) });
+    expect({ decisions, trips: result.trips }, `seed ${seed}`).toEqual(expected);
+    expect(replay(traceOf(calls), settings, { chance: seeded(seed) })).toEqual(result);
+  }
+  expect(seen).toEqual(new Set(['answered', ...Object.values(DECISIONS)]));
+});
+
+test('a self-tuning breaker trips once in an incident, however many of its probes fail', () => {
+  const trace = traceOf(workload({ seconds: 100, outages: [[20, 60]] }));
+  let openings = 0;
+  const transitioned = (to) => (openings += to === 'open');
+  const { trips } = replay(trace, resolveSettings('a', { timeout: { total: 500 } }), { transitioned });
+  expect([trips, openings > 10]).toEqual([1, true]);
+});
+
+test('a read timeout that calls come close to lowers the self-tuning limit', () => {
+  const calls = workload({ seconds: 30, rate: 100 }).map((call, index) => ({
+    ...call,
+    durationMs: Math.min(390, 40 + index / 4),
+  }));
+  const enter = vi.spyOn(Gate.prototype, 'enter');
+  const lowestLimit = (timeout) => {
+    let lowest = Number.POSITIVE_INFINITY;
+    const decided = () => (lowest = Math.min(lowest, enter.mock.contexts.at(-1).bulkhead.limit));
+    replay(traceOf(calls), resolveSettings('a', { timeout }), { decided });
+    return lowest;
+  };
+  expect(lowestLimit({ total: 10_000 })).toBe(100);
+  expect(lowestLimit({ read: 400, total: 10_000 })).toBeLessThan(100);
+});
+
 const everySecond = (...calls) =>
   traceOf(calls.map(([outcome, durationMs = 10], index) => ({ startMs: index * 1000, durationMs, outcome })));
 
@@ -119,6 +195,19 @@ test('good calls that are refused or cut are lost, and failures that are sent ar
   const settings = resolveSettings('a', { timeout: { read: 100, total: 900 }, breaker });
   expect(replay(trace, settings)).toEqual({ goodCallsLost: 3, doomedCallsSent: 1, trips: 1 });
   expect(replayUnguarded(trace)).toEqual({ goodCallsLost: 0, doomedCallsSent: 2, trips: 0 });
+});
+
+test('a 4xx passes as a probe, and a cancelled call does not', () => {
+  const breaker = { window: { calls: 2 }, cooldown: { initial: 500, jitter: 0 }, probes: 1 };
+  const { mode: _, ...byHand } = resolveSettings('a', { timeout: { total: 900 }, breaker }).breaker;
+  const settings = { timeout: { total: 900 }, breaker: byHand, bulkhead: { max: 5, queue: 0, writeOffAfter: 1000 } };
+  const statesAfter = (probe) => {
+    const states = [];
+    replay(everySecond(['failure'], ['failure'], [probe]), settings, { transitioned: (to) => states.push(to) });
+    return states;
+  };
+  expect(statesAfter('ignored')).toEqual(['open', 'half-open', 'closed']);
+  expect(statesAfter('cancelled')).toEqual(['open', 'half-open']);
 });
 
 test('a refused call is taken to end like the next call that was sent', () => {
@@ -156,7 +245,7 @@ test.each([{ shadow: true }, { force: 'open' }, { force: 'closed' }])('the repla
 
 test('a breaker option that the replay does not know still reaches the gate', () => {
   const enter = vi.spyOn(Gate.prototype, 'enter');
-  const settings = resolveSettings('a', { timeout: { total: 1000 } });
+  const settings = resolveSettings('a', { timeout: { total: 1000 }, breaker: { mode: 'fixed' } });
   const breaker = { ...settings.breaker, newOption: 7 };
   replay(traceOf([{ startMs: 0, durationMs: 1, outcome: 'success' }]), { ...settings, breaker });
   expect(enter.mock.contexts[0].settings.breaker).toEqual(breaker);

@@ -1,12 +1,13 @@
-import { type BreakerHost, type BreakerState, REFUSED } from '../../core/breaker.ts';
-import { type Admission, Gate } from '../../core/gate.ts';
-import type { BreakerSettings, Settings } from '../../core/settings.ts';
-import type { Ticket } from '../../core/ticket.ts';
+import { type BreakerState, REFUSED } from '../../core/breaker.ts';
+import type { Refusal } from '../../core/gate.ts';
+import type { BreakerSettings } from '../../core/settings.ts';
 import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts';
-import type { Verdict } from '../../core/verdict.ts';
+import { type Detail, NO_DETAIL, type Verdict } from '../../core/verdict.ts';
 import { GOLDEN_RATIO } from '../base/random.ts';
 import { CODE, isGood, NO_KEY, type Trace } from '../base/trace.ts';
 import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
+import { LibraryGate, type ReplayedCall, type ReplayGate, type ReplayHost } from './replay-gate.ts';
+import type { Replayable } from './replayable.ts';
 
 /**
  * What some settings would have done to a trace. Their score, the misjudged calls, is `goodCallsLost` plus
@@ -17,11 +18,12 @@ export interface ReplayResult {
   readonly goodCallsLost: number;
   /** Calls that failed in the log, and would have been sent. */
   readonly doomedCallsSent: number;
+  /** A fixed breaker trips each time that it opens. A self-tuning one trips once in an incident, however often it probes. */
   readonly trips: number;
 }
 
 /** What would have become of one call. */
-export type Decision = 'answered' | 'timed-out' | 'circuit-open' | 'bulkhead-full';
+export type Decision = 'answered' | 'timed-out' | 'circuit-open' | 'rate-limit' | 'bulkhead-full';
 
 /** Hooks to observe a replay, and its source of randomness. */
 export interface ReplayOptions {
@@ -39,38 +41,21 @@ export interface ReplayOptions {
   chance?: () => number;
 }
 
-/** A logged call, as a `ReplayGate` sees it. */
-export interface ReplayedCall extends Ticket {
-  startMs: number;
-  /** Its outcome in the log, as a value of `CODE`. */
-  code: number;
-  /** `NaN` while it waits for a slot. */
-  ranAtMs: number;
-  /** Whether the call times out: it took longer in the log than the replayed timeouts allow. */
-  cut: boolean;
-}
-
-/** The decisions that a replay asks for. The library's own `Gate` implements it, and documents each method. */
-export interface ReplayGate<Call> {
-  readonly breaker: { retryAfterMs(nowMs: number): number };
-  enter(call: Call, nowMs: number): Admission;
-  withdraw(call: Call, nowMs: number): void;
-  record(call: Call, verdict: Verdict, durationMs: number, nowMs: number): void;
-  leave(call: Call): Call | undefined;
-  readmit(call: Call, nowMs: number): boolean;
-}
-
-/** Settings to replay. If another library would run them, `gate` makes the model of that library. */
-export interface Replayable extends Settings {
-  readonly gate?: <Call extends ReplayedCall>(settings: Settings, host: BreakerHost, nowMs: number) => ReplayGate<Call>;
-}
-
 interface SimulatedCall extends Scheduled, ReplayedCall {
   index: number;
   key: string | undefined;
 }
 
 const VERDICTS: readonly Verdict[] = ['success', 'failure', 'ignored', 'ignored'];
+const DECISIONS: Readonly<Record<Refusal, Decision>> = {
+  open: 'circuit-open',
+  throttled: 'rate-limit',
+  full: 'bulkhead-full',
+};
+
+const TIMED_OUT: Detail = { timedOut: true };
+/** A trace keeps no statuses, so this one stands for every 4xx that was ignored. */
+const CLIENT_ERROR: Detail = { status: 400 };
 
 /** The score that the tuner minimises. A good call lost counts as `goodCallWeight` doomed calls sent. */
 export function misjudged({ goodCallsLost, doomedCallsSent }: ReplayResult, goodCallWeight = 1): number {
@@ -94,23 +79,27 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   const { decided, chance, transitioned } = options;
   const { length, startMs, durationMs, outcome, key } = withKnownOutcomes(logged);
   const { total, read = total } = settings.timeout;
-  const maxWaitMs = Math.min(settings.bulkhead.maxWait, total);
+  const isFixed = settings.breaker.mode !== 'auto';
+  const watchesReads = settings.bulkhead.mode === 'auto' && read < total;
   const result = { goodCallsLost: 0, doomedCallsSent: 0, trips: 0 };
   const pending = new TimerHeap<SimulatedCall>();
   const spare: SimulatedCall[] = [];
   // A search replays millions of calls, so `spare` reuses their objects, and the time is a field: V8 would allocate
   // for each assignment to a variable that closures share.
   const clock = { nowMs: Number.NaN };
-  const host: BreakerHost = {
-    random: chance ?? (() => (0.5 + result.trips * GOLDEN_RATIO) % 1),
-    onStateChange: ({ to, key }) => {
-      if (to === 'open') result.trips++;
+  let openings = 0;
+  const host: ReplayHost = {
+    random: chance ?? (() => (0.5 + openings * GOLDEN_RATIO) % 1),
+    onStateChange: ({ from, to, key }) => {
+      if (to === 'open') openings++;
+      if (to === 'open' && (isFixed || from === 'closed')) result.trips++;
       transitioned?.(to, clock.nowMs, key);
     },
   };
   const gate: ReplayGate<SimulatedCall> =
-    settings.gate?.(settings, host, startMs[0] ?? 0) ??
-    new Gate({ ...settings, shadow: false, breaker: withStableShape(settings.breaker) }, host);
+    settings.gate === undefined
+      ? new LibraryGate({ ...settings, shadow: false, breaker: withStableShape(settings.breaker) }, host)
+      : settings.gate(settings, host, startMs[0] ?? 0);
 
   const decide = (call: SimulatedCall, decision: Decision): void => {
     if (decision !== 'answered' && isGood(call.code)) result.goodCallsLost++;
@@ -124,27 +113,47 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
     if (call.code === CODE.failure) result.doomedCallsSent++;
     call.ranAtMs = nowMs;
     call.cut = neededMs > limitMs;
-    pending.set(call, nowMs + (call.cut ? limitMs : neededMs));
+    pending.set(call, call.cut ? Math.min(nowMs + read, call.answerByMs) : nowMs + neededMs);
+  };
+
+  // A waiter's time is up, unless the calls ahead of it have got faster. These are the steps of `Attempt.onQueueTimeout`.
+  const onQueueTimeout = (call: SimulatedCall, nowMs: number): void => {
+    const untilMs = gate.waitUntilMs(call);
+    if (untilMs > nowMs) pending.set(call, Math.max(untilMs, Math.min(nowMs + 1, call.answerByMs)));
+    else {
+      gate.withdraw(call, nowMs);
+      decide(call, untilMs >= call.answerByMs ? 'timed-out' : 'bulkhead-full');
+    }
+  };
+
+  const takeSlot = (waiter: SimulatedCall, nowMs: number): boolean => {
+    const answer = gate.takeSlot(waiter, nowMs);
+    pending.delete(waiter);
+    if (answer === 'run') run(waiter, nowMs);
+    else if (answer === 'expired') onQueueTimeout(waiter, nowMs);
+    else decide(waiter, DECISIONS[answer]);
+    return answer === 'run';
   };
 
   const complete = (call: SimulatedCall): void => {
     const nowMs = call.dueAtMs;
     clock.nowMs = nowMs;
     if (Number.isNaN(call.ranAtMs)) {
-      gate.withdraw(call, nowMs);
-      decide(call, maxWaitMs < total ? 'bulkhead-full' : 'timed-out');
+      onQueueTimeout(call, nowMs);
       return;
     }
-    const verdict = call.cut ? 'failure' : (VERDICTS[call.code] as Verdict);
-    gate.record(call, verdict, call.cut ? nowMs - call.ranAtMs : (durationMs[call.index] as number), nowMs);
+    if (call.cut) gate.record(call, 'failure', nowMs - call.ranAtMs, nowMs, TIMED_OUT);
+    else {
+      const tookMs = durationMs[call.index] as number;
+      const known = call.code === CODE.ignored ? CLIENT_ERROR : NO_DETAIL;
+      const detail = watchesReads ? { status: known.status, longestReadMs: tookMs } : known;
+      gate.record(call, VERDICTS[call.code] as Verdict, tookMs, nowMs, detail);
+    }
     decide(call, call.cut ? 'timed-out' : 'answered');
 
+    // The limit may have risen, so more than one waiter may get a slot.
     let waiter = gate.leave(call);
-    for (; waiter !== undefined && !gate.readmit(waiter, nowMs); waiter = gate.leave(waiter)) {
-      pending.delete(waiter);
-      decide(waiter, 'circuit-open');
-    }
-    if (waiter !== undefined) run(waiter, nowMs);
+    while (waiter !== undefined) waiter = takeSlot(waiter, nowMs) ? gate.bulkhead.promote() : gate.leave(waiter);
   };
 
   const completeUntil = (nowMs: number): void => {
@@ -158,18 +167,20 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
     const call = spare.pop() ?? newCall();
     call.index = index;
     call.startMs = nowMs;
+    call.answerByMs = nowMs + total;
     call.code = outcome[index] as number;
     if (key !== undefined) call.key = key[index] === NO_KEY ? undefined : String(key[index]);
     const admission = gate.enter(call, nowMs);
     if (admission === 'run') run(call, nowMs);
-    else if (admission !== 'wait') decide(call, admission === 'open' ? 'circuit-open' : 'bulkhead-full');
+    else if (admission !== 'wait') decide(call, DECISIONS[admission]);
     else {
       call.ranAtMs = Number.NaN;
-      pending.set(call, nowMs + maxWaitMs);
+      pending.set(call, gate.waitUntilMs(call));
     }
-    if (admission === 'open' && decided === undefined && key === undefined) {
+    if (admission === 'open' && isFixed && decided === undefined && key === undefined) {
       // Fast path: without keys, every call until the cooldown ends is refused, so count them without asking the gate.
-      // This assumes that nothing ends a cooldown early. Subtract 1 ms because `retryAfterMs` rounds up.
+      // A self-tuning breaker must see them all, since it paces its probes by them.
+      // Subtract 1 ms because `retryAfterMs` rounds up.
       const untilMs = nowMs + gate.breaker.retryAfterMs(nowMs) - 1;
       while (index + 1 < length && (startMs[index + 1] as number) < untilMs) {
         if (isGood(outcome[++index])) result.goodCallsLost++;
@@ -185,8 +196,9 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
  * classes, which measurably slows the search. An option that isn't named here is passed on in `rest`.
  */
 function withStableShape(breaker: BreakerSettings): BreakerSettings {
-  const { window, minCalls, failureRate, slow, cooldown, probes, rampUp, ...rest } = breaker;
-  return { window, minCalls, failureRate, slow, cooldown, probes, rampUp, ...rest };
+  if (breaker.mode === 'auto') return breaker;
+  const { mode = 'fixed', window, minCalls, failureRate, slow, cooldown, probes, rampUp, ...rest } = breaker;
+  return { mode, window, minCalls, failureRate, slow, cooldown, probes, rampUp, ...rest };
 }
 
 function newCall(): SimulatedCall {
@@ -198,8 +210,13 @@ function newCall(): SimulatedCall {
     keyed: undefined,
     breaker: undefined,
     permit: REFUSED,
+    health: undefined,
+    operationPermit: REFUSED,
+    enteredAtMs: Number.NaN,
+    inFlight: 0,
     index: 0,
     startMs: Number.NaN,
+    answerByMs: Number.NaN,
     code: 0,
     ranAtMs: Number.NaN,
     cut: false,

@@ -1,5 +1,7 @@
 import type { Trace } from '../base/trace.ts';
-import { type Replayable, type ReplayResult, replay, replayUnguarded } from './replay.ts';
+import { type ReplayResult, replay, replayUnguarded } from './replay.ts';
+import type { Replayable } from './replayable.ts';
+import { hasFixedBreaker } from './replayable.ts';
 
 /** Traffic to try settings on. */
 export interface Scenario {
@@ -27,15 +29,13 @@ export function replayScenario({ trace, stride, weight }: Scenario, settings: Re
 
 /**
  * Divides the settings' counts by `stride`, so that they react as fast on thinned traffic as the originals do on all of
- * it.
+ * it. A self-tuning breaker has no counts to divide, so thinning overstates its cost.
  */
 function thinned(settings: Replayable, stride: number): Replayable {
-  const { breaker, bulkhead } = settings;
   const fewer = (count: number): number => Math.max(Math.min(count, FEWEST), Math.round(count / stride));
+  const bulkhead = { ...settings.bulkhead, max: fewer(settings.bulkhead.max) };
+  if (!hasFixedBreaker(settings)) return { ...settings, bulkhead };
+  const { breaker } = settings;
   const window = 'calls' in breaker.window ? { calls: fewer(breaker.window.calls) } : breaker.window;
-  return {
-    ...settings,
-    breaker: { ...breaker, window, minCalls: fewer(breaker.minCalls) },
-    bulkhead: { ...bulkhead, max: fewer(bulkhead.max) },
-  };
+  return { ...settings, breaker: { ...breaker, window, minCalls: fewer(breaker.minCalls) }, bulkhead };
 }

@@ -1,7 +1,8 @@
 import { quantile } from '../base/quantile.ts';
 import { at, CODE, indexAt, isGood, isRefused, type Trace } from '../base/trace.ts';
 import type { Period } from '../incidents/incidents.ts';
-import { type Replayable, type ReplayResult, replay } from './replay.ts';
+import { type ReplayResult, replay } from './replay.ts';
+import type { Replayable } from './replayable.ts';
 
 // Aggregates a log for the report's charts. The result's size doesn't depend on the number of calls.
 

@@ -36,6 +36,11 @@ export const FINE_SAMPLE: SampleSpec = { seed: 5, maxRate: SEARCH_RATE, calls: 6
  * the current and default settings may have longer windows and cooldowns.
  */
 export const REPORT_SAMPLE: SampleSpec = { seed: 2, maxRate: 200, calls: 12_000, rest: 2, leadMs: 60_000 };
+/**
+ * The same for self-tuning settings. They react after so many calls, whatever the rate, so each call that thinning
+ * multiplies would overstate their cost. This rate only bounds the time that a replay takes.
+ */
+export const SELF_TUNING_SAMPLE: SampleSpec = { ...REPORT_SAMPLE, maxRate: 2000 };
 
 interface Fault extends Trouble {
   readonly description: string;
@@ -70,14 +75,15 @@ function faultsOf(outageMs: number, blipMs: number): Record<FaultName, Fault> {
 
 /**
  * One scenario for each kind of fault, injected into traffic like the log's healthy calls. Most logs hold one outage or
- * none, and settings fitted to the log alone would either never trip or trip on anything.
+ * none, and settings fitted to the log alone would either never trip or trip on anything. Each is drawn only when it is
+ * asked for, because it may hold a million calls.
  */
-export function injectedScenarios(
+export function* injectedScenarios(
   traffic: Traffic,
   profile: Profile,
   recoveryMs: number,
   { seed, maxRate, calls, rest, leadMs: leastLeadMs }: SampleSpec,
-): InjectedScenario[] {
+): Generator<InjectedScenario> {
   const callsPerSecond = breakerRates(profile);
   const random = seededRandom(seed);
   const outageMs = Math.min(Math.max(recoveryMs, SHORTEST_OUTAGE_MS), MAX_COOLDOWN_MS * 2);
@@ -87,7 +93,7 @@ export function injectedScenarios(
     (ms, { startMs, endMs }) => Math.max(ms, (endMs - startMs) * 1.2),
     SHORTEST_BLIP_MS,
   );
-  return Object.entries(faultsOf(outageMs, blipMs)).map(([name, fault]) => {
+  for (const [name, fault] of Object.entries(faultsOf(outageMs, blipMs))) {
     const { description, lengthMs, flapMs = lengthMs } = fault;
     const fullRate = fault.quiet ? callsPerSecond.quiet : callsPerSecond.typical;
     const rate = Math.min(fullRate, maxRate);
@@ -98,6 +104,6 @@ export function injectedScenarios(
       const intoMs = (nowMs % roundMs) - leadMs;
       return intoMs >= 0 && intoMs < lengthMs && intoMs % (2 * flapMs) < flapMs ? fault : NO_TROUBLE;
     });
-    return { fault: name as FaultName, description, trace, stride: fullRate / rate, weight: 1 / rounds };
-  });
+    yield { fault: name as FaultName, description, trace, stride: fullRate / rate, weight: 1 / rounds };
+  }
 }

@@ -1,11 +1,14 @@
 import { DEFAULTS } from '../../config/defaults.ts';
+import type { CooldownSettings, FixedBreakerSettings } from '../../core/settings.ts';
 import type { Trace } from '../base/trace.ts';
 import { withKnownOutcomes, withOutagesLasting } from '../incidents/known-outcomes.ts';
+import { cooldownWithin } from '../plan/bounds.ts';
 import { deriveRead, deriveSlots, MIN_HEALTHY_CALLS } from '../plan/derive.ts';
 import { SWITCHGEAR } from '../plan/engine.ts';
 import { type Plan, planFor, type StatedFacts } from '../plan/plan.ts';
 import type { Profile } from '../profile/profile.ts';
-import type { Replayable, ReplayResult } from '../replay/replay.ts';
+import type { ReplayResult } from '../replay/replay.ts';
+import type { FixedReplayable, Replayable } from '../replay/replayable.ts';
 import { replayScenario } from '../replay/scenario.ts';
 import { searchBreaker } from './search.ts';
 import { Traffic } from './traffic.ts';
@@ -29,7 +32,12 @@ export interface Comparison extends Compared<ReplayResult> {
 /** The recommended settings, and the alternatives that they are compared with. */
 export interface Recommendation {
   readonly plan: Plan;
-  readonly candidates: Compared<Replayable> & { readonly recommended: Replayable };
+  readonly candidates: Compared<Replayable> & {
+    readonly recommended: FixedReplayable;
+    readonly probeEarly?: FixedReplayable;
+  };
+  /** The cooldown that would have been recommended without the user's bounds. */
+  readonly unbounded: CooldownSettings;
   /** Missing where there were too few calls to search. */
   readonly search?: { readonly tried: number; readonly traffic: Traffic };
 }
@@ -67,9 +75,16 @@ export function recommend(
   known: Trace = withKnownOutcomes(trace),
 ): Recommendation {
   const { start, recovery } = plan;
-  const { current, probeEarly, goodCallWeight = 1, engine = SWITCHGEAR } = stated;
+  const { current, probeEarly, bounds, goodCallWeight = 1, engine = SWITCHGEAR } = stated;
   const rivals = { ...(current && { current }), defaults: engine.defaults(start.timeout) };
-  if (profile.healthy.calls < MIN_HEALTHY_CALLS) return { plan, candidates: { recommended: start, ...rivals } };
+  const withBreaker = (breaker: FixedBreakerSettings): FixedReplayable => ({
+    ...start,
+    breaker: { ...breaker, cooldown: cooldownWithin(breaker.cooldown, bounds) },
+  });
+  if (profile.healthy.calls < MIN_HEALTHY_CALLS) {
+    const candidates = { recommended: withBreaker(start.breaker), ...rivals };
+    return { plan, candidates, unbounded: start.breaker.cooldown };
+  }
 
   const traffic = new Traffic(known, profile);
   const found = searchBreaker({
@@ -82,10 +97,11 @@ export function recommend(
     current: current?.breaker,
     goodCallWeight,
   });
-  const conservative = { ...start, breaker: found.conservative };
-  const early = { ...start, breaker: found.early };
+  const conservative = withBreaker(found.conservative);
+  const early = withBreaker(found.early);
   const own = probeEarly
     ? { recommended: early, withoutProbeEarly: conservative }
     : { recommended: conservative, probeEarly: early };
-  return { plan, candidates: { ...own, ...rivals }, search: { tried: found.tried, traffic } };
+  const unbounded = (probeEarly ? found.early : found.conservative).cooldown;
+  return { plan, candidates: { ...own, ...rivals }, unbounded, search: { tried: found.tried, traffic } };
 }

@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { BreakerSettings, CooldownSettings } from '../../core/settings.ts';
+import type { BreakerSettings, CooldownSettings, FixedBreakerSettings } from '../../core/settings.ts';
 import type { Trace } from '../base/trace.ts';
 import type { Recovery } from '../incidents/recovery.ts';
 import type { Engine } from '../plan/engine.ts';
 import { blipsOf, breakerRates, type Profile } from '../profile/profile.ts';
-import { misjudged, type Replayable } from '../replay/replay.ts';
+import { misjudged } from '../replay/replay.ts';
+import type { FixedReplayable, Replayable } from '../replay/replayable.ts';
 import { replayScenario, type Scenario } from '../replay/scenario.ts';
 import { type CooldownInput, conservativeCooldowns, earlyCooldowns } from './cooldowns.ts';
 import { COARSE_SAMPLE, type FaultName, FINE_SAMPLE, injectedScenarios, type SampleSpec } from './injected.ts';
@@ -20,7 +21,7 @@ export interface SearchInput {
   readonly traffic: Traffic;
   readonly recovery: Recovery;
   /** The timeouts, bulkhead, jitter and slow-call threshold to search with. */
-  readonly start: Replayable;
+  readonly start: FixedReplayable;
   readonly engine: Engine;
   readonly current: BreakerSettings | undefined;
   readonly goodCallWeight: number;
@@ -30,12 +31,12 @@ export interface SearchInput {
  * The best breaker whose cooldown outlasts the typical recovery, the best for `--probe-early`, and how many were tried.
  */
 export interface SearchResult {
-  readonly conservative: BreakerSettings;
-  readonly early: BreakerSettings;
+  readonly conservative: FixedBreakerSettings;
+  readonly early: FixedBreakerSettings;
   readonly tried: number;
 }
 
-type Rule = TripRule & Pick<BreakerSettings, 'probes'>;
+type Rule = TripRule & Pick<FixedBreakerSettings, 'probes'>;
 
 /** In the order of preference. */
 const PROBES = [3, 4, 5, 2, 1];
@@ -70,13 +71,17 @@ export function searchBreaker(input: SearchInput): SearchResult {
 
   const outageCalls = ((profile.incidents.length + 1) * recovery.ms * breakerRates(profile).typical) / 1000;
   /** The first candidate that no other clearly beats. */
-  const best = (candidates: readonly BreakerSettings[], score = fine, minGain = MIN_GAIN): BreakerSettings => {
+  const best = (
+    candidates: readonly FixedBreakerSettings[],
+    score = fine,
+    minGain = MIN_GAIN,
+  ): FixedBreakerSettings => {
     const limit = Math.min(...candidates.map(score)) + outageCalls * minGain * Math.min(1, goodCallWeight);
-    return candidates.find((each) => score(each) <= limit) as BreakerSettings;
+    return candidates.find((each) => score(each) <= limit) as FixedBreakerSettings;
   };
-  const ranked = (rules: readonly Rule[], from: BreakerSettings, score: typeof fine): Rule[] =>
+  const ranked = (rules: readonly Rule[], from: FixedBreakerSettings, score: typeof fine): Rule[] =>
     rules.toSorted((a, b) => score({ ...from, ...a }) - score({ ...from, ...b }));
-  const withBestCooldown = (from: BreakerSettings, score = fine): BreakerSettings =>
+  const withBestCooldown = (from: FixedBreakerSettings, score = fine): FixedBreakerSettings =>
     best(
       conservativeCooldowns(cooldownInput(input, from)).map((cooldown) => ({ ...from, cooldown })),
       score,
@@ -92,7 +97,7 @@ export function searchBreaker(input: SearchInput): SearchResult {
   const finalists = ranked(leaders, second, fine)
     .filter(({ window }, index, all) => all.findIndex((other) => isDeepStrictEqual(other.window, window)) === index)
     .slice(0, FINALISTS);
-  const withRule = (rule: Rule): BreakerSettings => ({ ...second, ...rule });
+  const withRule = (rule: Rule): FixedBreakerSettings => ({ ...second, ...rule });
   const winner = best(rules.filter((rule) => finalists.includes(rule)).map(withRule), full);
   const inForce = rules.find(({ probes: _, ...rule }) =>
     isDeepStrictEqual({ ...input.current, ...rule }, input.current),
@@ -124,7 +129,7 @@ function longer(cooldown: CooldownSettings): CooldownSettings {
  * likely, so the blip keeps its full weight.
  */
 function weightedFaults({ traffic, profile, recovery }: SearchInput, sample: SampleSpec): Scenario[] {
-  const faults = injectedScenarios(traffic, profile, recovery.ms, sample);
+  const faults = [...injectedScenarios(traffic, profile, recovery.ms, sample)];
   const isExpected = (fault: FaultName): boolean => fault === 'blip' && blipsOf(profile).length > 1;
   return faults.map((each) => ({ ...each, weight: each.weight / (isExpected(each.fault) ? 1 : faults.length) }));
 }
@@ -138,7 +143,7 @@ function scorer(
   observed: readonly Scenario[],
   injected: readonly Scenario[],
   tried: Set<string>,
-): (breaker: BreakerSettings) => number {
+): (breaker: FixedBreakerSettings) => number {
   const scores = new Map<string, number>();
   const total = (scenarios: readonly Scenario[], settings: Replayable | undefined): number =>
     scenarios.reduce((sum, each) => sum + misjudged(replayScenario(each, settings), goodCallWeight), 0);
@@ -192,7 +197,7 @@ function withProbes(input: SearchInput, rule: TripRule): Rule {
   return rules.find((each) => chanceFailure(input, each) <= limit) as Rule;
 }
 
-function cooldownInput(input: SearchInput, breaker: BreakerSettings): CooldownInput {
+function cooldownInput(input: SearchInput, breaker: FixedBreakerSettings): CooldownInput {
   const { profile, recovery, goodCallWeight } = input;
   const { window, failureRate, probes, cooldown } = breaker;
   const background = profile.backgroundFailureRate;

@@ -1,12 +1,12 @@
 import { DEFAULTS } from '../../config/defaults.ts';
-import type { BreakerSettings, Settings, WindowSettings } from '../../core/settings.ts';
+import type { FixedBreakerSettings, Settings, WindowSettings } from '../../core/settings.ts';
 import { isBlip } from '../incidents/incidents.ts';
 import { isOutage } from '../incidents/recovery.ts';
 import type { Engine } from '../plan/engine.ts';
 import { blipsOf, breakerRates, type Profile } from '../profile/profile.ts';
 
 /** The settings that decide when a closed breaker opens. */
-export type TripRule = Pick<BreakerSettings, 'window' | 'minCalls' | 'failureRate'>;
+export type TripRule = Pick<FixedBreakerSettings, 'window' | 'minCalls' | 'failureRate'>;
 
 /** The lowest `minCalls` that lint accepts. Below it, a few stray failures can open the breaker. */
 export const MIN_CALLS = 10;

@@ -3,8 +3,16 @@ import { isBlip } from '../incidents/incidents.ts';
 import type { StatedFacts } from '../plan/plan.ts';
 import { type Profile, profile as profileOf } from '../profile/profile.ts';
 import type { ReplayResult } from '../replay/replay.ts';
+import { tunesItself } from '../replay/replayable.ts';
 import { replayScenario } from '../replay/scenario.ts';
-import { type FaultName, injectedScenarios, REPORT_SAMPLE } from './injected.ts';
+import {
+  type FaultName,
+  type InjectedScenario,
+  injectedScenarios,
+  REPORT_SAMPLE,
+  type SampleSpec,
+  SELF_TUNING_SAMPLE,
+} from './injected.ts';
 import { type Comparison, compare, planFromLog, type Recommendation, recommend, replayOn } from './recommend.ts';
 
 // Out-of-sample results: how the settings do on calls that the search never saw.
@@ -51,11 +59,21 @@ export function holdout(trace: Trace, { incidents }: Profile, stated: StatedFact
 /** Replays the candidates on each kind of fault. */
 export function injectedResults(profile: Profile, { plan, candidates, search }: Recommendation): InjectedResult[] {
   if (search === undefined) return [];
-  return injectedScenarios(search.traffic, profile, plan.recovery.ms, REPORT_SAMPLE).map((scenario) => ({
-    fault: scenario.fault,
-    description: scenario.description,
-    replay: compare(candidates, (settings) => rounded(replayScenario(scenario, settings))),
-  }));
+  const draw = (sample: SampleSpec): Generator<InjectedScenario> =>
+    injectedScenarios(search.traffic, profile, plan.recovery.ms, sample);
+  const scenarios = [...draw(REPORT_SAMPLE)];
+  const needsFullRate = scenarios.some(({ stride }) => stride > 1) && Object.values(candidates).some(tunesItself);
+  const atFullRate = needsFullRate ? draw(SELF_TUNING_SAMPLE) : undefined;
+  return scenarios.map((scenario) => {
+    const unthinned: InjectedScenario = atFullRate?.next().value ?? scenario;
+    return {
+      fault: scenario.fault,
+      description: scenario.description,
+      replay: compare(candidates, (settings) =>
+        rounded(replayScenario(settings && tunesItself(settings) ? unthinned : scenario, settings)),
+      ),
+    };
+  });
 }
 
 /** The results of all the faults together. */

@@ -7,6 +7,8 @@ import { textOf } from '../decode/json-values.ts';
 import { type Fields, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
 
 const HTTP_METHOD = /^(?:GET|HEAD|OPTIONS|POST|PUT|PATCH|DELETE)$/;
+/** The reasons for a refusal that are no sign of an outage. */
+const POLICY_REASONS: ReadonlySet<unknown> = new Set(['ramp-up', 'rate-limit', 'forced-open']);
 
 /** The calls that the library's `record` option writes. */
 export const recorded: LogFormat = {
@@ -39,7 +41,7 @@ function readCall(row: Fields): Reading {
   const key = typeof row.key === 'string' || typeof row.key === 'number' ? String(row.key) : undefined;
   if (key !== undefined && key.length > MAX_KEY_LENGTH)
     return new Unreadable(`its key is over ${MAX_KEY_LENGTH} characters`);
-  const byRampOrForce = outcome === 'refused' && (row.reason === 'ramp-up' || row.reason === 'forced-open');
+  const byPolicy = outcome === 'refused' && POLICY_REASONS.has(row.reason);
   const action = textOf(operation);
   return {
     dependency,
@@ -50,8 +52,8 @@ function readCall(row: Fields): Reading {
     action,
     protocol: typeof status === 'number' || HTTP_METHOD.test(action) ? 'http' : undefined,
     fields: key === undefined ? { dependency, operation } : { dependency, operation, key },
-    cooldownMs: byRampOrForce ? undefined : cooldownMs,
-    byRampOrForce,
+    cooldownMs: byPolicy ? undefined : cooldownMs,
+    byPolicy,
     key,
   };
 }
