@@ -643,3 +643,39 @@ test.each([
   expect(findings.filter((each) => each.rule === rule || each.rule === 'invalid-config')).toEqual([]);
   expect(notChecked.find((each) => each.rule === rule)?.needs).toMatch(needs);
 });
+
+describe('a dependency with only timeouts', () => {
+  const NUMBER_RULES = [
+    'min-calls',
+    'failure-rate',
+    'timeout-below-slow-call',
+    'wait-too-short',
+    'cannot-trip',
+    'no-bulkhead',
+  ];
+  const onNumbers = (entries) => entries.map(({ rule }) => rule).filter((rule) => NUMBER_RULES.includes(rule));
+  // Too few calls for a 30 s window, and a recovery that outlasts 30 s.
+  const hard = (options) => lint(withLog(own(options), SELDOM), '--recovery', '90s');
+
+  test('gets no finding on its numbers, where fixed ones would', async () => {
+    const { findings, notChecked } = await hard('');
+    expect(onNumbers([...findings, ...notChecked])).toEqual([]);
+    const fixed = await hard('breaker: { window: { time: 30s } }');
+    expect(onNumbers(fixed.findings)).toEqual(expect.arrayContaining(['wait-too-short', 'cannot-trip']));
+  });
+
+  test('needs no log for those rules, and the report says why', async () => {
+    const { instances, notChecked, notes } = await lint(own(''));
+    expect(onNumbers(notChecked)).toEqual([]);
+    expect(instances[0].effective).toMatchObject({ 'breaker.mode': 'auto', 'bulkhead.mode': 'auto' });
+    expect(notes.join()).toMatch(/pass for 'stock': a self-tuning breaker/);
+  });
+
+  test.each(['{ mode: fixed }', '{ window: { time: 5s, stretch: true } }'])(
+    'with breaker: %s, its window stretches and can always fill',
+    async (options) => {
+      const { findings, notChecked } = await hard(`breaker: ${options}`);
+      expect(onNumbers([...findings, ...notChecked])).not.toContain('cannot-trip');
+    },
+  );
+});

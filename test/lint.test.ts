@@ -93,7 +93,9 @@ describe('the report', () => {
   });
 
   test("Switchgear's values have their paths as keys", async () => {
-    const { instances } = await lint({ 'switchgear.yaml': 'dependencies:\n  stock:\n    timeout: { total: 2s }\n' });
+    const { instances } = await lint({
+      'switchgear.yaml': 'dependencies:\n  stock:\n    timeout: { total: 2s }\n    breaker: { mode: fixed }\n',
+    });
     expect(instances[0]).toMatchObject({
       effective: { 'timeout.total': 2000, 'breaker.minCalls': 10 },
       origins: { 'timeout.total': { line: 3 }, 'breaker.minCalls': { from: 'default' } },

@@ -62,14 +62,14 @@ test.concurrent.each(['tarball', 'git'])(
     const shown = await switchgear('demo', '--out', 'demo');
     expect(Date.now() - beganMs).toBeLessThan(60_000);
     expect(shown).toMatch(
-      /upstream hangs.*reviews: closed -> open.*upstream recovers.*reviews: half-open -> closed.*recommended/s,
+      /upstream hangs.*reviews: incident starts.*upstream recovers.*reviews: incident ends.*live again within.*recommended/s,
     );
-    expect(shown).not.toMatch(/catalog: \w+ -> /);
+    expect(shown).not.toMatch(/catalog: incident/);
 
     // What the demo says must agree with what its service recorded.
     const { dependencies } = JSON.parse(await switchgear('tune', 'demo/calls.jsonl', '--out', 'tuned', '--json'));
     const { catalog, reviews } = Object.fromEntries(dependencies.map((each) => [each.name, each]));
-    expect([catalog.calls, catalog.failures, catalog.refused, reviews.incidents.length]).toEqual([800, 0, 0, 1]);
+    expect([catalog.calls, catalog.failures, catalog.refused, reviews.incidents.length]).toEqual([700, 0, 0, 1]);
     expect(shown).toMatch(/catalog +300 of 300 calls live/);
     expect(Math.abs(shown.match(/(\d+) reached the hanging upstream/)[1] - reviews.failures)).toBeLessThanOrEqual(3);
 

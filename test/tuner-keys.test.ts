@@ -18,6 +18,12 @@ afterEach(() => vi.restoreAllMocks());
 
 const during = (second, from, length) => second >= from && second < from + length;
 const tuned = async (...args) => (await json('tune', ...args)).dependencies[0];
+const FIXED_DEFAULTS = { breaker: { mode: 'fixed' }, bulkhead: { mode: 'fixed' } };
+/** The misjudged calls of the fixed breaker's defaults on a log, under some tuned settings' timeouts. */
+async function scoreOfFixedDefaults(log, { timeout }) {
+  const config = scratchFile('a.yaml', JSON.stringify({ dependencies: { stock: { timeout, ...FIXED_DEFAULTS } } }));
+  return misjudged((await json('replay', log, '--config', config)).dependencies[0].replay.current);
+}
 const secondsOf = ({ start, end }) => Math.round((Date.parse(end) - Date.parse(start)) / 1000);
 const SHARDS = {
   seconds: 200,
@@ -30,13 +36,14 @@ const shards = (options = {}) =>
     workload({ seed: key * 1000, seconds: 200, rate: 10, ...options[key] }).map((call) => ({ ...call, key })),
   );
 
-test("one shard's outage is an incident that sets the cooldown, and the settings beat the defaults and no breaker", async () => {
-  const { incidents, settings, replay, keys, notes } = await tuned(await recording({ shadow: true }, SHARDS));
+test("one shard's outage is an incident that sets the cooldown, and the settings beat the fixed defaults and no breaker", async () => {
+  const log = await recording({ shadow: true }, SHARDS);
+  const { incidents, settings, replay, keys, notes } = await tuned(log);
   expect(incidents.map((each) => [secondsOf(each), each.recovery, each.severity])).toEqual([[20, 'seen', 1]]);
   expect(settings.breaker.cooldown.initial / 1000).toBeCloseTo(22, -0.7);
   expect(keys).toMatchObject({ count: 4, callsPerSecond: { typical: expect.closeTo(10, -0.5) } });
   expect(misjudged(replay.recommended)).toBeLessThan(
-    0.7 * Math.min(misjudged(replay.defaults), misjudged(replay.noBreaker)),
+    0.7 * Math.min(await scoreOfFixedDefaults(log, settings), misjudged(replay.noBreaker)),
   );
   expect(notes.join()).toMatch(/4 keys.*assumed/);
   expect(notes.join()).not.toContain('keys.max');
@@ -56,7 +63,9 @@ test('an outage of all of many tenants is one incident, apart from a tenant that
   expect(incidents.map(({ recovery }) => recovery)).toEqual(['unknown', 'seen']);
   expect([secondsOf(incidents[1]), backgroundFailureRate]).toEqual([40, expect.closeTo(0.01, 2)]);
   expect(settings.breaker).toMatchObject({ window: { calls: 10 }, minCalls: 10 });
-  expect(misjudged(replay.recommended)).toBeLessThan(Math.min(misjudged(replay.defaults), misjudged(replay.noBreaker)));
+  expect(misjudged(replay.recommended)).toBeLessThan(
+    Math.min(await scoreOfFixedDefaults(log, settings), misjudged(replay.noBreaker)),
+  );
   expect(notes.join()).toMatch(/keys.max is 1,000, but [\d,]+ keys were called/);
 });
 
@@ -91,15 +100,17 @@ test.each([
     const isStray = (second) => (second * 7919) % 1 < 0.01;
     const fails = (second, key) => (isStruck(key) && during(second, 30, seconds)) || isStray(second);
     const traffic = { seconds: 130, rate: 50, keyOf, fails, failing: 0 };
-    const defaults = await trulyMisjudged({}, traffic);
+    const defaults = await trulyMisjudged(FIXED_DEFAULTS, traffic);
+    // The first recording is made behind the self-tuning breaker, and the later ones behind tuned numbers.
     let inForce = {};
     for (let round = 0; round < 3; round++) {
-      const { settings, replay, refused } = await tuned(await recording(inForce, traffic));
+      const log = await recording(inForce, traffic);
+      const { settings, replay, refused } = await tuned(log);
       const truth = await trulyMisjudged(settings, traffic);
-      expect(refused).toBeGreaterThan(300);
+      expect(refused).toBeGreaterThan(200);
       expect(settings.breaker.cooldown.initial / 1000 / seconds).toBeCloseTo(1.04, 0.8);
       expect(truth).toBeLessThan(defaults);
-      expect(misjudged(replay.recommended)).toBeLessThan(misjudged(replay.defaults));
+      expect(misjudged(replay.recommended)).toBeLessThan(await scoreOfFixedDefaults(log, settings));
       expect(misjudged(replay.recommended) / truth).toBeCloseTo(1, 0.5);
       inForce = settings;
     }
@@ -109,9 +120,9 @@ test.each([
 test('where no key saw an outage end, tune and replay score it alike and give the other bound', async () => {
   const breaker = { window: { calls: 10 }, cooldown: { initial: '21s' } };
   const log = await recording({ breaker }, SHARDS);
-  const { replay, notes } = await tuned(log);
+  const { settings, replay, notes } = await tuned(log);
   const assumption = /assumes that they lasted 20 s.* defaults \d+; no breaker \d+\./;
-  expect(misjudged(replay.recommended)).toBeLessThan(misjudged(replay.defaults));
+  expect(misjudged(replay.recommended)).toBeLessThan(await scoreOfFixedDefaults(log, settings));
   expect(notes.join()).toMatch(assumption);
 
   const config = scratchFile('switchgear.yaml', 'dependencies: { stock: { timeout: { total: 2s } } }');

@@ -98,6 +98,21 @@ describe('results', () => {
     expect(dependency('a', settings).settings).toEqual(settings);
   });
 
+  test('tune with no log still prints a comparison where most calls fail', async () => {
+    const { code, out } = await switchgear(
+      'tune',
+      '--name',
+      'a',
+      '--p99',
+      '1h',
+      '--rate',
+      '0.001',
+      '--error-rate',
+      '70%',
+    );
+    expect([code, out]).toEqual([0, expect.stringMatching(/no breaker.*the stated traffic alone/s)]);
+  });
+
   test('--instances and --sample-rate change the rates and replays, and not the counts', async () => {
     const config = scratchFile('a.yaml', 'dependencies: {stock: {timeout: {total: 1s}}}');
     const flags = ['--config', config, '--instances', '2', '--sample-rate', '10%'];

@@ -8,7 +8,7 @@ import { notesOnSelfTuning } from './explain/self-tuning.ts';
 import { statedRead, statedSlots } from './plan/derive.ts';
 import { planFor, type StatedFacts } from './plan/plan.ts';
 import { type Profile, profile as profileOf } from './profile/profile.ts';
-import { recommend } from './search/recommend.ts';
+import { compare, recommend, replayOn } from './search/recommend.ts';
 import { injectedResults, totalOf } from './search/validation.ts';
 import type { Tuning } from './tune.ts';
 
@@ -61,8 +61,13 @@ export function tuneFromFacts(traffic: StatedTraffic, stated: StatedFacts = {}):
   ];
   if (p99Ms >= plan.start.timeout.total)
     notes.push("The stated p99 doesn't fit in the caller's timeout, so the timeouts cut healthy calls.");
-  const replay = totalOf(injected) as Tuning['replay'];
-  notes.push(...notesOnSelfTuning(candidates, replay, 'the injected faults', stated.goodCallWeight));
+  const replay = (totalOf(injected) ?? compare(candidates, replayOn(trace))) as Tuning['replay'];
+  if (injected.length > 0)
+    notes.push(...notesOnSelfTuning(candidates, replay, 'the injected faults', stated.goodCallWeight));
+  else
+    notes.push(
+      'Too many calls fail to tell a fault from ordinary times, so the comparison is on the stated traffic alone.',
+    );
   const tuning: Tuning = {
     settings: candidates.recommended,
     reasons: Object.fromEntries(reasons),

@@ -24,10 +24,15 @@ describe('the breaker', () => {
     // Here one probe in five fails by chance, so it takes many outages for the luck to even out.
     ['15% background failures', { failing: 0.15, ignored: 0.2, seconds: 4000, outages: everyFewMinutes(20) }],
     ['hangs', { during: { durationMs: 30_000 } }],
-  ])('tuned on %s beats the defaults and no breaker on calls that it never saw', (_, options) => {
+  ])("tuned on %s beats the fixed breaker's defaults and no breaker on calls that it never saw", (_, options) => {
     const { settings, recovery } = tuned(workload({ outages: OUTAGES, ...options }));
     const unseen = traceOf(workload({ outages: OUTAGES, ...options, seed: 2 }));
-    const { defaults, noBreaker } = compare({ defaults: SWITCHGEAR.defaults(settings.timeout) }, replayOn(unseen));
+    const fixed = resolveSettings('a', {
+      timeout: settings.timeout,
+      breaker: { mode: 'fixed' },
+      bulkhead: { mode: 'fixed' },
+    });
+    const { defaults, noBreaker } = compare({ defaults: fixed }, replayOn(unseen));
     // Most doomed calls among background failures are beyond any breaker's help; elsewhere it should spare over half.
     const bound = Math.min(misjudged(defaults), misjudged(noBreaker)) * (options.failing ? 1 : 0.5);
     expect(misjudged(replay(unseen, settings))).toBeLessThan(bound);
@@ -233,7 +238,7 @@ describe('timeouts and the bulkhead', () => {
     const calls = spells.map((call, i) => (i >= 12_000 && i < 12_450 ? { ...call, outcome: 'failure' } : call));
     const { recovery, notes } = tuned(calls, { current: resolveSettings('a', { timeout: { total: 5000 } }) });
     expect(recovery.ms / 45_000).toBeCloseTo(1, 0);
-    expect(notes.at(-1)).toContain('The current settings did better on this log, where slow answers count as good');
+    expect(notes.join()).toContain('The current settings did better on this log, where slow answers count as good');
   });
 
   test('slowness that ends in failures is an overload, even where it fills most of the log', () => {

@@ -39,7 +39,7 @@ export async function runOutage(record: string, terminal: Terminal): Promise<voi
   };
 
   terminal.out(
-    `A shop calls two upstreams on loopback, each ${CALLS_PER_SECOND} times a second. One is about to hang.\nThe shop sets only timeouts (${TIMEOUT.read} to read), so its breakers tune themselves.\n`,
+    `A shop calls two upstreams on loopback, each ${CALLS_PER_SECOND} times a second. One is about to hang.\nThe shop sets only timeouts (read ${TIMEOUT.read}, total ${TIMEOUT.total}), so its breakers tune themselves.\n`,
   );
   terminal.out(
     line(

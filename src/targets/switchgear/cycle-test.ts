@@ -42,7 +42,11 @@ test('the settings are the tuned ones', () => {
   assert.deepEqual(start().guarded.settings, ${inspect({ timeout, breaker, bulkhead }, { depth: null, breakLength: 100 }).replaceAll('\n', '\n  ')});
 });
 
-test('it stays CLOSED just below the failure rate', async () => {
+test('it stays CLOSED just below the minimum of calls, and just below the failure rate', async () => {
+  const few = start();
+  await few.calls(${minCalls - 1}, fail);
+  assert.equal(few.guarded.state, 'closed');
+
   const { guarded, calls } = start();
   await calls(${minCalls - failures + 1}, succeed);
   await calls(${failures - 1}, fail);

@@ -128,11 +128,14 @@ function troubled(seed, keys) {
 test.each([
   ['the defaults', {}],
   ['a low ceiling', { bulkhead: { mode: 'auto', max: 12 } }],
-  ['bounds on the waits, and a ramp-up', { breaker: { mode: 'auto', cooldown: { initial: '1s', max: '2s' }, rampUp: '2s' } }],
+  [
+    'bounds on the waits, and a ramp-up',
+    { breaker: { mode: 'auto', cooldown: { initial: '1s', max: '2s' }, rampUp: '2s' } },
+  ],
   ['a limit on queueing', { bulkhead: { mode: 'auto', max: 20, queue: 40, maxWait: 150 } }],
   ['keys', { bulkhead: { mode: 'auto', max: 30 } }, 2],
   ['a fixed bulkhead', { bulkhead: { max: 15, queue: 30 } }],
-  ['a fixed breaker', { breaker: { cooldown: { initial: '2s' } } }],
+  ['a fixed breaker', { breaker: { window: { calls: 20 }, cooldown: { initial: '2s' } } }],
 ])('the live library and the replay decide every call alike when self-tuning, with %s', async (_, rest, keys = 0) => {
   const options = { timeout: { total: 500 }, ...rest };
   const settings = resolveSettings('a', options);

@@ -1,0 +1,69 @@
+import { dirname } from 'node:path';
+import { expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { json, switchgear } from '../../../test/support/command.ts';
+import { scratchFile, scratchFolder } from '../../../test/support/scratch.ts';
+import { csvOf, workload } from '../../../test/support/workload.ts';
+import { loadConfig } from '../../config/load.ts';
+
+const log = () => scratchFile('calls.csv', csvOf(workload({ seconds: 100, outages: [[30, 50]] })));
+const fileWith = (options) =>
+  scratchFile('switchgear.yaml', stringify({ dependencies: { stock: { timeout: { total: '1s' }, ...options } } }));
+const auto = (cooldown, max) => ({
+  breaker: { mode: 'auto', cooldown, rampUp: '2s' },
+  bulkhead: { mode: 'auto', max, maxWait: '70ms' },
+});
+
+test('replay says in words what tunes itself, and scores only timeouts as the defaults', async () => {
+  const { out } = await switchgear('replay', log(), '--config', fileWith(auto({ initial: '2s', max: '9s' }, 40)));
+  expect(out).toContain('a self-tuning breaker that waits 2 s to 9 s and a self-tuning bulkhead of up to 40 calls');
+  const [{ replay }] = (await json('replay', log(), '--config', fileWith({}))).dependencies;
+  expect([replay.current, replay.current.trips]).toEqual([replay.defaults, 1]);
+});
+
+test('tune --current writes a fixed breaker and bulkhead, says so, and keeps the other options', async () => {
+  const out = scratchFolder();
+  const [{ settings, notes, checklist }] = (await json('tune', log(), '--current', fileWith(auto()), '--out', out))
+    .dependencies;
+  expect(loadConfig(`${out}/switchgear.yaml`).dependencies.stock).toEqual(settings);
+  expect(settings).toMatchObject({
+    breaker: { mode: 'fixed', rampUp: 2000 },
+    bulkhead: { mode: 'fixed', queue: 0, maxWait: 70 },
+  });
+  expect(notes.join()).toMatch(/current settings have a self-tuning breaker.*recommended ones are fixed/);
+  expect(checklist.current.filter(({ text }) => text.includes('it tunes'))).toEqual(
+    Array(6).fill(expect.objectContaining({ result: 'pass' })),
+  );
+});
+
+test.each([
+  ['floor', { initial: '50s' }, { initial: 50_000, max: 50_000 }],
+  ['ceiling', { max: '8s' }, { initial: 8000, max: 8000, jitter: 0 }],
+])('the numbers keep to a %s that self-tuning was given', async (bound, given, cooldown) => {
+  const file = fileWith(auto(given, 6));
+  for (const flags of [
+    ['--current', file],
+    ['--out', dirname(file), '--force'],
+  ]) {
+    const [{ settings, reasons }] = (await json('tune', log(), ...flags)).dependencies;
+    expect(settings).toMatchObject({ breaker: { cooldown }, bulkhead: { max: 6 } });
+    expect(reasons['breaker.cooldown.initial']).toEqual({ basis: 'stated', text: expect.stringContaining(bound) });
+  }
+});
+
+test("the bulkhead's default ceiling is no choice of the user's, and limits nothing", async () => {
+  const facts = ['--name', 'stock', '--p99', '2s', '--rate', '50'];
+  const [{ settings }] = (await json('tune', ...facts, '--current', fileWith({}))).dependencies;
+  expect(settings.bulkhead.max).toBe(200);
+});
+
+test("a note says when the self-tuning defaults did better, and never for Resilience4j's", async () => {
+  const outages = [
+    [20, 23],
+    [50, 110],
+    [140, 150],
+  ];
+  const uneven = scratchFile('calls.csv', csvOf(workload({ seconds: 200, outages })));
+  expect((await switchgear('tune', uneven)).out).toContain('The self-tuning defaults did better on this log');
+  expect((await switchgear('tune', uneven, '--target', 'resilience4j')).out).not.toContain('self-tuning');
+});
