@@ -5,11 +5,16 @@ const steady = (initial) => ({ initial, factor: 1, max: initial, jitter: 0 });
 const RESILIENCE4J = { window: { calls: 100 }, minCalls: 100, failureRate: 0.5, cooldown: steady(60_000) };
 const HYSTRIX = { window: { time: 10_000 }, minCalls: 20, failureRate: 0.5, cooldown: steady(5000), probes: 1 };
 
-/** The misjudged calls of other people's numbers in Switchgear's breaker, with its default bulkhead and the tuned timeouts. */
+/**
+ * The misjudged calls of other people's numbers in Switchgear's breaker, with the fixed bulkhead's defaults and the tuned
+ * timeouts; and those of the self-tuning defaults.
+ */
 export function rivals(trace, { timeout }) {
-  const score = (breaker) => misjudged(replay(trace, dependency('rival', { timeout, breaker }).settings));
+  const score = (breaker, bulkhead = { mode: 'fixed' }) =>
+    misjudged(replay(trace, dependency('rival', { timeout, breaker, bulkhead }).settings));
   return {
-    defaults: score({}),
+    'self-tuning': score({}, {}),
+    'fixed defaults': score({ mode: 'fixed' }),
     Resilience4j: score({ ...RESILIENCE4J, probes: 10 }),
     // Resilience4j itself closes if most of its ten probes succeed, where all must here. One probe is kinder than either.
     'the same, one probe': score({ ...RESILIENCE4J, probes: 1 }),

@@ -20,13 +20,15 @@ function measure(job, log) {
 
 console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}\n`);
 const trace = workloadOf(1e6);
-const { settings } = tune(trace, profile(trace));
-const speeds = Array.from({ length: 9 }, () => {
-  const startedMs = performance.now();
-  replay(trace, settings);
-  return trace.length / (performance.now() - startedMs);
-});
-console.log(`Replay: ${summarise(speeds).text} thousand calls a second\n`);
+const { recommended, defaults } = tune(trace, profile(trace)).candidates;
+for (const [label, settings] of Object.entries({ 'tuned numbers': recommended, 'self-tuning defaults': defaults })) {
+  const speeds = Array.from({ length: 9 }, () => {
+    const startedMs = performance.now();
+    replay(trace, settings);
+    return trace.length / (performance.now() - startedMs);
+  });
+  console.log(`Replay of the ${label}: ${summarise(speeds).text} thousand calls a second\n`);
+}
 
 try {
   console.log('| Rows | Papa Parse, ms | tune, ms | Ratio | Peak MB | report.html, kB |\n|---|---|---|---|---|---|');
