@@ -10,16 +10,25 @@ test('the defaults fill all but the timeout, and the result is valid as options'
   const settings = resolveSettings('a', { timeout });
   expect(settings).toEqual({
     timeout: { total: 800 },
+    breaker: { mode: 'auto' },
+    bulkhead: { mode: 'auto', max: 100, queue: 10_000, writeOffAfter: 60_000 },
+  });
+  expect(dependency('a', settings).settings).toEqual(settings);
+});
+
+test('the fixed breaker and bulkhead have defaults for all their numbers', () => {
+  expect(resolveSettings('a', { timeout, breaker: { mode: 'fixed' }, bulkhead: { mode: 'fixed' } })).toEqual({
+    timeout: { total: 800 },
     breaker: {
-      window: { time: 30_000 },
+      mode: 'fixed',
+      window: { time: 30_000, stretch: true },
       minCalls: 10,
       failureRate: 0.5,
       cooldown: { initial: 30_000, factor: 2, max: 120_000, jitter: 0.1 },
       probes: 3,
     },
-    bulkhead: { max: 100, queue: 0, maxWait: 80, writeOffAfter: 60_000 },
+    bulkhead: { mode: 'fixed', max: 100, queue: 0, writeOffAfter: 60_000 },
   });
-  expect(dependency('a', settings).settings).toEqual(settings);
 });
 
 test('a default yields to a value that it would contradict', () => {
@@ -42,7 +51,7 @@ test.each([
   [{ timeout, breaker: { failureRate: 50 } }, 'payments: breaker.failureRate is 50; it is a share, so use 0.5'],
   [{ timeout, breaker: { failureRate: '25%' } }, "breaker.failureRate is '25%'; it is a share, so use 0.25"],
   [{ timeout, breaker: { failureRate: 0 } }, 'give a number above 0 up to 1'],
-  [{ timeout, breaker: { threshold: 1 } }, 'breaker.threshold is not an option; the options here are window, minCalls'],
+  [{ timeout, breaker: { threshold: 1 } }, 'breaker.threshold is not an option; the options here are mode, window'],
   [{ timeout, breaker: null }, 'payments: breaker is null; give options such as'],
   [{ timeout, breaker: { window: { time: '1s', calls: 5 } } }, 'breaker.window has both time and calls'],
   [{ timeout, breaker: { window: { calls: 5 }, minCalls: 6 } }, 'so it could never open; use 5 or less'],

@@ -80,9 +80,14 @@ const AUTO: AutoBreakerSettings = Object.freeze({ mode: 'auto' });
 
 function toBreakerSettings(name: string, breaker: CheckedBreaker | undefined): BreakerSettings {
   if (breaker === undefined) return AUTO;
-  const hasNumbers = breaker.cooldown !== undefined || FIXED_ONLY.some((option) => breaker[option] !== undefined);
+  const hasNumbers = hasAny(breaker.cooldown) || FIXED_ONLY.some((option) => breaker[option] !== undefined);
   const mode = breaker.mode ?? (hasNumbers ? 'fixed' : 'auto');
   return mode === 'auto' ? toAutoSettings(name, breaker) : toFixedSettings(name, breaker);
+}
+
+/** Whether a group holds any option. A reload that takes the last one out of a group leaves the group there, empty. */
+function hasAny(group: object = {}): boolean {
+  return Object.values(group).some((value) => value !== undefined);
 }
 
 function toAutoSettings(name: string, breaker: CheckedBreaker): AutoBreakerSettings {
@@ -102,7 +107,7 @@ function toAutoSettings(name: string, breaker: CheckedBreaker): AutoBreakerSetti
   }
   // This throws if the ceiling is below the floor.
   if (cooldown !== undefined) toBackoff(name, ['breaker', 'cooldown'], cooldown, DEFAULTS.cooldown);
-  return { mode: 'auto', ...(cooldown && { cooldown }), ...(rampUp && { rampUp }) };
+  return { mode: 'auto', ...(hasAny(cooldown) && { cooldown }), ...(rampUp && { rampUp }) };
 }
 
 function toBulkheadSettings(totalMs: number, bulkhead: CheckedOptions['bulkhead'] = {}): BulkheadSettings {

@@ -41,7 +41,7 @@ const breaker = group(
           },
           "{ time: '30s' } or { calls: 100 }",
         ),
-        v.metadata({ not: { required: ['time', 'calls'] } }),
+        v.metadata({ not: { anyOf: [{ required: ['calls', 'time'] }, { required: ['calls', 'stretch'] }] } }),
       ),
     ),
     minCalls: v.optional(count(1, MAX_COUNT, `Outcomes needed before it can open. Default: ${DEFAULTS.minCalls}.`)),

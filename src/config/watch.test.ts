@@ -32,7 +32,7 @@ test('what changes in the file is applied, what is taken out goes back to its de
   const { timeout, breaker, bulkhead, ...rest } = stock.settings;
   expect([timeout.total, breaker.window, breaker.probes, bulkhead.max, rest]).toEqual([
     3000,
-    { time: 30_000 },
+    { time: 30_000, stretch: true },
     5,
     7,
     {},
