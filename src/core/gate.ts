@@ -20,6 +20,11 @@ export type Refusal = 'open' | 'throttled' | 'full';
 
 /** A call that was cut off after less than this share of its timeout had spent the rest in the queue. */
 const FAIR_SHARE_OF_TIMEOUT = 0.75;
+/**
+ * A write that would end in doubt if it timed out waits for only this share of its time. If it is refused, its outbox
+ * sends it later with the whole timeout.
+ */
+const UNSAFE_WRITE_WAIT_SHARE = 0.1;
 
 /** The breakers, the rate limit, then the bulkhead: every decision on whether a call is sent, live or replayed. */
 export class Gate<Call extends Ticket> implements BreakerHost {
@@ -71,7 +76,11 @@ export class Gate<Call extends Ticket> implements BreakerHost {
 
   /** The time up to which a waiting call may wait. Ask again then: if that time has not moved on, `withdraw` the call. */
   waitUntilMs(call: Call): number {
-    return this.capacity.waitUntilMs(call.enteredAtMs as number, this.answerByMs(call));
+    const enteredAtMs = call.enteredAtMs as number;
+    const answerByMs = this.answerByMs(call);
+    const untilMs = this.capacity.waitUntilMs(enteredAtMs, answerByMs);
+    if (call.probeCost !== 'high' || this.settings.bulkhead.maxWait !== undefined) return untilMs;
+    return Math.min(untilMs, enteredAtMs + UNSAFE_WRITE_WAIT_SHARE * (answerByMs - enteredAtMs));
   }
 
   /** Removes a waiting call from the queue, and releases its permits. */
@@ -188,7 +197,7 @@ export class Gate<Call extends Ticket> implements BreakerHost {
     else {
       this.operations?.reset(nowMs);
       this.operations = undefined;
-      this.throttling.reset(nowMs);
+      for (const { throttling } of [this, ...(this.keys?.all() ?? [])]) throttling.reset(nowMs);
     }
     this.bulkhead.resize(...this.limits());
   }
@@ -312,6 +321,9 @@ export class Gate<Call extends Ticket> implements BreakerHost {
 
   /** Whether a call that timed out had waited so long for its slot that the upstream is not to blame. */
   private lostItsTimeInQueue(call: Call, durationMs: number, nowMs: number): boolean {
+    const { breaker, bulkhead } = this.settings;
+    // Whoever gives both the breaker's numbers and the longest wait has chosen how much time a call is left with.
+    if (breaker.mode !== 'auto' && bulkhead.maxWait !== undefined) return false;
     const totalMs = nowMs - (call.enteredAtMs as number);
     return (
       durationMs < FAIR_SHARE_OF_TIMEOUT * Math.min(totalMs, this.timeoutMs) && !(durationMs > this.capacity.overdueMs)
