@@ -274,7 +274,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     if (owner.signal !== undefined) watchSignal(owner.signal, this);
     if (admission === 'wait') {
       this.stage = 'queued';
-      guard.deadlines.set(this, guard.gate.waitUntilMs(this));
+      guard.deadlines.set(this, Math.max(guard.gate.waitUntilMs(this), nowMs));
       return;
     }
     if (admission === 'run') this.slot = 'own';
