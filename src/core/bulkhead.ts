@@ -65,11 +65,8 @@ export class Bulkhead<Call extends Occupant> {
       this.takeSlot(call);
       return 'run';
     }
-    if (this.queued >= this.maxQueued) return 'full';
-    if (keyed !== undefined) {
-      if (keyed.queued >= this.maxQueuedPerKey) return 'full';
-      keyed.queued++;
-    }
+    if (this.queued >= this.maxQueued || !this.keyMayQueue(call)) return 'full';
+    if (keyed !== undefined) keyed.queued++;
     this.waiters ??= new Set();
     this.waiters.add(call);
     return 'wait';
@@ -104,6 +101,11 @@ export class Bulkhead<Call extends Occupant> {
   /** Whether the call's key is under its share of the slots. */
   keyHasRoom({ keyed }: Occupant): boolean {
     return keyed === undefined || keyed.active < this.maxPerKey;
+  }
+
+  /** Whether the call's key is under its share of the queue. */
+  keyMayQueue({ keyed }: Occupant): boolean {
+    return keyed === undefined || keyed.queued < this.maxQueuedPerKey;
   }
 
   private takeSlot({ keyed }: Call): void {

@@ -55,7 +55,10 @@ type Cause = 'forced-open' | 'ramp-up' | 'rate-limit';
 /** The breaker refused the call, which was not sent. */
 export class CircuitOpenError extends SwitchgearError {
   declare readonly code: 'CIRCUIT_OPEN';
-  /** What is left of the cooldown, or the time until the rate limit admits a call; 0 while the breaker is half-open or ramping up. */
+  /**
+   * What is left of the cooldown, or the time until the rate limit admits a call; 0 while the breaker is half-open or
+   * ramping up.
+   */
   readonly retryAfterMs: number;
   /** Set if a key's breaker refused the call. A key may be a user's data, so the message leaves it out. */
   declare readonly key: string | undefined;

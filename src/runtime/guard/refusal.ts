@@ -26,7 +26,7 @@ export function errorOfRefusal(
   if (reason === 'bulkhead-full') {
     const { limit, active } = gate.bulkhead;
     const keyIsFull = active < limit && !gate.bulkhead.keyHasRoom(call);
-    return new BulkheadFullError(name, limitReached(guard, waited), keyIsFull ? call.key : undefined);
+    return new BulkheadFullError(name, limitReached(guard, call, waited), keyIsFull ? call.key : undefined);
   }
   const { keyed, health } = call;
   const breaker = call.breaker as Breaker;
@@ -42,13 +42,23 @@ export function errorOfRefusal(
 }
 
 /** Names the limit that a call ran into, which is the one to raise. */
-function limitReached({ gate, settings }: Guard, waited: boolean): string {
+function limitReached({ gate, settings }: Guard, call: Ticket, waited: boolean): string {
   const { max, queue, maxWait } = settings.bulkhead;
-  const { limit, queued } = gate.bulkhead;
+  const { bulkhead, capacity } = gate;
+  const { limit } = bulkhead;
   if (waited && maxWait !== undefined) return `no slot came free in bulkhead.maxWait, ${formatDuration(maxWait)}`;
-  if (gate.capacity.overload.limit < max)
+  if (limit < max && limit === Math.round(capacity.overload.limit)) {
     return `the upstream is overloaded, and can answer only ${limit} calls at once within the timeout`;
-  if (queue === 0) return `bulkhead.max is ${max}`;
-  if (!waited && (queued >= queue || maxWait !== undefined)) return `bulkhead.queue is ${queue}`;
-  return 'the calls ahead are too slow for this one to be answered within timeout.total';
+  }
+  if (queue === 0) {
+    return limit < max
+      ? `the upstream has just come back, and gets only ${limit} calls at once`
+      : `bulkhead.max is ${max}`;
+  }
+  if (!waited && bulkhead.queued >= queue) return `bulkhead.queue is ${queue}`;
+  if (!waited && !bulkhead.keyMayQueue(call)) return `this key has its keys.share of bulkhead.queue, which is ${queue}`;
+  // A retry has less than the total timeout too, because the earlier attempts have used some of it.
+  const hasLessTime = (call.answerByMs as number) - (call.enteredAtMs as number) < settings.timeout.total - 1;
+  const timeLimit = hasLessTime ? 'the time that it has left' : 'timeout.total';
+  return `the calls ahead are too slow for this one to be answered within ${timeLimit}`;
 }
