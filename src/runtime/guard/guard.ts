@@ -243,6 +243,7 @@ export class Guard {
     this.offerSlots(this.gate.bulkhead.promote());
   }
 
+  /** Has the timer wake often enough to notice a stall that takes up much of a call's timeout. */
   private watchForStalls(): void {
     if (this.mayStall) this.deadlines.longestSleepMs = this.settings.timeout.total / 4;
   }

@@ -27,7 +27,7 @@ const MAX_EXTENSION_MS = 100;
  */
 export class TimerQueue {
   /**
-   * The timer wakes at least this often while it has deadlines. How late it is shows a stall of the event loop that
+   * The timer wakes at least this often while calls are in flight. How late it is shows a stall of the event loop that
    * ends before any of them.
    */
   longestSleepMs = Number.POSITIVE_INFINITY;
@@ -37,16 +37,18 @@ export class TimerQueue {
   private timer: Timer | undefined;
   private wakeAtMs = Number.POSITIVE_INFINITY;
   private keepsAlive = false;
+  /** Whether the timer was set with no call in flight, and so may sleep for longer than `longestSleepMs`. */
+  private setWhileIdle = false;
 
   constructor(clock: Clock) {
     this.clock = clock;
   }
 
-  /** Sets or moves a deadline. */
+  /** Sets or moves a deadline. `atMs` must not be in the past, or the timer's lateness would be taken for a stall. */
   set(deadline: Deadline, atMs: number): void {
     deadline.extended = false;
     this.schedule.set(deadline, atMs);
-    if (atMs < this.wakeAtMs) this.arm(atMs);
+    if (atMs < this.wakeAtMs || (this.setWhileIdle && this.keepsAlive)) this.arm(Math.min(atMs, this.wakeAtMs));
   }
 
   /** Cancels a deadline. */
@@ -70,6 +72,7 @@ export class TimerQueue {
     const atMs = this.keepsAlive ? Math.min(dueAtMs, this.clock.now() + this.longestSleepMs) : dueAtMs;
     this.timer?.cancel();
     this.wakeAtMs = atMs;
+    this.setWhileIdle = !this.keepsAlive;
     this.timer = this.clock.wakeAt(atMs, () => this.wake());
     this.timer.keepAlive(this.keepsAlive);
   }
@@ -86,6 +89,7 @@ export class TimerQueue {
     const { schedule } = this;
     const nowMs = this.clock.now();
     this.timer = undefined;
+    this.setWhileIdle = false;
     this.noteStall(nowMs - this.wakeAtMs, nowMs);
     for (let deadline = schedule.takeDue(nowMs); deadline !== undefined; deadline = schedule.takeDue(nowMs)) {
       const lateMs = nowMs - deadline.dueAtMs;
