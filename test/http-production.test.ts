@@ -11,7 +11,7 @@ test.each(['/status/503', '/silent'])(
     const upstream = await routedUpstream();
     const dep = client(upstream.origin, { timeout: { read: '1s' } });
     const answers = [[], [], [], []];
-    for (let round = 0; round < 200 || dep.stateOf(3) === 'closed'; round++) {
+    for (let round = 0; round < 200 || dep.stats().refusals.circuitOpen === 0; round++) {
       for (const [key, ofKey] of answers.entries()) {
         const response = dep.request({ path: key === 3 ? sick : '/ok', key });
         ofKey.push(response.then(({ body }) => body.text()).catch(({ code }) => code));
@@ -19,8 +19,13 @@ test.each(['/status/503', '/silent'])(
       await Promise.all([sleep(3), ...answers.slice(0, 3).map((ofKey) => ofKey.at(-1))]);
     }
     expect(new Set(await Promise.all(answers.slice(0, 3).flat()))).toEqual(new Set(['ok']));
-    expect((await rejection(dep.fetch(sick, { key: 3 }))).code).toBe('CIRCUIT_OPEN');
-    expect(dep.stats()).toMatchObject({ state: 'closed', keys: { closed: 3, open: 1 } });
+    // The sick shard's breaker is open or half-open by turns, so its next call may be a probe.
+    expect(await Promise.all(answers[3])).toContain('CIRCUIT_OPEN');
+    expect(dep.stats()).toMatchObject({
+      state: 'closed',
+      keys: { closed: 3 },
+      incidents: [{ key: '3', end: undefined }],
+    });
   },
 );
 

@@ -3,7 +3,8 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { BOTH_MODES } from './support/calls.ts';
 import { scratchFolder } from './support/scratch.ts';
 import { listen, routedUpstream } from './support/sockets.ts';
 
@@ -78,6 +79,75 @@ test.each([
     await calls;
     report(dep.stats());`);
   expect(value).toMatchObject({ successes: 50, failures: 0, state: 'closed' });
+});
+
+describe.each(BOTH_MODES)('the %s breaker', (_, mode) => {
+  // The second request of each operation takes 400 ms, so it can't make up for the time that was lost.
+  test.each([
+    ['past the timeout', 1500, ''],
+    ['nearly up to the timeout', 850, ''],
+    ['nearly up to the timeout, just after another call', 850, 'await two();'],
+  ])('stays closed when our own loop stalls %s, during operations of two requests', async (_, stallMs, before) => {
+    const { origin } = await routedUpstream();
+    const { value } = await run(`
+      const get = async ({ request }, path) => (await request({ path })).body.text();
+      await get(httpDependency('warm-up', { origin: '${origin}', timeout: { read: '5s', total: '5s' } }), '/ok');
+      const dep = httpDependency('a', { origin: '${origin}', timeout: { read: 1000, total: 1000 }, ...${JSON.stringify(mode)} });
+      const two = dep.operation('two', async (context) => [await get(context, '/slow/50'), await get(context, '/slow/400')], { fallback: 0 });
+      ${before}
+      const calls = Array.from({ length: 20 }, () => two());
+      await new Promise((resolve) => setTimeout(resolve, 10));
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${stallMs});
+      await Promise.all(calls);
+      report(dep.stats());`);
+    expect(value.timeouts.total).toBeGreaterThanOrEqual(20);
+    expect(value).toMatchObject({ state: 'closed', trips: 0, window: { failures: 0 } });
+  });
+
+  test('still opens on a real hang after our own loop has stalled', async () => {
+    const { value } = await run(`
+      const dep = dependency('a', { timeout: { total: 200 }, ...${JSON.stringify(mode)} });
+      const hang = () => Promise.all(Array.from({ length: 20 }, () => dep.call(() => new Promise(() => {}), { fallback: 0 })));
+      const stalled = hang();
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
+      await stalled;
+      // A busy machine may stall this process again.
+      for (let round = 0; round < 4 && dep.stats().trips === 0; round++) await hang();
+      report(dep.stats().trips);`);
+    expect(value).toBe(1);
+  });
+
+  const tripped = (cooldown) => `
+    const breaker = { mode: '${mode.breaker?.mode ?? 'auto'}', cooldown: { initial: '${cooldown}' } };
+    const dep = dependency('a', { timeout: { total: '10m' }, breaker });
+    const halfOpen = new Promise((resolve) => dep.on('transition', ({ to }) => to === 'half-open' && resolve(to)));
+    for (let i = 0; i < 10; i++) await dep.call(() => Promise.reject(new Error('down')), { fallback: 0 });`;
+
+  test('keeps no process alive to announce half-open', async () => {
+    expect((await run(`${tripped('10m')} report(dep.state);`)).value).toBe('open');
+  });
+
+  test('announces half-open to a process that is alive and makes no call', async () => {
+    const { value } = await run(`${tripped('200ms')}
+      const alive = setTimeout(() => {}, 15000);
+      report(await halfOpen);
+      clearTimeout(alive);`);
+    expect(value).toBe('half-open');
+  });
+});
+
+test('a stall of our own loop is no hang, even if calls are made before the answers are read', async () => {
+  const { origin } = await routedUpstream();
+  const { value } = await run(`
+    const dep = httpDependency('a', { origin: '${origin}', timeout: { read: '10s', total: '10s' } });
+    const burst = (path) => Promise.allSettled(Array.from({ length: 20 }, async () => (await dep.request({ path })).body.text()));
+    await burst('/ok');
+    const calls = burst('/slow/20');
+    await new Promise((resolve) => setTimeout(resolve, 10));
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3000);
+    await Promise.all([calls, burst('/ok')]);
+    report(dep.stats());`);
+  expect(value).toMatchObject({ successes: 60, trips: 0 });
 });
 
 test.each(['', 'process.exit(0);'])('calls are recorded when the process ends without close: %j', async (ending) => {

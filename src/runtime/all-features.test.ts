@@ -7,16 +7,32 @@ import { PlainTransport } from './call/plain-transport.ts';
 
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 const key = maybe(fc.nat(3));
+const autoBreaker = fc.constant({
+  mode: 'auto',
+  window: undefined,
+  minCalls: undefined,
+  probes: undefined,
+  cooldown: { jitter: undefined },
+});
 const changes = fc.record(
   {
     timeout: fc.constantFrom({ total: 100 }, { total: 300 }),
-    breaker: fc.record({
-      window: fc.constantFrom({ calls: 4 }, { time: 500 }),
-      minCalls: fc.integer({ min: 1, max: 4 }),
-      probes: fc.integer({ min: 1, max: 3 }),
-      rampUp: fc.constantFrom(undefined, 100),
+    breaker: fc.oneof(
+      autoBreaker,
+      fc.record({
+        mode: fc.constant('fixed'),
+        window: fc.constantFrom({ calls: 4 }, { time: 500 }),
+        minCalls: fc.integer({ min: 1, max: 4 }),
+        probes: fc.integer({ min: 1, max: 3 }),
+        rampUp: fc.constantFrom(undefined, 100),
+      }),
+    ),
+    bulkhead: fc.record({
+      mode: fc.constantFrom('auto', 'fixed'),
+      max: fc.integer({ min: 1, max: 5 }),
+      queue: fc.nat(3),
+      maxWait: fc.constantFrom(undefined, 30, 400),
     }),
-    bulkhead: fc.record({ max: fc.integer({ min: 1, max: 5 }), queue: fc.nat(3), maxWait: fc.constantFrom(30, 400) }),
     retry: fc.constantFrom(undefined, { attempts: 3, budget: 1, backoff: { initial: 20 } }),
     keys: fc.record({ max: fc.integer({ min: 1, max: 4 }), share: fc.constantFrom(0.3, 1) }),
     shadow: fc.boolean(),
@@ -26,6 +42,7 @@ const changes = fc.record(
 const kind = (name, rest = {}) => fc.record({ kind: fc.constant(name), ...rest });
 const call = kind('call', {
   key,
+  operation: maybe(fc.constantFrom('a', 'b')),
   obeys: fc.boolean(),
   idempotent: fc.boolean(),
   signal: maybe(fc.nat(2)),
@@ -41,9 +58,11 @@ const control = fc.oneof(
   call,
 );
 const result = kind('result', { pick: fc.nat(), ok: fc.boolean() });
+// A self-tuning breaker opens on no fewer than ten failures, which single steps would seldom make.
+const outage = kind('outage', { call });
 const time = kind('time', { ms: fc.nat(120) });
 const inListener = kind('listen', { event: fc.constantFrom('transition', 'call', 'fallback'), step: control });
-const steps = fc.array(fc.oneof(call, call, call, result, result, time, control, inListener), {
+const steps = fc.array(fc.oneof(call, call, call, result, result, time, control, inListener, outage), {
   maxLength: 100,
   size: 'max',
 });
@@ -113,7 +132,12 @@ test('retries, keys, shadow, forcing, configure() and restore() keep the invaria
     for (const event of Object.keys(armed)) dep.on(event, () => run(armed[event].shift()));
 
     for (const step of all) {
-      run(step);
+      if (step.kind !== 'outage') run(step);
+      for (let i = 0; step.kind === 'outage' && i < 10; i++) {
+        run(step.call);
+        [...running].at(-1)?.(false);
+        for (let turn = 0; turn < 4; turn++) await undefined;
+      }
       await clock.advance(step.ms ?? 0);
     }
     for (const list of Object.values(armed)) list.length = 0;

@@ -37,8 +37,8 @@ test('a change while open keeps the state and the counts, and a bad one is refus
 
 test('undefined goes back to the default, and defaults that follow other options move with them', () => {
   const { dep } = guarded({ retry: { attempts: 5 } });
-  dep.configure({ timeout: { total: '5s' }, breaker: { minCalls: undefined }, retry: undefined });
-  expect(dep.settings).toMatchObject({ breaker: { minCalls: 10 }, bulkhead: { maxWait: 500 } });
+  dep.configure({ timeout: { total: '50s' }, breaker: { minCalls: undefined }, retry: undefined });
+  expect(dep.settings).toMatchObject({ breaker: { minCalls: 10 }, bulkhead: { writeOffAfter: 500_000 } });
   expect(dep.settings.retry).toBeUndefined();
 });
 

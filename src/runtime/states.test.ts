@@ -3,7 +3,7 @@ import { fail, guarded, never, untilAborted, watch } from '../../test/support/ca
 import { dependency } from '../index.ts';
 
 test('a fake clock runs window expiry, slow calls and the whole cycle with no real waiting', async () => {
-  const { dep, clock } = guarded({ breaker: { slow: { after: '400ms', rate: 1 } } });
+  const { dep, clock } = guarded({ breaker: { window: { time: '30s' }, slow: { after: '400ms', rate: 1 } } });
   const seen = [];
   dep.on('transition', ({ to, reason }) => seen.push(`${to} ${reason}`));
   const calls = async (count, ms) => {
@@ -35,11 +35,10 @@ test('of 100 calls after the cooldown, 3 are probes and 97 are refused at once; 
   expect(dep.stats()).toMatchObject({ state: 'open', trips: 2 });
 });
 
-test('the only probe gives its place back on a 404 or a cancel, and reopens if it never settles', async () => {
+test('the only probe gives its place back on a cancel, and reopens if it never settles', async () => {
   const { dep, clock, trip } = guarded({ breaker: { probes: 1 } });
   await trip();
   await clock.advance('10s');
-  await expect(dep.call(() => Promise.reject({ status: 404 }))).rejects.toEqual({ status: 404 });
   const caller = new AbortController();
   const cancelled = watch(dep.call(untilAborted, { signal: caller.signal }));
   caller.abort('left');
@@ -110,7 +109,7 @@ test('a listener can be removed, and an unknown event is an error', async () => 
   remove();
   await dep.call(() => 1);
   expect(listener).toHaveBeenCalledOnce();
-  expect(() => dep.on('open', listener)).toThrow('the events are transition, call, fallback');
+  expect(() => dep.on('open', listener)).toThrow('the events are transition, incident, call, fallback');
 });
 
 test('close waits for calls in flight and in the queue, and refuses new ones', async () => {

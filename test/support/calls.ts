@@ -1,3 +1,4 @@
+import { expect } from 'vitest';
 import { dependency } from '../../src/index.ts';
 import { fakeClock } from '../../src/testing/index.ts';
 
@@ -39,3 +40,40 @@ export const rejection = (promise) =>
     (value) => Promise.reject(new Error(`Expected a rejection, and got ${value}`)),
     (error) => error,
   );
+
+/** A dependency on a fake clock, with nothing set but a timeout of 1 s and whatever is given. */
+export function onDefaults(options = {}) {
+  const clock = fakeClock();
+  const dep = dependency('inventory', { timeout: { total: '1s' }, clock, ...options });
+  const stateOf = (key) => (key === undefined ? dep.state : dep.stateOf(key));
+  /** Makes a call every `everyMs` for `forMs`, and gives what has become of each. */
+  const traffic = async (work, { forMs, everyMs = 100, ...callOptions }) => {
+    const calls = [];
+    for (let ms = 0; ms < forMs; ms += everyMs) {
+      calls.push(watch(dep.call(work, callOptions)));
+      await clock.advance(everyMs);
+    }
+    return calls;
+  };
+  /** Fails calls until the breaker opens. */
+  const trip = async (callOptions = {}) => {
+    for (let i = 0; i < 100 && stateOf(callOptions.key) === 'closed'; i++)
+      await dep.call(fail, callOptions).catch(() => {});
+    expect(stateOf(callOptions.key)).toBe('open');
+  };
+  const endCooldown = () => clock.advance(dep.stats().retryAfterMs);
+  return { dep, clock, traffic, trip, endCooldown };
+}
+
+/** The options for each mode, of the breaker and the bulkhead alike. */
+export const BOTH_MODES = [
+  ['self-tuning', {}],
+  ['fixed', { breaker: { mode: 'fixed' }, bulkhead: { mode: 'fixed' } }],
+];
+
+/** Collects a dependency's events of one kind. */
+export function heard(dep, name) {
+  const events = [];
+  dep.on(name, (event) => events.push(event));
+  return events;
+}

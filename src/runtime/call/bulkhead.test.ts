@@ -31,7 +31,7 @@ test('work that outlasts the write-off loses its slot once, and is counted', asy
 });
 
 test('the queue is served in order, and is bounded in length and in waiting time', async () => {
-  const { dep, clock } = guarded({ bulkhead: { max: 1, queue: 3 } });
+  const { dep, clock } = guarded({ bulkhead: { max: 1, queue: 3, maxWait: 100 } });
   const ran = [];
   const calls = [0, 1, 2, 3, 4].map((id) => watch(dep.call(() => ran.push(id) && clock.sleep(40))));
   await clock.advance(0);
@@ -55,7 +55,7 @@ test('time in the queue counts against the total timeout, but not as slowness', 
 });
 
 test('a waiter who gave up never runs', async () => {
-  const { dep, clock } = guarded({ bulkhead: { max: 1, queue: 2 } });
+  const { dep, clock } = guarded({ bulkhead: { max: 1, queue: 2, maxWait: 100 } });
   const caller = new AbortController();
   const work = vi.fn();
   dep.call(() => clock.sleep(50));
