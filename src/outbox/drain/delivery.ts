@@ -26,17 +26,24 @@ export interface Failure {
   readonly mayBeApplied: boolean;
 }
 
+/** Hears how a delivery is going, before that is stored. */
+export interface DeliveryObserver {
+  /** The upstream has accepted the write. */
+  onAccepted(sentAtMs: number): void;
+  /** A breaker, the rate limit or the bulkhead has refused the write, as it would any other of its operation. */
+  onNotAdmitted(): void;
+}
+
 /** Takes one claimed write a step further: sends it, and stores and announces what became of it. */
 export class Delivery {
   private readonly lease: Lease;
   private readonly refusals: Refusals<Failure>;
-  /** Hears that the upstream has accepted the write, before that is stored. */
-  private readonly onAccepted: (sentAtMs: number) => void;
+  private readonly observer: DeliveryObserver;
 
-  constructor(lease: Lease, refusals: Refusals<Failure>, onAccepted: (sentAtMs: number) => void) {
+  constructor(lease: Lease, refusals: Refusals<Failure>, observer: DeliveryObserver) {
     this.lease = lease;
     this.refusals = refusals;
-    this.onAccepted = onAccepted;
+    this.observer = observer;
   }
 
   /** Resolves to what the attempt showed of the upstream, or to undefined if nothing was sent. */
@@ -94,7 +101,7 @@ export class Delivery {
     const disposition = dispositionOf({ call, write }, idempotent);
     if (disposition === 'delivered') {
       this.refusals.delivered(row.id, guard.clock.now());
-      this.onAccepted(sentAtMs);
+      this.observer.onAccepted(sentAtMs);
       await finish(this.lease, { value: call.value });
       this.announce('delivered', undefined);
       return 'accepted';
@@ -166,21 +173,18 @@ export class Delivery {
 
   /**
    * The work never ran, usually because the breaker or the bulkhead refused the call. The write keeps its place in the
-   * queue. But if the refusal was for one key or one operation alone, or said when to come back, the write backs off,
-   * so that it doesn't hold up others.
+   * queue. But if the refusal was for one key alone, the write backs off, so that it doesn't hold up other keys'
+   * writes.
    */
   private async postpone(cause: unknown): Promise<void> {
-    const { row, settle, backoffMs, operation } = this.lease;
+    const { row, settle, backoffMs } = this.lease;
     if (!(cause instanceof SwitchgearError)) {
       await settle({ state: 'waiting', problem: describeFailure(cause, undefined), afterMs: backoffMs() });
-    } else if (
-      'key' in cause ||
-      'operation' in cause ||
-      (cause instanceof CircuitOpenError && operation.guard.gate.throttling.limiter?.limiting)
-    ) {
+    } else if ('key' in cause) {
       const afterMs = (cause instanceof CircuitOpenError && Math.ceil(cause.retryAfterMs)) || backoffMs();
       await settle({ state: 'waiting', problem: row.problem, afterMs });
     } else {
+      this.observer.onNotAdmitted();
       await this.release();
     }
   }

@@ -47,7 +47,7 @@ test.each([
   expect(drain({ forMs: 1000, latencyMs: 100, load: { ...IDLE, active, max } }).most).toBe(most);
 });
 
-test('its failures alone are too few to open a default breaker', () => {
+test("its failures alone are too few to fill a fixed breaker's window of 30 s", () => {
   const { sentAt, most } = drain({ forMs: 120_000, health: 'failed' });
   const busiest = Math.max(
     ...sentAt.map((from) => sentAt.filter((ms) => ms >= from && ms < from + DEFAULTS.windowMs).length),

@@ -3,6 +3,7 @@ import type { OutboxSettings } from '../settings.ts';
 /** What the drain can see of its dependency. */
 export interface Load {
   readonly state: 'closed' | 'open' | 'half-open';
+  /** How long suspects wait after one of them has failed as a probe. */
   readonly cooldownMs: number;
   readonly active: number;
   readonly max: number;

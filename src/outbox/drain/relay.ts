@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigError } from '../../config/error.ts';
-import { patientWaitMs } from '../../core/cooldown.ts';
 import { backoffMs } from '../../core/retry.ts';
 import type { Guard } from '../../runtime/guard/guard.ts';
 import { runWithoutContext } from '../../runtime/platform/no-context.ts';
@@ -11,8 +10,9 @@ import { type ClaimedRow, claim, dueInMs, expedite, type Selection, type Settlem
 import { drainLock, rowLocks } from '../store/locks.ts';
 import { resume } from '../store/operations.ts';
 import type { Store } from '../store/store.ts';
+import { loadOf, restAfterRefusalMs, roomFor } from './admission.ts';
 import { Delivery, type Failure } from './delivery.ts';
-import { type Allowance, DrainLimiter, type Health } from './drain-limiter.ts';
+import { DrainLimiter, type Health } from './drain-limiter.ts';
 import type { Lease } from './lease.ts';
 import { Refusals } from './refusals.ts';
 import { Runs } from './runs.ts';
@@ -34,6 +34,8 @@ interface Member {
   sending: number;
   /** Whether the store last showed recent writes in doubt, so that the operation may be paused. */
   doubted: boolean;
+  /** None of its writes is claimed before this time, because the last one was not admitted. */
+  restsUntilMs: number;
 }
 
 /** The loop that drains one dependency's writes in one process: it claims those that are due, and delivers them. */
@@ -64,7 +66,7 @@ export class Relay {
     this.afterUpkeep = afterUpkeep;
     this.limiter = new DrainLimiter(settings, guard.clock.now());
     setMaxListeners(0, this.stopper.signal);
-    guard.attach({ onStateChange: () => this.wake() });
+    guard.attach({ onStateChange: ({ key }) => this.onStateChange(key) });
     void this.track(runWithoutContext(() => this.drain()));
   }
 
@@ -89,7 +91,13 @@ export class Relay {
       const problem = 'is in the outbox already, where its name is all that tells its writes from others';
       throw new ConfigError(`${this.guard.name}: the operation ${name} ${problem}; make it once and share it`);
     }
-    this.members.set(name, { operation, refusals: new Refusals(this.runs), sending: 0, doubted: false });
+    this.members.set(name, {
+      operation,
+      refusals: new Refusals(this.runs),
+      sending: 0,
+      doubted: false,
+      restsUntilMs: 0,
+    });
     this.wake();
   }
 
@@ -153,11 +161,14 @@ export class Relay {
   /** Starts the writes that may be sent now, and returns the time until it is worth looking again. */
   private async step(): Promise<number> {
     const { guard, store, leaseMs, triesNewest } = this;
-    const { room, suspects, waitMs } = this.allowance();
+    const lookedAtMs = guard.clock.now();
+    const load = loadOf(guard, this.settings.backoff.initial, lookedAtMs);
+    const { room, suspects, waitMs } = this.limiter.allowance(load, lookedAtMs);
     if (room === 0) return waitMs;
-    const selection = this.select(room, suspects);
-    const dueMs = await store.read(() => dueInMs(selection));
-    if (dueMs > 0) return Math.min(dueMs, waitMs);
+    const all = this.select(room, suspects, lookedAtMs);
+    const dueMs = await store.read(() => dueInMs(all));
+    if (dueMs > 0) return Math.min(dueMs, waitMs, this.restLeftMs(lookedAtMs));
+    const selection = load.state === 'half-open' ? await this.safestProbes(all) : all;
     // With shared state, `probeIsFree` may use up the whole fleet's turn to probe. So ask only now that a write is due.
     const { breaker } = guard.gate;
     const nowMs = guard.clock.now();
@@ -171,28 +182,38 @@ export class Relay {
     return 0;
   }
 
-  private allowance(): Allowance {
-    const { gate, clock, settings } = this.guard;
-    const nowMs = clock.now();
-    const load = {
-      state: gate.breaker.stateAt(nowMs),
-      cooldownMs: patientWaitMs(settings.breaker),
-      active: gate.bulkhead.active,
-      max: gate.bulkhead.limit,
-    };
-    return this.limiter.allowance(load, nowMs);
+  private select(room: number, suspects: boolean, nowMs: number): Selection {
+    const operations = [...this.members.values()].map(({ operation: queued, sending, restsUntilMs }) => {
+      const { operation, idempotent } = queued;
+      const admitted = nowMs < restsUntilMs ? 0 : Math.min(room, roomFor(queued, nowMs));
+      return { operation, idempotent, room: idempotent ? admitted : Math.min(admitted, MAX_SENDING_UNSAFE - sending) };
+    });
+    return { dependency: this.guard.name, operations: operations.filter((each) => each.room > 0), suspects };
   }
 
-  private select(room: number, suspects: boolean): Selection {
-    const { gate, clock } = this.guard;
-    // A write that is not idempotent may end in doubt, so the breaker seldom takes one as a probe.
-    const unsafeRoom = gate.breaker.refusesCostlyProbes(clock.now()) ? 0 : MAX_SENDING_UNSAFE;
-    const operations = [...this.members.values()].map(({ operation: { operation, idempotent }, sending }) => ({
-      operation,
-      idempotent,
-      room: idempotent ? room : Math.min(room, unsafeRoom - sending),
-    }));
-    return { dependency: this.guard.name, operations: operations.filter((each) => each.room > 0), suspects };
+  /** Narrows the probes of a self-tuning breaker to idempotent writes, if one is due: those can't end in doubt. */
+  private async safestProbes(all: Selection): Promise<Selection> {
+    if (this.guard.settings.breaker.mode !== 'auto') return all;
+    const safe = { ...all, operations: all.operations.filter(({ idempotent }) => idempotent) };
+    return (await this.store.read(() => dueInMs(safe))) > 0 ? all : safe;
+  }
+
+  private rest(member: Member): void {
+    const nowMs = this.guard.clock.now();
+    member.restsUntilMs = nowMs + restAfterRefusalMs(this.guard, this.settings.backoff.initial, nowMs);
+  }
+
+  /** The time until the first of the resting operations may be sent again. */
+  private restLeftMs(nowMs: number): number {
+    return Math.min(
+      ...[...this.members.values()].map(({ restsUntilMs }) => restsUntilMs - nowMs).filter((ms) => ms > 0),
+    );
+  }
+
+  /** `key` is set if the breaker that has changed is a key's. */
+  private onStateChange(key: string | undefined): void {
+    if (key === undefined) for (const member of this.members.values()) member.restsUntilMs = 0;
+    this.wake();
   }
 
   private async deliver(row: ClaimedRow, send: boolean): Promise<void> {
@@ -206,9 +227,10 @@ export class Relay {
       backoffMs: () => backoffMs(this.settings.backoff, row.attempts, guard.random()),
       settle: (settlement, renewMs) => this.settle(row, settlement, renewMs),
     };
-    const delivery = new Delivery(lease, member.refusals, (sentAtMs) =>
-      this.onAccepted(row.operation, sentAtMs, 'outbox'),
-    );
+    const delivery = new Delivery(lease, member.refusals, {
+      onAccepted: (sentAtMs) => this.onAccepted(row.operation, sentAtMs, 'outbox'),
+      onNotAdmitted: () => this.rest(member),
+    });
     let health: Health | undefined;
     limiter.began();
     member.sending++;
