@@ -68,11 +68,8 @@ export class Bulkhead<Call extends Occupant> {
   /** Gives the call a place in the queue, if one is free. */
   enqueue(call: Call): 'wait' | 'full' {
     const { keyed } = call;
-    if (this.queued >= this.maxQueued) return 'full';
-    if (keyed !== undefined) {
-      if (keyed.queued >= this.maxQueuedPerKey) return 'full';
-      keyed.queued++;
-    }
+    if (this.queued >= this.maxQueued || !this.keyMayQueue(call)) return 'full';
+    if (keyed !== undefined) keyed.queued++;
     this.waiters ??= new Set();
     this.waiters.add(call);
     return 'wait';
@@ -107,6 +104,11 @@ export class Bulkhead<Call extends Occupant> {
   /** Whether the call's key is under its share of the slots. */
   keyHasRoom({ keyed }: Occupant): boolean {
     return keyed === undefined || keyed.active < this.maxPerKey;
+  }
+
+  /** Whether the call's key is under its share of the queue. */
+  keyMayQueue({ keyed }: Occupant): boolean {
+    return keyed === undefined || keyed.queued < this.maxQueuedPerKey;
   }
 
   private takeSlot({ keyed }: Call): void {
