@@ -68,6 +68,7 @@ async function lane(name, y) {
 const names = Object.keys(CONTENDERS);
 const bottom = TOP + names.length * LANE;
 const parts = [
+  '<title>The calls that each breaker serves, refuses and sends in vain, through two outages</title>',
   rect(0, 0, WIDTH, bottom + 55, '#fff'),
   text(15, 20, `Two outages, at ${TRAFFIC.rate} calls a second. Switchgear was given only a timeout.`),
   text(WIDTH - 15, TOP - 12, 'Misjudged', 'end'),

@@ -43,7 +43,7 @@ export interface ReplayGate<Call> {
 export class LibraryGate<Call extends ReplayedCall> extends Gate<Call> implements ReplayGate<Call> {
   takeSlot(call: Call, nowMs: number): SlotAnswer {
     // Reading the state ends a cooldown that is over.
-    this.breakerOf(call.keyed).stateAt(nowMs);
+    this.breakers.deciding(call.keyed).stateAt(nowMs);
     return nowMs >= call.answerByMs ? 'expired' : this.readmit(call, nowMs);
   }
 }
