@@ -2,7 +2,7 @@ import { Breaker, type BreakerHost, type Circumstances, REFUSED, type Transition
 import type { Capacity } from './capacity.ts';
 import { BreakerRegistry, DEFAULT_KEYS, type KeyedBreaker } from './keys.ts';
 import { type OperationHealth, Operations } from './operations.ts';
-import type { ProbeCost } from './policy.ts';
+import type { Permit } from './policy.ts';
 import { isThrottled } from './rate-limiter.ts';
 import { answerTimeoutMs, type Forced, type Settings } from './settings.ts';
 import { INITIAL } from './snapshot.ts';
@@ -22,9 +22,11 @@ export class Breakers implements BreakerHost {
   readonly mayStall: boolean;
   /** Made with the first key. */
   keys: BreakerRegistry | undefined;
-  /** Made with the first call to a self-tuning breaker. */
+  /** Made when a self-tuning breaker sees its second operation. */
   operations: Operations | undefined;
   private settings: Settings;
+  /** The first operation that was called, or null if none has been. */
+  private firstOperation: string | undefined | null = null;
   private readonly host: BreakerHost;
   private readonly capacity: Capacity;
   /** Whether any call has failed since the dependency's breaker opened. If none has, it was a false alarm. */
@@ -53,79 +55,62 @@ export class Breakers implements BreakerHost {
 
   /** Gets a call its permits. If it is refused, it holds none, and `call.breaker` is the breaker that refused. */
   acquire(call: Ticket, nowMs: number): boolean {
-    const { own } = this;
     const breaker = this.deciding(call.keyed);
-    const health = breaker === own ? this.healthOf(call, nowMs) : undefined;
-    let cost: ProbeCost = call.probeCost ?? 'low';
+    const health = breaker === this.own ? this.healthOf(call, nowMs) : undefined;
+    call.breaker = breaker;
     call.health = health;
-    call.permit = REFUSED;
-    call.operationPermit = REFUSED;
-    if (health?.breaker !== undefined) {
-      // If the whole dependency hangs, its breaker should be the one that opens.
-      own.checkOverdue(nowMs);
-      call.breaker = health.breaker;
-      call.operationPermit = health.breaker.tryAcquire(nowMs, cost);
-      if (call.operationPermit === REFUSED) return false;
-      if (cost === 'low' && this.operations?.hasBetterProbe(health)) cost = 'medium';
-    }
-    // Forcing the dependency open stopped every key's calls, so after the release its ramp-up applies to every key.
-    const refusedByRamp =
-      breaker !== own && !breaker.forced && own.isRampingAfterRelease(nowMs) && own.tryAcquire(nowMs) === REFUSED;
-    call.breaker = refusedByRamp ? own : breaker;
-    if (!refusedByRamp) call.permit = breaker.tryAcquire(nowMs, cost);
-    if (call.permit === REFUSED) this.release(call);
+    if (health !== undefined) call.permit = this.acquireForOperation(call, health, nowMs);
+    else if (breaker !== this.own && this.isRefusedByRamp(breaker, nowMs)) {
+      call.breaker = this.own;
+      call.permit = REFUSED;
+    } else call.permit = breaker.tryAcquire(nowMs, call.probeCost);
     return call.permit !== REFUSED;
   }
 
   /** Whether the rate limit admits a call that has its permits. */
   isWithinRate(call: Ticket, nowMs: number): boolean {
-    return this.throttlingOf(call, nowMs)?.admit(nowMs) ?? true;
+    const { limiter } = (call.keyed ?? this).throttling;
+    return limiter === undefined || this.throttlingOf(call, nowMs) === undefined || limiter.admit(nowMs);
   }
 
   /** Whether the permits of a call that has waited are still good. */
   arePermitsCurrent({ keyed, breaker, permit, health, operationPermit = REFUSED }: Ticket): boolean {
     if (breaker !== this.deciding(keyed) || !breaker.isCurrent(permit)) return false;
-    return health?.breaker?.isCurrent(operationPermit) ?? true;
+    return health?.breaker.isCurrent(operationPermit) ?? true;
   }
 
   /** Takes back the permits of a call that is not sent. */
   release(call: Ticket): void {
     call.breaker?.release(call.permit);
-    call.health?.breaker?.release(call.operationPermit ?? REFUSED);
+    call.health?.breaker.release(call.operationPermit ?? REFUSED);
     call.permit = REFUSED;
     call.operationPermit = REFUSED;
   }
 
   send(call: Ticket, nowMs: number): void {
-    const { health, operationPermit = REFUSED } = call;
+    const { health } = call;
     call.permit = (call.breaker as Breaker).send(call.permit, nowMs);
-    health?.onSent(nowMs);
-    if (health?.breaker !== undefined) call.operationPermit = health.breaker.send(operationPermit, nowMs);
+    if (health === undefined) return;
+    health.onSent(nowMs);
+    call.operationPermit = health.breaker.send(call.operationPermit as Permit, nowMs);
   }
 
   flowing(call: Ticket, durationMs: number, nowMs: number): void {
-    const { health, operationPermit = REFUSED } = call;
+    const { health } = call;
     this.noteAnswer(call, durationMs, nowMs);
-    if (health?.breaker !== undefined)
-      call.operationPermit = health.breaker.flowing(operationPermit, durationMs, nowMs);
+    if (health !== undefined)
+      call.operationPermit = health.breaker.flowing(call.operationPermit as Permit, durationMs, nowMs);
     call.permit = (call.breaker as Breaker).flowing(call.permit, durationMs, nowMs);
   }
 
   record(call: Ticket, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail): void {
-    const { health, permit, operationPermit = REFUSED } = call;
-    const breaker = call.breaker as Breaker;
+    const { health } = call;
     if (verdict === 'failure') this.noteFailure(call, durationMs, nowMs, detail);
     else if (!isAnswered(verdict, detail)) health?.onIgnored();
     else if (!detail.flowed) this.noteAnswer(call, durationMs, nowMs);
 
-    if (verdict === 'failure' && this.blamesOperation(call, nowMs))
-      breaker.record(permit, 'ignored', durationMs, nowMs);
-    else breaker.record(permit, verdict, durationMs, nowMs, detail);
-    if (health?.breaker === undefined) return;
-    // While the dependency's breaker is open, the operations' breakers stand aside, unless they are open too.
-    if (health.tripped || breaker.isClosedSince(permit)) {
-      health.breaker.record(operationPermit, verdict, durationMs, nowMs, detail);
-    } else health.breaker.record(operationPermit, 'ignored', durationMs, nowMs);
+    if (health === undefined) call.breaker?.record(call.permit, verdict, durationMs, nowMs, detail);
+    else this.recordForOperation(call, health, verdict, durationMs, nowMs, detail);
   }
 
   /**
@@ -184,11 +169,38 @@ export class Breakers implements BreakerHost {
     return answerTimeoutMs(this.settings.timeout);
   }
 
-  private healthOf(call: Ticket, nowMs: number): OperationHealth | undefined {
+  /** Asks the operation's breaker, and then the dependency's. Returns the dependency's permit. */
+  private acquireForOperation(call: Ticket, health: OperationHealth, nowMs: number): Permit {
+    const { own, operations } = this;
+    const { probeCost = 'low' } = call;
+    // If the whole dependency hangs, its breaker should be the one that opens.
+    own.checkOverdue(nowMs);
+    call.operationPermit = health.breaker.tryAcquire(nowMs, probeCost);
+    if (call.operationPermit === REFUSED) {
+      call.breaker = health.breaker;
+      return REFUSED;
+    }
+    const permit = own.tryAcquire(
+      nowMs,
+      probeCost === 'low' && operations?.hasBetterProbe(health) ? 'medium' : probeCost,
+    );
+    if (permit === REFUSED) health.breaker.release(call.operationPermit);
+    return permit;
+  }
+
+  /** Forcing the dependency open stopped every key's calls, so after the release its ramp-up applies to every key. */
+  private isRefusedByRamp(keys: Breaker, nowMs: number): boolean {
+    const { own } = this;
+    return !keys.forced && own.isRampingAfterRelease(nowMs) && own.tryAcquire(nowMs) === REFUSED;
+  }
+
+  private healthOf({ operation }: Ticket, nowMs: number): OperationHealth | undefined {
+    if (this.firstOperation === null) this.firstOperation = operation;
+    if (this.operations === undefined && operation === this.firstOperation) return undefined;
     const { breaker } = this.settings;
     if (breaker.mode !== 'auto' || this.own.forced !== undefined) return undefined;
-    this.operations ??= new Operations(breaker, this.timeoutMs, this);
-    return this.operations.use(call.operation, nowMs);
+    this.operations ??= new Operations(this.firstOperation, breaker, this.timeoutMs, this, nowMs);
+    return this.operations.use(operation, nowMs);
   }
 
   /** The rate limit that applies to a call, if any. A probe has none, and neither has a call to a forced breaker. */
@@ -197,10 +209,25 @@ export class Breakers implements BreakerHost {
     return health?.isThrottled(nowMs) === false ? undefined : (keyed ?? this).throttling;
   }
 
-  /** Whether a failure is its operation's alone, and says nothing more about the dependency. */
-  private blamesOperation({ health, permit }: Ticket, nowMs: number): boolean {
-    if (health === undefined) return false;
-    return health.tripped || (!this.own.isClosedSince(permit) && this.operations?.isolate(health, nowMs) === true);
+  private recordForOperation(
+    call: Ticket,
+    health: OperationHealth,
+    verdict: Verdict,
+    durationMs: number,
+    nowMs: number,
+    detail: Detail,
+  ): void {
+    const { own, operations } = this;
+    const { permit, operationPermit = REFUSED } = call;
+    // The failure of an operation that is known to be broken says nothing more about the dependency.
+    const isOperationsOwn =
+      verdict === 'failure' && (health.tripped || (!own.isClosedSince(permit) && operations?.isolate(health, nowMs)));
+    if (isOperationsOwn) own.record(permit, 'ignored', durationMs, nowMs);
+    else own.record(permit, verdict, durationMs, nowMs, detail);
+    // While the dependency's breaker is open, the operations' breakers stand aside, unless they are open too.
+    if (health.tripped || own.isClosedSince(permit))
+      health.breaker.record(operationPermit, verdict, durationMs, nowMs, detail);
+    else health.breaker.record(operationPermit, 'ignored', durationMs, nowMs);
   }
 
   private noteAnswer(call: Ticket, durationMs: number, nowMs: number): void {

@@ -28,10 +28,15 @@ export class Capacity {
     this.settings = settings;
   }
 
+  /** Whether anything but `bulkhead.max` limits the calls. */
+  get limiting(): boolean {
+    return this.slowStart !== undefined || this.overload.limiting;
+  }
+
   /** The calls that may run at once. */
   get limit(): number {
     const { mode, max } = this.settings.bulkhead;
-    if (mode !== 'auto' || (this.slowStart === undefined && !this.overload.limiting)) return max;
+    if (mode !== 'auto') return max;
     return Math.min(max, Math.round(this.overload.limit), this.slowStart?.limit ?? max);
   }
 
@@ -85,6 +90,7 @@ export class Capacity {
 
   /** The breaker has closed after an outage. */
   onRecovery(nowMs: number): void {
+    if (this.settings.bulkhead.mode !== 'auto') return;
     this.slowStart = { limit: Number.POSITIVE_INFINITY, untilMs: nowMs + SLOW_START_MS };
   }
 

@@ -60,6 +60,13 @@ export class Gate<Call extends Ticket> {
     return this.bulkhead.limit;
   }
 
+  /** Whether a call that is being sent is a probe, or has its slot while a self-tuning bulkhead is short of them. */
+  isCrowded(call: Call, nowMs: number): boolean {
+    if (call.breaker?.stateAt(nowMs) === 'half-open') return true;
+    const { queued, active, limit } = this.bulkhead;
+    return this.capacity.limiting || (queued > 0 && active >= limit && this.settings.bulkhead.mode === 'auto');
+  }
+
   /** Whether a refused call is sent anyway: true in shadow mode, unless its breaker is forced open. */
   bypassInShadow(call: Call): boolean {
     return this.settings.shadow === true && call.breaker?.forced !== 'open';
@@ -151,8 +158,10 @@ export class Gate<Call extends Ticket> {
 
   private enterBulkhead(call: Call, nowMs: number): Admission {
     const { bulkhead, capacity } = this;
-    capacity.onCall(bulkhead.active);
-    this.limitAt(nowMs);
+    if (capacity.limiting) {
+      capacity.onCall(bulkhead.active);
+      this.limitAt(nowMs);
+    }
     // The slots that are held back are for probes, among others.
     const mustWait = capacity.reservesSlots(bulkhead.active, nowMs) && call.breaker?.isClosedSince(call.permit);
     const admission = mustWait ? bulkhead.enqueue(call) : bulkhead.enter(call);
@@ -183,7 +192,9 @@ export class Gate<Call extends Ticket> {
   }
 
   private applyLimit(): void {
-    if (this.capacity.limit !== this.bulkhead.limit) this.bulkhead.resize(...this.limits());
+    const { capacity, bulkhead, settings } = this;
+    const limit = capacity.limiting ? capacity.limit : settings.bulkhead.max;
+    if (limit !== bulkhead.limit) bulkhead.resize(...this.limits());
   }
 
   private limits(): [limit: number, maxQueued: number, keyShare: number, shadow: boolean] {

@@ -82,7 +82,7 @@ test('only a hundred operations get a breaker, and a lone one gets none', () => 
     simulate(
       traffic(100, 3000).map((call, index) => ({ ...call, operation: `op${index % names}` })),
       () => answer(),
-    ).gate.breakers.operations.all().length;
+    ).gate.breakers.operations?.all().length ?? 0;
   expect([1, 2, 300].map(count)).toEqual([0, 2, 100]);
 });
 

@@ -9,15 +9,14 @@ export const MAX_OPERATIONS = 100;
 /** An operation vouches for its dependency for this long after an answer. One that is throttled is limited as long. */
 const RECENT_MS = 60_000;
 
-/** The host of the dependency's own breaker, which also has its rate limit. */
-type Dependency = BreakerHost & { readonly throttling: Throttling };
+/** What the operations need of their dependency. */
+type Dependency = BreakerHost & { readonly own: Breaker; readonly throttling: Throttling };
 
 /** How one operation's calls have been going. */
 export class OperationHealth implements BreakerHost {
   /** Undefined for the calls that name no operation. */
   readonly name: string | undefined;
-  /** Made once the dependency has a second operation. */
-  breaker: Breaker | undefined;
+  readonly breaker: Breaker;
   /** Whether its breaker is open or half-open. */
   tripped = false;
   /** The failures since its last answer. */
@@ -30,9 +29,10 @@ export class OperationHealth implements BreakerHost {
   throttledAtMs = Number.NEGATIVE_INFINITY;
   private readonly host: Dependency;
 
-  constructor(name: string | undefined, host: Dependency) {
+  constructor(name: string | undefined, settings: AutoBreakerSettings, timeoutMs: number, host: Dependency) {
     this.name = name;
     this.host = host;
+    this.breaker = new Breaker(settings, this, timeoutMs);
   }
 
   get mayStall(): boolean | undefined {
@@ -41,7 +41,7 @@ export class OperationHealth implements BreakerHost {
 
   /** Whether the dependency's rate limit applies to it. An upstream may limit one operation alone. */
   isThrottled(nowMs: number): boolean {
-    return this.breaker === undefined || nowMs - this.throttledAtMs < RECENT_MS;
+    return nowMs - this.throttledAtMs < RECENT_MS;
   }
 
   onSent(nowMs: number): void {
@@ -85,27 +85,45 @@ export class Operations {
   private readonly host: Dependency;
   private settings: AutoBreakerSettings;
   private timeoutMs: number;
-  private first: OperationHealth | undefined;
-  /** Made with the second operation. */
-  private byName: Map<string | undefined, OperationHealth> | undefined;
+  private readonly byName = new Map<string | undefined, OperationHealth>();
   private openedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(settings: AutoBreakerSettings, timeoutMs: number, host: Dependency) {
+  /**
+   * Made when a dependency gets its second operation. All calls so far were those of the operation `first`, so its
+   * health is the dependency's.
+   */
+  constructor(
+    first: string | undefined,
+    settings: AutoBreakerSettings,
+    timeoutMs: number,
+    host: Dependency,
+    nowMs: number,
+  ) {
     this.settings = settings;
     this.timeoutMs = timeoutMs;
     this.host = host;
+    const operation = this.use(first, nowMs) as OperationHealth;
+    if (host.throttling.limiter?.limiting) operation.throttledAtMs = nowMs;
+    if (host.own.stateAt(nowMs) === 'closed') operation.answeredAtMs = host.throttling.lastAnswerAtMs;
+    else {
+      operation.failures = MIN_CALLS;
+      this.openedAtMs = nowMs;
+    }
   }
 
-  /** The operations that have a breaker. */
   all(): OperationHealth[] {
-    return [...(this.byName?.values() ?? [])];
+    return [...this.byName.values()];
   }
 
   /** The operation of a call that is being made, or undefined if there are too many. */
   use(name: string | undefined, nowMs: number): OperationHealth | undefined {
-    this.first ??= new OperationHealth(name, this.host);
-    const operation = name === this.first.name ? this.first : (this.byName?.get(name) ?? this.add(name, this.first));
-    if (operation !== undefined) operation.calledAtMs = nowMs;
+    let operation = this.byName.get(name);
+    if (operation === undefined) {
+      if (this.byName.size >= MAX_OPERATIONS) return undefined;
+      operation = new OperationHealth(name, this.settings, this.timeoutMs, this.host);
+      this.byName.set(name, operation);
+    }
+    operation.calledAtMs = nowMs;
     return operation;
   }
 
@@ -135,28 +153,19 @@ export class Operations {
     const { failures, breaker } = operation;
     if (failures < MIN_CALLS) return false;
     if (!this.all().some((each) => each.failures === 0 && each.answeredAtMs >= this.openedAtMs)) return false;
-    breaker?.trip({ reason: 'failure-rate', calls: failures, failures, slow: 0, overdue: 0 }, nowMs);
+    breaker.trip({ reason: 'failure-rate', calls: failures, failures, slow: 0, overdue: 0 }, nowMs);
     return true;
   }
 
   /** The dependency's breaker has opened or been forced, and takes over from the operations' breakers. */
   reset(nowMs: number): void {
     this.openedAtMs = nowMs;
-    for (const { breaker } of this.all()) breaker?.restore(INITIAL, 0, 'restored', nowMs);
+    for (const { breaker } of this.all()) breaker.restore(INITIAL, 0, 'restored', nowMs);
   }
 
   configure(settings: AutoBreakerSettings, timeoutMs: number, nowMs: number): void {
     this.settings = settings;
     this.timeoutMs = timeoutMs;
-    for (const { breaker } of this.all()) breaker?.configure(settings, nowMs, timeoutMs);
-  }
-
-  private add(name: string | undefined, first: OperationHealth): OperationHealth | undefined {
-    this.byName ??= new Map([[first.name, first]]);
-    if (this.byName.size >= MAX_OPERATIONS) return undefined;
-    const operation = new OperationHealth(name, this.host);
-    for (const each of [first, operation]) each.breaker ??= new Breaker(this.settings, each, this.timeoutMs);
-    this.byName.set(name, operation);
-    return operation;
+    for (const { breaker } of this.all()) breaker.configure(settings, nowMs, timeoutMs);
   }
 }

@@ -4,13 +4,9 @@ import type { Detail } from './verdict.ts';
 /** The rate limit of a dependency or a key. Most are never throttled, so the limiter is made with the first 429 or 503. */
 export class Throttling {
   limiter: RateLimiter | undefined;
+  lastAnswerAtMs = Number.NEGATIVE_INFINITY;
   private answers = 0;
   private firstAnswerAtMs = 0;
-  private lastAnswerAtMs = Number.NEGATIVE_INFINITY;
-
-  admit(nowMs: number): boolean {
-    return this.limiter === undefined || this.limiter.admit(nowMs);
-  }
 
   onAnswer(durationMs: number, nowMs: number): void {
     if (this.answers++ === 0) this.firstAnswerAtMs = nowMs;

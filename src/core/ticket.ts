@@ -15,7 +15,7 @@ export interface Ticket {
   /** The breaker that was asked for its permit, or the one that refused it. */
   breaker: Breaker | undefined;
   permit: Permit;
-  /** Set if a self-tuning dependency judges the call. The operation's own breaker, if it has one, gives a permit too. */
+  /** Set if its operation has a breaker of its own, which gives a permit too. */
   health?: OperationHealth | undefined;
   operationPermit?: Permit;
   enteredAtMs?: number;

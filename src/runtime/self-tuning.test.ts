@@ -201,3 +201,27 @@ test("one key's outage, hang or rate limit refuses no call of another key", asyn
   ]);
   expect(dep.keys().flatMap(({ key, rateLimit }) => (rateLimit ? [key] : []))).toEqual(['limited']);
 });
+
+describe('work that calls its own dependency does not wait for a slot that it holds', () => {
+  async function nestedBurst({ dep, clock }, count, pause) {
+    const outer = async () => {
+      if (pause) await clock.sleep(1);
+      return dep.call(() => clock.sleep(5).then(ok));
+    };
+    const results = Promise.all(Array.from({ length: count }, () => dep.call(outer, { fallback: 0 })));
+    await clock.advance(1000);
+    return (await results).filter((result) => result === 1).length;
+  }
+
+  test('in a burst', async () => {
+    expect(await nestedBurst(onDefaults(), 500, false)).toBe(500);
+  });
+
+  test('in the slow start after an outage', async () => {
+    const world = onDefaults();
+    await world.trip();
+    await world.clock.advance(world.dep.stats().retryAfterMs);
+    for (let probe = 0; probe < 3; probe++) await world.dep.call(ok);
+    expect(await nestedBurst(world, 40, true)).toBe(40);
+  });
+});

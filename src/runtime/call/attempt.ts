@@ -4,7 +4,7 @@ import type { KeyedBreaker } from '../../core/keys.ts';
 import type { OperationHealth } from '../../core/operations.ts';
 import type { ProbeCost } from '../../core/policy.ts';
 import type { TimeoutSettings } from '../../core/settings.ts';
-import type { Detail, Outcome, Verdict } from '../../core/verdict.ts';
+import type { Outcome, Verdict } from '../../core/verdict.ts';
 import { ClosedError, TimeoutError, type TimeoutPhase } from '../errors/errors.ts';
 import type { Guard, Waiter } from '../guard/guard.ts';
 import { errorOfRefusal, reasonOfRefusal } from '../guard/refusal.ts';
@@ -15,7 +15,9 @@ import type { OutcomeReason, RefusalReason, ShadowReason } from '../telemetry/ev
 import { AttemptContext } from './attempt-context.ts';
 import type { AttemptOwner } from './attempt-owner.ts';
 import { isCallerCancellation, noteCallerCancellation } from './caller-cancellations.ts';
-import { classifyInterruption, wasStalled } from './interruption.ts';
+import type { Controls } from './controls.ts';
+import { reportToGate } from './gate-report.ts';
+import { classifyInterruption } from './interruption.ts';
 import { NestedCalls } from './nested-calls.ts';
 import type { AttemptResult } from './results.ts';
 import type { AttemptHandle, Transport, TransportFactory } from './transport.ts';
@@ -65,6 +67,8 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   retryable: boolean;
   callerLeft = false;
   flowed = false;
+  status: number | undefined = undefined;
+  ranAtMs = Number.NaN;
   private readonly owner: AttemptOwner<Attempt>;
   /** 1, or more for a retry. */
   private readonly number: number;
@@ -80,9 +84,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   /** In shadow mode, why it would have been refused. */
   private wouldRefuse: ShadowReason | undefined = undefined;
   private outcome: Outcome | undefined = undefined;
-  private status: number | undefined = undefined;
   private settled = false;
-  private ranAtMs = Number.NaN;
 
   /** `madeThrough` is the attempt whose context the call was made through, if any. */
   constructor(
@@ -126,8 +128,12 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     return this.transport.writes ? 'medium' : 'low';
   }
 
+  get controls(): Controls | undefined {
+    return this.owner.controls;
+  }
+
   get ownWrite(): WriteTracker | undefined {
-    return this.owner.controls?.write;
+    return this.controls?.write;
   }
 
   get working(): boolean {
@@ -245,9 +251,10 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   }
 
   needsScope(nowMs: number): boolean {
-    // The scope (an AsyncLocalStorage context) lets nested calls find this attempt and share its permit. Without it, a
-    // probe's nested calls would ask for probes of their own, find none free, and always fail.
-    return this.parent !== undefined || this.breaker?.stateAt(nowMs) === 'half-open';
+    // The scope (an AsyncLocalStorage context) lets nested calls find this attempt and share its permit and its slot.
+    // Without it, a probe's nested calls would find no probe free. And where slots are scarce, calls could take them all
+    // and then wait for their own nested calls, which are in the queue.
+    return this.parent !== undefined || this.guard.gate.isCrowded(this, nowMs);
   }
 
   runInScope(work: () => unknown): unknown {
@@ -432,7 +439,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
 
     const durationMs = ran ? this.durationMs(nowMs) : 0;
     guard.counters.count(outcome, reason, wouldRefuse);
-    if (ran) this.tellGate(outcome, reason, result, durationMs, nowMs);
+    if (ran) reportToGate(this, outcome, reason, result, durationMs, nowMs);
     if (!guard.observed) return;
     guard.publish({
       dependency: guard.name,
@@ -446,29 +453,6 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
       status: this.status,
       wouldRefuse,
     });
-  }
-
-  private tellGate(
-    outcome: Outcome,
-    reason: OutcomeReason | undefined,
-    result: AttemptResult | undefined,
-    durationMs: number,
-    nowMs: number,
-  ): void {
-    const { guard, transport, status, flowed } = this;
-    const { longestReadMs } = transport;
-    const failed = outcome === 'failure';
-    const timedOut = reason !== undefined && reason !== 'broken-body';
-    const isExcused =
-      failed &&
-      (this.owner.controls?.countFailure?.() === false || (timedOut && wasStalled(this, this.ranAtMs, nowMs)));
-    if (isExcused || outcome === 'cancelled' || outcome === 'refused') {
-      guard.gate.record(this, 'ignored', durationMs, nowMs);
-      return;
-    }
-    const retryAfterMs = failed && result?.kind === 'finished' ? transport.retryAfterMs(result.value) : 0;
-    const detail: Detail = { status, retryAfterMs, timedOut, longestReadMs, flowed };
-    guard.gate.record(this, outcome, durationMs, nowMs, detail);
   }
 
   /** How long the work has run, without the time that it spent waiting for the caller. */

@@ -24,8 +24,3 @@ export function classifyInterruption(
   const isOverdue = (!flowed && attempt.isOverdue(elapsedMs, timeout.total)) || transport.looksHung?.(nowMs);
   return isOverdue ? 'failure' : 'cancelled';
 }
-
-/** Whether a call that ran out of time had lost much of it to a stall of our own event loop. */
-export function wasStalled({ guard }: AttemptHandle, ranAtMs: number, nowMs: number): boolean {
-  return guard.deadlines.stalledMs(ranAtMs) * 4 >= nowMs - ranAtMs && nowMs > ranAtMs;
-}

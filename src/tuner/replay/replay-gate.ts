@@ -1,5 +1,6 @@
-import type { Transition } from '../../core/breaker.ts';
+import { REFUSED, type Transition } from '../../core/breaker.ts';
 import { type Admission, Gate } from '../../core/gate.ts';
+import type { Settings } from '../../core/settings.ts';
 import type { Ticket } from '../../core/ticket.ts';
 import type { Detail, Verdict } from '../../core/verdict.ts';
 
@@ -39,8 +40,37 @@ export interface ReplayGate<Call> {
   leave(call: Call): Call | undefined;
 }
 
-/** The library's own `Gate`, with the steps that a live call takes before `readmit`. */
+/**
+ * The library's own `Gate`, with the steps that a live call takes before `readmit`.
+ *
+ * A search replays millions of calls with fixed numbers and no queue. Nothing that the gate learns is used then, so such
+ * calls go straight to its breaker and its bulkhead, which halves the time of a replay.
+ */
 export class LibraryGate<Call extends ReplayedCall> extends Gate<Call> implements ReplayGate<Call> {
+  private readonly learnsNothing: boolean;
+
+  constructor(settings: Settings, host: ReplayHost) {
+    super(settings, host);
+    const { breaker, bulkhead } = settings;
+    this.learnsNothing = breaker.mode !== 'auto' && bulkhead.mode !== 'auto' && bulkhead.queue === 0;
+  }
+
+  override enter(call: Call, nowMs: number): Admission {
+    if (!this.learnsNothing || call.key !== undefined) return super.enter(call, nowMs);
+    call.keyed = undefined;
+    call.permit = this.breaker.tryAcquire(nowMs);
+    if (call.permit === REFUSED) return 'open';
+    const admission = this.bulkhead.enter(call);
+    if (admission === 'full') this.breaker.release(call.permit);
+    return admission;
+  }
+
+  override record(call: Call, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail): void {
+    if (this.learnsNothing && call.key === undefined)
+      this.breaker.record(call.permit, verdict, durationMs, nowMs, detail);
+    else super.record(call, verdict, durationMs, nowMs, detail);
+  }
+
   takeSlot(call: Call, nowMs: number): SlotAnswer {
     // Reading the state ends a cooldown that is over.
     this.breakers.deciding(call.keyed).stateAt(nowMs);
