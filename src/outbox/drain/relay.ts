@@ -274,7 +274,8 @@ export class Relay {
   private sleep(ms: number): Promise<void> {
     const { clock } = this.guard;
     return new Promise((resolve) => {
-      const timer = clock.wakeAt(clock.now() + ms, () => this.endSleep?.());
+      // Rounded up, because a wait that is only a rounding error would not move a fake clock, and the loop would spin.
+      const timer = clock.wakeAt(clock.now() + Math.ceil(ms), () => this.endSleep?.());
       timer.keepAlive(false);
       this.endSleep = (): void => {
         this.endSleep = undefined;
