@@ -21,7 +21,7 @@ export class Capacity {
   private queueLatency: Latency | undefined;
   /** When the first call was sent since one last ended by itself. It is `NaN` if none has been. */
   private silentSinceMs = Number.NaN;
-  /** `limit` is set by the first call after the recovery. */
+  /** `limit` is set by the first `update` after the recovery. */
   private slowStart: { limit: number; readonly untilMs: number } | undefined;
 
   constructor(settings: Settings) {
@@ -56,16 +56,12 @@ export class Capacity {
     return this.latency.known && nowMs - this.silentSinceMs > 2 * this.latency.peakMs;
   }
 
-  /** Drops the limits that have had their time. */
-  expire(nowMs: number): void {
+  /** Drops the limits that have had their time, and sets that of a slow start that has just begun. */
+  update(active: number, nowMs: number): void {
     if (this.slowStart !== undefined && nowMs > this.slowStart.untilMs) this.slowStart = undefined;
-    this.overload.expire(this.settings.timeout.total, nowMs);
-  }
-
-  /** A call asks for a slot, while `active` are taken. */
-  onCall(active: number): void {
     // Calls from the outage may still be hanging, so the new ones come on top of those.
     if (this.slowStart?.limit === Number.POSITIVE_INFINITY) this.slowStart.limit = active + SLOW_START_CALLS;
+    this.overload.expire(this.settings.timeout.total, nowMs);
   }
 
   onSent(nowMs: number): void {

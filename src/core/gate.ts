@@ -55,7 +55,7 @@ export class Gate<Call extends Ticket> {
 
   /** The calls that may run at once at `nowMs`. */
   limitAt(nowMs: number): number {
-    this.capacity.expire(nowMs);
+    this.capacity.update(this.bulkhead.active, nowMs);
     this.applyLimit();
     return this.bulkhead.limit;
   }
@@ -158,10 +158,7 @@ export class Gate<Call extends Ticket> {
 
   private enterBulkhead(call: Call, nowMs: number): Admission {
     const { bulkhead, capacity } = this;
-    if (capacity.limiting) {
-      capacity.onCall(bulkhead.active);
-      this.limitAt(nowMs);
-    }
+    if (capacity.limiting) this.limitAt(nowMs);
     // The slots that are held back are for probes, among others.
     const mustWait = capacity.reservesSlots(bulkhead.active, nowMs) && call.breaker?.isClosedSince(call.permit);
     const admission = mustWait ? bulkhead.enqueue(call) : bulkhead.enter(call);

@@ -69,7 +69,7 @@ describe('the whole dependency is down', () => {
   });
 
   test('an operation that has not been called for a minute does not vouch for it', () => {
-    const calls = [{ atMs: 0, operation: 'rare' }, ...mix({ usual: 10 }, 80_000)];
+    const calls = [{ atMs: 0, operation: 'rare' }, ...traffic(10, 80_000, { fromMs: 1000, operation: 'usual' })];
     expect([50_000, 70_000].map((atMs) => tripped(simulate(calls, during([[atMs, FOR_GOOD]], failure()))))).toEqual([
       ['usual'],
       [undefined],

@@ -49,6 +49,13 @@ describe('it stays closed, sends at the accepted rate and gets nearly all of it'
   });
 });
 
+test('503s by the second open it at first, and are then taken for a limit', () => {
+  const { trips, between } = simulate(traffic(400, 60_000), fixedWindow(100, failure(503)));
+  expect(trips.length).toBeLessThanOrEqual(3);
+  expect(between(10_000).good / 5000).toBeGreaterThan(0.9);
+  expect(between(10_000).failed / 5000).toBeLessThan(0.12);
+});
+
 test('the limit is gone within seconds of the quota', () => {
   const run = simulate(traffic(200, 80_000), quota(50, failure(429), 60_000));
   expect([run.between(68_000).refused, limitOf(run, 80_000)]).toEqual([0, undefined]);

@@ -60,6 +60,12 @@ export class RateLimiter {
   private throttledSinceMs = 0;
   private streak = 0;
   private lastAnswerAtMs: number;
+  /**
+   * When a short run of throttled calls last ended. An upstream that gives such runs back to back counts calls in windows
+   * of about a second, so for a while its 503s get as much patience as 429s.
+   */
+  private droughtEndMs = Number.NEGATIVE_INFINITY;
+  private windowedUntilMs = Number.NEGATIVE_INFINITY;
   /** The status of the latest failure, or 0 if it was not throttling. */
   private lastStatus = 0;
   private throttleLatencyMs = 0;
@@ -118,6 +124,10 @@ export class RateLimiter {
     }
     this.share -= this.share / 8;
     this.shareAtAnswer = this.share;
+    if (this.streak >= MIN_CALLS && nowMs - this.lastAnswerAtMs < LONGEST_DROUGHT_MS) {
+      if (nowMs - this.droughtEndMs < 2 * LONGEST_DROUGHT_MS) this.windowedUntilMs = nowMs + STALE_MS;
+      this.droughtEndMs = nowMs;
+    }
     this.streak = 0;
     this.lastAnswerAtMs = nowMs;
   }
@@ -146,7 +156,7 @@ export class RateLimiter {
     const { lastStatus, limiting, streak } = this;
     if (lastStatus === 0 || !Number.isFinite(this.lastAnswerAtMs)) return false;
     const isRecent = nowMs - this.lastAnswerAtMs < LONGEST_DROUGHT_MS;
-    if (lastStatus === 429) return isRecent || streak < LONGEST_STREAK;
+    if (lastStatus === 429 || nowMs < this.windowedUntilMs) return isRecent || streak < LONGEST_STREAK;
     const isShedding = limiting || (this.shareAtAnswer > SHEDDING_SHARE && this.evidence.futileShare < 0.5);
     return isShedding && (streak < LONGEST_STREAK || (limiting && isRecent && streak < this.perSecond / 2));
   }
