@@ -133,7 +133,9 @@ test('it never floods an upstream that has just come back', () => {
         ...calls.filter(({ endMs, sentMs }) => sentMs >= 0 && endMs > closing.atMs).map(({ endMs }) => endMs),
       );
       const atOnce = calls.filter(({ sentMs }) => sentMs >= closing.atMs && sentMs < untilMs);
-      if (wasDown) expect(atOnce.length).toBeLessThanOrEqual(12);
+      // Ten calls may start for each 100 ms of latency, and two probes may have left in the same instant.
+      const slowestMs = Math.max(100, ...calls.map(({ phase }) => phase.latencyMs));
+      if (wasDown) expect(atOnce.length).toBeLessThanOrEqual(slowestMs / 10 + 2);
     }
   });
 });

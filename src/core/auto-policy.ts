@@ -13,6 +13,8 @@ import type { Bucket } from './window.ts';
 /** Above this background failure rate, an upstream that trips again has not fallen over: it never was well. */
 const BROWNOUT_RATE = 0.3;
 const NOTICEABLE_RATE = 0.03;
+/** With this latency or more, the calls that arrive while the probes run are too many to refuse. */
+const SLOW_ANSWER_MS = 100;
 const NO_OUTAGES: readonly number[] = [];
 
 /**
@@ -48,19 +50,19 @@ export class AutoPolicy implements Policy {
     this.detector.onSent(permit, nowMs);
   }
 
-  onFlowing(permit: Permit, durationMs: number): void {
-    this.detector.onAnswer(permit, durationMs);
+  onFlowing(permit: Permit, durationMs: number, nowMs: number): void {
+    this.detector.onAnswer(permit, durationMs, nowMs);
   }
 
   onResult(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail): Trip | undefined {
     if (verdict === 'failure') {
       if (detail.retryAfterMs) this.retryAtMs = nowMs + detail.retryAfterMs;
-      return this.detector.onFailure(permit, nowMs - durationMs);
+      return this.detector.onFailure(permit, durationMs, nowMs);
     }
     if (!isAnswered(verdict, detail)) this.detector.onIgnored(permit);
     else {
       this.detector.onGood(permit);
-      if (!detail.flowed) this.detector.onAnswer(permit, durationMs);
+      if (!detail.flowed) this.detector.onAnswer(permit, durationMs, nowMs);
       if (permit === this.detector.newestAnswered) this.retryAtMs = Number.NEGATIVE_INFINITY;
     }
     return undefined;
@@ -73,6 +75,8 @@ export class AutoPolicy implements Policy {
     const outage = new Outage(onset.atMs, newest - onset.permit + 1, onset.permit, this.lastBadAt(trip, nowMs), nowMs);
     outage.confirmed = trip?.reason !== 'overdue';
     outage.hasBackgroundErrors = detector.backgroundRate > NOTICEABLE_RATE;
+    if (detector.latency.meanMs >= SLOW_ANSWER_MS) outage.slowAnswerMs = 2 * detector.latency.peakMs;
+    if (outage.confirmed) outage.failureMs = detector.failureMs;
     outage.retryAtMs = this.retryAtMs;
     this.outage = outage;
     if (trip === undefined || easing === undefined) return;
@@ -104,6 +108,10 @@ export class AutoPolicy implements Policy {
     return (this.outage as Outage).mayProbe(round, cost, this.probeOverdueMs, this.settings, nowMs);
   }
 
+  expectsRecovery(round: Round, nowMs: number): boolean {
+    return (this.outage as Outage).looksOver(round, nowMs);
+  }
+
   onProbeStart(permit: Permit, cost: ProbeCost, nowMs: number): void {
     (this.outage as Outage).onProbeStart(permit, cost, nowMs);
   }
@@ -123,6 +131,7 @@ export class AutoPolicy implements Policy {
     const outage = this.outage as Outage;
     if (!failed) return outage.onAnswer(permit, isProbe, durationMs, nowMs);
     if (detail.retryAfterMs) outage.retryAtMs = nowMs + detail.retryAfterMs;
+    outage.failureMs = durationMs;
     return outage.onFailure(permit, isProbe, durationMs >= this.probeOverdueMs);
   }
 

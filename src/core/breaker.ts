@@ -85,6 +85,8 @@ type HalfOpen = {
   succeeded: number;
   /** Since when a probe has been under way without a break. */
   probingSinceMs?: number;
+  /** Whether calls have been told to wait for the probes. */
+  isAwaited?: boolean;
 };
 type State =
   | { readonly name: 'closed'; ramp: Ramp | undefined }
@@ -191,6 +193,20 @@ export class Breaker {
     return this.policy.awaitsLateAnswers;
   }
 
+  /** Whether a call that has just been refused had better wait for the probes that are under way. */
+  expectsToClose(nowMs: number): boolean {
+    const { state } = this;
+    if (state.name !== 'half-open' || state.pending === 0) return false;
+    state.isAwaited ||= this.policy.expectsRecovery(state, nowMs);
+    return state.isAwaited;
+  }
+
+  /** Whether the calls in the bulkhead's queue should stay there, because answers that may close it are on their way. */
+  get holdsWaiters(): boolean {
+    const { state } = this;
+    return this.awaitsLateAnswers || (state.name === 'half-open' && state.pending > 0 && state.isAwaited === true);
+  }
+
   /** Whether the breaker is still in the state that gave this permit. */
   isCurrent(permit: Permit): boolean {
     return permit >= this.firstCurrent;
@@ -219,7 +235,7 @@ export class Breaker {
    */
   flowing(permit: Permit, durationMs: number, nowMs: number): Permit {
     if (this.isClosedSince(permit)) {
-      this.policy.onFlowing(permit, durationMs);
+      this.policy.onFlowing(permit, durationMs, nowMs);
       this.observer?.onAnswer(durationMs, nowMs);
       return permit;
     }

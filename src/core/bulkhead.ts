@@ -8,8 +8,8 @@ export interface KeyUsage {
 export interface Occupant {
   /** Set for a call with a key. */
   readonly keyed?: KeyUsage | undefined;
-  /** A waiter is passed over while its breaker awaits late answers: it can't be sent now, and may be in a moment. */
-  readonly breaker?: { readonly awaitsLateAnswers: boolean } | undefined;
+  /** A waiter is passed over while its breaker may be about to close: it can't be sent now, and may be in a moment. */
+  readonly breaker?: { readonly holdsWaiters: boolean } | undefined;
 }
 
 /** A semaphore with a bounded FIFO queue. One key may hold only its share of the slots and of the queue. */
@@ -22,6 +22,7 @@ export class Bulkhead<Call extends Occupant> {
   shadowOverflow = 0;
   private max = 0;
   private maxQueued = 0;
+  private keyShare = 1;
   private maxPerKey = 0;
   private maxQueuedPerKey = 0;
   /** Made with the first waiter, as most bulkheads never have one. */
@@ -42,6 +43,7 @@ export class Bulkhead<Call extends Occupant> {
    */
   resize(limit: number, maxQueued: number, keyShare: number, shadow = false): void {
     this.limit = limit;
+    this.keyShare = keyShare;
     // In shadow mode nobody waits, so the places in the queue count as slots.
     this.max = shadow ? limit + maxQueued : limit;
     this.maxQueued = shadow ? 0 : maxQueued;
@@ -63,6 +65,13 @@ export class Bulkhead<Call extends Occupant> {
     if (this.active >= this.max || !this.keyHasRoom(call)) return this.enqueue(call);
     this.takeSlot(call);
     return 'run';
+  }
+
+  /** Gives the call a slot even above the limit, if its key and all calls together are within this higher one. */
+  enterUnder(call: Call, higherLimit: number): boolean {
+    if (this.active >= higherLimit || (call.keyed?.active ?? 0) >= partOf(higherLimit, this.keyShare)) return false;
+    this.takeSlot(call);
+    return true;
   }
 
   /** Gives the call a place in the queue, if one is free. */
@@ -93,7 +102,7 @@ export class Bulkhead<Call extends Occupant> {
   promote(): Call | undefined {
     if (this.active >= this.max) return undefined;
     for (const waiter of this.waiters ?? []) {
-      if (!this.keyHasRoom(waiter) || waiter.breaker?.awaitsLateAnswers) continue;
+      if (!this.keyHasRoom(waiter) || waiter.breaker?.holdsWaiters) continue;
       this.withdraw(waiter);
       this.takeSlot(waiter);
       return waiter;

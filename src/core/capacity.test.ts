@@ -34,7 +34,7 @@ describe('a burst', () => {
   });
 
   test('a call that joins the queue too late to be answered is refused at once', () => {
-    const run = simulate([...burst(800, 0), ...burst(300, 150)], () => answer(100));
+    const run = simulate([...burst(800, 0), ...burst(400, 150)], () => answer(100));
     expect(run.between(150).good).toBeGreaterThan(50);
     expect(new Set(refused(run).map(waitedMs))).toEqual(new Set([0]));
   });
@@ -156,4 +156,60 @@ describe('a call that its caller gave up', () => {
     ];
     expect(asked.map(([call, waitedMs]) => gate.isOverdue(call, waitedMs, 1000))).toEqual([false, true, false]);
   });
+});
+
+describe('a queue that drains in time loses no call', () => {
+  const server = () => workers(4, () => 100);
+
+  test.each([50, 70])('in batches of %s', (size) => {
+    const calls = Array.from({ length: 10 }, (_, index) => burst(size, index * 15_000)).flat();
+    const run = simulate(calls, server(), { settings: autoSettings(2000) });
+    expect([run.between().good, run.trips]).toEqual([10 * size, []]);
+  });
+
+  test('when calls keep coming behind a batch, and are answered long after the usual latency', () => {
+    const calls = [...traffic(1, 5000), ...burst(70, 5000), ...traffic(40, 30_000, { fromMs: 5100 })];
+    const run = simulate(calls, server(), { settings: autoSettings(2000) });
+    expect([run.between().refused, run.between().failed, run.trips]).toEqual([0, 0, []]);
+  });
+});
+
+describe.each(['operation', 'key'])('a quick %s loses no call', (field) => {
+  const mix = (slowRate) => [
+    ...traffic(slowRate, 60_000, { [field]: 'slow' }),
+    ...traffic(20, 60_000, { [field]: 'quick' }),
+  ];
+  const lostByQuick = ({ between }) => between(0, FOR_GOOD, (call) => call[field] === 'quick').refused;
+
+  test('beside one that is overloaded, which still gets its capacity', () => {
+    const queue = workers(4, () => 200);
+    const run = simulate(mix(60), (nowMs, call) => (call[field] === 'slow' ? queue(nowMs) : answer()), {
+      settings: autoSettings(2000),
+    });
+    expect(lostByQuick(run)).toBe(0);
+    expect(run.between(10_000, FOR_GOOD, (call) => call[field] === 'slow').good / (20 * 50)).toBeGreaterThan(0.9);
+  });
+
+  test('beside one that would fill the bulkhead', () => {
+    const run = simulate(mix(200), (_, call) => answer(call[field] === 'slow' ? 800 : 10));
+    expect(lostByQuick(run)).toBe(0);
+    expect(Math.max(...run.calls.filter((call) => call[field] === 'quick').map(waitedMs))).toBeLessThan(11);
+  });
+});
+
+test('shadow mode reports about the calls that the queue would refuse', () => {
+  const refusedShare = (perSecond, shadow) => {
+    const { calls, refused } = simulate(traffic(perSecond, 60_000), () => answer(500), {
+      settings: autoSettings(2000, { shadow }),
+    }).between(10_000);
+    return refused / calls;
+  };
+  expect([refusedShare(190, true), refusedShare(190, false)]).toEqual([0, 0]);
+  expect(refusedShare(300, true)).toBeCloseTo(refusedShare(300, false), 1);
+  expect(refusedShare(300, true)).toBeGreaterThan(0.3);
+});
+
+test('a hang from the first call on leaves slots too', () => {
+  const run = simulate(traffic(200, 1500), () => HANG, { settings: autoSettings(2000) });
+  expect(run.calls.filter(({ sentMs }) => sentMs < 2000)).toHaveLength(60);
 });

@@ -33,12 +33,14 @@ const IDLE_TIMEOUTS = 10;
 export class ConcurrencyLimit {
   /** It is infinite while the upstream is not overloaded. */
   limit = Number.POSITIVE_INFINITY;
+  /** The share by which single calls stray from `msPerCall`, over many calls. */
+  deviation = 0;
   private usage = 0;
+  private latencyMs = 0;
   private inFlight = 1;
-  /** The usage for each call in flight, and the share by which single calls stray from it, lately and over longer. */
+  /** The usage for each call in flight, and the share by which single calls have lately strayed from it. */
   private usagePerCall = 0;
   private misfit = 1;
-  private deviation = 0;
   /** The lowest usage since latency began to follow the calls in flight. */
   private lowestUsage = 0;
   private timeoutShare = 0;
@@ -53,18 +55,24 @@ export class ConcurrencyLimit {
     return this.limit < Number.POSITIVE_INFINITY;
   }
 
+  /** The latency that each call in flight adds. */
+  get msPerCall(): number {
+    return this.latencyMs / this.inFlight;
+  }
+
   private get target(): number {
     return Math.min(Math.max(1 / (1 + DEVIATIONS * this.deviation), LOWEST_TARGET), HIGHEST_TARGET);
   }
 
   /** A call was answered. `inFlight` counts the calls that were running when it began, itself included. */
-  onAnswer(inFlight: number, usage: number, nowMs: number): void {
+  onAnswer(inFlight: number, usage: number, durationMs: number, nowMs: number): void {
     if (usage < LOW_USAGE && this.usage < LOW_USAGE && this.timeoutShare < LOW_USAGE && !this.limiting) return;
     const perCall = usage / inFlight;
     const misfit = Math.min(1, Math.abs(perCall - this.usagePerCall) / this.usagePerCall || 0);
     this.misfit += (misfit - this.misfit) * WEIGHT;
     this.deviation += (misfit - this.deviation) * SLOW_WEIGHT;
     this.usagePerCall += (perCall - this.usagePerCall) * WEIGHT;
+    this.latencyMs += (durationMs - this.latencyMs) * WEIGHT;
     this.usage += (usage - this.usage) * WEIGHT;
     this.inFlight += (inFlight - this.inFlight) * WEIGHT;
     this.lowestUsage = this.misfit > CLOSE_FIT ? this.usage : Math.min(this.lowestUsage, this.usage);

@@ -109,6 +109,9 @@ export class FixedPolicy implements Policy {
   onRecovery(): void {}
   learned(): undefined {}
   restore(): void {}
+  expectsRecovery(): boolean {
+    return false;
+  }
   onCallWhileOpen(): boolean {
     return false;
   }

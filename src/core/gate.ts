@@ -3,6 +3,7 @@ import { Breakers } from './breakers.ts';
 import { Bulkhead } from './bulkhead.ts';
 import { Capacity } from './capacity.ts';
 import { DEFAULT_KEYS } from './keys.ts';
+import { QueueForecast } from './queue-forecast.ts';
 import { answerTimeoutMs, type Settings } from './settings.ts';
 import type { Ticket } from './ticket.ts';
 import { type Detail, isAnswered, NO_DETAIL, type Verdict } from './verdict.ts';
@@ -27,6 +28,8 @@ export class Gate<Call extends Ticket> {
   readonly bulkhead: Bulkhead<Call>;
   readonly capacity: Capacity;
   private settings: Settings;
+  /** Made when a call first has to wait. */
+  private knownForecast: QueueForecast | undefined;
 
   constructor(settings: Settings, host: BreakerHost) {
     this.settings = settings;
@@ -46,7 +49,7 @@ export class Gate<Call extends Ticket> {
     call.keyed = call.key === undefined ? undefined : breakers.keyed(call.key, nowMs);
     call.enteredAtMs = nowMs;
     call.inFlight = 0;
-    if (!breakers.acquire(call, nowMs)) return 'open';
+    if (!breakers.acquire(call, nowMs)) return this.waitsForProbes(call, nowMs) ? 'wait' : 'open';
     const admission = breakers.isWithinRate(call, nowMs) ? this.enterBulkhead(call, nowMs) : 'throttled';
     if (admission === 'run') this.send(call, nowMs);
     else if (admission !== 'wait') this.withdraw(call);
@@ -64,7 +67,8 @@ export class Gate<Call extends Ticket> {
   isCrowded(call: Call, nowMs: number): boolean {
     if (call.breaker?.stateAt(nowMs) === 'half-open') return true;
     const { queued, active, limit } = this.bulkhead;
-    return this.capacity.limiting || (queued > 0 && active >= limit && this.settings.bulkhead.mode === 'auto');
+    const { mode, max } = this.settings.bulkhead;
+    return (limit < max && active * 2 >= limit) || (queued > 0 && active >= limit && mode === 'auto');
   }
 
   /** Whether a refused call is sent anyway: true in shadow mode, unless its breaker is forced open. */
@@ -76,7 +80,7 @@ export class Gate<Call extends Ticket> {
   waitUntilMs(call: Call): number {
     const enteredAtMs = call.enteredAtMs as number;
     const answerByMs = this.answerByMs(call);
-    const untilMs = this.capacity.waitUntilMs(enteredAtMs, answerByMs);
+    const untilMs = this.forecast.waitUntilMs(enteredAtMs, answerByMs);
     if (call.probeCost !== 'high' || this.settings.bulkhead.maxWait !== undefined) return untilMs;
     return Math.min(untilMs, enteredAtMs + UNSAFE_WRITE_WAIT_SHARE * (answerByMs - enteredAtMs));
   }
@@ -89,8 +93,8 @@ export class Gate<Call extends Ticket> {
 
   /** Sends a waiter that has got a slot, unless it is too late for an answer, or its breaker has opened meanwhile. */
   readmit(call: Call, nowMs: number): 'run' | 'open' | 'full' {
-    const { breakers, capacity } = this;
-    const isLate = nowMs > capacity.latestStartMs(this.answerByMs(call));
+    const { breakers, forecast } = this;
+    const isLate = nowMs > forecast.latestStartMs(this.answerByMs(call));
     if (isLate || !breakers.arePermitsCurrent(call)) {
       breakers.release(call);
       if (isLate) return 'full';
@@ -118,6 +122,7 @@ export class Gate<Call extends Ticket> {
       if (detail.timedOut) capacity.overload.onTimeout(call.inFlight, nowMs);
       else capacity.onProgress();
     }
+    (call.keyed ?? call.health)?.pace.onEnd(detail.flowed ? 0 : durationMs);
     const isExcused = detail.timedOut === true && this.lostItsTimeInQueue(call, durationMs, nowMs);
     this.breakers.record(call, isExcused ? 'ignored' : verdict, durationMs, nowMs, detail);
     this.applyLimit();
@@ -156,19 +161,47 @@ export class Gate<Call extends Ticket> {
     return call.answerByMs ?? (call.enteredAtMs as number) + this.settings.timeout.total;
   }
 
+  private get forecast(): QueueForecast {
+    this.knownForecast ??= new QueueForecast(this.capacity);
+    return this.knownForecast;
+  }
+
   private enterBulkhead(call: Call, nowMs: number): Admission {
-    const { bulkhead, capacity } = this;
+    const { bulkhead, capacity, settings } = this;
+    const pace = (call.keyed ?? call.health)?.pace;
+    const isQuick = pace !== undefined && capacity.sort(pace, nowMs);
     if (capacity.limiting) this.limitAt(nowMs);
+    if (settings.shadow && settings.bulkhead.mode === 'auto' && !isQuick) {
+      if (!this.forecast.admitsInShadow(this.answerByMs(call) - nowMs, nowMs)) return 'full';
+    }
+    if (isQuick && capacity.limiting && bulkhead.enterUnder(call, capacity.quickLimit)) return 'run';
     // The slots that are held back are for probes, among others.
-    const mustWait = capacity.reservesSlots(bulkhead.active, nowMs) && call.breaker?.isClosedSince(call.permit);
-    const admission = mustWait ? bulkhead.enqueue(call) : bulkhead.enter(call);
-    if (admission !== 'wait') return admission;
-    return capacity.admitsWaiter(bulkhead.queued - 1, this.answerByMs(call) - nowMs, nowMs) ? 'wait' : 'full';
+    if (capacity.reservesSlots(bulkhead.active, nowMs) && call.breaker?.isClosedSince(call.permit)) {
+      return bulkhead.enqueue(call) === 'wait' && this.mayWait(call, nowMs) ? 'wait' : 'full';
+    }
+    const admission = bulkhead.enter(call);
+    return admission === 'wait' && !this.mayWait(call, nowMs) ? 'full' : admission;
+  }
+
+  /** Whether a call that has just been queued can be answered in time. */
+  private mayWait(call: Call, nowMs: number): boolean {
+    const { queued, active } = this.bulkhead;
+    return this.forecast.admits(queued - 1, active, this.answerByMs(call) - nowMs, nowMs);
+  }
+
+  /** Queues a call that a half-open breaker has refused, if its probes are likely to close it. */
+  private waitsForProbes(call: Call, nowMs: number): boolean {
+    const { bulkhead, settings } = this;
+    if (settings.bulkhead.mode !== 'auto' || !call.breaker?.expectsToClose(nowMs)) return false;
+    if (bulkhead.enqueue(call) === 'wait' && this.mayWait(call, nowMs)) return true;
+    bulkhead.withdraw(call);
+    return false;
   }
 
   private send(call: Call, nowMs: number): void {
     call.inFlight = this.bulkhead.active;
     this.capacity.onSent(nowMs);
+    (call.keyed ?? call.health)?.pace.onSent(nowMs);
     this.breakers.send(call, nowMs);
   }
 
@@ -176,7 +209,9 @@ export class Gate<Call extends Ticket> {
     const { capacity } = this;
     capacity.onProgress();
     // A call that has lived through an outage says nothing about the usual latency.
-    if (call.breaker?.isClosedSince(call.permit)) capacity.onAnswer(call.inFlight as number, durationMs, detail, nowMs);
+    if (!call.breaker?.isClosedSince(call.permit)) return;
+    capacity.onAnswer(call.inFlight as number, durationMs, detail, nowMs);
+    this.knownForecast?.onAnswer(durationMs);
   }
 
   /** Whether a call that timed out had waited so long for its slot that the upstream is not to blame. */

@@ -1,6 +1,7 @@
 import { Breaker, type BreakerHost, type Circumstances, type Transition } from './breaker.ts';
 import type { KeyUsage } from './bulkhead.ts';
 import { DEFAULT_COOLDOWN } from './cooldown.ts';
+import { Pace } from './pace.ts';
 import type { BreakerSettings, KeySettings } from './settings.ts';
 import { Throttling } from './throttling.ts';
 
@@ -15,6 +16,7 @@ export class KeyedBreaker implements BreakerHost, KeyUsage {
   readonly key: string;
   readonly breaker: Breaker;
   readonly throttling = new Throttling();
+  readonly pace = new Pace();
   active = 0;
   queued = 0;
   usedAtMs = 0;

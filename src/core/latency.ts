@@ -18,15 +18,10 @@ export class Latency {
   /** A maximum that decays slowly. */
   peakMs = 0;
   /** The mean distance of a call from `meanMs`. */
-  private deviationMs = 0;
+  deviationMs = 0;
 
   get known(): boolean {
     return !Number.isNaN(this.meanMs);
-  }
-
-  /** A time that is enough for most calls. */
-  get enoughMs(): number {
-    return 1.1 * this.meanMs + 3 * this.deviationMs;
   }
 
   add(durationMs: number): void {

@@ -1,5 +1,6 @@
 import { Breaker, type BreakerHost, type Circumstances, type Transition } from './breaker.ts';
 import { MIN_CALLS } from './failure-runs.ts';
+import { Pace } from './pace.ts';
 import type { AutoBreakerSettings } from './settings.ts';
 import { INITIAL } from './snapshot.ts';
 import type { Throttling } from './throttling.ts';
@@ -17,6 +18,7 @@ export class OperationHealth implements BreakerHost {
   /** Undefined for the calls that name no operation. */
   readonly name: string | undefined;
   readonly breaker: Breaker;
+  readonly pace = new Pace();
   /** Whether its breaker is open or half-open. */
   tripped = false;
   /** The failures since its last answer. */
@@ -73,6 +75,8 @@ export class OperationHealth implements BreakerHost {
 
   onStateChange(transition: Transition, circumstances: Circumstances): void {
     this.tripped = transition.to !== 'closed';
+    // If this operation's failures set the rate limit, they were an outage and not a limit.
+    if (this.isThrottled(circumstances.nowMs)) this.host.throttling.reset(circumstances.nowMs);
     this.host.onStateChange(transition, { ...circumstances, operation: this.name ?? '' });
   }
 }

@@ -32,6 +32,8 @@ export class OutageDetector {
   newestFailed: Permit = Number.NEGATIVE_INFINITY;
   /** The calls answered since the breaker closed. */
   answered = 0;
+  /** How long the latest failure took. */
+  failureMs = 0;
   timeoutMs: number;
   private readonly mayStall: boolean;
   /** What opening has gained lately, in calls, and the calls that a run must outlast while that is negative. */
@@ -42,6 +44,7 @@ export class OutageDetector {
   private silentSinceMs = Number.NaN;
   private firstSilent: Permit = 0;
   private lastSentAtMs = 0;
+  private lastAnswerAtMs = 0;
   /** A call that is at least the tenth after `newestAnswered`, and when it will be overdue. */
   private watched: Permit = 0;
   private overdueAtMs = Number.POSITIVE_INFINITY;
@@ -69,6 +72,8 @@ export class OutageDetector {
   /** Returns a trip if ten calls are overdue, and none that was sent after them has been answered. */
   checkOverdue(nowMs: number): Trip | undefined {
     if (nowMs < this.overdueAtMs) return undefined;
+    // While answers to earlier calls keep coming, the upstream is working through a queue.
+    if (nowMs - this.lastAnswerAtMs < this.overdueMs / 2) return undefined;
     if (this.mayStall && !this.caughtUp && nowMs - this.lastSentAtMs > this.overdueMs / 2) {
       this.caughtUp = true;
       this.overdueAtMs = nowMs + CATCH_UP_MS;
@@ -105,7 +110,8 @@ export class OutageDetector {
   }
 
   /** A call's answer has come, or has begun to flow. */
-  onAnswer(permit: Permit, durationMs: number): void {
+  onAnswer(permit: Permit, durationMs: number, nowMs: number): void {
+    this.lastAnswerAtMs = nowMs;
     this.latency.add(durationMs);
     if (permit <= this.newestAnswered) return;
     if (this.newestFailed > this.newestAnswered)
@@ -126,12 +132,13 @@ export class OutageDetector {
   }
 
   /** Returns a trip if this failure completes a run of them. */
-  onFailure(permit: Permit, sentAtMs: number): Trip | undefined {
+  onFailure(permit: Permit, durationMs: number, nowMs: number): Trip | undefined {
     const { recent } = this;
+    this.failureMs = durationMs;
     recent.set(permit, FAILED);
     if (permit < this.newestAnswered) this.addToBackground(1);
     if (this.newestAnswered - this.newestFailed >= CALLS_BETWEEN_SPELLS) this.firstFailure = undefined;
-    this.firstFailure ??= { permit, atMs: sentAtMs };
+    this.firstFailure ??= { permit, atMs: nowMs - durationMs };
     this.newestFailed = Math.max(this.newestFailed, permit);
 
     let last = permit;

@@ -272,3 +272,23 @@ describe('easing', () => {
     expect([[], [100], [100, 100], [100, 100, 100]].map((upsMs) => after(upsMs).restMs)).toEqual([0, 500, 1000, 2000]);
   });
 });
+
+describe('calls wait for the probes', () => {
+  test('when the last sign of the outage is old', () => {
+    const hourly = (upstream) => simulate([...burst(500, 0), ...burst(500, 3_600_000)], upstream).between(3_600_000);
+    expect(hourly(down(0, 1000))).toMatchObject({ good: 500 });
+    expect(hourly(down(0))).toMatchObject({ failed: 3, refused: 497 });
+  });
+
+  test('of a slow upstream, once they have outlasted its failures', () => {
+    const upstream = during([[200_000, 210_000]], failure(500, { afterMs: 50 }), answer(20_000));
+    const { between } = simulate(traffic(4, 400_000), upstream, { settings: autoSettings(120_000) });
+    expect(between().failed + between(210_000).refused).toBeLessThan(35);
+  });
+
+  test('but not for those of a quick one', () => {
+    const { calls } = simulate(traffic(500, 9000), during([[6000, 7000]], failure(), answer(90)));
+    expect(calls.filter(({ outcome, atMs, endMs }) => outcome === 'open' && endMs > atMs)).toEqual([]);
+    expect(calls.filter(({ outcome, atMs }) => outcome === 'open' && atMs > 7000).length).toBeGreaterThan(80);
+  });
+});

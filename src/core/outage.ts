@@ -15,6 +15,8 @@ const SHORTEST_GAP_MS = 50;
 const LONGEST_GAP_MS = 30_000;
 const LONGEST_QUIET_GAP_MS = 120_000;
 const QUIET_GAP_CALLS = 15;
+/** If no call has come for this long since a wait ended, the outage is probably over. */
+const STALE_MS = 240_000;
 const JITTER = 0.1;
 const MIXED_GAP_SHARE = 1 / 16;
 
@@ -37,6 +39,10 @@ export class Outage {
   slowestAnswerMs = 0;
   /** Whether a failed probe may be mere chance, because some calls fail even while the upstream is up. */
   hasBackgroundErrors = false;
+  /** The time in which an upstream that is slow to answer does so when it is well. It is 0 for a quick upstream. */
+  slowAnswerMs = 0;
+  /** How long the latest failure took. */
+  failureMs = Number.POSITIVE_INFINITY;
   /** The end of the wait that the upstream asked for. */
   retryAtMs = Number.NEGATIVE_INFINITY;
   private readonly callsBefore: number;
@@ -61,6 +67,8 @@ export class Outage {
   /** The number of calls at which the present wait ends early. */
   private cutAtCalls = Number.POSITIVE_INFINITY;
   private lastProbeAtMs: number;
+  /** When the present round's first probe was sent. */
+  private firstProbeAtMs = Number.NaN;
   private costlyProbes = 0;
 
   /** `callsBefore` is how many calls the breaker had seen before the outage. */
@@ -132,6 +140,7 @@ export class Outage {
     const mayBeCut = askedMs <= 0 && floorMs === 0;
     this.cutAtCalls = mayBeCut ? this.calls + 3 * gapMs * this.callsPerMs(nowMs) + 20 : Number.POSITIVE_INFINITY;
     this.waitingSinceMs = nowMs;
+    this.firstProbeAtMs = Number.NaN;
     return waitMs;
   }
 
@@ -154,7 +163,7 @@ export class Outage {
     const sinceProbeMs = nowMs - this.lastProbeAtMs;
     const underWay = [...this.probes.values()].filter(({ atMs }) => atMs >= sinceMs);
     const awaited = underWay.filter(({ atMs }) => nowMs - atMs < overdueMs).length;
-    if (succeeded > 0) return awaited + succeeded < PROBES;
+    if (succeeded > 0 || this.outlastsFailures(nowMs)) return awaited + succeeded < PROBES;
 
     const gapMs = Math.max(this.gapMs, SHORTEST_GAP_MS, cooldown?.initial ?? 0);
     if (cost === 'medium' && nowMs - sinceMs < gapMs) return false;
@@ -172,9 +181,19 @@ export class Outage {
     return sinceProbeMs < SHORTEST_GAP_MS && awaited < PROBES && awaited <= missed;
   }
 
+  /**
+   * Whether other calls should wait for the probes that are under way. They should if the last sign of the outage is
+   * old, as it is for an hourly job. They also should if the probes look good, but will be slow to say so.
+   */
+  looksOver({ succeeded, sinceMs }: Round, nowMs: number): boolean {
+    if (this.firstProbeAtMs - sinceMs >= STALE_MS) return true;
+    return this.slowAnswerMs > 0 && (succeeded > 0 || this.outlastsFailures(nowMs));
+  }
+
   onProbeStart(permit: Permit, cost: ProbeCost, nowMs: number): void {
     this.probes.set(permit, { atMs: nowMs, refused: this.refused - 1 });
     this.probesSent++;
+    if (Number.isNaN(this.firstProbeAtMs)) this.firstProbeAtMs = nowMs;
     this.lastProbeAtMs = nowMs;
     if (cost === 'high') this.costlyProbes++;
   }
@@ -204,6 +223,12 @@ export class Outage {
     this.gapShare = looksBack ? MIXED_GAP_SHARE : Math.min(1, 2 * this.gapShare);
     this.firstAnswer = undefined;
     return true;
+  }
+
+  /** Whether the round's first probe has run for much longer than failures take, so that it is probably being answered. */
+  private outlastsFailures(nowMs: number): boolean {
+    const runMs = nowMs - this.firstProbeAtMs;
+    return this.probes.size > 0 && runMs > 4 * this.failureMs + SHORTEST_GAP_MS && runMs < this.slowAnswerMs;
   }
 
   private nextGapMs(pastMs: readonly number[], nowMs: number): number {

@@ -57,7 +57,7 @@ export interface Policy {
   /** A call is sent through the closed breaker. */
   onSent(permit: Permit, nowMs: number): void;
   /** The answer to a call has begun to flow, and may go on for long. */
-  onFlowing(permit: Permit, durationMs: number): void;
+  onFlowing(permit: Permit, durationMs: number, nowMs: number): void;
   /** A call that was sent through the closed breaker has ended. Returns a trip if the breaker should open. */
   onResult(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail): Trip | undefined;
 
@@ -70,6 +70,8 @@ export interface Policy {
   /** A call is offered to the open or half-open breaker. Returns true if a cooldown should end early. */
   onCallWhileOpen(nowMs: number): boolean;
   mayProbe(round: Round, cost: ProbeCost, nowMs: number): boolean;
+  /** Whether the probes that are under way are likely enough to succeed for other calls to wait for them. */
+  expectsRecovery(round: Round, nowMs: number): boolean;
   onProbeStart(permit: Permit, cost: ProbeCost, nowMs: number): void;
   onProbeEnd(permit: Permit): void;
   /**

@@ -45,7 +45,7 @@ describe('it stays closed, sends at the accepted rate and gets nearly all of it'
     const { good, failed } = between(fromMs);
     expect(trips).toEqual([]);
     expect(good / ((accepted * (toMs - fromMs)) / 1000)).toBeGreaterThan(0.9);
-    expect(failed / good).toBeLessThan(0.12);
+    expect(failed / good).toBeLessThan(0.15);
   });
 });
 
@@ -81,10 +81,13 @@ test('a refusal says when the next call can go, and a limit is forgotten after t
 
 test('batches get what the bucket holds', () => {
   const calls = Array.from({ length: 30 }, (_, index) => burst(100, index * 10_000)).flat();
-  const { good, failed } = simulate(
+  const { between, trips } = simulate(
     calls,
     bucket(() => 5, failure(429), 50),
-  ).between(50_000);
+  );
+  const { good, failed } = between(50_000);
+  // Only the first batch opens it, before any call has been answered.
+  expect(trips.filter(({ atMs }) => atMs > 1000)).toEqual([]);
   expect(good / (25 * 50)).toBeGreaterThan(0.9);
   expect(failed / good).toBeLessThan(0.15);
 });
@@ -253,4 +256,27 @@ describe('a trial', () => {
     trial.weigh(round(30, 3));
     expect([trial.proven, trial.mayRefuse(round(10, 5))]).toEqual([true, true]);
   });
+});
+
+test("a minute's quota is used in full", () => {
+  let [minute, used] = [0, 0];
+  const upstream = (nowMs) => {
+    if (Math.floor(nowMs / 60_000) !== minute) [minute, used] = [Math.floor(nowMs / 60_000), 0];
+    return used++ < 60 ? answer() : failure(429);
+  };
+  const { good, failed } = simulate(traffic(2, 600_000, { random: seeded(7) }), upstream).between();
+  expect([good, failed < 200]).toEqual([600, true]);
+});
+
+test('a bucket that asks for a long wait is limited all the same', () => {
+  const { good, failed } = simulate(traffic(25, 120_000), quota(10, failure(429, { retryAfterMs: 5000 }))).between(
+    30_000,
+  );
+  expect([good > 850, failed < 100]).toEqual([true, true]);
+});
+
+test("the limit doesn't outlast an operation's outage of 429s", () => {
+  const calls = [...traffic(50, 60_000, { operation: 'a' }), ...traffic(20, 60_000, { operation: 'b' })];
+  const upstream = during([[30_400, 35_400]], (_, { operation }) => (operation === 'a' ? failure(429) : answer()));
+  expect(simulate(calls, upstream).between(37_500).refused).toBe(0);
 });

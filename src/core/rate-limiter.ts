@@ -27,12 +27,13 @@ const LONG_RETRY_AFTER_MS = 2000;
 /** Throttled calls stop being put down to a limit after this many in a row, once nothing was answered for this long. */
 const LONGEST_STREAK = 2 * MIN_CALLS;
 const LONGEST_DROUGHT_MS = 1500;
+const SHUT_MS = 5000;
 /** 503s look like shedding, and not like the start of an outage, if they were this share of the calls around an answer. */
 const SHEDDING_SHARE = 0.36;
 
 /** Whether a failure may be the upstream's way of asking for less load. */
-export function isThrottled({ status, retryAfterMs = 0 }: Detail): boolean {
-  return (status === 429 || status === 503) && retryAfterMs < LONG_RETRY_AFTER_MS;
+export function isThrottled({ status }: Detail): boolean {
+  return status === 429 || status === 503;
 }
 
 /**
@@ -58,25 +59,27 @@ export class RateLimiter {
   private share = 0;
   private shareAtAnswer = 0;
   private throttledSinceMs = 0;
+  /** The calls throttled since the last answer, and when the first of them was. */
   private streak = 0;
-  private lastAnswerAtMs: number;
+  private streakSinceMs = 0;
+  private wasAnswered: boolean;
   /**
    * When a short run of throttled calls last ended. An upstream that gives such runs back to back counts calls in windows
    * of about a second, so for a while its 503s get as much patience as 429s.
    */
   private droughtEndMs = Number.NEGATIVE_INFINITY;
   private windowedUntilMs = Number.NEGATIVE_INFINITY;
-  /** The status of the latest failure, or 0 if it was not throttling. */
+  /** The status of the latest failure, or 0 if it was not throttling or asked for a long wait. */
   private lastStatus = 0;
   private throttleLatencyMs = 0;
 
-  /** Takes what was seen before the first call was throttled: how many were answered, and when the first and last were. */
-  constructor(answers: number, firstAnswerAtMs: number, lastAnswerAtMs: number, nowMs: number) {
+  /** Takes what was seen before the first call was throttled: how many were answered, and when the first was. */
+  constructor(answers: number, firstAnswerAtMs: number, nowMs: number) {
     this.evidence = new ThrottleEvidence(
       answers,
       answers < ROUND_CALLS ? Number.NaN : (answers * 1000) / (nowMs - firstAnswerAtMs),
     );
-    this.lastAnswerAtMs = lastAnswerAtMs;
+    this.wasAnswered = answers > 0;
     this.lastCallAtMs = nowMs;
     this.round = new Round(nowMs);
   }
@@ -99,7 +102,7 @@ export class RateLimiter {
   admit(nowMs: number): boolean {
     const idleMs = nowMs - this.lastCallAtMs;
     this.lastCallAtMs = nowMs;
-    if (idleMs > STALE_MS) this.reset(nowMs);
+    if (idleMs > STALE_MS || this.isShut(nowMs)) this.reset(nowMs);
     else if (this.roundIsOver(nowMs)) this.endRound(nowMs);
 
     if (this.trial !== undefined) {
@@ -117,27 +120,24 @@ export class RateLimiter {
 
   onAnswer(durationMs: number, nowMs: number): void {
     this.round.accepted++;
+    this.wasAnswered = true;
     // An answer to a call from before the throttling began doesn't show that any call gets through now.
-    if (nowMs - durationMs < this.throttledSinceMs) {
-      this.lastAnswerAtMs = nowMs;
-      return;
-    }
+    if (nowMs - durationMs < this.throttledSinceMs - 1e-6) return;
     this.share -= this.share / 8;
     this.shareAtAnswer = this.share;
-    if (this.streak >= MIN_CALLS && nowMs - this.lastAnswerAtMs < LONGEST_DROUGHT_MS) {
+    if (this.streak >= MIN_CALLS && nowMs - this.streakSinceMs < LONGEST_DROUGHT_MS) {
       if (nowMs - this.droughtEndMs < 2 * LONGEST_DROUGHT_MS) this.windowedUntilMs = nowMs + STALE_MS;
       this.droughtEndMs = nowMs;
     }
     this.streak = 0;
-    this.lastAnswerAtMs = nowMs;
   }
 
-  onThrottled(status: number, durationMs: number, nowMs: number): void {
+  onThrottled({ status = 0, retryAfterMs = 0 }: Detail, durationMs: number, nowMs: number): void {
     const { round } = this;
     if (this.share < CLEAN_SHARE) this.throttledSinceMs = nowMs - durationMs;
     this.share += (1 - this.share) / 8;
-    this.streak++;
-    this.lastStatus = status;
+    if (this.streak++ === 0) this.streakSinceMs = nowMs;
+    this.lastStatus = retryAfterMs < LONG_RETRY_AFTER_MS ? status : 0;
     this.throttleLatencyMs += (durationMs - this.throttleLatencyMs) / 8;
     // A call from the round before was sent at another rate.
     if (durationMs > nowMs - round.sinceMs + 1e-6) return;
@@ -154,8 +154,9 @@ export class RateLimiter {
   /** Whether the latest failures look like too much load. If so, the breaker should stay closed and leave them to this. */
   explainsFailures(nowMs: number): boolean {
     const { lastStatus, limiting, streak } = this;
-    if (lastStatus === 0 || !Number.isFinite(this.lastAnswerAtMs)) return false;
-    const isRecent = nowMs - this.lastAnswerAtMs < LONGEST_DROUGHT_MS;
+    if (lastStatus === 0 || !this.wasAnswered) return false;
+    const isRecent = nowMs - this.streakSinceMs < LONGEST_DROUGHT_MS;
+    if (this.isShut(nowMs)) return false;
     if (lastStatus === 429 || nowMs < this.windowedUntilMs) return isRecent || streak < LONGEST_STREAK;
     const isShedding = limiting || (this.shareAtAnswer > SHEDDING_SHARE && this.evidence.futileShare < 0.5);
     return isShedding && (streak < LONGEST_STREAK || (limiting && isRecent && streak < this.perSecond / 2));
@@ -168,10 +169,15 @@ export class RateLimiter {
     this.round = new Round(nowMs);
   }
 
+  /** Whether nothing has been accepted for so long that no steady rate would help, as when a minute's quota is used up. */
+  private isShut(nowMs: number): boolean {
+    return this.streak >= MIN_CALLS && nowMs - this.streakSinceMs > SHUT_MS;
+  }
+
   private roundIsOver(nowMs: number): boolean {
     const { sinceMs, sent, throttled } = this.round;
     if (nowMs - sinceMs < Math.max(ROUND_MS, 5 * this.throttleLatencyMs)) return false;
-    return sent >= (throttled === 0 && this.trial?.proven !== false ? CLEAN_ROUND_CALLS : ROUND_CALLS);
+    return sent >= (throttled === 0 && this.trial?.proven ? CLEAN_ROUND_CALLS : ROUND_CALLS);
   }
 
   private endRound(nowMs: number): void {
@@ -192,14 +198,14 @@ export class RateLimiter {
     this.trial = new Trial(this.evidence.share, refusals);
     this.capacityPerSecond = acceptedPerSecond;
     this.perSecond = acceptedPerSecond * FIRST_SHARE;
-    this.step = FIRST_STEP;
+    this.step = TEST_STEP;
     this.tokens = 0;
   }
 
   private adjust(trial: Trial, round: Round, acceptedPerSecond: number, nowMs: number): void {
     const isClean = round.share <= CLEAN_SHARE;
     const wasStepUp = this.perSecond > this.capacityPerSecond;
-    const isNews = (wasStepUp && !isClean) || trial.weigh(round);
+    const isNews = (wasStepUp && !isClean) || trial.weigh(round) || (trial.proven && round.share <= HIGH_SHARE);
     if (trial.failed) this.giveUp(trial, nowMs);
     else if (isClean && round.refused === 0) this.reset(nowMs);
     else if (isClean) {

@@ -105,7 +105,8 @@ export class ThrottleEvidence {
     const low = Math.min(harmless, 0.95 - SHARE_MARGIN);
     const high = low + (sent < LARGE_ROUND ? SHARE_MARGIN : SHARE_MARGIN / 2);
     const ratio = throttled * Math.log(high / low) + (sent - throttled) * Math.log((1 - high) / (1 - low));
-    this.score = Math.max(0, this.score + ratio);
+    // One small round is too noisy a measure of the rate to start from.
+    this.score = Math.max(0, this.score + (sent < LARGE_ROUND / 3 ? Math.min(ratio, THRESHOLD / 2) : ratio));
 
     if (this.score >= THRESHOLD) {
       this.score = 0;

@@ -19,8 +19,8 @@ export class Throttling {
       this.limiter?.onOtherFailure();
       return;
     }
-    this.limiter ??= new RateLimiter(this.answers, this.firstAnswerAtMs, this.lastAnswerAtMs, nowMs);
-    this.limiter.onThrottled(detail.status as number, durationMs, nowMs);
+    this.limiter ??= new RateLimiter(this.answers, this.firstAnswerAtMs, nowMs);
+    this.limiter.onThrottled(detail, durationMs, nowMs);
   }
 
   explainsFailures(nowMs: number): boolean {

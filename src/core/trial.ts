@@ -36,17 +36,18 @@ export class Trial {
   }
 
   /** Takes a round that was sent at about the accepted rate. Returns false if its share is as it was without the limit. */
-  weigh({ sent, throttled, share }: Round): boolean {
+  weigh({ sent, refused, throttled, share }: Round): boolean {
     const { shareBefore } = this;
     const expected = shareBefore * sent;
+    this.spared = Math.min(this.spared + Math.max(expected - 1.5 * throttled, -PROOF_CALLS), 4 * PROOF_CALLS);
     if (share <= shareBefore / 2) {
-      this.spared += expected - 1.5 * throttled;
       this.strikes = Math.max(0, this.strikes - 1);
       return true;
     }
     const noise = Math.max(2 * Math.sqrt(expected * (1 - shareBefore)), 0.1 * expected);
     const hasChanged = Math.abs(throttled - expected) > noise;
-    this.strikes += hasChanged ? 0.5 : 1;
+    // A round counts double if it has cost more calls than it sent.
+    this.strikes += hasChanged ? 0.5 : 1 + Number(refused > sent && !this.proven);
     if (hasChanged) this.shareBefore = Math.max(shareBefore, share);
     return hasChanged;
   }
