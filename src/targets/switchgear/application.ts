@@ -10,9 +10,16 @@ import { type Fault, type Place, pass, runRules } from '../../lint/rule.ts';
 import { settingsFacts } from '../../lint/settings-facts.ts';
 import { SWITCHGEAR_RULES } from './lint-rules.ts';
 
-const STATE_METRICS = [METRICS.state, METRICS.trips, METRICS.lastTrip, METRICS.transitions, METRICS.refusals].map(
-  ({ name }) => name,
-);
+const STATE_METRICS = [
+  METRICS.state,
+  METRICS.trips,
+  METRICS.lastTrip,
+  METRICS.transitions,
+  METRICS.refusals,
+  METRICS.incidents,
+  METRICS.incidentsActive,
+  METRICS.incidentAge,
+].map(({ name }) => name);
 
 /** Whether a file is Switchgear's configuration. Other tools' files have `dependencies:` too, but among other keys. */
 export function isSwitchgearConfig({ name, text, isNamed }: ProjectFile): boolean {
