@@ -13,9 +13,9 @@ export type {
   RetryOptions,
   TimeoutOptions,
 } from './config/options.ts';
-export type { BreakerState, TransitionReason } from './core/breaker.ts';
 export type { Forced, Settings } from './core/settings.ts';
 export type { Learned } from './core/snapshot.ts';
+export type { BreakerState, TransitionReason } from './core/transition.ts';
 export type { Outcome, Verdict } from './core/verdict.ts';
 export {
   NotQueuedError,

@@ -1,9 +1,10 @@
 import { Easing } from './easing.ts';
 import { MIN_CALLS } from './failure-runs.ts';
-import { LONGEST_RETRY_AFTER_MS, Outage, PROBES } from './outage.ts';
+import { Outage, PROBES } from './outage.ts';
 import { OutageDetector } from './outage-detector.ts';
 import type { Permit, Policy, ProbeCost, Round, Trip, WindowCounts } from './policy.ts';
 import { REMEMBERED_OUTAGES } from './probe-gap.ts';
+import { LONGEST_RETRY_AFTER_MS, ProbeWaits } from './probe-waits.ts';
 import { rampUpShare } from './ramp.ts';
 import type { AutoBreakerSettings, BreakerSettings } from './settings.ts';
 import type { Learned } from './snapshot.ts';
@@ -12,13 +13,14 @@ import type { Bucket } from './window.ts';
 
 /** Above this background failure rate, an upstream that trips again has not fallen over: it never was well. */
 const BROWNOUT_RATE = 0.3;
+/** Above this one, a failed probe may be mere chance. */
 const NOTICEABLE_RATE = 0.03;
 /** With this latency or more, the calls that arrive while the probes run are too many to refuse. */
 const SLOW_ANSWER_MS = 100;
 const NO_OUTAGES: readonly number[] = [];
 
 /**
- * The self-tuning breaker. `OutageDetector` says when it opens, `Outage` paces the probes, and `Easing` brings the load
+ * The self-tuning breaker. `OutageDetector` says when it opens, `Outage` and `ProbeWaits` pace the probes, and `Easing` brings the load
  * back after a relapse. This class hands each of them what the others have learned.
  */
 export class AutoPolicy implements Policy {
@@ -40,6 +42,11 @@ export class AutoPolicy implements Policy {
 
   get awaitsLateAnswers(): boolean {
     return this.outage?.confirmed === false;
+  }
+
+  get probeOverdueMs(): number {
+    const { overdueMs, timeoutMs } = this.detector;
+    return Math.min(overdueMs, timeoutMs / 2);
   }
 
   onCall(nowMs: number): Trip | undefined {
@@ -72,21 +79,27 @@ export class AutoPolicy implements Policy {
     const { detector, easing } = this;
     const { newest } = detector.recent;
     const onset = trip === undefined ? { permit: newest, atMs: nowMs } : detector.onsetOf(trip, nowMs);
-    const outage = new Outage(onset.atMs, newest - onset.permit + 1, onset.permit, this.lastBadAt(trip, nowMs), nowMs);
-    outage.confirmed = trip?.reason !== 'overdue';
-    outage.hasBackgroundErrors = detector.backgroundRate > NOTICEABLE_RATE;
-    if (detector.latency.meanMs >= SLOW_ANSWER_MS) outage.slowAnswerMs = 2 * detector.latency.peakMs;
-    if (outage.confirmed) outage.failureMs = detector.failureMs;
-    outage.retryAtMs = this.retryAtMs;
-    this.outage = outage;
+    const { meanMs, peakMs } = detector.latency;
+    const waits = new ProbeWaits(onset.atMs, newest - onset.permit + 1, onset.permit);
+    const prelude = {
+      lastBad: this.lastBadAt(trip, nowMs),
+      failureMs: trip?.reason === 'overdue' ? undefined : detector.failureMs,
+      retryAtMs: this.retryAtMs,
+      hasBackgroundErrors: detector.backgroundRate > NOTICEABLE_RATE,
+      slowAnswerMs: meanMs >= SLOW_ANSWER_MS ? 2 * peakMs : 0,
+    };
+    this.outage = new Outage(waits, prelude, nowMs);
     if (trip === undefined || easing === undefined) return;
     if (detector.backgroundRate > BROWNOUT_RATE) easing.plan = undefined;
-    else easing.onOutage(onset.atMs, outage.callsPerMs(nowMs), detector.answered < MIN_CALLS);
+    else easing.onOutage(onset.atMs, waits.callsPerMs(nowMs), detector.answered < MIN_CALLS);
   }
 
   cooldownMs(failedRounds: number, random: number, nowMs: number): number {
     const restMs = failedRounds === 0 ? (this.easing?.restMs ?? 0) : 0;
-    return (this.outage as Outage).beginWait(this.settings, this.outagesMs, restMs, random, nowMs);
+    return (this.outage as Outage).beginWait(
+      { cooldown: this.settings.cooldown, pastMs: this.outagesMs, restMs, random },
+      nowMs,
+    );
   }
 
   longestCooldownMs(): number {
@@ -94,18 +107,17 @@ export class AutoPolicy implements Policy {
     return max;
   }
 
-  /** The wait that the settings, the upstream or a relapse call for. Any more than that only saves probes. */
   owedWaitMs(nowMs: number): number {
     const askedMs = (this.outage?.retryAtMs ?? nowMs) - nowMs;
     return Math.max(this.settings.cooldown?.initial ?? 0, askedMs, this.easing?.restMs ?? 0);
   }
 
   onCallWhileOpen(nowMs: number): boolean {
-    return (this.outage as Outage).onCall(nowMs);
+    return (this.outage as Outage).waits.onCall(nowMs);
   }
 
   mayProbe(round: Round, cost: ProbeCost, nowMs: number): boolean {
-    return (this.outage as Outage).mayProbe(round, cost, this.probeOverdueMs, this.settings, nowMs);
+    return (this.outage as Outage).mayProbe(round, cost, this.probeOverdueMs, this.settings.cooldown, nowMs);
   }
 
   expectsRecovery(round: Round, nowMs: number): boolean {
@@ -131,8 +143,7 @@ export class AutoPolicy implements Policy {
     const outage = this.outage as Outage;
     if (!failed) return outage.onAnswer(permit, isProbe, durationMs, nowMs);
     if (detail.retryAfterMs) outage.retryAtMs = nowMs + detail.retryAfterMs;
-    outage.failureMs = durationMs;
-    return outage.onFailure(permit, isProbe, durationMs >= this.probeOverdueMs);
+    return outage.onFailure(permit, isProbe, durationMs, this.probeOverdueMs);
   }
 
   isSlow(): boolean {
@@ -147,7 +158,7 @@ export class AutoPolicy implements Policy {
     }
     const lengthMs = outage.lengthMs(nowMs);
     this.outagesMs = [...this.outagesMs, lengthMs].slice(-REMEMBERED_OUTAGES);
-    this.detector.onOutageEnd(outage.gain, outage.calls);
+    this.detector.onOutageEnd(outage.gain, outage.waits.calls);
     this.easing ??= new Easing();
     this.easing.onRecovery(lengthMs, nowMs);
   }
@@ -208,11 +219,5 @@ export class AutoPolicy implements Policy {
     return trip === undefined || trip.failures < trip.calls || mustWait
       ? detector.recent.newest
       : detector.newestFailed;
-  }
-
-  /** How long a probe is awaited before the next is planned without it. */
-  get probeOverdueMs(): number {
-    const { overdueMs, timeoutMs } = this.detector;
-    return Math.min(overdueMs, timeoutMs / 2);
   }
 }

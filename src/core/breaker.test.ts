@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { Breaker, isTrip, REFUSED } from './breaker.ts';
+import { Breaker, REFUSED } from './breaker.ts';
+import { isTrip } from './transition.ts';
 
 function setUp(overrides = {}, random = 0) {
   const transitions = [];

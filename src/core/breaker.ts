@@ -1,45 +1,14 @@
 import { AutoPolicy } from './auto-policy.ts';
 import { patientWaitMs } from './cooldown.ts';
 import { FixedPolicy } from './fixed-policy.ts';
-import type { Permit, Policy, ProbeCost, Trip, TripReason, WindowCounts } from './policy.ts';
+import type { Permit, Policy, ProbeCost, Trip, WindowCounts } from './policy.ts';
 import { Ramp } from './ramp.ts';
 import type { BreakerSettings, Forced } from './settings.ts';
 import { type BreakerSnapshot, INITIAL, type Learned } from './snapshot.ts';
+import { halfOpen, type State, snapshotOf, stateFrom } from './state.ts';
+import type { BreakerState, Transition, TransitionReason } from './transition.ts';
 import { type Detail, isAnswered, NO_DETAIL, type Verdict } from './verdict.ts';
 import type { Bucket } from './window.ts';
-
-/** A breaker's three states. */
-export type BreakerState = 'closed' | 'open' | 'half-open';
-
-/**
- * Why a breaker changed its state. The last four reasons come from outside: `force()`, its release, a snapshot, the
- * fleet.
- */
-export type TransitionReason =
-  | TripReason
-  | 'cooldown-elapsed'
-  | 'late-answer'
-  | 'probe-failed'
-  | 'probe-slow'
-  | 'probes-succeeded'
-  | 'forced'
-  | 'released'
-  | 'restored'
-  | 'fleet';
-
-/** One change of a breaker's state. */
-export interface Transition {
-  readonly from: BreakerState;
-  readonly to: BreakerState;
-  readonly reason: TransitionReason;
-  /** Set for a key's breaker. */
-  readonly key?: string | undefined;
-}
-
-/** Whether a transition opens the breaker because of recent calls, and not by force or from a snapshot. */
-export function isTrip({ to, reason }: Transition): boolean {
-  return to === 'open' && reason !== 'forced' && reason !== 'restored';
-}
 
 /** What the host is told about a transition besides the change itself. */
 export interface Circumstances {
@@ -76,22 +45,6 @@ export interface CallObserver {
   /** A call has failed, or was slow enough to count against the upstream. */
   onFailure(): void;
 }
-
-type HalfOpen = {
-  readonly name: 'half-open';
-  readonly failedRounds: number;
-  readonly sinceMs: number;
-  pending: number;
-  succeeded: number;
-  /** Since when a probe has been under way without a break. */
-  probingSinceMs?: number;
-  /** Whether calls have been told to wait for the probes. */
-  isAwaited?: boolean;
-};
-type State =
-  | { readonly name: 'closed'; ramp: Ramp | undefined }
-  | { readonly name: 'open'; readonly failedRounds: number; untilMs: number; readonly isFleets?: boolean }
-  | HalfOpen;
 
 /**
  * The state machine that the library runs and the tuner replays. Its `Policy` says when it opens, and for how long.
@@ -183,7 +136,7 @@ export class Breaker {
   giveUpOnOverdueProbes(nowMs: number): void {
     const { state, policy } = this;
     if (state.name !== 'half-open' || state.pending === 0 || state.succeeded > 0) return;
-    if (policy instanceof AutoPolicy && nowMs - (state.probingSinceMs ?? nowMs) >= policy.probeOverdueMs) {
+    if (nowMs - (state.probingSinceMs ?? nowMs) >= policy.probeOverdueMs) {
       this.open(state.failedRounds + 1, 'probe-slow', nowMs);
     }
   }
@@ -263,7 +216,7 @@ export class Breaker {
 
     if (failed) this.open(state.failedRounds + 1, 'probe-failed', nowMs);
     else if (policy.isSlow(durationMs)) this.open(state.failedRounds + 1, 'probe-slow', nowMs);
-    else if (state.name === 'open') this.halfOpen(state.failedRounds, 1, 'late-answer', nowMs);
+    else if (state.name === 'open') this.enter(halfOpen(state.failedRounds, nowMs, 1), 'late-answer', nowMs);
     else if (++state.succeeded >= policy.probes) this.close('probes-succeeded', nowMs);
   }
 
@@ -290,8 +243,7 @@ export class Breaker {
 
   /** The part of `retryAfterMs` that is owed to the settings or the upstream, and that a fleet must not shorten. */
   owedWaitMs(nowMs: number): number {
-    const leftMs = this.retryAfterMs(nowMs);
-    return this.policy instanceof AutoPolicy ? Math.min(leftMs, this.policy.owedWaitMs(nowMs)) : leftMs;
+    return Math.min(this.retryAfterMs(nowMs), this.policy.owedWaitMs(nowMs));
   }
 
   /** The longest cooldown that its settings could give after this many failed rounds of probes. */
@@ -356,16 +308,9 @@ export class Breaker {
   snapshot(nowMs: number): BreakerSnapshot {
     const state = this.advance(nowMs);
     if (this.forced === 'open') return INITIAL;
+    const snapshot = snapshotOf(state, this.policy.buckets(nowMs), nowMs);
     const learned = this.learned(nowMs) ?? {};
-    const more = Object.keys(learned).length > 0 ? { learned } : {};
-    if (state.name === 'closed') {
-      const ramp = state.ramp && { ramp: state.ramp.snapshot(nowMs) };
-      return { state: 'closed', window: this.policy.buckets(nowMs), ...ramp, ...more };
-    }
-    const { failedRounds } = state;
-    return state.name === 'open'
-      ? { state: 'open', failedRounds, leftMs: state.untilMs - nowMs, ...more }
-      : { state: 'half-open', failedRounds, succeeded: state.succeeded, ...more };
+    return Object.keys(learned).length > 0 ? { ...snapshot, learned } : snapshot;
   }
 
   /**
@@ -375,24 +320,18 @@ export class Breaker {
   restore(snapshot: BreakerSnapshot, ageMs: number, reason: 'restored' | 'fleet' | 'forced', nowMs: number): void {
     if (this.forced !== undefined) return;
     const { state, policy } = this;
-    const thenMs = nowMs - ageMs;
-    if (snapshot.state !== 'closed') this.leaveClosed(nowMs);
-    if (snapshot.learned !== undefined) policy.restore(snapshot.learned, thenMs);
-    if (snapshot.state === 'closed') {
-      const ramp = snapshot.ramp && new Ramp(thenMs - snapshot.ramp.ageMs, snapshot.ramp.credit);
-      this.enterClosed(ramp, snapshot.window, thenMs, reason, nowMs);
-      return;
+    const takenAtMs = nowMs - ageMs;
+    let next = stateFrom(snapshot, takenAtMs, nowMs);
+    if (snapshot.state === 'closed') this.startWindow(snapshot.window, takenAtMs);
+    else this.leaveClosed(nowMs);
+    if (snapshot.learned !== undefined) policy.restore(snapshot.learned, takenAtMs);
+    if (next.name === 'open') {
+      next = { ...next, untilMs: this.capped(next.untilMs, next.failedRounds, nowMs), isFleets: reason === 'fleet' };
+    } else if (next.name === 'half-open') {
+      const succeeded = Math.min(next.succeeded, policy.probes - 1);
+      next = { ...(state.name === 'half-open' ? state : next), failedRounds: next.failedRounds, succeeded };
     }
-    const { failedRounds } = snapshot;
-    if (snapshot.state === 'open' && snapshot.leftMs > ageMs) {
-      const untilMs = this.capped(thenMs + snapshot.leftMs, failedRounds, nowMs);
-      this.enter({ name: 'open', failedRounds, untilMs, isFleets: reason === 'fleet' }, reason, nowMs);
-      return;
-    }
-    const succeeded = snapshot.state === 'open' ? 0 : Math.min(snapshot.succeeded, policy.probes - 1);
-    if (state.name === 'half-open') this.enter({ ...state, failedRounds, succeeded }, reason, nowMs);
-    else
-      this.halfOpen(failedRounds, succeeded, reason, nowMs, thenMs + (snapshot.state === 'open' ? snapshot.leftMs : 0));
+    this.enter(next, reason, nowMs);
   }
 
   private newPolicy(timeoutMs: number): Policy {
@@ -405,7 +344,7 @@ export class Breaker {
   private advance(nowMs: number): State {
     const { state } = this;
     if (state.name === 'open' && nowMs >= state.untilMs) {
-      this.halfOpen(state.failedRounds, 0, 'cooldown-elapsed', nowMs, state.untilMs);
+      this.enter(halfOpen(state.failedRounds, state.untilMs), 'cooldown-elapsed', nowMs);
     }
     return this.state;
   }
@@ -431,32 +370,17 @@ export class Breaker {
     this.enter({ name: 'open', failedRounds, untilMs }, reason, nowMs, trip);
   }
 
-  private halfOpen(
-    failedRounds: number,
-    succeeded: number,
-    reason: TransitionReason,
-    nowMs: number,
-    sinceMs = nowMs,
-  ): void {
-    this.enter({ name: 'half-open', failedRounds, sinceMs, pending: 0, succeeded }, reason, nowMs);
-  }
-
   private close(reason: TransitionReason, nowMs: number): void {
     if (reason === 'probes-succeeded') this.policy.onRecovery(nowMs);
     const ramps = this.state.name !== 'closed' && this.forced === undefined && this.policy.rampShare(0) < 1;
-    this.enterClosed(ramps ? new Ramp(nowMs) : undefined, [], nowMs, reason, nowMs);
+    this.startWindow([], nowMs);
+    this.enter({ name: 'closed', ramp: ramps ? new Ramp(nowMs) : undefined }, reason, nowMs);
   }
 
-  private enterClosed(
-    ramp: Ramp | undefined,
-    window: readonly Bucket[],
-    takenAtMs: number,
-    reason: TransitionReason,
-    nowMs: number,
-  ): void {
+  /** Tells the policy that the breaker is about to close, or to start afresh while closed. */
+  private startWindow(window: readonly Bucket[], takenAtMs: number): void {
     const skipped = this.state.name === 'closed' ? 0 : 1;
     this.policy.onClose(window, takenAtMs, this.lastPermit + skipped);
-    this.enter({ name: 'closed', ramp }, reason, nowMs);
   }
 
   /** Limits a cooldown that began under other settings to the longest one that the current settings could start now. */

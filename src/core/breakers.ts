@@ -1,4 +1,4 @@
-import { Breaker, type BreakerHost, type Circumstances, REFUSED, type Transition } from './breaker.ts';
+import { Breaker, type BreakerHost, type Circumstances, REFUSED } from './breaker.ts';
 import type { Capacity } from './capacity.ts';
 import { BreakerRegistry, DEFAULT_KEYS, type KeyedBreaker } from './keys.ts';
 import { type OperationHealth, Operations } from './operations.ts';
@@ -8,6 +8,7 @@ import { answerTimeoutMs, type Forced, type Settings } from './settings.ts';
 import { INITIAL } from './snapshot.ts';
 import { Throttling } from './throttling.ts';
 import type { Ticket } from './ticket.ts';
+import type { Transition } from './transition.ts';
 import { type Detail, isAnswered, type Verdict } from './verdict.ts';
 
 /**

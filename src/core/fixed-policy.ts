@@ -8,6 +8,7 @@ import { type Bucket, emptyWindow, type Window, windowFrom } from './window.ts';
 /** Opens when the failures or the slow calls in a sliding window reach a fixed share, and backs off exponentially. */
 export class FixedPolicy implements Policy {
   readonly awaitsLateAnswers = false;
+  readonly probeOverdueMs = Number.POSITIVE_INFINITY;
   private settings: FixedBreakerSettings;
   private window: Window;
   /** For a time window that stretches: the last `minCalls` outcomes, however old. */
@@ -46,6 +47,10 @@ export class FixedPolicy implements Policy {
 
   longestCooldownMs(failedRounds: number): number {
     return this.cooldownMs(failedRounds, 1);
+  }
+
+  owedWaitMs(): number {
+    return Number.POSITIVE_INFINITY;
   }
 
   mayProbe({ pending, succeeded }: Round): boolean {

@@ -1,4 +1,4 @@
-import type { Breaker, Transition } from './breaker.ts';
+import type { Breaker } from './breaker.ts';
 import {
   type Agreement,
   type FleetView,
@@ -13,6 +13,7 @@ import { Standing } from './fleet-standing.ts';
 import { Turns } from './fleet-turns.ts';
 import { proposedWait } from './fleet-wait.ts';
 import type { Settings } from './settings.ts';
+import type { Transition } from './transition.ts';
 
 /** What a member needs of its dependency. */
 export interface MemberHost {

@@ -1,5 +1,5 @@
-import type { Transition } from './breaker.ts';
 import { OwnCalls } from './fleet-calls.ts';
+import type { Transition } from './transition.ts';
 
 const NEVER = Number.NEGATIVE_INFINITY;
 

@@ -1,9 +1,10 @@
-import { Breaker, type BreakerHost, type Circumstances, type Transition } from './breaker.ts';
+import { Breaker, type BreakerHost, type Circumstances } from './breaker.ts';
 import type { KeyUsage } from './bulkhead.ts';
 import { DEFAULT_COOLDOWN } from './cooldown.ts';
 import { Pace } from './pace.ts';
 import type { BreakerSettings, KeySettings } from './settings.ts';
 import { Throttling } from './throttling.ts';
+import type { Transition } from './transition.ts';
 
 /** The defaults of the `keys` option. */
 export const DEFAULT_KEYS: KeySettings = { max: 1000, share: 0.5 };

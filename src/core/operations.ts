@@ -1,9 +1,10 @@
-import { Breaker, type BreakerHost, type Circumstances, type Transition } from './breaker.ts';
+import { Breaker, type BreakerHost, type Circumstances } from './breaker.ts';
 import { MIN_CALLS } from './failure-runs.ts';
 import { Pace } from './pace.ts';
 import type { AutoBreakerSettings } from './settings.ts';
 import { INITIAL } from './snapshot.ts';
 import type { Throttling } from './throttling.ts';
+import type { Transition } from './transition.ts';
 
 /** A program may make operations' names without end, so only this many get a breaker or a metric label of their own. */
 export const MAX_OPERATIONS = 100;

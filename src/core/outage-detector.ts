@@ -13,6 +13,7 @@ const CATCH_UP_MS = 100;
 /** Gains long ago don't pay for losses now, and no outage is taken for a blip beyond this many calls. */
 const MOST_GAIN = 100;
 const LONGEST_BLIP_CALLS = 100;
+/** How long a pause that was taken for a hang is remembered. */
 const PAUSE_MEMORY_MS = 600_000;
 
 /** The first call of a spell of trouble. */
@@ -25,7 +26,10 @@ export interface Onset {
 export class OutageDetector {
   readonly latency = new Latency();
   recent = new RecentCalls(0);
-  /** The share of calls that fail while the upstream is up. A failure counts once a later call has been answered, so no outage is learned. */
+  /**
+   * The share of calls that fail while the upstream is up. A failure counts only once a later call has been answered, so
+   * an outage that opens the breaker is not learned.
+   */
   backgroundRate = 0;
   /** The latest call that has been answered. */
   newestAnswered: Permit = 0;

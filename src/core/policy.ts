@@ -51,6 +51,8 @@ export interface Policy {
   readonly probes: number;
   /** Whether the breaker is open only because calls are overdue, and none of them has failed yet. */
   readonly awaitsLateAnswers: boolean;
+  /** How long a probe is awaited before the next is planned without it. */
+  readonly probeOverdueMs: number;
 
   /** A call is offered to the closed breaker. Returns a trip if the breaker should open first. */
   onCall(nowMs: number): Trip | undefined;
@@ -67,6 +69,8 @@ export interface Policy {
   cooldownMs(failedRounds: number, random: number, nowMs: number): number;
   /** The longest wait that `cooldownMs` could give. */
   longestCooldownMs(failedRounds: number): number;
+  /** The wait that the settings, the upstream or a relapse call for. Any more than that only saves probes. */
+  owedWaitMs(nowMs: number): number;
   /** A call is offered to the open or half-open breaker. Returns true if a cooldown should end early. */
   onCallWhileOpen(nowMs: number): boolean;
   mayProbe(round: Round, cost: ProbeCost, nowMs: number): boolean;

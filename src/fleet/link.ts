@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { Timer } from '../config/options.ts';
-import type { Transition } from '../core/breaker.ts';
 import type { Agreement } from '../core/fleet.ts';
 import { FleetMember } from '../core/fleet-member.ts';
+import type { Transition } from '../core/transition.ts';
 import type { Extension } from '../runtime/guard/extension.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
 import { systemClock } from '../runtime/platform/system-clock.ts';

@@ -1,5 +1,5 @@
 import type { Clock } from '../config/options.ts';
-import type { Transition } from '../core/breaker.ts';
+import type { Transition } from '../core/transition.ts';
 import type { IncidentEvent } from '../runtime/telemetry/events.ts';
 import type { IncidentReason } from '../runtime/telemetry/incidents.ts';
 import type { Stats } from '../runtime/telemetry/stats.ts';

@@ -1,4 +1,4 @@
-import type { BreakerState } from '../core/breaker.ts';
+import type { BreakerState } from '../core/transition.ts';
 import { systemClock } from '../runtime/platform/system-clock.ts';
 import type { KeyStats } from '../runtime/telemetry/stats.ts';
 

@@ -1,6 +1,6 @@
 import { METRICS } from '../config/metrics.ts';
-import { isTrip, type Transition } from '../core/breaker.ts';
 import { MAX_OPERATIONS } from '../core/operations.ts';
+import { isTrip, type Transition } from '../core/transition.ts';
 import { BacklogReader } from '../runtime/backlog-reader.ts';
 import type { Dependency } from '../runtime/dependency.ts';
 import { GUARD, type Guard } from '../runtime/guard/guard.ts';

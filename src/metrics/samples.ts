@@ -1,5 +1,5 @@
 import type { MetricKey } from '../config/metrics.ts';
-import type { BreakerState } from '../core/breaker.ts';
+import type { BreakerState } from '../core/transition.ts';
 import type { BacklogReading } from '../runtime/backlog-reader.ts';
 import type { Backlog } from '../runtime/telemetry/backlog.ts';
 import type { Stats } from '../runtime/telemetry/stats.ts';

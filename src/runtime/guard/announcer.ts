@@ -1,5 +1,6 @@
 import type { Clock } from '../../config/options.ts';
-import { type Breaker, type Circumstances, isTrip, type Transition } from '../../core/breaker.ts';
+import type { Breaker, Circumstances } from '../../core/breaker.ts';
+import { isTrip, type Transition } from '../../core/transition.ts';
 import { epochMs } from '../platform/system-clock.ts';
 import { Deadline, type TimerQueue } from '../platform/timer-queue.ts';
 import type { Events, IncidentEvent, TransitionEvent } from '../telemetry/events.ts';

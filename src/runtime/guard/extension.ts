@@ -1,4 +1,4 @@
-import type { Transition } from '../../core/breaker.ts';
+import type { Transition } from '../../core/transition.ts';
 import type { Backlog } from '../telemetry/backlog.ts';
 import type { Stats } from '../telemetry/stats.ts';
 

@@ -1,5 +1,5 @@
 import { type Channel, channel } from 'node:diagnostics_channel';
-import type { Transition } from '../../core/breaker.ts';
+import type { Transition } from '../../core/transition.ts';
 import type { Outcome } from '../../core/verdict.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
 import type { Incident } from './incidents.ts';

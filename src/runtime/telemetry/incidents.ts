@@ -1,5 +1,6 @@
-import type { Breaker, Circumstances, Transition } from '../../core/breaker.ts';
+import type { Breaker, Circumstances } from '../../core/breaker.ts';
 import type { TripReason } from '../../core/policy.ts';
+import type { Transition } from '../../core/transition.ts';
 
 /** Why an incident began: the breaker's own calls, the fleet's decision, or a snapshot that was taken during it. */
 export type IncidentReason = TripReason | 'fleet' | 'restored';

@@ -1,7 +1,8 @@
-import type { Breaker, BreakerState } from '../../core/breaker.ts';
+import type { Breaker } from '../../core/breaker.ts';
 import type { Forced } from '../../core/settings.ts';
 import type { Learned } from '../../core/snapshot.ts';
 import type { Throttling } from '../../core/throttling.ts';
+import type { BreakerState } from '../../core/transition.ts';
 import type { Outcome } from '../../core/verdict.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
 import type { OutcomeReason, ShadowReason } from './events.ts';

@@ -1,4 +1,4 @@
-import type { BreakerState, TransitionReason } from '../../core/breaker.ts';
+import type { BreakerState, TransitionReason } from '../../core/transition.ts';
 import type { Verdict } from '../../core/verdict.ts';
 import { emptyWindow, TimeWindow, type Window } from '../../core/window.ts';
 import type { ReplayHost } from '../../tuner/replay/replay-gate.ts';

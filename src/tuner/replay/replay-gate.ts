@@ -1,7 +1,8 @@
-import { REFUSED, type Transition } from '../../core/breaker.ts';
+import { REFUSED } from '../../core/breaker.ts';
 import { type Admission, Gate } from '../../core/gate.ts';
 import type { Settings } from '../../core/settings.ts';
 import type { Ticket } from '../../core/ticket.ts';
+import type { Transition } from '../../core/transition.ts';
 import type { Detail, Verdict } from '../../core/verdict.ts';
 
 /** A logged call, as a `ReplayGate` sees it. */

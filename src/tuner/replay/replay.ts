@@ -1,7 +1,8 @@
-import { type BreakerState, REFUSED } from '../../core/breaker.ts';
+import { REFUSED } from '../../core/breaker.ts';
 import type { Refusal } from '../../core/gate.ts';
 import type { BreakerSettings } from '../../core/settings.ts';
 import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts';
+import type { BreakerState } from '../../core/transition.ts';
 import { type Detail, NO_DETAIL, type Verdict } from '../../core/verdict.ts';
 import { GOLDEN_RATIO } from '../base/random.ts';
 import { CODE, isGood, NO_KEY, type Trace } from '../base/trace.ts';
