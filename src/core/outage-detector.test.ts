@@ -12,6 +12,7 @@ import {
 } from '../../test/support/simulation.ts';
 import { outageTest } from './failure-runs.ts';
 import { Latency } from './latency.ts';
+import { OutageDetector } from './outage-detector.ts';
 
 const FOR_GOOD = Number.POSITIVE_INFINITY;
 const failing =
@@ -210,4 +211,145 @@ describe('slowness that does no harm loses no call:', () => {
     const { between } = simulate(traffic(100, 100_000, { random }), failing(0.3, random, answer(900), answer(3)));
     expect(between()).toMatchObject({ refused: 0, failed: 0 });
   });
+});
+
+describe('the detector, call by call', () => {
+  /** A detector that has learned a latency of 10 ms, so that a call is overdue after 110 ms. */
+  function warm(mayStall = false) {
+    const detector = new OutageDetector(1000, mayStall);
+    const send = (count, nowMs) =>
+      Array.from({ length: count }, () => {
+        detector.onSent(detector.recent.newest + 1, nowMs);
+        return detector.recent.newest;
+      });
+    const answered = (permit, nowMs) => {
+      detector.onGood(permit);
+      detector.onAnswer(permit, 10, nowMs);
+    };
+    const failed = (permits, nowMs) => permits.map((permit) => detector.onFailure(permit, 5, nowMs)).at(-1);
+    answered(send(1, 0)[0], 10);
+    return { detector, send, answered, failed };
+  }
+
+  test('failed calls count towards the ten of a hang, ignored ones do not, and one at least must be overdue', () => {
+    const tripWith = (failures, ignored) => {
+      const { detector, send, failed } = warm();
+      const permits = send(10, 1000);
+      failed(permits.slice(0, failures), 1005);
+      for (const permit of permits.slice(10 - ignored)) detector.onIgnored(permit);
+      return detector.checkOverdue(1110);
+    };
+    expect(tripWith(3, 0)).toEqual({ reason: 'overdue', calls: 10, failures: 3, slow: 0, overdue: 7 });
+    expect([tripWith(3, 1), tripWith(10, 0)]).toEqual([undefined, undefined]);
+  });
+
+  test('an answer leaves a hang standing only if ten later calls are still unanswered', () => {
+    const overdueAfterAnswerTo = (index) => {
+      const { detector, send, answered } = warm();
+      const earlier = send(3, 900);
+      answered(earlier[2], 910);
+      const permits = [...earlier, ...send(10, 1000)];
+      answered(permits[index], 1010);
+      return detector.checkOverdue(1110)?.overdue;
+    };
+    expect([0, 3].map(overdueAfterAnswerTo)).toEqual([10, undefined]);
+  });
+
+  test('a hang is put off while answers to earlier calls keep coming', () => {
+    const { detector, send, answered } = warm();
+    const [slow, quick] = send(2, 900);
+    answered(quick, 910);
+    send(10, 1000);
+    answered(slow, 1100);
+    expect([1154, 1155].map((nowMs) => detector.checkOverdue(nowMs)?.reason)).toEqual([undefined, 'overdue']);
+  });
+
+  test('a stall is suspected only after a gap in the calls, and only once', () => {
+    const [busy, idle] = [warm(true), warm(true)];
+    for (const { send } of [busy, idle]) send(10, 1000);
+    busy.send(1, 1055);
+    expect(busy.detector.checkOverdue(1110)).toBeDefined();
+    expect([1110, 1209, 1210].map((nowMs) => idle.detector.checkOverdue(nowMs) !== undefined)).toEqual([
+      false,
+      false,
+      true,
+    ]);
+  });
+
+  test('a false alarm lengthens the wait for ten minutes', () => {
+    const isOverdueAt = (sentMs) => {
+      const { detector, send } = warm();
+      detector.onFalseAlarm(400, 0);
+      Object.assign(detector.latency, { meanMs: 10, peakMs: 10 });
+      send(10, sentMs);
+      return [599, 600].map((afterMs) => detector.checkOverdue(sentMs + afterMs) !== undefined);
+    };
+    expect([isOverdueAt(599_999), isOverdueAt(600_000)]).toEqual([
+      [false, true],
+      [true, true],
+    ]);
+  });
+
+  test('an outage dates from its first failure, and a hang from its first unanswered call', () => {
+    const { detector, send, answered, failed } = warm();
+    failed(send(1, 100), 105);
+    for (const permit of send(3, 200)) answered(permit, 210);
+    const [first] = send(1, 300);
+    const [second] = send(1, 400);
+    failed([second], 405);
+    failed(send(1, 500), 505);
+    expect(detector.answered).toBe(4);
+    expect(detector.onsetOf({ reason: 'failure-rate' }, 600)).toEqual({ permit: second, atMs: 400 });
+    expect(detector.onsetOf({ reason: 'overdue' }, 600)).toEqual({ permit: first, atMs: 300 });
+  });
+
+  test('failures that end out of order open it when the last gap is filled', () => {
+    const { send, failed } = warm();
+    const permits = send(10, 1000);
+    expect([failed(permits.slice(1), 1005), failed([permits[0]], 1006)?.failures]).toEqual([undefined, 10]);
+  });
+
+  test('ignored calls among the failures neither add to a run nor break it', () => {
+    const { detector, send, failed } = warm();
+    const permits = send(20, 1000);
+    for (const permit of permits.filter((each) => each % 2 === 0)) detector.onIgnored(permit);
+    expect(
+      failed(
+        permits.filter((each) => each % 2 === 1),
+        1005,
+      ),
+    ).toMatchObject({ calls: 10, failures: 10 });
+  });
+
+  test('late failures open it only while most of the calls sent since are not answered, and then take a long run', () => {
+    const tripWith = (failures, answers) => {
+      const { send, answered, failed } = warm();
+      const early = send(failures, 1000);
+      for (const permit of send(10, 1010).slice(0, answers)) answered(permit, 1020);
+      return failed(early, 1100)?.failures;
+    };
+    expect([tripWith(10, 0), tripWith(39, 1), tripWith(40, 5), tripWith(40, 6)]).toEqual([
+      10,
+      undefined,
+      40,
+      undefined,
+    ]);
+  });
+
+  test('it takes two losses in a row to wait out a blip, and a large gain ends that', () => {
+    const failuresToOpen = (gains) => {
+      const { detector, send, failed } = warm();
+      for (const gain of gains) detector.onOutageEnd(gain, 30);
+      return send(50, 1000).findIndex((permit) => failed([permit], 1005)) + 1;
+    };
+    expect([[-5], [-5, -5], [-5, -5, 20], [1000, -60, -5], [1000, -40, -4]].map(failuresToOpen)).toEqual([
+      10, 30, 10, 30, 10,
+    ]);
+  });
+});
+
+test('the deviation of the latency is the mean distance from its mean', () => {
+  const latency = new Latency();
+  for (let call = 0; call < 200; call++) latency.add(call % 2 === 0 ? 80 : 120);
+  expect(latency.deviationMs).toBeCloseTo(20.6, 0);
 });
