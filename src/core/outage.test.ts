@@ -12,7 +12,9 @@ import {
   traffic,
 } from '../../test/support/simulation.ts';
 import { Easing } from './easing.ts';
+import { Outage } from './outage.ts';
 import { probeGapMs } from './probe-gap.ts';
+import { ProbeWaits } from './probe-waits.ts';
 
 const FOR_GOOD = Number.POSITIVE_INFINITY;
 const down = (fromMs, toMs = FOR_GOOD, bad = failure()) => during([[fromMs, toMs]], bad);
@@ -290,5 +292,133 @@ describe('calls wait for the probes', () => {
     const { calls } = simulate(traffic(500, 9000), during([[6000, 7000]], failure(), answer(90)));
     expect(calls.filter(({ outcome, atMs, endMs }) => outcome === 'open' && endMs > atMs)).toEqual([]);
     expect(calls.filter(({ outcome, atMs }) => outcome === 'open' && atMs > 7000).length).toBeGreaterThan(80);
+  });
+});
+
+describe('an outage, probe by probe', () => {
+  const OVERDUE_MS = 1000;
+
+  /** An outage that began at 0, in which call 10 failed after 10 ms. The breaker opened at 1 s, and waits 300 ms. */
+  function opened(prelude = {}) {
+    const known = {
+      lastBad: 10,
+      failureMs: 10,
+      retryAtMs: -1,
+      hasBackgroundErrors: false,
+      slowAnswerMs: 0,
+      ...prelude,
+    };
+    const outage = new Outage(new ProbeWaits(0, 10, 0), known, 1000);
+    const wait = (nowMs = 1000) =>
+      outage.beginWait({ cooldown: { max: 300 }, pastMs: [], restMs: 0, random: 0 }, nowMs);
+    const round = { succeeded: 0, sinceMs: 1000 + wait() };
+    const mayProbe = (nowMs, cost = 'low') => outage.mayProbe(round, cost, OVERDUE_MS, undefined, nowMs);
+    const failed = (permit, isProbe, durationMs = 10) => outage.onFailure(permit, isProbe, durationMs, OVERDUE_MS);
+    return { outage, round, wait, mayProbe, failed };
+  }
+
+  test('it is confirmed by a failure, and a hang has had none', () => {
+    const { outage, failed } = opened({ failureMs: undefined });
+    expect([outage.confirmed, failed(11, false), outage.confirmed]).toEqual([false, false, true]);
+  });
+
+  test('a late answer counts only if its call was sent after every call that failed', () => {
+    const { outage, failed } = opened();
+    failed(15, false);
+    failed(12, false);
+    expect([15, 17, 16].map((permit) => outage.onAnswer(permit, false, permit * 10, 1100))).toEqual([
+      false,
+      true,
+      true,
+    ]);
+    expect(outage.slowestAnswerMs).toBe(170);
+  });
+
+  test('after an answer, a later failure ends the round, and an earlier one does only if it is a probe that did not hang', () => {
+    const endsRound = (...failure) => {
+      const { outage, failed } = opened();
+      outage.onAnswer(20, true, 10, 1400);
+      return failed(...failure);
+    };
+    const failures = [
+      [21, false],
+      [21, true, 1000],
+      [19, false],
+      [19, true, 999],
+      [19, true, 1000],
+    ];
+    expect(failures.map((failure) => endsRound(...failure))).toEqual([true, true, false, true, false]);
+    expect(opened().failed(19, true, 1000)).toBe(true);
+  });
+
+  test('the second round with an answer in it shortens the wait, which then doubles back', () => {
+    const { outage, wait, failed } = opened();
+    const waitsMs = [false, true, true, false, false].map((answered, index) => {
+      if (answered) outage.onAnswer(20 + 2 * index, true, 10, 2000);
+      failed(21 + 2 * index, true);
+      return wait(2000);
+    });
+    expect(waitsMs).toEqual([300, 300, 300 / 16, 300 / 8, 300 / 4]);
+  });
+
+  test('a probe that outlasts the failures of a slow upstream lets two more go, and other calls wait, until it is late', () => {
+    const { outage, round, mayProbe } = opened({ slowAnswerMs: 900 });
+    const at = (nowMs) => [mayProbe(nowMs), outage.looksOver(round, nowMs)];
+    outage.onProbeStart(20, 'low', 1300);
+    expect([at(1390), at(1391), at(2200), mayProbe(1391, 'high')]).toEqual([
+      [false, false],
+      [true, true],
+      [false, false],
+      false,
+    ]);
+    outage.onProbeStart(21, 'low', 1391);
+    outage.onProbeStart(22, 'low', 1391);
+    expect([at(1400), outage.looksOver({ ...round, succeeded: 1 }, 2200)]).toEqual([[false, true], true]);
+  });
+
+  test("a probe of an earlier round doesn't hold up this one's, and an overdue one holds it up for a gap", () => {
+    const { outage, mayProbe } = opened();
+    outage.onProbeStart(19, 'low', 1299);
+    expect(mayProbe(1300)).toBe(true);
+    outage.onProbeStart(20, 'low', 1300);
+    expect([2300, 2600, 2710].map((nowMs) => mayProbe(nowMs))).toEqual([false, false, true]);
+  });
+
+  test('missed turns are taken only in the same instant', () => {
+    const { outage, mayProbe } = opened();
+    outage.onProbeStart(20, 'low', 1600);
+    expect([mayProbe(1649), mayProbe(1650)]).toEqual([true, false]);
+  });
+
+  test('its gain is the refusals before a failed probe, less half of those after', () => {
+    const { outage, failed } = opened();
+    const offer = (count) => Array.from({ length: count }, () => outage.waits.onCall(1100));
+    offer(7);
+    outage.onProbeStart(20, 'low', 1300);
+    failed(20, true);
+    offer(4);
+    expect(outage.gain).toBe(6 - 4 / 2);
+  });
+
+  test('it ended half a gap before its first answer', () => {
+    const { outage } = opened();
+    expect(outage.lengthMs(5000)).toBe(4850);
+    outage.onAnswer(20, true, 10, 1400);
+    outage.onAnswer(21, true, 10, 1500);
+    expect(outage.lengthMs(5000)).toBe(1250);
+  });
+
+  test('another process carries it on, and only costly probes count as such', () => {
+    const { outage } = opened();
+    outage.waits.onCall(1100);
+    outage.onProbeStart(20, 'high', 1300);
+    outage.onProbeStart(21, 'low', 1400);
+    const snapshot = outage.snapshot(2000);
+    expect(snapshot).toEqual({ ageMs: 2000, calls: 11, probeAgeMs: 600, costlyProbes: 1 });
+    const other = opened().outage;
+    other.resume(snapshot, 9000);
+    expect(other.snapshot(9000)).toEqual(snapshot);
+    other.resume({ ageMs: 1, calls: 1 }, 9000);
+    expect(other.snapshot(9000)).toEqual({ ...snapshot, ageMs: 1 });
   });
 });
