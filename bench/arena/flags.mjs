@@ -3,7 +3,7 @@ import { CONTENDERS } from './contenders.mjs';
 import { WORKLOADS } from './workloads/index.mjs';
 
 /** Published figures come from these seeds, so develop on others. */
-const REPORT_SEEDS = '1001-1010';
+const REPORT_SEEDS = '2001-2010';
 
 const OPTIONS = {
   seeds: { type: 'string', default: REPORT_SEEDS },

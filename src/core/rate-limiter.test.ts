@@ -124,10 +124,10 @@ describe('throttling that load does not change', () => {
     expect(((2 / 3) * refused) / good).toBeLessThan(0.002);
   });
 
-  test('a limit is tried once for random 429s, and dropped', () => {
+  test('a limit is tried for random 429s, and dropped, and later trials are short', () => {
     const run = simulate(traffic(100, 200_000, { random: seeded(5) }), atRandom(0.3, 429, seeded(6)));
     expect(run.between(0, 10_000).refused).toBeGreaterThan(0);
-    expect(run.between(10_000).refused).toBeLessThan(40);
+    expect(run.between(10_000).refused / run.between(10_000).calls).toBeLessThan(0.005);
   });
 
   test('other statuses never start a limit', () => {
@@ -209,6 +209,12 @@ describe('the evidence for a trial', () => {
   test('503s that came with a rise in load are enough', () => {
     const evidence = new ThrottleEvidence(0, Number.NaN);
     expect(firstTrial([round(30, 0), round(100, 25)], evidence)).toEqual([2, FOR_GOOD]);
+  });
+
+  test('a brownout that is ending gets none, though more calls than usual are accepted', () => {
+    const afterBrownout = (rounds) =>
+      firstTrial([...times(rounds, 900, 300), round(900, 150)], new ThrottleEvidence(0, 500));
+    expect([afterBrownout(0), afterBrownout(3)]).toEqual([[1, FOR_GOOD], undefined]);
   });
 
   test('after a futile trial it takes a higher share, until the throttling has stopped for a while', () => {

@@ -95,7 +95,11 @@ export class ThrottleEvidence {
         Math.max(sent / seconds, this.usualPerSecond * 0.99 ** Math.min(sent, seconds)) || sent / seconds;
       return 0;
     }
+    // If the throttling is just ending, a limit would seem to have cured it.
+    const expected = this.share * sent;
+    const isEnding = throttled < expected - 1.5 * Math.sqrt(expected * (1 - this.share));
     this.share = this.share === 0 ? share : (this.share + share) / 2;
+    if (isEnding) return 0;
     this.fit.add(round, seconds);
     const isRateLimit = round.rateLimited * 2 > throttled;
     // If more calls than usual are being accepted, the throttling came with a rise in load.
