@@ -87,9 +87,10 @@ test('an example that reaches for a server that it did not start fails, and send
   expect(upstream.requests).toEqual([]);
 });
 
-test("the README's example runs against a server on loopback, and records its call", async () => {
+test("the README's HTTP example runs against a server on loopback, and records its call", async () => {
   const upstream = await routedUpstream();
-  const code = examples[0].code.replace('https://catalog.internal', upstream.origin).replace('/items/', '/status/503?');
+  const example = examples.find(({ name, code }) => name.startsWith('README') && code.includes('httpDependency'));
+  const code = example.code.replace('https://catalog.internal', upstream.origin).replace('/items/', '/status/503?');
   expect(code.match(/\w+:\/\/[^'`]+/g)).toEqual([upstream.origin]);
   expect(await runExample(code, app)).toBe('{ known: false }\n');
   expect(JSON.parse(readFileSync(join(app, 'calls.jsonl'), 'utf8'))).toMatchObject({
