@@ -177,10 +177,15 @@ export class Gate<Call extends Ticket> {
     if (isQuick && capacity.limiting && bulkhead.enterUnder(call, capacity.quickLimit)) return 'run';
     // The slots that are held back are for probes, among others.
     if (capacity.reservesSlots(bulkhead.active, nowMs) && call.breaker?.isClosedSince(call.permit)) {
-      return bulkhead.enqueue(call) === 'wait' && this.mayWait(call, nowMs) ? 'wait' : 'full';
+      return this.enqueue(call, nowMs) ? 'wait' : 'full';
     }
     const admission = bulkhead.enter(call);
     return admission === 'wait' && !this.mayWait(call, nowMs) ? 'full' : admission;
+  }
+
+  /** Queues a call although a slot may be free. If this returns false, the caller must withdraw the call. */
+  private enqueue(call: Call, nowMs: number): boolean {
+    return this.bulkhead.enqueue(call) === 'wait' && this.mayWait(call, nowMs);
   }
 
   /** Whether a call that has just been queued can be answered in time. */
@@ -193,7 +198,7 @@ export class Gate<Call extends Ticket> {
   private waitsForProbes(call: Call, nowMs: number): boolean {
     const { bulkhead, settings } = this;
     if (settings.bulkhead.mode !== 'auto' || !call.breaker?.expectsToClose(nowMs)) return false;
-    if (bulkhead.enqueue(call) === 'wait' && this.mayWait(call, nowMs)) return true;
+    if (this.enqueue(call, nowMs)) return true;
     bulkhead.withdraw(call);
     return false;
   }
