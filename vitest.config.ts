@@ -50,7 +50,7 @@ export default defineConfig({
         test: {
           name: 'integration',
           include: ['test/**/*.test.ts'],
-          exclude: SIDE_BY_SIDE,
+          exclude: [...SIDE_BY_SIDE, '**/node_modules/**'],
           sequence: { groupOrder: 2 },
           ...PATIENT,
           // These tests use real sockets and real time, so they don't share the processor with each other.

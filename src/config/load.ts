@@ -3,9 +3,10 @@ import type { Settings } from '../core/settings.ts';
 import { isMapping, withChanges } from './changes.ts';
 import { ConfigError } from './error.ts';
 import { quote } from './fields.ts';
-import type { DependencyOptions, HttpDependencyOptions, OptionChanges } from './options.ts';
+import type { HttpDependencyOptions } from './http-options.ts';
+import { fileEntrySchema, httpSchema } from './http-schema.ts';
+import type { DependencyOptions, OptionChanges } from './options.ts';
 import { checkOptions, toSettings } from './resolve.ts';
-import { fileEntrySchema, httpSchema } from './schema.ts';
 import { type Configurable, type Reading, type Watcher, type WatchOptions, watchConfig } from './watch.ts';
 import { LineError, readYamlFile, type YamlFile } from './yaml-file.ts';
 

@@ -1,4 +1,3 @@
-import type { ConnectionOptions } from 'node:tls';
 import type { Forced } from '../core/settings.ts';
 import type { Verdict } from '../core/verdict.ts';
 import type { Duration } from './duration.ts';
@@ -145,13 +144,4 @@ export interface DependencyOptions {
 export interface OptionChanges extends Omit<DependencyOptions, 'timeout' | 'breaker'> {
   timeout?: Partial<TimeoutOptions>;
   breaker?: (Omit<BreakerOptions, 'slow'> & { slow?: Partial<BreakerOptions['slow']> }) | undefined;
-}
-
-/** The options of `httpDependency()`. */
-export interface HttpDependencyOptions extends DependencyOptions {
-  /** The scheme, host and port that every request goes to. */
-  origin: string | URL;
-  timeout: TimeoutOptions & { read: Duration };
-  /** Passed to `tls.connect`, for a private CA or a client certificate. */
-  tls?: ConnectionOptions | undefined;
 }

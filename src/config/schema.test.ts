@@ -4,8 +4,8 @@ import { Ajv } from 'ajv';
 import * as v from 'valibot';
 import { expect, test } from 'vitest';
 import { scratchFile } from '../../test/support/scratch.ts';
+import { fileEntrySchema } from './http-schema.ts';
 import { loadConfig } from './load.ts';
-import { fileEntrySchema } from './schema.ts';
 
 // After a change to the options, `npx vitest run src/config --update` rewrites the published schema.
 test('the published JSON Schema is the one that the options give', async () => {

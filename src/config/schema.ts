@@ -1,8 +1,7 @@
-import type { ConnectionOptions } from 'node:tls';
 import * as v from 'valibot';
 import { DEFAULTS } from './defaults.ts';
 import { formatDuration } from './duration.ts';
-import { count, duration, group, quote, share, wrong } from './fields.ts';
+import { count, duration, group, share, wrong } from './fields.ts';
 import type { Classify, Clock } from './options.ts';
 
 /** The most that any count among the options may be. */
@@ -13,9 +12,10 @@ export const MAX_KEYS = 100_000;
 export const MAX_KEY_LENGTH = 1000;
 const { cooldown, retry: retries, keys: keyed } = DEFAULTS;
 
-const connect = duration(`DNS, TCP and TLS. Default for HTTP: ${formatDuration(DEFAULTS.connectMs)}.`);
-const read = duration('The wait for headers, and each gap in the body. Required for HTTP.');
-const total = duration('The whole call, with queueing and the response body.');
+/** The three timeouts. */
+export const connect = duration(`DNS, TCP and TLS. Default for HTTP: ${formatDuration(DEFAULTS.connectMs)}.`);
+export const read = duration('The wait for headers, and each gap in the body. Required for HTTP.');
+export const total = duration('The whole call, with queueing and the response body.');
 const factorMessage = wrong('give a number from 1 (no back-off) to 100');
 const pathMessage = wrong("give a file's path, such as 'calls.jsonl'");
 const path = v.pipe(v.string(pathMessage), v.minLength(1, pathMessage), v.description('A JSON Lines file.'));
@@ -132,23 +132,8 @@ const recordGroup = group(
   "{ path: 'calls.jsonl' }",
 );
 
-const origin = v.pipe(
-  v.string(wrong("give a URL such as 'https://catalog.internal'")),
-  v.description('The scheme, host and port of an HTTP dependency.'),
-  v.check(isOrigin, ({ input }) => {
-    // A URL's password or query may be a secret, and this message may reach a log.
-    const shown = quote(input.replace(/[^/]*@/, '***@').replace(/\?.*/, '?***'));
-    return `is ${shown}; give only http:// or https://, a host and a port, as in 'https://catalog.internal'`;
-  }),
-);
-
-function isOrigin(text: string): boolean {
-  if (!URL.canParse(text)) return false;
-  const url = new URL(text);
-  return /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`;
-}
-
-const dataEntries = {
+/** The options that can be written in `switchgear.yaml`. */
+export const dataEntries = {
   timeout: group({ connect: v.optional(connect), read: v.optional(read), total }, "{ total: '800ms' }"),
   breaker: v.optional(breaker),
   bulkhead: v.optional(bulkhead),
@@ -159,7 +144,8 @@ const dataEntries = {
   record: v.optional(v.union([path, recordGroup], pathMessage)),
 };
 
-const codeEntries = {
+/** The options that only code can give. */
+export const codeEntries = {
   classify: v.optional(v.custom<Classify>((value) => typeof value === 'function', wrong('give a function'))),
   clock: v.optional(
     v.custom<Clock>(
@@ -169,36 +155,11 @@ const codeEntries = {
   ),
 };
 
-const EXAMPLE = "{ timeout: { total: '800ms' } }";
+/** The least that a dependency needs, for messages. */
+export const EXAMPLE = "{ timeout: { total: '800ms' } }";
 
 /** The options of `dependency()`. */
 export const dependencySchema = group({ ...dataEntries, ...codeEntries }, EXAMPLE);
-
-/** The options of `httpDependency()`. */
-export const httpSchema = group(
-  {
-    ...dataEntries,
-    ...codeEntries,
-    origin: v.pipe(
-      v.unknown(),
-      v.transform((value) => (value instanceof URL ? value.href : value)),
-      origin,
-      v.transform((text) => new URL(text).origin),
-    ),
-    timeout: group(
-      { connect: v.optional(connect, DEFAULTS.connectMs), read, total },
-      "{ read: '400ms', total: '1.5s' }",
-    ),
-    // The value is not quoted: it may be a private key.
-    tls: v.optional(
-      v.custom<ConnectionOptions>((value) => typeof value === 'object', 'must be an object such as { ca }'),
-    ),
-  },
-  "{ origin: 'https://catalog.internal', timeout: { read: '400ms', total: '1.5s' } }",
-);
-
-/** One dependency in `switchgear.yaml`. */
-export const fileEntrySchema = group({ origin: v.optional(origin), ...dataEntries }, EXAMPLE);
 
 /** Options that passed any of these schemas, with durations in milliseconds. */
 export type CheckedOptions = v.InferOutput<typeof dependencySchema>;

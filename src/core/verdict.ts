@@ -16,6 +16,16 @@ export function defaultVerdict(ok: boolean, status: number | undefined): Verdict
   return ok ? 'success' : 'failure';
 }
 
+/** What a client's error, or the user's `classify`, says of a call. */
+export interface Diagnosis {
+  /** Whose fault it is: `ignored` for the caller's mistake, and `failure` for the upstream's. */
+  readonly verdict: Verdict;
+  /** Whether the upstream refused the call because it gets too many. Such a call is a failure. */
+  readonly throttled?: boolean | undefined;
+  /** The wait that the upstream asked for. */
+  readonly retryAfterMs?: number | undefined;
+}
+
 /** What is known of a finished call besides its verdict. */
 export interface Detail {
   readonly status?: number | undefined;

@@ -1,8 +1,9 @@
 import { type ConnectionOptions, createSecureContext } from 'node:tls';
 import { ConfigError } from '../config/error.ts';
-import type { HttpDependencyOptions } from '../config/options.ts';
+import type { HttpDependencyOptions } from '../config/http-options.ts';
+import { httpSchema } from '../config/http-schema.ts';
 import { checkOptions } from '../config/resolve.ts';
-import { type CheckedOptions, httpSchema } from '../config/schema.ts';
+import type { CheckedOptions } from '../config/schema.ts';
 import type { TransportFactory } from '../runtime/call/transport.ts';
 import { type Dependency, GuardedDependency } from '../runtime/dependency.ts';
 import { Guard } from '../runtime/guard/guard.ts';
@@ -36,6 +37,10 @@ class GuardedHttpDependency extends GuardedDependency<HttpContext> implements Ht
   override async close(): Promise<void> {
     await super.close();
     this.upstream.pool.close();
+  }
+
+  protected override get fixedOptions(): readonly string[] {
+    return [...super.fixedOptions, 'origin', 'tls'];
   }
 
   protected override check(options: unknown): CheckedOptions {

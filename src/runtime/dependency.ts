@@ -70,7 +70,6 @@ export interface Dependency<Context = CallContext> {
 }
 
 const NO_OPTIONS: CallOptions = {};
-const FIXED = ['origin', 'tls', 'clock'] as const;
 
 /** The public face of a `Guard`. `httpDependency` extends it. */
 export class GuardedDependency<Context> implements Dependency<Context> {
@@ -165,7 +164,7 @@ export class GuardedDependency<Context> implements Dependency<Context> {
   configure(changes: OptionChanges, { dryRun = false }: { dryRun?: boolean } = {}): void {
     const { guard, name } = this;
     const options = this.check(withChanges(guard.options, changes));
-    for (const option of FIXED) {
+    for (const option of this.fixedOptions) {
       if (isDeepStrictEqual(Reflect.get(options, option), Reflect.get(guard.options, option))) continue;
       throw new ConfigError(`${name}: ${option} can't change while it runs; restart, or make another dependency`, [
         option,
@@ -189,6 +188,11 @@ export class GuardedDependency<Context> implements Dependency<Context> {
 
   close(): Promise<void> {
     return this.guard.close();
+  }
+
+  /** The options that `configure` can't change. */
+  protected get fixedOptions(): readonly string[] {
+    return ['clock'];
   }
 
   protected check(options: unknown): CheckedOptions {

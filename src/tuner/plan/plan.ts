@@ -1,6 +1,6 @@
 import { DEFAULTS } from '../../config/defaults.ts';
+import { fileEntrySchema } from '../../config/http-schema.ts';
 import { checkOptions, toSettings } from '../../config/resolve.ts';
-import { fileEntrySchema } from '../../config/schema.ts';
 import type { Derived, Reason } from '../base/reason.ts';
 import { boundedCooldownMs, deriveRecovery, type Recovery, USUAL_MARGIN } from '../incidents/recovery.ts';
 import type { Profile } from '../profile/profile.ts';
