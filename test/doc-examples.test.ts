@@ -7,7 +7,9 @@ import ts from 'typescript';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
 import { faultyUpstream } from '../src/testing/index.ts';
-import { install, lendPeers, pack, tsc } from './support/installed.ts';
+import clients from './clients/package.json' with { type: 'json' };
+import { examplesOf } from './support/doc-code.ts';
+import { install, lend, lendPeers, pack, tsc } from './support/installed.ts';
 import { routedUpstream } from './support/sockets.ts';
 import { userFolder } from './support/user-folder.ts';
 
@@ -17,13 +19,9 @@ const app = join(root, 'app');
 const pages = ['README.md', ...readdirSync('docs', { recursive: true }).map((name) => `docs/${name}`)];
 const examples = pages
   .filter((page) => page.endsWith('.md'))
-  .flatMap((page) => {
-    const text = readFileSync(page, 'utf8');
-    return [...text.matchAll(/^```ts\n(.*?)^```/gms)].map(({ 1: code, index }) => {
-      const name = `${page.replaceAll('/', '-')}-line-${text.slice(0, index).split('\n').length}`;
-      return { name, code };
-    });
-  });
+  .flatMap((page) =>
+    examplesOf(page).map(({ code, line }) => ({ name: `${page.replaceAll('/', '-')}-line-${line}`, code })),
+  );
 
 /** An example with any of these needs something of its reader's, so it is only type-checked. */
 const NEEDS = [
@@ -38,8 +36,10 @@ const canRun = (code) => !NEEDS.some((need) => need.test(code));
 
 beforeAll(async () => {
   await install(app, await pack(root));
-  const isImported = (name) => examples.some(({ code }) => code.includes(`from '${name.replace('@types/', '')}'`));
+  const isImported = (name) =>
+    examples.some(({ code }) => new RegExp(`(?:from|import) '${name.replace('@types/', '')}['/]`).test(code));
   lendPeers(app, ...Object.keys(manifest.devDependencies).filter(isImported));
+  lend(app, 'test/clients', Object.keys(clients.devDependencies).filter(isImported));
 });
 afterAll(() => rmSync(root, { recursive: true, force: true }));
 
@@ -56,7 +56,9 @@ test('every example type-checks', async () => {
   for (const { name, code } of examples) writeFileSync(join(app, `${name}.mts`), code);
   const files = examples.map(({ name }) => `${name}.mts`);
   expect(files.length).toBeGreaterThan(5);
-  expect(await tsc(app, 'es2022', files, '--module', 'nodenext', '--declaration')).toBe('');
+  // The clients' own declarations are theirs to check. Ours are checked in tarball.test.ts.
+  const flags = ['--module', 'nodenext', '--declaration', '--experimentalDecorators', '--skipLibCheck'];
+  expect(await tsc(app, 'es2022', files, ...flags)).toBe('');
 });
 
 test.each(examples.filter(({ code }) => canRun(code)))('$name runs to its end', async ({ code }) => {

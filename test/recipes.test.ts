@@ -1,19 +1,16 @@
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { compileFunction } from 'node:vm';
 import axios from 'axios';
 import pg from 'pg';
-import ts from 'typescript';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import * as http from '../src/http/index.ts';
 import * as switchgear from '../src/index.ts';
+import { examplesOf, exampleWith, runExample } from './support/doc-code.ts';
 import { eventually, postgres, sql } from './support/servers.ts';
 import { listen } from './support/sockets.ts';
 
+const PAGE = 'docs/recipes.md';
 const MODULES = { axios, pg, switchgear, 'switchgear/http': http };
 const MIN_CALLS = 10;
-
-const blocks = [...readFileSync('docs/recipes.md', 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code);
 
 /** A vendor's client in miniature. axios sends its requests through the given `fetch`, and its errors keep no status. */
 class BillingSdk {
@@ -31,13 +28,8 @@ class BillingSdk {
 
 /** Runs the recipe that reads this environment variable, as it stands, and gives its exports. */
 function recipe(variable, url) {
-  const code = blocks.find((block) => block.includes(`process.env.${variable}`));
-  const compilerOptions = { module: 'commonjs', target: 'es2022', esModuleInterop: true };
-  const { outputText } = ts.transpileModule(code, { compilerOptions });
-  const exports = {};
-  const scope = { exports, require: (name) => MODULES[name], process: { env: { [variable]: url } }, BillingSdk };
-  compileFunction(outputText, Object.keys(scope))(...Object.values(scope));
-  return exports;
+  const code = exampleWith(PAGE, `process.env.${variable}`);
+  return runExample(code, { modules: MODULES, env: { [variable]: url }, declared: { BillingSdk } });
 }
 
 // axios would send even a request for loopback to a proxy that the environment names.
@@ -47,7 +39,7 @@ beforeAll(() => {
 });
 
 test('the page has no recipe that is not run here', () => {
-  const variables = blocks.map((code) => /process\.env\.(\w+)/.exec(code)?.[1]);
+  const variables = examplesOf(PAGE).map(({ code }) => /process\.env\.(\w+)/.exec(code)?.[1]);
   expect(variables).toEqual(['CATALOG_URL', 'DATABASE_URL', 'BILLING_URL']);
 });
 
@@ -68,7 +60,7 @@ describe.each([
 ])('the $title recipe', ({ variable, name, operation, path, phase }) => {
   async function started() {
     const upstream = await statusUpstream();
-    const { [name]: dep, [operation]: get } = recipe(variable, upstream.origin);
+    const { [name]: dep, [operation]: get } = await recipe(variable, upstream.origin);
     onTestFinished(() => dep.close());
     return { upstream, dep, get };
   }
@@ -103,7 +95,7 @@ describe.each([
 
 test('the SDK is guarded outside an operation too', async () => {
   const upstream = await statusUpstream();
-  const { billing, sdk } = recipe('BILLING_URL', upstream.origin);
+  const { billing, sdk } = await recipe('BILLING_URL', upstream.origin);
   onTestFinished(() => billing.close());
   for (let i = 0; i < MIN_CALLS; i++) await expect(sdk.invoice('503')).rejects.toThrow('503');
   await eventually(() => expect(billing.state).toBe('open'), 5000);
@@ -123,7 +115,7 @@ describe('the pg recipe', () => {
   async function started() {
     const url = await server.newDatabase();
     await sql(url, 'CREATE TABLE orders (id integer PRIMARY KEY); CREATE SEQUENCE sleeps');
-    const { pool, orders, query } = recipe('DATABASE_URL', url);
+    const { pool, orders, query } = await recipe('DATABASE_URL', url);
     onTestFinished(() => pool.end());
     const sleepers = () =>
       sql(url, `SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`);

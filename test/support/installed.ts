@@ -63,14 +63,19 @@ export function footprint(app) {
   return { packages: Object.keys(packages), megabytes: (blocks * 4096) / 1e6 };
 }
 
-/** Lends a project this checkout's optional peers, one of which is slow to compile, and any other packages named. */
-export function lendPeers(app, ...others) {
-  for (const name of [...Object.keys(manifest.peerDependencies), ...others]) {
+/** Lends a project some of the packages that are installed in a folder of this checkout. */
+export function lend(app, folder, names) {
+  for (const name of names) {
     const link = join(app, 'node_modules', name);
     if (existsSync(link)) continue;
     mkdirSync(dirname(link), { recursive: true });
-    symlinkSync(resolve('node_modules', name), link);
+    symlinkSync(resolve(folder, 'node_modules', name), link);
   }
+}
+
+/** Lends a project this checkout's optional peers, one of which is slow to compile, and any other packages named. */
+export function lendPeers(app, ...others) {
+  lend(app, '.', [...Object.keys(manifest.peerDependencies), ...others]);
 }
 
 /** Type-checks files of a project strictly, and gives the complaints. */
