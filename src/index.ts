@@ -16,7 +16,7 @@ export type {
 export type { Forced, Settings } from './core/settings.ts';
 export type { Learned } from './core/snapshot.ts';
 export type { BreakerState, TransitionReason } from './core/transition.ts';
-export type { Outcome, Verdict } from './core/verdict.ts';
+export type { Diagnosis, Outcome, Verdict } from './core/verdict.ts';
 export {
   NotQueuedError,
   type NotQueuedReason,

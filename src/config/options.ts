@@ -1,5 +1,5 @@
 import type { Forced } from '../core/settings.ts';
-import type { Verdict } from '../core/verdict.ts';
+import type { Diagnosis, Verdict } from '../core/verdict.ts';
 import type { Duration } from './duration.ts';
 
 /** How long a call may take. */
@@ -93,7 +93,7 @@ export type CallResult =
   | { ok: false; value?: undefined; error: unknown; status: number | undefined };
 
 /** Says what a result means for the breaker; `undefined` keeps the usual rules. */
-export type Classify = (result: CallResult) => Verdict | undefined;
+export type Classify = (result: CallResult) => Verdict | Diagnosis | undefined;
 
 /** A pending wake-up. */
 export interface Timer {

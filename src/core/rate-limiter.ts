@@ -32,8 +32,8 @@ const SHUT_MS = 5000;
 const SHEDDING_SHARE = 0.36;
 
 /** Whether a failure may be the upstream's way of asking for less load. */
-export function isThrottled({ status }: Detail): boolean {
-  return status === 429 || status === 503;
+export function isThrottled({ status, throttled = false }: Detail): boolean {
+  return throttled || status === 429 || status === 503;
 }
 
 /**
@@ -132,8 +132,10 @@ export class RateLimiter {
     this.streak = 0;
   }
 
-  onThrottled({ status = 0, retryAfterMs = 0 }: Detail, durationMs: number, nowMs: number): void {
+  onThrottled(detail: Detail, durationMs: number, nowMs: number): void {
     const { round } = this;
+    const { retryAfterMs = 0 } = detail;
+    const status = detail.throttled ? 429 : (detail.status ?? 0);
     if (this.share < CLEAN_SHARE) this.throttledSinceMs = nowMs - durationMs;
     this.share += (1 - this.share) / 8;
     if (this.streak++ === 0) this.streakSinceMs = nowMs;

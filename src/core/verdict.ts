@@ -29,7 +29,11 @@ export interface Diagnosis {
 /** What is known of a finished call besides its verdict. */
 export interface Detail {
   readonly status?: number | undefined;
-  /** The wait that a failed call's answer asked for with `Retry-After`. */
+  /** Whether a call that is `ignored` got its answer from the upstream, whatever its status. */
+  readonly answered?: boolean | undefined;
+  /** Whether a failed call was refused because the upstream gets too many, whatever its status. */
+  readonly throttled?: boolean | undefined;
+  /** The wait that a failed call's answer asked for, as with `Retry-After`. */
   readonly retryAfterMs?: number | undefined;
   /** Whether the call was cut off before the upstream had answered. */
   readonly timedOut?: boolean | undefined;
@@ -43,6 +47,6 @@ export interface Detail {
 export const NO_DETAIL: Detail = {};
 
 /** Whether a call shows that the upstream is up. A 404 is the caller's mistake, but it took a live upstream to say so. */
-export function isAnswered(verdict: Verdict, { status }: Detail): boolean {
-  return verdict === 'success' || (verdict === 'ignored' && status !== undefined && status >= 400 && status < 500);
+export function isAnswered(verdict: Verdict, { status = 0, answered = false }: Detail): boolean {
+  return verdict === 'success' || (verdict === 'ignored' && (answered || (status >= 400 && status < 500)));
 }

@@ -1,5 +1,7 @@
 import { quote } from '../config/fields.ts';
+import type { Classify } from '../config/options.ts';
 import { type CallOptions, checkOptionsOfCall, type Key } from './call/call-options.ts';
+import type { CallSite } from './call/call-site.ts';
 import { type Default, defaultFunction } from './call/default-fallback.ts';
 import { call, execute } from './call/execution.ts';
 import type { CallerLimits } from './call/limits.ts';
@@ -35,6 +37,8 @@ export interface OperationOptions<
   idempotent?: boolean | undefined;
   /** Picks the host, shard or tenant whose breaker judges a call, in place of the dependency's own. */
   key?: ((...args: NoInferArgs<Args>) => Key | undefined) | undefined;
+  /** Says what this operation's results mean. Where it returns `undefined`, the dependency's `classify` is asked. */
+  classify?: Classify | undefined;
 }
 
 /** A named call site with a fallback for all its calls. Call it like the function it guards. */
@@ -54,28 +58,46 @@ export interface Operation<Args extends unknown[], Live, Fallback = never, Sourc
 type AnyOperation = Operation<unknown[], unknown, unknown, FallbackSource>;
 
 /** The result of a call whose options were invalid. */
-const NOT_RUN = { ok: false, status: undefined, needsFallback: false, ran: false, verdict: undefined, retryAfterMs: 0 };
+const NOT_RUN = {
+  ok: false,
+  status: undefined,
+  needsFallback: false,
+  ran: false,
+  verdict: undefined,
+  diagnosed: false,
+  throttled: false,
+  retryAfterMs: 0,
+};
+
+/** An operation's options, before they are checked. */
+type Given = { fallback?: unknown; idempotent?: boolean; key?: unknown; classify?: Classify };
 
 /** Builds an operation. `transportFor` binds its work to one call's arguments. */
 export function createOperation(
   guard: Guard,
   operation: string,
-  { fallback, idempotent = false, key, ...unknown }: { fallback?: unknown; idempotent?: boolean; key?: unknown },
+  { fallback, idempotent = false, key, classify, ...unknown }: Given,
   transportFor: (args: unknown[]) => TransportFactory,
 ): AnyOperation {
   for (const name of Object.keys(unknown)) {
     throw new TypeError(
-      `${guard.name}: ${quote(name)} is not an option of an operation; use fallback, idempotent or key`,
+      `${guard.name}: ${quote(name)} is not an option of an operation; use fallback, idempotent, key or classify`,
     );
   }
   checkOptionsOfCall(guard.name, { operation, idempotent });
   if (key !== undefined && typeof key !== 'function') {
     throw new TypeError(`${guard.name}: key is ${quote(key)}; give a function, as in (order) => order.shard`);
   }
+  if (classify !== undefined && typeof classify !== 'function') {
+    throw new TypeError(
+      `${guard.name}: classify is ${quote(classify)}; give a function, as in ({ error }) => 'ignored'`,
+    );
+  }
   if (Array.isArray(fallback) && fallback.some(isStrategy)) {
     throw new TypeError(`${guard.name}: fallback is a list; to chain, write stale({ maxAge, else: value })`);
   }
   guard.declare(operation);
+  const site: CallSite = { classify };
   const optionsFor = (args: unknown[], { signal, deadline }: CallerLimits): CallOptions<unknown> => ({
     operation,
     signal,
@@ -92,7 +114,7 @@ export function createOperation(
   if (isStrategy(fallback)) {
     const executeOne: OperationHandle['execute'] = async (args, limits, controls) => {
       try {
-        return await execute(guard, transportFor(args), optionsFor(args, limits), controls);
+        return await execute(guard, transportFor(args), optionsFor(args, limits), controls, site);
       } catch (error) {
         return { ...NOT_RUN, value: error };
       }
@@ -116,7 +138,7 @@ export function createOperation(
           onFallback?.(cause);
           return answer(cause, ...args);
         });
-      return call(guard, transportFor(args), options);
+      return call(guard, transportFor(args), options, undefined, site);
     } catch (error) {
       // The user's `key` function threw.
       return Promise.reject(error);

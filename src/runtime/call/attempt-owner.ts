@@ -1,5 +1,6 @@
 import type { TimeoutSettings } from '../../core/settings.ts';
 import type { Guard } from '../guard/guard.ts';
+import type { CallSite } from './call-site.ts';
 import type { Controls } from './controls.ts';
 import type { AttemptResult } from './results.ts';
 
@@ -8,6 +9,7 @@ export interface AttemptOwner<Attempt> {
   readonly guard: Guard;
   readonly signal: AbortSignal | undefined;
   readonly operation: string | undefined;
+  readonly site: CallSite | undefined;
   readonly key: string | undefined;
   readonly idempotent: boolean;
   readonly idempotencyKey: string;

@@ -1,3 +1,4 @@
+import type { Classify } from '../../config/options.ts';
 import { type Breaker, REFUSED } from '../../core/breaker.ts';
 import type { Refusal } from '../../core/gate.ts';
 import type { KeyedBreaker } from '../../core/keys.ts';
@@ -5,6 +6,7 @@ import type { OperationHealth } from '../../core/operations.ts';
 import type { ProbeCost } from '../../core/policy.ts';
 import type { TimeoutSettings } from '../../core/settings.ts';
 import type { Outcome, Verdict } from '../../core/verdict.ts';
+import type { Judgement } from '../classify/classification.ts';
 import { ClosedError, TimeoutError, type TimeoutPhase } from '../errors/errors.ts';
 import type { Guard, Waiter } from '../guard/guard.ts';
 import { errorOfRefusal, reasonOfRefusal } from '../guard/refusal.ts';
@@ -14,10 +16,11 @@ import { Deadline } from '../platform/timer-queue.ts';
 import type { OutcomeReason, RefusalReason, ShadowReason } from '../telemetry/events.ts';
 import { AttemptContext } from './attempt-context.ts';
 import type { AttemptOwner } from './attempt-owner.ts';
-import { isCallerCancellation, noteCallerCancellation } from './caller-cancellations.ts';
+import { noteCallerCancellation } from './caller-cancellations.ts';
 import type { Controls } from './controls.ts';
 import { reportToGate } from './gate-report.ts';
 import { classifyInterruption } from './interruption.ts';
+import { judgeBrokenStream, judgeResult } from './judge.ts';
 import { NestedCalls } from './nested-calls.ts';
 import type { AttemptResult } from './results.ts';
 import type { AttemptHandle, Transport, TransportFactory } from './transport.ts';
@@ -67,7 +70,9 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   retryable: boolean;
   callerLeft = false;
   flowed = false;
-  status: number | undefined = undefined;
+  /** Set once its work has ended in time. */
+  judgement: Judgement | undefined = undefined;
+  nested: NestedCalls | undefined = undefined;
   ranAtMs = Number.NaN;
   private readonly owner: AttemptOwner<Attempt>;
   /** 1, or more for a retry. */
@@ -76,7 +81,6 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   private readonly parent: Attempt | undefined = undefined;
   /** The attempt that asked the breaker and the bulkhead: this one, or an enclosing one whose permit it shares. */
   private readonly permitOwner: Attempt = this;
-  private nested: NestedCalls | undefined = undefined;
   private scope: Scope | undefined = undefined;
   private stage: Stage = 'new';
   /** Its place in the bulkhead: its own slot, that of `permitOwner`, or none because shadow mode let it past. */
@@ -116,6 +120,10 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
 
   get operation(): string | undefined {
     return this.owner.operation;
+  }
+
+  get classify(): Classify | undefined {
+    return this.owner.site?.classify;
   }
 
   get answerByMs(): number {
@@ -231,8 +239,8 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   streamFailed(error: unknown): void {
     if (this.stage !== 'streaming' || this.outcome !== undefined) return;
     this.runInAsyncScope(() => {
-      const outcome = this.guard.classify(false, error, this.status, 'failure');
-      this.finish({ outcome, reason: 'broken-body' }, this.guard.clock.now());
+      this.judgement = judgeBrokenStream(this, error, this.judgement?.status);
+      this.finish({ outcome: this.judgement.verdict, reason: 'broken-body' }, this.guard.clock.now());
     });
   }
 
@@ -333,15 +341,10 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
       return;
     }
     const seen = transport.classify(ok, value);
-    const { status, verdict: byDefault } = this.ownWrite?.review(seen) ?? seen;
     const streaming = transport.streaming === true;
-    this.status = status;
     this.moveTo(streaming ? 'streaming' : 'ended');
-    // A refusal from a nested call, or another caller's cancel, says nothing about the upstream.
-    const verdict =
-      !ok && (guard.isOwnRefusal(value) || isCallerCancellation(value))
-        ? 'ignored'
-        : guard.classify(ok, value, status, this.nested?.mergeVerdict(byDefault, ok) ?? byDefault);
+    this.judgement = judgeResult(this, seen, ok, value);
+    const { status, verdict } = this.judgement;
     // A success is recorded only when its body has arrived whole.
     const outcome = streaming && verdict === 'success' ? undefined : verdict;
     this.finish({ outcome, result: { kind: 'finished', ok, value, status, verdict } }, guard.clock.now());
@@ -434,7 +437,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.outcome = own;
     const { guard, owner, wouldRefuse, ran } = this;
     const outcome = this.nested?.failed ? 'failure' : own;
-    this.parent?.nested?.ended(this, own, outcome, owner.hasFallback);
+    this.parent?.nested?.ended(this, own, outcome, owner.hasFallback, this.judgement);
     if (this.permitOwner !== this) return;
 
     const durationMs = ran ? this.durationMs(nowMs) : 0;
@@ -450,7 +453,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
       durationMs,
       outcome,
       reason,
-      status: this.status,
+      status: this.judgement?.status,
       wouldRefuse,
     });
   }

@@ -8,9 +8,11 @@ import { Attempt } from './attempt.ts';
 import type { AttemptOwner } from './attempt-owner.ts';
 import { Backoff, type BackoffEnd } from './backoff.ts';
 import { type CallOptions, checkOptionsOfCall, keyOf } from './call-options.ts';
+import type { CallSite } from './call-site.ts';
 import { isCallerCancellation } from './caller-cancellations.ts';
 import type { Controls } from './controls.ts';
 import { runDefault } from './default-fallback.ts';
+import { askedWaitMs } from './gate-report.ts';
 import { timeLeftMs } from './limits.ts';
 import type { AttemptResult, ExecutionResult, Result } from './results.ts';
 import type { AttemptHandle, TransportFactory } from './transport.ts';
@@ -25,11 +27,11 @@ export function call<Answer>(
   transportOf: TransportFactory,
   options: CallOptions<unknown>,
   madeThrough?: AttemptHandle,
+  site?: CallSite,
 ): Promise<Answer> {
   return new Promise((resolve, reject) => {
-    new Execution(guard, transportOf, options, undefined, resolve as (value: unknown) => void, reject).start(
-      madeThrough,
-    );
+    const answer = resolve as (value: unknown) => void;
+    new Execution(guard, transportOf, options, undefined, answer, reject, site).start(madeThrough);
   });
 }
 
@@ -39,10 +41,19 @@ export function execute(
   transportOf: TransportFactory,
   options: CallOptions<unknown>,
   controls: Controls,
+  site?: CallSite,
 ): Promise<ExecutionResult> {
   return new Promise((resolve) => {
     const report = (ok: boolean) => (value: unknown) => resolve(execution.summarise(ok, value));
-    const execution: Execution = new Execution(guard, transportOf, options, controls, report(true), report(false));
+    const execution: Execution = new Execution(
+      guard,
+      transportOf,
+      options,
+      controls,
+      report(true),
+      report(false),
+      site,
+    );
     execution.start(undefined);
   });
 }
@@ -52,6 +63,7 @@ export class Execution implements AttemptOwner<Attempt> {
   readonly guard: Guard;
   readonly signal: AbortSignal | undefined;
   readonly operation: string | undefined;
+  readonly site: CallSite | undefined;
   readonly key: string | undefined;
   readonly idempotent: boolean;
   readonly timeout: TimeoutSettings;
@@ -81,6 +93,7 @@ export class Execution implements AttemptOwner<Attempt> {
     controls: Controls | undefined,
     resolve: (value: unknown) => void,
     reject: (error: unknown) => void,
+    site?: CallSite,
   ) {
     checkOptionsOfCall(guard.name, options);
     const { timeout } = guard.settings;
@@ -88,6 +101,7 @@ export class Execution implements AttemptOwner<Attempt> {
     this.guard = guard;
     this.signal = options.signal ?? undefined;
     this.operation = options.operation;
+    this.site = site;
     this.key = key === undefined ? undefined : keyOf(guard.name, key);
     this.timeout = timeout;
     this.budgetMs = deadline === undefined ? timeout.total : Math.min(timeout.total, timeLeftMs(guard.name, deadline));
@@ -136,6 +150,7 @@ export class Execution implements AttemptOwner<Attempt> {
   summarise(ok: boolean, value: unknown): ExecutionResult {
     const { finished, needsFallback } = this;
     const latest = this.latest as Attempt;
+    const judgement = finished && latest.judgement;
     return {
       ok,
       value,
@@ -143,7 +158,9 @@ export class Execution implements AttemptOwner<Attempt> {
       needsFallback,
       ran: latest.ran || this.attempts > 1,
       verdict: finished && latest.verdictWithNested(finished.verdict),
-      retryAfterMs: finished?.verdict === 'failure' ? latest.transport.retryAfterMs(finished.value) : 0,
+      diagnosed: judgement?.diagnosed === true,
+      throttled: judgement?.throttled === true,
+      retryAfterMs: finished?.verdict === 'failure' ? askedWaitMs(latest, finished.value) : 0,
     };
   }
 
@@ -176,7 +193,7 @@ export class Execution implements AttemptOwner<Attempt> {
     const nowMs = guard.clock.now();
     if (!attempt.retryable || !isSafe || !this.breakerAllowsRetry(attempt, nowMs)) return undefined;
 
-    const askedMs = attempt.transport.retryAfterMs(value);
+    const askedMs = askedWaitMs(attempt, value);
     const failed = { attempts, askedMs, leftMs: this.answerByMs - nowMs, totalMs: this.timeout.total };
     const waitMs = retryWaitMs(retry, failed, guard.random());
     return waitMs !== undefined && guard.payForRetry(retry) ? waitMs : undefined;

@@ -1,4 +1,5 @@
 import type { Outcome } from '../../core/verdict.ts';
+import type { Judgement } from '../classify/classification.ts';
 import type { Waiter } from '../guard/guard.ts';
 import type { OutcomeReason } from '../telemetry/events.ts';
 import type { Controls } from './controls.ts';
@@ -8,7 +9,7 @@ import type { AttemptHandle } from './transport.ts';
 /** An attempt whose work has run. */
 export interface Finished extends AttemptHandle, Waiter {
   readonly controls: Controls | undefined;
-  readonly status: number | undefined;
+  readonly judgement: Judgement | undefined;
   readonly ranAtMs: number;
 }
 
@@ -24,12 +25,14 @@ export function reportToGate(
   durationMs: number,
   nowMs: number,
 ): void {
-  const { guard, transport, status, flowed } = attempt;
+  const { guard, transport, judgement, flowed } = attempt;
+  const status = judgement?.status;
   const { gate } = guard;
   const { longestReadMs } = transport;
   if (outcome === 'success' || outcome === 'ignored') {
-    const isPlain = status === undefined && longestReadMs === undefined;
-    gate.record(attempt, outcome, durationMs, nowMs, isPlain ? undefined : { status, longestReadMs, flowed });
+    const answered = judgement?.answered;
+    const isPlain = status === undefined && longestReadMs === undefined && !answered && !flowed;
+    gate.record(attempt, outcome, durationMs, nowMs, isPlain ? undefined : { status, answered, longestReadMs, flowed });
     return;
   }
   const timedOut = reason !== undefined && reason !== 'broken-body';
@@ -41,8 +44,14 @@ export function reportToGate(
     gate.record(attempt, 'ignored', durationMs, nowMs);
     return;
   }
-  const retryAfterMs = result?.kind === 'finished' ? transport.retryAfterMs(result.value) : 0;
-  gate.record(attempt, outcome, durationMs, nowMs, { status, retryAfterMs, timedOut, flowed });
+  const retryAfterMs = result?.kind === 'finished' ? askedWaitMs(attempt, result.value) : judgement?.retryAfterMs;
+  const throttled = judgement?.throttled;
+  gate.record(attempt, outcome, durationMs, nowMs, { status, throttled, retryAfterMs, timedOut, flowed });
+}
+
+/** The wait that the upstream asked for with the failure `value`, or 0. A diagnosis outranks `Retry-After`. */
+export function askedWaitMs({ judgement, transport }: Finished, value: unknown): number {
+  return judgement?.retryAfterMs ?? transport.retryAfterMs(value);
 }
 
 function wasStalled({ guard, ranAtMs }: Finished, nowMs: number): boolean {

@@ -1,6 +1,6 @@
 import type { Outcome } from '../../core/verdict.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
-import type { AttemptHandle } from './transport.ts';
+import { type Judged, judgeTimeout } from './judge.ts';
 
 /** Why work was cut short. `phase` is the timeout that ran out, or undefined if the caller cancelled. */
 export interface Interruption {
@@ -10,16 +10,16 @@ export interface Interruption {
 
 /** Decides whether the upstream is to blame for work that was cut short after running for `elapsedMs`. */
 export function classifyInterruption(
-  attempt: AttemptHandle,
+  attempt: Judged,
   { error, phase }: Interruption,
   elapsedMs: number,
   nowMs: number,
 ): Outcome {
-  const { guard, transport, timeout, flowed } = attempt;
+  const { transport, timeout, flowed } = attempt;
   // If most of the time went on the caller's own reading or uploading, the upstream is not to blame.
   const callerWasSlow = (transport.backpressureMs?.(nowMs) ?? 0) * 2 > elapsedMs;
   if (callerWasSlow && phase !== 'connect' && phase !== 'read') return 'cancelled';
-  if (phase !== undefined && phase !== 'deadline') return guard.classify(false, error, undefined, 'failure');
+  if (phase !== undefined && phase !== 'deadline') return judgeTimeout(attempt, error);
   // The caller gave up. That counts as a failure if the call was overdue, or impatient callers would hide a hang.
   const isOverdue = (!flowed && attempt.isOverdue(elapsedMs, timeout.total)) || transport.looksHung?.(nowMs);
   return isOverdue ? 'failure' : 'cancelled';

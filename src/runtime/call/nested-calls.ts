@@ -1,4 +1,5 @@
 import type { Outcome, Verdict } from '../../core/verdict.ts';
+import type { Judgement } from '../classify/classification.ts';
 import type { Cancellable } from '../platform/signals.ts';
 
 /**
@@ -13,6 +14,8 @@ export class NestedCalls {
   private readonly independent = new Set<Cancellable>();
   /** The worst outcome that reached the work. It is reset when the work starts over with a new call, as in a retry. */
   private unhandled: 'failure' | 'ignored' | undefined;
+  /** How the call with that outcome was judged, if its work ended in time. */
+  private judgement: Judgement | undefined;
 
   /** Calls that were made through the work's own context. No other caller can be waiting for one of these. */
   private readonly exclusive = new Set<Cancellable>();
@@ -26,14 +29,22 @@ export class NestedCalls {
   }
 
   /** `own` is the outcome of the call's own work. `merged` also takes in the calls that were nested in it. */
-  ended(call: Cancellable, own: Outcome, merged: Outcome, hasFallback: boolean): void {
+  ended(
+    call: Cancellable,
+    own: Outcome,
+    merged: Outcome,
+    hasFallback: boolean,
+    judgement: Judgement | undefined,
+  ): void {
     this.exclusive.delete(call);
     if (this.independent.delete(call)) return;
     this.sharing.delete(call);
     this.anySucceeded ||= own === 'success';
     this.failed ||= merged === 'failure';
     if (own === 'failure' && !hasFallback) this.unhandled = 'failure';
-    else if (own === 'ignored' || own === 'cancelled') this.unhandled ??= 'ignored';
+    else if (this.unhandled === undefined && (own === 'ignored' || own === 'cancelled')) this.unhandled = 'ignored';
+    else return;
+    this.judgement = judgement;
   }
 
   /** Whether any of the calls is still going. */
@@ -58,9 +69,10 @@ export class NestedCalls {
     return verdict === 'success' && this.unhandled === 'ignored' && !this.anySucceeded ? 'ignored' : verdict;
   }
 
-  /** Adjusts the verdict on the work's result. An error that follows a nested 404, for example, is no failure. */
-  mergeVerdict(verdict: Verdict, ok: boolean): Verdict {
-    if (this.unhandled === 'failure') return 'failure';
-    return this.unhandled === 'ignored' && !ok ? 'ignored' : verdict;
+  /** Adjusts the judgement of the work's result. An error that follows a nested 404, for example, is no failure. */
+  merge(own: Judgement, ok: boolean): Judgement {
+    const { unhandled, judgement } = this;
+    if (unhandled === undefined || (unhandled === 'ignored' && ok)) return own;
+    return { ...(own.verdict === unhandled && own), ...judgement, status: own.status, verdict: unhandled };
   }
 }

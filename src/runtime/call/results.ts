@@ -29,6 +29,10 @@ export interface ExecutionResult extends Result {
   readonly ran: boolean;
   /** Undefined unless the last attempt's work ended in time. */
   readonly verdict: Verdict | undefined;
-  /** The wait that the upstream asked for with `Retry-After`, or 0. */
+  /** Whether the verdict is a diagnosis, by a client's error or by `classify`. It then outranks the status. */
+  readonly diagnosed: boolean;
+  /** Whether the diagnosis is that the upstream refused the call because it gets too many. */
+  readonly throttled: boolean;
+  /** The wait that the upstream asked for, with `Retry-After` or in its error, or 0. */
   readonly retryAfterMs: number;
 }

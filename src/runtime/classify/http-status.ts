@@ -3,6 +3,7 @@ interface ResponseLike {
   status?: unknown;
   statusCode?: unknown;
   response?: ResponseLike | null;
+  $metadata?: { httpStatusCode?: unknown } | null;
   arrayBuffer?: unknown;
   pipe?: unknown;
   body?: { pipe?: unknown } | null;
@@ -21,7 +22,8 @@ export function statusOf(ok: boolean, result: unknown): number | undefined {
 }
 
 function statusOfError(error: ResponseLike): number | undefined {
-  return ownStatus(error) ?? (error.response ? ownStatus(error.response) : undefined);
+  const ofResponse = error.response ? ownStatus(error.response) : undefined;
+  return ownStatus(error) ?? ofResponse ?? httpStatus(error.$metadata?.httpStatusCode);
 }
 
 function statusOfValue(value: ResponseLike): number | undefined {

@@ -1,5 +1,4 @@
 import { inspect } from 'node:util';
-import { quote } from '../../config/fields.ts';
 import type { Clock } from '../../config/options.ts';
 import { toSettings } from '../../config/resolve.ts';
 import type { CheckedOptions } from '../../config/schema.ts';
@@ -11,7 +10,6 @@ import { RetryBudget } from '../../core/retry.ts';
 import type { Forced, RetrySettings, Settings } from '../../core/settings.ts';
 import type { Ticket } from '../../core/ticket.ts';
 import type { Transition } from '../../core/transition.ts';
-import type { Verdict } from '../../core/verdict.ts';
 import { BulkheadFullError, CircuitOpenError, TimeoutError } from '../errors/errors.ts';
 import { epochMs, systemClock } from '../platform/system-clock.ts';
 import { TimerQueue } from '../platform/timer-queue.ts';
@@ -195,23 +193,6 @@ export class Guard {
   fellBack(operation: string | undefined, kind: FallbackKind, cause: unknown): void {
     this.counters.fallbacks++;
     this.events.emit('fallback', { dependency: this.name, operation, kind, cause });
-  }
-
-  /** The verdict of the user's `classify` on a value or an error, or `byDefault` if it gives none. */
-  classify(ok: boolean, value: unknown, status: number | undefined, byDefault: Verdict): Verdict {
-    const { classify } = this.options;
-    if (classify === undefined) return byDefault;
-    try {
-      const verdict: unknown = classify(ok ? { ok, value, status } : { ok, error: value, status });
-      if (verdict === 'success' || verdict === 'failure' || verdict === 'ignored') return verdict;
-      if (verdict instanceof Promise) verdict.catch(() => {});
-      if (verdict !== undefined) {
-        throw new TypeError(`It returned ${quote(verdict)}; return 'success', 'failure', 'ignored' or undefined`);
-      }
-    } catch (error) {
-      this.warn('classify', error);
-    }
-    return byDefault;
   }
 
   /** Whether an error is a refusal by this dependency's breaker or bulkhead. */
