@@ -110,6 +110,11 @@ export class TimeoutError extends SwitchgearError {
   }
 }
 
+/** Whether a text is the message of a `TimeoutError`. */
+export function isTimeoutMessage(text: string): boolean {
+  return /: timed out after [^()]+ \((?:timeout\.\w+|the caller's deadline)\)$/.test(text);
+}
+
 /** A fallback's cause when the work returned a value that counts as a failure, such as a 503 response. */
 export class UpstreamFailedError extends SwitchgearError {
   declare readonly code: 'UPSTREAM_FAILED';
