@@ -1,0 +1,28 @@
+import type { Outcome } from '../core/verdict.ts';
+import { type Circumstances, verdictOfKind } from './fault.ts';
+import { isOk } from './grpc-status.ts';
+import { CLIENTS } from './table.ts';
+
+/** What a log has kept of an error besides its code. */
+export interface LoggedError extends Circumstances {
+  /** OpenTelemetry's name for what was called, such as `postgresql` or `grpc`. */
+  readonly system?: string | undefined;
+}
+
+/**
+ * The outcome that a live call with this error code would have had, or undefined for an unknown code. Where the system
+ * is not one of the table's, the code must be one that only one client has.
+ */
+export function outcomeOfCode(code: string, logged: LoggedError = {}): Outcome | undefined {
+  const { system = '' } = logged;
+  const client =
+    CLIENTS.find(({ systems }) => systems.test(system)) ?? CLIENTS.find(({ ownCodes }) => ownCodes.test(code));
+  const kind = client?.kindOf(code, logged);
+  // A log can't show who cancelled a call, and it is nearly always the caller.
+  return kind === 'cancelled' ? kind : kind && verdictOfKind(kind);
+}
+
+/** The outcome of a gRPC or Connect status, given as a number or as a name in any spelling. */
+export function outcomeOfGrpcStatus(status: string, message?: string): Outcome | undefined {
+  return isOk(status) ? 'success' : outcomeOfCode(status, { system: 'grpc', message });
+}
