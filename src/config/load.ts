@@ -4,7 +4,7 @@ import { isMapping, withChanges } from './changes.ts';
 import { ConfigError } from './error.ts';
 import { quote } from './fields.ts';
 import type { HttpDependencyOptions } from './http-options.ts';
-import { fileEntrySchema, httpSchema } from './http-schema.ts';
+import { fileEntrySchema, HTTP_ONLY, httpSchema } from './http-schema.ts';
 import type { DependencyOptions, OptionChanges } from './options.ts';
 import { checkOptions, toSettings } from './resolve.ts';
 import { type Configurable, type Reading, type Watcher, type WatchOptions, watchConfig } from './watch.ts';
@@ -24,10 +24,10 @@ export interface Config {
   readonly dependencies: Readonly<Record<string, ConfiguredDependency>>;
   /** The options for `dependency(name, …)`. `extra` is merged into the file's options, as by `configure()`. */
   options(name: string, extra?: OptionChanges): DependencyOptions;
-  /** The options for `httpDependency(name, …)`. Give the `origin` in `extra` if the file has none. */
+  /** The options for `httpDependency(name, …)`. Give the `origin` or `baseUrl` in `extra` if the file has none. */
   httpOptions(
     name: string,
-    extra?: OptionChanges & Partial<Pick<HttpDependencyOptions, 'origin' | 'tls'>>,
+    extra?: OptionChanges & Omit<HttpDependencyOptions, keyof DependencyOptions>,
   ): HttpDependencyOptions;
   /** Applies later changes of the file to these dependencies. If any of the changes is invalid, none is applied. */
   watch(dependencies: readonly Configurable[], options?: WatchOptions): Watcher;
@@ -48,8 +48,8 @@ export function loadConfig(path: string = CONFIG_FILE): Config {
   return {
     dependencies,
     options(name, extra = {}): DependencyOptions {
-      const { origin: _, ...options } = find(name);
-      return withChanges(options, extra) as DependencyOptions;
+      const options = Object.entries(find(name)).filter(([option]) => !HTTP_ONLY.has(option));
+      return withChanges(Object.fromEntries(options), extra) as DependencyOptions;
     },
     httpOptions(name, extra = {}): HttpDependencyOptions {
       const options = withChanges(find(name), extra);
@@ -84,7 +84,7 @@ function readEntry(
 ): { written: Written; resolved: ConfiguredDependency } {
   return located(file, name, () => {
     const checked = checkOptions(name, fileEntrySchema, withoutEmptyGroups(options));
-    const { origin, record } = checked;
+    const { baseUrl, origin = baseUrl && new URL(baseUrl).origin, record } = checked;
     const resolved = { ...(origin && { origin }), ...toSettings(name, checked), ...(record && { record }) };
     return { written: checked as Written, resolved };
   });

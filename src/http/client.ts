@@ -1,28 +1,37 @@
-import { Dispatcher } from 'undici';
+import type { Dispatcher } from 'undici';
 import type { CallContext } from '../runtime/call/attempt-context.ts';
 import type { CallOptions } from '../runtime/call/call-options.ts';
 import { call } from '../runtime/call/execution.ts';
 import type { AttemptHandle, TransportFactory } from '../runtime/call/transport.ts';
 import { SwitchgearError } from '../runtime/errors/errors.ts';
 import { attemptInScope } from '../runtime/platform/scopes.ts';
-import type { Exchange, Upstream } from './exchange.ts';
+import { type Journey, underBase, wrongOrigin } from './addresses.ts';
+import { engine } from './choose-engine.ts';
+import type { GuardedDispatcher } from './engine.ts';
+import { Exchange } from './exchange.ts';
+import { sendIfOurs, urlOf } from './global-fetch.ts';
 import type { HttpTransport } from './http-transport.ts';
-import { wrongOrigin } from './origin.ts';
-import { type GuardedDispatcher, route } from './route.ts';
 import { Sender } from './sender.ts';
 import { DispatcherTransport, RequestTransport } from './transports.ts';
 import { guardRequestBody, readsOnce } from './upload.ts';
+import type { Upstream } from './upstream.ts';
+
+interface OwnDispatcher {
+  /** An undici dispatcher to send this request through, in place of the dependency's pool. The guard still applies. */
+  dispatcher?: object | undefined;
+}
 
 /** The options of `fetch`, with those of a guarded call. */
-export type FetchOptions<Fallback = never> = Omit<RequestInit, 'dispatcher'> & CallOptions<Fallback>;
+export type FetchOptions<Fallback = never> = Omit<RequestInit, 'dispatcher'> & CallOptions<Fallback> & OwnDispatcher;
 
 /** The options of undici's `request`, with those of a guarded call. The method is GET unless given. */
 export type RequestOptions<Fallback = never> = Omit<Dispatcher.RequestOptions, 'method' | 'signal' | 'idempotent'> &
-  CallOptions<Fallback> & { method?: Dispatcher.HttpMethod };
+  CallOptions<Fallback> &
+  OwnDispatcher & { method?: Dispatcher.HttpMethod };
 
 /** Three ways to make a guarded request. The functions may be passed around on their own. */
 export interface HttpClient {
-  /** The standard `fetch`, with URLs relative to the dependency's origin. */
+  /** The standard `fetch`, with URLs relative to the dependency's `baseUrl` or `origin`. */
   readonly fetch: <Fallback = never>(
     input: string | URL | Request,
     options?: FetchOptions<Fallback>,
@@ -38,8 +47,8 @@ export interface HttpClient {
 /** What the work of an HTTP dependency is given. Its requests are part of the one call. */
 export interface HttpContext extends CallContext, HttpClient {}
 
-const undiciRequest: (options: Dispatcher.RequestOptions) => Promise<Dispatcher.ResponseData> =
-  Dispatcher.prototype.request;
+/** Each hop reaches `dispatcher` as a request of its own, from a client that we can't see into. */
+const UNKNOWN_JOURNEY: Journey = { mayBeRedirect: true, hasLeft: false, callerGave: () => false };
 
 /** Sends one request through the given dispatcher. */
 type Send<Live> = (sender: Sender) => Promise<Live>;
@@ -56,18 +65,22 @@ export class Client implements HttpClient {
     this.#transport = transport;
   }
 
-  readonly fetch: HttpClient['fetch'] = (input, options = {}) => {
+  readonly fetch: HttpClient['fetch'] = (input, given) => {
+    const options = given ?? {};
+    const ours = sendIfOurs(input, options as RequestInit);
+    if (ours !== undefined) return ours;
     const request = input instanceof Request ? input : undefined;
     const { fallback, deadline, operation, key, idempotent, signal = request?.signal, body } = options;
     const method = String(options.method ?? request?.method ?? 'GET').toUpperCase();
     const send: Send<Response> = async (sender) => {
-      const url = new URL(request?.url ?? String(input), this.#upstream.pool.origin);
+      const upstream = this.#upstream;
+      const url = new URL(underBase(upstream, urlOf(input)), upstream.origin);
       // Checked here too, because `fetch` answers some schemes, such as data:, without asking the dispatcher.
-      const error = wrongOrigin(this.#upstream, url);
-      if (error !== undefined) throw error;
-      if (readsOnce(body ?? request?.body)) sender.transport.attempt.forbidRetry();
-      const init = Object.assign({}, options, { signal: sender.fetchSignal, dispatcher: sender as never });
-      return fetch(request ?? url, init).catch(unwrapOwnError);
+      if (url.origin !== upstream.origin) throw wrongOrigin(upstream, url.origin);
+      this.#prepare(sender, body ?? request?.body, options.dispatcher);
+      sender.fetchHeaders = options.headers ?? request?.headers ?? null;
+      const init = { ...options, signal: sender.fetchSignal } as RequestInit;
+      return engine.fetch(request ?? url.href, init, sender).catch(unwrapOwnError);
     };
     return this.#send({ fallback, deadline, signal, key, idempotent, operation }, method, body, send);
   };
@@ -75,20 +88,42 @@ export class Client implements HttpClient {
   readonly request: HttpClient['request'] = (options) => {
     const { fallback, deadline, operation, key, idempotent, signal, method = 'GET', body } = options;
     const send: Send<Dispatcher.ResponseData> = (sender) => {
-      if (readsOnce(body)) sender.transport.attempt.forbidRetry();
-      return undiciRequest.call(sender, Object.assign({}, options, { method, signal: sender.signal ?? null }));
+      this.#prepare(sender, body, options.dispatcher);
+      const { origin = this.#upstream.origin } = options;
+      const path = options.origin === undefined ? underBase(this.#upstream, options.path) : options.path;
+      return engine.request(
+        Object.assign({}, options, { origin, path, method, signal: sender.signal ?? null }),
+        sender,
+      );
     };
     return this.#send({ fallback, deadline, signal, key, idempotent, operation }, method, body, send);
   };
 
   get dispatcher(): GuardedDispatcher {
-    this.#dispatcher ??= route(this.#upstream, (exchange) => {
-      const enclosing = this.#enclosing();
-      if (enclosing === undefined) return this.#dispatchAsCall(exchange);
-      exchange.sharedSinceMs = this.#sharedSinceMs(enclosing);
-      enclosing.send(exchange);
+    this.#dispatcher ??= engine.dispatcher({
+      dispatch: (options, handler) => {
+        const exchange = Exchange.open(this.#upstream, options, handler, UNKNOWN_JOURNEY);
+        if (exchange !== undefined) this.#dispatch(exchange);
+        return true;
+      },
     });
     return this.#dispatcher;
+  }
+
+  #prepare(sender: Sender, body: unknown, dispatcher: object | undefined): void {
+    if (readsOnce(body)) sender.transport.attempt.forbidRetry();
+    if (dispatcher == null || dispatcher === this.#dispatcher) return;
+    sender.connector = engine.connectorThrough(this.#upstream.guard.name, dispatcher);
+  }
+
+  #dispatch(exchange: Exchange): void {
+    const enclosing = this.#enclosing();
+    if (enclosing === undefined) {
+      this.#dispatchAsCall(exchange);
+      return;
+    }
+    exchange.sharedSinceMs = this.#sharedSinceMs(enclosing);
+    enclosing.send(exchange);
   }
 
   #send<Live, Fallback>(

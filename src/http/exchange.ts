@@ -1,19 +1,15 @@
 import type { Duplex } from 'node:stream';
-import { type Dispatcher, errors } from 'undici';
+import type { Dispatcher } from 'undici';
 import type { TimeoutSettings } from '../core/settings.ts';
 import { UNSCHEDULED } from '../core/timer-heap.ts';
 import type { RequestTracker } from '../runtime/call/write-tracker.ts';
-import type { Guard } from '../runtime/guard/guard.ts';
 import { Deadline } from '../runtime/platform/timer-queue.ts';
+import { address, type Journey } from './addresses.ts';
+import type { Connection, Connector } from './engine.ts';
 import { asHandler, type Handler } from './handler.ts';
 import { headerReader } from './headers.ts';
-import type { Connection, Pool, PoolWaiter } from './pool.ts';
-
-/** What all requests to one HTTP dependency share. */
-export interface Upstream {
-  readonly guard: Guard;
-  readonly pool: Pool;
-}
+import type { PoolWaiter } from './pool.ts';
+import type { Upstream } from './upstream.ts';
 
 /**
  * How an exchange ended.
@@ -51,6 +47,9 @@ export interface ExchangeOwner {
  */
 export class Exchange extends Deadline implements Handler, PoolWaiter {
   readonly options: Dispatcher.DispatchOptions;
+  /** Set if the request names an origin that it may not go to. */
+  readonly forbidden: Error | undefined;
+  connector: Connector | undefined;
   /** The response's status, once its headers are in. */
   status: number | undefined;
   done = false;
@@ -73,6 +72,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   private readonly upstream: Upstream;
   private consumer: Handler;
   private uploading = true;
+  private upgraded = false;
   private connection: Connection | undefined;
   /** Whom it is waiting for: the pool, the upstream (`connect`, `read`), or a consumer that is slow to read or to upload. */
   private waitingFor: 'pool' | 'connect' | 'read' | 'consumer' = 'pool';
@@ -80,11 +80,15 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   private respondedAtMs = Number.NaN;
   private earlierBackpressureMs = 0;
 
-  private constructor(upstream: Upstream, options: Dispatcher.DispatchOptions, consumer: Handler) {
+  private constructor(upstream: Upstream, options: Dispatcher.DispatchOptions, consumer: Handler, journey: Journey) {
     super('SwitchgearExchange');
+    const addressed = address(upstream, options, journey);
     this.upstream = upstream;
-    this.options = options;
     this.consumer = consumer;
+    this.options = 'options' in addressed ? addressed.options : options;
+    this.forbidden = 'options' in addressed ? undefined : addressed;
+    const otherOrigin = 'options' in addressed ? addressed.otherOrigin : undefined;
+    this.connector = otherOrigin === undefined ? undefined : upstream.pool.connectorToOther(otherOrigin);
   }
 
   /**
@@ -95,16 +99,19 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     upstream: Upstream,
     options: Dispatcher.DispatchOptions,
     handler: Dispatcher.DispatchHandler,
+    journey: Journey,
   ): Exchange | undefined {
-    const exchange = new Exchange(upstream, options, asHandler(handler));
-    exchange.consumer.onConnect?.((reason) => exchange.abandon(reason ?? new errors.RequestAbortedError()));
+    const exchange = new Exchange(upstream, options, asHandler(handler), journey);
+    exchange.consumer.onConnect?.((reason) =>
+      exchange.abandon(reason ?? new DOMException('Request aborted', 'AbortError')),
+    );
     return exchange.done ? undefined : exchange;
   }
 
   useConnection(connection: Connection): void {
     this.connection = connection;
     this.waitFor('connect');
-    connection.client.dispatch(this.optionsToSend(), this as unknown as Dispatcher.DispatchHandler);
+    connection.dispatch(this.optionsToSend(), this);
   }
 
   /** Stops the exchange. The consumer is told, and the owner is not. */
@@ -167,8 +174,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   onUpgrade(status: number, headers: Buffer[], socket: Duplex): void {
     this.status = status;
     this.owner?.responded(this, status, headers);
-    // The socket is the consumer's now, so closing the pool must not reach it.
-    this.connection?.disown();
+    this.upgraded = true;
     if (this.end('complete')) this.tellLast(() => this.consumer.onUpgrade?.(status, headers, socket));
   }
 
@@ -215,7 +221,10 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     guard.deadlines.clear(this);
     this.tracker?.onEnd(ending === 'complete');
     if (this.connection === undefined) pool.withdraw(this);
-    else pool.giveBack(this.connection, ending === 'complete');
+    else {
+      pool.giveBack();
+      this.connection.release(this.upgraded ? 'upgraded' : ending === 'complete' ? 'clean' : 'aborted');
+    }
     this.owner?.ended(this, ending, error);
     if (ending !== 'complete') this.runInAsyncScope(() => this.consumer.onError?.(error as Error));
     return true;

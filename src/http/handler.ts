@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
-import { type Dispatcher, util } from 'undici';
+import type { Dispatcher } from 'undici';
+import { parseHeaders } from './headers.ts';
 
 /** undici's older handler interface. undici 7 uses it internally, as do `request` and the `fetch` of Node 20 to 24. */
 export interface Handler {
@@ -65,13 +66,13 @@ class ControllerAdapter implements Handler, Dispatcher.DispatchController {
 
   onUpgrade(status: number, headers: Buffer[], socket: Duplex): void {
     this.rawHeaders = headers;
-    this.handler.onRequestUpgrade?.(this, status, util.parseHeaders(headers), socket);
+    this.handler.onRequestUpgrade?.(this, status, parseHeaders(headers), socket);
   }
 
   onHeaders(status: number, headers: Buffer[], resume: () => void, statusText: string): boolean {
     this.rawHeaders = headers;
     this.resumeBody = resume;
-    this.handler.onResponseStart?.(this, status, util.parseHeaders(headers), statusText);
+    this.handler.onResponseStart?.(this, status, parseHeaders(headers), statusText);
     return !this.paused;
   }
 
@@ -82,7 +83,7 @@ class ControllerAdapter implements Handler, Dispatcher.DispatchController {
 
   onComplete(trailers: Buffer[] | null): void {
     this.rawTrailers = trailers;
-    this.handler.onResponseEnd?.(this, util.parseHeaders(trailers ?? []));
+    this.handler.onResponseEnd?.(this, parseHeaders(trailers ?? []));
   }
 
   onError(error: Error): void {

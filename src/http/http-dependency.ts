@@ -1,37 +1,53 @@
-import { type ConnectionOptions, createSecureContext } from 'node:tls';
-import { ConfigError } from '../config/error.ts';
-import type { HttpDependencyOptions } from '../config/http-options.ts';
-import { httpSchema } from '../config/http-schema.ts';
+import type { HttpDependencyOptions, HttpOptionChanges } from '../config/http-options.ts';
+import { type CheckedHttpOptions, HTTP_DEFAULTS, httpSchema } from '../config/http-schema.ts';
 import { checkOptions } from '../config/resolve.ts';
 import type { CheckedOptions } from '../config/schema.ts';
 import type { TransportFactory } from '../runtime/call/transport.ts';
 import { type Dependency, GuardedDependency } from '../runtime/dependency.ts';
 import { Guard } from '../runtime/guard/guard.ts';
+import { engine } from './choose-engine.ts';
 import { Client, Context, type HttpClient, type HttpContext } from './client.ts';
-import type { Upstream } from './exchange.ts';
+import type { ConnectionLimits } from './engine.ts';
 import { Pool } from './pool.ts';
 import { WorkTransport } from './transports.ts';
+import { optionsOf, type Upstream } from './upstream.ts';
 
 /** One HTTP origin, behind its own breaker, bulkhead, timeouts and connection pool. */
 export interface HttpDependency extends Dependency<HttpContext>, HttpClient {
   readonly origin: string;
+  /** The origin, followed by the path of the `baseUrl` option if there is one. It doesn't end in a slash. */
+  readonly baseUrl: string;
+  configure(changes: HttpOptionChanges, options?: { dryRun?: boolean }): void;
 }
 
-class GuardedHttpDependency extends GuardedDependency<HttpContext> implements HttpDependency {
+/** Each connection's life is shortened by a random share of up to this, so that they don't all reconnect at once. */
+const AGE_JITTER = 0.2;
+
+/** What `httpDependency` makes, and `httpDependencies` makes for each origin. */
+export class GuardedHttpDependency extends GuardedDependency<HttpContext> implements HttpDependency {
   readonly origin: string;
+  readonly baseUrl: string;
   readonly fetch: HttpClient['fetch'];
   readonly request: HttpClient['request'];
-  readonly dispatcher: HttpClient['dispatcher'];
+  private readonly client: Client;
   private readonly upstream: Upstream;
 
-  constructor(upstream: Upstream) {
-    super(upstream.guard);
-    const client = new Client(upstream);
-    this.upstream = upstream;
-    this.origin = upstream.pool.origin;
-    this.fetch = client.fetch;
-    this.request = client.request;
-    this.dispatcher = client.dispatcher;
+  constructor(name: string, options: CheckedHttpOptions, isOneOfMany: boolean) {
+    const baseUrl = options.baseUrl ?? options.origin ?? 'http://localhost';
+    const { origin } = new URL(baseUrl);
+    const guard = new Guard(name, options, (options.socketPath ?? '') + baseUrl);
+    super(guard);
+    this.origin = origin;
+    this.baseUrl = baseUrl;
+    const pool = poolFor(guard, origin, isOneOfMany);
+    this.upstream = { guard, pool, origin, basePath: baseUrl.slice(origin.length), isOneOfMany };
+    this.client = new Client(this.upstream);
+    this.fetch = this.client.fetch;
+    this.request = this.client.request;
+  }
+
+  get dispatcher(): HttpClient['dispatcher'] {
+    return this.client.dispatcher;
   }
 
   override async close(): Promise<void> {
@@ -40,7 +56,7 @@ class GuardedHttpDependency extends GuardedDependency<HttpContext> implements Ht
   }
 
   protected override get fixedOptions(): readonly string[] {
-    return [...super.fixedOptions, 'origin', 'tls'];
+    return [...super.fixedOptions, 'origin', 'baseUrl', 'socketPath', 'tls', 'http2', 'proxy'];
   }
 
   protected override check(options: unknown): CheckedOptions {
@@ -53,26 +69,29 @@ class GuardedHttpDependency extends GuardedDependency<HttpContext> implements Ht
   }
 }
 
+function poolFor(guard: Guard, origin: string, isOneOfMany: boolean): Pool {
+  const { clock, gate } = guard;
+  const limits: ConnectionLimits = {
+    now: () => clock.now(),
+    retireAtMs(): number {
+      const { maxConnectionAge = HTTP_DEFAULTS.maxConnectionAgeMs } = optionsOf(guard);
+      return clock.now() + maxConnectionAge * (1 - AGE_JITTER * guard.random());
+    },
+    mayKeep: (idle) => idle < pool.room,
+  };
+  const pool: Pool = new Pool(
+    // In shadow mode the pool has no limit. When shadow mode ends, calls that it let past the bulkhead may still be
+    // running. They get extra connections, so that they can't starve the calls that hold a slot.
+    () =>
+      guard.settings.shadow ? Number.POSITIVE_INFINITY : guard.settings.bulkhead.max + gate.bulkhead.shadowOverflow,
+    (other) => engine.connector(other ?? origin, other === undefined || isOneOfMany, optionsOf(guard), limits),
+  );
+  return pool;
+}
+
 /** Guards the requests to one HTTP origin. Make it once and share it. */
 export function httpDependency(name: string, options: HttpDependencyOptions): HttpDependency {
   const checked = checkOptions(name, httpSchema, options);
-  const { origin, tls } = checked;
-  if (tls !== undefined) checkTls(name, tls);
-  const guard = new Guard(name, checked, origin);
-  const { bulkhead } = guard.gate;
-  // In shadow mode the pool has no limit. When shadow mode ends, calls that it let past the bulkhead may still be
-  // running. They get extra connections, so that they can't starve the calls that hold a slot.
-  const size = (): number =>
-    guard.settings.shadow ? Number.POSITIVE_INFINITY : guard.settings.bulkhead.max + bulkhead.shadowOverflow;
-  return new GuardedHttpDependency({ guard, pool: new Pool(origin, size, tls) });
-}
-
-/** A bad key or certificate would otherwise fail every call, and a fallback would hide why. */
-function checkTls(name: string, tls: ConnectionOptions): void {
-  try {
-    createSecureContext(tls);
-  } catch (error) {
-    const problem = `can't be used (${(error as Error).message}); give each key and certificate as PEM content, not a path`;
-    throw new ConfigError(`${name}: tls ${problem}`, ['tls']);
-  }
+  engine.check(name, checked);
+  return new GuardedHttpDependency(name, checked, false);
 }

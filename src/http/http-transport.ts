@@ -7,10 +7,10 @@ import { readRetryAfter, retryAfterOf } from '../runtime/classify/retry-after.ts
 import type { TimeoutPhase } from '../runtime/errors/errors.ts';
 import { noteDeletion } from './deletion.ts';
 import { DetachedRequest } from './detached-request.ts';
-import type { Ending, Exchange, ExchangeOwner, Upstream } from './exchange.ts';
+import type { Ending, Exchange, ExchangeOwner } from './exchange.ts';
 import { flattenHeaders, headerReader } from './headers.ts';
-import { wrongOrigin } from './origin.ts';
 import { ResponseSummary } from './response-summary.ts';
+import type { Upstream } from './upstream.ts';
 
 /**
  * What the HTTP transports share. It owns the attempt's requests, classifies the attempt by their responses, and keeps
@@ -65,7 +65,7 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
       exchange.abort(aborted?.cause ?? new Error(`${upstream.guard.name}: the call that made this request has ended`));
       return;
     }
-    const error = wrongOrigin(upstream, options) ?? this.track(exchange);
+    const error = exchange.forbidden ?? this.track(exchange);
     if (error === undefined) upstream.pool.borrow(exchange);
     else exchange.end('client-error', error);
   }

@@ -1,14 +1,23 @@
 import type { Dispatcher } from 'undici';
-import { Exchange, type Upstream } from './exchange.ts';
+import type { Journey } from './addresses.ts';
+import type { Connector, Dispatch } from './engine.ts';
+import { Exchange } from './exchange.ts';
 import type { HttpTransport } from './http-transport.ts';
+import type { Upstream } from './upstream.ts';
 
-/** The dispatcher for one `fetch` or `request`, with its redirects. Those two call nothing but `dispatch`. */
-export class Sender {
+/** The dispatcher for one `fetch` or `request`, with its redirects. */
+export class Sender implements Dispatch, Journey {
   readonly transport: HttpTransport;
   /** The request's own signal, if it has one and is made inside other work. Otherwise the attempt watches the signal. */
   readonly signal: AbortSignal | undefined;
   /** Undefined until a request has been dispatched. */
   latest: Exchange | undefined;
+  /** Set if the caller gave a dispatcher of its own. */
+  connector: Connector | undefined;
+  /** The headers that `fetch` was given, or null if there were none. It is undefined for `request`, which adds none. */
+  fetchHeaders: RequestInit['headers'] | null;
+  mayBeRedirect = false;
+  hasLeft = false;
   private readonly upstream: Upstream;
   private readonly sharedSinceMs: number | undefined;
   private fetchController: AbortController | undefined;
@@ -27,17 +36,24 @@ export class Sender {
     return this.fetchController.signal;
   }
 
+  callerGave(name: string): boolean {
+    return this.fetchHeaders === undefined || new Headers(this.fetchHeaders ?? {}).has(name);
+  }
+
   dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
-    const exchange = Exchange.open(this.upstream, options, handler);
-    if (exchange === undefined) return true;
+    const { latest } = this;
     // A second request follows a redirect, and `fetch` leaves the redirect's body unread.
-    const isRedirect = this.latest !== undefined;
-    this.latest?.discard();
+    this.mayBeRedirect = latest !== undefined;
+    const exchange = Exchange.open(this.upstream, options, handler, this);
+    if (exchange === undefined) return true;
+    latest?.discard();
     this.latest = exchange;
+    this.hasLeft ||= exchange.connector !== undefined;
+    exchange.connector = this.connector ?? exchange.connector;
     exchange.senderSignal = this.signal;
     exchange.fetchController = this.fetchController;
     exchange.sharedSinceMs = this.sharedSinceMs;
-    this.transport.send(exchange, isRedirect);
+    this.transport.send(exchange, this.mayBeRedirect);
     return true;
   }
 }

@@ -2,8 +2,9 @@ import type { AttemptHandle } from '../runtime/call/transport.ts';
 import type { Classification } from '../runtime/classify/classification.ts';
 import { isRead } from '../runtime/classify/http-method.ts';
 import { saysNotSent } from '../runtime/errors/not-sent.ts';
-import type { Ending, Exchange, Upstream } from './exchange.ts';
+import type { Ending, Exchange } from './exchange.ts';
 import { HttpTransport } from './http-transport.ts';
+import type { Upstream } from './upstream.ts';
 
 type Work = (transport: HttpTransport) => unknown;
 
