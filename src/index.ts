@@ -8,6 +8,7 @@ export type {
   Clock,
   DependencyOptions,
   KeyOptions,
+  OperationTimeoutOptions,
   OptionChanges,
   RecordOptions,
   RetryOptions,

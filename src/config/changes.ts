@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 
-type Options = Readonly<Record<string, unknown>>;
+/** The names that lead from a dependency's options to one of them. */
+type Path = readonly string[];
 
 /** The options whose members can be changed one by one. Any other option, such as `window`, is replaced whole. */
 const GROUPS: ReadonlySet<string> = new Set([
@@ -23,11 +24,11 @@ export function isMapping(value: unknown): value is Record<string, unknown> {
 }
 
 /** Merges `changes` into `options`. An undefined change removes its option. The result is not validated. */
-export function withChanges(options: object, changes: unknown): unknown {
+export function withChanges(options: object, changes: unknown, above: Path = []): unknown {
   if (!isMapping(changes)) return changes;
   const entries = Object.entries({ ...options, ...changes }).map(([key, value]) => {
-    const earlier = (options as Options)[key];
-    return [key, GROUPS.has(key) && isMapping(earlier) ? withChanges(earlier, value) : value];
+    const [earlier, path] = [memberOf(options, key), [...above, key]];
+    return [key, isGroup(path) && isMapping(earlier) ? withChanges(earlier, value, path) : value];
   });
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
@@ -36,12 +37,33 @@ export function withChanges(options: object, changes: unknown): unknown {
  * The changes that turn `before` into `after`, to be applied to the options `current`. Options that didn't change are
  * left out. So is a change inside a group that is off in `current`, because it would switch that group on.
  */
-export function changesBetween(before: object, after: object, current: object): Record<string, unknown> {
+export function changesBetween(
+  before: object,
+  after: object,
+  current: object,
+  above: Path = [],
+): Record<string, unknown> {
   const entries = Object.keys({ ...before, ...after }).flatMap((key) => {
-    const [from, to, now] = [before, after, current].map((options) => (options as Options)[key]);
+    const [from, to, now] = [before, after, current].map((options) => memberOf(options, key));
+    const path = [...above, key];
     if (isDeepStrictEqual(from, to)) return [];
-    if (!GROUPS.has(key) || !isMapping(from) || (to === undefined && SWITCHES.has(key))) return [[key, to]];
-    return isMapping(now) ? [[key, changesBetween(from, to ?? {}, now)]] : [];
+    if (isOfOperations(path) && isGroup(path)) return [[key, changesBetween(from ?? {}, to ?? {}, {}, path)]];
+    if (!isGroup(path) || !isMapping(from) || (to === undefined && SWITCHES.has(key))) return [[key, to]];
+    return isMapping(now) ? [[key, changesBetween(from, to ?? {}, now, path)]] : [];
   });
   return Object.fromEntries(entries);
+}
+
+function isOfOperations(path: Path): boolean {
+  return path[0] === 'operations';
+}
+
+/** `operations`, each name in it and that name's `timeout` are groups, whatever the name is. */
+function isGroup(path: Path): boolean {
+  return isOfOperations(path) ? path.length <= 3 : GROUPS.has(path.at(-1) as string);
+}
+
+/** An operation may be named `constructor` or `__proto__`, so nothing inherited counts. */
+function memberOf(options: object, key: string): unknown {
+  return Object.hasOwn(options, key) ? Reflect.get(options, key) : undefined;
 }

@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { closest, distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
+import { isMapping } from './changes.ts';
 import { DURATION_PATTERN, MAX_DURATION_MS, parseDuration } from './duration.ts';
 
 // Schemas for the kinds of value in options. Each message finishes a sentence that starts with the option's path.
@@ -76,6 +77,19 @@ export function group<const Entries extends v.ObjectEntries>(
     if (expected === 'Object') return `is ${quote(input)}; give options such as ${example}`;
     return `is missing and has no default; add it, as in ${example}`;
   });
+}
+
+/** Options by a name of the user's, which may be any text. `example` shows one entry. */
+export function byName<Entry>(entry: Field<Entry>, example: string): Field<Record<string, Entry>> {
+  // valibot's record leaves out names such as `constructor`, so it serves only the JSON Schema, which has no input.
+  const record = v.record(v.string(), entry);
+  const anyNames = v.pipe(
+    v.custom<object>(isMapping, wrong(`give options by name, such as ${example}`)),
+    v.transform((input) => new Map(Object.entries(input))),
+    v.map(v.string(), entry),
+    v.transform((entries) => Object.fromEntries(entries)),
+  );
+  return v.lazy((input) => (input === undefined ? record : anyNames));
 }
 
 function suggestKey(unknown: string, entries: v.ObjectEntries): string {

@@ -6,11 +6,14 @@ import type { Duration } from './duration.ts';
 export interface TimeoutOptions {
   /** DNS, TCP and TLS. `httpDependency` enforces it; `dependency` hands it to the work, for its driver. */
   connect?: Duration | undefined;
-  /** The wait for headers and each gap in the body. Enforced or handed on like `connect`. */
+  /** The wait for headers and each gap in the body. Enforced or handed on like `connect`, and enforced for a stream. */
   read?: Duration | undefined;
   /** The whole call, with queueing and the response body. */
   total: Duration;
 }
+
+/** An operation's own timeouts, longer or shorter. The rest are the dependency's, but `read` follows a longer `total`. */
+export type OperationTimeoutOptions = { [Phase in keyof TimeoutOptions]?: Duration | undefined };
 
 /** When a breaker opens, and how it finds out that its dependency is back. */
 export interface BreakerOptions {
@@ -124,6 +127,8 @@ export interface RecordOptions {
 export interface DependencyOptions {
   /** Required, because no default is safe. */
   timeout: TimeoutOptions;
+  /** Timeouts for single operations, by name. They outrank those given to `operation()`, one by one. */
+  operations?: Record<string, { timeout?: OperationTimeoutOptions | undefined } | undefined> | undefined;
   breaker?: BreakerOptions | undefined;
   bulkhead?: BulkheadOptions | undefined;
   /** Off unless given; `{}` takes the defaults. */

@@ -7,13 +7,14 @@ import type {
   FixedBreakerSettings,
   RetrySettings,
   Settings,
+  TimeoutSettings,
 } from '../core/settings.ts';
 import { DEFAULTS } from './defaults.ts';
 import { formatDuration, MAX_DURATION_MS } from './duration.ts';
 import { ConfigError } from './error.ts';
 import { quote } from './fields.ts';
 import type { DependencyOptions } from './options.ts';
-import { type CheckedOptions, dependencySchema } from './schema.ts';
+import { type CheckedOptions, dependencySchema, operationSchema } from './schema.ts';
 
 /** Checks a dependency's options against a schema, and throws a `ConfigError` for the first fault. */
 export function checkOptions<Checked>(
@@ -55,8 +56,10 @@ function innermost(issue: v.BaseIssue<unknown>, above: readonly string[]): Fault
 /** Fills in the defaults of checked options, and rejects those that contradict each other. */
 export function toSettings(name: string, options: CheckedOptions): Settings {
   const { timeout, breaker, bulkhead, retry, keys, shadow, force } = options;
+  const operations = toOperationSettings(options.operations);
   return {
     timeout: Object.freeze(timeout) as Settings['timeout'],
+    ...(operations && { operations }),
     breaker: toBreakerSettings(name, breaker),
     bulkhead: toBulkheadSettings(timeout.total, bulkhead),
     ...(retry && { retry: toRetrySettings(name, retry) }),
@@ -69,6 +72,34 @@ export function toSettings(name: string, options: CheckedOptions): Settings {
 /** Checks options and fills in their defaults. */
 export function resolveSettings(name: string, options: DependencyOptions): Settings {
   return toSettings(name, checkOptions(name, dependencySchema, options));
+}
+
+/** Checks the `timeout` that was given to `operation()`. Undefined if it sets nothing. */
+export function checkOwnTimeout(
+  name: string,
+  operation: string,
+  timeout: unknown,
+): Partial<TimeoutSettings> | undefined {
+  return toOwnTimeout(checkOptions(`${name}: ${operation}`, operationSchema, { timeout }).timeout);
+}
+
+/** How long work with this total timeout keeps its slot after its caller was answered, unless the option is given. */
+export function defaultWriteOffMs(totalMs: number): number {
+  return Math.min(Math.max(DEFAULTS.minWriteOffMs, totalMs * DEFAULTS.writeOffTimeouts), MAX_DURATION_MS);
+}
+
+function toOwnTimeout(timeout: object | null | undefined): Partial<TimeoutSettings> | undefined {
+  const given = Object.entries(timeout ?? {}).filter(([, ms]) => ms !== undefined);
+  return given.length === 0 ? undefined : Object.fromEntries(given);
+}
+
+/** Leaves out the operations that set nothing. */
+function toOperationSettings(operations: CheckedOptions['operations']): Settings['operations'] {
+  const entries = Object.entries(operations ?? {}).flatMap(([operation, options]) => {
+    const timeout = toOwnTimeout(options?.timeout);
+    return timeout === undefined ? [] : [[operation, { timeout }] as const];
+  });
+  return entries.length === 0 ? undefined : Object.fromEntries(entries);
 }
 
 type CheckedBreaker = NonNullable<CheckedOptions['breaker']>;
@@ -112,12 +143,11 @@ function toAutoSettings(name: string, breaker: CheckedBreaker): AutoBreakerSetti
 
 function toBulkheadSettings(totalMs: number, bulkhead: CheckedOptions['bulkhead'] = {}): BulkheadSettings {
   const { max, queue, maxWait, mode = max === undefined && queue === undefined ? 'auto' : 'fixed' } = bulkhead;
-  const writeOffMs = Math.max(DEFAULTS.minWriteOffMs, totalMs * DEFAULTS.writeOffTimeouts);
   return {
     mode,
     max: max ?? DEFAULTS.bulkheadMax,
     queue: queue ?? (mode === 'auto' ? DEFAULTS.autoQueue : DEFAULTS.bulkheadQueue),
-    writeOffAfter: bulkhead.writeOffAfter ?? Math.min(writeOffMs, MAX_DURATION_MS),
+    writeOffAfter: bulkhead.writeOffAfter ?? defaultWriteOffMs(totalMs),
     ...(maxWait !== undefined && { maxWait }),
   };
 }

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { DEFAULTS } from './defaults.ts';
 import { formatDuration } from './duration.ts';
-import { count, duration, group, share, wrong } from './fields.ts';
+import { byName, count, duration, group, share, wrong } from './fields.ts';
 import type { Classify, Clock } from './options.ts';
 
 /** The most that any count among the options may be. */
@@ -27,6 +27,23 @@ function mode(description: string): v.GenericSchema<'auto' | 'fixed'> {
 function flag(description: string): v.GenericSchema<boolean> {
   return v.pipe(v.boolean(wrong('give true or false')), v.description(description));
 }
+
+const ownTimeout = group(
+  {
+    connect: v.optional(duration("DNS, TCP and TLS. Default: the dependency's.")),
+    read: v.optional(duration("Each wait for data. Default: the dependency's, or total if that is the longer one.")),
+    total: v.optional(duration("The whole call. Default: the dependency's.")),
+  },
+  "{ total: '30s' }",
+);
+
+/** What one operation may set for itself. YAML reads a group whose every line is commented out as null. */
+export const operationSchema = group({ timeout: v.nullish(ownTimeout) }, "{ timeout: { total: '30s' } }");
+
+const operations = v.pipe(
+  byName(v.nullish(operationSchema), "{ report: { timeout: { total: '30s' } } }"),
+  v.description('Timeouts for single operations, by name.'),
+);
 
 const breaker = group(
   {
@@ -135,6 +152,7 @@ const recordGroup = group(
 /** The options that can be written in `switchgear.yaml`. */
 export const dataEntries = {
   timeout: group({ connect: v.optional(connect), read: v.optional(read), total }, "{ total: '800ms' }"),
+  operations: v.nullish(operations),
   breaker: v.optional(breaker),
   bulkhead: v.optional(bulkhead),
   retry: v.optional(retry),

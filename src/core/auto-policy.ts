@@ -53,12 +53,13 @@ export class AutoPolicy implements Policy {
     return this.detector.checkOverdue(nowMs);
   }
 
-  onSent(permit: Permit, nowMs: number): void {
-    this.detector.onSent(permit, nowMs);
+  onSent(permit: Permit, nowMs: number, isLong: boolean): void {
+    if (isLong) this.detector.onLongSent(permit);
+    else this.detector.onSent(permit, nowMs);
   }
 
-  onFlowing(permit: Permit, durationMs: number, nowMs: number): void {
-    this.detector.onAnswer(permit, durationMs, nowMs);
+  onFlowing(permit: Permit, durationMs: number, nowMs: number, { isLong }: Detail): void {
+    this.detector.onAnswer(permit, isLong ? undefined : durationMs, nowMs);
   }
 
   onResult(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail): Trip | undefined {
@@ -69,7 +70,7 @@ export class AutoPolicy implements Policy {
     if (!isAnswered(verdict, detail)) this.detector.onIgnored(permit);
     else {
       this.detector.onGood(permit);
-      if (!detail.flowed) this.detector.onAnswer(permit, durationMs, nowMs);
+      if (!detail.flowed) this.detector.onAnswer(permit, detail.isLong ? undefined : durationMs, nowMs);
       if (permit === this.detector.newestAnswered) this.retryAtMs = Number.NEGATIVE_INFINITY;
     }
     return undefined;
@@ -141,7 +142,7 @@ export class AutoPolicy implements Policy {
     detail: Detail,
   ): boolean {
     const outage = this.outage as Outage;
-    if (!failed) return outage.onAnswer(permit, isProbe, durationMs, nowMs);
+    if (!failed) return outage.onAnswer(permit, isProbe, detail.isLong ? 0 : durationMs, nowMs);
     if (detail.retryAfterMs) outage.retryAtMs = nowMs + detail.retryAfterMs;
     return outage.onFailure(permit, isProbe, durationMs, this.probeOverdueMs);
   }

@@ -103,10 +103,10 @@ export class Breaker {
   }
 
   /** Notes that a call is leaving, which may be long after it got its permit. Returns the permit to use from now on. */
-  send(permit: Permit, nowMs: number): Permit {
+  send(permit: Permit, nowMs: number, isLong: boolean = false): Permit {
     if (this.state.name !== 'closed' || !this.isCurrent(permit)) return permit;
-    this.policy.onSent(++this.lastPermit, nowMs);
-    this.observer?.onSent(nowMs);
+    this.policy.onSent(++this.lastPermit, nowMs, isLong);
+    if (!isLong) this.observer?.onSent(nowMs);
     return this.lastPermit;
   }
 
@@ -122,6 +122,12 @@ export class Breaker {
     const state = this.advance(nowMs);
     const { policy } = this;
     return state.name === 'half-open' && policy.mayProbe(state, 'low', nowMs) && !policy.mayProbe(state, 'high', nowMs);
+  }
+
+  /** Whether the breaker is half-open, and its cooldown ended less than `withinMs` ago. */
+  hasJustHalfOpened(withinMs: number, nowMs: number): boolean {
+    const state = this.advance(nowMs);
+    return state.name === 'half-open' && nowMs - state.sinceMs < withinMs;
   }
 
   /** Whether a probe is under way. */
@@ -186,13 +192,13 @@ export class Breaker {
    * Notes that a call's answer is a stream, and that data is flowing. That is enough for a probe, which is then over.
    * Returns the permit to use from now on.
    */
-  flowing(permit: Permit, durationMs: number, nowMs: number): Permit {
+  flowing(permit: Permit, durationMs: number, nowMs: number, detail: Detail = NO_DETAIL): Permit {
     if (this.isClosedSince(permit)) {
-      this.policy.onFlowing(permit, durationMs, nowMs);
+      this.policy.onFlowing(permit, durationMs, nowMs, detail);
       this.observer?.onAnswer(durationMs, nowMs);
       return permit;
     }
-    this.record(permit, 'success', durationMs, nowMs);
+    this.record(permit, 'success', durationMs, nowMs, detail);
     return REFUSED;
   }
 
@@ -200,7 +206,7 @@ export class Breaker {
   record(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail = NO_DETAIL): void {
     const { state, policy, observer } = this;
     if (observer !== undefined && (verdict === 'failure' || isAnswered(verdict, detail))) {
-      if (verdict !== 'failure' && !policy.isSlow(durationMs)) observer.onAnswer(durationMs, nowMs);
+      if (verdict !== 'failure' && !policy.isSlow(durationMs, detail)) observer.onAnswer(durationMs, nowMs);
       else if (this.isCurrent(permit)) observer.onFailure();
     }
     if (state.name === 'closed') {
@@ -215,7 +221,7 @@ export class Breaker {
     if (!counts) return;
 
     if (failed) this.open(state.failedRounds + 1, 'probe-failed', nowMs);
-    else if (policy.isSlow(durationMs)) this.open(state.failedRounds + 1, 'probe-slow', nowMs);
+    else if (policy.isSlow(durationMs, detail)) this.open(state.failedRounds + 1, 'probe-slow', nowMs);
     else if (state.name === 'open') this.enter(halfOpen(state.failedRounds, nowMs, 1), 'late-answer', nowMs);
     else if (++state.succeeded >= policy.probes) this.close('probes-succeeded', nowMs);
   }

@@ -9,7 +9,10 @@ import { INITIAL } from './snapshot.ts';
 import { Throttling } from './throttling.ts';
 import type { Ticket } from './ticket.ts';
 import type { Transition } from './transition.ts';
-import { type Detail, isAnswered, type Verdict } from './verdict.ts';
+import { type Detail, isAnswered, NO_DETAIL, type Verdict } from './verdict.ts';
+
+/** A long call would hold up the verdict of a round of probes, so the other calls get this long to probe first. */
+const LONG_PROBE_DELAY_MS = 1000;
 
 /**
  * All the breakers of one dependency, with their rate limits. A call with a key is judged by that key's breaker. Any
@@ -23,7 +26,7 @@ export class Breakers implements BreakerHost {
   readonly mayStall: boolean;
   /** Made with the first key. */
   keys: BreakerRegistry | undefined;
-  /** Made when a self-tuning breaker sees its second operation. */
+  /** Made when a self-tuning breaker sees its second operation, or a long call. */
   operations: Operations | undefined;
   private settings: Settings;
   /** The first operation that was called, or null if none has been. */
@@ -60,7 +63,9 @@ export class Breakers implements BreakerHost {
     const health = breaker === this.own ? this.healthOf(call, nowMs) : undefined;
     call.breaker = breaker;
     call.health = health;
-    if (health !== undefined) call.permit = this.acquireForOperation(call, health, nowMs);
+    if (call.isLong && this.capacity.latency.known && breaker.hasJustHalfOpened(LONG_PROBE_DELAY_MS, nowMs)) {
+      call.permit = REFUSED;
+    } else if (health !== undefined) call.permit = this.acquireForOperation(call, health, nowMs);
     else if (breaker !== this.own && this.isRefusedByRamp(breaker, nowMs)) {
       call.breaker = this.own;
       call.permit = REFUSED;
@@ -90,7 +95,7 @@ export class Breakers implements BreakerHost {
 
   send(call: Ticket, nowMs: number): void {
     const { health } = call;
-    call.permit = (call.breaker as Breaker).send(call.permit, nowMs);
+    call.permit = (call.breaker as Breaker).send(call.permit, nowMs, call.isLong);
     if (health === undefined) return;
     health.onSent(nowMs);
     call.operationPermit = health.breaker.send(call.operationPermit as Permit, nowMs);
@@ -101,7 +106,7 @@ export class Breakers implements BreakerHost {
     this.noteAnswer(call, durationMs, nowMs);
     if (health !== undefined)
       call.operationPermit = health.breaker.flowing(call.operationPermit as Permit, durationMs, nowMs);
-    call.permit = (call.breaker as Breaker).flowing(call.permit, durationMs, nowMs);
+    call.permit = (call.breaker as Breaker).flowing(call.permit, durationMs, nowMs, amongOthers(call, NO_DETAIL));
   }
 
   record(call: Ticket, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail): void {
@@ -110,7 +115,7 @@ export class Breakers implements BreakerHost {
     else if (!isAnswered(verdict, detail)) health?.onIgnored();
     else if (!detail.flowed) this.noteAnswer(call, durationMs, nowMs);
 
-    if (health === undefined) call.breaker?.record(call.permit, verdict, durationMs, nowMs, detail);
+    if (health === undefined) call.breaker?.record(call.permit, verdict, durationMs, nowMs, amongOthers(call, detail));
     else this.recordForOperation(call, health, verdict, durationMs, nowMs, detail);
   }
 
@@ -151,7 +156,7 @@ export class Breakers implements BreakerHost {
 
   mayOpen(nowMs: number): boolean {
     if (this.throttling.explainsFailures(nowMs)) return false;
-    return this.operations?.blameDependency(this.capacity.overdueMs / 2, nowMs) ?? true;
+    return this.operations?.blameDependency(this.capacity.overdueMs, nowMs) ?? true;
   }
 
   onStateChange(transition: Transition, circumstances: Circumstances): void {
@@ -195,13 +200,19 @@ export class Breakers implements BreakerHost {
     return !keys.forced && own.isRampingAfterRelease(nowMs) && own.tryAcquire(nowMs) === REFUSED;
   }
 
-  private healthOf({ operation }: Ticket, nowMs: number): OperationHealth | undefined {
+  private healthOf(call: Ticket, nowMs: number): OperationHealth | undefined {
+    const { operation, ownTimeout, isLong } = call;
     if (this.firstOperation === null) this.firstOperation = operation;
-    if (this.operations === undefined && operation === this.firstOperation) return undefined;
+    // Only its operation's breaker can tell when a long call is overdue.
+    if (this.operations === undefined && operation === this.firstOperation && !isLong) return undefined;
     const { breaker } = this.settings;
     if (breaker.mode !== 'auto' || this.own.forced !== undefined) return undefined;
     this.operations ??= new Operations(this.firstOperation, breaker, this.timeoutMs, this, nowMs);
-    return this.operations.use(operation, nowMs);
+    const health = this.operations.use(operation, nowMs);
+    if (health === undefined) return undefined;
+    health.configure(breaker, answerTimeoutMs(ownTimeout ?? this.settings.timeout), nowMs);
+    health.longOverdueMs = isLong ? this.capacity.overdueMsOf(call) : undefined;
+    return health;
   }
 
   /** The rate limit that applies to a call, if any. A probe has none, and neither has a call to a forced breaker. */
@@ -224,7 +235,7 @@ export class Breakers implements BreakerHost {
     const isOperationsOwn =
       verdict === 'failure' && (health.tripped || (!own.isClosedSince(permit) && operations?.isolate(health, nowMs)));
     if (isOperationsOwn) own.record(permit, 'ignored', durationMs, nowMs);
-    else own.record(permit, verdict, durationMs, nowMs, detail);
+    else own.record(permit, verdict, durationMs, nowMs, amongOthers(call, detail));
     // While the dependency's breaker is open, the operations' breakers stand aside, unless they are open too.
     if (health.tripped || own.isClosedSince(permit))
       health.breaker.record(operationPermit, verdict, durationMs, nowMs, detail);
@@ -245,4 +256,9 @@ export class Breakers implements BreakerHost {
     if (throttling !== undefined) throttling.onFailure(detail, durationMs, nowMs);
     else if (keyed === undefined) this.throttling.limiter?.onOtherFailure();
   }
+}
+
+/** A call's detail for a breaker that judges other operations' calls too. */
+function amongOthers({ isLong }: Ticket, detail: Detail): Detail {
+  return isLong ? { ...detail, isLong } : detail;
 }

@@ -117,7 +117,7 @@ describe('overload', () => {
     const limitWith = (longestReadMs) => {
       const { gate } = simulate([], undefined, { settings });
       for (let inFlight = 1; inFlight < 60; inFlight++)
-        gate.capacity.onAnswer(inFlight, inFlight * 7, { longestReadMs: longestReadMs(inFlight) }, 0);
+        gate.capacity.onAnswer({ inFlight }, inFlight * 7, { longestReadMs: longestReadMs(inFlight) }, 0);
       return gate.limitAt(0);
     };
     expect([limitWith((inFlight) => inFlight * 7), limitWith(() => 0)]).toEqual([43, 100]);

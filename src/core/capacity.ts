@@ -1,7 +1,9 @@
 import { ConcurrencyLimit } from './concurrency-limit.ts';
 import { Latency } from './latency.ts';
+import { MAX_OPERATIONS } from './operations.ts';
 import type { Pace } from './pace.ts';
-import { answerTimeoutMs, type Settings } from './settings.ts';
+import { answerTimeoutMs, type Settings, type TimeoutSettings } from './settings.ts';
+import type { Ticket } from './ticket.ts';
 import type { Detail } from './verdict.ts';
 
 /**
@@ -22,10 +24,11 @@ const QUICK_MEMORY_MS = 60_000;
 
 /** What a dependency can take: its latency, and how many calls may run at once. */
 export class Capacity {
+  /** That of all but the long calls. */
   readonly latency = new Latency();
   readonly overload = new ConcurrencyLimit();
   settings: Settings;
-  /** When the first call was sent since one last ended by itself. It is `NaN` if none has been. */
+  /** When the first call was sent since one last ended by itself. It is `NaN` if none has been, long calls aside. */
   silentSinceMs = Number.NaN;
   /** `limit` is set by the first `update` after the recovery. */
   private slowStart: { limit: number; readonly untilMs: number } | undefined;
@@ -34,6 +37,10 @@ export class Capacity {
   private quickAtMs = Number.NEGATIVE_INFINITY;
   /** Set while slow calls must leave some slots to quick ones. */
   private contestedUntilMs: number | undefined;
+  /** The latency of long calls, by operation. */
+  private longLatencies: Map<string | undefined, Latency> | undefined;
+  /** Until when calls under the dependency's own timeouts are known to be slow, and so subject to `overload`. */
+  private slowUntilMs: number | undefined;
 
   constructor(settings: Settings) {
     this.settings = settings;
@@ -62,17 +69,45 @@ export class Capacity {
     return this.latency.overdueMs(answerTimeoutMs(this.settings.timeout));
   }
 
+  /** The same for one call, which may be a long one. */
+  overdueMsOf(call: Ticket): number {
+    return call.isLong ? this.latencyOf(call).overdueMs(answerTimeoutMs(this.timeoutOf(call))) : this.overdueMs;
+  }
+
+  timeoutOf({ ownTimeout }: Ticket): TimeoutSettings {
+    return ownTimeout ?? this.settings.timeout;
+  }
+
+  /** The latency of the calls that this one can be compared with. */
+  latencyOf({ isLong, operation }: Ticket): Latency {
+    if (!isLong) return this.latency;
+    this.longLatencies ??= new Map();
+    const latency = this.longLatencies.get(operation) ?? new Latency();
+    if (this.longLatencies.size < MAX_OPERATIONS) this.longLatencies.set(operation, latency);
+    return latency;
+  }
+
+  /** How many of the dependency's total timeouts a call has. `overload` counts in durations divided by this. */
+  scaleOf(call: Ticket): number {
+    return this.timeoutOf(call).total / this.settings.timeout.total;
+  }
+
   /** Notes a call of the operation or key with this pace. Returns whether `quickLimit` applies to it. */
-  sort(pace: Pace, nowMs: number): boolean {
-    const { bulkhead, timeout } = this.settings;
+  sort(call: Ticket, pace: Pace, nowMs: number): boolean {
+    const { bulkhead, timeout: shared } = this.settings;
     if (bulkhead.mode !== 'auto') return false;
-    if (pace.isQuick(QUICK_SHARE * answerTimeoutMs(timeout), nowMs)) {
+    const timeout = this.timeoutOf(call);
+    const quickMs = QUICK_SHARE * answerTimeoutMs(call.isLong ? shared : timeout);
+    // A long call is taken for slow from the first, or a burst of them would hold every slot before any had shown it.
+    const mayBeQuick = !call.isLong || this.latencyOf(call).meanMs < quickMs;
+    if (mayBeQuick && pace.isQuick(quickMs, nowMs)) {
       this.lastQuick = pace;
       this.quickAtMs = nowMs;
       return true;
     }
-    if (pace !== this.lastQuick && nowMs - this.quickAtMs < QUICK_MEMORY_MS)
-      this.contestedUntilMs = nowMs + timeout.total;
+    const hasQuickRival = pace !== this.lastQuick && nowMs - this.quickAtMs < QUICK_MEMORY_MS;
+    if (hasQuickRival || (call.isLong && this.latency.meanMs < quickMs))
+      this.contestedUntilMs = Math.max(this.contestedUntilMs ?? nowMs, nowMs + timeout.total);
     return false;
   }
 
@@ -99,8 +134,8 @@ export class Capacity {
     this.overload.expire(this.settings.timeout.total, nowMs);
   }
 
-  onSent(nowMs: number): void {
-    if (Number.isNaN(this.silentSinceMs)) this.silentSinceMs = nowMs;
+  onSent({ isLong }: Ticket, nowMs: number): void {
+    if (!isLong && Number.isNaN(this.silentSinceMs)) this.silentSinceMs = nowMs;
   }
 
   /** A call has ended by itself, whether well or badly, or its answer has begun to flow. */
@@ -108,21 +143,31 @@ export class Capacity {
     this.silentSinceMs = Number.NaN;
   }
 
-  /** A call was answered, in normal running. `inFlight` counts the calls that were running when it began. */
-  onAnswer(inFlight: number, durationMs: number, { longestReadMs = 0 }: Detail, nowMs: number): void {
-    const { timeout, bulkhead } = this.settings;
-    this.latency.add(durationMs);
-    if (bulkhead.mode !== 'auto') return;
+  /** A call was answered, in normal running. */
+  onAnswer(call: Ticket, durationMs: number, { longestReadMs = 0 }: Detail, nowMs: number): void {
+    this.latencyOf(call).add(durationMs);
+    if (this.settings.bulkhead.mode !== 'auto') return;
     if (this.slowStart !== undefined) this.slowStart.limit++;
+    const timeout = this.timeoutOf(call);
     const usage = Math.max(durationMs / timeout.total, longestReadMs / answerTimeoutMs(timeout));
+    if (usage >= QUICK_SHARE && call.ownTimeout === undefined) this.slowUntilMs = nowMs + QUICK_MEMORY_MS;
     // The quick calls of other operations would hide the queue of a slow one.
-    if (usage >= QUICK_SHARE || this.contestedUntilMs === undefined)
-      this.overload.onAnswer(inFlight, usage, durationMs, nowMs);
+    if ((usage >= QUICK_SHARE || this.contestedUntilMs === undefined) && this.maySetLimit(call, nowMs))
+      this.overload.onAnswer(call.inFlight as number, usage, durationMs / this.scaleOf(call), nowMs);
+  }
+
+  onTimeout(call: Ticket, nowMs: number): void {
+    if (this.maySetLimit(call, nowMs)) this.overload.onTimeout(call.inFlight as number, nowMs);
   }
 
   /** The breaker has closed after an outage. */
   onRecovery(nowMs: number): void {
     if (this.settings.bulkhead.mode !== 'auto') return;
     this.slowStart = { limit: Number.POSITIVE_INFINITY, untilMs: nowMs + SLOW_START_MS };
+  }
+
+  /** There is one limit for all calls that are not quick. Those with their own timeouts set it only if it binds no others. */
+  private maySetLimit({ ownTimeout }: Ticket, nowMs: number): boolean {
+    return ownTimeout === undefined || nowMs >= (this.slowUntilMs ?? nowMs);
   }
 }

@@ -2,7 +2,7 @@ import { cooldownMs } from './cooldown.ts';
 import type { Permit, Policy, Round, Trip, WindowCounts } from './policy.ts';
 import { rampUpShare } from './ramp.ts';
 import type { BreakerSettings, FixedBreakerSettings } from './settings.ts';
-import type { Verdict } from './verdict.ts';
+import type { Detail, Verdict } from './verdict.ts';
 import { type Bucket, emptyWindow, type Window, windowFrom } from './window.ts';
 
 /** Opens when the failures or the slow calls in a sliding window reach a fixed share, and backs off exponentially. */
@@ -24,11 +24,11 @@ export class FixedPolicy implements Policy {
     return this.settings.probes;
   }
 
-  onResult(_permit: Permit, verdict: Verdict, durationMs: number, nowMs: number): Trip | undefined {
+  onResult(_permit: Permit, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail): Trip | undefined {
     if (verdict === 'ignored') return undefined;
     const { minCalls, failureRate, slow: slowRule } = this.settings;
     const failed = verdict === 'failure';
-    const wasSlow = this.isSlow(durationMs);
+    const wasSlow = this.isSlow(durationMs, detail);
     this.window.add(failed, wasSlow, nowMs);
     this.latest?.add(failed, wasSlow, nowMs);
     // Only a bad call opens the breaker. A success may bring the window up to `minCalls`, but it is good news.
@@ -61,9 +61,9 @@ export class FixedPolicy implements Policy {
     return isProbe;
   }
 
-  isSlow(durationMs: number): boolean {
+  isSlow(durationMs: number, { isLong }: Detail): boolean {
     const { slow } = this.settings;
-    return slow !== undefined && durationMs > slow.after;
+    return slow !== undefined && durationMs > slow.after && !isLong;
   }
 
   onClose(window: readonly Bucket[], takenAtMs: number): void {

@@ -4,7 +4,7 @@ import { Bulkhead } from './bulkhead.ts';
 import { Capacity } from './capacity.ts';
 import { DEFAULT_KEYS } from './keys.ts';
 import { QueueForecast } from './queue-forecast.ts';
-import { answerTimeoutMs, type Settings } from './settings.ts';
+import { answerTimeoutMs, isLonger, type Settings } from './settings.ts';
 import type { Ticket } from './ticket.ts';
 import { type Detail, isAnswered, NO_DETAIL, type Verdict } from './verdict.ts';
 
@@ -49,6 +49,7 @@ export class Gate<Call extends Ticket> {
     call.keyed = call.key === undefined ? undefined : breakers.keyed(call.key, nowMs);
     call.enteredAtMs = nowMs;
     call.inFlight = 0;
+    call.isLong = call.ownTimeout !== undefined && isLonger(call.ownTimeout, this.settings.timeout);
     if (!breakers.acquire(call, nowMs)) return this.waitsForProbes(call, nowMs) ? 'wait' : 'open';
     const admission = breakers.isWithinRate(call, nowMs) ? this.enterBulkhead(call, nowMs) : 'throttled';
     if (admission === 'run') this.send(call, nowMs);
@@ -80,7 +81,7 @@ export class Gate<Call extends Ticket> {
   waitUntilMs(call: Call): number {
     const enteredAtMs = call.enteredAtMs as number;
     const answerByMs = this.answerByMs(call);
-    const untilMs = this.forecast.waitUntilMs(enteredAtMs, answerByMs);
+    const untilMs = this.forecast.waitUntilMs(call, answerByMs);
     if (call.probeCost !== 'high' || this.settings.bulkhead.maxWait !== undefined) return untilMs;
     return Math.min(untilMs, enteredAtMs + UNSAFE_WRITE_WAIT_SHARE * (answerByMs - enteredAtMs));
   }
@@ -94,7 +95,7 @@ export class Gate<Call extends Ticket> {
   /** Sends a waiter that has got a slot, unless it is too late for an answer, or its breaker has opened meanwhile. */
   readmit(call: Call, nowMs: number): 'run' | 'open' | 'full' {
     const { breakers, forecast } = this;
-    const isLate = nowMs > forecast.latestStartMs(this.answerByMs(call));
+    const isLate = nowMs > forecast.latestStartMs(call, this.answerByMs(call));
     if (isLate || !breakers.arePermitsCurrent(call)) {
       breakers.release(call);
       if (isLate) return 'full';
@@ -119,8 +120,9 @@ export class Gate<Call extends Ticket> {
     if (isAnswered(verdict, detail)) {
       if (!detail.flowed) this.noteAnswer(call, durationMs, nowMs, detail);
     } else if (verdict === 'failure') {
-      if (detail.timedOut) capacity.overload.onTimeout(call.inFlight, nowMs);
-      else capacity.onProgress();
+      // A stream that is cut off had its answer, so it was not waiting in the upstream's queue.
+      if (!detail.timedOut) capacity.onProgress();
+      else if (!detail.flowed) capacity.onTimeout(call, nowMs);
     }
     (call.keyed ?? call.health)?.pace.onEnd(detail.flowed ? 0 : durationMs);
     const isExcused = detail.timedOut === true && this.lostItsTimeInQueue(call, durationMs, nowMs);
@@ -134,7 +136,7 @@ export class Gate<Call extends Ticket> {
    */
   isOverdue(call: Call, waitedMs: number, timeoutMs: number): boolean {
     const { capacity, bulkhead } = this;
-    if (capacity.latency.known) return waitedMs > capacity.overdueMs;
+    if (capacity.latencyOf(call).known) return waitedMs > capacity.overdueMsOf(call);
     // With no latency to go by, half of the timeout will do, unless an earlier call has a caller who is still waiting.
     const sentSince = call.breaker?.sentSince(call.permit) ?? 0;
     return waitedMs * 2 >= timeoutMs && bulkhead.active <= sentSince + 1;
@@ -158,7 +160,7 @@ export class Gate<Call extends Ticket> {
   }
 
   private answerByMs(call: Call): number {
-    return call.answerByMs ?? (call.enteredAtMs as number) + this.settings.timeout.total;
+    return call.answerByMs ?? (call.enteredAtMs as number) + this.capacity.timeoutOf(call).total;
   }
 
   private get forecast(): QueueForecast {
@@ -169,7 +171,7 @@ export class Gate<Call extends Ticket> {
   private enterBulkhead(call: Call, nowMs: number): Admission {
     const { bulkhead, capacity, settings } = this;
     const pace = (call.keyed ?? call.health)?.pace;
-    const isQuick = pace !== undefined && capacity.sort(pace, nowMs);
+    const isQuick = pace !== undefined && capacity.sort(call, pace, nowMs);
     if (capacity.limiting) this.limitAt(nowMs);
     if (settings.shadow && settings.bulkhead.mode === 'auto' && !isQuick) {
       if (!this.forecast.admitsInShadow(this.answerByMs(call) - nowMs, nowMs)) return 'full';
@@ -191,7 +193,7 @@ export class Gate<Call extends Ticket> {
   /** Whether a call that has just been queued can be answered in time. */
   private mayWait(call: Call, nowMs: number): boolean {
     const { queued, active } = this.bulkhead;
-    return this.forecast.admits(queued - 1, active, this.answerByMs(call) - nowMs, nowMs);
+    return this.forecast.admits(call, queued - 1, active, this.answerByMs(call) - nowMs, nowMs);
   }
 
   /** Queues a call that a half-open breaker has refused, if its probes are likely to close it. */
@@ -205,7 +207,7 @@ export class Gate<Call extends Ticket> {
 
   private send(call: Call, nowMs: number): void {
     call.inFlight = this.bulkhead.active;
-    this.capacity.onSent(nowMs);
+    this.capacity.onSent(call, nowMs);
     (call.keyed ?? call.health)?.pace.onSent(nowMs);
     this.breakers.send(call, nowMs);
   }
@@ -215,8 +217,8 @@ export class Gate<Call extends Ticket> {
     capacity.onProgress();
     // A call that has lived through an outage says nothing about the usual latency.
     if (!call.breaker?.isClosedSince(call.permit)) return;
-    capacity.onAnswer(call.inFlight as number, durationMs, detail, nowMs);
-    this.knownForecast?.onAnswer(durationMs);
+    capacity.onAnswer(call, durationMs, detail, nowMs);
+    this.knownForecast?.onAnswer(call, durationMs);
   }
 
   /** Whether a call that timed out had waited so long for its slot that the upstream is not to blame. */
@@ -224,8 +226,8 @@ export class Gate<Call extends Ticket> {
     const { breaker, bulkhead } = this.settings;
     // Whoever gives both the breaker's numbers and the longest wait has chosen how much time a call is left with.
     if (breaker.mode !== 'auto' && bulkhead.maxWait !== undefined) return false;
-    const timeMs = Math.min(nowMs - (call.enteredAtMs as number), answerTimeoutMs(this.settings.timeout));
-    return durationMs < FAIR_SHARE_OF_TIME * timeMs && durationMs <= this.capacity.overdueMs;
+    const timeMs = Math.min(nowMs - (call.enteredAtMs as number), answerTimeoutMs(this.capacity.timeoutOf(call)));
+    return durationMs < FAIR_SHARE_OF_TIME * timeMs && durationMs <= this.capacity.overdueMsOf(call);
   }
 
   private applyLimit(): void {

@@ -1,7 +1,7 @@
 import { Breaker, type BreakerHost, type Circumstances } from './breaker.ts';
 import { MIN_CALLS } from './failure-runs.ts';
 import { Pace } from './pace.ts';
-import type { AutoBreakerSettings } from './settings.ts';
+import type { AutoBreakerSettings, BreakerSettings } from './settings.ts';
 import { INITIAL } from './snapshot.ts';
 import type { Throttling } from './throttling.ts';
 import type { Transition } from './transition.ts';
@@ -30,12 +30,24 @@ export class OperationHealth implements BreakerHost {
   unansweredSinceMs = Number.NaN;
   calledAtMs = Number.NEGATIVE_INFINITY;
   throttledAtMs = Number.NEGATIVE_INFINITY;
+  /** How long its calls may go unanswered before they are overdue, if they are long calls. */
+  longOverdueMs: number | undefined;
+  /** How long its calls wait for their answer. */
+  private timeoutMs: number;
   private readonly host: Dependency;
 
   constructor(name: string | undefined, settings: AutoBreakerSettings, timeoutMs: number, host: Dependency) {
     this.name = name;
     this.host = host;
+    this.timeoutMs = timeoutMs;
     this.breaker = new Breaker(settings, this, timeoutMs);
+  }
+
+  /** Applies new settings to its breaker, or the timeout that its calls now come with. */
+  configure(settings: BreakerSettings, timeoutMs: number, nowMs: number): void {
+    if (settings === this.breaker.settings && timeoutMs === this.timeoutMs) return;
+    this.timeoutMs = timeoutMs;
+    this.breaker.configure(settings, nowMs, timeoutMs);
   }
 
   get mayStall(): boolean | undefined {
@@ -134,11 +146,13 @@ export class Operations {
 
   /**
    * Whether the trouble is the whole dependency's: no operation is well, or two have gone wrong since any was answered.
-   * An operation has gone wrong if its last call failed, or has had no answer for `overdueMs`.
+   * An operation has gone wrong if its last call failed, or has had no answer for half of its overdue time.
    */
   blameDependency(overdueMs: number, nowMs: number): boolean {
     const all = this.all();
-    const wrong = all.filter((each) => each.failures > 0 || nowMs - each.unansweredSinceMs > overdueMs);
+    const wrong = all.filter(
+      (each) => each.failures > 0 || nowMs - each.unansweredSinceMs > (each.longOverdueMs ?? overdueMs) / 2,
+    );
     const well = all.filter((each) => !wrong.includes(each) && nowMs - each.answeredAtMs < RECENT_MS);
     const answeredAtMs = Math.max(...well.map((each) => each.answeredAtMs));
     return well.length === 0 || wrong.filter((each) => each.unansweredSinceMs >= answeredAtMs).length >= 2;
@@ -171,6 +185,6 @@ export class Operations {
   configure(settings: AutoBreakerSettings, timeoutMs: number, nowMs: number): void {
     this.settings = settings;
     this.timeoutMs = timeoutMs;
-    for (const { breaker } of this.all()) breaker.configure(settings, nowMs, timeoutMs);
+    for (const operation of this.all()) operation.configure(settings, timeoutMs, nowMs);
   }
 }

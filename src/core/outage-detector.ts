@@ -1,7 +1,7 @@
 import { BROWNOUT_TEST, failureRun, MIN_CALLS, outageTest } from './failure-runs.ts';
 import { Latency } from './latency.ts';
 import type { Permit, Trip } from './policy.ts';
-import { ANSWERED, FAILED, IGNORED, PENDING, RecentCalls } from './recent-calls.ts';
+import { ANSWERED, FAILED, IGNORED, LONG, PENDING, RecentCalls } from './recent-calls.ts';
 import type { Bucket } from './window.ts';
 
 /** The weight of the latest call in the failure rate. */
@@ -47,6 +47,7 @@ export class OutageDetector {
   /** When the first call since the last answer was sent, and its permit. */
   private silentSinceMs = Number.NaN;
   private firstSilent: Permit = 0;
+  private newestLong: Permit = 0;
   private lastSentAtMs = 0;
   private lastAnswerAtMs = 0;
   /** A call that is at least the tenth after `newestAnswered`, and when it will be overdue. */
@@ -98,12 +99,19 @@ export class OutageDetector {
       this.silentSinceMs = nowMs;
       this.firstSilent = permit;
     }
-    if (this.overdueAtMs === Number.POSITIVE_INFINITY && permit - this.newestAnswered >= MIN_CALLS) {
+    if (this.overdueAtMs === Number.POSITIVE_INFINITY && this.hasEnoughUnanswered(permit)) {
       this.watched = permit;
       const pauseMs = this.pause !== undefined && nowMs < this.pause.untilMs ? this.pause.lengthMs : 0;
       this.overdueAtMs = nowMs + Math.max(this.overdueMs, 1.5 * pauseMs);
       this.caughtUp = false;
     }
+  }
+
+  /** A long call is sent. It may fail like any other, but is no sign of a hang. */
+  onLongSent(permit: Permit): void {
+    this.recent.push();
+    this.recent.set(permit, LONG);
+    this.newestLong = permit;
   }
 
   /** A call has ended well. */
@@ -113,10 +121,10 @@ export class OutageDetector {
     this.backgroundRate -= this.backgroundRate * FAILURE_WEIGHT;
   }
 
-  /** A call's answer has come, or has begun to flow. */
-  onAnswer(permit: Permit, durationMs: number, nowMs: number): void {
+  /** A call's answer has come, or has begun to flow. A long call has no `durationMs` to learn from. */
+  onAnswer(permit: Permit, durationMs: number | undefined, nowMs: number): void {
     this.lastAnswerAtMs = nowMs;
-    this.latency.add(durationMs);
+    if (durationMs !== undefined) this.latency.add(durationMs);
     if (permit <= this.newestAnswered) return;
     if (this.newestFailed > this.newestAnswered)
       this.addToBackground(this.recent.count(FAILED, this.newestAnswered + 1, permit));
@@ -129,8 +137,9 @@ export class OutageDetector {
     this.recent.set(permit, IGNORED);
   }
 
-  /** Calls that were taken for a hang have been answered after all, the slowest after `durationMs`. */
+  /** Calls that were taken for a hang have been answered after all, the slowest after `durationMs`: 0 if all were long. */
   onFalseAlarm(durationMs: number, nowMs: number): void {
+    if (durationMs === 0) return;
     this.latency.add(durationMs);
     this.pause = { lengthMs: durationMs, untilMs: nowMs + PAUSE_MEMORY_MS };
   }
@@ -175,6 +184,13 @@ export class OutageDetector {
     this.firstFailure = undefined;
     this.silentSinceMs = Number.NaN;
     this.overdueAtMs = Number.POSITIVE_INFINITY;
+  }
+
+  /** Whether enough calls up to `permit` have been sent since the last answer to make a hang. */
+  private hasEnoughUnanswered(permit: Permit): boolean {
+    const { newestAnswered, newestLong, recent } = this;
+    const spare = permit - newestAnswered - MIN_CALLS;
+    return spare >= 0 && (newestLong <= newestAnswered || spare >= recent.count(LONG, newestAnswered + 1, newestLong));
   }
 
   private addToBackground(failures: number): void {

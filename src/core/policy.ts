@@ -56,10 +56,10 @@ export interface Policy {
 
   /** A call is offered to the closed breaker. Returns a trip if the breaker should open first. */
   onCall(nowMs: number): Trip | undefined;
-  /** A call is sent through the closed breaker. */
-  onSent(permit: Permit, nowMs: number): void;
+  /** A call is sent through the closed breaker. `isLong` is as in `Detail`. */
+  onSent(permit: Permit, nowMs: number, isLong: boolean): void;
   /** The answer to a call has begun to flow, and may go on for long. */
-  onFlowing(permit: Permit, durationMs: number, nowMs: number): void;
+  onFlowing(permit: Permit, durationMs: number, nowMs: number, detail: Detail): void;
   /** A call that was sent through the closed breaker has ended. Returns a trip if the breaker should open. */
   onResult(permit: Permit, verdict: Verdict, durationMs: number, nowMs: number, detail: Detail): Trip | undefined;
 
@@ -91,7 +91,7 @@ export interface Policy {
     detail: Detail,
   ): boolean;
   /** Whether a call took so long that it fails as a probe. */
-  isSlow(durationMs: number): boolean;
+  isSlow(durationMs: number, detail: Detail): boolean;
 
   /** The breaker closes, or stays closed, and starts from these outcomes as of `takenAtMs`. Only a restore brings any. */
   onClose(window: readonly Bucket[], takenAtMs: number, lastPermit: Permit): void;

@@ -1,5 +1,6 @@
 import type { Capacity } from './capacity.ts';
 import { Latency } from './latency.ts';
+import type { Ticket } from './ticket.ts';
 
 /**
  * A call is queued if it can just be answered in time. A refusal shows that more is offered than can be served, so
@@ -23,12 +24,12 @@ export class QueueForecast {
     this.capacity = capacity;
   }
 
-  onAnswer(durationMs: number): void {
-    this.latency.add(durationMs);
+  onAnswer({ isLong }: Ticket, durationMs: number): void {
+    if (!isLong) this.latency.add(durationMs);
   }
 
   /** Whether a call that finds no slot should wait for one, behind `ahead` others. It has `leftMs` for its answer. */
-  admits(ahead: number, active: number, leftMs: number, nowMs: number): boolean {
+  admits(call: Ticket, ahead: number, active: number, leftMs: number, nowMs: number): boolean {
     const { capacity } = this;
     const { bulkhead, timeout } = capacity.settings;
     if (ahead === 0) this.latency = new Latency();
@@ -37,27 +38,27 @@ export class QueueForecast {
     if (nowMs - capacity.silentSinceMs > capacity.overdueMs) return false;
 
     const { overload, limit } = capacity;
-    const turnMs = overload.limiting ? overload.msPerCall : this.latency.meanMs / bulkhead.max;
+    const turnMs = overload.limiting ? overload.msPerCall * capacity.scaleOf(call) : this.latency.meanMs / bulkhead.max;
     const waitMs = (ahead + 1 + Math.max(0, active - limit)) * turnMs || 0;
-    if (waitMs + this.neededMs <= leftMs * this.margin.shareOfTime) return true;
+    if (waitMs + this.neededMs(call) <= leftMs * this.margin.shareOfTime) return true;
     this.margin = STRICT;
     this.strictUntilMs = nowMs + STRICT_TIMEOUTS * timeout.total;
     return false;
   }
 
   /** The time up to which a waiter may wait, as things stand. Ask again then, because calls may have got faster. */
-  waitUntilMs(queuedAtMs: number, answerByMs: number): number {
+  waitUntilMs(call: Ticket, answerByMs: number): number {
     const { settings, silentSinceMs } = this.capacity;
     const { maxWait } = settings.bulkhead;
-    if (maxWait !== undefined) return Math.min(queuedAtMs + maxWait, answerByMs);
+    if (maxWait !== undefined) return Math.min((call.enteredAtMs as number) + maxWait, answerByMs);
     // A waiter will need at least as long as the running calls have taken so far.
     const bySilenceMs = ((Number.isNaN(silentSinceMs) ? answerByMs : silentSinceMs) + answerByMs) / 2;
-    return Math.min(bySilenceMs, this.latestStartMs(answerByMs));
+    return Math.min(bySilenceMs, this.latestStartMs(call, answerByMs));
   }
 
   /** The last moment at which a waiter is worth sending. */
-  latestStartMs(answerByMs: number): number {
-    return answerByMs - (this.capacity.settings.bulkhead.maxWait === undefined ? this.neededMs : 0);
+  latestStartMs(call: Ticket, answerByMs: number): number {
+    return answerByMs - (this.capacity.settings.bulkhead.maxWait === undefined ? this.neededMs(call) : 0);
   }
 
   /** In shadow mode nobody waits. This keeps the queue that there would be, and says whether a call would get through it. */
@@ -70,10 +71,13 @@ export class QueueForecast {
   }
 
   /** The time that a waiter will need once it is sent, or 0 if there is nothing to go by. */
-  private get neededMs(): number {
-    const { overload, limit } = this.capacity;
+  private neededMs(call: Ticket): number {
+    const { capacity } = this;
+    const { overload, limit } = capacity;
     const { deviations } = this.margin;
-    if (overload.limiting) return overload.msPerCall * limit * (1 + deviations * overload.deviation);
-    return this.latency.meanMs + Math.max(1, deviations) * this.latency.deviationMs || 0;
+    if (overload.limiting)
+      return overload.msPerCall * capacity.scaleOf(call) * limit * (1 + deviations * overload.deviation);
+    const { meanMs, deviationMs } = call.isLong ? capacity.latencyOf(call) : this.latency;
+    return meanMs + Math.max(1, deviations) * deviationMs || 0;
   }
 }

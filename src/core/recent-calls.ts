@@ -6,7 +6,9 @@ export const IGNORED = 0;
 export const PENDING = 1;
 export const ANSWERED = 2;
 export const FAILED = 3;
-export type Mark = typeof IGNORED | typeof PENDING | typeof ANSWERED | typeof FAILED;
+/** In flight like `PENDING`, but with a longer timeout than the others, so that it is never overdue. */
+export const LONG = 4;
+export type Mark = typeof IGNORED | typeof PENDING | typeof ANSWERED | typeof FAILED | typeof LONG;
 
 /** Sizes are powers of two, so that a permit's place is a bit mask. */
 const FIRST_SIZE = 256;

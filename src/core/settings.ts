@@ -52,6 +52,11 @@ export interface TimeoutSettings {
   readonly total: number;
 }
 
+/** What one operation has in place of its dependency's settings. */
+export interface OperationSettings {
+  readonly timeout: Partial<TimeoutSettings>;
+}
+
 /** The wait after a first failed attempt, in milliseconds, which doubles up to `max`. */
 export interface BackoffSettings {
   readonly initial: number;
@@ -77,6 +82,7 @@ export type Forced = 'open' | 'closed';
 /** A dependency's resolved options. They have the shape of the options, so they can be passed as options. */
 export interface Settings {
   readonly timeout: TimeoutSettings;
+  readonly operations?: Readonly<Record<string, OperationSettings>> | undefined;
   readonly breaker: BreakerSettings;
   readonly bulkhead: BulkheadSettings;
   readonly retry?: RetrySettings | undefined;
@@ -93,4 +99,9 @@ export interface FixedSettings extends Settings {
 /** The longest that a call waits for the upstream to begin its answer. */
 export function answerTimeoutMs({ read, total }: TimeoutSettings): number {
   return Math.min(read ?? total, total);
+}
+
+/** Whether a call under the timeouts `own` may take longer than one under `shared`, in all or to begin its answer. */
+export function isLonger(own: TimeoutSettings, shared: TimeoutSettings): boolean {
+  return own.total > shared.total || answerTimeoutMs(own) > answerTimeoutMs(shared);
 }

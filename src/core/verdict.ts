@@ -41,6 +41,8 @@ export interface Detail {
   readonly longestReadMs?: number | undefined;
   /** Whether its answer was a stream, and was reported as flowing before it ended. */
   readonly flowed?: boolean | undefined;
+  /** Whether it had more time than this breaker's other calls, so that its duration must not be held against theirs. */
+  readonly isLong?: boolean | undefined;
 }
 
 /** The detail of a call of which only the verdict is known. */

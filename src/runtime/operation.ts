@@ -1,5 +1,6 @@
 import { quote } from '../config/fields.ts';
-import type { Classify } from '../config/options.ts';
+import type { Classify, OperationTimeoutOptions } from '../config/options.ts';
+import { checkOwnTimeout } from '../config/resolve.ts';
 import { type CallOptions, checkOptionsOfCall, type Key } from './call/call-options.ts';
 import type { CallSite } from './call/call-site.ts';
 import { type Default, defaultFunction } from './call/default-fallback.ts';
@@ -37,6 +38,8 @@ export interface OperationOptions<
   idempotent?: boolean | undefined;
   /** Picks the host, shard or tenant whose breaker judges a call, in place of the dependency's own. */
   key?: ((...args: NoInferArgs<Args>) => Key | undefined) | undefined;
+  /** Its own timeouts, longer or shorter. The dependency's `operations` option outranks them, one by one. */
+  timeout?: OperationTimeoutOptions | undefined;
   /** Says what this operation's results mean. Where it returns `undefined`, the dependency's `classify` is asked. */
   classify?: Classify | undefined;
 }
@@ -70,18 +73,18 @@ const NOT_RUN = {
 };
 
 /** An operation's options, before they are checked. */
-type Given = { fallback?: unknown; idempotent?: boolean; key?: unknown; classify?: Classify };
+type Given = { fallback?: unknown; idempotent?: boolean; key?: unknown; timeout?: unknown; classify?: Classify };
 
 /** Builds an operation. `transportFor` binds its work to one call's arguments. */
 export function createOperation(
   guard: Guard,
   operation: string,
-  { fallback, idempotent = false, key, classify, ...unknown }: Given,
+  { fallback, idempotent = false, key, timeout, classify, ...unknown }: Given,
   transportFor: (args: unknown[]) => TransportFactory,
 ): AnyOperation {
   for (const name of Object.keys(unknown)) {
     throw new TypeError(
-      `${guard.name}: ${quote(name)} is not an option of an operation; use fallback, idempotent, key or classify`,
+      `${guard.name}: ${quote(name)} is not an option of an operation; use fallback, idempotent, key, timeout or classify`,
     );
   }
   checkOptionsOfCall(guard.name, { operation, idempotent });
@@ -96,8 +99,12 @@ export function createOperation(
   if (Array.isArray(fallback) && fallback.some(isStrategy)) {
     throw new TypeError(`${guard.name}: fallback is a list; to chain, write stale({ maxAge, else: value })`);
   }
+  const site: CallSite = {
+    classify,
+    timeout: timeout === undefined ? undefined : checkOwnTimeout(guard.name, operation, timeout),
+  };
   guard.declare(operation);
-  const site: CallSite = { classify };
+  if (site.timeout !== undefined) guard.declareTimeout(operation, site.timeout, isStrategy(fallback));
   const optionsFor = (args: unknown[], { signal, deadline }: CallerLimits): CallOptions<unknown> => ({
     operation,
     signal,

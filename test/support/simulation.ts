@@ -96,7 +96,7 @@ export function simulate(offered, upstream, { settings = autoSettings(), host = 
   function send(call, nowMs) {
     peakInFlight = Math.max(peakInFlight, gate.bulkhead.active);
     Object.assign(call, { sentMs: nowMs, stateWhenSent: call.breaker.stateAt(nowMs), result: upstream(nowMs, call) });
-    timers.set(call, Math.min(nowMs + call.result.afterMs, call.atMs + settings.timeout.total));
+    timers.set(call, Math.min(nowMs + call.result.afterMs, call.atMs + (call.ownTimeout ?? settings.timeout).total));
   }
   function finish(call, nowMs) {
     const { afterMs, status, retryAfterMs } = call.result;

@@ -4,7 +4,7 @@ import type { TimeoutSettings } from '../../core/settings.ts';
 export interface CallContext {
   /** Aborts when the call times out or is cancelled; never after the work has ended. */
   readonly signal: AbortSignal;
-  /** The dependency's timeouts in milliseconds, for a driver that takes its own. */
+  /** The call's timeouts in milliseconds, for a driver that takes its own. */
   readonly timeout: TimeoutSettings;
   /** Unique to this call, and the same for every attempt at it, whether as a retry or from an outbox. */
   readonly idempotencyKey: string;

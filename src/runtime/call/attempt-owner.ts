@@ -14,6 +14,8 @@ export interface AttemptOwner<Attempt> {
   readonly idempotent: boolean;
   readonly idempotencyKey: string;
   readonly timeout: TimeoutSettings;
+  /** The same, if they are its operation's own. */
+  readonly ownTimeout: TimeoutSettings | undefined;
   /** The time allowed for the whole call: `timeout.total`, or less if the caller gave a deadline. */
   readonly budgetMs: number;
   readonly answerByMs: number;

@@ -60,6 +60,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   operationPermit = REFUSED;
   enteredAtMs = Number.NaN;
   inFlight = 0;
+  isLong = false;
 
   readonly guard: Guard;
   readonly timeout: TimeoutSettings;
@@ -120,6 +121,10 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
 
   get operation(): string | undefined {
     return this.owner.operation;
+  }
+
+  get ownTimeout(): TimeoutSettings | undefined {
+    return this.owner.ownTimeout;
   }
 
   get classify(): Classify | undefined {
@@ -261,8 +266,8 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   needsScope(nowMs: number): boolean {
     // The scope (an AsyncLocalStorage context) lets nested calls find this attempt and share its permit and its slot.
     // Without it, a probe's nested calls would find no probe free. And where slots are scarce, calls could take them all
-    // and then wait for their own nested calls, which are in the queue.
-    return this.parent !== undefined || this.guard.gate.isCrowded(this, nowMs);
+    // and then wait for their own nested calls, which are in the queue. A long call also passes on its timeouts.
+    return this.parent !== undefined || this.isLong || this.guard.gate.isCrowded(this, nowMs);
   }
 
   runInScope(work: () => unknown): unknown {
@@ -375,7 +380,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     if (stage === 'queued') guard.gate.withdraw(this);
     const abandoned = stage === 'running' && !transport.stopsWhenAborted;
     this.moveTo(abandoned ? 'abandoned' : 'ended');
-    if (abandoned) guard.deadlines.set(this, nowMs + guard.settings.bulkhead.writeOffAfter);
+    if (abandoned) guard.deadlines.set(this, nowMs + guard.writeOffAfterMs(this.timeout));
 
     const unread = stage === 'streaming' && transport.callerStalledStream?.(phase, nowMs);
     let outcome = this.outcome;

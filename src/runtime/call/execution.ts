@@ -8,7 +8,7 @@ import { Attempt } from './attempt.ts';
 import type { AttemptOwner } from './attempt-owner.ts';
 import { Backoff, type BackoffEnd } from './backoff.ts';
 import { type CallOptions, checkOptionsOfCall, keyOf } from './call-options.ts';
-import type { CallSite } from './call-site.ts';
+import { type CallSite, ownTimeoutOf } from './call-site.ts';
 import { isCallerCancellation } from './caller-cancellations.ts';
 import type { Controls } from './controls.ts';
 import { runDefault } from './default-fallback.ts';
@@ -31,7 +31,7 @@ export function call<Answer>(
 ): Promise<Answer> {
   return new Promise((resolve, reject) => {
     const answer = resolve as (value: unknown) => void;
-    new Execution(guard, transportOf, options, undefined, answer, reject, site).start(madeThrough);
+    new Execution(guard, transportOf, options, undefined, answer, reject, site, madeThrough).start(madeThrough);
   });
 }
 
@@ -67,6 +67,7 @@ export class Execution implements AttemptOwner<Attempt> {
   readonly key: string | undefined;
   readonly idempotent: boolean;
   readonly timeout: TimeoutSettings;
+  readonly ownTimeout: TimeoutSettings | undefined;
   readonly budgetMs: number;
   readonly controls: Controls | undefined;
   private readonly transportOf: TransportFactory;
@@ -94,9 +95,11 @@ export class Execution implements AttemptOwner<Attempt> {
     resolve: (value: unknown) => void,
     reject: (error: unknown) => void,
     site?: CallSite,
+    madeThrough?: AttemptHandle,
   ) {
     checkOptionsOfCall(guard.name, options);
-    const { timeout } = guard.settings;
+    this.ownTimeout = ownTimeoutOf(guard, options.operation, site, madeThrough);
+    const timeout = this.ownTimeout ?? guard.settings.timeout;
     const { deadline, key } = options;
     this.guard = guard;
     this.signal = options.signal ?? undefined;

@@ -8,6 +8,7 @@ import type { AttemptHandle } from './transport.ts';
 
 /** An attempt whose work has run. */
 export interface Finished extends AttemptHandle, Waiter {
+  readonly ownTimeout: AttemptHandle['ownTimeout'];
   readonly controls: Controls | undefined;
   readonly judgement: Judgement | undefined;
   readonly ranAtMs: number;

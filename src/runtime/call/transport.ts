@@ -39,6 +39,8 @@ export interface AttemptHandle {
   readonly context: CallContext;
   /** The timeouts as they were when the call was made. */
   readonly timeout: TimeoutSettings;
+  /** The same, if they are its operation's own. */
+  readonly ownTimeout: TimeoutSettings | undefined;
   readonly transport: Transport;
   /** Set if the call, or one that it is nested in, is a write that an outbox is tracking. */
   readonly write: WriteTracker | undefined;
@@ -52,7 +54,7 @@ export interface AttemptHandle {
   readonly callerLeft: boolean;
   /** Whether it is over, and holds nothing. */
   readonly ended: boolean;
-  /** Whether calls made by its work must share its permit, because it is a probe, is nested itself, or slots are scarce. */
+  /** Whether calls made by its work must share its permit, because it is a probe, is nested or long, or slots are scarce. */
   needsScope(nowMs: number): boolean;
   /** Runs the work so that its calls to the same dependency are nested in this attempt. */
   runInScope(work: () => unknown): unknown;

@@ -1,13 +1,13 @@
 import { inspect } from 'node:util';
 import type { Clock } from '../../config/options.ts';
-import { toSettings } from '../../config/resolve.ts';
+import { defaultWriteOffMs, toSettings } from '../../config/resolve.ts';
 import type { CheckedOptions } from '../../config/schema.ts';
 import type { Breaker, Circumstances } from '../../core/breaker.ts';
 import { patientWaitMs } from '../../core/cooldown.ts';
 import { Gate } from '../../core/gate.ts';
 import { MAX_OPERATIONS } from '../../core/operations.ts';
 import { RetryBudget } from '../../core/retry.ts';
-import type { Forced, RetrySettings, Settings } from '../../core/settings.ts';
+import type { Forced, RetrySettings, Settings, TimeoutSettings } from '../../core/settings.ts';
 import type { Ticket } from '../../core/ticket.ts';
 import type { Transition } from '../../core/transition.ts';
 import { BulkheadFullError, CircuitOpenError, TimeoutError } from '../errors/errors.ts';
@@ -19,6 +19,7 @@ import { type CallEvent, Events, type FallbackKind } from '../telemetry/events.t
 import { Counters, type Stats, statsOfBreaker } from '../telemetry/stats.ts';
 import { Announcer } from './announcer.ts';
 import type { Extension } from './extension.ts';
+import { OperationTimeouts, type OwnTimeout } from './operation-timeouts.ts';
 
 /** An attempt in the bulkhead's queue. */
 export interface Waiter extends Ticket {
@@ -41,6 +42,8 @@ export class Guard {
   readonly deadlines: TimerQueue;
   readonly events: Events = new Events(this);
   readonly counters = new Counters();
+  /** Made when an operation first has timeouts of its own. */
+  timeouts: OperationTimeouts | undefined;
   private current: { readonly options: CheckedOptions; readonly settings: Settings };
   private declared: readonly string[] = NONE;
   private extensions: readonly Extension[] = NONE;
@@ -62,7 +65,7 @@ export class Guard {
     this.clock = options.clock ?? systemClock;
     this.gate = new Gate(this.settings, this);
     this.deadlines = new TimerQueue(this.clock);
-    this.watchForStalls();
+    this.applyTimeouts();
     this.recorder = Recorder.for(options.record);
     this.force(undefined);
   }
@@ -96,6 +99,28 @@ export class Guard {
     return this.recorder !== undefined || this.events.hasCallListeners;
   }
 
+  /** The longest total timeout that any of its calls can have. */
+  get longestTotalMs(): number {
+    return Math.max(...this.totalsMs);
+  }
+
+  /** The timeouts of a call that names this operation. */
+  timeoutOf(operation: string | undefined): TimeoutSettings {
+    return (operation === undefined ? undefined : this.timeouts?.ofName(operation)) ?? this.settings.timeout;
+  }
+
+  /** Notes the timeouts that an operation was made with. `mustKeep` if something will ask for them by its name. */
+  declareTimeout(operation: string, own: OwnTimeout, mustKeep: boolean): void {
+    this.timeouts ??= new OperationTimeouts(this.settings);
+    this.timeouts.declare(operation, own, mustKeep);
+    this.watchForStalls();
+  }
+
+  /** How long work under these timeouts keeps its slot after its caller was answered. */
+  writeOffAfterMs({ total }: TimeoutSettings): number {
+    return this.options.bulkhead?.writeOffAfter ?? defaultWriteOffMs(total);
+  }
+
   /** Adds an extension, and returns the function that removes it. */
   attach(extension: Extension): () => void {
     this.extensions = [...this.extensions, extension];
@@ -109,7 +134,7 @@ export class Guard {
     const { gate, clock, recorder } = this;
     const { record } = this.options;
     this.current = { options, settings };
-    this.watchForStalls();
+    this.applyTimeouts();
     this.recorder = Recorder.for(options.record);
     recorder?.forget(record);
     if (recorder !== this.recorder) void recorder?.flush();
@@ -226,9 +251,20 @@ export class Guard {
     this.offerSlots(this.gate.bulkhead.promote());
   }
 
+  private get totalsMs(): number[] {
+    return [this.settings.timeout.total, ...(this.timeouts?.totalsMs ?? [])];
+  }
+
+  private applyTimeouts(): void {
+    const { settings } = this;
+    if (this.timeouts !== undefined) this.timeouts.configure(settings);
+    else if (settings.operations !== undefined) this.timeouts = new OperationTimeouts(settings);
+    this.watchForStalls();
+  }
+
   /** Has the timer wake often enough to notice a stall that takes up much of a call's timeout. */
   private watchForStalls(): void {
-    if (this.mayStall) this.deadlines.longestSleepMs = this.settings.timeout.total / 4;
+    if (this.mayStall) this.deadlines.longestSleepMs = Math.min(...this.totalsMs) / 4;
   }
 
   private offerSlots(first: Waiter | undefined): void {

@@ -58,7 +58,7 @@ function limitReached({ gate, settings }: Guard, call: Ticket, waited: boolean):
   if (!waited && bulkhead.queued >= queue) return `bulkhead.queue is ${queue}`;
   if (!waited && !bulkhead.keyMayQueue(call)) return `this key has its keys.share of bulkhead.queue, which is ${queue}`;
   // A retry has less than the total timeout too, because the earlier attempts have used some of it.
-  const hasLessTime = (call.answerByMs as number) - (call.enteredAtMs as number) < settings.timeout.total - 1;
+  const hasLessTime = (call.answerByMs as number) - (call.enteredAtMs as number) < capacity.timeoutOf(call).total - 1;
   const timeLimit = hasLessTime ? 'the time that it has left' : 'timeout.total';
   return `the calls ahead are too slow for this one to be answered within ${timeLimit}`;
 }
