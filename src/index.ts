@@ -1,3 +1,4 @@
+export { graphqlErrors } from './clients/graphql.ts';
 export type { Duration } from './config/duration.ts';
 export { ConfigError } from './config/error.ts';
 export type {
@@ -48,6 +49,7 @@ export {
   WrongOriginError,
 } from './runtime/errors/errors.ts';
 export { NotSentError } from './runtime/errors/not-sent.ts';
+export { type Unavailable, unavailable } from './runtime/errors/unavailable.ts';
 export type { Snapshot } from './runtime/guard/snapshot.ts';
 export type { Operation, OperationOptions } from './runtime/operation.ts';
 export { type Closable, type Leftovers, type ShutdownOptions, shutdown } from './runtime/shutdown.ts';
