@@ -40,6 +40,18 @@ const BUNDLED_IN_TOOLS = [
   ...['string-width', 'strip-ansi', 'ansi-regex', 'emoji-regex', 'is-fullwidth-code-point'],
 ];
 
+// The dependencies and peers that are CommonJS, and so `require` Node's own modules.
+const COMMONJS = ['undici', 'yaml', 'pg', 'ioredis', 'prom-client', 'better-sqlite3', '@grpc/grpc-js'];
+
+/** Has each ESM file that imports one of those packages first import the file that lets it start in a user's bundle. */
+const requireBuiltins = {
+  name: 'require-builtins',
+  renderChunk: (code, { imports }) =>
+    imports.some((name) => COMMONJS.includes(name))
+      ? code.replace(/^import /m, 'import "./require-builtins.mjs";\nimport ')
+      : null,
+};
+
 /** The source files inside each built file. The notices and the tests of the package are based on this. */
 const sources = {};
 
@@ -72,8 +84,15 @@ const tools = { define, mayBundle: BUNDLED_IN_TOOLS };
 
 // ESM is built in two parts. The tools bundle CommonJS packages, for which the bundler adds a helper that calls
 // `createRequire(import.meta.url)`. In a single build the main entry would import that helper, which throws on workerd.
-await bundle({ ...library, entry: LIBRARY, format: 'esm', clean: true });
-await bundle({ ...tools, entry: { ...TUNER, ...COMMAND }, format: 'esm' });
+await bundle({ ...library, entry: LIBRARY, format: 'esm', plugins: [requireBuiltins], clean: true });
+await bundle({ ...tools, entry: { ...TUNER, ...COMMAND }, format: 'esm', plugins: [requireBuiltins] });
+// Its `require` is for the user's bundler to replace.
+await bundle({
+  ...library,
+  entry: 'src/runtime/platform/require-builtins.ts',
+  format: 'esm',
+  outputOptions: { polyfillRequire: false },
+});
 // The declarations are built in one part, so that the library and the tuner share their types.
 await bundle({ ...tools, entry: { ...LIBRARY, ...TUNER }, format: 'esm', dts: { emitDtsOnly: true } });
 await bundle({ ...tools, entry: { ...LIBRARY, ...TUNER }, format: 'cjs', dts: true });
