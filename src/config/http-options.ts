@@ -1,6 +1,6 @@
 import type { ConnectionOptions } from 'node:tls';
 import type { Duration } from './duration.ts';
-import type { DependencyOptions, OptionChanges, TimeoutOptions } from './options.ts';
+import type { DependencyOptions, KeyOptions, OptionChanges, TimeoutOptions } from './options.ts';
 
 /** Where a redirect may lead, besides the dependency's own origin. */
 export interface RedirectOptions {
@@ -39,8 +39,8 @@ export interface HttpDependencyOptions extends HttpOptions {
 
 /** The options of `httpDependencies()`. Each origin gets these for itself. */
 export interface HttpDependenciesOptions extends HttpOptions {
-  /** The most origins that are remembered. */
-  maxOrigins?: number | undefined;
+  /** `max` is the most origins that are remembered. */
+  keys?: Pick<KeyOptions, 'max'> | undefined;
 }
 
 /** The options of an HTTP dependency that can change while it runs. */

@@ -5,8 +5,8 @@ import { formatDuration } from './duration.ts';
 import { count, duration, group, quote, wrong } from './fields.ts';
 import { codeEntries, connect, dataEntries, EXAMPLE, MAX_KEYS, read, total } from './schema.ts';
 
-/** The defaults of the options that only HTTP has. */
-export const HTTP_DEFAULTS = { maxConnectionAgeMs: 60_000, maxOrigins: 1000 } as const;
+/** The default of `maxConnectionAge`. */
+export const MAX_CONNECTION_AGE_MS = 60_000;
 
 /** Like `wrong`, but without a URL's password or query. Either may be a secret, and the message may reach a log. */
 function wrongUrl(fix: string): (issue: v.BaseIssue<unknown>) => string {
@@ -120,7 +120,7 @@ const redirects = group(
   `{ allow: ${ALLOW_EXAMPLE} }`,
 );
 
-const maxAge = formatDuration(HTTP_DEFAULTS.maxConnectionAgeMs);
+const maxAge = formatDuration(MAX_CONNECTION_AGE_MS);
 
 const fileEntries = {
   origin: v.optional(origin),
@@ -206,7 +206,7 @@ function withoutLastSlash(url: string): string {
 
 /** The options of `httpDependencies()`. */
 export const manyHostsSchema = group(
-  { ...sharedEntries, maxOrigins: v.optional(count(1, MAX_KEYS)) },
+  { ...sharedEntries, keys: v.optional(group({ max: v.optional(count(1, MAX_KEYS)) }, '{ max: 1000 }')) },
   "{ timeout: { read: '5s', total: '10s' } }",
 );
 

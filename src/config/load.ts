@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
+import type { GenericSchema } from 'valibot';
 import type { Settings } from '../core/settings.ts';
 import { isMapping, withChanges } from './changes.ts';
 import { ConfigError } from './error.ts';
 import { quote } from './fields.ts';
-import type { HttpDependencyOptions } from './http-options.ts';
-import { fileEntrySchema, HTTP_ONLY, httpSchema } from './http-schema.ts';
+import type { HttpDependenciesOptions, HttpDependencyOptions } from './http-options.ts';
+import { fileEntrySchema, HTTP_ONLY, httpSchema, manyHostsSchema } from './http-schema.ts';
 import type { DependencyOptions, OptionChanges } from './options.ts';
 import { checkOptions, toSettings } from './resolve.ts';
 import { type Configurable, type Reading, type Watcher, type WatchOptions, watchConfig } from './watch.ts';
@@ -18,6 +19,9 @@ export type ConfiguredDependency = Settings & Pick<DependencyOptions, 'record'> 
 
 type Written = DependencyOptions & { readonly origin?: string };
 
+/** What code may add to the file's options for HTTP. */
+type HttpExtra<Options> = OptionChanges & Omit<Options, keyof DependencyOptions>;
+
 /** A checked `switchgear.yaml`. */
 export interface Config {
   /** Every dependency in the file, by name. */
@@ -25,10 +29,9 @@ export interface Config {
   /** The options for `dependency(name, …)`. `extra` is merged into the file's options, as by `configure()`. */
   options(name: string, extra?: OptionChanges): DependencyOptions;
   /** The options for `httpDependency(name, …)`. Give the `origin` or `baseUrl` in `extra` if the file has none. */
-  httpOptions(
-    name: string,
-    extra?: OptionChanges & Omit<HttpDependencyOptions, keyof DependencyOptions>,
-  ): HttpDependencyOptions;
+  httpOptions(name: string, extra?: HttpExtra<HttpDependencyOptions>): HttpDependencyOptions;
+  /** The options for `httpDependencies(name, …)`. */
+  manyHostsOptions(name: string, extra?: HttpExtra<HttpDependenciesOptions>): HttpDependenciesOptions;
   /** Applies later changes of the file to these dependencies. If any of the changes is invalid, none is applied. */
   watch(dependencies: readonly Configurable[], options?: WatchOptions): Watcher;
 }
@@ -45,17 +48,19 @@ export function loadConfig(path: string = CONFIG_FILE): Config {
     if (found !== undefined) return found;
     throw new ConfigError(`${path}: has no dependency ${quote(name)}; it has ${Object.keys(dependencies).join(', ')}`);
   };
+  const merged = (name: string, extra: object, schema: GenericSchema): unknown => {
+    const options = withChanges(find(name), extra);
+    reading.located(name, () => checkOptions(name, schema, options));
+    return options;
+  };
   return {
     dependencies,
     options(name, extra = {}): DependencyOptions {
       const options = Object.entries(find(name)).filter(([option]) => !HTTP_ONLY.has(option));
       return withChanges(Object.fromEntries(options), extra) as DependencyOptions;
     },
-    httpOptions(name, extra = {}): HttpDependencyOptions {
-      const options = withChanges(find(name), extra);
-      reading.located(name, () => checkOptions(name, httpSchema, options));
-      return options as HttpDependencyOptions;
-    },
+    httpOptions: (name, extra = {}) => merged(name, extra, httpSchema) as HttpDependencyOptions,
+    manyHostsOptions: (name, extra = {}) => merged(name, extra, manyHostsSchema) as HttpDependenciesOptions,
     watch: (watched, options = {}) => watchConfig(whole, () => readConfig(whole), reading, watched, options),
   };
 }

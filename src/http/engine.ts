@@ -39,6 +39,14 @@ export interface Dispatch {
 export type GuardedDispatcher = Dispatcher &
   (RequestInit extends { dispatcher?: infer BuiltIn } ? NonNullable<BuiltIn> : unknown);
 
+/** Marks a `GuardedDispatcher`. It is a registered symbol, so that the ESM and CommonJS builds can be mixed. */
+export const GUARDED_DISPATCHER = Symbol.for('switchgear.dispatcher');
+
+/** Whether a value is the `dispatcher` of some dependency. */
+export function isGuardedDispatcher(value: unknown): boolean {
+  return GUARDED_DISPATCHER in Object(value);
+}
+
 /**
  * All of HTTP that differs between JavaScript runtimes. An engine has two ends. The front end turns a `fetch` or a
  * `request` into one `dispatch` for each hop. The back end is a `Connector`, which really sends. The timeouts, the

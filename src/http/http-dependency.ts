@@ -1,5 +1,5 @@
 import type { HttpDependencyOptions, HttpOptionChanges } from '../config/http-options.ts';
-import { type CheckedHttpOptions, HTTP_DEFAULTS, httpSchema } from '../config/http-schema.ts';
+import { type CheckedHttpOptions, httpSchema, MAX_CONNECTION_AGE_MS } from '../config/http-schema.ts';
 import { checkOptions } from '../config/resolve.ts';
 import type { CheckedOptions } from '../config/schema.ts';
 import type { TransportFactory } from '../runtime/call/transport.ts';
@@ -20,6 +20,9 @@ export interface HttpDependency extends Dependency<HttpContext>, HttpClient {
   configure(changes: HttpOptionChanges, options?: { dryRun?: boolean }): void;
 }
 
+/** The options that the connections are made with, which can't change while a dependency runs. */
+export const FIXED_HTTP_OPTIONS = ['origin', 'baseUrl', 'socketPath', 'tls', 'http2', 'proxy'] as const;
+
 /** Each connection's life is shortened by a random share of up to this, so that they don't all reconnect at once. */
 const AGE_JITTER = 0.2;
 
@@ -32,11 +35,10 @@ export class GuardedHttpDependency extends GuardedDependency<HttpContext> implem
   private readonly client: Client;
   private readonly upstream: Upstream;
 
-  constructor(name: string, options: CheckedHttpOptions, isOneOfMany: boolean) {
-    const baseUrl = options.baseUrl ?? options.origin ?? 'http://localhost';
-    const { origin } = new URL(baseUrl);
-    const guard = new Guard(name, options, (options.socketPath ?? '') + baseUrl);
+  constructor(guard: Guard, isOneOfMany: boolean) {
     super(guard);
+    const baseUrl = baseUrlOf(optionsOf(guard));
+    const { origin } = new URL(baseUrl);
     this.origin = origin;
     this.baseUrl = baseUrl;
     const pool = poolFor(guard, origin, isOneOfMany);
@@ -56,7 +58,7 @@ export class GuardedHttpDependency extends GuardedDependency<HttpContext> implem
   }
 
   protected override get fixedOptions(): readonly string[] {
-    return [...super.fixedOptions, 'origin', 'baseUrl', 'socketPath', 'tls', 'http2', 'proxy'];
+    return [...super.fixedOptions, ...FIXED_HTTP_OPTIONS];
   }
 
   protected override check(options: unknown): CheckedOptions {
@@ -69,12 +71,17 @@ export class GuardedHttpDependency extends GuardedDependency<HttpContext> implem
   }
 }
 
+/** A unix socket has no host, but its requests need a URL. */
+function baseUrlOf({ baseUrl, origin }: CheckedHttpOptions): string {
+  return baseUrl ?? origin ?? 'http://localhost';
+}
+
 function poolFor(guard: Guard, origin: string, isOneOfMany: boolean): Pool {
   const { clock, gate } = guard;
   const limits: ConnectionLimits = {
     now: () => clock.now(),
     retireAtMs(): number {
-      const { maxConnectionAge = HTTP_DEFAULTS.maxConnectionAgeMs } = optionsOf(guard);
+      const { maxConnectionAge = MAX_CONNECTION_AGE_MS } = optionsOf(guard);
       return clock.now() + maxConnectionAge * (1 - AGE_JITTER * guard.random());
     },
     mayKeep: (idle) => idle < pool.room,
@@ -93,5 +100,5 @@ function poolFor(guard: Guard, origin: string, isOneOfMany: boolean): Pool {
 export function httpDependency(name: string, options: HttpDependencyOptions): HttpDependency {
   const checked = checkOptions(name, httpSchema, options);
   engine.check(name, checked);
-  return new GuardedHttpDependency(name, checked, false);
+  return new GuardedHttpDependency(new Guard(name, checked, (checked.socketPath ?? '') + baseUrlOf(checked)), false);
 }

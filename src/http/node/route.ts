@@ -1,8 +1,9 @@
 import { Dispatcher } from 'undici';
-import type { Dispatch } from '../engine.ts';
+import { type Dispatch, GUARDED_DISPATCHER } from '../engine.ts';
 
 /** A dependency's `dispatcher`: all of undici's methods, on top of a guarded `dispatch`. */
 export class Route extends Dispatcher {
+  readonly [GUARDED_DISPATCHER] = true;
   private readonly via: Dispatch;
 
   constructor(via: Dispatch) {
