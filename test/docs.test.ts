@@ -23,7 +23,10 @@ test('the tables of settings have every option, with its real default', () => {
   const pages = ['settings', 'timeouts', 'breaker', 'bulkhead', 'retries', 'keys'].map((name) => page(`${name}.md`));
   const rows = [...pages.join('').matchAll(/^\| `([\w.]+)` \| (?:`(\S+)`)?/gm)];
   const entry = JSON.parse(readFileSync('switchgear.schema.json', 'utf8')).properties.dependencies.additionalProperties;
-  expect(['origin', ...rows.map(([, path]) => path)].sort()).toEqual(leavesOf(entry, []).sort());
+  const notInHttp = leavesOf(entry, []).filter((path) => !page('http.md').includes(`\n| \`${path}\` |`));
+  const listed = new Set(['origin', ...rows.map(([, path]) => path)]);
+  expect(notInHttp.filter((path) => !listed.has(path))).toEqual([]);
+  expect([...listed].filter((path) => !leavesOf(entry, []).includes(path))).toEqual([]);
 
   const optional = { breaker: { slow: { after: 1 } }, retry: {}, keys: {} };
   const options = { origin: 'http://127.0.0.1', timeout: { read: 1, total: 1 }, ...optional };
