@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { getEventListeners, once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -10,6 +9,7 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { fakeClock } from '../src/testing/index.ts';
 import { rejection, watch } from './support/calls.ts';
+import { certificate } from './support/certificates.ts';
 import { scratchFolder } from './support/scratch.ts';
 import { causeOf, client, listen, refusingOrigin, routedUpstream } from './support/sockets.ts';
 
@@ -124,19 +124,11 @@ describe('fetch and request', () => {
   });
 
   test('TLS checks the certificate, and takes a private CA', async () => {
-    const [key, cert] = ['key', 'cert'].map((name) => join(scratchFolder(), name));
-    const subject = ['-subj', '/CN=test', '-addext', 'subjectAltName=IP:127.0.0.1'];
-    execFileSync(
-      'openssl',
-      ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-keyout', key, '-out', cert, ...subject],
-      { stdio: 'pipe' },
-    );
-    const server = createHttpsServer({ key: readFileSync(key), cert: readFileSync(cert) }, (_, response) =>
-      response.end('ok'),
-    );
+    const { key, cert } = certificate();
+    const server = createHttpsServer({ key, cert }, (_, response) => response.end('ok'));
     const { origin } = await listen(server, 'https');
     expect((await rejection(client(origin).request({ path: '/' }))).code).toBe('DEPTH_ZERO_SELF_SIGNED_CERT');
-    expect(await (await client(origin, { tls: { ca: readFileSync(cert) } }).fetch('/')).text()).toBe('ok');
+    expect(await (await client(origin, { tls: { ca: cert } }).fetch('/')).text()).toBe('ok');
   });
 
   test('an upgraded socket leaves the guard and outlives the dependency', async () => {

@@ -24,7 +24,7 @@ export async function listen(server, scheme = 'http') {
 
 export const BIG = Buffer.alloc(32 * 1024 * 1024, 'x');
 
-const ROUTES = {
+export const ROUTES = {
   ok: (response) => response.end('ok'),
   status: (response, code) => response.writeHead(Number(code)).end(`{"status":"${code}"}`),
   slow: (response, ms) => setTimeout(() => response.end('ok'), Number(ms)),
@@ -134,3 +134,21 @@ export async function throughProxy(direct, pass) {
   url.port = new URL((await listen(proxy)).origin).port;
   return url.href;
 }
+
+/** Answers with the request that it got, as JSON. `/redirect?to=…&status=…` redirects instead. */
+export async function mirror(request, response) {
+  const { url, method, headers, httpVersion, socket } = request;
+  const { pathname, searchParams } = new URL(url, 'http://any');
+  if (pathname.endsWith('/redirect')) {
+    response.writeHead(Number(searchParams.get('status') ?? 302), { location: searchParams.get('to') }).end();
+    return;
+  }
+  const body = String(Buffer.concat(await request.toArray()));
+  const hasCertificate = socket.getPeerCertificate?.().subject !== undefined;
+  response.end(JSON.stringify({ url, method, headers, body, httpVersion, hasCertificate }));
+}
+
+export const mirrorUpstream = () => listen(createServer(mirror));
+
+/** What a `mirror` saw of a request that was sent in one of the `WAYS`, or with `fetch`. */
+export const seenBy = async (sent) => JSON.parse(await (await sent).text());

@@ -105,7 +105,9 @@ export class Http2Connector implements Connector, StreamHost {
         return end(() => this.fallBackToHttp1());
       }
       const session = this.handshake(socket);
-      session.on('error', fail).on('close', () => fail(new Error('the server closed the HTTP/2 connection')));
+      const problem = "the server closed the connection at once; leave out http2 if it doesn't speak HTTP/2";
+      const failHandshake = (cause?: Error): void => fail(new Error(problem, { cause }));
+      session.on('error', failHandshake).on('close', failHandshake);
       // The server's settings say how many streams it takes. Any more would be refused.
       session.once('remoteSettings', () => end(() => this.add(session)));
     });
