@@ -5,7 +5,7 @@ import { withCause } from '../runtime/errors/causes.ts';
 import { ClosedError, UpstreamFailedError } from '../runtime/errors/errors.ts';
 import { decode, NotPlainData } from '../runtime/platform/plain-data.ts';
 import { within } from '../runtime/platform/within.ts';
-import { mayBeApplied, statusOfWrite } from './drain/disposition.ts';
+import { askedWaitMs, mayBeApplied, refusalOfClient, statusOfWrite } from './drain/disposition.ts';
 import type { Relay } from './drain/relay.ts';
 import { NotQueuedError, type NotQueuedReason, WriteInDoubtError } from './errors.ts';
 import type { KeyedMutex } from './keyed-mutex.ts';
@@ -163,7 +163,8 @@ export class Producer {
       throw call.value;
     }
     const cause = call.ok ? new UpstreamFailedError(guard.name, call.status, call.value) : call.value;
-    const sent = call.ran && attempt.mayHaveSent(cause);
+    const result = { call, write: attempt };
+    const sent = call.ran && (refusalOfClient(result) ? mayBeApplied(result) : attempt.mayHaveSent(cause));
     if (sent && !idempotent) {
       const problem = attempt.missingProof
         ? `so it was not queued: ${attempt.missingProof.problem}; if that answer means success, say so in classify`
@@ -176,17 +177,20 @@ export class Producer {
       suspect: call.ran && !attempt.couldNotConnect(cause) ? 1 : 0,
       may_be_applied: sent ? 1 : 0,
       first_sent_after: Math.floor(sentAtMs - guard.clock.now()),
+      waitMs: askedWaitMs(call),
     });
   }
 
   /**
-   * Whether the upstream's 4xx leaves open that the write is applied anyway: by an earlier attempt of this call, or by
-   * a copy with the same idempotency key that is in the outbox.
+   * Whether the upstream's refusal leaves open that the write is applied anyway: by an earlier attempt of this call, by
+   * a copy with the same idempotency key that is in the outbox or, if it only lost a race, by another try.
    */
   private async isInconclusive(write: NewWrite, call: ExecutionResult, attempt: WriteAttempt): Promise<boolean> {
-    const status = statusOfWrite({ call, write: attempt });
-    if (!this.operation.idempotent || call.verdict !== 'ignored' || !INCONCLUSIVE.has(status)) return false;
-    if (attempt.sentEarlier) return true;
+    if (!this.operation.idempotent || call.verdict !== 'ignored') return false;
+    const result = { call, write: attempt };
+    const kind = refusalOfClient(result)?.kind;
+    if (kind === undefined ? !INCONCLUSIVE.has(statusOfWrite(result)) : kind === 'invalid') return false;
+    if (attempt.sentEarlier || kind === 'contention') return true;
     if (write.own_key === 0) return false;
     return (await this.relay.store.read(() => findDuplicate(write)).catch(() => undefined)) === 'queued';
   }

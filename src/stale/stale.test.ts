@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import Keyv from 'keyv';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { fail, guarded, never, rejection, watch } from '../../test/support/calls.ts';
+import { graphqlErrors } from '../clients/graphql.ts';
 import { httpDependency } from '../http/index.ts';
 import { stale } from '../index.ts';
 
@@ -73,6 +74,32 @@ describe.each([
       answer(fail);
       expect(await price.sourced('a')).toMatchObject({ source, value: source === 'stale' ? { args: ['a'] } : null });
     }
+  });
+
+  const thrown = (fields) => () => Promise.reject(Object.assign(new Error('no'), fields));
+  const fromGraphql = (data, code) => () => ({ data, errors: [{ path: ['a'], extensions: { code } }] });
+
+  test.each([
+    ['NOT_FOUND', thrown({ code: 5, details: '', metadata: new Map() }), 'default'],
+    [
+      "AWS's denial with a 400",
+      thrown({ name: 'AccessDeniedException', $metadata: { httpStatusCode: 400 } }),
+      'default',
+    ],
+    ["AWS's throttling with a 403", thrown({ name: 'RequestThrottled', $metadata: { httpStatusCode: 403 } }), 'stale'],
+    ['a denied table', thrown({ severity: 'ERROR', code: '42501' }), 'default'],
+    ['a deadlock', thrown({ severity: 'ERROR', code: '40P01' }), 'stale'],
+    ["GraphQL's FORBIDDEN", fromGraphql({ a: null, b: 1 }, 'FORBIDDEN'), 'default'],
+    ["GraphQL's partial data", fromGraphql({ a: null, b: 1 }, 'INTERNAL_SERVER_ERROR'), 'stale'],
+  ])('after %s, the value is dropped only if it is gone or denied', async (_, work, source) => {
+    const shared = guarded({ breaker: { minCalls: 1000 }, classify: graphqlErrors });
+    const { price, answer, clock } = read({ ...options(), else: null }, shared);
+    await price('a');
+    answer(work);
+    await price('a').catch(() => {});
+    await clock.advance(1);
+    answer(fail);
+    expect(await price.sourced('a')).toMatchObject({ source, value: source === 'stale' ? { args: ['a'] } : null });
   });
 
   test("no caller sees another's changes to a value", async () => {

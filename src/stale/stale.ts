@@ -1,4 +1,6 @@
 import * as v from 'valibot';
+import type { FaultKind } from '../clients/fault.ts';
+import { faultOfResult } from '../clients/result-fault.ts';
 import { DEFAULTS } from '../config/defaults.ts';
 import type { Duration } from '../config/duration.ts';
 import { ConfigError } from '../config/error.ts';
@@ -61,6 +63,7 @@ const schema = group(
 
 /** These say that the value is gone, or that the caller may no longer see it. */
 const WITHDRAWN: ReadonlySet<number> = new Set([401, 402, 403, 404, 410, 451]);
+const WITHDRAWN_KINDS: ReadonlySet<FaultKind> = new Set(['missing', 'unauthenticated', 'forbidden']);
 
 /** A fallback for reads: the last good value for the same scope and arguments, if it is young enough. */
 export function stale<Args extends unknown[] = AnyArgs, Live = unknown, Answer = never>(
@@ -110,9 +113,14 @@ export function stale<Args extends unknown[] = AnyArgs, Live = unknown, Answer =
   });
 }
 
-function isWithdrawn({ status, verdict, needsFallback }: ExecutionResult): boolean {
+function isWithdrawn(result: ExecutionResult): boolean {
+  const { status, verdict, throttled, needsFallback } = result;
+  // Some APIs throttle with a 403.
+  if (throttled) return false;
+  const fault = faultOfResult(result);
+  if (fault !== undefined) return WITHDRAWN_KINDS.has(fault.kind);
   if (status !== undefined && status >= 400) return WITHDRAWN.has(status);
-  // `classify` blames the caller, with no status to say for what. It may be gRPC's PERMISSION_DENIED, for example.
+  // `classify` blames the caller, with no status to say for what. It may be that access was denied.
   return verdict === 'ignored' && !needsFallback;
 }
 

@@ -1,10 +1,11 @@
+import type { Fault } from '../../clients/fault.ts';
 import { formatDuration } from '../../config/duration.ts';
 import type { ExecutionResult } from '../../runtime/call/results.ts';
 import { CircuitOpenError, SwitchgearError, UpstreamFailedError } from '../../runtime/errors/errors.ts';
 import { decode } from '../../runtime/platform/plain-data.ts';
 import type { DeliveryOutcome } from '../../runtime/telemetry/events.ts';
 import { WriteAttempt } from '../write/write-attempt.ts';
-import { dispositionOf, mayBeApplied, statusOfWrite } from './disposition.ts';
+import { askedWaitMs, dispositionOf, mayBeApplied, refusalOfClient, statusOfWrite } from './disposition.ts';
 import type { Health } from './drain-limiter.ts';
 import type { Lease } from './lease.ts';
 import { describeFailure } from './problem.ts';
@@ -13,17 +14,22 @@ import { finish, reportAgain } from './reporting.ts';
 
 /** After this many attempts whose disposition is `strike`, the write is put in doubt for a person to decide. */
 const IN_DOUBT_AT_STRIKES = 10;
-/** The most of a `Retry-After` that is honoured. */
-const MAX_RETRY_AFTER_MS = 3_600_000;
 
 /** An attempt that didn't deliver its write. */
 export interface Failure {
   readonly cause: unknown;
   readonly status: number | undefined;
+  /** Set if a database, AWS or gRPC refused the write. */
+  readonly fault: Fault | undefined;
   /** The failure in one line, for the person who lists the outbox. */
   readonly problem: string;
   /** Whether this attempt or an earlier one may have been applied. */
   readonly mayBeApplied: boolean;
+  /**
+   * False if a write that is not idempotent was refused by a client that we can't watch. Its work may have run other
+   * statements first, so it is not sent again just to learn whether the refusal stands.
+   */
+  readonly mayConfirm: boolean;
 }
 
 /** Hears how a delivery is going, before that is stored. */
@@ -52,13 +58,13 @@ export class Delivery {
     const { outcome, id } = lease.row;
     const refusal = this.refusals.takeVerdict(id);
     const danger = this.dangerOfResending();
-    if (refusal?.isFinal === false) this.announce('retry', refusal.detail.cause);
+    if (refusal?.isFinal === false && danger === undefined) this.announce('retry', refusal.detail.cause);
 
     if (outcome !== null) await reportAgain(lease, outcome);
     else if (refusal?.isFinal) await this.giveUp(refusal.detail);
     else if (danger === undefined) return this.send();
     else {
-      await lease.settle({ state: 'in-doubt', problem: danger });
+      await lease.settle({ state: 'in-doubt', problem: refusal ? `${refusal.detail.problem}; ${danger}` : danger });
       this.announce('in-doubt', new Error(danger));
     }
     return undefined;
@@ -117,7 +123,7 @@ export class Delivery {
       await this.lease.settle({ state: 'in-doubt', upstream: idempotent ? undefined : 'doubted', ...learnt });
       this.announce('in-doubt', cause);
     } else {
-      const afterMs = Math.ceil(Math.min(call.retryAfterMs, MAX_RETRY_AFTER_MS)) + this.lease.backoffMs();
+      const afterMs = askedWaitMs(call) + this.lease.backoffMs();
       await this.lease.settle({ state: 'waiting', afterMs, ...learnt });
       this.announce('retry', cause);
     }
@@ -131,18 +137,26 @@ export class Delivery {
     const problem = write.missingProof
       ? `answered ${status}: ${write.missingProof.problem}`
       : describeFailure(cause, status);
-    return { cause, status, problem, mayBeApplied: row.may_be_applied === 1 || mayBeApplied({ call, write }) };
+    const fault = refusalOfClient({ call, write });
+    const mayConfirm = fault === undefined || operation.idempotent || write.sawRequests;
+    const unsure = row.may_be_applied === 1 || mayBeApplied({ call, write });
+    return { cause, status, fault, problem, mayBeApplied: unsure, mayConfirm };
   }
 
   private async onRefused(failure: Failure): Promise<Health> {
     const { row, operation, settle, backoffMs } = this.lease;
-    const { status, cause, problem } = failure;
-    // A driver's errors have no status, and are alike if their code is.
-    const kind = status ?? (cause as { code?: unknown } | undefined)?.code;
-    const verdict = this.refusals.refused(row, kind, failure, operation.guard.clock.now());
+    const { cause, problem } = failure;
+    const verdict = mayBeOwnDoing(failure)
+      ? ({ next: 'dead' } as const)
+      : this.refusals.refused(row, kindOf(failure), failure, operation.guard.clock.now());
     if (verdict.next === 'dead') {
       await this.giveUp(failure);
       return 'refused';
+    }
+    if (verdict.next === 'retry' && !failure.mayConfirm) {
+      await settle({ state: 'in-doubt', upstream: 'doubted', problem, may_be_applied: 1 });
+      this.announce('in-doubt', cause);
+      return 'refusing-all';
     }
     const strikes = verdict.next === 'retry' ? verdict.strikes : row.strikes;
     await settle({
@@ -150,7 +164,7 @@ export class Delivery {
       afterMs: backoffMs(),
       problem,
       strikes,
-      may_be_applied: failure.mayBeApplied ? 1 : 0,
+      may_be_applied: failure.mayBeApplied || !failure.mayConfirm ? 1 : 0,
     });
     if (verdict.next !== 'retry') return 'refused';
     this.announce('retry', cause);
@@ -158,12 +172,13 @@ export class Delivery {
   }
 
   /** The upstream's refusal is final. */
-  private async giveUp({ cause, status, problem, mayBeApplied }: Failure): Promise<void> {
+  private async giveUp(failure: Failure): Promise<void> {
+    const { cause, status, problem, mayBeApplied } = failure;
     this.refusals.forget(this.lease.row.id);
     const noted = mayBeApplied ? `${problem}; an earlier attempt may have been applied` : problem;
     // A 403 comes before the upstream looks at the idempotency key, so it says nothing about the earlier attempt.
-    if (status === 403 && mayBeApplied) {
-      await this.lease.settle({ state: 'in-doubt', problem: noted });
+    if ((kindOf(failure) === 403 && mayBeApplied) || mayBeOwnDoing(failure)) {
+      await this.lease.settle({ state: 'in-doubt', problem: noted, may_be_applied: 1 });
       this.announce('in-doubt', cause);
     } else {
       await finish(this.lease, { status, problem: noted, mayBeApplied }, cause);
@@ -194,4 +209,15 @@ export class Delivery {
     const idempotencyKey = this.lease.row.idempotency_key;
     guard.events.emit('delivery', { dependency: guard.name, operation, idempotencyKey, outcome, cause });
   }
+}
+
+/** What tells like refusals from others. A client's errors are alike if their code is, and a denial is taken as a 403. */
+function kindOf({ fault, status, cause, mayConfirm }: Failure): unknown {
+  if (fault !== undefined) return fault.kind === 'forbidden' && mayConfirm ? 403 : fault.code;
+  return status ?? (cause as { code?: unknown } | undefined)?.code;
+}
+
+/** Whether an earlier attempt, had it been applied, would explain the refusal: the row is there already, or is gone. */
+function mayBeOwnDoing({ fault, mayBeApplied }: Failure): boolean {
+  return mayBeApplied && (fault?.kind === 'conflict' || fault?.kind === 'missing');
 }

@@ -14,6 +14,8 @@ const failed = (status) => ({ ...threw('failure', status), value: new UpstreamFa
 const answered = (status, more) => ({ lastWrite: { status }, usedPool: true, mayHaveSent: () => true, ...more });
 const unsent = (more) => answered(undefined, { mayHaveSent: () => false, ...more });
 const unseen = (more) => ({ lastWrite: undefined, usedPool: false, mayHaveSent: () => true, ...more });
+const fromPg = (verdict, code) => ({ ...threw(verdict), value: { severity: 'ERROR', code }, diagnosed: true });
+const undone = unseen({ mayBeAppliedDespite: () => false });
 const noProof = (status, mayBeApplied) => ({ missingProof: { status, mayBeApplied } });
 
 test.each([
@@ -51,6 +53,19 @@ test.each([
   ["a 422 to an SDK's own retry", threw('ignored', 422), answered(422, { sentEarlier: true }), 'in-doubt', 'refused'],
   ["a driver's error", threw('failure'), unseen(), 'in-doubt', 'retry'],
   ["a driver's error that classify ignores", threw('ignored'), unseen(), 'refused', 'refused'],
+  ['a violated constraint', fromPg('ignored', '23502'), undone, 'refused', 'refused'],
+  ['a deadlock', fromPg('ignored', '40P01'), undone, 'retry', 'retry'],
+  [
+    'a deadlock after another write',
+    fromPg('ignored', '40P01'),
+    unseen({ mayBeAppliedDespite: () => true }),
+    'in-doubt',
+    'retry',
+  ],
+  ['a wrong password', fromPg('ignored', '28P01'), undone, 'retry', 'retry'],
+  ["a database's shutdown", fromPg('failure', '57P01'), undone, 'in-doubt', 'retry'],
+  ['a violated constraint that classify calls a failure', fromPg('failure', '23502'), undone, 'in-doubt', 'retry'],
+  ['a 201, and then a violated constraint', fromPg('ignored', '23502'), answered(201), 'in-doubt', 'strike'],
   [
     "a 404 that another client's work overlooked",
     returned('ignored', 404),

@@ -1,3 +1,5 @@
+import type { Fault, FaultKind } from '../../clients/fault.ts';
+import { faultOfResult } from '../../clients/result-fault.ts';
 import type { ExecutionResult } from '../../runtime/call/results.ts';
 import { UpstreamFailedError } from '../../runtime/errors/errors.ts';
 import { isTurnedAway } from '../write/proof.ts';
@@ -12,13 +14,33 @@ export type Disposition = 'delivered' | 'retry' | 'strike' | 'refused' | 'in-dou
 
 /** One attempt from the outbox whose work ran: how the call ended, and what was seen of the write. */
 export interface DeliveryResult {
-  readonly call: Pick<ExecutionResult, 'ok' | 'value' | 'status' | 'verdict' | 'needsFallback'>;
+  readonly call: Pick<ExecutionResult, 'ok' | 'value' | 'status' | 'verdict' | 'diagnosed' | 'needsFallback'>;
   readonly write: Pick<
     WriteAttempt,
-    'missingProof' | 'overlookedError' | 'sentEarlier' | 'usedPool' | 'mayHaveSent'
+    'missingProof' | 'overlookedError' | 'sentEarlier' | 'usedPool' | 'mayHaveSent' | 'mayBeAppliedDespite'
   > & {
     readonly lastWrite: { readonly status: number | undefined } | undefined;
   };
+}
+
+/** These refusals are no fault of the write, and pass with time. */
+const PASSING: ReadonlySet<FaultKind> = new Set(['unauthenticated', 'contention', 'throttled']);
+/** The most of a wait that the upstream asks for that is honoured. */
+const MAX_RETRY_AFTER_MS = 3_600_000;
+
+/** How long a write must wait because the upstream asked for that, in whole milliseconds. */
+export function askedWaitMs({ retryAfterMs }: Pick<ExecutionResult, 'retryAfterMs'>): number {
+  return Math.ceil(Math.min(retryAfterMs, MAX_RETRY_AFTER_MS));
+}
+
+/**
+ * The error with which a database, AWS or gRPC refused the write. It outranks any status. A write through the
+ * dependency's pool has none: its own response tells what became of it, whatever the work threw afterwards.
+ */
+export function refusalOfClient({ call, write }: DeliveryResult): Fault | undefined {
+  if (call.ok || write.lastWrite !== undefined || write.missingProof !== undefined) return undefined;
+  const fault = faultOfResult(call);
+  return fault?.kind === 'failed' || fault?.kind === 'cancelled' ? undefined : fault;
 }
 
 /** The status to judge the write by: that of its own request, and not of a later read. */
@@ -37,6 +59,8 @@ export function mayBeApplied(result: DeliveryResult): boolean {
   if (wasNotSent(result)) return false;
   // The request whose error the work overlooked may have been a side matter, and the write itself may have gone through.
   if (write.sentEarlier || write.overlookedError) return true;
+  const refusal = refusalOfClient(result);
+  if (refusal !== undefined) return write.mayBeAppliedDespite(refusal);
   const status = statusOfWrite(result);
   if (isTurnedAway(status)) return false;
   if (call.needsFallback || call.verdict !== 'ignored') return true;
@@ -59,6 +83,8 @@ export function dispositionOf(result: DeliveryResult, idempotent: boolean): Disp
   if (wasNotSent(result)) return 'retry';
   const unsure = mayBeApplied(result);
   if (unsure && !idempotent) return 'in-doubt';
+  const refusal = refusalOfClient(result);
+  if (refusal !== undefined) return PASSING.has(refusal.kind) ? 'retry' : 'refused';
   if (isTurnedAway(status) || (write.missingProof && call.verdict !== 'success')) return 'retry';
 
   // The upstream accepted the write and the work then threw, perhaps at a body that will never parse.

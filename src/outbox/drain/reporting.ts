@@ -90,5 +90,6 @@ function encodeOutcome(lease: Lease, outcome: Outcome): string | undefined {
 }
 
 function finalState(outcome: Outcome): Settlement {
-  return 'value' in outcome ? { state: 'done' } : { state: 'dead', problem: outcome.problem };
+  if ('value' in outcome) return { state: 'done' };
+  return { state: 'dead', problem: outcome.problem, may_be_applied: outcome.mayBeApplied ? 1 : 0 };
 }

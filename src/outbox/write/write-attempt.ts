@@ -1,3 +1,4 @@
+import type { Fault } from '../../clients/fault.ts';
 import { verdictOfStatus } from '../../core/verdict.ts';
 import type { OutgoingRequest, RequestTracker, WriteTracker } from '../../runtime/call/write-tracker.ts';
 import type { Classification } from '../../runtime/classify/classification.ts';
@@ -9,6 +10,9 @@ import { isProxyAnswer, watchOtherClients } from './other-clients.ts';
 import { findMissingProof, isMoved, isTurnedAway, type MissingProof } from './proof.ts';
 import { isHtmlType } from './web-page.ts';
 import { WriteRequest } from './write-request.ts';
+
+/** AWS's JSON protocols send reads as POSTs too, and name the action in a header. */
+const AWS_READ = /\.(?:Batch|Transact)?(?:Get|List|Describe|Query|Scan)/;
 
 /** Follows one attempt to send a write, live or from the outbox: how far it got, and whether the answer proves anything. */
 export class WriteAttempt implements WriteTracker {
@@ -43,6 +47,11 @@ export class WriteAttempt implements WriteTracker {
   /** Whether the work made any request through the dependency's own pool. */
   get usedPool(): boolean {
     return this.requested;
+  }
+
+  /** Whether any write request was seen, from any HTTP client. A database's statements never are. */
+  get sawRequests(): boolean {
+    return this.allWrites.length > 0;
   }
 
   /** Whether something before `lastWrite` may have applied the write. The last answer then says nothing about that. */
@@ -98,6 +107,19 @@ export class WriteAttempt implements WriteTracker {
     // answered with a 303, and the error may come from the GET that followed.
     const sawEverything = this.poolWrites.length > 0 || this.allWrites.length === 0;
     return !saysNotSent(error) && !(this.requested && !this.connected && sawEverything);
+  }
+
+  /**
+   * Whether something took effect although the work ended with a client's refusal: a part of that call, an earlier try
+   * by the client itself, or another request that the work had made before.
+   */
+  mayBeAppliedDespite({ kind, partial = false, tries = 1 }: Fault): boolean {
+    const writes = this.allWrites.filter((request) => !AWS_READ.test(request.header('x-amz-target') ?? ''));
+    // S3 throttles with a 503, but only the last answer is known to have been that.
+    const wasRefused = ({ status = 0 }: WriteRequest, index: number): boolean =>
+      (status >= 400 && status < 500 && status !== 408) ||
+      (status === 503 && kind === 'throttled' && index === writes.length - 1);
+    return partial || (tries > 1 && writes.length < tries) || !writes.every(wasRefused);
   }
 
   /** Whether the attempt seems to have failed for want of a connection, which is no fault of this write in particular. */
