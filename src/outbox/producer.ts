@@ -74,7 +74,7 @@ export class Producer {
       signal?.throwIfAborted();
       const nowMs = guard.clock.now();
       // After so long a wait the caller needs an answer, and a live attempt might only end in doubt.
-      const isLate = nowMs - calledAtMs > guard.settings.timeout.total;
+      const isLate = nowMs - calledAtMs > guard.timeoutOf(write.operation).total;
       if (clearance === 'behind' || isLate || guard.closed) return await this.enqueue(write, UNTRIED);
       const limitsLeft = { signal, deadline: deadline === undefined ? undefined : answerByMs - nowMs };
       return await this.sendLive(write, limitsLeft, clearance.lastDeadId);
@@ -95,9 +95,9 @@ export class Producer {
   }
 
   private async awaitTurn(key: string, signal: AbortSignal | undefined, budgetMs: number): Promise<void> {
-    const { guard, settings } = this.relay;
-    // Earlier writes hold the key for longer than this only when the store is in trouble.
-    const patienceMs = 2 * (guard.settings.timeout.total + settings.timeout);
+    const { longestCallMs, settings } = this.relay;
+    // Earlier writes, of any operation, hold the key for longer than this only when the store is in trouble.
+    const patienceMs = 2 * (longestCallMs + settings.timeout);
     const limitMs = Math.min(budgetMs, patienceMs);
     if (await this.mutex.acquire(key, signal, limitMs)) return;
     const [reason, problem] =

@@ -84,7 +84,7 @@ export class Delivery {
     const unclear = 'an earlier attempt may have been applied';
     if (!idempotent) return `${unclear}, and the operation is not idempotent`;
     // The upstream must still remember the idempotency key when the request arrives, so leave a margin.
-    const marginMs = Math.min(guard.settings.timeout.total, keyLifetimeMs / 10);
+    const marginMs = Math.min(guard.timeoutOf(row.operation).total, keyLifetimeMs / 10);
     if (row.now - row.queued_at - row.first_sent_after < keyLifetimeMs - marginMs) return undefined;
     return `${unclear}, and the upstream may have forgotten its key (keyLifetime is ${formatDuration(keyLifetimeMs)})`;
   }

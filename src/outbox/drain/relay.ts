@@ -6,7 +6,16 @@ import type { Guard } from '../../runtime/guard/guard.ts';
 import { runWithoutContext } from '../../runtime/platform/no-context.ts';
 import type { QueuedOperation } from '../queued-operation.ts';
 import type { OutboxSettings } from '../settings.ts';
-import { type ClaimedRow, claim, dueInMs, expedite, type Selection, type Settlement, settle } from '../store/claims.ts';
+import {
+  type ClaimedRow,
+  claim,
+  dueInMs,
+  expedite,
+  type Selection,
+  type Settlement,
+  selectedFor,
+  settle,
+} from '../store/claims.ts';
 import { drainLock, rowLocks } from '../store/locks.ts';
 import { resume } from '../store/operations.ts';
 import type { Store } from '../store/store.ts';
@@ -79,9 +88,9 @@ export class Relay {
     return [...this.members.keys()];
   }
 
-  /** Long enough for the call, and for a change of the store before and after it. */
-  private get leaseMs(): number {
-    return Math.ceil(this.guard.settings.timeout.total + 2 * this.settings.timeout);
+  /** The longest that a call of any of those operations may take. */
+  get longestCallMs(): number {
+    return Math.max(...this.operations.map((operation) => this.guard.timeoutOf(operation).total));
   }
 
   /** Adds an operation, whose stored writes this process will send from now on. */
@@ -160,7 +169,7 @@ export class Relay {
 
   /** Starts the writes that may be sent now, and returns the time until it is worth looking again. */
   private async step(): Promise<number> {
-    const { guard, store, leaseMs, triesNewest } = this;
+    const { guard, store, triesNewest } = this;
     const lookedAtMs = guard.clock.now();
     const load = loadOf(guard, this.settings.backoff.initial, lookedAtMs);
     const { room, suspects, waitMs } = this.limiter.allowance(load, lookedAtMs);
@@ -175,18 +184,27 @@ export class Relay {
     if (breaker.stateAt(nowMs) === 'half-open' && !breaker.probeIsFree(nowMs)) return this.settings.backoff.initial;
 
     const askedAtMs = guard.clock.now();
-    const rows = await store.write([drainLock(guard.name)], () => claim(selection, room, leaseMs, triesNewest));
-    // If the claim was slow or the timeout has grown, the lease might end in mid-call, and another process would take over.
-    const leaseSuffices = guard.clock.now() - askedAtMs <= this.settings.timeout && this.leaseMs <= leaseMs;
-    for (const row of rows) void this.track(this.deliver(row, leaseSuffices && !this.stopped));
+    const rows = await store.write([drainLock(guard.name)], () => claim(selection, room, triesNewest));
+    const wasQuick = guard.clock.now() - askedAtMs <= this.settings.timeout;
+    for (const row of rows) {
+      // If the claim was slow or the timeout has grown, the lease might end in mid-call, and another process would take over.
+      const leaseSuffices = wasQuick && this.leaseMsOf(row.operation) <= selectedFor(selection, row).leaseMs;
+      void this.track(this.deliver(row, leaseSuffices && !this.stopped));
+    }
     return 0;
+  }
+
+  /** Long enough for a call of this operation, and for a change of the store before and after it. */
+  private leaseMsOf(operation: string): number {
+    return Math.ceil(this.guard.timeoutOf(operation).total + 2 * this.settings.timeout);
   }
 
   private select(room: number, suspects: boolean, nowMs: number): Selection {
     const operations = [...this.members.values()].map(({ operation: queued, sending, restsUntilMs }) => {
       const { operation, idempotent } = queued;
       const admitted = nowMs < restsUntilMs ? 0 : Math.min(room, roomFor(queued, nowMs));
-      return { operation, idempotent, room: idempotent ? admitted : Math.min(admitted, MAX_SENDING_UNSAFE - sending) };
+      const safe = idempotent ? admitted : Math.min(admitted, MAX_SENDING_UNSAFE - sending);
+      return { operation, idempotent, room: safe, leaseMs: this.leaseMsOf(operation) };
     });
     return { dependency: this.guard.name, operations: operations.filter((each) => each.room > 0), suspects };
   }
@@ -217,11 +235,11 @@ export class Relay {
   }
 
   private async deliver(row: ClaimedRow, send: boolean): Promise<void> {
-    const { guard, limiter, leaseMs } = this;
+    const { guard, limiter } = this;
     const member = this.members.get(row.operation) as Member;
     const lease: Lease = {
       row,
-      leaseMs,
+      leaseMs: this.leaseMsOf(row.operation),
       operation: member.operation,
       stopping: this.stopper.signal,
       backoffMs: () => backoffMs(this.settings.backoff, row.attempts, guard.random()),

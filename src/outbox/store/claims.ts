@@ -6,11 +6,20 @@ import type { Row } from './tables.ts';
 
 // How the drain claims a write under a lease, and stores what became of it.
 
+/** An operation whose writes a process can send. */
+interface SelectedOperation {
+  readonly operation: string;
+  readonly idempotent: boolean;
+  /** The most of its writes that may be claimed now. */
+  readonly room: number;
+  /** How long each of them is claimed for. */
+  readonly leaseMs: number;
+}
+
 /** The writes that a process is looking for. */
 export interface Selection {
   readonly dependency: string;
-  /** The operations that it can send, each with the most writes of it that it may claim now. */
-  readonly operations: readonly { readonly operation: string; readonly idempotent: boolean; readonly room: number }[];
+  readonly operations: readonly SelectedOperation[];
   /** Whether to include the writes that have failed before, and may be at fault themselves. */
   readonly suspects: boolean;
 }
@@ -49,7 +58,7 @@ function partsOf({ dependency, suspects }: Selection, operation: string): Cell[]
 /** How many writes of an operation may be claimed, and if none, how soon that may change. */
 function* limitOf(
   dependency: string,
-  { operation, idempotent, room }: Selection['operations'][number],
+  { operation, idempotent, room }: SelectedOperation,
 ): Steps<{ limit: number; waitMs: number }> {
   if (idempotent) return { limit: room, waitMs: 0 };
   const { doubts, left_ms } = yield* pauseOf({ dependency, operation });
@@ -79,10 +88,10 @@ export function* dueInMs(selection: Selection): Steps<number> {
 }
 
 /**
- * Claims up to `most` of the writes that have been due longest, for `leaseMs`. With `newest`, it claims one of the newest
- * that have not been tried, if there is any. It needs the `drainLock`.
+ * Claims up to `most` of the writes that have been due longest. With `newest`, it claims one of the newest that have not
+ * been tried, if there is any. It needs the `drainLock`.
  */
-export function* claim(selection: Selection, most: number, leaseMs: number, newest: boolean): Steps<ClaimedRow[]> {
+export function* claim(selection: Selection, most: number, newest: boolean): Steps<ClaimedRow[]> {
   const due: ClaimedRow[] = [];
   const untried: ClaimedRow[] = [];
   for (const each of selection.operations) {
@@ -96,10 +105,15 @@ export function* claim(selection: Selection, most: number, leaseMs: number, newe
   }
   const claimed = untried.length > 0 ? longestDue(untried, 1) : longestDue(due, most);
   for (const row of claimed) {
-    const idempotent = selection.operations.some((each) => each.operation === row.operation && each.idempotent);
+    const { idempotent, leaseMs } = selectedFor(selection, row);
     yield* lease(row, leaseMs, idempotent || row.state === 'reporting');
   }
   return claimed.map((row) => ({ ...row, attempts: row.attempts + 1 }));
+}
+
+/** The operation of a selection that a claimed write belongs to. */
+export function selectedFor({ operations }: Selection, row: ClaimedRow): SelectedOperation {
+  return operations.find(({ operation }) => operation === row.operation) as SelectedOperation;
 }
 
 function longestDue(rows: ClaimedRow[], most: number): ClaimedRow[] {
