@@ -233,3 +233,10 @@ describe('an operation', () => {
     expect([await (await later).text(), dep.stats().calls]).toEqual(['ok', 2]);
   });
 });
+
+test.each(['abc', ''])('a POST of %j that states its own Content-Length is sent', async (body) => {
+  const dep = client((await routedUpstream()).origin);
+  const init = { method: 'POST', body, headers: { 'Content-Length': String(body.length) } };
+  expect(await (await dep.fetch('/echo', init)).text()).toBe(body);
+  expect(await (await fetch(`${dep.origin}/echo`, { ...init, dispatcher: dep.dispatcher })).text()).toBe(body);
+});

@@ -43,7 +43,15 @@ beforeAll(() => {
 
 test('the page has no recipe that is not run, here or in clients/sdk-recipes.test.ts', () => {
   const variables = examplesOf(PAGE).map(({ code }) => /process\.env\.(\w+)/.exec(code)?.[1]);
-  expect(variables).toEqual(['S3_BUCKET', 'OPENAI_URL', 'REDIS_URL', 'DATABASE_URL', 'CATALOG_URL', 'BILLING_URL']);
+  expect(variables).toEqual([
+    'S3_BUCKET',
+    'OPENAI_URL',
+    'STRIPE_URL',
+    'REDIS_URL',
+    'DATABASE_URL',
+    'CATALOG_URL',
+    'BILLING_URL',
+  ]);
 });
 
 /** A recipe's lines, without imports, comments, and each paragraph that starts with `// Your`, which is the user's own. */

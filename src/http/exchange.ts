@@ -7,7 +7,7 @@ import { Deadline } from '../runtime/platform/timer-queue.ts';
 import { address, type Journey } from './addresses.ts';
 import type { Connection, Connector } from './engine.ts';
 import { asHandler, type Handler } from './handler.ts';
-import { headerReader } from './headers.ts';
+import { headerReader, withOneLength } from './headers.ts';
 import type { PoolWaiter } from './pool.ts';
 import type { Upstream } from './upstream.ts';
 
@@ -82,7 +82,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
 
   private constructor(upstream: Upstream, options: Dispatcher.DispatchOptions, consumer: Handler, journey: Journey) {
     super('SwitchgearExchange');
-    const addressed = address(upstream, options, journey);
+    const addressed = address(upstream, withOneLength(options), journey);
     this.upstream = upstream;
     this.consumer = consumer;
     this.options = 'options' in addressed ? addressed.options : options;

@@ -45,3 +45,15 @@ export function headerPairs(headers: Dispatcher.DispatchOptions['headers']): [na
 export function flattenHeaders(headers: Dispatcher.DispatchOptions['headers']): string[] {
   return headerPairs(headers).flat() as string[];
 }
+
+/** Some versions of Node's `fetch` add a body's length to its caller's `Content-Length`, and undici refuses "3, 3". */
+export function withOneLength(options: Dispatcher.DispatchOptions): Dispatcher.DispatchOptions {
+  const headers = options.headers as Record<string, string> | null | undefined;
+  if (headers == null || Array.isArray(headers)) return options;
+  for (const name in headers) {
+    if (name.length !== 14 || name.toLowerCase() !== 'content-length') continue;
+    const length = /^(\d+), \1$/.exec(headers[name] ?? '')?.[1];
+    if (length !== undefined) return { ...options, headers: { ...headers, [name]: length } };
+  }
+  return options;
+}

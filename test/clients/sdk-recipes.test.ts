@@ -1,6 +1,7 @@
 import { createServer } from 'node:http';
 import * as s3 from '@aws-sdk/client-s3';
 import OpenAI from 'openai';
+import Stripe from 'stripe';
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import * as http from '../../src/http/index.ts';
 import * as switchgear from '../../src/index.ts';
@@ -12,7 +13,14 @@ import { listen } from '../support/sockets.ts';
 const { dependency, unavailable } = switchgear;
 const MIN_CALLS = 10;
 
-const modules = { '@aws-sdk/client-s3': s3, openai: OpenAI, switchgear, 'switchgear/http': http };
+/** Stripe's telemetry would write a file in the home folder. */
+class QuietStripe extends Stripe {
+  constructor(key, options) {
+    super(key, { ...options, telemetry: false });
+  }
+}
+
+const modules = { '@aws-sdk/client-s3': s3, openai: OpenAI, stripe: QuietStripe, switchgear, 'switchgear/http': http };
 const recipe = (env) =>
   runExample(exampleWith('docs/recipes.md', `process.env.${Object.keys(env)[0]}`), { modules, env });
 
@@ -48,6 +56,7 @@ async function mock(...answers) {
 
 const hang = () => {};
 const stall = (response) => response.write('{');
+const reset = (response) => response.socket.resetAndDestroy();
 const json = (status, body) => (response) =>
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
 const apiError = (status) => json(status, { error: { message: 'no' } });
@@ -165,5 +174,58 @@ describe('the OpenAI recipe', () => {
     const { ask } = await started((response) => response.on('close', () => (stopped = true)) && controller.abort());
     await expect(ask.with({ signal: controller.signal })('model', 'hi')).rejects.toThrow('aborted');
     await eventually(() => expect(stopped).toBe(true), 5000);
+  });
+});
+
+describe('the Stripe recipe', () => {
+  const paid = json(200, { id: 'pi_1' });
+  const PAYMENT = { amount: 100, currency: 'usd' };
+
+  async function started(...answers) {
+    const upstream = await mock(...answers);
+    const exports = await recipe({ STRIPE_URL: upstream.origin, STRIPE_KEY: 'sk_test_dummy' });
+    onTestFinished(() => exports.payments.close());
+    const address = { host: '127.0.0.1', port: new URL(upstream.origin).port, protocol: 'http' };
+    const usual = (options) => new QuietStripe('sk_test_dummy', { ...address, ...options });
+    return { upstream, usual, ...exports };
+  }
+
+  test('a write whose answer is lost or late is retried under the same key', async () => {
+    const { upstream, payments, pay } = await started(reset, hang, paid);
+    payments.configure({ timeout: { read: '1s' } });
+    expect(await pay('7', 100)).toMatchObject({ id: 'pi_1' });
+    expect([payments.stats().calls, upstream.keys]).toEqual([3, Array(3).fill('pay-7')]);
+  });
+
+  test('three attempts send three requests with one key, and nine with three keys without the recipe', async () => {
+    const { upstream, pay, usual } = await started(apiError(500));
+    await expect(pay('7', 100)).rejects.toMatchObject({ statusCode: 500 });
+    expect(upstream.keys.splice(0)).toEqual(Array(3).fill('pay-7'));
+
+    const dep = dependency('stripe', { timeout: { total: '60s' }, retry: {} });
+    await rejection(dep.call(() => usual().paymentIntents.create(PAYMENT), { idempotent: true }));
+    expect([upstream.keys.length, new Set(upstream.keys).size]).toEqual([9, 3]);
+  });
+
+  test('the SDK resends nothing on a closed connection, as it does with only its retries off', async () => {
+    const { upstream, stripe, usual } = await started(reset);
+    await rejection(stripe.paymentIntents.create(PAYMENT));
+    expect(upstream.requests.splice(0)).toHaveLength(1);
+
+    await rejection(usual({ maxNetworkRetries: 0 }).paymentIntents.create(PAYMENT));
+    expect(upstream.requests).toHaveLength(2);
+  });
+
+  test('declined cards reach the caller, are not retried and never trip', async () => {
+    const { upstream, payments, pay } = await started(apiError(402));
+    for (let i = 0; i < MIN_CALLS; i++) await expect(pay('7', 100)).rejects.toMatchObject({ type: 'StripeCardError' });
+    expect([payments.state, payments.stats().failures, upstream.requests.length]).toEqual(['closed', 0, MIN_CALLS]);
+  });
+
+  test('a hang gives 504, and frees the slot', async () => {
+    const { payments, pay } = await started(hang);
+    payments.configure({ timeout: { read: '200ms' } });
+    expect(unavailable(await rejection(pay('7', 100)))).toMatchObject({ status: 504 });
+    await eventually(() => expect(payments.stats().bulkhead.active).toBe(0), 5000);
   });
 });
