@@ -123,6 +123,7 @@ function addLint(root: Command, terminal: Terminal): void {
     .addOption(springProfile())
     .option('--caller-timeout <duration>', "how long your service's own caller waits, such as 3s", duration)
     .option('--recovery <duration>', 'how long a dependency takes to come back, such as 45s', duration)
+    .option('--verbose', "also show each breaker's effective values, and the rules that passed or were not checked")
     .option('--json', 'print one JSON object')
     .addOption(new Option('--sarif', 'print SARIF 2.1.0, for code scanning').conflicts('json'))
     .option(
