@@ -1,19 +1,14 @@
 import type { Classify } from '../../config/options.ts';
-import { type Breaker, REFUSED } from '../../core/breaker.ts';
-import type { Refusal } from '../../core/gate.ts';
-import type { KeyedBreaker } from '../../core/keys.ts';
-import type { OperationHealth } from '../../core/operations.ts';
 import type { ProbeCost } from '../../core/policy.ts';
 import type { TimeoutSettings } from '../../core/settings.ts';
 import type { Outcome, Verdict } from '../../core/verdict.ts';
 import type { Judgement } from '../classify/classification.ts';
 import { ClosedError, TimeoutError, type TimeoutPhase } from '../errors/errors.ts';
-import type { Guard, Waiter } from '../guard/guard.ts';
-import { errorOfRefusal, reasonOfRefusal } from '../guard/refusal.ts';
+import { errorOfRefusal } from '../guard/refusal.ts';
 import { attemptInScope, runInScope, type Scope } from '../platform/scopes.ts';
-import { type Cancellable, unwatchSignal, watchSignal } from '../platform/signals.ts';
-import { Deadline } from '../platform/timer-queue.ts';
-import type { OutcomeReason, RefusalReason, ShadowReason } from '../telemetry/events.ts';
+import { unwatchSignal } from '../platform/signals.ts';
+import type { OutcomeReason, RefusalReason } from '../telemetry/events.ts';
+import { Applicant } from './applicant.ts';
 import { AttemptContext } from './attempt-context.ts';
 import type { AttemptOwner } from './attempt-owner.ts';
 import { noteCallerCancellation } from './caller-cancellations.ts';
@@ -26,16 +21,6 @@ import type { AttemptResult } from './results.ts';
 import type { AttemptHandle, Transport, TransportFactory } from './transport.ts';
 import type { WriteTracker } from './write-tracker.ts';
 
-/**
- *     new ──▶ queued ──▶ running ──▶ streaming ──▶ ended
- *                           └──────▶ abandoned ──────┘
- *
- * - `queued`: waiting for a slot in the bulkhead. Any stage may be skipped on the way to `ended`.
- * - `streaming`: the caller has a response whose body is still arriving.
- * - `abandoned`: the caller has been answered, but the work has not stopped yet, so it still holds its slot.
- */
-type Stage = 'new' | 'queued' | 'running' | 'streaming' | 'abandoned' | 'ended';
-
 /** What `finish` is to do. A step that is left out, or was done already, is skipped. */
 interface Ending {
   readonly outcome?: Outcome | undefined;
@@ -45,24 +30,13 @@ interface Ending {
 }
 
 /**
- * One attempt at a call. It asks the breaker and the bulkhead, runs the work through its `Transport` under the total
- * timeout, and leaves through `finish`.
+ * One attempt at a call. Once it is admitted, it runs the work through its `Transport` under the total timeout, and
+ * leaves through `finish`.
  *
  * The user's code (listeners, `classify`, abort handlers) may cancel the call or close the dependency at any point. So
  * each method moves to its next stage before it runs any of that code.
  */
-export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancellable {
-  readonly key: string | undefined;
-  keyed: KeyedBreaker | undefined = undefined;
-  breaker: Breaker | undefined = undefined;
-  permit = REFUSED;
-  health: OperationHealth | undefined = undefined;
-  operationPermit = REFUSED;
-  enteredAtMs = Number.NaN;
-  inFlight = 0;
-  isLong = false;
-
-  readonly guard: Guard;
+export class Attempt extends Applicant<Attempt> implements AttemptHandle {
   readonly timeout: TimeoutSettings;
   readonly context: AttemptContext;
   readonly write: WriteTracker | undefined;
@@ -75,7 +49,6 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   judgement: Judgement | undefined = undefined;
   nested: NestedCalls | undefined = undefined;
   ranAtMs = Number.NaN;
-  private readonly owner: AttemptOwner<Attempt>;
   /** 1, or more for a retry. */
   private readonly number: number;
   /** The attempt whose work made this call. */
@@ -83,11 +56,6 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
   /** The attempt that asked the breaker and the bulkhead: this one, or an enclosing one whose permit it shares. */
   private readonly permitOwner: Attempt = this;
   private scope: Scope | undefined = undefined;
-  private stage: Stage = 'new';
-  /** Its place in the bulkhead: its own slot, that of `permitOwner`, or none because shadow mode let it past. */
-  private slot: 'own' | 'shared' | 'shadow' | undefined = undefined;
-  /** In shadow mode, why it would have been refused. */
-  private wouldRefuse: ShadowReason | undefined = undefined;
   private outcome: Outcome | undefined = undefined;
   private settled = false;
 
@@ -98,11 +66,8 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     transportOf: TransportFactory,
     madeThrough: Attempt | undefined,
   ) {
-    super('SwitchgearAttempt');
-    this.key = owner.key;
-    this.guard = owner.guard;
+    super(owner);
     this.timeout = owner.timeout;
-    this.owner = owner;
     this.number = number;
     this.context = new AttemptContext(owner);
     this.write = this.ownWrite;
@@ -119,20 +84,8 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.transport = transportOf(this);
   }
 
-  get operation(): string | undefined {
-    return this.owner.operation;
-  }
-
-  get ownTimeout(): TimeoutSettings | undefined {
-    return this.owner.ownTimeout;
-  }
-
   get classify(): Classify | undefined {
     return this.owner.site?.classify;
-  }
-
-  get answerByMs(): number {
-    return this.owner.answerByMs;
   }
 
   get probeCost(): ProbeCost {
@@ -182,27 +135,7 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
       this.interrupt(parent.context.signal.reason, undefined, nowMs);
     } else if (owner.signal?.aborted) this.interrupt(owner.signal.reason, undefined, nowMs);
     else if (nowMs >= owner.answerByMs) this.expire(nowMs);
-    else this.admit(nowMs);
-  }
-
-  takeSlot(nowMs: number): boolean {
-    const { guard, owner } = this;
-    return this.runInAsyncScope(() => {
-      // Reading the state may end a cooldown and run listeners, which may cancel this attempt. So it comes first.
-      guard.gate.breakers.deciding(this.keyed).stateAt(nowMs);
-      if (this.stage !== 'queued') return false;
-      // The signal may have aborted, or the time run out, without this attempt having been told yet.
-      if (owner.signal?.aborted) this.interrupt(owner.signal.reason, undefined, nowMs);
-      else if (nowMs >= owner.answerByMs) this.onQueueTimeout(nowMs);
-      else {
-        const admission = guard.gate.readmit(this, nowMs);
-        if (admission !== 'run') this.refuseUnlessShadow(admission, nowMs);
-      }
-      if (this.stage !== 'queued') return false;
-      this.slot = 'own';
-      this.run(nowMs);
-      return true;
-    });
+    else this.admit(this.permitOwner !== this, nowMs);
   }
 
   due(nowMs: number): void {
@@ -285,41 +218,13 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.parent?.noteRead(path, isRedirect);
   }
 
-  private admit(nowMs: number): void {
-    const { guard, owner } = this;
-    const admission = this.permitOwner === this ? guard.gate.enter(this, nowMs) : 'shared';
-    const isRefused = admission !== 'run' && admission !== 'wait' && admission !== 'shared';
-    if (isRefused && this.refuseUnlessShadow(admission, nowMs)) return;
-    guard.callBegan();
-    if (owner.signal !== undefined) watchSignal(owner.signal, this);
-    if (admission === 'wait') {
-      this.stage = 'queued';
-      guard.deadlines.set(this, Math.max(guard.gate.waitUntilMs(this), nowMs));
-      return;
-    }
-    if (admission === 'run') this.slot = 'own';
-    else this.slot = admission === 'shared' ? 'shared' : 'shadow';
-    if (this.slot === 'shadow') guard.gate.bulkhead.enterInShadow();
-    this.run(nowMs);
-  }
-
-  /** Returns false if shadow mode lets the attempt through all the same. */
-  private refuseUnlessShadow(refusal: Refusal, nowMs: number): boolean {
-    const reason = reasonOfRefusal(refusal, this, nowMs);
-    if (reason === 'circuit-open') this.guard.countRefusal(this.breaker as Breaker);
-    if (this.guard.gate.bypassInShadow(this) && !this.owner.controls?.enforce)
-      this.wouldRefuse = reason as ShadowReason;
-    else this.refuse(reason, nowMs);
-    return this.wouldRefuse === undefined;
-  }
-
-  private refuse(reason: RefusalReason, nowMs: number): void {
+  protected refuse(reason: RefusalReason, nowMs: number): void {
     const error = errorOfRefusal(reason, this.guard, this, this.stage === 'queued', nowMs);
     this.moveTo('ended');
     this.finish({ outcome: 'refused', reason, result: { kind: 'not-run', error } }, nowMs);
   }
 
-  private run(nowMs: number): void {
+  protected run(nowMs: number): void {
     const { guard, transport, ownWrite } = this;
     this.stage = 'running';
     this.ranAtMs = nowMs;
@@ -355,26 +260,15 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.finish({ outcome, result: { kind: 'finished', ok, value, status, verdict } }, guard.clock.now());
   }
 
-  private onQueueTimeout(nowMs: number): void {
-    const { gate, deadlines } = this.guard;
-    const untilMs = gate.waitUntilMs(this);
-    if (untilMs > nowMs) deadlines.set(this, Math.max(untilMs, Math.min(nowMs + 1, this.answerByMs)));
-    else if (untilMs >= this.answerByMs) this.expire(nowMs);
-    else {
-      gate.withdraw(this);
-      this.refuse('bulkhead-full', nowMs);
-    }
-  }
-
   /** The total timeout or the caller's deadline has passed. */
-  private expire(nowMs: number): void {
+  expire(nowMs: number): void {
     const { budgetMs } = this.owner;
     const phase = budgetMs < this.timeout.total ? 'deadline' : 'total';
     this.interrupt(new TimeoutError(this.guard.name, phase, budgetMs), phase, nowMs);
   }
 
   /** Ends the attempt before its work has ended. `phase` is the timeout that ran out, or undefined on a cancel. */
-  private interrupt(error: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {
+  protected interrupt(error: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {
     const { guard, transport, stage, ran } = this;
     if (stage === 'abandoned' || stage === 'ended') return;
     if (stage === 'queued') guard.gate.withdraw(this);
@@ -475,14 +369,6 @@ export class Attempt extends Deadline implements AttemptHandle, Waiter, Cancella
     this.context.abort(cause);
     this.nested?.cancel(cause);
     if (this.nested?.running) this.write?.onLostTrack();
-  }
-
-  /** Gives up the attempt's place in the bulkhead, once. */
-  private release(): void {
-    const { guard, slot } = this;
-    this.slot = undefined;
-    if (slot === 'own') guard.freeSlot(this);
-    else if (slot === 'shadow') guard.gate.bulkhead.leaveInShadow();
   }
 
   /** Hands the result to the execution, once. */

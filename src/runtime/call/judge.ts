@@ -1,4 +1,4 @@
-import { diagnose } from '../../clients/diagnose.ts';
+import { diagnose, type ErrorDiagnosis } from '../../clients/diagnose.ts';
 import type { CallResult, Classify } from '../../config/options.ts';
 import { type Diagnosis, type Verdict, verdictOfStatus } from '../../core/verdict.ts';
 import type { Classification, Judgement } from '../classify/classification.ts';
@@ -44,12 +44,12 @@ function saysNothingOfUpstream(guard: Guard, error: unknown): boolean {
 }
 
 /** A diagnosis of a failure keeps what was known of it already, where it says nothing itself. */
-function withDiagnosis(before: Judgement, diagnosis: Diagnosis | undefined): Judgement {
+function withDiagnosis(before: Judgement, diagnosis: ErrorDiagnosis | undefined): Judgement {
   if (diagnosis === undefined) return before;
   const { status } = before;
   const { verdict, throttled = before.throttled, retryAfterMs = before.retryAfterMs } = diagnosis;
   if (verdict === 'failure') return { status, verdict, throttled, retryAfterMs, diagnosed: true };
-  return { status, verdict, diagnosed: true, answered: true };
+  return { status, verdict, diagnosed: true, answered: diagnosis.answered ?? true };
 }
 
 function withClassify({ guard, classify }: Judged, ok: boolean, value: unknown, before: Judgement): Judgement {
