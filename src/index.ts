@@ -53,6 +53,7 @@ export { type Unavailable, unavailable } from './runtime/errors/unavailable.ts';
 export type { Snapshot } from './runtime/guard/snapshot.ts';
 export type { Operation, OperationOptions } from './runtime/operation.ts';
 export { type Closable, type Leftovers, type ShutdownOptions, shutdown } from './runtime/shutdown.ts';
+export type { GuardedStream, StreamOptions } from './runtime/stream/stream.ts';
 export type { Backlog } from './runtime/telemetry/backlog.ts';
 export type {
   CallEvent,

@@ -98,7 +98,7 @@ export class Breakers implements BreakerHost {
     call.permit = (call.breaker as Breaker).send(call.permit, nowMs, call.isLong);
     if (health === undefined) return;
     health.onSent(nowMs);
-    call.operationPermit = health.breaker.send(call.operationPermit as Permit, nowMs);
+    call.operationPermit = health.breaker.send(call.operationPermit as Permit, nowMs, call.awaitsCaller);
   }
 
   flowing(call: Ticket, durationMs: number, nowMs: number): void {

@@ -71,6 +71,7 @@ export class Capacity {
 
   /** The same for one call, which may be a long one. */
   overdueMsOf(call: Ticket): number {
+    if (call.awaitsCaller) return Number.POSITIVE_INFINITY;
     return call.isLong ? this.latencyOf(call).overdueMs(answerTimeoutMs(this.timeoutOf(call))) : this.overdueMs;
   }
 

@@ -49,7 +49,8 @@ export class Gate<Call extends Ticket> {
     call.keyed = call.key === undefined ? undefined : breakers.keyed(call.key, nowMs);
     call.enteredAtMs = nowMs;
     call.inFlight = 0;
-    call.isLong = call.ownTimeout !== undefined && isLonger(call.ownTimeout, this.settings.timeout);
+    const { ownTimeout, awaitsCaller = false } = call;
+    call.isLong = awaitsCaller || (ownTimeout !== undefined && isLonger(ownTimeout, this.settings.timeout));
     if (!breakers.acquire(call, nowMs)) return this.waitsForProbes(call, nowMs) ? 'wait' : 'open';
     const admission = breakers.isWithinRate(call, nowMs) ? this.enterBulkhead(call, nowMs) : 'throttled';
     if (admission === 'run') this.send(call, nowMs);

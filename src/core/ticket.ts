@@ -12,6 +12,8 @@ export interface Ticket {
   readonly probeCost?: ProbeCost | undefined;
   /** Set if its operation has timeouts of its own. */
   readonly ownTimeout?: TimeoutSettings | undefined;
+  /** Whether its caller sends the request bit by bit. That makes it a long call, even beside those of its own operation. */
+  readonly awaitsCaller?: boolean;
   /** When the caller needs its answer. Unless given, that is one total timeout after it entered. */
   readonly answerByMs?: number | undefined;
   /**

@@ -21,6 +21,7 @@ import {
   type OperationOptions,
   type OperationWork,
 } from './operation.ts';
+import { type GuardedStream, guardStream, type StreamOptions, type StreamWork } from './stream/stream.ts';
 import type { Backlog } from './telemetry/backlog.ts';
 import type { DependencyEvents, FallbackSource, Listener } from './telemetry/events.ts';
 import { type KeyStats, type Stats, statsOfBreaker } from './telemetry/stats.ts';
@@ -39,6 +40,11 @@ export interface Dependency<Context = CallContext> {
     work: (context: Context) => Live | PromiseLike<Live>,
     options?: CallOptions<Fallback>,
   ): Promise<Live | Fallback>;
+  /** Runs work that gives an async iterable, and guards it to its end. Nothing starts until the first item is asked for. */
+  stream<Item, Fallback = never>(
+    work: StreamWork<Context, Item>,
+    options?: StreamOptions<Fallback>,
+  ): GuardedStream<Item | Fallback>;
   /** Makes a named, guarded function with a fallback for all its calls. */
   operation<Work extends OperationWork<Context>, Fallback = never, Source extends FallbackSource = 'default'>(
     name: string,
@@ -105,6 +111,14 @@ export class GuardedDependency<Context> implements Dependency<Context> {
   ): Promise<Live | Fallback> {
     if (typeof work !== 'function') return Promise.reject(notAFunction(this.name));
     return call(this.guard, this.transportFor(work), options);
+  }
+
+  stream<Item, Fallback = never>(
+    work: StreamWork<Context, Item>,
+    options: StreamOptions<Fallback> = {},
+  ): GuardedStream<Item | Fallback> {
+    if (typeof work !== 'function') throw notAFunction(this.name);
+    return guardStream(this.guard, work, options, (pump) => this.transportFor(pump));
   }
 
   operation<Work extends OperationWork<Context>, Fallback = never, Source extends FallbackSource = 'default'>(

@@ -21,6 +21,8 @@ export interface AttemptOwner<Attempt> {
   readonly answerByMs: number;
   readonly hasFallback: boolean;
   readonly controls: Controls | undefined;
+  /** Rules out the fallback from now on. */
+  forgoFallback(): void;
   /** Called exactly once for each attempt. */
   onAttemptEnd(attempt: Attempt, result: AttemptResult): void;
 }

@@ -18,7 +18,7 @@ import { classifyInterruption } from './interruption.ts';
 import { judgeBrokenStream, judgeResult } from './judge.ts';
 import { NestedCalls } from './nested-calls.ts';
 import type { AttemptResult } from './results.ts';
-import type { AttemptHandle, Transport, TransportFactory } from './transport.ts';
+import type { AttemptHandle, Reads, Transport, TransportFactory } from './transport.ts';
 import type { WriteTracker } from './write-tracker.ts';
 
 /** What `finish` is to do. A step that is left out, or was done already, is skipped. */
@@ -48,6 +48,7 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
   /** Set once its work has ended in time. */
   judgement: Judgement | undefined = undefined;
   nested: NestedCalls | undefined = undefined;
+  reads: Reads | undefined = undefined;
   ranAtMs = Number.NaN;
   /** 1, or more for a retry. */
   private readonly number: number;
@@ -92,6 +93,10 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     if (this.owner.idempotent) return 'low';
     if (this.ownWrite !== undefined) return 'high';
     return this.transport.writes ? 'medium' : 'low';
+  }
+
+  get awaitsCaller(): boolean {
+    return this.transport.awaitsCaller === true;
   }
 
   get controls(): Controls | undefined {
@@ -155,6 +160,12 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     this.runInAsyncScope(() => this.interrupt(error, phase, nowMs));
   }
 
+  expire(nowMs: number): void {
+    const { budgetMs } = this.owner;
+    const phase = budgetMs < this.timeout.total ? 'deadline' : 'total';
+    this.runInAsyncScope(() => this.interrupt(new TimeoutError(this.guard.name, phase, budgetMs), phase, nowMs));
+  }
+
   workReturned(value: unknown): void {
     this.runInAsyncScope(() => this.onWorkEnd(true, value));
   }
@@ -172,6 +183,22 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
       guard.gate.flowing(this, this.durationMs(nowMs), nowMs);
       guard.fillSlots();
     });
+  }
+
+  commit(): void {
+    this.retryable = false;
+    this.owner.forgoFallback();
+  }
+
+  leave(reason: unknown): void {
+    if (this.stage === 'running' && this.flowed) {
+      this.runInAsyncScope(() => this.record('success', undefined, undefined, this.guard.clock.now()));
+    }
+    this.cancel(reason);
+  }
+
+  backpressureMs(nowMs: number): number {
+    return Math.max(this.transport.backpressureMs?.(nowMs) ?? 0, this.reads?.backpressureMs(nowMs) ?? 0);
   }
 
   streamFailed(error: unknown): void {
@@ -200,7 +227,9 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     // The scope (an AsyncLocalStorage context) lets nested calls find this attempt and share its permit and its slot.
     // Without it, a probe's nested calls would find no probe free. And where slots are scarce, calls could take them all
     // and then wait for their own nested calls, which are in the queue. A long call also passes on its timeouts.
-    return this.parent !== undefined || this.isLong || this.guard.gate.isCrowded(this, nowMs);
+    return (
+      this.parent !== undefined || this.isLong || this.guard.scopesEveryCall || this.guard.gate.isCrowded(this, nowMs)
+    );
   }
 
   runInScope(work: () => unknown): unknown {
@@ -260,13 +289,6 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     this.finish({ outcome, result: { kind: 'finished', ok, value, status, verdict } }, guard.clock.now());
   }
 
-  /** The total timeout or the caller's deadline has passed. */
-  expire(nowMs: number): void {
-    const { budgetMs } = this.owner;
-    const phase = budgetMs < this.timeout.total ? 'deadline' : 'total';
-    this.interrupt(new TimeoutError(this.guard.name, phase, budgetMs), phase, nowMs);
-  }
-
   /** Ends the attempt before its work has ended. `phase` is the timeout that ran out, or undefined on a cancel. */
   protected interrupt(error: unknown, phase: TimeoutPhase | undefined, nowMs: number): void {
     const { guard, transport, stage, ran } = this;
@@ -309,6 +331,7 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     const { guard, stage, scope } = this;
     const { signal } = this.owner;
     this.stage = next;
+    this.reads?.stop();
     if (scope !== undefined && next !== 'abandoned') scope.attempt = undefined;
     if (stage === 'new' || next === 'streaming') return;
     guard.deadlines.clear(this);
@@ -359,7 +382,7 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
 
   /** How long the work has run, without the time that it spent waiting for the caller. */
   private durationMs(nowMs: number): number {
-    return nowMs - this.ranAtMs - (this.transport.backpressureMs?.(nowMs) ?? 0);
+    return nowMs - this.ranAtMs - this.backpressureMs(nowMs);
   }
 
   private abort(cause: unknown): void {

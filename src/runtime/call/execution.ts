@@ -71,7 +71,7 @@ export class Execution implements AttemptOwner<Attempt> {
   readonly budgetMs: number;
   readonly controls: Controls | undefined;
   private readonly transportOf: TransportFactory;
-  private readonly fallback: unknown;
+  private fallback: unknown;
   private readonly calledAtMs: number;
   private readonly resolve: (value: unknown) => void;
   private readonly reject: (error: unknown) => void;
@@ -133,6 +133,10 @@ export class Execution implements AttemptOwner<Attempt> {
 
   start(madeThrough: AttemptHandle | undefined): void {
     this.startAttempt(madeThrough as Attempt | undefined, this.calledAtMs);
+  }
+
+  forgoFallback(): void {
+    this.fallback = undefined;
   }
 
   onAttemptEnd(attempt: Attempt, result: AttemptResult): void {

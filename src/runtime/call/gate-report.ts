@@ -9,6 +9,7 @@ import type { AttemptHandle } from './transport.ts';
 /** An attempt whose work has run. */
 export interface Finished extends AttemptHandle, Waiter {
   readonly ownTimeout: AttemptHandle['ownTimeout'];
+  readonly answerByMs: number;
   readonly controls: Controls | undefined;
   readonly judgement: Judgement | undefined;
   readonly ranAtMs: number;
@@ -33,7 +34,9 @@ export function reportToGate(
   if (outcome === 'success' || outcome === 'ignored') {
     const answered = judgement?.answered;
     const isPlain = status === undefined && longestReadMs === undefined && !answered && !flowed;
-    gate.record(attempt, outcome, durationMs, nowMs, isPlain ? undefined : { status, answered, longestReadMs, flowed });
+    // A stream is slow if its first item is, and not because it is long.
+    const answerMs = attempt.reads?.firstItemMs ?? durationMs;
+    gate.record(attempt, outcome, answerMs, nowMs, isPlain ? undefined : { status, answered, longestReadMs, flowed });
     return;
   }
   const timedOut = reason !== undefined && reason !== 'broken-body';

@@ -15,12 +15,13 @@ export function classifyInterruption(
   elapsedMs: number,
   nowMs: number,
 ): Outcome {
-  const { transport, timeout, flowed } = attempt;
-  // If most of the time went on the caller's own reading or uploading, the upstream is not to blame.
-  const callerWasSlow = (transport.backpressureMs?.(nowMs) ?? 0) * 2 > elapsedMs;
+  const { transport, timeout, flowed, reads } = attempt;
+  // If it is the caller's turn, or most of the time went on its own reading or uploading, the upstream is not to blame.
+  const callerWasSlow = reads?.awaitsCaller || attempt.backpressureMs(nowMs) * 2 > elapsedMs;
   if (callerWasSlow && phase !== 'connect' && phase !== 'read') return 'cancelled';
   if (phase !== undefined && phase !== 'deadline') return judgeTimeout(attempt, error);
   // The caller gave up. That counts as a failure if the call was overdue, or impatient callers would hide a hang.
-  const isOverdue = (!flowed && attempt.isOverdue(elapsedMs, timeout.total)) || transport.looksHung?.(nowMs);
+  const hasStalled = transport.looksHung?.(nowMs) || reads?.looksHung(nowMs);
+  const isOverdue = hasStalled || (!flowed && attempt.isOverdue(elapsedMs, timeout.total));
   return isOverdue ? 'failure' : 'cancelled';
 }

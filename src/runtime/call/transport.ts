@@ -21,6 +21,8 @@ export interface Transport {
   readonly stopsWhenAborted?: boolean;
   /** True if it is known to send a request that writes. */
   readonly writes?: boolean;
+  /** True if the caller sends its request bit by bit, so that the answer may take as long as the caller likes. */
+  readonly awaitsCaller?: boolean;
   /** Whether the upstream is overdue with a connection, with headers or with the next part of a body. */
   looksHung?(nowMs: number): boolean;
   /** The longest that it has waited under `timeout.read`. */
@@ -33,6 +35,20 @@ export interface Transport {
   callerStalledStream?(phase: TimeoutPhase | undefined, nowMs: number): boolean;
 }
 
+/** What an attempt is told of a result that is read item by item. `ReadWatch` is the one implementation. */
+export interface Reads {
+  /** How long the first item took, if it has come. */
+  readonly firstItemMs: number | undefined;
+  /** Whether it is the caller's turn, to read or to send. */
+  readonly awaitsCaller: boolean;
+  /** The time spent waiting for the caller. */
+  backpressureMs(nowMs: number): number;
+  /** Whether the upstream has let the stream stall for half of the read timeout. */
+  looksHung(nowMs: number): boolean;
+  /** The attempt's work has ended, or was cut short. */
+  stop(): void;
+}
+
 /** An attempt as its transport sees it. The methods that end it return to the caller's async context by themselves. */
 export interface AttemptHandle {
   readonly guard: Guard;
@@ -41,7 +57,11 @@ export interface AttemptHandle {
   readonly timeout: TimeoutSettings;
   /** The same, if they are its operation's own. */
   readonly ownTimeout: TimeoutSettings | undefined;
+  /** When its total timeout or its caller's deadline runs out. */
+  readonly answerByMs: number;
   readonly transport: Transport;
+  /** Set by work whose result is read item by item. */
+  reads: Reads | undefined;
   /** Set if the call, or one that it is nested in, is a write that an outbox is tracking. */
   readonly write: WriteTracker | undefined;
   /** Like `write`, but set only if this call itself is the tracked write. */
@@ -66,7 +86,15 @@ export interface AttemptHandle {
   workReturned(value: unknown): void;
   /** One of the transport's own timeouts ran out. */
   timedOut(phase: 'connect' | 'read', nowMs: number): void;
+  /** The total timeout or the caller's deadline has run out. */
+  expire(nowMs: number): void;
   cancel(reason: unknown): void;
+  /** The caller has read enough. That is a success if data was flowing, and otherwise a cancel. */
+  leave(reason: unknown): void;
+  /** The caller has been given part of the answer, so neither a retry nor the fallback may answer any more. */
+  commit(): void;
+  /** The time spent waiting for the caller, which is not the upstream's fault. */
+  backpressureMs(nowMs: number): number;
   /** Whether a wait of `waitedMs` under a timeout of `timeoutMs` is overdue for this dependency. */
   isOverdue(waitedMs: number, timeoutMs: number): boolean;
   /** Whether `streamFlows` has been called. */

@@ -44,6 +44,8 @@ export class Guard {
   readonly counters = new Counters();
   /** Made when an operation first has timeouts of its own. */
   timeouts: OperationTimeouts | undefined;
+  /** Set by a client that has no context to make its calls through, and so must always find the enclosing call. */
+  scopesEveryCall = false;
   private current: { readonly options: CheckedOptions; readonly settings: Settings };
   private declared: readonly string[] = NONE;
   private extensions: readonly Extension[] = NONE;
