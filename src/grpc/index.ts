@@ -1,0 +1,1 @@
+export { type GrpcCall, type GrpcInterceptorOptions, grpcInterceptor } from './interceptor.ts';
