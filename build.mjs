@@ -15,6 +15,9 @@ const LIBRARY = {
   redis: 'src/fleet/redis.ts',
   status: 'src/status/index.ts',
 };
+// What package.json's `#node-engine` leads to: on Node.js, and on the other runtimes.
+const NODE_ENGINE = { 'node-engine': 'src/http/node/node-engine.ts' };
+const NO_NODE_ENGINE = { 'no-node-engine': 'src/http/native/no-node-engine.ts' };
 const TUNER = { tuner: 'src/tuner/index.ts' };
 const COMMAND = { cli: 'src/cli/bin.ts' };
 
@@ -52,6 +55,15 @@ const requireBuiltins = {
       : null,
 };
 
+/** Leaves it to the user's runtime or bundler whether the engine for Node.js, and with it undici, is loaded. */
+const engineByCondition = {
+  name: 'engine-by-condition',
+  resolveId: (source, importer) =>
+    source === './node/node-engine.ts' && importer.endsWith('choose-engine.ts')
+      ? { id: '#node-engine', external: true }
+      : null,
+};
+
 /** The source files inside each built file. The notices and the tests of the package are based on this. */
 const sources = {};
 
@@ -84,7 +96,13 @@ const tools = { define, mayBundle: BUNDLED_IN_TOOLS };
 
 // ESM is built in two parts. The tools bundle CommonJS packages, for which the bundler adds a helper that calls
 // `createRequire(import.meta.url)`. In a single build the main entry would import that helper, which throws on workerd.
-await bundle({ ...library, entry: LIBRARY, format: 'esm', plugins: [requireBuiltins], clean: true });
+await bundle({
+  ...library,
+  entry: { ...LIBRARY, ...NODE_ENGINE, ...NO_NODE_ENGINE },
+  format: 'esm',
+  plugins: [requireBuiltins, engineByCondition],
+  clean: true,
+});
 await bundle({ ...tools, entry: { ...TUNER, ...COMMAND }, format: 'esm', plugins: [requireBuiltins] });
 // Its `require` is for the user's bundler to replace.
 await bundle({
@@ -95,7 +113,13 @@ await bundle({
 });
 // The declarations are built in one part, so that the library and the tuner share their types.
 await bundle({ ...tools, entry: { ...LIBRARY, ...TUNER }, format: 'esm', dts: { emitDtsOnly: true } });
-await bundle({ ...tools, entry: { ...LIBRARY, ...TUNER }, format: 'cjs', dts: true });
+await bundle({ ...tools, entry: { ...LIBRARY, ...TUNER }, format: 'cjs', dts: { emitDtsOnly: true } });
+await bundle({
+  ...tools,
+  entry: { ...LIBRARY, ...TUNER, ...NODE_ENGINE },
+  format: 'cjs',
+  plugins: [engineByCondition],
+});
 
 // The script and the style that go inside each report.html.
 await bundle({

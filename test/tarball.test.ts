@@ -10,6 +10,7 @@ import { ENTRIES, install, lendPeers, pack, run, tsc } from './support/installed
 const root = mkdtempSync(join(tmpdir(), 'switchgear-tarball-'));
 const app = join(root, 'app');
 const SPECIFIERS = ENTRIES.map(([specifier]) => specifier);
+const ENGINES = manifest.imports['#node-engine'];
 let tarball;
 
 beforeAll(async () => {
@@ -42,6 +43,7 @@ function withImports(files) {
     for (const [, path] of text.matchAll(/(?:from |import |import\(|require\()["'](\.\/[\w.-]+\.[cm]js)["']/g)) {
       found.add(join(dirname(file), file.endsWith('ts') ? declarationsOf(path) : path));
     }
+    if (text.includes('"#node-engine"')) found.add(normalize(ENGINES[file.endsWith('.mjs') ? 'import' : 'require']));
   }
   return [...found];
 }
@@ -53,7 +55,7 @@ const builtFiles = () => readdirSync(join(app, 'node_modules/switchgear/dist')).
 
 /** The packages that these built files load from node_modules. */
 function importedBy(files) {
-  const names = matchesIn(files, /^(?:import (?:.* from )?|export .* from |(?:\w+ \S+ = )?require\()"([^."][^"]*)"/gm);
+  const names = matchesIn(files, /^(?:import (?:.* from )?|export .* from |(?:\w+ \S+ = )?require\()"([^.#"][^"]*)"/gm);
   return namesOfPackages(names.filter((name) => !isBuiltin(name)).map((name) => `node_modules/${name}`));
 }
 
@@ -94,7 +96,9 @@ test('it holds the code that package.json leads to, the files that users load, t
     ...modules,
     ...modules.map(declarationsOf),
     ...Object.values(manifest.bin),
-    ...Object.values(manifest.imports),
+    ...Object.values(manifest.imports).flatMap((target) =>
+      typeof target === 'string' ? target : Object.values(target),
+    ),
   ]);
   const loaded = ['package.json', 'switchgear.schema.json', 'monitoring/alerts.yaml', 'monitoring/dashboard.json'];
   const packed = (await run('.', 'tar', '-tzf', tarball)).match(/(?<=^package\/).+/gm);

@@ -2,8 +2,17 @@ import { ConfigError } from './error.ts';
 
 const { navigator } = globalThis as { navigator?: { userAgent?: string } };
 
+function findRuntime(): 'Node.js' | 'Bun' | 'Deno' | 'workerd' {
+  if (navigator?.userAgent === 'Cloudflare-Workers') return 'workerd';
+  if (process.versions.bun !== undefined) return 'Bun';
+  return process.versions.deno === undefined ? 'Node.js' : 'Deno';
+}
+
+/** The JavaScript runtime that this is. It is found at run time, because a bundle for Node.js may run on any of them. */
+export const RUNTIME: ReturnType<typeof findRuntime> = findRuntime();
+
 /** Whether this is workerd (Cloudflare Workers), where timers and I/O belong to one request, and end with it. */
-export const IS_WORKERD: boolean = navigator?.userAgent === 'Cloudflare-Workers';
+export const IS_WORKERD: boolean = RUNTIME === 'workerd';
 
 /** Throws on workerd, for a feature that works in the background or keeps files. `instead` is the way out. */
 export function refuseOnWorkerd(feature: string, instead: string): void {
