@@ -6,6 +6,7 @@ import { build } from 'tsdown';
 const LIBRARY = {
   index: 'src/index.ts',
   http: 'src/http/index.ts',
+  grpc: 'src/grpc/index.ts',
   config: 'src/config/index.ts',
   testing: 'src/testing/index.ts',
   sqlite: 'src/outbox/sqlite.ts',
@@ -44,7 +45,7 @@ const BUNDLED_IN_TOOLS = [
 ];
 
 // The dependencies and peers that are CommonJS, and so `require` Node's own modules.
-const COMMONJS = ['undici', 'yaml', 'pg', 'ioredis', 'prom-client', 'better-sqlite3', '@grpc/grpc-js'];
+const COMMONJS = ['undici', 'yaml', 'pg', 'ioredis', 'prom-client', 'better-sqlite3'];
 
 /** Has each ESM file that imports one of those packages first import the file that lets it start in a user's bundle. */
 const requireBuiltins = {
@@ -113,11 +114,11 @@ await bundle({
 });
 // The declarations are built in one part, so that the library and the tuner share their types.
 await bundle({ ...tools, entry: { ...LIBRARY, ...TUNER }, format: 'esm', dts: { emitDtsOnly: true } });
-await bundle({ ...tools, entry: { ...LIBRARY, ...TUNER }, format: 'cjs', dts: { emitDtsOnly: true } });
 await bundle({
   ...tools,
   entry: { ...LIBRARY, ...TUNER, ...NODE_ENGINE },
   format: 'cjs',
+  dts: { entry: Object.values({ ...LIBRARY, ...TUNER }) },
   plugins: [engineByCondition],
 });
 

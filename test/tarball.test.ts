@@ -102,9 +102,9 @@ test('it holds the code that package.json leads to, the files that users load, t
   ]);
   const loaded = ['package.json', 'switchgear.schema.json', 'monitoring/alerts.yaml', 'monitoring/dashboard.json'];
   const packed = (await run('.', 'tar', '-tzf', tarball)).match(/(?<=^package\/).+/gm);
-  // Of a module whose types are all unused, the bundler leaves a stub with only its imports.
+  // Of a module whose types are all unused, the bundler leaves a stub with only its imports, or an empty export.
   const isStub = (file) =>
-    !code.includes(file) && /\.d\.[cm]ts$/.test(file) && /^(?:import .*\n?)+$/.test(textOf(file));
+    !code.includes(file) && /\.d\.[cm]ts$/.test(file) && /^(?:import .*\n?|export \{ \};)+$/.test(textOf(file));
   expect(packed.filter((file) => !isStub(file)).sort()).toEqual(
     [...code, ...loaded, 'CHANGELOG.md', 'LICENSE', 'README.md', 'THIRD-PARTY.md'].sort(),
   );
