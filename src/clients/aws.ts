@@ -37,7 +37,8 @@ const DECISIVE: readonly FaultKind[] = ['conflict', 'invalid', 'throttled', 'con
 /** The AWS SDK for JavaScript, version 3. */
 export const aws: Client = {
   systems: /^(?:aws|dynamodb)/,
-  ownCodes: /^(?:NoSuch[A-Z]\w+|[A-Z]\w+Exception|AccessDenied|NotFound|PreconditionFailed|SlowDown|Throttling)$/,
+  ownCodes:
+    /^(?:NoSuch(?:Key|Bucket|Upload|Version)|AccessDenied|SlowDown|(?:AccessDenied|ConditionalCheckFailed|ProvisionedThroughputExceeded|ResourceNotFound|Throttling|TransactionConflict|Validation)Exception)$/,
   kindOf: (code, { status }) => kindOf(code, status),
   faultOf(error): Fault | undefined {
     const { name, message, $fault, $metadata, $response } = error;

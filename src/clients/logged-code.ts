@@ -10,14 +10,14 @@ export interface LoggedError extends Circumstances {
 }
 
 /**
- * The outcome that a live call with this error code would have had, or undefined for an unknown code. Where the system
- * is not one of the table's, the code must be one that only one client has.
+ * The outcome that a live call with this error code would have had, or undefined for an unknown code. A code that is not
+ * the named system's must be one that only one client has.
  */
 export function outcomeOfCode(code: string, logged: LoggedError = {}): Outcome | undefined {
   const { system = '' } = logged;
-  const client =
-    CLIENTS.find(({ systems }) => systems.test(system)) ?? CLIENTS.find(({ ownCodes }) => ownCodes.test(code));
-  const kind = client?.kindOf(code, logged);
+  const kind =
+    CLIENTS.find(({ systems }) => systems.test(system))?.kindOf(code, logged) ??
+    CLIENTS.find(({ ownCodes }) => ownCodes.test(code))?.kindOf(code, logged);
   // A log can't show who cancelled a call, and it is nearly always the caller.
   return kind === 'cancelled' ? kind : kind && verdictOfKind(kind);
 }

@@ -29,7 +29,7 @@ const BEFORE_SENDING = /^(?:BSONError|Mongo(?:InvalidArgument|ExpiredSession|Tra
 export const mongodb: Client = {
   systems: /^mongodb$/,
   ownCodes: /^(?:DuplicateKey|WriteConflict|DocumentValidationFailure)$/,
-  kindOf,
+  kindOf: (code) => (BEFORE_SENDING.test(code) ? 'invalid' : kindOf(code)),
   faultOf(error): Fault | undefined {
     const name = String(error.name);
     if (BEFORE_SENDING.test(name)) return { kind: 'invalid', code: name, unsent: true };

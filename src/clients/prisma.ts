@@ -16,7 +16,10 @@ const CODES = codeTable({
 export const prisma: Client = {
   systems: /^prisma$/,
   ownCodes: /^(?:P[12]\d{3}|PrismaClientValidationError)$/,
-  kindOf: (code) => CODES.get(code) ?? (prisma.ownCodes.test(code) ? 'failed' : undefined),
+  kindOf(code, { message = '' }): FaultKind | undefined {
+    if (!prisma.ownCodes.test(code)) return undefined;
+    return CODES.get(code) ?? faultOfDatabase({ code: /Code: `(\w+)`/.exec(message)?.[1] })?.kind ?? 'failed';
+  },
   faultOf(error): Fault | undefined {
     const { name, clientVersion, meta } = error;
     // An error at a transaction's commit comes straight from the driver adapter.
@@ -34,6 +37,6 @@ export const prisma: Client = {
 function faultOfDatabase(error: Shape): Fault | undefined {
   const code = String(error.originalCode ?? error.code);
   const message = String(error.originalMessage ?? error.message);
-  const kind: FaultKind | undefined = kindOfSqlState(code, message) ?? mysql.kindOf(code, {});
+  const kind = kindOfSqlState(code, message) ?? mysql.kindOf(code, {});
   return kind && { kind, code };
 }

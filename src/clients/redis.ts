@@ -2,13 +2,13 @@ import { type Client, codeTable, type Fault, type FaultKind, type Shape, shapeOf
 
 /** An error reply's first word. */
 const PREFIXES = codeTable({
-  invalid: 'ERR WRONGTYPE CROSSSLOT EXECABORT NOSCRIPT INVALIDOBJ',
+  invalid: 'ERR WRONGTYPE CROSSSLOT NOSCRIPT INVALIDOBJ',
   missing: 'NOGROUP',
   conflict: 'BUSYGROUP BUSYKEY',
   unauthenticated: 'NOAUTH WRONGPASS',
   forbidden: 'NOPERM',
   contention: 'TRYAGAIN',
-  failed: 'LOADING BUSY CLUSTERDOWN MASTERDOWN READONLY OOM MISCONF NOREPLICAS MOVED ASK',
+  failed: 'LOADING BUSY CLUSTERDOWN MASTERDOWN READONLY OOM MISCONF NOREPLICAS MOVED ASK EXECABORT',
 });
 
 /** `ERR` is for bad commands, but a full server, a proxy with no backend and a hosted plan's limit use it too. */

@@ -1,9 +1,11 @@
 import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { S3 } from '@aws-sdk/client-s3';
 import { expect, test } from 'vitest';
-import { expectIgnored, expectOutage, expectRateLimit, expectWait } from '../support/client-errors.ts';
+import { checksOf, expectRateLimit, expectWait } from '../support/client-errors.ts';
 import { fakeAws } from '../support/fake-aws.ts';
 import { refusingOrigin } from '../support/sockets.ts';
+
+const { expectIgnored, expectOutage } = checksOf('aws-api');
 
 const OBJECT = { Bucket: 'shop', Key: 'a' };
 

@@ -2,9 +2,11 @@ import { MongoClient, ObjectId } from 'mongodb';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { faultOf } from '../../src/clients/diagnose.ts';
 import { rejection } from '../support/calls.ts';
-import { expectIgnored, expectOutage, expectRateLimit } from '../support/client-errors.ts';
+import { checksOf, expectRateLimit } from '../support/client-errors.ts';
 import { mongod } from '../support/databases.ts';
 import { eventually, freePort } from '../support/servers.ts';
+
+const { expectIgnored, expectOutage } = checksOf('mongodb');
 
 let server;
 let client;
@@ -39,6 +41,7 @@ test.each([
     "a duplicate in the client's batch",
     () => client.bulkWrite([{ namespace: 'shop.items', name: 'insertOne', document: { _id: 1, name: 'a' } }]),
     'conflict',
+    'failure',
   ],
   ['a document that fails validation', () => items.insertOne({ name: 5 }), 'invalid'],
   ['an unknown operator', () => items.findOne({ name: { $nope: 1 } }), 'invalid'],
@@ -47,8 +50,8 @@ test.each([
   ['adding to text', () => items.updateOne({ _id: 1 }, { $inc: { name: 1 } }), 'invalid'],
   ['an update with no operator', () => items.updateOne({ _id: 1 }, { name: 'b' }), 'invalid'],
   ['a bad id', () => items.findOne({ _id: new ObjectId('nope') }), 'invalid'],
-])('%s is no outage', async (_, work, kind) => {
-  await expectIgnored(work, kind);
+])('%s is no outage', async (_, work, kind, inLog = 'ignored') => {
+  await expectIgnored(work, kind, inLog);
 });
 
 test('a wrong password is no outage', async () => {

@@ -1,8 +1,10 @@
 import { createPool } from 'mysql2/promise';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { expectIgnored, expectOutage, expectRateLimit } from '../support/client-errors.ts';
+import { checksOf, expectRateLimit } from '../support/client-errors.ts';
 import { mariadb } from '../support/databases.ts';
 import { freePort } from '../support/servers.ts';
+
+const { expectIgnored, expectOutage } = checksOf('mariadb');
 
 let server;
 let root;

@@ -6,8 +6,10 @@ import { join } from 'node:path';
 import { PrismaPg } from '@prisma/adapter-pg';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { expectIgnored, expectOutage } from '../support/client-errors.ts';
+import { checksOf } from '../support/client-errors.ts';
 import { freePort, postgres, sql } from '../support/servers.ts';
+
+const { expectIgnored, expectOutage } = checksOf('postgresql');
 
 let server;
 let url;
@@ -134,7 +136,7 @@ describe('Prisma', () => {
       await sql(url, 'BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO turn SELECT count(*) FROM turn; COMMIT');
     };
     const options = { isolationLevel: 'Serializable', maxWait: 30_000, timeout: 30_000 };
-    await expectIgnored(() => prisma.$transaction(skew, options), 'contention');
+    await expectIgnored(() => prisma.$transaction(skew, options), 'contention', 'failure');
   });
 
   test.each([

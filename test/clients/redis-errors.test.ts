@@ -1,9 +1,11 @@
 import { Redis } from 'ioredis';
 import { createClient } from 'redis';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { expectIgnored, expectOutage } from '../support/client-errors.ts';
+import { checksOf } from '../support/client-errors.ts';
 import { redisServer } from '../support/fleets.ts';
 import { freePort } from '../support/servers.ts';
+
+const { expectIgnored, expectOutage } = checksOf('redis');
 
 /** Each connects, and gives the client and a way to send any command. */
 async function ioredis({ url }) {
@@ -43,6 +45,12 @@ describe.each([
     await expectIgnored(() => send(...command.split(' ')), kind);
   });
 
+  test('a transaction with a bad command is no outage', async () => {
+    const { client } = await connect(await redisServer());
+    const inLog = client instanceof Redis ? 'failure' : 'ignored';
+    await expectIgnored(() => client.multi().del([]).exec(), 'invalid', inLog);
+  });
+
   const toReplica = async (admin) => admin.replicaof('127.0.0.1', await freePort());
   const cutOff = (admin) => admin.config('SET', 'replica-serve-stale-data', 'no').then(() => toReplica(admin));
 
@@ -71,11 +79,15 @@ describe.each([
 test("node-redis's own errors for a transaction and for a bad argument are no outage", async () => {
   const server = await redisServer();
   const { client } = await nodeRedis(server);
-  await expectIgnored(() => client.multi().set('a', 'text').incr('a').exec(), 'invalid');
+  await expectIgnored(() => client.multi().set('a', 'text').incr('a').exec(), 'invalid', 'failure');
   await expectIgnored(() => client.set('a', { an: 'object' }), 'invalid');
-  await expectIgnored(async () => {
-    await client.watch('a');
-    await server.admin.set('a', 'changed');
-    await client.multi().set('a', 'mine').exec();
-  }, 'contention');
+  await expectIgnored(
+    async () => {
+      await client.watch('a');
+      await server.admin.set('a', 'changed');
+      await client.multi().set('a', 'mine').exec();
+    },
+    'contention',
+    'failure',
+  );
 });

@@ -7,8 +7,10 @@ import { ConnectError, createClient } from '@connectrpc/connect';
 import { connectNodeAdapter, createConnectTransport, createGrpcWebTransport } from '@connectrpc/connect-node';
 import * as grpc from '@grpc/grpc-js';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { expectIgnored, expectOutage, expectRateLimit, expectWait } from '../support/client-errors.ts';
+import { checksOf, expectRateLimit, expectWait } from '../support/client-errors.ts';
 import { listen, refusingOrigin } from '../support/sockets.ts';
+
+const { expectIgnored, expectOutage } = checksOf('grpc');
 
 const { status } = grpc;
 const RETRY_INFO = new BinaryWriter()
@@ -86,12 +88,16 @@ describe.each([
     await expectIgnored(await ending({ code: status.INTERNAL, maxBytes: 10 }), 'invalid');
   });
 
-  test.each(['UNKNOWN', 'DEADLINE_EXCEEDED', 'UNIMPLEMENTED', 'INTERNAL', 'UNAVAILABLE', 'DATA_LOSS', 'CANCELLED'])(
+  test.each(['UNKNOWN', 'DEADLINE_EXCEEDED', 'UNIMPLEMENTED', 'INTERNAL', 'UNAVAILABLE', 'DATA_LOSS'])(
     '%s opens the breaker',
     async (name) => {
       expect((await expectOutage(await ending({ code: status[name] }))).cause.code).toBe(status[name]);
     },
   );
+
+  test("a server's CANCELLED opens the breaker, although a log can't tell it from a caller's", async () => {
+    await expectOutage(await ending({ code: status.CANCELLED }), 'cancelled');
+  });
 
   test('a server that is down opens the breaker', async () => {
     expect((await expectOutage(await ending({ down: true }))).cause.code).toBe(status.UNAVAILABLE);

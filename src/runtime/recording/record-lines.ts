@@ -1,8 +1,9 @@
 import { RECORD_VERSION } from '../../config/record-format.ts';
+import { type Detail, isAnswered } from '../../core/verdict.ts';
 import type { CallEvent } from '../telemetry/events.ts';
 
-/** One attempt as a line of a recording. */
-export function recordLine(call: CallEvent, cooldownMs: number): string {
+/** One attempt as a line of a recording. `detail` is what the breaker was told of it, which a replay must tell too. */
+export function recordLine(call: CallEvent, cooldownMs: number, detail?: Detail): string {
   const { dependency, operation, key, outcome, reason, status } = call;
   const fields = {
     v: RECORD_VERSION,
@@ -14,6 +15,9 @@ export function recordLine(call: CallEvent, cooldownMs: number): string {
     outcome,
     reason,
     status,
+    answered: outcome === 'ignored' && detail !== undefined && !isAnswered(outcome, detail) ? false : undefined,
+    throttled: detail?.throttled || undefined,
+    retry_after_ms: detail?.retryAfterMs || undefined,
     // While the breaker refuses calls, a log can't show when the upstream recovered. The tuner then keeps this cooldown.
     cooldown_ms: reason === 'circuit-open' ? cooldownMs : undefined,
   };

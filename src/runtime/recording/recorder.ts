@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { DEFAULTS } from '../../config/defaults.ts';
 import { describeFileError } from '../../config/file-error.ts';
 import type { DependencyOptions } from '../../config/options.ts';
+import type { Detail } from '../../core/verdict.ts';
 import type { CallEvent } from '../telemetry/events.ts';
 import { appendBatch, appendBatchAtExit } from './record-file.ts';
 import { RecordLines, recordLine } from './record-lines.ts';
@@ -77,8 +78,8 @@ export class Recorder {
   }
 
   /** Queues a call for writing. */
-  record(call: CallEvent, cooldownMs: number, dropCounter: DropCounter): void {
-    const line = recordLine(call, cooldownMs);
+  record(call: CallEvent, cooldownMs: number, dropCounter: DropCounter, detail?: Detail): void {
+    const line = recordLine(call, cooldownMs, detail);
     const bytes = Buffer.byteLength(line);
     const fullBytes = Math.min(FULL_BATCH_BYTES, this.maxBytes / 8);
     if (bytes > fullBytes || this.pendingBytes + FULL_BATCH_BYTES > MAX_PENDING_BYTES) {

@@ -1,4 +1,4 @@
-import type { Outcome } from '../../core/verdict.ts';
+import type { Detail, Outcome } from '../../core/verdict.ts';
 
 /** How a trace stores each outcome. */
 export const CODE = { success: 0, failure: 1, ignored: 2, cancelled: 3, refused: 4 } as const satisfies Record<
@@ -35,6 +35,10 @@ export interface Trace {
   readonly outcome: Uint8Array;
   /** A number for each call's key, if any call has one. The keys themselves may name customers, and are not kept. */
   readonly key?: Uint32Array | undefined;
+  /** Each call's index in `details`, if any call has one. Only a recording tells these. */
+  readonly detail?: Uint32Array | undefined;
+  /** The different details of the calls. The first is undefined, for those that have none. */
+  readonly details?: readonly (Detail | undefined)[] | undefined;
   /**
    * `cooldown.initial` of the breaker that was running when the log was made, if a refused call records it.
    * A self-tuning breaker with no floor records the fixed default.
@@ -54,6 +58,11 @@ export interface Usage {
   readonly other: number;
 }
 
+/** What the breaker was told of a call besides its outcome, if the log says. */
+export function detailAt({ detail, details }: Trace, index: number): Detail | undefined {
+  return detail === undefined ? undefined : details?.[at(detail, index)];
+}
+
 /** Reads a column at an index that is known to be in range. */
 export function at(column: ArrayLike<number>, index: number): number {
   return column[index] as number;
@@ -66,21 +75,26 @@ export class TraceBuilder {
   private durationMs = new Float64Array(64);
   private outcome = new Uint8Array(64);
   private key: Uint32Array | undefined;
+  private detail: Uint32Array | undefined;
+  private readonly details: (Detail | undefined)[] = [undefined];
+  private readonly detailIndexes = new Map<string, number>();
   private sorted = true;
   private cooldown: { atMs: number; ms: number } | undefined;
 
-  add(startMs: number, durationMs: number, outcome: number, key: number = NO_KEY): void {
+  add(startMs: number, durationMs: number, outcome: number, key: number = NO_KEY, detail?: Detail): void {
     const index = this.length++;
     if (index === this.outcome.length) {
       this.startMs = copyInto(new Float64Array(index * 2), this.startMs);
       this.durationMs = copyInto(new Float64Array(index * 2), this.durationMs);
       this.outcome = copyInto(new Uint8Array(index * 2), this.outcome);
       this.key &&= copyInto(new Uint32Array(index * 2), this.key);
+      this.detail &&= copyInto(new Uint32Array(index * 2), this.detail);
     }
     if (index > 0 && startMs < at(this.startMs, index - 1)) this.sorted = false;
     this.startMs[index] = startMs;
     this.durationMs[index] = durationMs;
     this.outcome[index] = outcome;
+    if (detail !== undefined) this.setDetail(index, detail);
     if (key === NO_KEY) return;
     this.key ??= new Uint32Array(this.outcome.length);
     this.key[index] = key;
@@ -91,11 +105,19 @@ export class TraceBuilder {
   }
 
   build(): Trace {
-    const { length, startMs, durationMs, outcome, key } = this;
-    const trace = { ...slice({ length, startMs, durationMs, outcome, key }, 0, length), cooldownMs: this.cooldown?.ms };
+    const { length, startMs, durationMs, outcome, key, detail } = this;
+    const columns = { length, startMs, durationMs, outcome, key, detail, details: detail && this.details };
+    const trace = { ...slice(columns, 0, length), cooldownMs: this.cooldown?.ms };
     if (this.sorted) return trace;
     const order = Uint32Array.from({ length }, (_, index) => index).sort((a, b) => at(startMs, a) - at(startMs, b));
     return { ...trace, ...pick(trace, order) };
+  }
+
+  private setDetail(index: number, detail: Detail): void {
+    const name = JSON.stringify(detail);
+    if (!this.detailIndexes.has(name)) this.detailIndexes.set(name, this.details.push(detail) - 1);
+    this.detail ??= new Uint32Array(this.outcome.length);
+    this.detail[index] = this.detailIndexes.get(name) as number;
   }
 }
 
@@ -106,20 +128,23 @@ function copyInto<Column extends Float64Array | Uint32Array | Uint8Array>(larger
 
 /** The calls from index `from` up to `to`, sharing the trace's memory. */
 export function slice(trace: Trace, from: number, to: number): Trace {
-  const { startMs, durationMs, outcome, key, cooldownMs, wholeSeconds } = trace;
+  const { startMs, durationMs, outcome, key, detail, details, cooldownMs, wholeSeconds } = trace;
   return {
     length: to - from,
     startMs: startMs.subarray(from, to),
     durationMs: durationMs.subarray(from, to),
     outcome: outcome.subarray(from, to),
     key: key?.subarray(from, to),
+    detail: detail?.subarray(from, to),
+    details,
     cooldownMs,
     wholeSeconds,
   };
 }
 
 /** A copy of the calls at these indexes. */
-export function pick({ startMs, durationMs, outcome, key, cooldownMs }: Trace, indexes: Uint32Array): Trace {
+export function pick(trace: Trace, indexes: Uint32Array): Trace {
+  const { startMs, durationMs, outcome, key, detail, details, cooldownMs } = trace;
   const { length } = indexes;
   const picked = <Column extends Float64Array | Uint32Array | Uint8Array>(into: Column, from: Column): Column => {
     for (let index = 0; index < length; index++) into[index] = at(from, at(indexes, index));
@@ -131,6 +156,8 @@ export function pick({ startMs, durationMs, outcome, key, cooldownMs }: Trace, i
     durationMs: picked(new Float64Array(length), durationMs),
     outcome: picked(new Uint8Array(length), outcome),
     key: key && picked(new Uint32Array(length), key),
+    detail: detail && picked(new Uint32Array(length), detail),
+    details,
     cooldownMs,
   };
 }

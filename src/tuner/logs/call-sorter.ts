@@ -44,7 +44,7 @@ export class CallSorter {
     spelling.calls++;
     const { starts, ends, usage } = spelling.group;
     const code = call.byPolicy ? REFUSED_BY_POLICY : CODE[call.outcome];
-    (call.endSecond ? ends : starts).add(call.timeMs, call.durationMs, code, this.keys.numberOf(call.key));
+    (call.endSecond ? ends : starts).add(call.timeMs, call.durationMs, code, this.keys.numberOf(call.key), call.detail);
     if (call.cooldownMs !== undefined) starts.noteCooldown(call.timeMs, call.cooldownMs);
     if (call.protocol !== undefined) usage[call.protocol]++;
     const access = call.action ? accessOf(call.action) : undefined;

@@ -1,4 +1,4 @@
-import type { Outcome } from '../../core/verdict.ts';
+import type { Detail, Outcome } from '../../core/verdict.ts';
 
 /** Units that a time or a duration may be in, as milliseconds. */
 export const UNIT_MS = { s: 1000, ms: 1, us: 1e-3, ns: 1e-6 } as const;
@@ -95,6 +95,8 @@ export interface LoggedCall {
   readonly cooldownMs?: number | undefined;
   /** Set if a ramp-up, the rate limit or `force` refused the call, which is no evidence that the dependency was failing. */
   readonly byPolicy?: boolean | undefined;
+  /** What a recording says that the breaker was told of the call, where that is more than its outcome. */
+  readonly detail?: Detail | undefined;
   /** The call's key, if it had a breaker for that key. */
   readonly key?: string | undefined;
 }

@@ -5,7 +5,7 @@ import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts
 import type { BreakerState } from '../../core/transition.ts';
 import { type Detail, NO_DETAIL, type Verdict } from '../../core/verdict.ts';
 import { GOLDEN_RATIO } from '../base/random.ts';
-import { CODE, isGood, NO_KEY, type Trace } from '../base/trace.ts';
+import { CODE, detailAt, isGood, NO_KEY, type Trace } from '../base/trace.ts';
 import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
 import { LibraryGate, type ReplayedCall, type ReplayGate, type ReplayHost } from './replay-gate.ts';
 import type { Replayable } from './replayable.ts';
@@ -55,8 +55,8 @@ const DECISIONS: Readonly<Record<Refusal, Decision>> = {
 };
 
 const TIMED_OUT: Detail = { timedOut: true };
-/** A trace keeps no statuses, so this one stands for every 4xx that was ignored. */
-const CLIENT_ERROR: Detail = { status: 400 };
+/** An ignored call is taken to have been answered, as with a 4xx, unless its log says otherwise. */
+const ANSWERED: Detail = { answered: true };
 
 /** The score that the tuner minimises. A good call lost counts as `goodCallWeight` doomed calls sent. */
 export function misjudged({ goodCallsLost, doomedCallsSent }: ReplayResult, goodCallWeight = 1): number {
@@ -146,8 +146,8 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
     if (call.cut) gate.record(call, 'failure', nowMs - call.ranAtMs, nowMs, TIMED_OUT);
     else {
       const tookMs = durationMs[call.index] as number;
-      const known = call.code === CODE.ignored ? CLIENT_ERROR : NO_DETAIL;
-      const detail = watchesReads ? { status: known.status, longestReadMs: tookMs } : known;
+      const known = detailAt(logged, call.index) ?? (call.code === CODE.ignored ? ANSWERED : NO_DETAIL);
+      const detail = watchesReads ? { ...known, longestReadMs: tookMs } : known;
       gate.record(call, VERDICTS[call.code] as Verdict, tookMs, nowMs, detail);
     }
     decide(call, call.cut ? 'timed-out' : 'answered');

@@ -1,11 +1,12 @@
 import { quote } from '../../../config/fields.ts';
-import type { Verdict } from '../../../core/verdict.ts';
+import type { Outcome } from '../../../core/verdict.ts';
 import { MAX_CALL_MS, tidyMs } from '../fields/checked-call.ts';
 import { bestColumns, findColumn, hasColumn, namesAnEnd, parseHeading, unitOfWord } from '../fields/columns.ts';
 import { guessDependencyColumn } from '../fields/dependency-column.ts';
 import { namerOf, wholeOrHost } from '../fields/names.ts';
 import { numberReader } from '../fields/numbers.ts';
-import { isHttpStatus, statusReader } from '../fields/statuses.ts';
+import { outcomeReader } from '../fields/outcomes.ts';
+import { isHttpStatus } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import { type LogOptions, type LogText, type Reading, UNIT_MS, type Unit, Unreadable } from '../log-format.ts';
 
@@ -29,7 +30,7 @@ export interface TableHead {
 export interface RowRules {
   /** The column of the status, if `verdict` is given; -1 for none. */
   readonly status?: number;
-  readonly verdict?: (row: Row) => Verdict | Unreadable;
+  readonly verdict?: (row: Row) => Outcome | Unreadable;
   readonly dependency?: (row: Row) => string;
   /** Set where durations are whole numbers, so that any mark in one is a thousands mark. */
   readonly wholeDurations?: boolean;
@@ -41,7 +42,6 @@ export function cell(row: Row, column: number): string {
 }
 
 const METHOD_NAMES = [['method', 'httpmethod', 'requestmethod', 'verb'], ['operation']];
-const ERROR_NAMES = [['error', 'err', 'errorcode', 'errcode', 'errortype', 'errormessage', 'errmessage', 'exception']];
 
 /** Makes the function that turns a row of this table into a call. */
 export function rowReader(
@@ -55,7 +55,7 @@ export function rowReader(
   const readTime = timeReader(head, time, options);
   const readDuration = durationRule(head, time, options, rules);
   const status = rules.status ?? findColumn('status', headings, options, where);
-  const readVerdict = rules.verdict ?? verdictRule(head, status, options);
+  const readVerdict = rules.verdict ?? outcomeReader(headings, status, options, cell);
   const readDependency =
     options.name === undefined ? (rules.dependency ?? dependencyRule(head, options, warn)) : undefined;
   const [method = -1] = bestColumns(METHOD_NAMES, headings);
@@ -115,18 +115,6 @@ function durationRule(
   const read = durationReader(headings[column] ?? '', samplesOf(head, column), options, head.commaCountry);
   if (wholeDurations) return (row) => read(cell(row, column).replace(/[.,](?=\d{3}\b)/g, ''));
   return (row) => read(cell(row, column));
-}
-
-/** A call that got no answer often has no status, and its error in a column of its own. */
-function verdictRule({ headings }: TableHead, column: number, options: LogOptions): (row: Row) => Verdict | Unreadable {
-  const read = statusReader(headings[column] ?? '', options);
-  const errors = bestColumns(ERROR_NAMES, headings);
-  const isBlank = (text: string): boolean => /^(?:|-|0|null|none|false|n\/a)$/i.test(text);
-  return (row) => {
-    const verdict = read(cell(row, column));
-    if (typeof verdict === 'string' || !isBlank(cell(row, column))) return verdict;
-    return errors.some((error) => !isBlank(cell(row, error))) ? 'failure' : verdict;
-  };
 }
 
 function dependencyRule(head: TableHead, options: LogOptions, warn: LogText['warn']): (row: Row) => string {

@@ -7,6 +7,9 @@ export type Role = 'time' | 'duration' | 'status' | 'dependency';
 const words = (text: string): readonly string[] => text.split(' ');
 const ENDS = words('end endtime endtimestamp endts ended endedat finishtime finished finishedat completedat');
 
+/** The headings of a column whose numbers are gRPC's statuses. */
+export const GRPC_STATUS_NAMES: readonly string[] = words('grpcstatus grpcstatuscode grpccode rpcgrpcstatuscode');
+
 /**
  * The usual headings for each role, without case, punctuation or unit. They are in ranks, and the first rank with a
  * match decides.
@@ -28,6 +31,7 @@ const USUAL_NAMES: Readonly<Record<Role, readonly (readonly string[])[]>> = {
     words('statuscode httpstatus httpstatuscode httpcode responsecode responsestatus outcome success'),
     words('responsestatuscode resultcode downstreamstatus scstatus'),
     words('code result ok'),
+    GRPC_STATUS_NAMES,
   ],
   dependency: [['dependency'], words('upstream dependencyname upstreamname peerservice targetservice')],
 };

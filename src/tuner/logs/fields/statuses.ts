@@ -1,5 +1,6 @@
+import { outcomeOfCode, outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
 import { quote } from '../../../config/fields.ts';
-import { type Verdict, verdictOfStatus } from '../../../core/verdict.ts';
+import { type Outcome, type Verdict, verdictOfStatus } from '../../../core/verdict.ts';
 import { type LogOptions, Unreadable } from '../log-format.ts';
 
 const HTTP_STATUS = /^(?:http\s*)?([1-5]\d\d)(?:[.,]0+)?(?:\s+[a-z].*)?$/;
@@ -33,22 +34,24 @@ export function statedVerdicts({ success = [], failure = [] }: LogOptions): Read
 
 /**
  * Makes the reader of one column's statuses. The user's own values come first. Yes, no, 1 and 0 are read as true
- * and false only under a heading such as `success` or `failed`.
+ * and false only under a heading such as `success` or `failed`, and numbers are gRPC's only under one that says so.
  */
-export function statusReader(column: string, options: LogOptions): (text: string) => Verdict | Unreadable {
-  const known = new Map<string, Verdict | Unreadable>();
+export function statusReader(column: string, options: LogOptions): (text: string) => Outcome | Unreadable {
+  const known = new Map<string, Outcome | Unreadable>();
   const trueMeans = /error|fail/i.test(column) ? 'failure' : 'success';
   const isFlag = /^(?:is[ _-]?)?(?:ok|success|error|failed)$/i.test(column);
+  const isGrpc = /grpc/i.test(column);
   const stated = statedVerdicts(options);
 
-  const read = (text: string): Verdict | Unreadable => {
+  const read = (text: string): Outcome | Unreadable => {
     const word = text.toLowerCase();
-    const given = stated.get(word);
+    const given = stated.get(word) ?? (isGrpc ? outcomeOfGrpcStatus(text) : undefined);
     if (given !== undefined) return given;
     if (word === 'true' || (isFlag && /^(?:1|yes)$/.test(word))) return trueMeans;
     if (word === 'false' || (isFlag && /^(?:0|no)$/.test(word))) return trueMeans === 'success' ? 'failure' : 'success';
     const verdict = verdictOfStatusText(word) ?? (SUCCESS.test(word) ? 'success' : FAILURE.test(word) && 'failure');
-    if (verdict) return verdict;
+    const outcome = verdict || outcomeOfCode(text);
+    if (outcome) return outcome;
     const value = quote(text);
     return new Unreadable(`the status ${value} is unknown; add --failure ${value} or --success ${value}`, 'recurring');
   };

@@ -1,3 +1,4 @@
+import { outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
 import type { Outcome } from '../../../core/verdict.ts';
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
 import { firstText, textOf } from '../decode/json-values.ts';
@@ -26,6 +27,7 @@ const START = /^\[\d{4}-\d\d-\d\dT[\d:.]+Z\] "/;
 /** Envoy's own messages, and those of Istio's agent. */
 const OWN_MESSAGES = /^(?:\[\d{4}-\d\d-\d\d [\d:.]+\]\[|\S+\t(?:trace|debug|info|warn|warning|error|critical)\t)/;
 const TIMES = ['start_time', '@timestamp', 'timestamp'];
+const GRPC_PATH = /^\/[\w.]+\/[A-Z]\w*$/;
 const INBOUND = new LeftOut('of the requests, which are inbound: calls to this service and not from it');
 
 /** The response flags, by what they say of a call. No healthy host (UH) is a failure, since that is what an outage looks like. */
@@ -111,17 +113,25 @@ function entryReader({ warn }: LogText): (entry: Fields) => Reading {
     const host = wholeOrHost(textOf(entry.upstream_host));
     // Istio's clusters read outbound|port|subset|host.
     const service = cluster === 'PassthroughCluster' ? '' : cluster.split('|').at(-1);
+    const outcome = outcomeOf(status, flags, isTcp);
     return checked({
       dependency: service || authority || host,
       timeMs,
       durationMs: numberOf(entry.duration),
-      outcome: outcomeOf(status, flags, isTcp),
+      outcome: outcome === 'success' ? (outcomeOfGrpc(entry) ?? outcome) : outcome,
       status,
       action: method,
       protocol: isTcp ? 'other' : 'http',
       fields: { cluster, host, route: entry.route_name, ...entry, authority },
     });
   };
+}
+
+/** A gRPC call is a 200 however it ends. Envoy may log `Unknown` for a 200 that is no gRPC call, so that needs a path. */
+function outcomeOfGrpc(entry: Fields): Outcome | undefined {
+  const status = firstText(entry, ['grpc_status', 'grpc_status_number']);
+  if (/^(?:2|unknown)$/i.test(status) && !GRPC_PATH.test(textOf(entry.path))) return undefined;
+  return outcomeOfGrpcStatus(status);
 }
 
 function outcomeOf(status: string, flags: string, isTcp: boolean): Outcome {

@@ -2,7 +2,7 @@ import { entryByEntry, sampleEntries } from '../decode/json-document.ts';
 import { textOf } from '../decode/json-values.ts';
 import { numberOf } from '../fields/numbers.ts';
 import type { Fields, LogFormat, LogReader, Reading } from '../log-format.ts';
-import { attributesOf, callOfSpan, NO_CLIENT_SPANS } from './spans.ts';
+import { attributesOf, callOfSpan, exceptionOf, NO_CLIENT_SPANS } from './spans.ts';
 
 /** The API's answer, one trace, and a list of traces. */
 const PATHS = ['$.data.*.spans.*', '$.spans.*', '$.*.spans.*'];
@@ -17,7 +17,7 @@ export const jaeger: LogFormat = {
   },
 };
 
-function readSpan({ operationName, startTime, duration, tags }: Fields): Reading {
+function readSpan({ operationName, startTime, duration, tags, logs }: Fields): Reading {
   const attributes = attributesOf(tags);
   if (attributes['span.kind'] !== 'client') return undefined;
   return callOfSpan({
@@ -26,5 +26,6 @@ function readSpan({ operationName, startTime, duration, tags }: Fields): Reading
     durationMs: numberOf(duration) / 1000,
     failed: textOf(attributes.error) === 'true',
     attributes,
+    exception: exceptionOf(logs, ({ fields }) => attributesOf(fields)),
   });
 }

@@ -1,4 +1,4 @@
-import type { Verdict } from '../../../core/verdict.ts';
+import type { Outcome } from '../../../core/verdict.ts';
 import { cell, type Row, rowReader, type TableHead } from '../decode/table.ts';
 import { columnsNamed } from '../fields/columns.ts';
 import { hostOfUrl, wholeOrHost } from '../fields/names.ts';
@@ -35,7 +35,7 @@ export function sampleReader(head: TableHead, options: LogOptions, warn: LogText
 }
 
 /** An HTTP status decides, since `success` also reflects the test's own assertions. Other samplers have only `success`. */
-function verdictRule(head: TableHead, options: LogOptions): (row: Row) => Verdict | Unreadable {
+function verdictRule(head: TableHead, options: LogOptions): (row: Row) => Outcome | Unreadable {
   const code = jmeterColumn(head, 'responsecode');
   const success = jmeterColumn(head, 'success');
   const readSuccess = statusReader('success', {});

@@ -3,7 +3,7 @@ import { objectOf, textOf } from '../decode/json-values.ts';
 import { tidyMs } from '../fields/checked-call.ts';
 import { numberOf } from '../fields/numbers.ts';
 import type { Fields, LogFormat, LogReader, Reading } from '../log-format.ts';
-import { attributesOf, callOfSpan, NO_CLIENT_SPANS } from './spans.ts';
+import { attributesOf, callOfSpan, exceptionOf, NO_CLIENT_SPANS } from './spans.ts';
 
 const START =
   /^\s*\{\s*(?:"(?:result|trace)"\s*:\s*\{\s*)?"(?:resourceSpans|batches|resourceMetrics|resourceLogs)"\s*:/;
@@ -32,7 +32,7 @@ function plainValue(value: unknown): unknown {
 }
 
 function readSpan(
-  { kind, name, startTimeUnixNano, endTimeUnixNano, status, attributes }: Fields,
+  { kind, name, startTimeUnixNano, endTimeUnixNano, status, attributes, events }: Fields,
   resource: Fields,
 ): Reading {
   if (!/^(?:3|SPAN_KIND_CLIENT)$/.test(textOf(kind))) return undefined;
@@ -47,5 +47,7 @@ function readSpan(
     durationMs: tidyMs((endNs - startNs) / 1e6),
     failed: /^(?:2|STATUS_CODE_ERROR)$/.test(code),
     attributes: { ...resource, ...ok, ...attributesOf(attributes, plainValue) },
+    exception: exceptionOf(events, (event) => attributesOf(event.attributes, plainValue)),
+    message: objectOf(status).message,
   });
 }

@@ -1,6 +1,7 @@
 import { RECORD_VERSION } from '../../../config/record-format.ts';
 import { MAX_KEY_LENGTH } from '../../../config/schema.ts';
-import type { Outcome } from '../../../core/verdict.ts';
+import { isThrottled } from '../../../core/rate-limiter.ts';
+import type { Detail, Outcome } from '../../../core/verdict.ts';
 import { CODE } from '../../base/trace.ts';
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
 import { textOf } from '../decode/json-values.ts';
@@ -54,6 +55,18 @@ function readCall(row: Fields): Reading {
     fields: key === undefined ? { dependency, operation } : { dependency, operation, key },
     cooldownMs: byPolicy ? undefined : cooldownMs,
     byPolicy,
+    detail: detailOf(row),
     key,
   };
+}
+
+/** Only what can change a decision is kept: an ignored call that got no answer, throttling, and a wait. */
+function detailOf({ outcome, status, answered, throttled, retry_after_ms: waitMs }: Fields): Detail | undefined {
+  if (outcome !== 'failure') return outcome === 'ignored' && answered === false ? { answered } : undefined;
+  const detail = {
+    status: typeof status === 'number' ? status : undefined,
+    throttled: throttled === true,
+    retryAfterMs: typeof waitMs === 'number' && waitMs > 0 ? waitMs : undefined,
+  };
+  return isThrottled(detail) || detail.retryAfterMs !== undefined ? detail : undefined;
 }

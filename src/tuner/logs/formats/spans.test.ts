@@ -3,13 +3,14 @@ import { callsOf, lines, names, open, outcomes, read, T0, usage } from '../../..
 
 const pairs = (attributes, wrap) => Object.entries(attributes).map(([key, value]) => ({ key, value: wrap(value) }));
 const typed = (value) => (typeof value === 'number' ? { intValue: String(value) } : { stringValue: value });
-const otlpSpan = ({ kind = 'client', failed, attributes }) => ({
+const otlpSpan = ({ kind = 'client', failed, attributes, exception }) => ({
   name: 'call',
   kind: kind === 'client' ? 3 : 2,
   startTimeUnixNano: `${T0 + 5}000000`,
   endTimeUnixNano: `${T0 + 17}500000`,
   status: failed ? { code: 2 } : {},
   attributes: pairs(attributes, typed),
+  events: exception && [{ name: 'exception', attributes: pairs(exception, typed) }],
 });
 const otlp = (spans) => ({
   resourceSpans: [
@@ -21,11 +22,12 @@ const otlp = (spans) => ({
 });
 const jaeger = (spans) => ({
   traceID: '1',
-  spans: spans.map(({ kind = 'client', failed, attributes }) => ({
+  spans: spans.map(({ kind = 'client', failed, attributes, exception }) => ({
     spanID: '2',
     startTime: (T0 + 5) * 1000,
     duration: 12_500,
     tags: pairs({ 'span.kind': kind, error: failed === true, ...attributes }, (value) => value),
+    logs: exception && [{ fields: pairs(exception, (value) => value) }],
   })),
 });
 const zipkin = (spans) =>
@@ -72,6 +74,31 @@ describe.each([
       [{ 'rpc.grpc.status_code': 0 }, false, 'success'],
     ];
     const content = write(cases.map(([attributes, failed]) => ({ attributes, failed })));
+    expect(await outcomes(content)).toEqual(cases.map((each) => each[2]));
+  });
+
+  test("goes by a client's error code", async () => {
+    const db = (system, code) => ({ 'db.system.name': system, 'db.response.status_code': code });
+    const aws = (status, code) => ({ 'rpc.system': 'aws-api', 'http.status_code': status, 'error.type': code });
+    const cases = [
+      [db('postgresql', '23505'), true, 'ignored'],
+      [db('postgresql', '57P01'), true, 'failure'],
+      [db('postgresql', '02000'), false, 'success'],
+      [db('mysql', '1062'), true, 'ignored'],
+      [db('mysql', '1040'), true, 'failure'],
+      [db('mongodb', '11000'), true, 'ignored'],
+      [db('redis', 'WRONGTYPE'), true, 'ignored'],
+      [db('redis', 'LOADING'), true, 'failure'],
+      [db('cassandra', '1062'), true, 'failure'],
+      [{ 'db.system': 'postgresql', 'error.type': 'P2002' }, true, 'ignored'],
+      [aws(400, 'ThrottlingException'), true, 'failure'],
+      [aws(400, 'ConditionalCheckFailedException'), true, 'ignored'],
+      [{ 'error.type': 'FileNotFoundException' }, true, 'failure'],
+      [{ 'rpc.response.status_code': 'ABORTED' }, true, 'ignored'],
+      [{ 'rpc.grpc.status_code': 1 }, true, 'cancelled'],
+      [{ 'rpc.connect_rpc.error_code': 'not_found' }, true, 'ignored'],
+    ];
+    const content = write(cases.map(([given, failed]) => ({ attributes: { 'peer.service': 'a', ...given }, failed })));
     expect(await outcomes(content)).toEqual(cases.map((each) => each[2]));
   });
 
@@ -141,4 +168,20 @@ test("Zipkin's remote endpoint names the dependency, and a span with no timing i
   );
   expect([callsOf(logs), logs.skipped]).toEqual([[['tax', 5, 12.5, 'success']], 0]);
   expect(logs.warnings).toEqual([expect.stringContaining('left out 1 of the client spans')]);
+});
+
+test.each([
+  ['OTLP', otlp],
+  ['Jaeger', jaeger],
+])("%s's exceptions tell whose fault an error is", async (_, documentOf) => {
+  const spans = [
+    ['mysql', 'ER_DUP_ENTRY', "Duplicate entry '1'"],
+    ['redis', 'ReplyError', 'ERR syntax error'],
+    ['redis', 'ReplyError', 'ERR max number of clients reached'],
+  ].map(([system, type, message]) => ({
+    failed: true,
+    attributes: { 'peer.service': 'a', 'db.system': system },
+    exception: { 'exception.type': type, 'exception.message': message },
+  }));
+  expect(await outcomes(JSON.stringify(documentOf(spans)))).toEqual(['ignored', 'ignored', 'failure']);
 });

@@ -1,3 +1,4 @@
+import { outcomeOfCode, outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
 import type { Outcome } from '../../../core/verdict.ts';
 import { firstText, objectOf, textOf } from '../decode/json-values.ts';
 import { checked } from '../fields/checked-call.ts';
@@ -13,6 +14,9 @@ export interface ClientSpan {
   /** Whether its format's own mark of an error is set. */
   readonly failed: boolean;
   readonly attributes: Fields;
+  /** The attributes of the exception that it recorded, and the message of its error mark. Neither is ever shown. */
+  readonly exception?: Fields | undefined;
+  readonly message?: unknown;
 }
 
 /** What to say of traces that hold no calls. */
@@ -28,16 +32,24 @@ const URL = ['url.full', 'http.url'];
 const SYSTEM = ['db.system.name', 'db.system', 'db.type', 'rpc.system.name', 'rpc.system', 'messaging.system'];
 const STATEMENT = ['db.query.text', 'db.statement', 'sql.query', 'cassandra.query'];
 const OPERATION = ['db.operation.name', 'db.operation', ...STATEMENT, 'rpc.method'];
-const GRPC_STATUS = ['rpc.response.status_code', 'rpc.grpc.status_code', 'grpc.status_code'];
-
-/** The gRPC codes that blame the caller, as a 4xx does. */
-const CALLERS_FAULT =
-  /^(?:[35679]|11|16|INVALID_ARGUMENT|NOT_FOUND|ALREADY_EXISTS|PERMISSION_DENIED|FAILED_PRECONDITION|OUT_OF_RANGE|UNAUTHENTICATED)$/;
+const GRPC_STATUS = [
+  'rpc.response.status_code',
+  'rpc.grpc.status_code',
+  'grpc.status_code',
+  'rpc.connect_rpc.error_code',
+];
+const ERROR_CODE = ['db.response.status_code', 'aws.error.code', 'error.type'];
 
 /** A list of `{ key, value }` as one object. */
 export function attributesOf(list: unknown, read: (value: unknown) => unknown = (value) => value): Fields {
   const pairs = Array.isArray(list) ? list.map(objectOf) : [];
   return Object.fromEntries(pairs.map(({ key, value }) => [textOf(key), read(value)]));
+}
+
+/** The attributes of a span's last event that is an exception. `attributesIn` reads those of one event. */
+export function exceptionOf(events: unknown, attributesIn: (event: Fields) => Fields): Fields | undefined {
+  if (!Array.isArray(events)) return undefined;
+  return events.map((event) => attributesIn(objectOf(event))).findLast((each) => 'exception.type' in each);
 }
 
 /** The call that a client span stands for. */
@@ -62,21 +74,45 @@ export function callOfSpan(span: ClientSpan): Reading {
 }
 
 /**
- * A span's outcome. Tracers mark a 4xx as an error too, so a status of 400 or more overrides the error mark. An error
- * mark on a 200 means that the body broke off, which is a failure.
+ * A span's outcome. Tracers mark a caller's mistake as an error too, so a status or an error's code overrides the error
+ * mark. An error mark on a 200 means that the body broke off, which is a failure.
  */
-function outcomeOf({ failed, attributes }: ClientSpan, status: string, grpcStatus: string): Outcome {
-  if (CALLERS_FAULT.test(grpcStatus)) return 'ignored';
-  if (/^(?:1|CANCELLED)$/.test(grpcStatus)) return 'cancelled';
+function outcomeOf(span: ClientSpan, status: string, grpcStatus: string): Outcome {
+  const { failed, attributes } = span;
+  const ofGrpc = grpcStatus === '' ? 'success' : (outcomeOfGrpcStatus(grpcStatus, messageOf(span)) ?? 'failure');
+  if (ofGrpc !== 'success') return ofGrpc;
   const verdict = verdictOfStatusText(status);
-  if (verdict !== undefined && verdict !== 'success') return verdict;
+  if (verdict === 'failure') return verdict;
   const errorType = textOf(attributes['error.type']);
   if (/^(?:AbortError|ABORT_ERR|UND_ERR_ABORTED)$/.test(errorType)) return verdict ?? 'cancelled';
   const mark = textOf(attributes['otel.status_code']);
-  if (failed || errorType !== '' || mark === 'ERROR' || status === '0' || !/^(?:|0|OK)$/.test(grpcStatus))
-    return 'failure';
+  if (failed || errorType !== '' || mark === 'ERROR' || status === '0') {
+    return outcomeOfError(span, status) ?? (verdict === 'ignored' ? verdict : 'failure');
+  }
   // Under the present conventions a request that its caller aborted has neither a status nor an error.
-  return 'http.request.method' in attributes && status + grpcStatus + mark === '' ? 'cancelled' : 'success';
+  const wasAborted = 'http.request.method' in attributes && status + grpcStatus + mark === '';
+  return verdict ?? (wasAborted ? 'cancelled' : 'success');
+}
+
+/** The outcome that the client's error would have had in a live call, if the span has kept enough of it. */
+function outcomeOfError(span: ClientSpan, status: string): Outcome | undefined {
+  const { attributes, exception } = span;
+  const logged = {
+    system: firstText(attributes, SYSTEM),
+    message: messageOf(span),
+    status: Number(status) || undefined,
+  };
+  const codes = [...ERROR_CODE.map((name) => attributes[name]), exception?.['exception.type']].map(textOf);
+  // With no code at all, Redis's reply is still in the message.
+  for (const code of [...codes.filter(Boolean), '']) {
+    const outcome = outcomeOfCode(code, logged);
+    if (outcome !== undefined) return outcome;
+  }
+  return undefined;
+}
+
+function messageOf({ attributes, exception, message }: ClientSpan): string {
+  return textOf(exception?.['exception.message'] ?? message ?? attributes['otel.status_description']);
 }
 
 /** `service.name` is the caller's own, so it never names the dependency. */

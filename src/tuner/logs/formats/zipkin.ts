@@ -36,5 +36,6 @@ function readSpan({ kind, name, timestamp, duration, localEndpoint, remoteEndpoi
     // The tag's value is the message, which may be empty.
     failed: 'error' in attributes,
     attributes,
+    message: objectOf(tags).error,
   });
 }

@@ -1,0 +1,45 @@
+import { outcomeOfCode, outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
+import type { Outcome } from '../../../core/verdict.ts';
+import type { LogOptions, Unreadable } from '../log-format.ts';
+import { bestColumns, columnsNamed, GRPC_STATUS_NAMES } from './columns.ts';
+import { isHttpStatus, statedVerdicts, statusReader } from './statuses.ts';
+
+const ERROR_NAMES = [['error', 'err', 'errorcode', 'errcode', 'errortype', 'errormessage', 'errmessage', 'exception']];
+const BLANK = /^(?:|-|0|null|none|false|n\/a)$/i;
+/** An error's first word, after the number that grpc-js puts before it. */
+const CODE = /^(?:\d\d? )?(\w+)/;
+
+/**
+ * Makes the reader of a row's outcome, from its status in `column` and the columns that may tell more. A gRPC call is
+ * a 200 however it ends. A call that got no answer often has no status, and its error in a column of its own.
+ */
+export function outcomeReader<Row>(
+  headings: readonly string[],
+  column: number,
+  options: LogOptions,
+  cell: (row: Row, column: number) => string,
+): (row: Row) => Outcome | Unreadable {
+  const read = statusReader(headings[column] ?? '', options);
+  const stated = statedVerdicts(options);
+  const errors = bestColumns(ERROR_NAMES, headings);
+  const grpc = columnsNamed(GRPC_STATUS_NAMES, headings).find((each) => each !== column);
+
+  return (row) => {
+    const status = cell(row, column);
+    const outcome = read(status);
+    if (outcome === 'success') {
+      return (grpc === undefined ? undefined : outcomeOfGrpcStatus(cell(row, grpc))) ?? outcome;
+    }
+    const told = errors.map((each) => cell(row, each)).filter((text) => !BLANK.test(text));
+    if (told.length === 0 || stated.has(status.toLowerCase())) return outcome;
+    if (typeof outcome !== 'string' && !BLANK.test(status)) return outcome;
+    if (!isHttpStatus(status))
+      return outcomeOfErrors(told, undefined) ?? (typeof outcome === 'string' ? outcome : 'failure');
+    // AWS throttles with a 400.
+    return (outcome === 'ignored' ? outcomeOfErrors(told, Number(status) || undefined) : undefined) ?? outcome;
+  };
+}
+
+function outcomeOfErrors(errors: readonly string[], status: number | undefined): Outcome | undefined {
+  return errors.map((message) => outcomeOfCode(CODE.exec(message)?.[1] ?? '', { message, status })).find(Boolean);
+}
