@@ -49,6 +49,8 @@ export interface Detail {
 export const NO_DETAIL: Detail = {};
 
 /** Whether a call shows that the upstream is up. A 404 is the caller's mistake, but it took a live upstream to say so. */
-export function isAnswered(verdict: Verdict, { status = 0, answered = false }: Detail): boolean {
-  return verdict === 'success' || (verdict === 'ignored' && (answered || (status >= 400 && status < 500)));
+export function isAnswered(verdict: Verdict, detail: Detail): boolean {
+  if (verdict !== 'ignored') return verdict === 'success';
+  const { status = 0, answered = false } = detail;
+  return answered || (status >= 400 && status < 500);
 }

@@ -198,7 +198,8 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
   }
 
   backpressureMs(nowMs: number): number {
-    return Math.max(this.transport.backpressureMs?.(nowMs) ?? 0, this.reads?.backpressureMs(nowMs) ?? 0);
+    const transportsMs = this.transport.backpressureMs?.(nowMs) ?? 0;
+    return this.reads === undefined ? transportsMs : Math.max(transportsMs, this.reads.backpressureMs(nowMs));
   }
 
   streamFailed(error: unknown): void {
@@ -226,7 +227,8 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
   needsScope(nowMs: number): boolean {
     // The scope (an AsyncLocalStorage context) lets nested calls find this attempt and share its permit and its slot.
     // Without it, a probe's nested calls would find no probe free. And where slots are scarce, calls could take them all
-    // and then wait for their own nested calls, which are in the queue. A long call also passes on its timeouts.
+    // and then wait for their own nested calls, which are in the queue. A long call's scope also passes on
+    // its timeouts.
     return (
       this.parent !== undefined || this.isLong || this.guard.scopesEveryCall || this.guard.gate.isCrowded(this, nowMs)
     );

@@ -30,6 +30,11 @@ describe.each(BOTH_MODES)('a %s breaker', (_, mode) => {
     expect(await probe(byCode({ verdict: 'ignored' }), (dep) => dep.call(throwing({ code: 'MINE' })))).toBe('closed');
   });
 
+  it('does not close on a mistake that the client found without sending the call', async () => {
+    const unsent = { code: 13, details: 'Request message serialization failure: no sku', metadata: new Map() };
+    expect(await probe({}, (dep) => dep.call(throwing(unsent)))).toBe('half-open');
+  });
+
   it("closes on a bare 'ignored' only if there was a response", async () => {
     const options = byCode('ignored');
     expect(await probe(options, (dep) => dep.call(throwing({ code: 'MINE', status: 200 })))).toBe('closed');

@@ -74,7 +74,7 @@ export interface AttemptHandle {
   readonly callerLeft: boolean;
   /** Whether it is over, and holds nothing. */
   readonly ended: boolean;
-  /** Whether calls made by its work must share its permit, because it is a probe, is nested or long, or slots are scarce. */
+  /** Whether calls made by its work must share its permit, as when it is a probe, is nested or long, or slots are scarce. */
   needsScope(nowMs: number): boolean;
   /** Runs the work so that its calls to the same dependency are nested in this attempt. */
   runInScope(work: () => unknown): unknown;
