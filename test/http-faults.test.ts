@@ -143,9 +143,8 @@ describe.each(WAYS)('%s', (_, send) => {
     const upstream = await routedUpstream();
     const dep = client(upstream.origin, { timeout: { read: 300, total: 800 }, breaker: { slow: { after: 500 } } });
     const response = await send(dep, '/big');
-    expect(dep.stats().bulkhead.active).toBe(1);
-    await expect.poll(() => dep.stats().bulkhead.active, { timeout: 3000 }).toBe(0);
-    expect(dep.stats()).toMatchObject({ calls: 1, successes: 1, window: { failures: 0, slow: 0 } });
+    await expect.poll(() => dep.stats().calls, { timeout: 3000 }).toBe(1);
+    expect(dep.stats()).toMatchObject({ bulkhead: { active: 0 }, successes: 1, window: { failures: 0, slow: 0 } });
     await expectNoSockets(upstream);
     expect(causeOf(await rejection(response.text())).code).toBe('TIMEOUT');
   });

@@ -8,7 +8,7 @@ import { address, type Journey } from './addresses.ts';
 import type { Connection, Connector } from './engine.ts';
 import { asHandler, type Handler } from './handler.ts';
 import { headerReader, withOneLength } from './headers.ts';
-import type { PoolWaiter } from './pool.ts';
+import type { Parked, PoolWaiter } from './pool.ts';
 import type { Upstream } from './upstream.ts';
 
 /**
@@ -23,6 +23,11 @@ export type Ending = 'complete' | 'broken' | 'client-error' | 'dropped';
 /** A body that is still arriving this long after its headers is a stream. */
 const STREAM_AFTER_MS = 100;
 
+/** This much of a body is taken in even if nobody is reading it, which frees the connection and the slot. */
+const READ_AHEAD_BYTES = 128 * 1024;
+/** A longer body is parked once nobody has read from it for this long. */
+const PARK_AFTER_MS = 100;
+
 /** Hears how an exchange is getting on. It is usually the transport of the attempt that made the request. */
 export interface ExchangeOwner {
   /** The timeouts that the call began with. */
@@ -32,6 +37,10 @@ export interface ExchangeOwner {
   responded(exchange: Exchange, status: number, headers: Buffer[]): void;
   /** A good response is a stream, and data is flowing. */
   flows?(nowMs: number): void;
+  /** Whether the caller has its response, and hasn't begun to read the body. */
+  readonly isUnread?: boolean;
+  /** An exchange has been parked. */
+  parked?(): void;
   /** Whether a wait for a connection or for headers is overdue. */
   isOverdue?(waitedMs: number, timeoutMs: number): boolean;
   timedOut(exchange: Exchange, phase: 'connect' | 'read', nowMs: number): void;
@@ -45,7 +54,7 @@ export interface ExchangeOwner {
  * undici calls back in the async context of whoever opened the socket, so each call to the consumer first restores the
  * context in which the request was made.
  */
-export class Exchange extends Deadline implements Handler, PoolWaiter {
+export class Exchange extends Deadline implements Handler, PoolWaiter, Parked {
   readonly options: Dispatcher.DispatchOptions;
   /** Set if the request names an origin that it may not go to. */
   readonly forbidden: Error | undefined;
@@ -53,6 +62,8 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   /** The response's status, once its headers are in. */
   status: number | undefined;
   done = false;
+  /** Whether its body has waited for a reader, and has given up its place in the pool. It keeps its socket. */
+  parked = false;
   /** The longest that it has waited for headers or for a part of the body. */
   longestReadMs = 0;
   /** Whether the consumer aborted it. */
@@ -72,6 +83,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   private readonly upstream: Upstream;
   private consumer: Handler;
   private uploading = true;
+  private receivedBytes = 0;
   private upgraded = false;
   private connection: Connection | undefined;
   /** Whom it is waiting for: the pool, the upstream (`connect`, `read`), or a consumer that is slow to read or to upload. */
@@ -120,6 +132,11 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     this.end('dropped', reason as Error);
   }
 
+  evict(): void {
+    const problem = 'this response was cut off, because too many newer ones are waiting to be read too';
+    this.end('dropped', new Error(`${this.upstream.guard.name}: ${problem}; read or cancel each body`));
+  }
+
   /** Stops the exchange without telling the consumer, which has moved on to another request. */
   discard(): void {
     this.consumer = {};
@@ -144,8 +161,9 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     const { owner } = this;
     if (owner === undefined) return;
     const phase = this.waitingFor === 'connect' ? 'connect' : 'read';
-    const dueAtMs = this.waitingSinceMs + owner.timeoutsMs[phase];
+    const dueAtMs = this.waitingSinceMs + (this.waitingFor === 'consumer' ? PARK_AFTER_MS : owner.timeoutsMs[phase]);
     if (dueAtMs > nowMs) this.upstream.guard.deadlines.set(this, dueAtMs);
+    else if (this.waitingFor === 'consumer') this.park();
     else if (this.awaitsUpload()) this.waitingFor = 'consumer';
     else owner.timedOut(this, phase, nowMs);
   }
@@ -188,6 +206,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     this.owner?.responded(this, status, headers);
     const resumed = (): void => {
       if (this.done) return;
+      if (this.parked) this.upstream.pool.unpark(this);
       if (this.waitingFor === 'consumer') this.waitFor('read');
       resume();
     };
@@ -196,6 +215,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
 
   onData(chunk: Buffer): boolean {
     if (this.done) return true;
+    this.receivedBytes += chunk.length;
     this.tracker?.onData(chunk);
     const wantsMore = this.flow(this.tell(() => this.consumer.onData?.(chunk)));
     const isStream = this.waitingSinceMs - this.respondedAtMs >= STREAM_AFTER_MS;
@@ -222,7 +242,8 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     this.tracker?.onEnd(ending === 'complete');
     if (this.connection === undefined) pool.withdraw(this);
     else {
-      pool.giveBack();
+      if (this.parked) pool.unpark(this);
+      else pool.giveBack();
       this.connection.release(this.upgraded ? 'upgraded' : ending === 'complete' ? 'clean' : 'aborted');
     }
     this.owner?.ended(this, ending, error);
@@ -274,8 +295,21 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
   }
 
   private flow(wantsMore: boolean | undefined): boolean {
-    this.waitFor(wantsMore === false ? 'consumer' : 'read');
-    return wantsMore !== false;
+    const pauses = wantsMore === false && this.receivedBytes > READ_AHEAD_BYTES;
+    this.waitFor(pauses ? 'consumer' : 'read');
+    if (pauses && this.owner?.isUnread) this.park();
+    return !pauses;
+  }
+
+  /** A body that waits only for its reader is no load on the upstream, so it must not keep other calls out. */
+  private park(): void {
+    const { guard, pool } = this.upstream;
+    if (this.done) return;
+    guard.deadlines.clear(this);
+    if (!this.parked) pool.giveBack();
+    this.parked = true;
+    pool.park(this);
+    this.owner?.parked?.();
   }
 
   private waitFor(next: 'connect' | 'read' | 'consumer'): void {
@@ -286,10 +320,10 @@ export class Exchange extends Deadline implements Handler, PoolWaiter {
     if (this.waitingFor === 'read') this.longestReadMs = Math.max(this.longestReadMs, nowMs - this.waitingSinceMs);
     this.waitingFor = next;
     this.waitingSinceMs = nowMs;
-    if (next === 'consumer') guard.deadlines.clear(this);
+    if (next === 'consumer' && this.status === undefined) guard.deadlines.clear(this);
     else {
       const { connect, read } = this.owner.timeoutsMs;
-      const dueAtMs = nowMs + (next === 'connect' ? Math.min(connect, read) : read);
+      const dueAtMs = nowMs + (next === 'connect' ? Math.min(connect, read) : next === 'read' ? read : PARK_AFTER_MS);
       // If the timer is already set for an earlier time, leave it: `due` will set it again for the right time. Most
       // exchanges end before that, and so set a timer only once.
       if (this.position === UNSCHEDULED || dueAtMs < this.dueAtMs) guard.deadlines.set(this, dueAtMs);

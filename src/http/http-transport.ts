@@ -47,6 +47,10 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     return this.exchanges.size > 0;
   }
 
+  get isUnread(): boolean {
+    return isUnread(this.returned?.value);
+  }
+
   /** Sends a request as part of this attempt. `isRedirect` if it continues a request that was sent before. */
   send(exchange: Exchange, isRedirect = false): void {
     if (exchange.done) return;
@@ -88,6 +92,11 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     this.attempt.streamFlows(nowMs);
   }
 
+  parked(): void {
+    const allParked = this.streaming && [...this.exchanges].every(({ parked }) => parked);
+    if (allParked) this.attempt.streamParked(this.upstream.guard.clock.now());
+  }
+
   isOverdue(waitedMs: number, timeoutMs: number): boolean {
     return this.attempt.isOverdue(waitedMs, timeoutMs);
   }
@@ -104,11 +113,16 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     this.exchanges.delete(exchange);
     this.responses.ended(ending);
     if (ending === 'broken') this.attempt.streamFailed(error);
-    if (!this.streaming) this.attempt.streamEnded();
+    if (this.streaming) this.parked();
+    else this.attempt.streamEnded();
   }
 
   classify(ok: boolean, value: unknown): Classification {
-    if (this.streaming) this.returned = { value, atMs: this.upstream.guard.clock.now() };
+    if (this.streaming) {
+      this.returned = { value, atMs: this.upstream.guard.clock.now() };
+      // A body may have been parked while the work still ran. The attempt can act on that once it has its verdict.
+      if ([...this.exchanges].some(({ parked }) => parked)) queueMicrotask(() => this.parked());
+    }
     return this.responses.classify(ok, statusOf(ok, value), this.attempt.ownWrite?.lastWrite);
   }
 
@@ -131,7 +145,7 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
 
   callerStalledStream(phase: TimeoutPhase | undefined, nowMs: number): boolean {
     const bodyMs = nowMs - (this.returned?.atMs ?? nowMs);
-    if (isUnread(this.returned?.value)) this.endedBackpressureMs = Math.max(this.endedBackpressureMs, bodyMs);
+    if (this.isUnread) this.endedBackpressureMs = Math.max(this.endedBackpressureMs, bodyMs);
     else if (phase === 'read' || phase === 'connect') return false;
     return this.backpressureMs(nowMs) * 2 >= bodyMs;
   }
@@ -150,7 +164,7 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     for (const exchange of exchanges) exchange.owner = undefined;
     // If the caller has yet to read the body, fail the request and leave its signal alone. `fetch` keeps the reason of
     // a failed request for a later read, but loses that of an aborted signal.
-    const bySignal = !isUnread(this.returned?.value);
+    const bySignal = !this.isUnread;
     for (const exchange of exchanges) {
       if (bySignal) exchange.fetchController?.abort(cause);
       exchange.abort(cause);

@@ -10,6 +10,14 @@ export interface PoolWaiter {
   useConnection(connection: Connection): void;
 }
 
+/** A response whose body is waiting for a reader. It has a connection, but no longer counts against the pool's size. */
+export interface Parked {
+  /** Closes its connection. */
+  evict(): void;
+}
+
+/** Past this many parked bodies, the one that has waited longest is cut off. Each holds a socket and its buffers. */
+const MAX_PARKED = 1000;
 /** Connections are kept to this many of the origins that redirects lead to. */
 const MAX_OTHER_ORIGINS = 10;
 
@@ -24,6 +32,7 @@ export class Pool {
   private others: LRUCache<string, Connector> | undefined;
   /** Only an operation that makes several requests at once can find every connection lent. */
   private readonly waiting = new Set<PoolWaiter>();
+  private readonly parked = new Set<Parked>();
   private lent = 0;
 
   constructor(sizeNow: () => number, connectorTo: (otherOrigin?: string) => Connector) {
@@ -65,6 +74,18 @@ export class Pool {
     this.lent--;
     // Deferred, because the waiters may be about to be aborted along with the request that just ended.
     if (this.waiting.size > 0) queueMicrotask(() => this.serveWaiting());
+  }
+
+  park(response: Parked): void {
+    const { parked } = this;
+    parked.add(response);
+    const [oldest] = parked;
+    if (parked.size > MAX_PARKED) oldest?.evict();
+  }
+
+  /** Notes that a parked body is being read, or has ended. */
+  unpark(response: Parked): void {
+    this.parked.delete(response);
   }
 
   /** Closes the connections. */

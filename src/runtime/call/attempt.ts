@@ -202,6 +202,12 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     return this.reads === undefined ? transportsMs : Math.max(transportsMs, this.reads.backpressureMs(nowMs));
   }
 
+  streamParked(nowMs: number): void {
+    if (this.stage !== 'streaming') return;
+    this.streamFlows(nowMs);
+    this.runInAsyncScope(() => this.release());
+  }
+
   streamFailed(error: unknown): void {
     if (this.stage !== 'streaming' || this.outcome !== undefined) return;
     this.runInAsyncScope(() => {

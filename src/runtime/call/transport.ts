@@ -101,6 +101,8 @@ export interface AttemptHandle {
   readonly flowed: boolean;
   /** A good response is a stream, and data is flowing. */
   streamFlows(nowMs: number): void;
+  /** What is left of a response waits only for its reader. The slot is freed, and the outcome is still to come. */
+  streamParked(nowMs: number): void;
   /** A response broke while it was streaming. */
   streamFailed(error: unknown): void;
   /** Nothing is arriving any more. */
