@@ -43,6 +43,33 @@ describe('fetch and request', () => {
     expect([await response.text(), response.headers.getSetCookie()]).toEqual(['PUT', ['a=1', 'b=2']]);
   });
 
+  test('a response whose body is still arriving is a whole Response, and so are its clones', async () => {
+    const upstream = await routedUpstream();
+    const dep = client(upstream.origin);
+    const response = await dep.fetch('/redirect/%2Fdrip');
+    const clone = response.clone();
+    for (const each of [response, clone]) {
+      expect(each).toMatchObject({ url: `${upstream.origin}/drip`, redirected: true, ok: true, type: 'basic' });
+      expect(each.headers.get('transfer-encoding')).toBe('chunked');
+    }
+    const readers = [response.body.getReader({ mode: 'byob' }), clone.body.getReader()];
+    expect((await readers[0].read(new Uint8Array(1))).value).toEqual(new Uint8Array([46]));
+    await Promise.all(readers.map((reader) => reader.cancel()));
+    await expect.poll(() => dep.stats()).toMatchObject({ successes: 1, bulkhead: { active: 0 } });
+  });
+
+  test("a body that is cut off rejects with the TimeoutError, or with the reason of the caller's signal", async () => {
+    const dep = client((await routedUpstream()).origin, { timeout: { read: '300ms' } });
+    const [reading, unread] = [await dep.fetch('/stall'), await dep.fetch('/stall')];
+    await expect(reading.text()).rejects.toMatchObject({ name: 'TimeoutError', phase: 'read' });
+    await expect.poll(() => dep.stats().calls).toBe(2);
+    await expect(unread.text()).rejects.toMatchObject({ name: 'TimeoutError' });
+    const stop = new AbortController();
+    const text = (await dep.fetch('/drip', { signal: stop.signal })).text();
+    stop.abort('enough');
+    await expect(text).rejects.toBe('enough');
+  });
+
   test('a redirect is part of one call', async () => {
     const dep = client((await routedUpstream()).origin, { bulkhead: { max: 1 } });
     expect((await dep.fetch(`/redirect/${encodeURIComponent('/status/503')}`)).status).toBe(503);

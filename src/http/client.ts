@@ -79,7 +79,7 @@ export class Client implements HttpClient {
       if (url.origin !== upstream.origin) throw wrongOrigin(upstream, url.origin);
       this.#prepare(sender, body ?? request?.body, options.dispatcher);
       sender.fetchHeaders = options.headers ?? request?.headers ?? null;
-      const init = { ...options, signal: sender.fetchSignal } as RequestInit;
+      const init = { ...options, signal: sender.signal ?? null } as RequestInit;
       return engine.fetch(request ?? url.href, init, sender).catch(unwrapOwnError);
     };
     return this.#send({ fallback, deadline, signal, key, idempotent, operation }, method, body, send);

@@ -31,8 +31,6 @@ export class DetachedRequest extends Deadline implements ExchangeOwner {
 
   timedOut(exchange: Exchange, phase: 'connect' | 'read' | 'total'): void {
     const error = new TimeoutError(this.guard.name, phase, this.timeoutsMs[phase]);
-    exchange.owner = undefined;
-    exchange.fetchController?.abort(error);
     exchange.abort(error);
     this.ended();
   }

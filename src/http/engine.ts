@@ -35,6 +35,14 @@ export interface Dispatch {
   dispatch(request: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean;
 }
 
+/** What one `fetch` sends through. */
+export interface FetchDispatch extends Dispatch {
+  /** Whether the latest response's body is still arriving, or was cut off. */
+  readonly mayBeCutOff: boolean;
+  /** Set if a timeout or a cancel has cut it off. */
+  readonly cutOff: { readonly reason: unknown } | undefined;
+}
+
 /** An undici dispatcher, which the built-in `fetch` also takes without a cast although it is typed for an older undici. */
 export type GuardedDispatcher = Dispatcher &
   (RequestInit extends { dispatcher?: infer BuiltIn } ? NonNullable<BuiltIn> : unknown);
@@ -55,8 +63,8 @@ export function isGuardedDispatcher(value: unknown): boolean {
 export interface Engine {
   /** Throws a `ConfigError` for an option that can't be used. */
   check(name: string, options: CheckedHttpOptions): void;
-  /** The standard `fetch`, sending through `via`. Aborting `init.signal` must also fail a read of the body. */
-  fetch(input: Request | string, init: RequestInit, via: Dispatch): Promise<Response>;
+  /** The standard `fetch`, sending through `via`. A body that is cut off fails its reader with the reason for that. */
+  fetch(input: Request | string, init: RequestInit, via: FetchDispatch): Promise<Response>;
   /** undici's `request`, sending through `via`. */
   request(options: Dispatcher.RequestOptions, via: Dispatch): Promise<Dispatcher.ResponseData>;
   /** An undici dispatcher that sends through `via`. */

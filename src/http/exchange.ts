@@ -75,8 +75,8 @@ export class Exchange extends Deadline implements Handler, PoolWaiter, Parked {
    * context. Other callers may be awaiting such a request too, so it can outlive the call.
    */
   sharedSinceMs: number | undefined;
-  /** Aborts the `fetch` that made the request, so that reading its body fails with our reason. */
-  fetchController: AbortController | undefined;
+  /** Set once it has been stopped from outside, as by a timeout. */
+  cutOff: { readonly reason: unknown } | undefined;
   owner: ExchangeOwner | undefined;
   /** Set for a request that is part of a tracked write. */
   tracker: RequestTracker | undefined;
@@ -128,13 +128,16 @@ export class Exchange extends Deadline implements Handler, PoolWaiter, Parked {
 
   /** Stops the exchange. The consumer is told, and the owner is not. */
   abort(reason: unknown): void {
+    if (!this.done) this.cutOff = { reason };
     this.owner = undefined;
     this.end('dropped', reason as Error);
   }
 
   evict(): void {
     const problem = 'this response was cut off, because too many newer ones are waiting to be read too';
-    this.end('dropped', new Error(`${this.upstream.guard.name}: ${problem}; read or cancel each body`));
+    const reason = new Error(`${this.upstream.guard.name}: ${problem}; read or cancel each body`);
+    this.cutOff = { reason };
+    this.end('dropped', reason);
   }
 
   /** Stops the exchange without telling the consumer, which has moved on to another request. */

@@ -162,13 +162,7 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     }
     this.exchanges.clear();
     for (const exchange of exchanges) exchange.owner = undefined;
-    // If the caller has yet to read the body, fail the request and leave its signal alone. `fetch` keeps the reason of
-    // a failed request for a later read, but loses that of an aborted signal.
-    const bySignal = !this.isUnread;
-    for (const exchange of exchanges) {
-      if (bySignal) exchange.fetchController?.abort(cause);
-      exchange.abort(cause);
-    }
+    for (const exchange of exchanges) exchange.abort(cause);
   }
 
   /**

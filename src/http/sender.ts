@@ -1,12 +1,12 @@
 import type { Dispatcher } from 'undici';
 import type { Journey } from './addresses.ts';
-import type { Connector, Dispatch } from './engine.ts';
+import type { Connector, FetchDispatch } from './engine.ts';
 import { Exchange } from './exchange.ts';
 import type { HttpTransport } from './http-transport.ts';
 import type { Upstream } from './upstream.ts';
 
 /** The dispatcher for one `fetch` or `request`, with its redirects. */
-export class Sender implements Dispatch, Journey {
+export class Sender implements FetchDispatch, Journey {
   readonly transport: HttpTransport;
   /** The request's own signal, if it has one and is made inside other work. Otherwise the attempt watches the signal. */
   readonly signal: AbortSignal | undefined;
@@ -20,7 +20,6 @@ export class Sender implements Dispatch, Journey {
   hasLeft = false;
   private readonly upstream: Upstream;
   private readonly sharedSinceMs: number | undefined;
-  private fetchController: AbortController | undefined;
 
   constructor(upstream: Upstream, transport: HttpTransport, signal?: AbortSignal | null, sharedSinceMs?: number) {
     this.sharedSinceMs = sharedSinceMs;
@@ -29,11 +28,12 @@ export class Sender implements Dispatch, Journey {
     this.signal = signal ?? undefined;
   }
 
-  /** The signal to give `fetch`. Without one, a body that we cut off would fail with a bare "terminated". */
-  get fetchSignal(): AbortSignal {
-    if (this.signal !== undefined) return this.signal;
-    this.fetchController ??= new AbortController();
-    return this.fetchController.signal;
+  get mayBeCutOff(): boolean {
+    return this.latest?.done === false || this.cutOff !== undefined;
+  }
+
+  get cutOff(): FetchDispatch['cutOff'] {
+    return this.latest?.cutOff;
   }
 
   callerGave(name: string): boolean {
@@ -51,7 +51,6 @@ export class Sender implements Dispatch, Journey {
     this.hasLeft ||= exchange.connector !== undefined;
     exchange.connector = this.connector ?? exchange.connector;
     exchange.senderSignal = this.signal;
-    exchange.fetchController = this.fetchController;
     exchange.sharedSinceMs = this.sharedSinceMs;
     this.transport.send(exchange, this.mayBeRedirect);
     return true;

@@ -2,11 +2,11 @@ import { type ConnectionOptions, createSecureContext } from 'node:tls';
 import { Dispatcher } from 'undici';
 import { ConfigError } from '../../config/error.ts';
 import type { Connector, Dispatch, Engine, GuardedDispatcher } from '../engine.ts';
-import { unguardedFetch } from '../global-fetch.ts';
 import { CallersDispatcher } from './callers-dispatcher.ts';
 import { Dialer } from './dialer.ts';
 import { Http1Connector } from './http1.ts';
 import { Http2Connector } from './http2-connector.ts';
+import { nodeFetch } from './node-fetch.ts';
 import { checkProxyVariables } from './proxy-choice.ts';
 import { Route } from './route.ts';
 
@@ -21,7 +21,7 @@ export const nodeEngine: Engine = {
     checkProxyVariables(name, options);
   },
 
-  fetch: (input, init, via) => unguardedFetch(input, { ...init, dispatcher: via as never }),
+  fetch: nodeFetch,
 
   request: (options, via) => request.call(via, options),
 
