@@ -22,7 +22,8 @@ describe.each(BOTH_MODES)('the %s guard', (_, mode) => {
     const calls = Array.from({ length: 500 }, () => watch(dep.call(() => clock.sleep(300))));
     await clock.advance('1s');
     expect(dep.stats()).toMatchObject({ state: 'closed', successes: 300, failures: 0, refused: 200 });
-    expect(errorsOf(calls)[0].message).toContain('too slow for this one to be answered within timeout.total');
+    expect(errorsOf(calls)[0].message).toContain('too slow for this one to be answered within its total time');
+    expect(String(errorsOf(calls)[0])).not.toMatch(/timed? ?out/i);
   });
 
   test.each([

@@ -41,14 +41,17 @@ export function errorOfRefusal(
   );
 }
 
-/** Names the limit that a call ran into, which is the one to raise. */
+/**
+ * Names the limit that a call ran into, which is the one to raise. It never says "timeout", because the OpenAI SDK
+ * replaces any error that does with a timeout of its own.
+ */
 function limitReached({ gate, settings }: Guard, call: Ticket, waited: boolean): string {
   const { max, queue, maxWait } = settings.bulkhead;
   const { bulkhead, capacity } = gate;
   const { limit } = bulkhead;
   if (waited && maxWait !== undefined) return `no slot came free in bulkhead.maxWait, ${formatDuration(maxWait)}`;
   if (limit < max && limit === Math.round(capacity.overload.limit)) {
-    return `the upstream is overloaded, and can answer only ${limit} calls at once within the timeout`;
+    return `the upstream is overloaded, and can answer only ${limit} calls at once in time`;
   }
   if (queue === 0) {
     return limit < max
@@ -59,6 +62,6 @@ function limitReached({ gate, settings }: Guard, call: Ticket, waited: boolean):
   if (!waited && !bulkhead.keyMayQueue(call)) return `this key has its keys.share of bulkhead.queue, which is ${queue}`;
   // A retry has less than the total timeout too, because the earlier attempts have used some of it.
   const hasLessTime = (call.answerByMs as number) - (call.enteredAtMs as number) < capacity.timeoutOf(call).total - 1;
-  const timeLimit = hasLessTime ? 'the time that it has left' : 'timeout.total';
+  const timeLimit = hasLessTime ? 'the time that it has left' : 'its total time';
   return `the calls ahead are too slow for this one to be answered within ${timeLimit}`;
 }
