@@ -133,15 +133,20 @@ export class Client implements HttpClient {
     send: Send<Live>,
   ): Promise<Live | Fallback> {
     const enclosing = this.#enclosing();
-    const needsOwnCall = options.fallback !== undefined || options.deadline !== undefined || options.key !== undefined;
     const sent: Promise<Live | Fallback> =
-      enclosing === undefined || (needsOwnCall && enclosing.attempt.working)
+      enclosing === undefined || (this.#needsOwnCall(options) && enclosing.attempt.working)
         ? this.#sendAsCall(options, method, send, enclosing)
         : this.#sendWithin(enclosing, send, options.signal);
     const answer = guardRequestBody(body, sent);
     // The enclosing call answers for this request's failure. Work that forgot to await it must not crash the process.
     if (enclosing !== undefined) answer.catch(() => {});
     return answer;
+  }
+
+  /** Whether a request that is made inside other work has anything of its own that only a call can apply. */
+  #needsOwnCall({ fallback, deadline, key, operation }: CallOptions<unknown>): boolean {
+    if (fallback !== undefined || deadline !== undefined || key !== undefined) return true;
+    return operation !== undefined && this.#upstream.guard.timeouts?.ofName(operation) !== undefined;
   }
 
   #sendAsCall<Live>(

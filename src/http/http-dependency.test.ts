@@ -94,3 +94,10 @@ describe('a cached read', () => {
     expect(await inOutage()).toEqual([null, null, '/items/10', '/items/2']);
   });
 });
+
+test("a request inside other work keeps to its own operation's timeouts", async () => {
+  const operations = { peek: { timeout: { total: '50ms' } } };
+  const dep = client((await routedUpstream()).origin, { operations });
+  const peek = dep.call(({ fetch }) => fetch('/slow/2000', { operation: 'peek' }));
+  await expect(peek).rejects.toThrow('timed out after 50ms');
+});

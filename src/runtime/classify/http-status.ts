@@ -33,14 +33,13 @@ function statusOfValue(value: ResponseLike): number | undefined {
 
 /** A row of a webhook log may have every field of a response. What no row has is a client's functions. */
 function isResponse(value: ResponseLike): boolean {
-  const functions = [
-    value.arrayBuffer, // fetch, node-fetch, ky
-    value.pipe, // node:http, got, superagent
-    value.body?.pipe, // undici's request
-    value.config?.validateStatus, // axios, gaxios
-    [value.config?.transformResponse].flat()[0], // axios with `validateStatus: null`
-  ];
-  return 'headers' in value && functions.some((each) => typeof each === 'function');
+  const clientsFunction =
+    value.arrayBuffer ?? // fetch, node-fetch, ky
+    value.pipe ?? // node:http, got, superagent
+    value.body?.pipe ?? // undici's request
+    value.config?.validateStatus ?? // axios, gaxios
+    [value.config?.transformResponse].flat()[0]; // axios with `validateStatus: null`
+  return typeof clientsFunction === 'function' && 'headers' in value;
 }
 
 function ownStatus(holder: ResponseLike): number | undefined {
