@@ -1,4 +1,3 @@
-import type { Fault } from '../../clients/fault.ts';
 import { formatDuration } from '../../config/duration.ts';
 import type { ExecutionResult } from '../../runtime/call/results.ts';
 import { CircuitOpenError, SwitchgearError, UpstreamFailedError } from '../../runtime/errors/errors.ts';
@@ -7,6 +6,7 @@ import type { DeliveryOutcome } from '../../runtime/telemetry/events.ts';
 import { WriteAttempt } from '../write/write-attempt.ts';
 import { askedWaitMs, dispositionOf, mayBeApplied, refusalOfClient, statusOfWrite } from './disposition.ts';
 import type { Health } from './drain-limiter.ts';
+import { type Failure, kindOf, mayBeOwnDoing } from './failure.ts';
 import type { Lease } from './lease.ts';
 import { describeFailure } from './problem.ts';
 import type { Refusals } from './refusals.ts';
@@ -14,23 +14,6 @@ import { finish, reportAgain } from './reporting.ts';
 
 /** After this many attempts whose disposition is `strike`, the write is put in doubt for a person to decide. */
 const IN_DOUBT_AT_STRIKES = 10;
-
-/** An attempt that didn't deliver its write. */
-export interface Failure {
-  readonly cause: unknown;
-  readonly status: number | undefined;
-  /** Set if a database, AWS or gRPC refused the write. */
-  readonly fault: Fault | undefined;
-  /** The failure in one line, for the person who lists the outbox. */
-  readonly problem: string;
-  /** Whether this attempt or an earlier one may have been applied. */
-  readonly mayBeApplied: boolean;
-  /**
-   * False if a write that is not idempotent was refused by a client that we can't watch. Its work may have run other
-   * statements first, so it is not sent again just to learn whether the refusal stands.
-   */
-  readonly mayConfirm: boolean;
-}
 
 /** Hears how a delivery is going, before that is stored. */
 export interface DeliveryObserver {
@@ -146,10 +129,10 @@ export class Delivery {
   private async onRefused(failure: Failure): Promise<Health> {
     const { row, operation, settle, backoffMs } = this.lease;
     const { cause, problem } = failure;
-    const verdict = mayBeOwnDoing(failure)
-      ? ({ next: 'dead' } as const)
-      : this.refusals.refused(row, kindOf(failure), failure, operation.guard.clock.now());
-    if (verdict.next === 'dead') {
+    // Many writes may have been applied unanswered in one outage, and their duplicates must not pass for a run.
+    const nowMs = operation.guard.clock.now();
+    const verdict = mayBeOwnDoing(failure) ? undefined : this.refusals.refused(row, kindOf(failure), failure, nowMs);
+    if (verdict === undefined || verdict.next === 'dead') {
       await this.giveUp(failure);
       return 'refused';
     }
@@ -164,6 +147,7 @@ export class Delivery {
       afterMs: backoffMs(),
       problem,
       strikes,
+      // This mark keeps any process from sending the write again while its refusal is undecided.
       may_be_applied: failure.mayBeApplied || !failure.mayConfirm ? 1 : 0,
     });
     if (verdict.next !== 'retry') return 'refused';
@@ -209,15 +193,4 @@ export class Delivery {
     const idempotencyKey = this.lease.row.idempotency_key;
     guard.events.emit('delivery', { dependency: guard.name, operation, idempotencyKey, outcome, cause });
   }
-}
-
-/** What tells like refusals from others. A client's errors are alike if their code is, and a denial is taken as a 403. */
-function kindOf({ fault, status, cause, mayConfirm }: Failure): unknown {
-  if (fault !== undefined) return fault.kind === 'forbidden' && mayConfirm ? 403 : fault.code;
-  return status ?? (cause as { code?: unknown } | undefined)?.code;
-}
-
-/** Whether an earlier attempt, had it been applied, would explain the refusal: the row is there already, or is gone. */
-function mayBeOwnDoing({ fault, mayBeApplied }: Failure): boolean {
-  return mayBeApplied && (fault?.kind === 'conflict' || fault?.kind === 'missing');
 }
