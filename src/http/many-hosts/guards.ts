@@ -1,4 +1,5 @@
 import type { CheckedOptions } from '../../config/schema.ts';
+import type { Detail } from '../../core/verdict.ts';
 import type { Extension } from '../../runtime/guard/extension.ts';
 import { Guard } from '../../runtime/guard/guard.ts';
 import { type CallEvent, type DependencyEvents, Events } from '../../runtime/telemetry/events.ts';
@@ -46,8 +47,8 @@ export class OriginGuard extends Guard {
     return this.group.observed;
   }
 
-  override publish(call: CallEvent): void {
-    this.group.publish({ ...call, key: this.key });
+  override publish(call: CallEvent, detail: Detail | undefined): void {
+    this.group.publish({ ...call, key: this.key }, detail);
   }
 
   override warn(culprit: string, error: unknown): void {

@@ -372,9 +372,9 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
 
     const durationMs = ran ? this.durationMs(nowMs) : 0;
     guard.counters.count(outcome, reason, wouldRefuse);
-    if (ran) reportToGate(this, outcome, reason, result, durationMs, nowMs);
+    const detail = ran ? reportToGate(this, outcome, reason, result, durationMs, nowMs) : undefined;
     if (!guard.observed) return;
-    guard.publish({
+    const call = {
       dependency: guard.name,
       operation: owner.operation,
       key: this.key,
@@ -385,7 +385,8 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
       reason,
       status: this.judgement?.status,
       wouldRefuse,
-    });
+    };
+    guard.publish(call, detail);
   }
 
   /** How long the work has run, without the time that it spent waiting for the caller. */

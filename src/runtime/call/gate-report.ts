@@ -1,4 +1,4 @@
-import type { Outcome } from '../../core/verdict.ts';
+import { type Detail, NO_DETAIL, type Outcome } from '../../core/verdict.ts';
 import type { Judgement } from '../classify/classification.ts';
 import type { Waiter } from '../guard/guard.ts';
 import type { OutcomeReason } from '../telemetry/events.ts';
@@ -18,7 +18,7 @@ export interface Finished extends AttemptHandle, Waiter {
 /** A timeout is not held against the upstream if our own event loop was stalled for this share of the call's time. */
 const STALLED_SHARE = 0.25;
 
-/** Tells the gate how an attempt ended, with all that a self-tuning guard can learn from. */
+/** Tells the gate how an attempt ended, with all that a self-tuning guard can learn from, and returns that detail. */
 export function reportToGate(
   attempt: Finished,
   outcome: Outcome,
@@ -26,7 +26,7 @@ export function reportToGate(
   result: AttemptResult | undefined,
   durationMs: number,
   nowMs: number,
-): void {
+): Detail {
   const { guard, transport, judgement, flowed } = attempt;
   const status = judgement?.status;
   const { gate } = guard;
@@ -36,8 +36,9 @@ export function reportToGate(
     const isPlain = status === undefined && longestReadMs === undefined && !answered && !flowed;
     // A stream is slow if its first item is, and not because it is long.
     const answerMs = attempt.reads?.firstItemMs ?? durationMs;
-    gate.record(attempt, outcome, answerMs, nowMs, isPlain ? undefined : { status, answered, longestReadMs, flowed });
-    return;
+    const detail = isPlain ? NO_DETAIL : { status, answered, longestReadMs, flowed };
+    gate.record(attempt, outcome, answerMs, nowMs, detail);
+    return detail;
   }
   const timedOut = reason !== undefined && reason !== 'broken-body';
   if (
@@ -46,11 +47,12 @@ export function reportToGate(
     (timedOut && wasStalled(attempt, nowMs))
   ) {
     gate.record(attempt, 'ignored', durationMs, nowMs);
-    return;
+    return NO_DETAIL;
   }
   const retryAfterMs = result?.kind === 'finished' ? askedWaitMs(attempt, result.value) : judgement?.retryAfterMs;
-  const throttled = judgement?.throttled;
-  gate.record(attempt, outcome, durationMs, nowMs, { status, throttled, retryAfterMs, timedOut, flowed });
+  const detail = { status, throttled: judgement?.throttled, retryAfterMs, timedOut, flowed };
+  gate.record(attempt, outcome, durationMs, nowMs, detail);
+  return detail;
 }
 
 /** The wait that the upstream asked for with the failure `value`, or 0. A diagnosis outranks `Retry-After`. */

@@ -10,6 +10,7 @@ import { RetryBudget } from '../../core/retry.ts';
 import type { Forced, RetrySettings, Settings, TimeoutSettings } from '../../core/settings.ts';
 import type { Ticket } from '../../core/ticket.ts';
 import type { Transition } from '../../core/transition.ts';
+import type { Detail } from '../../core/verdict.ts';
 import { BulkheadFullError, CircuitOpenError, TimeoutError } from '../errors/errors.ts';
 import { epochMs, systemClock } from '../platform/system-clock.ts';
 import { TimerQueue } from '../platform/timer-queue.ts';
@@ -204,8 +205,8 @@ export class Guard {
   }
 
   /** Hands an attempt's outcome to the recording and the listeners. */
-  publish(call: CallEvent): void {
-    this.recorder?.record(call, patientWaitMs(this.settings.breaker), this.counters);
+  publish(call: CallEvent, detail: Detail | undefined): void {
+    this.recorder?.record(call, patientWaitMs(this.settings.breaker), this.counters, detail);
     this.events.emit('call', call);
   }
 
