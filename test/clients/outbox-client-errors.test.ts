@@ -69,16 +69,27 @@ describe('writes to PostgreSQL', () => {
       await settlesTo(outbox, []);
       expect(await ids()).toEqual([1]);
     });
+  });
 
-    test('a stored write that loses 15 races is tried until it is applied, once', async () => {
-      const { run, insert, ids } = await table();
-      let races = 0;
-      const lose = () => run("DO 'BEGIN INSERT INTO item VALUES (7); RAISE serialization_failure; END'");
-      const { store, outbox, outcomes } = writer((id) => (races++ < 15 ? lose() : insert(id)), { idempotent });
-      await store(7);
-      await settlesTo(outbox, []);
-      expect([await ids(), outcomes()]).toEqual([[7], [...Array(15).fill('retry'), 'delivered']]);
+  test('a stored idempotent write that loses 15 races is tried until it is applied, once', async () => {
+    const { run, insert, ids } = await table();
+    let races = 0;
+    const lose = () => run("DO 'BEGIN INSERT INTO item VALUES (7); RAISE serialization_failure; END'");
+    const { store, outbox, outcomes } = writer((id) => (races++ < 15 ? lose() : insert(id)), { idempotent: true });
+    await store(7);
+    await settlesTo(outbox, []);
+    expect([await ids(), outcomes()]).toEqual([[7], [...Array(15).fill('retry'), 'delivered']]);
+  });
+
+  test('a stored write that is not idempotent and loses a race is in doubt, and its first statement is not repeated', async () => {
+    const { run, ids } = await table();
+    const { store, outbox } = writer(async (id) => {
+      await run(`INSERT INTO audit VALUES (${id})`);
+      await run("DO 'BEGIN RAISE deadlock_detected; END'");
     });
+    await store(7);
+    await settlesTo(outbox, ['in-doubt']);
+    expect(await ids('audit')).toEqual([7]);
   });
 
   test('a live write that loses a race is queued if it is idempotent, and else its caller hears of it', async () => {

@@ -114,6 +114,8 @@ export class WriteAttempt implements WriteTracker {
    * by the client itself, or another request that the work had made before.
    */
   mayBeAppliedDespite({ kind, partial = false, tries = 1 }: Fault): boolean {
+    // These strike any statement, also one that follows others that were committed. We can't see a database's statements.
+    if ((kind === 'contention' || kind === 'throttled') && !this.sawRequests) return true;
     const writes = this.allWrites.filter((request) => !AWS_READ.test(request.header('x-amz-target') ?? ''));
     // S3 throttles with a 503, but only the last answer is known to have been that.
     const wasRefused = ({ status = 0 }: WriteRequest, index: number): boolean =>
