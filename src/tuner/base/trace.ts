@@ -15,6 +15,9 @@ export const REFUSED_BY_POLICY = 5;
 /** The key number of a call without a key, in a trace where other calls have keys. */
 export const NO_KEY = 0;
 
+/** The operation number of a call that has no name of its own, in a trace where other calls have. */
+export const NO_OPERATION = 0;
+
 /** Whether a call with this code was never sent. */
 export function isRefused(code: number | undefined): boolean {
   return code === CODE.refused || code === REFUSED_BY_POLICY;
@@ -39,6 +42,16 @@ export interface Trace {
   readonly detail?: Uint32Array | undefined;
   /** The different details of the calls. The first is undefined, for those that have none. */
   readonly details?: readonly (Detail | undefined)[] | undefined;
+  /** Each call's index in `operations`, if the log names any call's operation or path. */
+  readonly operation?: Uint8Array | undefined;
+  /** The names of at most 100 operations, after an empty one at `NO_OPERATION`. */
+  readonly operations?: readonly string[] | undefined;
+  /** Set if those names come from paths or labels, so that the program may not use them as operations' names yet. */
+  readonly operationsFromPaths?: boolean | undefined;
+  /** A number from 0 for the instance that made each call, if the log has several. Their names are not kept. */
+  readonly instance?: Uint16Array | undefined;
+  /** How many instances ran at once. Where a deploy replaced some, `instance` has more numbers than this. */
+  readonly instances?: number | undefined;
   /**
    * `cooldown.initial` of the breaker that was running when the log was made, if a refused call records it.
    * A self-tuning breaker with no floor records the fixed default.
@@ -76,6 +89,8 @@ export class TraceBuilder {
   private outcome = new Uint8Array(64);
   private key: Uint32Array | undefined;
   private detail: Uint32Array | undefined;
+  private operation: Uint8Array | undefined;
+  private instance: Uint16Array | undefined;
   private readonly details: (Detail | undefined)[] = [undefined];
   private readonly detailIndexes = new Map<string, number>();
   private sorted = true;
@@ -89,6 +104,8 @@ export class TraceBuilder {
       this.outcome = copyInto(new Uint8Array(index * 2), this.outcome);
       this.key &&= copyInto(new Uint32Array(index * 2), this.key);
       this.detail &&= copyInto(new Uint32Array(index * 2), this.detail);
+      this.operation &&= copyInto(new Uint8Array(index * 2), this.operation);
+      this.instance &&= copyInto(new Uint16Array(index * 2), this.instance);
     }
     if (index > 0 && startMs < at(this.startMs, index - 1)) this.sorted = false;
     this.startMs[index] = startMs;
@@ -100,13 +117,26 @@ export class TraceBuilder {
     this.key[index] = key;
   }
 
+  /** Gives the latest call its operation and instance. A column is allocated only once it has a number other than 0. */
+  label(operation = 0, instance = 0): void {
+    if (operation !== NO_OPERATION) {
+      this.operation ??= new Uint8Array(this.outcome.length);
+      this.operation[this.length - 1] = operation;
+    }
+    if (instance !== 0) {
+      this.instance ??= new Uint16Array(this.outcome.length);
+      this.instance[this.length - 1] = instance;
+    }
+  }
+
   noteCooldown(atMs: number, ms: number): void {
     if (this.cooldown === undefined || atMs >= this.cooldown.atMs) this.cooldown = { atMs, ms };
   }
 
   build(): Trace {
-    const { length, startMs, durationMs, outcome, key, detail } = this;
-    const columns = { length, startMs, durationMs, outcome, key, detail, details: detail && this.details };
+    const { length, startMs, durationMs, outcome, key, detail, operation, instance } = this;
+    const details = detail && this.details;
+    const columns = { length, startMs, durationMs, outcome, key, detail, details, operation, instance };
     const trace = { ...slice(columns, 0, length), cooldownMs: this.cooldown?.ms };
     if (this.sorted) return trace;
     const order = Uint32Array.from({ length }, (_, index) => index).sort((a, b) => at(startMs, a) - at(startMs, b));
@@ -121,50 +151,61 @@ export class TraceBuilder {
   }
 }
 
-function copyInto<Column extends Float64Array | Uint32Array | Uint8Array>(larger: Column, column: Column): Column {
+type Column = Float64Array | Uint32Array | Uint16Array | Uint8Array;
+
+function copyInto<Each extends Column>(larger: Each, column: Each): Each {
   larger.set(column);
   return larger;
 }
 
+/** What holds for any part of a trace as it does for the whole. */
+export function factsOf({ details, operations, operationsFromPaths, instances, cooldownMs }: Trace): Partial<Trace> {
+  return { details, operations, operationsFromPaths, instances, cooldownMs };
+}
+
 /** The calls from index `from` up to `to`, sharing the trace's memory. */
 export function slice(trace: Trace, from: number, to: number): Trace {
-  const { startMs, durationMs, outcome, key, detail, details, cooldownMs, wholeSeconds } = trace;
+  const { startMs, durationMs, outcome, key, detail, operation, instance, wholeSeconds } = trace;
   return {
+    ...factsOf(trace),
     length: to - from,
     startMs: startMs.subarray(from, to),
     durationMs: durationMs.subarray(from, to),
     outcome: outcome.subarray(from, to),
     key: key?.subarray(from, to),
     detail: detail?.subarray(from, to),
-    details,
-    cooldownMs,
+    operation: operation?.subarray(from, to),
+    instance: instance?.subarray(from, to),
     wholeSeconds,
   };
 }
 
 /** A copy of the calls at these indexes. */
 export function pick(trace: Trace, indexes: Uint32Array): Trace {
-  const { startMs, durationMs, outcome, key, detail, details, cooldownMs } = trace;
+  const { startMs, durationMs, outcome, key, detail, operation, instance } = trace;
   const { length } = indexes;
-  const picked = <Column extends Float64Array | Uint32Array | Uint8Array>(into: Column, from: Column): Column => {
+  const picked = <Each extends Column>(into: Each, from: Each): Each => {
     for (let index = 0; index < length; index++) into[index] = at(from, at(indexes, index));
     return into;
   };
   return {
+    ...factsOf(trace),
     length,
     startMs: picked(new Float64Array(length), startMs),
     durationMs: picked(new Float64Array(length), durationMs),
     outcome: picked(new Uint8Array(length), outcome),
     key: key && picked(new Uint32Array(length), key),
     detail: detail && picked(new Uint32Array(length), detail),
-    details,
-    cooldownMs,
+    operation: operation && picked(new Uint8Array(length), operation),
+    instance: instance && picked(new Uint16Array(length), instance),
   };
 }
 
 /** Groups call indexes by key, each group ascending. It uses a counting sort, since there may be millions of keys. */
-export function* byKey(key: Uint32Array): Generator<[key: number, indexes: Uint32Array]> {
-  const next = new Uint32Array(key.reduce((most, each) => Math.max(most, each), 0) + 2);
+export function* byKey(key: Uint32Array | Uint16Array | Uint8Array): Generator<[key: number, indexes: Uint32Array]> {
+  let most = 0;
+  for (const each of key) most = Math.max(most, each);
+  const next = new Uint32Array(most + 2);
   for (const each of key) next[each + 1] = at(next, each + 1) + 1;
   for (let each = 1; each < next.length; each++) next[each] = at(next, each) + at(next, each - 1);
   const order = new Uint32Array(key.length);

@@ -25,10 +25,10 @@ const BURSTY = { share: 0.4, maxRate: 500 };
 export function oneInstance(
   logged: Trace,
   { instances = 1, sampleRate = 1 }: LogCoverage = {},
-): { trace: Trace; profile: Profile } {
+): { trace: Trace; profile: Profile; instances: number } {
   const whole = profileOf(logged);
   const scale = 1 / (sampleRate * instances);
-  if (Math.abs(scale - 1) < 1e-9) return { trace: logged, profile: whole };
+  if (Math.abs(scale - 1) < 1e-9) return { trace: logged, profile: whole, instances };
   if (logged.length * scale > Math.max(MAX_CALLS, logged.length)) {
     const calls = `this log stands for over ${showCount(MAX_CALLS)} calls of one instance`;
     throw new LogError(`at that --sample-rate, ${calls}; give a shorter period, or --instances if it is a fleet's`);
@@ -41,7 +41,11 @@ export function oneInstance(
   const together = Math.ceil(whole.healthy.peakConcurrency / sampleRate);
   const possibleConcurrency = isBursty(logged, whole) ? together : whole.healthy.possibleConcurrency;
   const concurrency = { peakConcurrency: healthy.peakConcurrency, possibleConcurrency };
-  return { trace, profile: { ...whole, callsPerSecond, keys, healthy: { ...whole.healthy, ...concurrency } } };
+  return {
+    trace,
+    profile: { ...whole, callsPerSecond, keys, healthy: { ...whole.healthy, ...concurrency } },
+    instances,
+  };
 }
 
 /**
