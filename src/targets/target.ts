@@ -2,6 +2,7 @@ import type { AlertRules } from '../lint/alert-rules.ts';
 import type { Application } from '../lint/application.ts';
 import type { ProjectFile } from '../lint/project-files.ts';
 import type { Rules } from '../lint/rule.ts';
+import type { Trace } from '../tuner/base/trace.ts';
 import type { ChosenValue } from '../tuner/chosen-values.ts';
 import type { Bounds } from '../tuner/plan/bounds.ts';
 import type { Engine } from '../tuner/plan/engine.ts';
@@ -13,6 +14,8 @@ import type { Tuning } from '../tuner/tune.ts';
 /** A dependency that has been tuned, with the code that is wanted for it. */
 export interface TunedDependency {
   readonly name: string;
+  /** The logged calls, if there is a log. */
+  readonly trace?: Trace | undefined;
   readonly profile: Profile;
   readonly tuning: Tuning;
   readonly fallback: { readonly kind: string; readonly client: string };
@@ -40,6 +43,20 @@ export interface Configuration {
   find(name: string): ConfiguredEntry | undefined;
   /** The same file, read for the lint rules. */
   application(): Promise<Application | undefined>;
+  /** The patch that puts settings tuned for this target into the file. Only a file that a service owns has one. */
+  patch?(dependencies: readonly TunedDependency[]): ConfigPatch;
+}
+
+/** A change to a user's configuration file, which `git apply` and `patch -p1` take. */
+export interface ConfigPatch {
+  /** The unified diff, for showing. It is empty if nothing changes. */
+  readonly diff: string;
+  /** The same in the file's own encoding, for writing as it is. */
+  readonly bytes: Uint8Array;
+  /** Where to apply it: `.` if the file is under the working directory. */
+  readonly folder: string;
+  /** What it leaves alone or can't do by itself, one sentence each. */
+  readonly notes: readonly string[];
 }
 
 /** One of the files that `tune` writes. */

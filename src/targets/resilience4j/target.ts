@@ -1,9 +1,10 @@
 import type { Application } from '../../lint/application.ts';
-import type { Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
+import type { ConfigPatch, Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { isResilience4jConfig, readInstances } from './config/instances.ts';
 import { relaxed } from './config/property.ts';
 import { RESILIENCE4J, replayable } from './engine.ts';
 import { instanceName, isJavaPackage, JAVA_CLIENTS, JAVA_FALLBACKS, resilience4jFiles } from './outputs/index.ts';
+import { patchFor } from './patch/index.ts';
 import { chosenValuesOf, tunedInstance, valuesOf } from './recommendation.ts';
 import type { TunedInstance } from './tuned.ts';
 
@@ -39,7 +40,8 @@ export const resilience4j: Target = {
     };
     const application = async (): Promise<Application | undefined> =>
       (await import('./sources/project.ts')).applicationIn(path, profiles);
-    return { target: resilience4j, path, names: [...instances.keys()], find, application };
+    const patch = (dependencies: readonly TunedDependency[]): ConfigPatch => patchFor({ path, profiles }, dependencies);
+    return { target: resilience4j, path, names: [...instances.keys()], find, application, patch };
   },
   discover: async (files, options) => (await import('./sources/project.ts')).springApplications(files, options),
   rules: async () => ({
