@@ -91,10 +91,12 @@ export class Client implements HttpClient {
       this.#prepare(sender, body, options.dispatcher);
       const { origin = this.#upstream.origin } = options;
       const path = options.origin === undefined ? underBase(this.#upstream, options.path) : options.path;
-      return engine.request(
-        Object.assign({}, options, { origin, path, method, signal: sender.signal ?? null }),
-        sender,
-      );
+      // A connection carries one request at a time, so undici needn't check for `blocking` ones.
+      const request = Object.assign({ origin, path, method, signal: null, blocking: false }, options);
+      request.path = path;
+      request.method = method;
+      request.signal = (sender.signal ?? null) as never;
+      return engine.request(request as Dispatcher.RequestOptions, sender);
     };
     return this.#send({ fallback, deadline, signal, key, idempotent, operation }, method, body, send);
   };

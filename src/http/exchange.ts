@@ -204,7 +204,6 @@ export class Exchange extends Deadline implements Handler, PoolWaiter, Parked {
     // An interim 1xx is not the answer, and earns no more time.
     if (status < 200) return this.tell(() => this.consumer.onHeaders?.(status, headers, resume, statusText)) !== false;
     this.status = status;
-    this.respondedAtMs = this.upstream.guard.clock.now();
     this.tracker?.onResponse(status, headerReader(headers));
     this.owner?.responded(this, status, headers);
     const resumed = (): void => {
@@ -213,7 +212,9 @@ export class Exchange extends Deadline implements Handler, PoolWaiter, Parked {
       if (this.waitingFor === 'consumer') this.waitFor('read');
       resume();
     };
-    return this.flow(this.tell(() => this.consumer.onHeaders?.(status, headers, resumed, statusText)));
+    const wantsMore = this.flow(this.tell(() => this.consumer.onHeaders?.(status, headers, resumed, statusText)));
+    this.respondedAtMs = this.waitingSinceMs;
+    return wantsMore;
   }
 
   onData(chunk: Buffer): boolean {

@@ -1,4 +1,4 @@
 /** Whether a request with this HTTP method only reads. */
 export function isRead(method: string): boolean {
-  return /^(?:GET|HEAD|OPTIONS)$/i.test(method);
+  return method === 'GET' || /^(?:GET|HEAD|OPTIONS)$/i.test(method);
 }
