@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import { changesBetween } from './changes.ts';
 import { ConfigError } from './error.ts';
 import { callback, group, quote } from './fields.ts';
+import { refuseOnWorkerd } from './host.ts';
 import type { OptionChanges } from './options.ts';
 import { checkDependencies, checkOptions } from './resolve.ts';
 
@@ -60,6 +61,7 @@ export function watchConfig(
   dependencies: readonly Configurable[],
   options: WatchOptions,
 ): Watcher {
+  refuseOnWorkerd('watch()', 'call configure() with the new options instead');
   const { onApplied, onRefused = warn } = checkOptions('watch()', schema, options) as WatchOptions;
   checkDependencies('watch()', dependencies, 'configure');
   const entryOf = ({ name, origin }: Configurable, reading: Reading): object => {

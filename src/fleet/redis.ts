@@ -1,5 +1,6 @@
 import { ConfigError } from '../config/error.ts';
 import { quote } from '../config/fields.ts';
+import { refuseOnWorkerd } from '../config/host.ts';
 import type { Dependency } from '../runtime/dependency.ts';
 import { GUARD, type Guard } from '../runtime/guard/guard.ts';
 import { systemClock } from '../runtime/platform/system-clock.ts';
@@ -21,6 +22,7 @@ export interface Fleet {
 
 /** Shares these dependencies' breakers with the service's other instances, through Redis. No call ever waits for it. */
 export function shareState(dependencies: readonly Pick<Dependency, 'name' | 'stats'>[], options: FleetOptions): Fleet {
+  refuseOnWorkerd('shareState()', 'keep snapshot() in a store of your own instead');
   const guards = guardsOf(dependencies);
   const settings = resolveFleet(options);
   const connection = new Connection(settings, SCRIPT);

@@ -80,7 +80,7 @@ export class Client implements HttpClient {
       this.#prepare(sender, body ?? request?.body, options.dispatcher);
       sender.fetchHeaders = options.headers ?? request?.headers ?? null;
       const init = { ...options, signal: sender.signal ?? null } as RequestInit;
-      return engine.fetch(request ?? url.href, init, sender).catch(unwrapOwnError);
+      return engine.fetch(request ?? url.href, init, sender).catch((error) => unwrapOwnError(error, sender));
     };
     return this.#send({ fallback, deadline, signal, key, idempotent, operation }, method, body, send);
   };
@@ -224,6 +224,7 @@ export class Context extends Client implements HttpContext {
 }
 
 /** `fetch` wraps every failure in a TypeError. Switchgear's own errors are taken out again, so that they look the same everywhere. */
-function unwrapOwnError(error: unknown): never {
-  throw error instanceof TypeError && error.cause instanceof SwitchgearError ? error.cause : error;
+function unwrapOwnError(error: unknown, { latest }: Sender): never {
+  // Not from the TypeError's `cause`: under Jest, `fetch` takes our errors for foreign values, and keeps only their text.
+  throw latest?.error instanceof SwitchgearError ? latest.error : error;
 }

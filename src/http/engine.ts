@@ -62,7 +62,9 @@ export function isGuardedDispatcher(value: unknown): boolean {
  */
 export interface Engine {
   /** Throws a `ConfigError` for an option that can't be used. */
-  check(name: string, options: CheckedHttpOptions): void;
+  check?(name: string, options: CheckedHttpOptions): void;
+  /** The same, for options as the user gave them to a dependency, an operation or `configure`, with no defaults. */
+  checkGiven?(name: string, options: unknown): void;
   /** The standard `fetch`, sending through `via`. A body that is cut off fails its reader with the reason for that. */
   fetch(input: Request | string, init: RequestInit, via: FetchDispatch): Promise<Response>;
   /** undici's `request`, sending through `via`. */

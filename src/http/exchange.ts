@@ -62,6 +62,8 @@ export class Exchange extends Deadline implements Handler, PoolWaiter, Parked {
   /** The response's status, once its headers are in. */
   status: number | undefined;
   done = false;
+  /** What it ended with, unless it is complete. */
+  error: Error | undefined;
   /** Whether its body has waited for a reader, and has given up its place in the pool. It keeps its socket. */
   parked = false;
   /** The longest that it has waited for headers or for a part of the body. */
@@ -241,6 +243,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter, Parked {
   end(ending: Ending, error?: Error): boolean {
     if (this.done) return false;
     this.done = true;
+    this.error = error;
     const { guard, pool } = this.upstream;
     guard.deadlines.clear(this);
     this.tracker?.onEnd(ending === 'complete');

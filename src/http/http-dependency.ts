@@ -1,3 +1,4 @@
+import { IS_WORKERD } from '../config/host.ts';
 import type { HttpDependencyOptions, HttpOptionChanges } from '../config/http-options.ts';
 import { type CheckedHttpOptions, httpSchema, MAX_CONNECTION_AGE_MS } from '../config/http-schema.ts';
 import { checkOptions } from '../config/resolve.ts';
@@ -52,6 +53,16 @@ export class GuardedHttpDependency extends GuardedDependency<HttpContext> implem
     return this.client.dispatcher;
   }
 
+  override configure(changes: HttpOptionChanges, options?: { dryRun?: boolean }): void {
+    engine.checkGiven?.(this.name, changes);
+    super.configure(changes, options);
+  }
+
+  override operation: HttpDependency['operation'] = (name, work, options) => {
+    engine.checkGiven?.(this.name, { operations: { [name]: options } });
+    return super.operation(name, work, options);
+  };
+
   override async close(): Promise<void> {
     await super.close();
     this.upstream.pool.close();
@@ -89,8 +100,11 @@ function poolFor(guard: Guard, origin: string, isOneOfMany: boolean): Pool {
   const pool: Pool = new Pool(
     // In shadow mode the pool has no limit. When shadow mode ends, calls that it let past the bulkhead may still be
     // running. They get extra connections, so that they can't starve the calls that hold a slot.
+    // On workerd it has none either: a connection that one request gives back can't be lent to another.
     () =>
-      guard.settings.shadow ? Number.POSITIVE_INFINITY : guard.settings.bulkhead.max + gate.bulkhead.shadowOverflow,
+      guard.settings.shadow || IS_WORKERD
+        ? Number.POSITIVE_INFINITY
+        : guard.settings.bulkhead.max + gate.bulkhead.shadowOverflow,
     (other) => engine.connector(other ?? origin, other === undefined || isOneOfMany, optionsOf(guard), limits),
   );
   return pool;
@@ -99,6 +113,7 @@ function poolFor(guard: Guard, origin: string, isOneOfMany: boolean): Pool {
 /** Guards the requests to one HTTP origin. Make it once and share it. */
 export function httpDependency(name: string, options: HttpDependencyOptions): HttpDependency {
   const checked = checkOptions(name, httpSchema, options);
-  engine.check(name, checked);
+  engine.checkGiven?.(name, options);
+  engine.check?.(name, checked);
   return new GuardedHttpDependency(new Guard(name, checked, (checked.socketPath ?? '') + baseUrlOf(checked)), false);
 }

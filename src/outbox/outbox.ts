@@ -4,6 +4,7 @@ import { DEFAULTS } from '../config/defaults.ts';
 import type { Duration } from '../config/duration.ts';
 import { ConfigError } from '../config/error.ts';
 import { count, duration, group, wrong } from '../config/fields.ts';
+import { refuseOnWorkerd } from '../config/host.ts';
 import { checkOptions } from '../config/resolve.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
 import type { Backlog } from '../runtime/telemetry/backlog.ts';
@@ -139,6 +140,7 @@ export class StoredOutbox implements Outbox {
 
   /** `maker` names the function that the user called, for messages. */
   constructor(maker: string, options: OutboxOptions, open: (timeoutMs: number) => Database) {
+    refuseOnWorkerd(maker, 'have the fallback send the write to a queue instead');
     const settings = checkOptions(maker, schema, options);
     this.store = new Store(open(Math.ceil(settings.timeout)), settings.timeout);
     this.relays = new Relays(this.store, settings);

@@ -141,6 +141,7 @@ class ManyHosts implements HttpDependencies {
   }
 
   configure(changes: HttpOptionChanges, { dryRun = false }: { dryRun?: boolean } = {}): void {
+    engine.checkGiven?.(this.name, changes);
     this.group.configure(changes, { dryRun });
     if (!dryRun) this.origins.reconfigure();
   }
@@ -169,6 +170,7 @@ function originOf(text: string): string | undefined {
 /** Guards requests to any number of origins, as for webhooks or a whole application. Make it once and share it. */
 export function httpDependencies(name: string, options: HttpDependenciesOptions): HttpDependencies {
   const checked = checkOptions(name, manyHostsSchema, options);
-  engine.check(name, checked);
+  engine.checkGiven?.(name, options);
+  engine.check?.(name, checked);
   return new ManyHosts(new GroupGuard(name, checked));
 }

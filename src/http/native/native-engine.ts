@@ -6,7 +6,7 @@ import { refuseSocketOptions } from './socket-options.ts';
 
 /** HTTP on Bun, Deno and workerd. Their `fetch` takes no dispatcher, so it is the back end, and sends one hop at a time. */
 export const nativeEngine: Engine = {
-  check: (name, options) => refuseSocketOptions(name, { ...options, timeout: undefined }),
+  checkGiven: refuseSocketOptions,
 
   fetch: nativeFetch,
 

@@ -1,5 +1,6 @@
 import type { Dispatcher } from 'undici';
 import type { Dispatch } from '../engine.ts';
+import { withBody, withProperties } from '../responses.ts';
 import type { Hop, HopOptions } from './hop.ts';
 import { Receiver } from './receiver.ts';
 import { locationOf, redirected, type Wanted } from './redirects.ts';
@@ -25,7 +26,8 @@ export async function nativeFetch(input: Request | string, init: RequestInit, vi
 
     const response = hop.response as Response;
     if (redirect === 'manual' || locationOf(response) === undefined) {
-      return withUrl(guarded(response, receiver.body), url.href.replace(/#.*/, ''), redirects > 0);
+      const place = { url: url.href.replace(/#.*/, ''), redirected: redirects > 0 };
+      return hasBody(response) ? withBody(response, receiver.body, place) : withProperties(response, place);
     }
     receiver.drop();
     if (redirect === 'error') throw new TypeError("the response is a redirect, and redirect is 'error'");
@@ -46,22 +48,7 @@ function optionsOf(hop: Hop, { origin, pathname, search }: URL): HopOptions {
   return { origin, path: pathname + search, method, headers: [...headers].flat(), hop };
 }
 
-/** The runtime's response, with the body that has passed under the timeouts in place of its own. */
-function guarded(response: Response, body: ReadableStream<Uint8Array>): Response {
-  const { status, statusText, headers } = response;
-  if (response.body === null || status === 101) return response;
-  const isBodiless = status === 204 || status === 205 || status === 304;
-  if (status < 600) return new Response(isBodiless ? null : body, { status, statusText, headers });
-  // Some servers send a status that no `Response` can be made with.
-  return Object.defineProperty(new Response(body, { status: 599, statusText, headers }), 'status', { value: status });
-}
-
-/** Gives a response, and its clones, the properties that only `fetch` can set. */
-function withUrl(response: Response, url: string, redirected: boolean): Response {
-  const clone = (): Response => withUrl(Response.prototype.clone.call(response), url, redirected);
-  return Object.defineProperties(response, {
-    url: { value: url, configurable: true },
-    redirected: { value: redirected, configurable: true },
-    clone: { value: clone, configurable: true, writable: true },
-  });
+/** A response with one of these statuses can't be made with a body, but some runtimes give it an empty one. */
+function hasBody({ body, status }: Response): boolean {
+  return body !== null && ![101, 204, 205, 304].includes(status);
 }

@@ -1,8 +1,5 @@
 import type { Handler } from '../handler.ts';
 
-/** This much of a body is taken before anyone reads it, so that a small one ends its call even if nobody ever does. */
-const READ_AHEAD_BYTES = 64 * 1024;
-
 /** Turns one hop's callbacks into a promise for its headers and a stream of its body, and aborts it with its signal. */
 export class Receiver implements Handler {
   /** Resolves when the headers are in. */
@@ -21,16 +18,13 @@ export class Receiver implements Handler {
     this.responded = new Promise((resolve, reject) => {
       this.settle = { resolve, reject };
     });
-    this.body = new ReadableStream<Uint8Array>(
-      {
-        start: (controller): void => {
-          this.controller = controller;
-        },
-        pull: () => this.resume?.(),
-        cancel: () => this.drop(),
+    this.body = new ReadableStream<Uint8Array>({
+      start: (controller): void => {
+        this.controller = controller;
       },
-      { highWaterMark: READ_AHEAD_BYTES, size: (chunk) => chunk.byteLength },
-    );
+      pull: () => this.resume?.(),
+      cancel: () => this.drop(),
+    });
   }
 
   /** Gives up the rest of the body. */

@@ -6,6 +6,7 @@ import type { TimeoutSettings } from '../../core/settings.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
 import type { Guard, Waiter } from '../guard/guard.ts';
 import { reasonOfRefusal } from '../guard/refusal.ts';
+import { RequestTimers } from '../platform/request-timers.ts';
 import { type Cancellable, watchSignal } from '../platform/signals.ts';
 import { Deadline } from '../platform/timer-queue.ts';
 import type { RefusalReason, ShadowReason } from '../telemetry/events.ts';
@@ -70,6 +71,19 @@ export abstract class Applicant<Attempt> extends Deadline implements Waiter, Can
   protected abstract interrupt(error: unknown, phase: TimeoutPhase | undefined, nowMs: number): void;
 
   takeSlot(nowMs: number): boolean {
+    const { guard } = this;
+    if (!(guard.deadlines instanceof RequestTimers)) return this.useSlot(nowMs);
+    // On workerd the slot may come from another request, and the work must run in its own. It holds the slot meanwhile.
+    this.slot = 'own';
+    guard.deadlines.runInRequestOf(this, () => {
+      if (this.stage !== 'queued') return;
+      this.slot = undefined;
+      if (!this.useSlot(guard.clock.now())) guard.freeSlot(this);
+    });
+    return true;
+  }
+
+  private useSlot(nowMs: number): boolean {
     const { guard, owner } = this;
     return this.runInAsyncScope(() => {
       // Reading the state may end a cooldown and run listeners, which may cancel this attempt. So it comes first.

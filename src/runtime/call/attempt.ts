@@ -133,6 +133,7 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
   start(nowMs: number): void {
     const { guard, owner, parent } = this;
     this.enteredAtMs = nowMs;
+    guard.deadlines.recover(nowMs);
     if (guard.closed && parent === undefined) {
       this.moveTo('ended');
       this.finish({ result: { kind: 'rejected', error: new ClosedError(guard.name) } }, nowMs);
@@ -147,8 +148,15 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     this.runInAsyncScope(() => {
       if (this.stage === 'queued') this.onQueueTimeout(nowMs);
       else if (this.stage === 'abandoned') this.writeOff(nowMs);
+      else if (this.stage === 'ended') this.expireOrphan();
       else this.expire(nowMs);
     });
+  }
+
+  override orphan(nowMs: number): void {
+    if (this.stage === 'queued') this.guard.gate.withdraw(this);
+    this.moveTo('ended');
+    this.finish({ outcome: 'cancelled', reason: 'cancelled' }, nowMs);
   }
 
   cancel(reason: unknown): void {
@@ -325,6 +333,14 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
       },
       nowMs,
     );
+  }
+
+  /** It was taken for an orphan, but its request was only slow, and its caller still waits. */
+  private expireOrphan(): void {
+    const error = new TimeoutError(this.guard.name, 'total', this.owner.budgetMs);
+    this.transport.abort?.(error);
+    this.context.abort(error);
+    this.settle({ kind: this.ran ? 'timed-out' : 'not-run', error });
   }
 
   /** Abandoned work has ignored its signal for `bulkhead.writeOffAfter`, and loses its slot. */

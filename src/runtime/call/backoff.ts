@@ -11,6 +11,7 @@ export class Backoff extends Deadline implements Cancellable {
   private readonly signal: AbortSignal | undefined;
   private readonly onEnd: (end: BackoffEnd) => void;
   private readonly detach: () => void;
+  private orphaned = false;
 
   /** Starts the wait. `onEnd` is called once, in the current async context. */
   constructor(guard: Guard, signal: AbortSignal | undefined, untilMs: number, onEnd: (end: BackoffEnd) => void) {
@@ -30,6 +31,12 @@ export class Backoff extends Deadline implements Cancellable {
     this.end('elapsed');
   }
 
+  override orphan(): void {
+    this.orphaned = true;
+    this.detach();
+    this.guard.callEnded();
+  }
+
   cancel(): void {
     this.end('cancelled');
   }
@@ -40,6 +47,6 @@ export class Backoff extends Deadline implements Cancellable {
     guard.deadlines.clear(this);
     if (signal !== undefined) unwatchSignal(signal, this);
     this.runInAsyncScope(() => this.onEnd(end));
-    guard.callEnded();
+    if (!this.orphaned) guard.callEnded();
   }
 }

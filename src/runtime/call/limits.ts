@@ -1,3 +1,4 @@
+import { isDate } from 'node:util/types';
 import { type Duration, parseDuration } from '../../config/duration.ts';
 import { quote } from '../../config/fields.ts';
 
@@ -21,9 +22,9 @@ export function checkLimits(dependency: string, { signal }: CallerLimits): void 
 
 /** The milliseconds left until a caller's deadline. */
 export function timeLeftMs(dependency: string, deadline: Duration | Date): number {
-  const ms = deadline instanceof Date ? deadline.getTime() : parseDuration(deadline);
+  const ms = isDate(deadline) ? deadline.getTime() : parseDuration(deadline);
   if (Number.isNaN(ms)) {
     throw new TypeError(`${dependency}: deadline is ${quote(deadline)}; give a duration such as '200ms', or a Date`);
   }
-  return deadline instanceof Date || ms > EPOCH_FROM_MS ? ms - Date.now() : ms;
+  return isDate(deadline) || ms > EPOCH_FROM_MS ? ms - Date.now() : ms;
 }

@@ -1,3 +1,4 @@
+import { isPromise } from 'node:util/types';
 import { quote } from '../../config/fields.ts';
 import type { CallResult, Classify } from '../../config/options.ts';
 import type { Diagnosis, Verdict } from '../../core/verdict.ts';
@@ -8,7 +9,7 @@ const VERDICTS = "'success', 'failure' or 'ignored'";
 export function askClassify(classify: Classify, result: CallResult): Verdict | Diagnosis | undefined {
   const answer: unknown = classify(result);
   if (answer === undefined || isVerdict(answer)) return answer;
-  if (answer instanceof Promise) answer.catch(() => {});
+  if (isPromise(answer)) answer.catch(() => {});
   const fix = faultOf(answer);
   if (fix !== undefined) throw new TypeError(`It returned ${quote(answer)}; ${fix}`);
   return answer as Diagnosis;

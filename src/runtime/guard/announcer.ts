@@ -33,6 +33,10 @@ class Announced extends Deadline {
     super('SwitchgearCooldown');
     this.due = due;
   }
+
+  override get isBackground(): boolean {
+    return true;
+  }
 }
 
 /** Tells a dependency's listeners what its breakers do: transitions, and the start and end of each incident. */

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { DEFAULTS } from '../../config/defaults.ts';
 import { describeFileError } from '../../config/file-error.ts';
+import { refuseOnWorkerd } from '../../config/host.ts';
 import type { DependencyOptions } from '../../config/options.ts';
 import type { Detail } from '../../core/verdict.ts';
 import type { CallEvent } from '../telemetry/events.ts';
@@ -50,6 +51,7 @@ export class Recorder {
    */
   static for(record: DependencyOptions['record']): Recorder | undefined {
     if (record === undefined) return undefined;
+    refuseOnWorkerd('record', "log each 'call' event instead");
     const path = resolve(typeof record === 'string' ? record : record.path);
     if (recorders.size === 0) process.once('exit', () => Recorder.saveAll());
     const recorder = recorders.get(path) ?? new Recorder(path);

@@ -1,4 +1,5 @@
 import { type Channel, channel } from 'node:diagnostics_channel';
+import { isPromise } from 'node:util/types';
 import type { Transition } from '../../core/transition.ts';
 import type { Outcome } from '../../core/verdict.ts';
 import type { TimeoutPhase } from '../errors/errors.ts';
@@ -135,7 +136,7 @@ export class Events {
     for (const listener of this.listeners[name]) {
       try {
         const result = listener(event);
-        if (result instanceof Promise) result.catch((error) => this.owner.warn(`a '${name}' listener`, error));
+        if (isPromise(result)) result.catch((error) => this.owner.warn(`a '${name}' listener`, error));
       } catch (error) {
         this.owner.warn(`a '${name}' listener`, error);
       }

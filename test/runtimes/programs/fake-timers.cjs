@@ -147,6 +147,26 @@ module.exports = ({ test, expect, afterEach, timers, switchgear, http, testing }
     expect(await left).toBe('TIMEOUT');
   });
 
+  test('so does one that holds the only slot, although the next call is refused', async () => {
+    timers.useFakeTimers();
+    const dep = dependency('a', { timeout: { total: 50 }, bulkhead: { max: 1 } });
+    const left = timeOut(dep);
+    timers.useRealTimers();
+    expect([await timeOut(dep), await left]).toEqual(['BULKHEAD_FULL', 'TIMEOUT']);
+  });
+
+  test("fake time drives a stream's read timeout", async () => {
+    timers.useFakeTimers();
+    const stream = dependency('a', { timeout: { read: '1m', total: '1h' } }).stream(async function* () {
+      yield 'first';
+      await hang();
+    });
+    await stream.next();
+    const second = stream.next().catch((error) => error.phase);
+    await timers.advanceTimersByTimeAsync(60_000);
+    expect(await second).toBe('read');
+  });
+
   test('a call that one test left hanging does not reject during the next', async () => {
     timers.useFakeTimers();
     const left = dependency('a', { timeout: { total: 10 } });
