@@ -181,3 +181,13 @@ test('an operation that starts its own next call keeps none of the earlier ones'
     poll();`);
   expect(value).toEqual([true, 999]);
 });
+
+test('importing switchgear/http leaves the plain fetch as it was', async () => {
+  const { origin } = await routedUpstream();
+  // Node 20's fetch would fail this request on a newer undici's dispatcher.
+  const { value } = await run(`
+    const response = await fetch('${origin}/echo', { method: 'POST', body: 'abc', headers: { 'content-length': '3' } });
+    const { Agent, getGlobalDispatcher } = await import('undici');
+    report([await response.text(), getGlobalDispatcher() instanceof Agent]);`);
+  expect(value).toEqual(['abc', false]);
+});

@@ -11,6 +11,9 @@ type Init = RequestInit & { [RETURNS]?: number };
 type Input = Request | URL | string;
 
 const runtimeFetch = globalThis.fetch;
+// Node loads its own undici on first use, and whichever undici loads first becomes the global dispatcher. If that were
+// ours, importing Switchgear would change how every plain `fetch` is sent. This file is evaluated before ours loads.
+Reflect.get(globalThis, 'Headers');
 /** The replacements of `globalThis.fetch` that are known to lead back to us. */
 const leadingBack = new WeakSet<typeof fetch>();
 /** The request that is being handed to a replacement. A wrapper that turns it into a `Request` drops the mark. */

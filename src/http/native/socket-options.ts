@@ -1,3 +1,4 @@
+import { type Duration, parseDuration } from '../../config/duration.ts';
 import { ConfigError } from '../../config/error.ts';
 import { RUNTIME } from '../../config/host.ts';
 
@@ -5,7 +6,7 @@ import { RUNTIME } from '../../config/host.ts';
 const SOCKET_OPTIONS = ['tls', 'socketPath', 'proxy', 'http2', 'maxConnectionAge'] as const;
 
 interface Timed {
-  readonly timeout?: { readonly connect?: unknown } | undefined;
+  readonly timeout?: { readonly connect?: Duration; readonly read?: Duration } | undefined;
 }
 
 type Given = Timed & { readonly operations?: Record<string, Timed | undefined> | undefined } & {
@@ -20,7 +21,9 @@ export function refuseSocketOptions(name: string, options: unknown): void {
     throw new ConfigError(`${name}: ${path.join('.')} ${problem}; ${fix}`, path);
   };
   const refuseConnect = (timed: Timed | undefined, ...path: string[]): void => {
-    if (timed?.timeout?.connect === undefined) return;
+    const { connect, read = Number.POSITIVE_INFINITY } = timed?.timeout ?? {};
+    // The read timeout starts before the connect does. If it is no longer, it keeps that limit too.
+    if (connect === undefined || parseDuration(read) <= parseDuration(connect)) return;
     refuse([...path, 'timeout', 'connect'], 'leave it out, and timeout.read covers connecting too');
   };
 

@@ -132,7 +132,7 @@ const scenarios = {
   },
 
   async 'read fires for headers and for a gap in the body, and total for a drip'({ origin }) {
-    const dep = http(origin, { timeout: { read: 1000, total: 3000 } });
+    const dep = http(origin, { timeout: { connect: '1s', read: 1000, total: 3000 } });
     const read = async (path) => (await dep.fetch(path)).text();
     const errors = await Promise.all(['/silent', '/stall', '/drip'].map((path) => failureOf(read(`${path}?cut`))));
     return { errors, ...counts(dep) };
