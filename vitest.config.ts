@@ -9,6 +9,7 @@ const SIDE_BY_SIDE = [
   'generated',
   'help',
   'lint',
+  'lint-proof',
   'lint-rules',
   'notices',
   'odd-logs',

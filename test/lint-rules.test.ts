@@ -248,7 +248,7 @@ const EXAMPLES = [
       'src/main/java/A.java': feign('A', 'stock'),
       'src/main/java/B.java': feign('B', name),
     })),
-    /another upstream/,
+    /guards 2 upstreams/,
   ],
   [
     'shared-guard',
@@ -262,14 +262,14 @@ const EXAMPLES = [
           .join('\n'),
       ),
     ),
-    /another upstream/,
+    /guards 2 upstreams/,
   ],
   [
     'shared-guard',
     'two routes',
     config('', routes('CircuitBreaker=stock', 'CircuitBreaker=stock')),
     config('', routes('CircuitBreaker=stock', 'CircuitBreaker=other')),
-    /another upstream/,
+    /guards 2 upstreams/,
   ],
   [
     'shared-guard',

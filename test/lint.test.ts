@@ -58,6 +58,7 @@ describe('the report', () => {
       instance: 'stock',
       message: 'It can open after only 5 calls, so a few stray failures cut off a healthy dependency.',
       fix: 'Raise minimumNumberOfCalls to 10 or more.',
+      places: [{ file: 'application.yml', line: 5 }],
     });
     expect(notChecked).toContainEqual({
       rule: 'no-fallback',
@@ -69,9 +70,26 @@ describe('the report', () => {
   test('the text says an inherited fault once, and warnings alone exit with 0', async () => {
     const { out } = await switchgear('lint', scratchFile('application.yml', INHERITING));
     expect(out.match(/: error .*/g)).toEqual([': error min-calls (stock, search)']);
-    expect(out).toMatch(/waitDurationInOpenState +20s +configs.default, line 6/);
     const warned = await switchgear('lint', scratchFile('application.yml', breaker()));
     expect([warned.code, warned.out]).toEqual([0, expect.stringContaining('0 errors, 2 warnings')]);
+  });
+
+  test('findings come first with errors at the top, and the rest is a count unless asked for', async () => {
+    const path = scratchFile(
+      'application.yml',
+      `${breaker()}resilience4j.circuitbreaker.instances.z.slidingWindowSize: 5`,
+    );
+    const [brief, verbose] = [await switchgear('lint', path), await switchgear('lint', path, '--verbose')];
+    for (const { out } of [brief, verbose]) expect(out.split('\n')[0]).toBe(`${path}:3: error min-calls (z)`);
+    expect(brief.out).toMatch(/\n1 error, 2 warnings; \d+ rules passed, \d+ not checked\. Add --verbose.*\s*$/);
+    for (const detail of [
+      /slidingWindowSize +5 +instances.z, line 3/,
+      /no-alert +needs/,
+      /Passed\n.*wait-too-short/s,
+    ]) {
+      expect(verbose.out).toMatch(detail);
+      expect(brief.out).not.toMatch(detail);
+    }
   });
 
   test('SARIF is valid by its schema', async () => {
@@ -90,6 +108,17 @@ describe('the report', () => {
       artifactLocation: { uri: expect.stringMatching(/my%20app\/application.yml$/) },
       region: { startLine: 5 },
     });
+    const twice = client(
+      ['a', 'b'].map((name) => `@CircuitBreaker(name = "stock") public void ${name}() {}`).join('\n'),
+    );
+    const related = JSON.parse((await switchgear('lint', project({ [YML]: breaker(), [JAVA]: twice }), '--sarif')).out);
+    expect(validate(related)).toBe(true);
+    expect(related.runs[0].results.filter(({ ruleId }) => ruleId === 'no-fallback')).toMatchObject([
+      {
+        locations: [{ physicalLocation: { region: { startLine: 7 } } }],
+        relatedLocations: [{ physicalLocation: { region: { startLine: 8 } } }],
+      },
+    ]);
   });
 
   test("Switchgear's values have their paths as keys", async () => {

@@ -82,8 +82,10 @@ function waitsOf({
 
 /** Our reading, in the shape that Bind.java writes. */
 function ours(path, { profiles, undeclared }, thrown) {
-  const instances = readInstances(path, { profiles });
   const configuration = readConfiguration(configFilesOf(path)[0], { profiles });
+  // Bind.java starts no gateway, so it has no breaker that only a route names.
+  const declared = configuration.modules.circuitbreaker.instances;
+  const instances = new Map([...readInstances(path, { profiles })].filter(([name]) => declared.has(name)));
   for (const name of undeclared) instances.set(name, instanceOf(configuration, name));
   const { modules } = configuration;
   const plain = (module, ...keys) =>

@@ -29,6 +29,7 @@ interface LintFlags extends LogFlags {
   callerTimeout?: number;
   recovery?: number;
   sarif?: boolean;
+  verbose?: boolean;
 }
 
 /** `switchgear lint`. */
@@ -54,7 +55,7 @@ export async function lintCommand(paths: string[], flags: LintFlags, terminal: T
       ? sarif(report, rules, manifest.version)
       : flags.json
         ? lintJson(report)
-        : lintText(report, terminal.paint),
+        : lintText(report, terminal.paint, flags.verbose),
   );
   if (report.findings.some(({ severity }) => severity === 'error')) throw new LintFailure();
 }

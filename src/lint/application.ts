@@ -1,5 +1,5 @@
 import type { BreakerFacts, ConfigFaults } from './breaker-facts.ts';
-import type { NamedResult, Place } from './rule.ts';
+import type { Fault, NamedResult, Place } from './rule.ts';
 
 /** One effective value, and where it came from. */
 export interface EffectiveValue {
@@ -29,6 +29,8 @@ export interface GuardedInstance {
   readonly facts: BreakerFacts;
   /** The results of the target's own rules on this breaker. */
   readonly results: readonly NamedResult[];
+  /** What unread settings or code could make a rule's fault untrue, as the fault's `unless`. */
+  doubt?(rule: string, fault: Fault): string | undefined;
 }
 
 /** One service's configuration, as its target read it. */

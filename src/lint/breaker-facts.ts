@@ -1,6 +1,6 @@
 import type { Recovery } from '../tuner/incidents/recovery.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
-import type { Fact, Fault, RuleResult, Settled } from './rule.ts';
+import type { Fact, Fault, Known, RuleResult, Settled } from './rule.ts';
 
 /**
  * What the common rules need to know of one breaker and its timeouts, fallback and bulkhead. Each target supplies it.
@@ -21,6 +21,8 @@ export interface BreakerFacts {
   readonly limitMs: Fact<number>;
   /** The longest that a caller can be kept waiting. The value is `undefined` if there is certainly no timeout. */
   readonly budgetMs: Fact<number | undefined>;
+  /** The same for each operation that has more time than the other calls. */
+  readonly longerBudgetsMs?: readonly Known<number>[];
   // These checks depend on the target's own keys, sources and metrics, so the target supplies their results.
   readonly clientErrors: RuleResult;
   readonly fallbacks: RuleResult | readonly RuleResult[];

@@ -2,7 +2,8 @@ import { readText } from '../config/yaml-file.ts';
 import { deriveRecovery } from '../tuner/incidents/recovery.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
 import type { Application, GuardedInstance } from './application.ts';
-import { knownValue, type NamedResult, type Place, runRules, type Severity } from './rule.ts';
+import { byPlace, type Finding, findingOf, merged } from './findings.ts';
+import { knownValue, type NamedResult, runRules } from './rule.ts';
 import { COMMON_RULES, CONFIG_RULES } from './rules.ts';
 import { type Silences, silencesIn } from './silences.ts';
 
@@ -17,15 +18,10 @@ export interface Evidence {
   readonly recoveryMs: number | undefined;
 }
 
-/** One fault at one line. */
-export interface Finding extends Place {
+/** A rule that passed, or was not checked, for some breakers. */
+export interface Unflagged {
   readonly rule: string;
-  readonly severity: Severity;
-  /** The breaker's name; `null` if the finding is not about one breaker. */
-  readonly instance: string | null;
-  /** What is wrong, and its consequence. */
-  readonly message: string;
-  readonly fix: string;
+  readonly instances: readonly string[];
 }
 
 /** All that `lint` has to say. */
@@ -34,11 +30,9 @@ export interface LintReport {
   readonly findings: readonly Finding[];
   /** The findings that a `switchgear-ignore` comment silenced. */
   readonly silenced: readonly Finding[];
-  readonly notChecked: readonly {
-    readonly rule: string;
-    readonly needs: string;
-    readonly instances: readonly string[];
-  }[];
+  readonly notChecked: readonly (Unflagged & { readonly needs: string })[];
+  /** The rules that passed wherever they applied. */
+  readonly passed: readonly Unflagged[];
   readonly notes: readonly string[];
 }
 
@@ -54,41 +48,37 @@ export function lint(
   const files = new Map<string, Silences>();
   const silencesOf = (file: string): Silences =>
     files.get(file) ?? (files.set(file, silencesIn(readText(file))).get(file) as Silences);
-  const [findings, silenced] = [new Map<string, Finding>(), new Map<string, Finding>()];
-  const notChecked = new Map<string, { rule: string; needs: string; instances: string[] }>();
+  const [findings, silenced]: [Finding[], Finding[]] = [[], []];
+  const notChecked = new Map<string, Unflagged & { needs: string }>();
+  const passed = new Map<string, Unflagged>();
+  const withName = (earlier: Unflagged | undefined, name: string | undefined): string[] => [
+    ...new Set([...(earlier?.instances ?? []), ...(name === undefined ? [] : [name])]),
+  ];
 
   for (const application of applications) {
+    const [shown, hidden]: [Finding[], Finding[]] = [[], []];
     const collect = ({ rule, severity, outcome }: NamedResult, own?: GuardedInstance): void => {
-      if (outcome.result === 'pass') return;
-      const name = (outcome.result === 'fail' ? outcome.instance : undefined) ?? own?.name;
+      const fault = outcome.result === 'fail' ? outcome : undefined;
+      const name = fault?.instance ?? own?.name;
+      if (outcome.result === 'pass')
+        return void passed.set(rule, { rule, instances: withName(passed.get(rule), name) });
       const home = (own ?? application.instances.find((each) => each.name === name))?.at;
-      const { file, line } = (outcome.result === 'fail' ? outcome.at : undefined) ??
-        home ?? { file: application.file, line: 1 };
-      const isSilenced = [{ file, line }, home].some(
-        (at) => at !== undefined && silencesOf(at.file).covers(rule, at.line),
-      );
+      const at = fault?.at ?? home ?? { file: application.file, line: 1 };
+      const isSilenced = [at, home].some((each) => each !== undefined && silencesOf(each.file).covers(rule, each.line));
       if (outcome.result === 'fail') {
-        const [message, fix] = [sentence(`${outcome.text}, so ${outcome.so}`), sentence(outcome.fix)];
-        const finding = {
-          rule,
-          severity: outcome.severity ?? severity,
-          file,
-          line,
-          instance: name ?? null,
-          message,
-          fix,
-        };
-        (isSilenced ? silenced : findings).set(JSON.stringify(finding), finding);
+        const unless = outcome.unless ?? own?.doubt?.(rule, outcome);
+        (isSilenced ? hidden : shown).push(findingOf(rule, severity, { ...outcome, unless }, at, name ?? null));
       } else if (!isSilenced) {
         const key = `${rule} ${outcome.needs}`;
-        const instances = new Set([...(notChecked.get(key)?.instances ?? []), ...(name === undefined ? [] : [name])]);
-        notChecked.set(key, { rule, needs: outcome.needs, instances: [...instances] });
+        notChecked.set(key, { rule, needs: outcome.needs, instances: withName(notChecked.get(key), name) });
       }
     };
     for (const result of [...runRules(CONFIG_RULES, application), ...application.results]) collect(result);
     for (const instance of application.instances)
       for (const result of [...commonResults(instance, application, evidence), ...instance.results])
         collect(result, instance);
+    findings.push(...merged(shown));
+    silenced.push(...merged(hidden));
   }
 
   const misspelt = [...files].flatMap(([file, { comments }]) =>
@@ -99,12 +89,17 @@ export function lint(
           `${file}:${line}: this comment names something that is no rule; write switchgear-ignore RULE, RULE -- reason.`,
       ),
   );
-  const byPlace = (a: Finding, b: Finding): number => a.file.localeCompare(b.file, 'en') || a.line - b.line;
+  // Applications that share a file, such as a library's source, find the same things in it.
+  const once = (all: readonly Finding[]): Finding[] =>
+    [...new Map(all.map((each) => [JSON.stringify(each), each])).values()].sort(byPlace);
+  const byRule = (a: Unflagged, b: Unflagged): number => ruleNames.indexOf(a.rule) - ruleNames.indexOf(b.rule);
+  for (const { rule } of [...findings, ...silenced, ...notChecked.values()]) passed.delete(rule);
   return {
     applications,
-    findings: [...findings.values()].sort(byPlace),
-    silenced: [...silenced.values()].sort(byPlace),
-    notChecked: [...notChecked.values()].sort((a, b) => ruleNames.indexOf(a.rule) - ruleNames.indexOf(b.rule)),
+    findings: once(findings),
+    silenced: once(silenced),
+    notChecked: [...notChecked.values()].sort(byRule),
+    passed: [...passed.values()].sort(byRule),
     notes: [...new Set([...applications.flatMap(({ notes }) => notes), ...misspelt])],
   };
 }
@@ -125,12 +120,4 @@ function commonResults(instance: GuardedInstance, application: Application, evid
         profile: evidence.traffic(name, application)?.profile,
       })),
   });
-}
-
-/**
- * Capitalises a clause and ends it with a full stop. A first word that is a key, such as `slidingWindowSize`, keeps its
- * case.
- */
-function sentence(clause: string): string {
-  return `${clause.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}.`;
 }

@@ -16,10 +16,14 @@ export interface Fault {
   readonly fix: string;
   /** Where the fault is. It defaults to the line that declares the breaker. */
   readonly at?: Place | undefined;
+  /** The other lines that have a part in it. */
+  readonly also?: readonly Place[] | undefined;
   /** The instance that it is about, where a rule looks at a whole file. */
   readonly instance?: string | undefined;
   /** Overrides the rule's severity. */
   readonly severity?: Severity | undefined;
+  /** What could make it untrue and was not read, as a clause to follow "unless". With this, an error is only a warning. */
+  readonly unless?: string | undefined;
 }
 
 /** The result of one check: passed, failed, or not checked for lack of information. */
@@ -43,6 +47,8 @@ export interface Known<Value> {
   readonly key: string;
   /** Missing for a default. */
   readonly at?: Place | undefined;
+  /** Set if it may not apply to the breaker's calls. It becomes the `unless` of a fault that rests on it. */
+  readonly unless?: string | undefined;
 }
 
 /** A value, or what it would take to know it. */

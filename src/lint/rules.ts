@@ -56,7 +56,7 @@ export const COMMON_RULES: Rules<BreakerContext> = {
     check: ({ slowAfterMs, limitMs }) =>
       given(slowAfterMs, ({ value: slowMs, key, at }) => {
         if (slowMs === undefined) return pass('slow calls are not counted');
-        return given(limitMs, ({ value }) => {
+        return given(limitMs, ({ value, unless }) => {
           const text = `a call is slow after ${showTime(slowMs)}, and the timeout is ${showTime(value)}`;
           if (slowMs < value) return pass(text);
           return fail({
@@ -64,6 +64,7 @@ export const COMMON_RULES: Rules<BreakerContext> = {
             so: 'a slowdown never opens it until calls time out',
             fix: `set ${key} below ${showTime(value)}`,
             at,
+            unless,
           });
         });
       }),
@@ -117,22 +118,25 @@ export const COMMON_RULES: Rules<BreakerContext> = {
   'no-timeout': {
     severity: 'error',
     about: "A call has no timeout, or a budget that is not below its caller's.",
-    check: ({ budgetMs, callerTimeoutMs }) =>
-      given(budgetMs, ({ value, key, at }) => {
-        if (value === undefined) {
-          const so = 'a dependency that hangs holds its callers, and the breaker never hears of it';
-          return fail({ text: 'nothing sets a timeout for this call', so, fix: `set ${key}`, at });
-        }
-        if (callerTimeoutMs === undefined) return needs('--caller-timeout, to hold against its own');
-        const text = `a call may take ${showTime(value)}, and the caller waits ${showTime(callerTimeoutMs)}`;
-        if (value < callerTimeoutMs) return pass(text);
-        return fail({
-          text,
-          so: 'the caller gives up before a fallback can answer',
-          fix: `bring ${key} below ${showTime(callerTimeoutMs)}`,
-          at,
-        });
-      }),
+    check: ({ budgetMs, longerBudgetsMs = [], callerTimeoutMs }) =>
+      [budgetMs, ...longerBudgetsMs].map((budget) =>
+        given<number | undefined>(budget, ({ value, key, at, unless }) => {
+          if (value === undefined) {
+            const so = 'a dependency that hangs holds its callers, and the breaker never hears of it';
+            return fail({ text: 'nothing sets a timeout for this call', so, fix: `set ${key}`, at, unless });
+          }
+          if (callerTimeoutMs === undefined) return needs('--caller-timeout, to hold against its own');
+          const text = `a call may take ${showTime(value)}, and the caller waits ${showTime(callerTimeoutMs)}`;
+          if (value < callerTimeoutMs) return pass(text);
+          return fail({
+            text,
+            so: 'the caller gives up before a fallback can answer',
+            fix: `bring ${key} below ${showTime(callerTimeoutMs)}`,
+            at,
+            unless,
+          });
+        }),
+      ),
   },
 
   'no-fallback': {

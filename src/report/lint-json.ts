@@ -2,7 +2,7 @@ import { printableJson } from '../config/printable.ts';
 import type { LintReport } from '../lint/lint.ts';
 
 /** The report as one JSON object. */
-export function lintJson({ applications, findings, silenced, notChecked, notes }: LintReport): string {
+export function lintJson({ applications, findings, silenced, notChecked, passed, notes }: LintReport): string {
   const instancesThat = (areDefaults: boolean): object[] =>
     applications.flatMap(({ file, readAs, instances }) =>
       instances
@@ -23,6 +23,7 @@ export function lintJson({ applications, findings, silenced, notChecked, notes }
     findings,
     silenced,
     notChecked,
+    passed,
     notes,
   });
 }

@@ -1,49 +1,74 @@
 import { formatDuration } from '../config/duration.ts';
 import { printable } from '../config/printable.ts';
 import type { Application, EffectiveValue } from '../lint/application.ts';
+import { byCause, distinctPlaces, type Finding } from '../lint/findings.ts';
 import type { LintReport } from '../lint/lint.ts';
 import { showCount } from '../tuner/base/format.ts';
 import { columns } from './columns.ts';
-import { grouped } from './lint-groups.ts';
 import { type Paint, plain } from './paint.ts';
 
 const MAX_NAMES = 4;
+const MAX_PLACES = 5;
+const MAX_NOTES = 3;
 
 /**
- * The lint report as text: effective values, unchecked rules, and then findings, which come last so that they stay on
- * screen.
+ * The lint report as text: one block for each cause with errors first, the notes, and a count of the rest. `isVerbose`
+ * spells out the rest, with each breaker's effective values.
  */
-export function lintText(
-  { applications, findings, silenced, notChecked, notes }: LintReport,
-  paint: Paint = plain,
-): string {
-  const groups = grouped(findings);
-  const unchecked = notChecked.map(({ rule, needs, instances }) => [
-    rule,
-    printable(`needs ${needs}${named(instances)}`),
-  ]);
-  const counts = (['error', 'warning'] as const).map((kind) =>
-    showCount(groups.filter(({ severity }) => severity === kind).length, kind),
+export function lintText(report: LintReport, paint: Paint = plain, isVerbose: boolean = false): string {
+  const { applications, findings, silenced, notChecked, passed, notes } = report;
+  const [errors = [], warnings = []] = (['error', 'warning'] as const).map((kind) =>
+    causesOf(findings.filter(({ severity }) => severity === kind)),
   );
-  const rules = new Set(notChecked.map(({ rule }) => rule)).size;
+  const unchecked = new Set(notChecked.map(({ rule }) => rule)).size;
   const summary = [
-    groups.length === 0 ? paint('good', 'No findings') : counts.join(', '),
-    ...(silenced.length > 0 ? [`${grouped(silenced).length} silenced`] : []),
-    ...(rules > 0 ? [`${showCount(rules, 'rule')} not checked`] : []),
+    findings.length === 0
+      ? paint('good', 'No findings')
+      : `${showCount(errors.length, 'error')}, ${showCount(warnings.length, 'warning')}`,
+    ...(silenced.length > 0 ? [`${causesOf(silenced).length} silenced`] : []),
+    `${showCount(passed.length, 'rule')} passed${unchecked > 0 ? `, ${unchecked} not checked` : ''}`,
   ];
+  const noteLines = notes.map((note) => printable(`Note: ${note}`));
   return [
-    ...applications.flatMap((application) => valueTables(application, paint)),
-    ...(unchecked.length > 0 ? [`${paint('heading', 'Not checked')}\n${columns(unchecked)}`] : []),
-    ...(notes.length > 0 ? [notes.map((note) => printable(`Note: ${note}`)).join('\n')] : []),
-    ...groups.map(({ file, line, severity, rule, instances, message, fix }) =>
-      [
-        `${printable(file)}:${line}: ${paint(severity, `${severity} ${rule}`)}${printable(named(instances))}`,
-        `  ${printable(message)}`,
-        `  Fix: ${printable(fix)}`,
-      ].join('\n'),
-    ),
-    `${summary.join('; ')}.`,
+    ...[...errors, ...warnings].map((cause) => block(cause, paint, isVerbose)),
+    ...(isVerbose ? [...unflagged(report, paint), ...applications.flatMap((each) => valueTables(each, paint))] : []),
+    ...(notes.length > 0 ? [(isVerbose ? noteLines : atMost(MAX_NOTES, noteLines, 'note')).join('\n')] : []),
+    `${summary.join('; ')}.${isVerbose ? '' : ' Add --verbose for the details.'}`,
   ].join('\n\n');
+}
+
+/** The same mistake in several breakers or services is read once. */
+function causesOf(findings: readonly Finding[]): [Finding, ...Finding[]][] {
+  return byCause(findings, () => undefined);
+}
+
+function block(cause: readonly [Finding, ...Finding[]], paint: Paint, isVerbose: boolean): string {
+  const [{ severity, rule, message, fix }] = cause;
+  const instances = [...new Set(cause.flatMap(({ instance }) => instance ?? []))];
+  const [first, ...others] = distinctPlaces(cause.flatMap(({ places }) => places)).map(({ file, line }) =>
+    printable(`${file}:${line}`),
+  );
+  const names = named(instances.map((name) => paint('heading', printable(name))));
+  return [
+    `${first}: ${paint(severity, `${severity} ${rule}`)}${names}`,
+    `  ${printable(message)}`,
+    `  Fix: ${printable(fix)}`,
+    ...(others.length > 0 ? ['  Also at:'] : []),
+    ...(isVerbose ? others : atMost(MAX_PLACES, others, 'place')).map((place) => `    ${place}`),
+  ].join('\n');
+}
+
+function atMost(most: number, lines: readonly string[], noun: string): readonly string[] {
+  if (lines.length <= most + 1) return lines;
+  return [...lines.slice(0, most), `and ${showCount(lines.length - most, `more ${noun}`)}`];
+}
+
+function unflagged({ notChecked, passed }: LintReport, paint: Paint): string[] {
+  const rows = notChecked.map(({ rule, needs, instances }) => [rule, printable(`needs ${needs}${named(instances)}`)]);
+  return [
+    ...(rows.length > 0 ? [`${paint('heading', 'Not checked')}\n${columns(rows)}`] : []),
+    ...(passed.length > 0 ? [[paint('heading', 'Passed'), ...passed.map(({ rule }) => `  ${rule}`)].join('\n')] : []),
+  ];
 }
 
 function named(instances: readonly string[]): string {

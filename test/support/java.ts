@@ -3,15 +3,13 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 
-const POM = resolve('test/java/pom.xml');
-
-/** The jars that test/java/pom.xml names. Maven fetches them once for each version of that file. */
-export function classpath() {
+/** The jars that a POM names. Maven fetches them once for each version of that file. */
+export function classpath(pom = 'test/java/pom.xml') {
   const folder = resolve('node_modules/.cache/java');
-  const file = resolve(folder, createHash('sha256').update(readFileSync(POM)).digest('hex'));
+  const file = resolve(folder, createHash('sha256').update(readFileSync(pom)).digest('hex'));
   if (!existsSync(file)) {
     mkdirSync(folder, { recursive: true });
-    execFileSync('mvn', ['-B', '-q', '-f', POM, 'dependency:build-classpath', `-Dmdep.outputFile=${file}`]);
+    execFileSync('mvn', ['-B', '-q', '-f', pom, 'dependency:build-classpath', `-Dmdep.outputFile=${file}`]);
   }
   return readFileSync(file, 'utf8');
 }

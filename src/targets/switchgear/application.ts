@@ -1,3 +1,4 @@
+import { isMapping } from '../../config/changes.ts';
 import { isDurationSetting } from '../../config/duration.ts';
 import { listed } from '../../config/fields.ts';
 import { CONFIG_FILE, type ConfiguredDependency, checkEntry, entriesOf } from '../../config/load.ts';
@@ -21,6 +22,11 @@ const STATE_METRICS = [
   METRICS.incidentAge,
 ].map(({ name }) => name);
 
+const RIVALS = [
+  ['origin', 'baseUrl'],
+  ['socketPath', 'proxy'],
+] as const;
+
 /** Whether a file is Switchgear's configuration. Other tools' files have `dependencies:` too, but among other keys. */
 export function isSwitchgearConfig({ name, text, isNamed }: ProjectFile): boolean {
   if (name.replace(/\.yml$/, '.yaml') === CONFIG_FILE) return true;
@@ -38,6 +44,7 @@ export function switchgearApplication(path: string, alerts: AlertRules): Applica
   for (const [name, options] of entriesOf(file)) {
     try {
       instances.push(instanceOf(file, name, options, checkEntry(file, name, options), alerts));
+      refusals.push(...contradictions(file, name, options));
     } catch (error) {
       if (!(error instanceof LineError)) throw error;
       const [, text = error.problem, fix = 'correct it'] =
@@ -47,6 +54,19 @@ export function switchgearApplication(path: string, alerts: AlertRules): Applica
     }
   }
   return { file: path, readAs: 'Switchgear', instances, unknownKeys, refusals, results: [], notes: notesOn(instances) };
+}
+
+/** The pairs of HTTP options that `httpDependency()` refuses together. `loadConfig()` takes them, since code may override one. */
+function contradictions(file: YamlFile, name: string, options: unknown): Fault[] {
+  const isSet = (key: string): boolean => isMapping(options) && Boolean(options[key]);
+  return RIVALS.filter((pair) => pair.every(isSet)).map(([first, second]) => ({
+    text: `${first} and ${second} are both given`,
+    so: 'httpOptions() throws',
+    fix: 'keep one of them',
+    at: file.locate(['dependencies', name, second]),
+    instance: name,
+    unless: 'the code overrides one',
+  }));
 }
 
 /** Says why self-tuning breakers have no numbers in the report, and no findings on them. */
@@ -65,28 +85,40 @@ function instanceOf(
   dependency: ConfiguredDependency,
   alerts: AlertRules,
 ): GuardedInstance {
-  const { timeout, breaker, bulkhead, origin } = dependency;
-  const locate = (key: string): Place => file.locate(['dependencies', name, ...key.split('.')]);
-  const written = new Set(leaves(options).map(([key]) => key));
-  const values = leaves({ timeout, breaker, bulkhead }).map(
-    ([key, value]): EffectiveValue => ({
+  const { timeout, operations = {}, breaker, bulkhead, origin } = dependency;
+  // An operation's name may have dots in it, so a path is kept as a list.
+  const placeOf = (path: readonly string[]): Place => file.locate(['dependencies', name, ...path]);
+  const locate = (key: string): Place => placeOf(key.split('.'));
+  const written = new Set(leaves(options).map(([path]) => path.join('.')));
+  const values = leaves({ timeout, operations, breaker, bulkhead }).map(([path, value]): EffectiveValue => {
+    const key = path.join('.');
+    return {
       key,
       value: value as number | string | boolean,
-      isDuration: isDurationSetting(key),
-      ...(written.has(key) ? { from: `dependencies.${name}`, at: locate(key) } : { from: 'default' }),
-    }),
-  );
+      isDuration: path[0] === 'operations' || isDurationSetting(key),
+      ...(written.has(key) ? { from: `dependencies.${name}`, at: placeOf(path) } : { from: 'default' }),
+    };
+  });
+  const longerBudgetsMs = Object.entries(operations).flatMap(([operation, { timeout: own }]) => {
+    // With no total of its own, an operation's longer read or connect timeout raises the dependency's.
+    const phase = own.total !== undefined ? 'total' : (own.read ?? 0) >= (own.connect ?? 0) ? 'read' : 'connect';
+    const [path, value = 0] = [['operations', operation, 'timeout', phase], own[phase]];
+    const unless = "that operation's callers wait longer";
+    return value > timeout.total ? [{ key: path.join('.'), value, at: placeOf(path), unless }] : [];
+  });
+  const hasOneAddress = origin !== undefined || written.has('socketPath');
   const facts = {
     ...settingsFacts(dependency, locate),
-    ...(origin !== undefined && { upstreams: pass('it calls only its origin') }),
+    longerBudgetsMs,
+    ...(hasOneAddress && { upstreams: pass('it calls only its own address') }),
     alerts: alertsOn(alerts, { __name__: STATE_METRICS, dependency: [name], state: ['closed', 'open', 'half-open'] }),
   };
   const results = runRules(SWITCHGEAR_RULES, { ...dependency, locate });
   return { name, at: file.locate(['dependencies', name]), values, facts, results };
 }
 
-function leaves(group: unknown, prefix = ''): [string, unknown][] {
-  return Object.entries(group ?? {}).flatMap(([key, value]): [string, unknown][] =>
-    typeof value === 'object' ? leaves(value, `${prefix}${key}.`) : [[prefix + key, value]],
+function leaves(group: unknown, above: readonly string[] = []): [path: string[], value: unknown][] {
+  return Object.entries(group ?? {}).flatMap(([key, value]): [string[], unknown][] =>
+    typeof value === 'object' ? leaves(value, [...above, key]) : [[[...above, key], value]],
   );
 }

@@ -27,6 +27,10 @@ export interface Block {
 /** A value that Spring or Resilience4j throws for. */
 export interface Refusal extends Fault {
   readonly at: Place;
+  /** Set if the fault is that a `baseConfig` was not found. */
+  readonly missingConfig?: { readonly module: ModuleName; readonly name: string };
+  /** The first release that refuses it, if earlier ones don't. */
+  readonly since?: string;
 }
 
 /** What Spring binds under one prefix. */

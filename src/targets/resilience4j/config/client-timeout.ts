@@ -1,6 +1,7 @@
-import type { Fact } from '../../../lint/rule.ts';
+import { type Fact, type Known, knownValue } from '../../../lint/rule.ts';
 import { springDuration } from './conversions.ts';
 import type { HttpClient } from './exceptions.ts';
+import type { GuardedRoute } from './gateway-routes.ts';
 import { resolveText, type Scope } from './placeholders.ts';
 import { dottedId, findProperty, idsOf, type Property, relaxed } from './property.ts';
 
@@ -63,6 +64,23 @@ export function clientTimeoutOf(
     timeouts.some(({ elements }) => elements.at(-3)?.id === 'config' && elements.at(-2)?.id !== 'default');
   const [only] = shared;
   return only !== undefined && shared.size === 1 && !hasOwn ? read(only, key, scope) : undefined;
+}
+
+/** The response timeout of a breaker's gateway routes, if the configuration shows one. */
+export function routeTimeoutOf(scope: Scope, routes: readonly GuardedRoute[]): Fact<number> | undefined {
+  const [first, ...others] = routes.map(
+    ({ timeoutMs, isMvc }) => timeoutMs ?? clientTimeoutOf('read', scope, [], [isMvc ? 'RestClient' : 'Gateway']),
+  );
+  const msOf = (fact: Fact<number> | undefined): number | undefined => fact && knownValue(fact);
+  if (others.some((each) => msOf(each) !== msOf(first))) return { needs: 'its routes to have one response timeout' };
+  return msOf(first) === Number.POSITIVE_INFINITY ? undefined : first;
+}
+
+/** Whether a timeout is one that Spring gives to every client of a kind. */
+export function isSharedTimeout(scope: Scope, { at }: Known<number>): boolean {
+  return [...SHARED.RestClient, ...SHARED.WebClient].some(
+    (name) => findProperty(scope.sources, idsOf(name))?.at === at,
+  );
 }
 
 function read({ text, elements, at }: Property, key: string, scope: Scope): Fact<number> | undefined {

@@ -26,6 +26,10 @@ export interface Environment extends Scope {
   readonly inactive: readonly PropertySource[];
   /** Set where properties also come from somewhere that was not read. */
   readonly isPartial: boolean;
+  /** Something unknown that may replace any of its values, as a noun phrase. */
+  readonly overriddenBy: string | undefined;
+  /** Whether the user said which profiles it runs with. */
+  readonly isProfileChosen: boolean;
   /** What was left unread, one sentence each. */
   readonly notes: readonly string[];
 }
@@ -37,6 +41,7 @@ export function loadEnvironment(
 ): Environment {
   const notes = new Set<string>();
   let isPartial = files.folder === undefined;
+  let overriddenBy: string | undefined;
   const where = ({ file, line }: Place): string => `${file}:${line}`;
   const list = (sources: readonly PropertySource[], name: string): { text: string; at: Place }[] =>
     findList(sources, idsOf(name)).flatMap(({ text, at }) => {
@@ -44,6 +49,8 @@ export function loadEnvironment(
       if ('text' in resolved)
         return resolved.text.split(',').flatMap((each) => (each.trim() ? [{ text: each.trim(), at }] : []));
       notes.add(`${where(at)}: ${name} was left out, since it needs ${resolved.needs}.`);
+      overriddenBy ??=
+        name === 'spring.config.import' ? 'the configuration that it imports' : 'the profile that it runs with';
       return [];
     });
   const texts = (sources: readonly PropertySource[], name: string): string[] =>
@@ -75,6 +82,7 @@ export function loadEnvironment(
           if (path !== undefined) return [path];
           if (!/^optional:(?:file:|classpath:|[^:]*$)/.test(text)) {
             isPartial = true;
+            overriddenBy = 'the configuration that it imports';
             notes.add(`${at.file}: an import was not read, and may override these values.`);
           }
           return [];
@@ -124,7 +132,17 @@ export function loadEnvironment(
         `${where(first.at)}: these settings are for another profile or platform; choose a profile with --profile.`,
       );
   }
-  return { file: files.file, sources, maven, profiles: active, inactive: [...inactive], isPartial, notes: [...notes] };
+  return {
+    file: files.file,
+    sources,
+    maven,
+    profiles: active,
+    inactive: [...inactive],
+    isPartial,
+    overriddenBy,
+    isProfileChosen: named.length > 0,
+    notes: [...notes],
+  };
 }
 
 /** Only a file of the project is followed: never a server, an absolute path or a file of secrets such as `.env`. */

@@ -1,8 +1,11 @@
 const WEB = 'org.springframework.web.client';
 const REACTIVE = 'org.springframework.web.reactive.function.client';
 const RUNTIME = 'java.lang.RuntimeException';
-const NESTED = 'org.springframework.core.NestedRuntimeException';
 
+/** The parent of most of Spring's exceptions. */
+export const NESTED = 'org.springframework.core.NestedRuntimeException';
+/** The parent of what RestClient throws for a 4xx or 5xx. */
+export const STATUS_CODE = `${WEB}.HttpStatusCodeException`;
 /** What a full bulkhead throws. */
 export const BULKHEAD_FULL = 'io.github.resilience4j.bulkhead.BulkheadFullException';
 /** What an open breaker throws. */
@@ -77,8 +80,8 @@ const CHILDREN: Readonly<Record<string, readonly string[]>> = {
   ],
   [NESTED]: [`${WEB}.RestClientException`, `${REACTIVE}.WebClientException`],
   [`${WEB}.RestClientException`]: [`${WEB}.RestClientResponseException`, RestClient.timeout],
-  [`${WEB}.RestClientResponseException`]: [`${WEB}.HttpStatusCodeException`],
-  [`${WEB}.HttpStatusCodeException`]: [RestClient.ignore, `${WEB}.HttpServerErrorException`],
+  [`${WEB}.RestClientResponseException`]: [STATUS_CODE],
+  [STATUS_CODE]: [RestClient.ignore, `${WEB}.HttpServerErrorException`],
   [RestClient.ignore]: RestClient.clientErrors,
   [`${WEB}.HttpServerErrorException`]: RestClient.serverErrors,
   [`${REACTIVE}.WebClientException`]: [`${REACTIVE}.WebClientResponseException`, WebClient.timeout],

@@ -151,16 +151,17 @@ function lineage(bound: Bound, block: Block, below: readonly Block[]): Lineage {
   // Quote the value only if it looks like a name, since it might be a misplaced secret.
   const plain = /^[\p{L}\d_.-]{1,80}\s*$/u.test(name) ? quote(name) : 'on this line';
   const shown = base.via === undefined ? plain : `from ${base.via}`;
-  const broken = (text: string, fix: string): Lineage => ({
+  const broken = (text: string, fix: string, more: Partial<Refusal> = {}): Lineage => ({
     chain: [block],
     needs: `a valid baseConfig at ${base.at.file}:${base.at.line}`,
-    refusal: { text: `baseConfig ${shown} ${text}`, so: NO_START, fix, at: base.at, instance: block.name },
+    refusal: { text: `baseConfig ${shown} ${text}`, so: NO_START, fix, at: base.at, instance: block.name, ...more },
   });
   const parent = configs.get(name);
   if (module === 'circuitbreaker' && name === block.name)
     return broken(
       "is the block's own name, which Resilience4j takes for a loop",
       'remove baseConfig; a breaker gets the config of its own name anyway',
+      { since: '2.3' },
     );
   if (parent === undefined) {
     if (bound.isPartial)
@@ -168,6 +169,7 @@ function lineage(bound: Bound, block: Block, below: readonly Block[]): Lineage {
     return broken(
       `is not under ${module}.configs`,
       configs.size > 0 ? `add it, or name one of ${listed(configs.keys())}` : 'add it, or remove baseConfig',
+      { missingConfig: { module, name } },
     );
   }
   const fallsToDefault = module !== 'circuitbreaker' && name !== 'default' && !parent.settings.has('baseConfig');

@@ -2,11 +2,13 @@ import { ConfigError } from '../../../config/error.ts';
 import { LineError, readText } from '../../../config/yaml-file.ts';
 import { knownValue } from '../../../lint/rule.ts';
 import { BREAKER_DEFAULTS, type BreakerConfig, type BulkheadConfig, type Instance } from '../settings.ts';
-import { clientTimeoutOf } from './client-timeout.ts';
+import { clientTimeoutOf, routeTimeoutOf } from './client-timeout.ts';
+import { feignSwitch, hasTimeLimiter } from './cloud-switches.ts';
 import { configFilesOf } from './config-files.ts';
 import { accompanies, type Configuration, readConfiguration } from './configuration.ts';
+import { guardedRoutes } from './gateway-routes.ts';
 import { type Effective, effective, factOf } from './inheritance.ts';
-import { judge, listsOf } from './judgements.ts';
+import { judge, judgeRoute, listsOf } from './judgements.ts';
 import { isUnder } from './property.ts';
 
 /** What the files don't say. */
@@ -22,20 +24,23 @@ const BREAKER_KEYS = [
   'randomizedWaitFactor',
 ];
 
-/** Whether a file holds Resilience4j's keys, in YAML, as properties or in a ConfigMap. A switchgear.yaml does not. */
+/** Whether a file holds Resilience4j's keys or a gateway's breaker, in any format. A switchgear.yaml does not. */
 export function isResilience4jConfig(path: string): boolean {
   const text = readText(path);
-  return (
-    !/^["']?dependencies["']?\s*:/m.test(text) && /^(?![ \t]*[#!]).*?(?<![\w.])resilience4j["']?\s*[.:[]/im.test(text)
-  );
+  const hasKeys = /^(?![ \t]*[#!]).*?(?<![\w.])resilience4j["']?\s*[.:[]/im.test(text);
+  const hasFilter = /\bgateway\b/.test(text) && /\bCircuitBreaker\b/.test(text);
+  return !/^["']?dependencies["']?\s*:/m.test(text) && (hasKeys || hasFilter);
 }
 
-/** The breakers that a configuration declares. Throws a `ConfigError` if Spring would refuse it or a value is unknown. */
+/**
+ * The breakers that a configuration declares, or that its gateway routes name. Throws a `ConfigError` if Spring would
+ * refuse it or a value is unknown.
+ */
 export function readInstances(path: string, options: InstanceOptions = {}): Map<string, Instance> {
   const configuration = open(path, options);
-  return new Map(
-    [...configuration.modules.circuitbreaker.instances.keys()].map((name) => [name, instanceOf(configuration, name)]),
-  );
+  const routed = guardedRoutes(configuration.environment).flatMap(({ name }) => name ?? []);
+  const names = new Set([...configuration.modules.circuitbreaker.instances.keys(), ...routed]);
+  return new Map([...names].map((name) => [name, instanceOf(configuration, name)]));
 }
 
 function open(path: string, options: InstanceOptions): Configuration {
@@ -59,21 +64,29 @@ function open(path: string, options: InstanceOptions): Configuration {
 export function instanceOf({ modules, environment }: Configuration, name: string): Instance {
   const breaker = effective(modules.circuitbreaker, name);
   const lists = listsOf(breaker);
-  const hasLimiter = accompanies(modules.timelimiter, name);
+  const routes = guardedRoutes(environment).filter((each) => each.name === name);
+  const [route] = routes;
+  const isCloud = route !== undefined || feignSwitch(environment) !== undefined;
+  const cloudLimiter = hasTimeLimiter(environment, name, route?.isMvc ?? true);
+  const hasLimiter = isCloud ? cloudLimiter !== false : accompanies(modules.timelimiter, name);
   const hasBulkhead = accompanies(modules.bulkhead, name);
   const limiter = hasLimiter ? factOf<number>(effective(modules.timelimiter, name), 'timeoutDuration') : undefined;
-  const timeouts = [limiter, clientTimeoutOf('read', environment, [name])].filter((each) => each !== undefined);
+  const client = route ? routeTimeoutOf(environment, routes) : clientTimeoutOf('read', environment, [name]);
+  const timeouts = [limiter, client].filter((each) => each !== undefined);
   const knownMs = timeouts.flatMap((each) => knownValue(each) ?? []);
   const timeoutMs = knownMs.length > 0 ? Math.min(...knownMs) : undefined;
   const none = { record: [], ignore: [], recordPredicate: undefined, ignorePredicate: undefined };
-  const { judgements, assumptions } = judge(
-    knownValue(lists) ?? none,
-    limiter !== undefined && knownValue(limiter) === timeoutMs,
-  );
+  const { judgements, assumptions } = route
+    ? judgeRoute(knownValue(lists) ?? none, route)
+    : judge(knownValue(lists) ?? none, limiter !== undefined && knownValue(limiter) === timeoutMs);
+  const isHidden = isCloud && limiter !== undefined && 'value' in limiter && limiter.at === undefined;
   const more = [
     'needs' in lists && `Every exception is taken to count as a failure: its lists need ${lists.needs}.`,
     ...timeouts.map((each) => 'needs' in each && `A timeout is left out, since it needs ${each.needs}.`),
-    hasLimiter && 'Its calls are taken to go through the time limiter.',
+    isCloud && !route && "Its calls are taken to be Feign's, which go through Spring Cloud's breaker.",
+    isHidden && "Spring Cloud's time limiter is not configured, so it cuts every call at its default of 1 s.",
+    isCloud && cloudLimiter === undefined && "Spring Cloud's time limiter is taken to be on.",
+    !isCloud && hasLimiter && 'Its calls are taken to go through the time limiter.',
     hasBulkhead && 'Its calls are taken to go through the bulkhead.',
     accompanies(modules['thread-pool-bulkhead'], name) && 'Its thread-pool bulkhead is left out.',
     accompanies(modules.retry, name) && 'Its retry is left out: each logged call is taken as one attempt.',

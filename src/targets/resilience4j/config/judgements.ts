@@ -7,9 +7,12 @@ import {
   HTTP_CLIENTS,
   type HttpClient,
   isForeign,
+  NESTED,
+  STATUS_CODE,
   simpleName,
   TIMED_OUT,
 } from './exceptions.ts';
+import type { GuardedRoute } from './gateway-routes.ts';
 import { type Effective, factOf } from './inheritance.ts';
 
 /** The keys by which a breaker sorts exceptions. */
@@ -96,5 +99,42 @@ export function judge(
       bulkheadFull: verdictOf(lists, BULKHEAD_FULL),
     },
     assumptions: assumptions.filter((each) => each !== false),
+  };
+}
+
+/** How the exception lists classify what a gateway throws for a status in `statusCodes`. */
+export function verdictOnStatus(lists: ExceptionLists, { isMvc }: GuardedRoute): Verdict {
+  // The gateways' own classes are not in the table of well-known ones, so their nearest known parent stands in.
+  const [own, parent] = isMvc
+    ? [/(?:CircuitBreakerStatusCode|\.ResponseStatus|\.ErrorResponse)Exception$/, NESTED]
+    : [/CircuitBreakerStatusCodeException$/, STATUS_CODE];
+  const known = (list: readonly string[]): string[] => list.map((name) => (own.test(name) ? parent : name));
+  return verdictOf({ ...lists, record: known(lists.record), ignore: known(lists.ignore) }, parent);
+}
+
+/** The same as `judge`, for a gateway's breaker. A response is a success unless `statusCodes` lists its status. */
+export function judgeRoute(lists: ExceptionLists, route: GuardedRoute): ReturnType<typeof judge> {
+  const { clientErrors = false, serverErrors = true } = knownValue(route.counts) ?? {};
+  const assumed = (verdict: Verdict): Verdict => (verdict === 'success' && lists.recordPredicate ? 'failure' : verdict);
+  const listed = assumed(verdictOnStatus(lists, route));
+  const assumptions = [
+    'needs' in route.counts
+      ? `Its statusCodes is taken to list every 5xx and no 4xx, since it needs ${route.counts.needs}.`
+      : serverErrors
+        ? "The log's failures are taken to have a status that its statusCodes lists."
+        : "Its gateway filter lists no 5xx in statusCodes, so the log's failures count as successes; a failed connection would count as a failure.",
+    ...(lists.recordPredicate
+      ? [`${simpleName(lists.recordPredicate)} is taken to cover timeouts and the listed statuses.`]
+      : []),
+    ...(lists.ignorePredicate ? [`${simpleName(lists.ignorePredicate)} is taken to cover nothing.`] : []),
+  ];
+  return {
+    judgements: {
+      clientError: clientErrors ? listed : 'success',
+      serverError: serverErrors ? listed : 'success',
+      timeout: assumed(verdictOf(lists, TIMED_OUT)),
+      bulkheadFull: verdictOf(lists, BULKHEAD_FULL),
+    },
+    assumptions,
   };
 }

@@ -5,29 +5,42 @@ import type { Block } from './binding.ts';
 import type { Configuration } from './configuration.ts';
 import { settingValue, WAIT_KEYS, waitKeysInEffect } from './inheritance.ts';
 import { MODULES, type Module, OTHER_PREFIXES, REMOVED_KEYS } from './keys.ts';
-import { dottedId, type Element, idsOf, type Property, relaxed } from './property.ts';
+import { dottedId, type Element, idsOf, isUnder, type Property, relaxed } from './property.ts';
 
 const ROOT = 'resilience4j';
 const IGNORED = 'Spring ignores it without a word';
+const SPRING_ROOTS = /^(?:spring|server|management|logging|eureka|feign)$/;
 const JAVA_ONLY = [
   'slidingWindowSynchronizationStrategy',
   'fairCallHandlingStrategyEnabled',
   'ignoreExceptionsPrecedenceEnabled',
 ];
+/** The prefix of a class's own properties, or one of Resilience4j's keys in quotes. */
+const READ_BY_NAME = /@ConfigurationProperties\s*\([^)"]*"([\w.-]+)"|"(resilience4j\.[\w.-]+)"/g;
 const modules: Readonly<Record<string, Module>> = MODULES;
 
 /**
- * Finds keys that look like Resilience4j's but have no effect, in active and inactive documents. A key that a `${...}`
- * placeholder refers to, in a property or in `code`, is not reported.
+ * Finds keys that look like Resilience4j's but have no effect, in active and inactive documents. A key that the
+ * application reads for itself is not reported: by a `${...}` placeholder, or by its name or prefix in `code`.
+ * `mayBeOld` says that the build may use Resilience4j 1.
  */
-export function unknownKeys({ environment, modules: bound }: Configuration, code: readonly string[] = []): Fault[] {
+export function unknownKeys(
+  { environment, modules: bound }: Configuration,
+  code: readonly string[] = [],
+  mayBeOld: boolean = false,
+): Fault[] {
   const properties = [...environment.sources, ...environment.inactive].flat();
   const references = [...properties.map(({ text }) => text), ...code].flatMap((text) => [
     ...text.matchAll(/\$\{([\w.[\]-]+)/g),
   ]);
   const referred = new Set(references.map(([, name = '']) => idsOf(name).join('.')));
-  const unread = properties.filter((property) => !referred.has(dottedId(property)));
-  const faults = unread.flatMap((property) => judge(property) ?? []);
+  const prefixes = code
+    .flatMap((text) => [...text.matchAll(READ_BY_NAME)])
+    .map(([, prefix, name]) => idsOf(prefix ?? name ?? ''));
+  const unread = properties.filter(
+    (property) => !referred.has(dottedId(property)) && !prefixes.some((ids) => isUnder(property, ids)),
+  );
+  const faults = unread.flatMap((property) => judge(property, mayBeOld) ?? []);
   const isOurs = properties.some(({ elements }) => elements[0]?.id === ROOT);
   const odd = (isOurs ? properties : []).flatMap(({ elements }) =>
     elements.filter(
@@ -47,7 +60,7 @@ export function unknownKeys({ environment, modules: bound }: Configuration, code
   ];
 }
 
-function judge({ elements, text: value }: Property): Fault | undefined {
+function judge({ elements, text: value }: Property, mayBeOld: boolean): Fault | undefined {
   const [root, prefix, group, name, key, ...rest] = elements;
   if (root === undefined || prefix === undefined) return undefined;
   const fault = (element: Element, problem: string, fix: string): Fault => ({
@@ -72,13 +85,19 @@ function judge({ elements, text: value }: Property): Fault | undefined {
     const start = elements.findIndex(
       (each, index) => each.id === ROOT && moduleOf(elements[index + 1]) && isGroup(elements[index + 2]),
     );
-    if (start > 0) return fault(elements[start] ?? root, `is under ${shown(root)}`, 'move it to the top level');
+    if (start > 0) {
+      const unless = SPRING_ROOTS.test(root.id) ? undefined : 'a library or a template reads it there';
+      return { ...fault(elements[start] ?? root, `is under ${shown(root)}`, 'move it to the top level'), unless };
+    }
     const isMisspelt = distance(root.id, ROOT) <= 2 && moduleOf(prefix) !== undefined && isGroup(group);
     return isMisspelt ? fault(root, 'is misspelt', `rename it to ${ROOT}`) : undefined;
   }
   if (OTHER_PREFIXES.includes(prefix.id)) return undefined;
   const module = moduleOf(prefix);
-  if (module === undefined) return choose(prefix, Object.keys(modules), ROOT);
+  if (module === undefined) {
+    const isTypo = nearest(prefix, Object.keys(modules)) !== undefined || /^(?:instances|configs)$/.test(prefix.id);
+    return { ...choose(prefix, Object.keys(modules), ROOT), unless: isTypo ? undefined : 'another library reads it' };
+  }
   if (group === undefined) return undefined;
 
   const { alias, order, keys } = modules[module] as Module;
@@ -112,7 +131,10 @@ function judge({ elements, text: value }: Property): Fault | undefined {
     );
   const removed = REMOVED_KEYS[find(Object.keys(REMOVED_KEYS), key) ?? ''];
   if (removed !== undefined && known.includes(removed))
-    return fault(key, 'is from an earlier release', `rename it to ${removed}`);
+    return {
+      ...fault(key, 'is from an earlier release', `rename it to ${removed}`),
+      unless: mayBeOld ? 'your Resilience4j is older than 2.0' : undefined,
+    };
   if (find(JAVA_ONLY, key)) return fault(key, 'exists only in the Java builder', 'set it in a ConfigCustomizer bean');
   const meant = nearest(key, known);
   const owner = Object.keys(modules).find((each) => find(Object.keys(modules[each]?.keys ?? {}), key));

@@ -1,14 +1,17 @@
 import { alertsOn } from '../../../lint/alert-rules.ts';
 import type { Application, EffectiveValue, GuardedInstance } from '../../../lint/application.ts';
 import type { BreakerFacts } from '../../../lint/breaker-facts.ts';
-import { type Fact, mapFact, runRules } from '../../../lint/rule.ts';
+import { type Fact, mapFact, needs, runRules } from '../../../lint/rule.ts';
 import { type Effective, factOf } from '../config/inheritance.ts';
 import { MODULES, type Module } from '../config/keys.ts';
 import { unknownKeys } from '../config/unknown-keys.ts';
 import { RESILIENCE4J_VERSION } from '../settings.ts';
 import { BREAKER_RULES } from './breaker-rules.ts';
+import { mayPredate } from './build-files.ts';
 import { clientErrors } from './client-errors.ts';
+import { doubtOn, doubtOnRefusal } from './doubts.ts';
 import { bulkheads, fallbacks, upstreams } from './fallback-and-bulkhead-rules.ts';
+import { isUnused } from './misnamed-instances.ts';
 import { type Breaker, breakersOf, CONFIG_IN_CODE, type Service } from './service.ts';
 import { SERVICE_RULES } from './service-rules.ts';
 import { clientTimeout, timeoutsOf } from './timeouts.ts';
@@ -26,6 +29,9 @@ const BESIDE = [
   'maxAttempts',
 ];
 
+/** A misnamed instance has no calls, so what they lack is said once, of the name that they ask for. */
+const OF_UNUSED = { clientErrors: needs('a call that uses it'), bulkheads: needs('a call that uses it') };
+
 /**
  * Converts a Spring service to the `Application` that lint checks. `elsewhere` has the breakers that another
  * configuration of the service declares.
@@ -39,9 +45,18 @@ export function applicationOf(service: Service, elsewhere: ReadonlySet<string>):
     instances: breakersOf(service, elsewhere).map(instanceOf),
     unknownKeys: unknownKeys(
       service,
-      sources.files.map(({ text }) => text),
+      sources.withLibraries().map(({ text }) => text),
+      service.build === undefined || mayPredate(service.build, '2.0'),
     ),
-    refusals,
+    refusals: [
+      ...refusals.map((refusal) => ({ ...refusal, unless: doubtOnRefusal(service, refusal) })),
+      ...service.cloud.broken.map(({ at }) => ({
+        text: 'this filter has no id, which is how Gateway MVC names a breaker',
+        so: 'every request on its route fails',
+        fix: "give the breaker's name as args.id",
+        at,
+      })),
+    ],
     results: runRules(SERVICE_RULES, service),
     notes: [
       ...environment.notes,
@@ -64,8 +79,9 @@ function instanceOf(breaker: Breaker): GuardedInstance {
     at,
     isDefault,
     values: [...shown(values), ...beside, ...client],
-    facts: factsOf(breaker),
+    facts: isUnused(breaker.service, name) ? { ...factsOf(breaker), ...OF_UNUSED } : factsOf(breaker),
     results: runRules(BREAKER_RULES, breaker),
+    doubt: (rule, fault) => doubtOn(breaker, rule, fault),
   };
 }
 

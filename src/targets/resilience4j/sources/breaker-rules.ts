@@ -1,31 +1,15 @@
 import { fail, given, knownValue, needs, pass, type RuleResult, type Rules } from '../../../lint/rule.ts';
-import {
-  BULKHEAD_FULL,
-  covers,
-  HTTP_CLIENTS,
-  type HttpClient,
-  isForeign,
-  NOT_PERMITTED,
-  RATE_LIMITED,
-  SUPERCLASS,
-  simpleName,
-  TIMED_OUT,
-} from '../config/exceptions.ts';
+import { BULKHEAD_FULL, covers, NOT_PERMITTED, RATE_LIMITED, simpleName } from '../config/exceptions.ts';
 import { type Effective, factOf, PREDICATE_OF, settingValue } from '../config/inheritance.ts';
-import { clientsNamedIn, listsOf, verdictOf } from '../config/judgements.ts';
-import { absorbs, catchesAll, handlerOf, matchFallback } from './fallback-methods.ts';
-import type { Aspect } from './guarded-calls.ts';
+import { listsOf, verdictOf } from '../config/judgements.ts';
+import { endingOf, worst } from './fallback-endings.ts';
+import { catchesAll, fallbacksOf, handlerOf, matchFallback } from './fallback-methods.ts';
 import type { JavaMethod } from './java-file.ts';
-import { type Breaker, type BreakerCall, valuesOf } from './service.ts';
+import { type Breaker, type BreakerCall, doubtOnUse, valuesOf } from './service.ts';
 import { LIMITER_IN_CODE } from './timeouts.ts';
+import { uncountedFailures } from './uncounted-failures.ts';
 
 const SOURCES = 'the Java sources';
-
-/** The overloads of an annotation's fallback that Resilience4j finds. */
-function fallbacksOf({ service }: Breaker, call: BreakerCall, aspect: Aspect): readonly JavaMethod[] {
-  const match = matchFallback(call, aspect, service.sources);
-  return 'methods' in match ? match.methods : [];
-}
 
 function retriesRefusals(retry: Effective, fault: (fix: string) => RuleResult): RuleResult {
   if (knownValue(factOf(retry, 'maxAttempts')) === 1) return pass('it makes one attempt');
@@ -80,61 +64,7 @@ export const BREAKER_RULES: Rules<Breaker> = {
   'failures-not-counted': {
     severity: 'error',
     about: 'Timeouts or 5xx responses are ignored, or count as successes.',
-    check: (breaker) => {
-      const { values, limiter, clients, calls } = breaker;
-      const hidden = calls.flatMap((call) =>
-        Object.values(call.aspects)
-          .filter(({ order }) => order > call.breaker.order)
-          .filter((inner) =>
-            fallbacksOf(breaker, call, inner).some(
-              (each) => absorbs(each, call) && (catchesAll(each) || each.parameters.at(-1) === simpleName(TIMED_OUT)),
-            ),
-          )
-          .map(({ kind, at }) =>
-            fail({
-              text: `the fallback of @${kind} runs inside the breaker`,
-              so: 'the failures that it answers count as successes',
-              fix: 'move fallbackMethod to @CircuitBreaker',
-              at,
-            }),
-          ),
-      );
-      const sorted = given(listsOf(values), ({ value: lists }) => {
-        const missed = (what: string, thrown: string, severity?: 'warning'): RuleResult[] => {
-          const verdict = verdictOf(lists, thrown);
-          if (verdict === 'failure') return [];
-          if (verdict === 'success' && lists.recordPredicate)
-            return [needs(`a look at whether ${simpleName(lists.recordPredicate)} covers ${what}`)];
-          const [key, is, fix] =
-            verdict === 'ignored'
-              ? ['ignoreExceptions', 'covers', `narrow ignoreExceptions to leave out ${thrown}`]
-              : ['recordExceptions', 'leaves out', `add ${thrown} to recordExceptions`];
-          const so = `${what} ${verdict === 'ignored' ? 'are ignored' : 'count as successes'} and never open it`;
-          return [
-            fail({ text: `${key} ${is} ${simpleName(thrown)}`, so, fix, at: values.settings.get(key)?.at, severity }),
-          ];
-        };
-        const used: readonly HttpClient[] = clients.length > 0 ? clients : clientsNamedIn(lists);
-        const own = lists.record.find(isForeign);
-        const ofClients = used.flatMap((client) => {
-          const { timeout, serverErrors } = HTTP_CLIENTS[client];
-          const [serverError = ''] = serverErrors;
-          if (covers(lists.ignore, serverError)) return missed('5xx responses', serverError);
-          const unlessOwn = (what: string, thrown: string, severity?: 'warning'): RuleResult[] =>
-            own === undefined || verdictOf(lists, thrown) !== 'success'
-              ? missed(what, thrown, severity)
-              : [needs(`a look at whether ${simpleName(own)} covers ${what}`)];
-          // If some 5xx statuses are recorded, assume that the others were left out on purpose.
-          const recorded = serverErrors.find((thrown) => verdictOf(lists, thrown) === 'failure');
-          return [
-            ...unlessOwn('5xx responses', recorded ?? SUPERCLASS.get(serverError) ?? serverError),
-            ...unlessOwn(`${client}'s timeouts and failed connections`, timeout, 'warning'),
-          ];
-        });
-        return [...(limiter === undefined ? [] : missed("the time limiter's timeouts", TIMED_OUT)), ...ofClients];
-      });
-      return [...hidden, sorted].flat();
-    },
+    check: uncountedFailures,
   },
 
   'bulkhead-trips-breaker': {
@@ -142,15 +72,19 @@ export const BREAKER_RULES: Rules<Breaker> = {
     about: "The bulkhead's refusals count as the dependency's failures.",
     check: (breaker) => {
       const { values, bulkhead, calls } = breaker;
+      const { sources } = breaker.service;
+      // A fallback that can't be found for certain may answer the refusal.
       const reaches = (call: BreakerCall): boolean => {
         const inner = call.aspects.Bulkhead;
-        return (
-          inner !== undefined &&
-          inner.order > call.breaker.order &&
-          !handlerOf(fallbacksOf(breaker, call, inner), BULKHEAD_FULL)
+        if (inner === undefined || inner.order < call.breaker.order) return false;
+        const between = Object.values(call.aspects).filter(
+          ({ order }) => order > call.breaker.order && order <= inner.order,
         );
+        return between
+          .map((aspect) => matchFallback(call, aspect, sources))
+          .every((match) => !('needs' in match) && !('methods' in match && handlerOf(match.methods, BULKHEAD_FULL)));
       };
-      if (calls.length > 0 ? !calls.some(reaches) : bulkhead === undefined) return [];
+      if (bulkhead === undefined || (calls.length > 0 && !calls.some(reaches))) return [];
       return given(listsOf(values), ({ value: lists, at }) => {
         const verdict = verdictOf(lists, BULKHEAD_FULL);
         const predicate = { ignored: undefined, failure: lists.ignorePredicate, success: lists.recordPredicate }[
@@ -165,6 +99,7 @@ export const BREAKER_RULES: Rules<Breaker> = {
           so: 'a burst of your own calls opens the breaker on a healthy dependency',
           fix: `add ${BULKHEAD_FULL} to ignoreExceptions`,
           at,
+          unless: doubtOnUse(breaker, bulkhead),
         });
       });
     },
@@ -183,12 +118,14 @@ export const BREAKER_RULES: Rules<Breaker> = {
         if (ignored.length === 0) return [];
         if (breaker.service.sources.files.length === 0) return [needs(SOURCES)];
         return breaker.calls.flatMap((call) => {
-          const methods = fallbacksOf(breaker, call, call.breaker);
-          const mayPassOn = methods.some((each) => !catchesAll(each) && !absorbs(each, call));
+          const methods = fallbacksOf(call, call.breaker, breaker.service.sources);
+          const answers = (each: JavaMethod): boolean => endingOf(each, call, breaker.service.sources) === 'answers';
+          const mayPassOn = methods.some((each) => !catchesAll(each) && !answers(each));
           return ignored.flatMap((name) => {
             const handler = handlerOf(methods, name);
             if (
-              !absorbs(handler, call) ||
+              handler === undefined ||
+              !answers(handler) ||
               !catchesAll(handler) ||
               handler.words.includes('instanceof') ||
               (name === ignorePredicate && mayPassOn)
@@ -210,12 +147,34 @@ export const BREAKER_RULES: Rules<Breaker> = {
     about: "The breaker's fallback answers before the retry around it sees a failure.",
     check: (breaker) => {
       if (breaker.calls.length === 0 && breaker.retry !== undefined) return needs(SOURCES);
+      const { service } = breaker;
       return breaker.calls.flatMap((call) => {
-        const methods = fallbacksOf(breaker, call, call.breaker);
-        const isInside = (call.aspects.Retry?.order ?? Number.POSITIVE_INFINITY) < call.breaker.order;
-        if (!isInside || !methods.some(catchesAll) || !methods.every((each) => absorbs(each, call))) return [];
-        const text = 'the fallback of @CircuitBreaker answers every failure inside @Retry';
-        return fail({ text, so: 'the retry never runs', fix: 'move fallbackMethod to @Retry', at: call.breaker.at });
+        const outer = call.aspects.Retry;
+        if (outer === undefined || outer.order >= call.breaker.order) return [];
+        const match = matchFallback(call, call.breaker, service.sources);
+        if ('needs' in match) return needs(match.needs);
+        const methods = 'methods' in match ? match.methods : [];
+        // A fallback for RuntimeException lets checked exceptions through, and a time limiter's is one.
+        const throwsChecked =
+          call.method.header.includes('throws') || /^(?:Mono|Flux|Complet\w+)$/.test(call.method.returns);
+        const takesAll = methods.some(
+          (each) => catchesAll(each) && !(throwsChecked && each.parameters.at(-1) === 'RuntimeException'),
+        );
+        const retry = valuesOf(service, 'retry', outer);
+        const ending = worst(methods.map((each) => endingOf(each, call, service.sources)));
+        if (!takesAll || ending === 'may throw') return pass('failures can reach the retry');
+        if (retry.settings.has('resultPredicate')) return pass("the retry looks at the fallback's result");
+        if (knownValue(factOf(retry, 'maxAttempts')) === 1) return pass('it makes one attempt');
+        if (ending !== 'answers') return needs(ending.needs);
+        return fail({
+          text: 'the fallback of @CircuitBreaker answers every failure inside @Retry',
+          so: 'the retry never runs',
+          fix: 'move fallbackMethod to @Retry',
+          at: call.breaker.at,
+          unless: service.sources.mayUse(/retryOnResult/)
+            ? "the code has it retry on the fallback's result"
+            : service.unread.above && `${service.unread.above} orders the aspects otherwise`,
+        });
       });
     },
   },
@@ -237,7 +196,8 @@ export const BREAKER_RULES: Rules<Breaker> = {
       if (calls.length === 0) return retry === undefined ? [] : judge(retry);
       return calls.flatMap((call) => {
         const outer = call.aspects.Retry;
-        const isAnswered = handlerOf(fallbacksOf(breaker, call, call.breaker), NOT_PERMITTED) !== undefined;
+        const isAnswered =
+          handlerOf(fallbacksOf(call, call.breaker, breaker.service.sources), NOT_PERMITTED) !== undefined;
         return outer === undefined || outer.order > call.breaker.order || isAnswered
           ? []
           : judge(valuesOf(service, 'retry', outer), outer.at);
@@ -252,7 +212,8 @@ export const BREAKER_RULES: Rules<Breaker> = {
       if (!isCloud || limiter === undefined) return [];
       return given(factOf(limiter, 'timeoutDuration'), ({ at }) => {
         if (at !== undefined) return pass('its time limiter is configured');
-        if (service.sources.mentions(LIMITER_IN_CODE))
+        if (service.unread.above !== undefined) return needs(service.unread.above);
+        if (service.sources.mayUse(LIMITER_IN_CODE))
           return needs('a look at the TimeLimiterConfig that the code builds');
         return fail({
           text: "Spring Cloud's breaker has a time limiter, and nothing here configures it",

@@ -13,7 +13,13 @@ export interface Build {
   readonly dependencies: readonly string[];
   /** Set where more may come from a parent, a module or a plugin that is not among them. */
   readonly hidden: string | undefined;
+  /** The parent POM, if it is neither Spring's nor among the files. */
+  readonly parent: string | undefined;
   readonly properties: ReadonlyMap<string, string>;
+  /** Whether AspectJ weaves the classes, so that an annotation needs no proxy. */
+  readonly weaves: boolean;
+  /** The oldest release of Resilience4j that it may use, such as `2.2`, where it gives any sign of that. */
+  readonly release: string | undefined;
 }
 
 interface Declarations {
@@ -47,7 +53,31 @@ export function buildOf(folder: string, files: readonly ProjectFile[]): Build | 
     dependencies.some((each) => modules.includes(each)) ? 'the dependencies of the modules that it uses' : undefined,
   ].find(Boolean);
   const properties = new Map(declared.toReversed().flatMap((each) => [...(each.properties ?? [])]));
-  return { file: own[0].path, dependencies, hidden, properties };
+  const versions = files.filter(({ name }) => /\.versions\.toml$|^gradle\.properties$/.test(name));
+  const release = releaseIn([...own, ...versions].map(({ text }) => text).join('\n'));
+  const weaves = own.some(({ text }) => /aspectj-maven-plugin|freefair\.aspectj|javaagent\S*aspectjweaver/.test(text));
+  return { file: own[0].path, dependencies, weaves, hidden, parent: outside?.parent, properties, release };
+}
+
+/** Whether a build may use a release of Resilience4j from before this one. */
+export function mayPredate(build: Build | undefined, release: string): boolean {
+  return build?.release !== undefined && build.release.localeCompare(release, 'en', { numeric: true }) < 0;
+}
+
+function releaseIn(text: string): string | undefined {
+  const named =
+    /(?<!circuitbreaker-(?:reactor-)?)resilience4j[\w.-]*(?:<\/artifactId>\s*<version>|[:>]|["']?\s*[=,]\s*(?:version: *)?["']?)(\d+\.\d+)/i.exec(
+      text,
+    );
+  if (named !== null) return named[1];
+  // Spring Cloud chooses the release: 1.7 for Spring Boot 2, and at most 2.2 for Spring Boot 3.
+  if (
+    /resilience4j-spring-boot2|(?:starter-parent<\/artifactId>\s*<version>|springframework\.boot\W+version\W+)2\./.test(
+      text,
+    )
+  )
+    return '1.7';
+  return /spring-cloud-(?:starter-circuitbreaker|dependencies)/.test(text) ? '2.2' : undefined;
 }
 
 /** Whether a path is a folder or lies in it. */

@@ -1,7 +1,8 @@
 import { fail, needs, type Place, pass, type RuleResult } from '../../../lint/rule.ts';
 import { NOT_PERMITTED } from '../config/exceptions.ts';
 import { handlerOf, matchFallback } from './fallback-methods.ts';
-import type { Breaker, BreakerCall, Service } from './service.ts';
+import type { Breaker, Service } from './service.ts';
+import { upstreamAt, upstreamOf } from './upstreams.ts';
 
 // Resilience4j's checks for the `no-fallback`, `no-bulkhead` and `shared-guard` rules.
 
@@ -10,16 +11,16 @@ function unseen({ sources }: Service): RuleResult {
 }
 
 /** Whether each of a breaker's calls has a fallback that Resilience4j will find. */
-export function fallbacks({ service, calls, cloudUses }: Breaker): RuleResult[] {
+export function fallbacks({ service, calls, routes: guarded }: Breaker): RuleResult[] {
   const so = 'callers get CallNotPermittedException while it is open';
-  const routes = cloudUses.flatMap(({ route, at }) => {
-    if (route === undefined) return [];
-    return route.hasFallback
-      ? pass('it has a fallbackUri')
+  const routes = guarded.map(({ hasFallback, isMvc, at }) => {
+    const key = isMvc ? 'fallbackPath' : 'fallbackUri';
+    return hasFallback
+      ? pass(`it has a ${key}`)
       : fail({
-          text: 'this filter has no fallbackUri',
-          so: 'callers get a bare 503 while it is open',
-          fix: 'give it one',
+          text: `this filter has no ${key}`,
+          so: `callers get a bare ${isMvc ? 500 : 503} while it is open`,
+          fix: `give it args.${key}; the short form CircuitBreaker=NAME takes only a name`,
           at,
           severity: 'warning',
         });
@@ -44,7 +45,7 @@ export function fallbacks({ service, calls, cloudUses }: Breaker): RuleResult[] 
       .filter(({ aspect }) => aspect.order <= breaker.order)
       .flatMap(({ match }) => ('methods' in match ? match.methods : []));
     if (feign?.hasFallback || handlerOf(outer, NOT_PERMITTED)) return [pass('it has a fallback')];
-    if (service.sources.mentions(/(?:catch\s*\(|ExceptionHandler\s*\(|onError\w+\s*\()[^)]*CallNotPermittedException/))
+    if (service.sources.mayUse(/(?:catch\s*\(|ExceptionHandler\s*\(|onError\w+\s*\()[^)]*CallNotPermittedException/))
       return [pass('the code handles its refusals')];
     const [text, fix] =
       outer.length === 0
@@ -89,21 +90,28 @@ export function bulkheads({ service, name, calls, bulkhead, isCloud }: Breaker):
 }
 
 /** Whether one upstream stands behind a breaker and its bulkhead. */
-export function upstreams({ service, name, calls, cloudUses, isDefault }: Breaker): RuleResult[] {
+export function upstreams({ service, name, calls, routes, isDefault }: Breaker): RuleResult[] {
   if (isDefault) return [unseen(service)];
   const targets = [
-    ...calls.flatMap((call) => upstreamsOf(call).map((upstream) => ({ upstream, at: call.breaker.at }))),
-    ...cloudUses.flatMap(({ route, at }) =>
-      route?.uri === undefined ? [] : [{ upstream: hostsIn(route.uri)[0] ?? route.uri, at }],
-    ),
+    ...calls.map((call) => ({ upstream: upstreamOf(call, service), at: call.breaker.at })),
+    ...routes.map(({ uri, at }) => ({ upstream: uri && (upstreamAt(uri, service.environment) ?? uri), at })),
   ];
-  const shared = (what: string, other: Place, at: Place, so: string): RuleResult =>
-    fail({ text: `${what} at ${other.file}:${other.line}`, so, fix: 'give each upstream a name of its own', at });
-  const [first] = targets;
-  const second = targets.find(({ upstream, at }) => upstream !== first?.upstream && at !== first?.at);
+  // A route that forwards within the gateway has no upstream.
+  const known = targets.filter(({ upstream }) => upstream !== undefined && !/^(?:forward:|no:\/\/op)/.test(upstream));
+  const distinct = known.filter(
+    ({ upstream }, index) => known.findIndex((each) => each.upstream === upstream) === index,
+  );
+  const shared = (text: string, so: string, [at, ...also]: readonly Place[]): RuleResult =>
+    fail({ text, so, fix: 'give each upstream a name of its own', at, also });
   const outcomes =
-    first && second
-      ? [shared('this breaker also guards another upstream', first.at, second.at, "one's outage cuts off the other")]
+    distinct.length > 1
+      ? [
+          shared(
+            `one breaker guards ${distinct.length} upstreams`,
+            'an outage of one cuts off the rest',
+            distinct.map(({ at }) => at),
+          ),
+        ]
       : [];
 
   for (const { aspects } of calls) {
@@ -115,28 +123,16 @@ export function upstreams({ service, name, calls, cloudUses, isDefault }: Breake
     const { Bulkhead: other, CircuitBreaker: itsBreaker } = earliest?.aspects ?? {};
     if (own && other && itsBreaker?.name !== name)
       outcomes.push(
-        shared(
-          'this bulkhead also serves another breaker',
-          other.at,
+        shared('this bulkhead also serves another breaker', "one slow dependency takes the other's slots", [
           own.at,
-          "one slow dependency takes the other's slots",
-        ),
+          other.at,
+        ]),
       );
   }
   if (outcomes.length > 0) return outcomes;
-  if (calls.length + targets.length === 0) return [unseen(service)];
-  const isOne = targets.length >= calls.length || new Set(calls.map(({ method }) => method)).size === 1;
+  if (targets.length === 0) return [unseen(service)];
+  const isOne = known.length === targets.length || (routes.length === 0 && calls.length === 1);
   return [
     isOne ? pass('it guards one upstream') : needs('a look at the code, to see that its calls go to one upstream'),
   ];
-}
-
-function upstreamsOf({ feign, method, file }: BreakerCall): string[] {
-  if (feign?.name !== undefined) return [feign.name];
-  const constants = file.types.flatMap((type) => method.words.flatMap((word) => type.constants.get(word) ?? []));
-  return [...method.words, ...constants].flatMap(hostsIn).slice(0, 1);
-}
-
-function hostsIn(text: string): string[] {
-  return /^"?(?:https?|lb):\/\/(?:[^/@]*@)?([\w.:-]+)/.exec(text)?.slice(1) ?? [];
 }

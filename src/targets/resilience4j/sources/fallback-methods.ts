@@ -30,7 +30,7 @@ export type Match =
 
 /** Looks for a fallback as Resilience4j does: by name, return type and exact parameters, in the class and above it. */
 export function matchFallback(call: GuardedCall, { fallback }: Aspect, sources: JavaSources): Match {
-  if (fallback === undefined) return { needs: 'the value of its fallbackMethod expression' };
+  if (fallback === undefined || fallback.includes('::')) return { needs: 'the value of its fallbackMethod expression' };
   if (fallback === '') return { methods: [] };
   const { method, type, file } = call;
   const { known, foreign } = sources.ancestry(call);
@@ -63,9 +63,12 @@ export function matchFallback(call: GuardedCall, { fallback }: Aspect, sources: 
     named.length > 0 &&
     !type.methods.some(({ name }) => name === fallback) &&
     named.some(({ parameters }) => parameters.includes('Object'));
-  const mayBeElsewhere =
-    named.length === 0 &&
-    (type.isAbstract || (type.isInterface && !call.feign) || foreign.some((name) => name !== 'Serializable'));
+  // Resilience4j searches the bean's own class, which may be a subclass.
+  const mayBeBelow =
+    type.isAbstract ||
+    (type.isInterface && !call.feign) ||
+    sources.mayUse(new RegExp(`(?:\\bextends|:)\\s+${type.name.replaceAll('$', '\\$')}\\s*[({<i]`));
+  const mayBeElsewhere = mayBeBelow || foreign.some((name) => name !== 'Serializable');
   if (isInherited || mayBeElsewhere)
     return { needs: `the types above and below ${type.name}, which may have ${fallback}` };
 
@@ -80,6 +83,12 @@ export function matchFallback(call: GuardedCall, { fallback }: Aspect, sources: 
   return { problem: `the fallback ${fallback} ${problem}`, fix: `declare ${signature}` };
 }
 
+/** The overloads of an annotation's fallback that Resilience4j certainly finds. */
+export function fallbacksOf(call: GuardedCall, aspect: Aspect, sources: JavaSources): readonly JavaMethod[] {
+  const match = matchFallback(call, aspect, sources);
+  return 'methods' in match ? match.methods : [];
+}
+
 /**
  * The fallback overload that handles an exception: the one for its nearest class. An unknown exception is assumed to be
  * unchecked.
@@ -90,12 +99,6 @@ export function handlerOf(methods: readonly JavaMethod[], thrown: string): JavaM
     classes.push(simpleName(each).replace(/.*\$/, ''));
   const closest = [...classes, ...(SUPERCLASS.has(thrown) ? [] : CATCH_ALL.toReversed())];
   return closest.flatMap((name) => methods.filter(({ parameters }) => parameters.at(-1) === name))[0];
-}
-
-/** Whether a fallback always returns a value: neither it, nor a method of its class that it calls, throws. */
-export function absorbs(fallback: JavaMethod | undefined, { type }: GuardedCall): fallback is JavaMethod {
-  const called = type.methods.filter(({ name }) => fallback?.words.includes(name));
-  return fallback !== undefined && ![fallback, ...called].some(({ throws }) => throws);
 }
 
 /** Whether a fallback takes every kind of exception, or every unchecked one. */

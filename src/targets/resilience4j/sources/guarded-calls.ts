@@ -51,9 +51,10 @@ export function guardedCalls(sources: JavaSources, scope: Scope): GuardedCall[] 
     const aspectsOf = (annotations: readonly JavaAnnotation[]): Aspect[] =>
       annotations.flatMap((annotation) => {
         const kind = simpleName(annotation.name) as AspectKind;
-        // Spring Retry and MicroProfile have annotations of the same names, none of which takes a name.
+        // Spring Retry and MicroProfile have annotations of the same names, none of which takes a name. Micronaut's do,
+        // but Spring's rules don't hold for them.
         const isOurs = annotation.name.includes('.')
-          ? annotation.name.startsWith('io.github.resilience4j.')
+          ? /^io\.github\.resilience4j\.(?!micronaut)/.test(annotation.name)
           : annotation.args.has('name');
         if (!isOurs || !Object.hasOwn(ASPECTS, kind)) return [];
         const [key, offset] = ASPECTS[kind];

@@ -16,13 +16,24 @@ export interface JavaMethod {
   readonly name: string;
   readonly returns: string;
   readonly parameters: readonly string[];
+  readonly parameterNames: readonly string[];
   readonly modifiers: readonly string[];
   readonly annotations: readonly JavaAnnotation[];
   /** Whether its body throws, or returns a failed future or publisher. */
   readonly throws: boolean;
-  /** Every word and literal of its body. */
+  /** Every word and literal of its signature. */
+  readonly header: readonly string[];
+  /** Every word and literal of its body, without a call's type arguments. It is empty if there is no body. */
   readonly words: readonly string[];
   readonly at: Place;
+}
+
+/** A field. Its type is erased, and has no package. */
+export interface JavaField {
+  readonly name: string;
+  readonly type: string;
+  /** Every word and literal of its annotations and its initialiser. */
+  readonly words: readonly string[];
 }
 
 /** A class, interface, record or enum. */
@@ -33,6 +44,9 @@ export interface JavaType {
   readonly supertypes: readonly string[];
   readonly annotations: readonly JavaAnnotation[];
   readonly methods: readonly JavaMethod[];
+  readonly fields: readonly JavaField[];
+  /** Every word and literal of its constructors. */
+  readonly setUp: readonly string[];
   readonly constants: ReadonlyMap<string, readonly string[]>;
 }
 
@@ -44,6 +58,9 @@ export interface JavaFile {
   /** The names given to a Spring Cloud factory's `create`. */
   readonly created: readonly { readonly terms: readonly string[]; readonly at: Place }[];
 }
+
+/** What each type variable is erased to. */
+type Erasures = readonly (readonly [variable: string, erased: string])[];
 
 const TYPE = /^(?:class|interface)Declaration$/;
 const METHOD = /^(?:method|interfaceMethod)Declaration$/;
@@ -78,28 +95,31 @@ export function parseJava(path: string, text: string): JavaFile | undefined {
         return { name: imports.find((each) => each.endsWith(`.${written}`)) ?? written, args, at: at(node) };
       });
 
-  const methodOf = (node: CstNode, outer: readonly string[]): JavaMethod => {
+  const methodOf = (node: CstNode, outer: Erasures): JavaMethod => {
     const header = child(node, 'methodHeader');
     const declarator = child(header, 'methodDeclarator');
-    const variables = [...outer, ...typeVariablesOf(header)];
+    const variables = new Map([...outer, ...typeVariablesOf(header)]);
     const erased = (type: CstNode | undefined): string =>
-      erasure(type).replace(/^\w+/, (name) => (variables.includes(name) ? 'Object' : name));
-    const words = wordsOf(child(node, 'methodBody'));
+      erasure(type).replace(/^\w+/, (name) => variables.get(name) ?? name);
+    const words = wordsOf(child(child(node, 'methodBody'), 'block'), /^typeArguments$/);
+    const parameters = outermost(declarator, /^variable(?:ParaRegular|Arity)Parameter$/);
     return {
       name: wordsOf(declarator)[0] ?? '',
       returns: erased(child(header, 'result')),
-      parameters: outermost(declarator, /^variable(?:ParaRegular|Arity)Parameter$/).map((parameter) => {
+      parameters: parameters.map((parameter) => {
         const dimensions = wordsOf(child(parameter, 'variableDeclaratorId')).slice(1).join('');
         return (
           erased(child(parameter, 'unannType')) + (parameter.name === 'variableArityParameter' ? '[]' : dimensions)
         );
       }),
+      parameterNames: parameters.map((each) => wordsOf(each).findLast((word) => /^[\w$]+$/.test(word)) ?? ''),
       modifiers: keywordsOf(node),
       annotations: annotationsOf(node),
       throws:
-        /\bthrow\b|\b(?:Mono|Flux|Single|Maybe|Flowable|Observable|Completable) \. error\b|\b(?:failedFuture|failedStage|completeExceptionally|sneakyThrow|rethrow\w*) \(/.test(
+        /\bthrow\b|\b(?:Mono|Flux|Single|Maybe|Flowable|Observable|Completable) (?:\.|::) error\b|\b(?:failedFuture|failedStage|completeExceptionally|sneakyThrow|orElseThrow) \(/.test(
           words.filter((word) => !word.startsWith('"')).join(' '),
         ),
+      header: wordsOf(header),
       words,
       at: at(declarator ?? node),
     };
@@ -113,10 +133,8 @@ export function parseJava(path: string, text: string): JavaFile | undefined {
       /^(?:class|interface|method|interfaceMethod|field|constant|constructor)Declaration$/,
     );
     const clauses = nodesOf(type).filter(({ name }) => /Extends$|Implements$/.test(name));
-    const fields = members.filter(
-      (node) =>
-        node.name === 'constantDeclaration' || (node.name === 'fieldDeclaration' && keywordsOf(node).includes('final')),
-    );
+    const fields = members.filter(({ name }) => /^(?:field|constant)Declaration$/.test(name));
+    const finals = fields.filter((node) => node.name === 'constantDeclaration' || keywordsOf(node).includes('final'));
     const own: JavaType = {
       name: wordsOf(child(type, 'typeIdentifier')).join(''),
       isAbstract: keywordsOf(declaration).includes('abstract'),
@@ -124,8 +142,16 @@ export function parseJava(path: string, text: string): JavaFile | undefined {
       supertypes: clauses.flatMap((clause) => outermost(clause, /^classType$/)).map(erasure),
       annotations: annotationsOf(declaration),
       methods: members.filter(({ name }) => METHOD.test(name)).map((node) => methodOf(node, typeVariablesOf(type))),
+      fields: fields.flatMap((field) =>
+        outermost(field, /^variableDeclarator$/).map((each) => ({
+          name: wordsOf(each)[0] ?? '',
+          type: erasure(child(field, 'unannType')),
+          words: [...modifiersOf(field), each].flatMap((part) => wordsOf(part)),
+        })),
+      ),
+      setUp: members.filter(({ name }) => name === 'constructorDeclaration').flatMap((each) => wordsOf(each)),
       constants: new Map(
-        fields
+        finals
           .flatMap((field) => outermost(field, /^variableDeclarator$/))
           .map((each) => [wordsOf(each)[0] ?? '', termsOf(wordsOf(each).slice(2))]),
       ),
@@ -187,8 +213,11 @@ function keywordsOf(declaration: CstNode): string[] {
   return modifiersOf(declaration).flatMap((modifier) => wordsOf(modifier, /^annotation$/));
 }
 
-function typeVariablesOf(declaration: CstNode | undefined): string[] {
-  return outermost(child(declaration, 'typeParameters'), /^typeParameter$/).map((each) => wordsOf(each)[0] ?? '');
+function typeVariablesOf(declaration: CstNode | undefined): Erasures {
+  return outermost(child(declaration, 'typeParameters'), /^typeParameter$/).map((each) => [
+    wordsOf(each)[0] ?? '',
+    erasure(nodesOf(child(each, 'typeBound'))[0]) || 'Object',
+  ]);
 }
 
 function erasure(type: CstNode | undefined): string {

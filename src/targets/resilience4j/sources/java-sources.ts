@@ -1,7 +1,7 @@
-import { sep } from 'node:path';
+import { dirname } from 'node:path';
 import type { ProjectFile } from '../../../lint/project-files.ts';
 import type { HttpClient } from '../config/exceptions.ts';
-import type { JavaFile, JavaType } from './java-file.ts';
+import type { JavaField, JavaFile, JavaType } from './java-file.ts';
 
 /** Only files that match this are parsed up front. Others are parsed when one of their types is looked up. */
 export const GUARDED_CODE =
@@ -24,14 +24,24 @@ export interface Declared {
   readonly file: JavaFile;
 }
 
+interface Ancestry {
+  readonly known: readonly Declared[];
+  readonly foreign: readonly string[];
+}
+
 /** The sources of one application. Types are looked up by name, and parsed only then. */
 export class JavaSources {
   readonly files: readonly ProjectFile[];
+  readonly #all: readonly ProjectFile[];
   readonly #read: JavaReader;
   readonly #mentioned = new Map<string, string[]>();
+  readonly #ancestries = new Map<JavaType, Ancestry>();
+  readonly #used = new Map<string, boolean>();
 
-  constructor(files: readonly ProjectFile[], read: JavaReader) {
+  /** `libraries` is the project's code outside any application, which this one may use. */
+  constructor(files: readonly ProjectFile[], read: JavaReader, libraries: readonly ProjectFile[] = []) {
     this.files = files;
+    this.#all = [...new Set([...files, ...libraries])];
     this.#read = read;
   }
 
@@ -51,6 +61,25 @@ export class JavaSources {
     return found.some((path) => paths?.includes(path) ?? true);
   }
 
+  /** Its own files, and then those of the project's libraries. */
+  withLibraries(): readonly ProjectFile[] {
+    return this.#all;
+  }
+
+  /** Whether `pattern` occurs in its own code or a library's. It is for things whose mere presence leaves a doubt. */
+  mayUse(pattern: RegExp): boolean {
+    const found = this.#used.get(String(pattern)) ?? this.#all.some(({ text }) => pattern.test(text));
+    this.#used.set(String(pattern), found);
+    return found;
+  }
+
+  /** The parsed files that contain all of these texts. */
+  parsedWith(...parts: string[]): JavaFile[] {
+    return this.#all
+      .filter(({ name, text }) => name.endsWith('.java') && parts.every((part) => text.includes(part)))
+      .flatMap((file) => this.#read(file) ?? []);
+  }
+
   /** The HTTP clients that the sources name, or these files. */
   clients(paths?: readonly string[]): HttpClient[] {
     return (Object.keys(CLIENT_NAMES) as HttpClient[]).filter((client) => this.mentions(CLIENT_NAMES[client], paths));
@@ -61,17 +90,43 @@ export class JavaSources {
     const local = from.types.find((type) => type.name === name);
     if (local !== undefined) return { type: local, file: from };
     const imported = from.imports.find((each) => each.endsWith(`.${name}`));
-    const named = this.files.filter((file) => file.name === `${name}.java`);
-    const folder = from.path.slice(0, from.path.lastIndexOf(sep) + 1);
-    const wanted = imported === undefined ? `${folder}${name}.java` : `${imported.replaceAll('.', sep)}.java`;
-    const source = named.find(({ path }) => path.endsWith(wanted)) ?? (named.length === 1 ? named[0] : undefined);
+    if (imported !== undefined) return this.findImported(imported);
+    const named = this.#all.filter((file) => file.name === `${name}.java`);
+    const own = named.filter((file) => this.files.includes(file));
+    const home = named.length > 0 && packageOf(this.#all.find(({ path }) => path === from.path)?.text ?? '');
+    const source =
+      named.find(({ path }) => dirname(path) === dirname(from.path)) ??
+      named.find(({ text }) => packageOf(text) === home || from.imports.includes(`${packageOf(text)}.*`)) ??
+      (own.length === 1 ? own[0] : undefined);
+    return this.#declared(name, source);
+  }
+
+  /** The type with this full name, if it is the project's own. */
+  findImported(fullName: string): Declared | undefined {
+    const [, prefix, outer] = /^(?:(.*?)\.)??([A-Z][\w$]*)(?:\.|$)/.exec(fullName) ?? [];
+    const source = this.#all.find(({ name, text }) => name === `${outer}.java` && packageOf(text) === prefix);
+    return this.#declared(fullName.slice(fullName.lastIndexOf('.') + 1), source);
+  }
+
+  /** A field that a type declares or inherits, with the type that declares it. */
+  field(name: string, of: Declared): { field: JavaField; owner: Declared } | undefined {
+    for (const owner of this.ancestry(of).known) {
+      const field = owner.type.fields.find((each) => each.name === name);
+      if (field !== undefined) return { field, owner };
+    }
+    return undefined;
+  }
+
+  #declared(name: string, source: ProjectFile | undefined): Declared | undefined {
     const file = source && this.#read(source);
     const type = file?.types.find((each) => each.name === name);
     return file && type && { type, file };
   }
 
   /** A type and its supertypes, with the names of those that are not the project's. */
-  ancestry(start: Declared, depth: number = 0): { known: Declared[]; foreign: string[] } {
+  ancestry(start: Declared, depth: number = 0): Ancestry {
+    const earlier = this.#ancestries.get(start.type);
+    if (earlier !== undefined) return earlier;
     const [known, foreign]: [Declared[], string[]] = [[start], []];
     for (const name of start.type.supertypes) {
       const parent = depth < MAX_DEPTH ? this.find(name, start.file) : undefined;
@@ -82,6 +137,7 @@ export class JavaSources {
       known.push(...above.known);
       foreign.push(...above.foreign);
     }
+    this.#ancestries.set(start.type, { known, foreign });
     return { known, foreign };
   }
 
@@ -102,7 +158,7 @@ export class JavaSources {
         .split('.')
         .slice(0, -1)
         .filter((part) => /^[A-Z]/.test(part));
-      const found = this.find(outer, from);
+      const found = this.findImported(path.slice(0, path.indexOf(outer)) + outer) ?? this.find(outer, from);
       return (found && inner.length > 0 ? this.find(inner.at(-1) ?? '', found.file) : found) ?? [];
     });
     const local = term === name ? from.types.map((type) => ({ type, file: from })) : [];
@@ -114,4 +170,8 @@ export class JavaSources {
     );
     return values.size === 1 ? [...values][0] : undefined;
   }
+}
+
+function packageOf(text: string): string | undefined {
+  return /^\s*package\s+([\w.]+)/m.exec(text)?.[1];
 }

@@ -80,12 +80,12 @@ export function shareCode(
     const names = guardedCalls(new JavaSources(code, reader), { sources: [] }).map(
       ({ aspects }) => aspects.CircuitBreaker?.name ?? '',
     );
-    const isApplication = code.some(({ text }) => text.includes('@SpringBootApplication'));
+    const isOwnApplication = isApplication(code);
     const declaring = modules.filter(({ configuration }) =>
       names.some((name) => configuration.modules.circuitbreaker.instances.has(name)),
     );
     // A library's code runs in the applications that configure its breakers.
-    const users = isApplication
+    const users = isOwnApplication
       ? declaring.filter(({ root: other }) => !buildOf(other, files) || !/src[\\/]main/.test(first.path))
       : declaring.length === 0 && modules.length === 1
         ? modules
@@ -95,7 +95,7 @@ export function shareCode(
     // With no folder, the configuration counts as one that was only partly read.
     modules.push({
       ...configure(
-        { file: first.path, folder: isApplication ? root : undefined, read: () => [] },
+        { file: first.path, folder: isOwnApplication ? root : undefined, read: () => [] },
         root,
         files,
         profiles,
@@ -104,6 +104,18 @@ export function shareCode(
       code,
     });
   }
+}
+
+/** Whether some code starts an application, and so is no library. */
+export function isApplication(code: readonly ProjectFile[]): boolean {
+  return code.some(({ text }) => text.includes('@SpringBootApplication'));
+}
+
+/** The code of every module that starts no application. Any application may use it. */
+export function libraryCode(files: readonly ProjectFile[]): ProjectFile[] {
+  const code = files.filter(({ name }) => CODE_FILE.test(name));
+  const applications = new Set(code.filter((file) => isApplication([file])).map(({ path }) => rootOf(path)));
+  return code.filter(({ path }) => !applications.has(rootOf(path)));
 }
 
 function configure(config: ConfigFiles, root: string, files: readonly ProjectFile[], profiles: Profiles): Module {

@@ -11,8 +11,9 @@ import { buildOf } from './build-files.ts';
 import { guardedCalls } from './guarded-calls.ts';
 import type { JavaFile } from './java-file.ts';
 import { GUARDED_CODE, type JavaReader, JavaSources } from './java-sources.ts';
-import { hasKeys, modulesOf, shareCode } from './modules.ts';
+import { hasKeys, libraryCode, modulesOf, shareCode } from './modules.ts';
 import { springCloud } from './spring-cloud.ts';
+import { unreadSettings } from './unread-settings.ts';
 
 /** Sorts files into Spring applications, each with its own configuration, sources and build, and reads them. */
 export async function springApplications(
@@ -25,9 +26,10 @@ export async function springApplications(
   const reader = await javaReader(files, notes);
   shareCode(files, modules, profiles, reader);
 
+  const libraries = libraryCode(files);
   const applications = modules.map((module) => {
     const { configuration, root, code } = module;
-    const sources = new JavaSources(code, reader);
+    const sources = new JavaSources(code, reader, libraries);
     const build = module.isEmbedded ? undefined : buildOf(root, files);
     const { environment } = configuration;
     const service = {
@@ -35,6 +37,7 @@ export async function springApplications(
       sources,
       build,
       alerts,
+      unread: unreadSettings(module, sources, build, { modules, files }),
       calls: guardedCalls(sources, environment),
       cloud: springCloud(environment, sources, build),
     };
@@ -48,7 +51,12 @@ export async function springApplications(
       new Set(kin.flatMap((other) => [...other.configuration.modules.circuitbreaker.instances.keys()])),
     );
     const isRelevant =
-      hasKeys(module) || service.calls.length + application.instances.length + application.unknownKeys.length > 0;
+      hasKeys(module) ||
+      service.calls.length +
+        application.instances.length +
+        application.unknownKeys.length +
+        application.refusals.length >
+        0;
     if (!isRelevant && files.some(({ path, isNamed }) => isNamed && path === environment.file))
       notes.push(`${environment.file}: it has no Resilience4j settings.`);
     return isRelevant ? [application] : [];

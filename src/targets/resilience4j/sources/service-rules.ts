@@ -1,8 +1,7 @@
-import { distance } from 'fastest-levenshtein';
 import { quote } from '../../../config/fields.ts';
 import { fail, needs, pass, type Rules } from '../../../lint/rule.ts';
-import { declares } from '../config/configuration.ts';
-import { relaxed } from '../config/property.ts';
+import { textOf } from '../config/placeholders.ts';
+import { misnamings } from './misnamed-instances.ts';
 import type { Service } from './service.ts';
 
 /** AspectJ's weaver, and the starters that bring it. */
@@ -35,13 +34,17 @@ export const SERVICE_RULES: Rules<Service> = {
   'unusable-annotation': {
     severity: 'error',
     about: "An annotation is on a method that it can't guard.",
-    check: ({ calls, sources }) =>
+    check: ({ calls, sources, build, environment }) =>
       calls.flatMap(({ method, aspects, file }) =>
         Object.values(aspects).flatMap(({ kind, isThreadPool, at, name: instance }) => {
           const modifier = method.modifiers.find((each) => ['private', 'static', 'final'].includes(each));
           if (modifier !== undefined) {
             const fix = 'make it an ordinary public method, and call it from another bean';
+            const isWoven = build?.weaves || sources.mayUse(/EnableLoadTimeWeaving/);
+            const mayUseInterface =
+              modifier === 'final' && textOf(environment, 'spring.aop.proxy-target-class') === 'false';
             return fail({
+              unless: isWoven ? 'AspectJ weaves it' : mayUseInterface ? 'it is called through an interface' : undefined,
               text: `@${kind} is on a ${modifier} method`,
               so: "Spring's proxy never applies it",
               fix,
@@ -54,36 +57,33 @@ export const SERVICE_RULES: Rules<Service> = {
           if (!isBlocking || !(kind === 'TimeLimiter' || isThreadPool)) return [];
           const text = `${isThreadPool ? 'a thread-pool @Bulkhead' : '@TimeLimiter'} is on ${method.name}, which returns ${method.returns}`;
           const fix = `return a CompletableFuture, or use ${isThreadPool ? 'a semaphore bulkhead' : "the client's own timeouts"}`;
-          return fail({ text, so: 'every call throws', fix, at, instance });
+          const unless = sources.mayUse(/(?:TimeLimiter|Bulkhead)AspectExt/)
+            ? 'your AspectExt handles that type'
+            : undefined;
+          return fail({ text, so: 'every call throws', fix, at, instance, unless });
         }),
       ),
   },
 
   'misnamed-instance': {
     severity: 'error',
-    about: 'An annotation names an undeclared breaker, and one with almost that name goes unused.',
-    check: ({ calls, modules: { circuitbreaker } }) => {
-      const asked = calls.flatMap(({ aspects }) => aspects.CircuitBreaker ?? []);
-      const unused = [...circuitbreaker.instances.keys()].filter(
-        (name) => !asked.some((aspect) => aspect.name === name),
-      );
-      return asked.flatMap(({ name, at }) => {
-        if (name === undefined || declares(circuitbreaker, name)) return [];
-        // Names such as backendA and backendB differ on purpose.
-        const isNear = (each: string): boolean =>
-          relaxed(each) === relaxed(name) ||
-          (each.length !== name.length && name.length > 5 && distance(each, name) === 1);
-        const meant = unused.find(isNear);
-        if (meant === undefined) return [];
-        const so = `it gets the default settings, and those of ${quote(meant)} go unused`;
+    about: 'An annotation names an undeclared instance, and one with almost that name goes unused.',
+    check: (service) =>
+      misnamings(service).map(({ aspect: { kind, name, at }, meant }) => {
+        const { unread, sources, environment } = service;
+        const isInProfile = environment.inactive.flat().some(({ elements }) => elements[3]?.text === name);
+        const isInCode = sources.mayUse(new RegExp(`${kind}Config(?:Customizer|\\s*\\.\\s*(?:custom|from))`));
+        const elsewhere =
+          unread.above ?? (isInProfile ? 'the profile that it runs with' : isInCode ? 'the code' : undefined);
         return fail({
-          text: `no breaker is declared as ${quote(name)}`,
-          so,
-          fix: 'use the same spelling in both places',
+          text: `@${kind} asks for ${quote(name)}, which is not declared`,
+          so: `it gets the default settings, and those of ${quote(meant.name)} go unused`,
+          fix: `rename the instance ${quote(meant.name)} to ${quote(name)}`,
           at,
+          also: [meant.at],
           instance: name,
+          unless: elsewhere && `${elsewhere} declares it`,
         });
-      });
-    },
+      }),
   },
 };

@@ -1,13 +1,16 @@
 import type { AlertRules } from '../../../lint/alert-rules.ts';
 import type { Place } from '../../../lint/rule.ts';
-import { accompanies, type Configuration } from '../config/configuration.ts';
+import { feignSwitch, hasTimeLimiter } from '../config/cloud-switches.ts';
+import { accompanies, type Configuration, declares } from '../config/configuration.ts';
 import type { HttpClient } from '../config/exceptions.ts';
+import type { GuardedRoute } from '../config/gateway-routes.ts';
 import { type Effective, effective } from '../config/inheritance.ts';
 import type { ModuleName } from '../config/keys.ts';
 import type { Build } from './build-files.ts';
 import type { Aspect, GuardedCall } from './guarded-calls.ts';
 import type { JavaSources } from './java-sources.ts';
 import type { CloudUse, SpringCloud } from './spring-cloud.ts';
+import type { UnreadSettings } from './unread-settings.ts';
 
 /** All that was read of one Spring application. */
 export interface Service extends Configuration {
@@ -16,6 +19,7 @@ export interface Service extends Configuration {
   readonly cloud: SpringCloud;
   readonly build: Build | undefined;
   readonly alerts: AlertRules;
+  readonly unread: UnreadSettings;
 }
 
 /** A call with a breaker on it. */
@@ -37,12 +41,16 @@ export interface Breaker {
    */
   readonly calls: readonly BreakerCall[];
   readonly cloudUses: readonly CloudUse[];
+  /** The gateway routes among those uses. */
+  readonly routes: readonly GuardedRoute[];
   readonly isCloud: boolean;
   readonly limiter: Effective | undefined;
   readonly bulkhead: Effective | undefined;
   readonly retry: Effective | undefined;
   /** The HTTP clients that its sources use. */
   readonly clients: readonly HttpClient[];
+  /** Whether the guarded code itself uses those clients, and not merely the rest of the application. */
+  readonly isClientSeen: boolean;
 }
 
 /** Code that can set any of a breaker's values. */
@@ -74,6 +82,32 @@ export function valuesOf(
   return isUnseen ? { ...values, needs: 'the rest of its configuration' } : values;
 }
 
+/**
+ * The doubt, as a fault's `unless`, that a breaker's calls go through a time limiter or a bulkhead at all. With no
+ * sources, a time limiter of the same name is taken as proof. A bulkhead's is not, since it may be outside the breaker.
+ */
+export function doubtOnUse(
+  { service, name, calls, cloudUses, isCloud }: Breaker,
+  { module }: Effective,
+): string | undefined {
+  const isByName = service.sources.files.length === 0 && declares(service.modules[module], name);
+  const isShown = calls.length > 0 || cloudUses.length > 0 || (module === 'timelimiter' && (isCloud || isByName));
+  return isShown
+    ? undefined
+    : `its calls don't go through the ${module === 'timelimiter' ? 'time limiter' : 'bulkhead'}`;
+}
+
+function cloudLimiter(service: Service, name: string | undefined, uses: readonly CloudUse[]): Effective | undefined {
+  const isOn = hasTimeLimiter(
+    service.environment,
+    name,
+    uses.every(({ isBlocking }) => isBlocking),
+  );
+  if (isOn === false) return undefined;
+  const values = valuesOf(service, 'timelimiter', { name, configuration: undefined });
+  return isOn ? values : { ...values, settings: new Map(), needs: "to know whether Spring Cloud's time limiter is on" };
+}
+
 function breakerOf(service: Service, name: string, at: Place, isDefault: boolean): Breaker {
   const { modules, cloud, sources } = service;
   const wanted = isDefault ? undefined : name;
@@ -91,12 +125,18 @@ function breakerOf(service: Service, name: string, at: Place, isDefault: boolean
       ? valuesOf(service, module, { name, configuration: undefined })
       : undefined;
   };
-  const cloudLimiter = cloud.hasTimeLimiter
-    ? valuesOf(service, 'timelimiter', { name, configuration: undefined })
-    : undefined;
   const values = valuesOf(service, 'circuitbreaker', { name, configuration: calls[0]?.breaker.configuration });
   const isFromCode = values.chain.length === 0 && sources.mentions(CONFIG_IN_CODE);
-  const own = sources.clients(calls.map(({ file }) => file.path));
+  // A guarded method often leaves the request to a client class, which is one of its fields.
+  const delegates = calls.flatMap(({ type, file, method }) =>
+    type.fields.flatMap((field) => (method.words.includes(field.name) && sources.find(field.type, file)) || []),
+  );
+  const direct = sources.clients(calls.map(({ file }) => file.path));
+  const own = direct.length > 0 ? direct : sources.clients(delegates.map(({ file }) => file.path));
+  const isFeign =
+    calls.length > 0
+      ? calls.some(({ feign }) => feign)
+      : cloudUses.length === 0 && feignSwitch(service.environment) !== undefined;
   const everywhere = sources.clients();
   return {
     service,
@@ -106,10 +146,12 @@ function breakerOf(service: Service, name: string, at: Place, isDefault: boolean
     values: isFromCode ? { ...values, needs: 'a look at the CircuitBreakerConfig that the code builds' } : values,
     calls,
     cloudUses,
+    routes: cloudUses.flatMap(({ route }) => route ?? []),
     isCloud,
-    limiter: isCloud ? cloudLimiter : beside('TimeLimiter', 'timelimiter'),
+    limiter: isCloud ? cloudLimiter(service, wanted, cloudUses) : beside('TimeLimiter', 'timelimiter'),
     bulkhead: beside('Bulkhead', 'bulkhead') ?? beside('Bulkhead', 'thread-pool-bulkhead'),
     retry: beside('Retry', 'retry'),
-    clients: calls.some(({ feign }) => feign) ? ['Feign'] : own.length > 0 || everywhere.length > 1 ? own : everywhere,
+    isClientSeen: calls.length > 0 && (isFeign || own.length > 0),
+    clients: isFeign ? ['Feign'] : own.length > 0 || everywhere.length > 1 ? own : everywhere,
   };
 }

@@ -1,6 +1,7 @@
 import type { Place } from '../../../lint/rule.ts';
-import { resolveText, type Scope, textOf } from '../config/placeholders.ts';
-import { dottedId, isUnder, type Property } from '../config/property.ts';
+import { feignSwitch } from '../config/cloud-switches.ts';
+import { type GuardedRoute, guardedRoutes } from '../config/gateway-routes.ts';
+import type { Scope } from '../config/placeholders.ts';
 import type { Build } from './build-files.ts';
 import type { JavaSources } from './java-sources.ts';
 
@@ -8,56 +9,44 @@ import type { JavaSources } from './java-sources.ts';
 export interface CloudUse {
   readonly name: string | undefined;
   readonly at: Place;
-  /** Set for a gateway's filter. `uri` is only compared, never shown. */
-  readonly route?: { readonly uri: string | undefined; readonly hasFallback: boolean };
+  readonly isBlocking: boolean;
+  /** Set for a gateway's filter. */
+  readonly route?: GuardedRoute;
 }
 
 /** How an application uses Spring Cloud's breaker, which wraps Resilience4j's in a time limiter and a bulkhead. */
 export interface SpringCloud {
   readonly uses: readonly CloudUse[];
+  /** The filters of Gateway MVC that name no breaker. */
+  readonly broken: readonly GuardedRoute[];
   /** Whether breakers that no annotation names are taken to be Spring Cloud's. */
   readonly isUsed: boolean;
-  readonly hasTimeLimiter: boolean;
 }
 
 /** Finds Spring Cloud's breakers in gateway routes, Feign's switch, the sources and the build. */
 export function springCloud(scope: Scope, sources: JavaSources, build: Build | undefined): SpringCloud {
-  const created = sources
-    .guarded()
-    .flatMap((file) => file.created.map(({ terms, at }) => ({ name: sources.evaluate(terms, file), at })));
-  const properties = scope.sources.flat();
-  const switches = properties.filter(
-    (each) => /^(?:spring\.cloud\.open)?feign\.circuitbreaker\.enabled$/.test(dottedId(each)) && each.text === 'true',
+  const created = sources.guarded().flatMap((file) =>
+    file.created.map(({ terms, at }) => ({
+      name: sources.evaluate(terms, file),
+      at,
+      isBlocking: !sources.mentions(/Reactive\w*CircuitBreakerFactory/, [file.path]),
+    })),
   );
+  const routes = guardedRoutes(scope);
+  const feign = feignSwitch(scope);
   const uses = [
     ...created,
-    ...gatewayFilters(properties, scope),
-    ...switches.map(({ at }) => ({ name: undefined, at })),
+    ...routes.flatMap((route) =>
+      route.lacksId ? [] : { name: route.name, at: route.at, isBlocking: route.isMvc, route },
+    ),
+    ...(feign ? [{ name: undefined, at: feign, isBlocking: true }] : []),
   ];
   const isInBuild = build?.dependencies.some((each) => each.includes('cloudstartercircuitbreaker')) ?? false;
   return {
     uses,
+    broken: routes.filter(({ lacksId }) => lacksId),
     // The starter in the build counts as use only if there are no sources. With sources, a use would have been found in
     // them.
     isUsed: uses.some(({ name }) => name === undefined) || (isInBuild && sources.files.length === 0),
-    hasTimeLimiter: textOf(scope, 'spring.cloud.circuitbreaker.resilience4j.disable-time-limiter') !== 'true',
   };
-}
-
-function gatewayFilters(properties: readonly Property[], scope: Scope): CloudUse[] {
-  const gateway = properties.filter((each) => isUnder(each, ['spring', 'cloud', 'gateway']));
-  return gateway.flatMap(({ elements, text, at }) => {
-    const ids = elements.map(({ id }) => id);
-    const filters = ids.findIndex((id) => /^(?:default)?filters$/.test(id));
-    const [isBreaker, name, fallback] = /^CircuitBreaker(?:=([^,]+)(,.+)?)?$/.exec(text) ?? [];
-    if (filters < 0 || isBreaker === undefined) return [];
-    const valueAt = (depth: number, ...keys: string[]): string | undefined =>
-      gateway.find((each) => isUnder(each, [...ids.slice(0, depth), ...keys]))?.text;
-    const resolved = resolveText(name ?? valueAt(filters + 2, 'args', 'name') ?? valueAt(filters, 'id') ?? '', scope);
-    const route = {
-      uri: valueAt(filters, 'uri'),
-      hasFallback: (fallback ?? valueAt(filters + 2, 'args', 'fallbackuri')) !== undefined,
-    };
-    return [{ name: ('text' in resolved && resolved.text.trim()) || undefined, at, route }];
-  });
 }

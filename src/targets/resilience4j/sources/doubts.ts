@@ -1,0 +1,49 @@
+import { basename } from 'node:path';
+import { type Fault, knownValue } from '../../../lint/rule.ts';
+import type { Refusal } from '../config/binding.ts';
+import { factOf } from '../config/inheritance.ts';
+import { mayPredate } from './build-files.ts';
+import { isUnused } from './misnamed-instances.ts';
+import type { Breaker, Service } from './service.ts';
+
+// An error must be provable from what was read. This file says what else could be true, as a fault's `unless`.
+
+/** Code that builds a breaker's or a time limiter's settings, or a registry that never sees the files. */
+const SETTINGS_IN_CODE =
+  /(?:CircuitBreaker|TimeLimiter)(?:Config\s*\.\s*(?:custom|from)|Registry\s*\.\s*(?:of\w*|custom))\b|\bconfigureDefault\b|(?:implements|new)\s+(?:CircuitBreaker|TimeLimiter)ConfigCustomizer/;
+/** A customizer, with the name that it is for where that is a literal. */
+const CUSTOMIZER = /(?:CircuitBreaker|TimeLimiter)ConfigCustomizer\s*\.\s*of\s*\(\s*(?:"([^"]*)"\s*,)?/g;
+
+/** What could make a fault of one breaker untrue. */
+export function doubtOn(breaker: Breaker, rule: string, { at }: Fault): string | undefined {
+  const { service, name, values } = breaker;
+  const { sources, unread, build, modules } = service;
+  // Apart from a missing timeout, what is wrong at an annotation doesn't depend on the settings.
+  if (at?.file.endsWith('.java') && rule !== 'no-timeout') return undefined;
+  if (isUnused(service, name)) return 'it stays unused';
+  if (unread.above !== undefined) return `${unread.above} says otherwise`;
+
+  const isCustomised = (text: string): boolean =>
+    [...text.matchAll(CUSTOMIZER)].some(([, target = name]) => target === name || target === 'default');
+  const coded = sources.withLibraries().find(({ text }) => SETTINGS_IN_CODE.test(text) || isCustomised(text));
+  if (coded !== undefined) return `the code in ${basename(coded.path)} says otherwise`;
+
+  const state = knownValue(factOf<string>(values, 'initialState'));
+  if (state !== undefined && /DISABLED|METRICS_ONLY|FORCED_OPEN/.test(state)) return `it stays ${state}`;
+  // A fault with no line comes from a default, or from something that is missing.
+  if (at !== undefined && !/^(?:client-errors-counted|bulkhead-trips-breaker|no-timeout)$/.test(rule)) return undefined;
+  if (unread.below !== undefined && (at === undefined || rule === 'no-timeout'))
+    return `${unread.below} says otherwise`;
+  const shared = modules.circuitbreaker.configs.get('default');
+  const skipsDefault = shared !== undefined && !values.chain.includes(shared);
+  return skipsDefault && mayPredate(build, '2.3')
+    ? 'your Resilience4j is older than 2.3, where every config inherits configs.default'
+    : undefined;
+}
+
+/** What could make a refused value acceptable. */
+export function doubtOnRefusal({ unread, build }: Service, { missingConfig, since }: Refusal): string | undefined {
+  if (since !== undefined && mayPredate(build, since)) return `your Resilience4j is older than ${since}`;
+  const source = missingConfig && (unread.defining(missingConfig) ?? unread.above ?? unread.below);
+  return source && `${source} defines it`;
+}
