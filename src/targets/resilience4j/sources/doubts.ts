@@ -14,6 +14,9 @@ const SETTINGS_IN_CODE =
 /** A customizer, with the name that it is for where that is a literal. */
 const CUSTOMIZER = /(?:CircuitBreaker|TimeLimiter)ConfigCustomizer\s*\.\s*of\s*\(\s*(?:"([^"]*)"\s*,)?/g;
 
+/** The rules whose line is that of one list of exceptions, though the other list may be inherited. */
+const ON_BOTH_LISTS = ['client-errors-counted', 'bulkhead-trips-breaker'];
+
 /** What could make a fault of one breaker untrue. */
 export function doubtOn(breaker: Breaker, rule: string, { at }: Fault): string | undefined {
   const { service, name, values } = breaker;
@@ -30,10 +33,10 @@ export function doubtOn(breaker: Breaker, rule: string, { at }: Fault): string |
 
   const state = knownValue(factOf<string>(values, 'initialState'));
   if (state !== undefined && /DISABLED|METRICS_ONLY|FORCED_OPEN/.test(state)) return `it stays ${state}`;
-  // A fault with no line comes from a default, or from something that is missing.
-  if (at !== undefined && !/^(?:client-errors-counted|bulkhead-trips-breaker|no-timeout)$/.test(rule)) return undefined;
-  if (unread.below !== undefined && (at === undefined || rule === 'no-timeout'))
-    return `${unread.below} says otherwise`;
+  // A setting that is written out can't be undone from below. A fault with no line rests on a default.
+  const restsOnDefault = at === undefined || rule === 'no-timeout';
+  if (restsOnDefault && unread.below !== undefined) return `${unread.below} says otherwise`;
+  if (!restsOnDefault && !ON_BOTH_LISTS.includes(rule)) return undefined;
   const shared = modules.circuitbreaker.configs.get('default');
   const skipsDefault = shared !== undefined && !values.chain.includes(shared);
   return skipsDefault && mayPredate(build, '2.3')
