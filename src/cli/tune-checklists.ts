@@ -1,3 +1,4 @@
+import type { FixedSettings } from '../core/settings.ts';
 import type { BreakerFacts, ConfigFaults } from '../lint/breaker-facts.ts';
 import { type Check, checklist, writtenFacts } from '../lint/checklist.ts';
 import type { DependencyFindings } from '../report/findings.ts';
@@ -24,7 +25,7 @@ export async function checklistsOf(
   };
 
   const recommended = checkAll({ unknownKeys: [] }, ({ tuning, fallback }) =>
-    writtenFacts(tuning.settings, fallback.kind, tuning.candidates.withoutProbeEarly !== undefined),
+    writtenFacts(tuning.settings as FixedSettings, fallback.kind, tuning.candidates.withoutProbeEarly !== undefined),
   );
   const application = await current?.application();
   const currentFacts = ({ name }: TunedDependency): BreakerFacts | undefined => {

@@ -105,3 +105,10 @@ export function answerTimeoutMs({ read, total }: TimeoutSettings): number {
 export function isLonger(own: TimeoutSettings, shared: TimeoutSettings): boolean {
   return own.total > shared.total || answerTimeoutMs(own) > answerTimeoutMs(shared);
 }
+
+/** Fills in the dependency's timeouts, but none that would cut off a call before a longer one of its operation's own. */
+export function completeTimeout(own: Partial<TimeoutSettings>, shared: TimeoutSettings): TimeoutSettings {
+  const total = own.total ?? Math.max(shared.total, own.read ?? 0, own.connect ?? 0);
+  const stretchesRead = shared.read !== undefined && own.total !== undefined && total > shared.total;
+  return Object.freeze({ ...shared, ...(stretchesRead && { read: total }), ...own, total });
+}

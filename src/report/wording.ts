@@ -1,3 +1,4 @@
+import type { FixedSettings } from '../core/settings.ts';
 import { showCount, showShare, showTime } from '../tuner/base/format.ts';
 import type { Incident } from '../tuner/incidents/incidents.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
@@ -132,8 +133,9 @@ export function probeEarlyTradeOff({ replay, candidates }: Tuning): string | und
     ? [replay.probeEarly, replay.recommended]
     : [replay.recommended, replay.withoutProbeEarly];
   if (conservative === undefined) return undefined;
-  const { initial, factor, max } = (candidates.probeEarly ?? candidates.recommended).breaker.cooldown;
-  const change = (figure: keyof ReplayResult, noun: string): string => {
+  const { initial, factor, max } = ((candidates.probeEarly ?? candidates.recommended) as FixedSettings).breaker
+    .cooldown;
+  const change = (figure: Exclude<keyof ReplayResult, 'lostTo'>, noun: string): string => {
     const difference = Math.round(early[figure] - conservative[figure]);
     return difference === 0
       ? `as many ${noun}`

@@ -1,5 +1,6 @@
-import { formatDuration, isDurationSetting } from '../config/duration.ts';
+import { formatDuration } from '../config/duration.ts';
 import type { Reason } from './base/reason.ts';
+import { isDurationPath, splitPath, valueAt } from './plan/paths.ts';
 import type { Tuning } from './tune.ts';
 
 /** One value that the tuner chose, as a person would write it. */
@@ -12,8 +13,7 @@ export interface ChosenValue {
 /** Lists a tuning's values in the order of the options, each beside its reason. */
 export function chosenValues({ settings, reasons }: Tuning): ChosenValue[] {
   return Object.entries(reasons).map(([key, reason]) => {
-    const path = key.split('.');
-    const value = path.reduce<unknown>((group, name) => (group as Record<string, unknown>)[name], settings) as number;
-    return { path, value: isDurationSetting(key) ? formatDuration(value) : value, reason };
+    const value = valueAt(settings, key) as string | number;
+    return { path: splitPath(key), value: isDurationPath(key) ? formatDuration(value as number) : value, reason };
   });
 }

@@ -2,6 +2,7 @@ import { showShare, showTime } from './base/format.ts';
 import { randomGapMs, seededRandom } from './base/random.ts';
 import type { Reason } from './base/reason.ts';
 import { CODE, type Trace, TraceBuilder } from './base/trace.ts';
+import { changesFrom } from './explain/changes.ts';
 import { notesOnModes } from './explain/notes.ts';
 import { reasonsFor } from './explain/reasons.ts';
 import { notesOnSelfTuning } from './explain/self-tuning.ts';
@@ -70,6 +71,8 @@ export function tuneFromFacts(traffic: StatedTraffic, stated: StatedFacts = {}):
     );
   const tuning: Tuning = {
     settings: candidates.recommended,
+    verdict: { kind: 'review', text: 'There is no log: record some calls, and tune again.' },
+    changes: changesFrom(stated.current, candidates.recommended, Object.fromEntries(reasons)),
     reasons: Object.fromEntries(reasons),
     recovery: plan.recovery,
     candidates,

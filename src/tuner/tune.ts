@@ -1,9 +1,11 @@
-import type { FixedSettings } from '../core/settings.ts';
+import type { Settings } from '../core/settings.ts';
 import type { Reason } from './base/reason.ts';
 import type { Trace } from './base/trace.ts';
+import { type Change, changesFrom } from './explain/changes.ts';
 import { noteOnHiddenOutages, notesOn } from './explain/notes.ts';
 import { reasonsFor } from './explain/reasons.ts';
 import { notesOnSelfTuning } from './explain/self-tuning.ts';
+import type { Verdict } from './explain/verdict.ts';
 import type { Period } from './incidents/incidents.ts';
 import { forComparison, withKnownOutcomes } from './incidents/known-outcomes.ts';
 import type { Recovery } from './incidents/recovery.ts';
@@ -17,7 +19,11 @@ import { type HeldBack, holdout, type InjectedResult, injectedResults } from './
 
 /** The settings for one dependency, with their evidence. */
 export interface Tuning {
-  readonly settings: FixedSettings;
+  /** They may be self-tuning. `reasons` names the values to write, and the others are defaults. */
+  readonly settings: Settings;
+  readonly verdict: Verdict;
+  /** How the settings differ from `current`. Empty if that wasn't given. */
+  readonly changes: readonly Change[];
   /** The reason for each value that the tuner chose, by its path in the settings, such as `timeout.read`. */
   readonly reasons: Readonly<Record<string, Reason>>;
   readonly recovery: Recovery;
@@ -58,9 +64,12 @@ export function tune(
     return result;
   });
   progress?.(0.6);
+  const reasons = reasonsFor(recommendation, profile, stated);
   return {
     settings: candidates.recommended,
-    reasons: reasonsFor(recommendation, profile, stated),
+    verdict: { kind: 'review', text: 'Read the notes.' },
+    changes: changesFrom(stated.current, candidates.recommended, reasons),
+    reasons,
     recovery: plan.recovery,
     candidates,
     replay,

@@ -22,7 +22,7 @@ export function chartData({ trace, profile }: DependencyFindings, tuning: Tuning
   const current = tuning.candidates.current?.timeout;
   const marks = (
     [
-      ['slow', 'slow', breaker.slow?.after],
+      ['slow', 'slow', breaker.mode === 'auto' ? undefined : breaker.slow?.after],
       ['recommended', 'read', timeout.read],
       ['recommended', 'total', timeout.total],
       ['current', 'current', current && (current.read ?? current.total)],

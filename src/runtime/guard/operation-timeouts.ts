@@ -1,5 +1,5 @@
 import { MAX_OPERATIONS } from '../../core/operations.ts';
-import type { Settings, TimeoutSettings } from '../../core/settings.ts';
+import { completeTimeout, type Settings, type TimeoutSettings } from '../../core/settings.ts';
 
 /** The timeouts that an operation sets for itself. Those that it leaves out come from its dependency. */
 export type OwnTimeout = Partial<TimeoutSettings>;
@@ -50,16 +50,9 @@ export class OperationTimeouts {
     if (source === undefined) return undefined;
     let timeout = this.resolved.get(source);
     if (timeout === undefined) {
-      timeout = completed({ ...declared, ...configured }, this.settings.timeout);
+      timeout = completeTimeout({ ...declared, ...configured }, this.settings.timeout);
       this.resolved.set(source, timeout);
     }
     return timeout;
   }
-}
-
-/** Fills in the dependency's timeouts, but none that would cut off a call before a longer one of the operation's own. */
-function completed(own: OwnTimeout, shared: TimeoutSettings): TimeoutSettings {
-  const total = own.total ?? Math.max(shared.total, own.read ?? 0, own.connect ?? 0);
-  const stretchesRead = shared.read !== undefined && own.total !== undefined && total > shared.total;
-  return Object.freeze({ ...shared, ...(stretchesRead && { read: total }), ...own, total });
 }

@@ -1,4 +1,5 @@
 import { formatDuration } from '../../config/duration.ts';
+import type { FixedBreakerSettings } from '../../core/settings.ts';
 import type { Reason } from '../../tuner/base/reason.ts';
 import type { ChosenValue } from '../../tuner/chosen-values.ts';
 import type { Profile } from '../../tuner/profile/profile.ts';
@@ -10,7 +11,7 @@ import { isDurationKey, type TunedInstance } from './tuned.ts';
 /** A tuning, made with Resilience4j's engine, under that library's names. */
 export function tunedInstance(name: string, tuning: Tuning, profile: Profile): TunedInstance {
   const { settings, reasons, candidates } = tuning;
-  const breaker = breakerConfig(settings.breaker, unsearched(settings, profile));
+  const breaker = breakerConfig(settings.breaker as FixedBreakerSettings, unsearched(settings, profile));
   const { connect, read, total } = settings.timeout as Required<typeof settings.timeout>;
   const size = (reasons['breaker.window.calls'] ?? reasons['breaker.window.time']) as Reason;
   const { quiet } = profile.callsPerSecond;

@@ -1,7 +1,7 @@
 import { isMapping } from '../../config/changes.ts';
 import { CONFIG_FILE, checkEntry, entriesOf } from '../../config/load.ts';
 import { readYamlFile } from '../../config/yaml-file.ts';
-import type { Settings } from '../../core/settings.ts';
+import type { FixedSettings, Settings } from '../../core/settings.ts';
 import { readAlertRules } from '../../lint/alert-rules.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
 import type { Bounds } from '../../tuner/plan/bounds.ts';
@@ -87,7 +87,7 @@ function ownFiles({ name, tuning, fallback: { kind, client } }: TunedDependency)
       file: test,
       name,
       about: 'a test of each state with these settings',
-      text: cycleTest(name, test, tuning.settings),
+      text: cycleTest(name, test, tuning.settings as FixedSettings),
       holdsSettings: true,
     },
   ];

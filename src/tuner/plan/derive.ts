@@ -9,7 +9,7 @@ import type { Profile } from '../profile/profile.ts';
 const MIN_TIMEOUT_MS = 100;
 const MIN_SLOTS = 10;
 /** The share of the caller's timeout that a call may use; the rest is for the fallback and the reply. */
-const CALLER_SHARE = 0.9;
+export const CALLER_SHARE = 0.9;
 /** The fewest healthy calls from which the latency tail is measured, and on which a search is run. */
 export const MIN_HEALTHY_CALLS = 200;
 /** In a long log, a p99.9 must be above this to be taken for stuck calls. */

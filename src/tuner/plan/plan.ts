@@ -21,6 +21,13 @@ export interface StatedFacts {
   readonly goodCallWeight?: number | undefined;
   /** Lets the cooldown start below the recovery time, and back off. */
   readonly probeEarly?: boolean | undefined;
+  /** Decides by hand between the self-tuning guard and fixed numbers. A library that can't tune itself ignores it. */
+  readonly breaker?: 'auto' | 'fixed' | undefined;
+  /**
+   * Values that the result must keep, as in `switchgear.yaml`, by their path: `timeout.total`, or
+   * `operations.NAME.timeout.read`.
+   */
+  readonly pinned?: Readonly<Record<string, unknown>> | undefined;
   /** Today's settings, to score beside the recommendation. */
   readonly current?: Replayable | undefined;
   /**

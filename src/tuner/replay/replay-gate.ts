@@ -1,4 +1,4 @@
-import { REFUSED } from '../../core/breaker.ts';
+import { type Circumstances, REFUSED } from '../../core/breaker.ts';
 import { type Admission, Gate } from '../../core/gate.ts';
 import type { Settings } from '../../core/settings.ts';
 import type { Ticket } from '../../core/ticket.ts';
@@ -22,7 +22,7 @@ export interface ReplayedCall extends Ticket {
 export interface ReplayHost {
   /** A random number from 0 up to 1, for the cooldown's jitter. */
   random(): number;
-  onStateChange(transition: Transition): void;
+  onStateChange(transition: Transition, circumstances?: Circumstances): void;
 }
 
 /** What becomes of a waiter that is offered a slot. It is `expired` if its total timeout has just run out. */
@@ -44,8 +44,8 @@ export interface ReplayGate<Call> {
 /**
  * The library's own `Gate`, with the steps that a live call takes before `readmit`.
  *
- * A search replays millions of calls with fixed numbers and no queue. Nothing that the gate learns is used then, so such
- * calls go straight to its breaker and its bulkhead, which halves the time of a replay.
+ * A search replays millions of calls with fixed numbers, no queue and no operations. Nothing that the gate learns is
+ * used then, so such calls go straight to its breaker and its bulkhead, which halves the time of a replay.
  */
 export class LibraryGate<Call extends ReplayedCall> extends Gate<Call> implements ReplayGate<Call> {
   private readonly learnsNothing: boolean;
@@ -53,7 +53,8 @@ export class LibraryGate<Call extends ReplayedCall> extends Gate<Call> implement
   constructor(settings: Settings, host: ReplayHost) {
     super(settings, host);
     const { breaker, bulkhead } = settings;
-    this.learnsNothing = breaker.mode !== 'auto' && bulkhead.mode !== 'auto' && bulkhead.queue === 0;
+    const isFixed = breaker.mode !== 'auto' && bulkhead.mode !== 'auto';
+    this.learnsNothing = isFixed && bulkhead.queue === 0 && settings.operations === undefined;
   }
 
   override enter(call: Call, nowMs: number): Admission {

@@ -196,8 +196,13 @@ test('good calls that are refused or cut are lost, and failures that are sent ar
   );
   const breaker = { minCalls: 3, cooldown: { initial: 4500, jitter: 0 } };
   const settings = resolveSettings('a', { timeout: { read: 100, total: 900 }, breaker });
-  expect(replay(trace, settings)).toEqual({ goodCallsLost: 3, doomedCallsSent: 1, trips: 1 });
-  expect(replayUnguarded(trace)).toEqual({ goodCallsLost: 0, doomedCallsSent: 2, trips: 0 });
+  expect(replay(trace, settings)).toEqual({
+    goodCallsLost: 3,
+    lostTo: { timeout: 1, breaker: 2, bulkhead: 0 },
+    doomedCallsSent: 1,
+    trips: 1,
+  });
+  expect(replayUnguarded(trace)).toMatchObject({ goodCallsLost: 0, doomedCallsSent: 2, trips: 0 });
 });
 
 test('a 4xx passes as a probe, and a cancelled call does not', () => {

@@ -1,12 +1,13 @@
 import { REFUSED } from '../../core/breaker.ts';
 import type { Refusal } from '../../core/gate.ts';
-import type { BreakerSettings } from '../../core/settings.ts';
+import type { BreakerSettings, TimeoutSettings } from '../../core/settings.ts';
 import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts';
 import type { BreakerState } from '../../core/transition.ts';
 import { type Detail, NO_DETAIL, type Verdict } from '../../core/verdict.ts';
 import { GOLDEN_RATIO } from '../base/random.ts';
 import { CODE, detailAt, isGood, NO_KEY, type Trace } from '../base/trace.ts';
 import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
+import { operationsIn } from './operations.ts';
 import { LibraryGate, type ReplayedCall, type ReplayGate, type ReplayHost } from './replay-gate.ts';
 import type { Replayable } from './replayable.ts';
 
@@ -17,10 +18,19 @@ import type { Replayable } from './replayable.ts';
 export interface ReplayResult {
   /** Calls that succeeded or got a 4xx in the log, and would have been refused or cut off. */
   readonly goodCallsLost: number;
+  /** The same calls, by what lost them. The self-tuning rate limit counts as part of the breaker. */
+  readonly lostTo: LostTo;
   /** Calls that failed in the log, and would have been sent. */
   readonly doomedCallsSent: number;
   /** A fixed breaker trips each time that it opens. A self-tuning one trips once in an incident, however often it probes. */
   readonly trips: number;
+}
+
+/** Good calls lost, by cause. */
+export interface LostTo {
+  readonly timeout: number;
+  readonly breaker: number;
+  readonly bulkhead: number;
 }
 
 /** What would have become of one call. */
@@ -32,9 +42,9 @@ export interface ReplayOptions {
   decided?: (index: number, decision: Decision) => void;
   /**
    * Called on each change of a breaker's state, with the time of the call that caused it. `key` is the trace's key
-   * number, as text.
+   * number, as text. `breaker` is different for each breaker: those of instances, keys and operations.
    */
-  transitioned?: (to: BreakerState, nowMs: number, key: string | undefined) => void;
+  transitioned?: (to: BreakerState, nowMs: number, key: string | undefined, breaker: string) => void;
   /**
    * Gives the random number for each cooldown's jitter. The default is an evenly spread sequence, the same in every
    * replay.
@@ -45,6 +55,9 @@ export interface ReplayOptions {
 interface SimulatedCall extends Scheduled, ReplayedCall {
   index: number;
   key: string | undefined;
+  operation: string | undefined;
+  ownTimeout: TimeoutSettings | undefined;
+  instance: number;
 }
 
 const VERDICTS: readonly Verdict[] = ['success', 'failure', 'ignored', 'ignored'];
@@ -52,6 +65,12 @@ const DECISIONS: Readonly<Record<Refusal, Decision>> = {
   open: 'circuit-open',
   throttled: 'rate-limit',
   full: 'bulkhead-full',
+};
+const CAUSES: Readonly<Record<Exclude<Decision, 'answered'>, keyof LostTo>> = {
+  'timed-out': 'timeout',
+  'circuit-open': 'breaker',
+  'rate-limit': 'breaker',
+  'bulkhead-full': 'bulkhead',
 };
 
 const TIMED_OUT: Detail = { timedOut: true };
@@ -68,50 +87,66 @@ export function replayUnguarded(trace: Trace): ReplayResult {
   const { outcome, length } = withKnownOutcomes(trace);
   let doomedCallsSent = 0;
   for (let index = 0; index < length; index++) if (outcome[index] === CODE.failure) doomedCallsSent++;
-  return { goodCallsLost: 0, doomedCallsSent, trips: 0 };
+  return resultOf({ timeout: 0, breaker: 0, bulkhead: 0 }, doomedCallsSent, 0);
+}
+
+/** A result whose total of lost calls agrees with its causes. */
+export function resultOf(lostTo: LostTo, doomedCallsSent: number, trips: number): ReplayResult {
+  return { goodCallsLost: lostTo.timeout + lostTo.breaker + lostTo.bulkhead, lostTo, doomedCallsSent, trips };
+}
+
+/** Multiplies a result's calls and its trips. */
+export function scaled({ lostTo, doomedCallsSent, trips }: ReplayResult, calls: number, ofTrips: number): ReplayResult {
+  const lost = { timeout: lostTo.timeout * calls, breaker: lostTo.breaker * calls, bulkhead: lostTo.bulkhead * calls };
+  return resultOf(lost, doomedCallsSent * calls, trips * ofTrips);
 }
 
 /**
  * A discrete-event simulation of a trace through the library's own `Gate`, or through `settings.gate`. A log has one
  * duration for each call, so both the read and the total timeout apply to all of it. A call that times out frees its
- * slot at once. The settings are replayed as enforced: `shadow` and `force` are ignored.
+ * slot at once. The settings are replayed as enforced: `shadow` and `force` are ignored. Each instance in the trace
+ * has a gate of its own, and the result is their sum.
  */
 export function replay(logged: Trace, settings: Replayable, options: ReplayOptions = {}): ReplayResult {
   const { decided, chance, transitioned } = options;
-  const { length, startMs, durationMs, outcome, key } = withKnownOutcomes(logged);
-  const { total, read = total } = settings.timeout;
+  const { length, startMs, durationMs, outcome, key, operation, instance } = withKnownOutcomes(logged);
+  const operations = operationsIn(logged, settings);
   const isFixed = settings.breaker.mode !== 'auto';
-  const watchesReads = settings.bulkhead.mode === 'auto' && read < total;
-  const result = { goodCallsLost: 0, doomedCallsSent: 0, trips: 0 };
+  const watchesReads = settings.bulkhead.mode === 'auto';
+  const lostTo = { timeout: 0, breaker: 0, bulkhead: 0 };
+  const counts = { doomedCallsSent: 0, trips: 0, openings: 0 };
   const pending = new TimerHeap<SimulatedCall>();
   const spare: SimulatedCall[] = [];
   // A search replays millions of calls, so `spare` reuses their objects, and the time is a field: V8 would allocate
   // for each assignment to a variable that closures share.
   const clock = { nowMs: Number.NaN };
-  let openings = 0;
-  const host: ReplayHost = {
-    random: chance ?? (() => (0.5 + openings * GOLDEN_RATIO) % 1),
-    onStateChange: ({ from, to, key }) => {
-      if (to === 'open') openings++;
-      if (to === 'open' && (isFixed || from === 'closed')) result.trips++;
-      transitioned?.(to, clock.nowMs, key);
+  const hostFor = (number: number): ReplayHost => ({
+    random: chance ?? (() => (0.5 + counts.openings * GOLDEN_RATIO) % 1),
+    onStateChange: ({ from, to, key }, circumstances) => {
+      if (to === 'open') counts.openings++;
+      if (to === 'open' && (isFixed || from === 'closed')) counts.trips++;
+      transitioned?.(to, clock.nowMs, key, JSON.stringify([number, key, circumstances?.operation]));
     },
-  };
-  const gate: ReplayGate<SimulatedCall> =
+  });
+  const newGate = (host: ReplayHost): ReplayGate<SimulatedCall> =>
     settings.gate === undefined
       ? new LibraryGate({ ...settings, shadow: false, breaker: withStableShape(settings.breaker) }, host)
-      : settings.gate(settings, host, startMs[0] ?? 0);
+      : settings.gate(settings, host, clock.nowMs);
+  const gates: ReplayGate<SimulatedCall>[] = [];
+  const gateOf = (call: SimulatedCall): ReplayGate<SimulatedCall> =>
+    (gates[call.instance] ??= newGate(hostFor(call.instance)));
 
   const decide = (call: SimulatedCall, decision: Decision): void => {
-    if (decision !== 'answered' && isGood(call.code)) result.goodCallsLost++;
+    if (decision !== 'answered' && isGood(call.code)) lostTo[CAUSES[decision]]++;
     decided?.(call.index, decision);
     spare.push(call);
   };
 
   const run = (call: SimulatedCall, nowMs: number): void => {
+    const { total, read = total } = call.ownTimeout ?? settings.timeout;
     const limitMs = Math.min(read, total - (nowMs - call.startMs));
     const neededMs = durationMs[call.index] as number;
-    if (call.code === CODE.failure) result.doomedCallsSent++;
+    if (call.code === CODE.failure) counts.doomedCallsSent++;
     call.ranAtMs = nowMs;
     call.cut = neededMs > limitMs;
     pending.set(call, call.cut ? Math.min(nowMs + read, call.answerByMs) : nowMs + neededMs);
@@ -119,6 +154,7 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
 
   // A waiter's time is up, unless the calls ahead of it have got faster. These are the steps of `Attempt.onQueueTimeout`.
   const onQueueTimeout = (call: SimulatedCall, nowMs: number): void => {
+    const gate = gateOf(call);
     const untilMs = gate.waitUntilMs(call);
     if (untilMs > nowMs) pending.set(call, Math.max(untilMs, Math.min(nowMs + 1, call.answerByMs)));
     else {
@@ -128,7 +164,7 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   };
 
   const takeSlot = (waiter: SimulatedCall, nowMs: number): boolean => {
-    const answer = gate.takeSlot(waiter, nowMs);
+    const answer = gateOf(waiter).takeSlot(waiter, nowMs);
     pending.delete(waiter);
     if (answer === 'run') run(waiter, nowMs);
     else if (answer === 'expired') onQueueTimeout(waiter, nowMs);
@@ -143,11 +179,13 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
       onQueueTimeout(call, nowMs);
       return;
     }
+    const gate = gateOf(call);
     if (call.cut) gate.record(call, 'failure', nowMs - call.ranAtMs, nowMs, TIMED_OUT);
     else {
       const tookMs = durationMs[call.index] as number;
       const known = detailAt(logged, call.index) ?? (call.code === CODE.ignored ? ANSWERED : NO_DETAIL);
-      const detail = watchesReads ? { ...known, longestReadMs: tookMs } : known;
+      const { total, read = total } = call.ownTimeout ?? settings.timeout;
+      const detail = watchesReads && read < total ? withLongestRead(known, tookMs) : known;
       gate.record(call, VERDICTS[call.code] as Verdict, tookMs, nowMs, detail);
     }
     decide(call, call.cut ? 'timed-out' : 'answered');
@@ -168,9 +206,16 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
     const call = spare.pop() ?? newCall();
     call.index = index;
     call.startMs = nowMs;
-    call.answerByMs = nowMs + total;
+    if (operation !== undefined) {
+      const own = operations[operation[index] as number];
+      call.operation = own?.name;
+      call.ownTimeout = own?.timeout;
+    }
+    call.answerByMs = nowMs + (call.ownTimeout ?? settings.timeout).total;
     call.code = outcome[index] as number;
     if (key !== undefined) call.key = key[index] === NO_KEY ? undefined : String(key[index]);
+    if (instance !== undefined) call.instance = instance[index] as number;
+    const gate = gateOf(call);
     const admission = gate.enter(call, nowMs);
     if (admission === 'run') run(call, nowMs);
     else if (admission !== 'wait') decide(call, DECISIONS[admission]);
@@ -178,18 +223,23 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
       call.ranAtMs = Number.NaN;
       pending.set(call, gate.waitUntilMs(call));
     }
-    if (admission === 'open' && isFixed && decided === undefined && key === undefined) {
-      // Fast path: without keys, every call until the cooldown ends is refused, so count them without asking the gate.
+    if (admission === 'open' && isFixed && decided === undefined && key === undefined && instance === undefined) {
+      // Fast path: with one breaker, every call until the cooldown ends is refused, so count them without asking the gate.
       // A self-tuning breaker must see them all, since it paces its probes by them.
       // Subtract 1 ms because `retryAfterMs` rounds up.
       const untilMs = nowMs + gate.breaker.retryAfterMs(nowMs) - 1;
       while (index + 1 < length && (startMs[index + 1] as number) < untilMs) {
-        if (isGood(outcome[++index])) result.goodCallsLost++;
+        if (isGood(outcome[++index])) lostTo.breaker++;
       }
     }
   }
   completeUntil(Number.POSITIVE_INFINITY);
-  return result;
+  return resultOf(lostTo, counts.doomedCallsSent, counts.trips);
+}
+
+/** Most calls have no other detail, and spreading an empty object is measurably slower than a literal. */
+function withLongestRead(detail: Detail, longestReadMs: number): Detail {
+  return detail === NO_DETAIL ? { longestReadMs } : { ...detail, longestReadMs };
 }
 
 /**
@@ -208,6 +258,10 @@ function newCall(): SimulatedCall {
     position: UNSCHEDULED,
     sequence: 0,
     key: undefined,
+    operation: undefined,
+    ownTimeout: undefined,
+    instance: 0,
+    isLong: false,
     keyed: undefined,
     breaker: undefined,
     permit: REFUSED,

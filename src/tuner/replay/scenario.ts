@@ -1,5 +1,5 @@
 import type { Trace } from '../base/trace.ts';
-import { type ReplayResult, replay, replayUnguarded } from './replay.ts';
+import { type ReplayResult, replay, replayUnguarded, scaled } from './replay.ts';
 import type { Replayable } from './replayable.ts';
 import { hasFixedBreaker } from './replayable.ts';
 
@@ -20,11 +20,7 @@ const FEWEST = 10;
 /** What some settings, or no guard at all, would have done in a scenario, at its full rate and weight. */
 export function replayScenario({ trace, stride, weight }: Scenario, settings: Replayable | undefined): ReplayResult {
   const result = settings === undefined ? replayUnguarded(trace) : replay(trace, thinned(settings, stride));
-  return {
-    goodCallsLost: result.goodCallsLost * stride * weight,
-    doomedCallsSent: result.doomedCallsSent * stride * weight,
-    trips: result.trips * weight,
-  };
+  return scaled(result, stride * weight, weight);
 }
 
 /**

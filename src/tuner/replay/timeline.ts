@@ -59,14 +59,14 @@ export function timeline(trace: Trace): Timeline {
   };
 }
 
-/** A replay's result, and the periods in which the breaker, or any key's, would not have been closed. */
+/** A replay's result, and the periods in which any of its breakers would not have been closed. */
 export function replayWithPeriods(trace: Trace, settings: Replayable): { result: ReplayResult; open: Period[] } {
   const open: { startMs: number; endMs: number }[] = [];
-  const tripped = new Set<string | undefined>();
+  const tripped = new Set<string>();
   const result = replay(trace, settings, {
-    transitioned: (to, nowMs, key) => {
-      if (to === 'closed') tripped.delete(key);
-      else tripped.add(key);
+    transitioned: (to, nowMs, _key, breaker) => {
+      if (to === 'closed') tripped.delete(breaker);
+      else tripped.add(breaker);
       const latest = open.at(-1);
       if (latest?.endMs === Number.POSITIVE_INFINITY) latest.endMs = tripped.size === 0 ? nowMs : latest.endMs;
       else if (tripped.size > 0) open.push({ startMs: nowMs, endMs: Number.POSITIVE_INFINITY });

@@ -2,7 +2,7 @@ import { indexAt, slice, type Trace } from '../base/trace.ts';
 import { isBlip } from '../incidents/incidents.ts';
 import type { StatedFacts } from '../plan/plan.ts';
 import { type Profile, profile as profileOf } from '../profile/profile.ts';
-import type { ReplayResult } from '../replay/replay.ts';
+import { type LostTo, type ReplayResult, resultOf } from '../replay/replay.ts';
 import { tunesItself } from '../replay/replayable.ts';
 import { replayScenario } from '../replay/scenario.ts';
 import {
@@ -80,20 +80,22 @@ export function injectedResults(profile: Profile, { plan, candidates, search }: 
 export function totalOf(injected: readonly InjectedResult[]): Comparison | undefined {
   const totals: Record<string, ReplayResult> = {};
   for (const [name, result] of injected.flatMap(({ replay }) => Object.entries<ReplayResult>({ ...replay }))) {
-    const sum = (figure: keyof ReplayResult): number => result[figure] + (totals[name]?.[figure] ?? 0);
-    totals[name] = rounded({
-      goodCallsLost: sum('goodCallsLost'),
-      doomedCallsSent: sum('doomedCallsSent'),
-      trips: sum('trips'),
-    });
+    const sum = totals[name];
+    totals[name] = sum === undefined ? result : rounded(added(sum, result));
   }
   return injected.length === 0 ? undefined : (totals as unknown as Comparison);
 }
 
-function rounded({ goodCallsLost, doomedCallsSent, trips }: ReplayResult): ReplayResult {
-  return {
-    goodCallsLost: Math.round(goodCallsLost),
-    doomedCallsSent: Math.round(doomedCallsSent),
-    trips: Number(trips.toFixed(1)),
-  };
+function added(a: ReplayResult, b: ReplayResult): ReplayResult {
+  const lostTo = byCause((cause) => a.lostTo[cause] + b.lostTo[cause]);
+  return resultOf(lostTo, a.doomedCallsSent + b.doomedCallsSent, a.trips + b.trips);
+}
+
+function rounded({ lostTo, doomedCallsSent, trips }: ReplayResult): ReplayResult {
+  const lost = byCause((cause) => Math.round(lostTo[cause]));
+  return resultOf(lost, Math.round(doomedCallsSent), Number(trips.toFixed(1)));
+}
+
+function byCause(calls: (cause: keyof LostTo) => number): LostTo {
+  return { timeout: calls('timeout'), breaker: calls('breaker'), bulkhead: calls('bulkhead') };
 }
