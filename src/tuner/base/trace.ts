@@ -18,6 +18,9 @@ export const NO_KEY = 0;
 /** The operation number of a call that has no name of its own, in a trace where other calls have. */
 export const NO_OPERATION = 0;
 
+/** The instance number of a call whose row names none, in a trace where other rows do. */
+export const NO_INSTANCE = 0;
+
 /** Whether a call with this code was never sent. */
 export function isRefused(code: number | undefined): boolean {
   return code === CODE.refused || code === REFUSED_BY_POLICY;
@@ -43,12 +46,12 @@ export interface Trace {
   /** The different details of the calls. The first is undefined, for those that have none. */
   readonly details?: readonly (Detail | undefined)[] | undefined;
   /** Each call's index in `operations`, if the log names any call's operation or path. */
-  readonly operation?: Uint8Array | undefined;
+  readonly operation?: Uint16Array | undefined;
   /** The names of at most 100 operations, after an empty one at `NO_OPERATION`. */
   readonly operations?: readonly string[] | undefined;
   /** Set if those names come from paths or labels, so that the program may not use them as operations' names yet. */
   readonly operationsFromPaths?: boolean | undefined;
-  /** A number from 0 for the instance that made each call, if the log has several. Their names are not kept. */
+  /** A number for the instance that made each call, if the log has several. Their names are not kept. */
   readonly instance?: Uint16Array | undefined;
   /** How many instances ran at once. Where a deploy replaced some, `instance` has more numbers than this. */
   readonly instances?: number | undefined;
@@ -65,6 +68,7 @@ export interface Trace {
 /** How many calls are reads or writes, and HTTP or not. A call whose row doesn't tell is counted in neither. */
 export interface Usage {
   readonly reads: number;
+  /** Calls that may write: their method, statement or operation is known, and is not one that only reads. */
   readonly writes: number;
   readonly http: number;
   /** Calls over anything but HTTP, such as a database's protocol or gRPC. */
@@ -89,7 +93,7 @@ export class TraceBuilder {
   private outcome = new Uint8Array(64);
   private key: Uint32Array | undefined;
   private detail: Uint32Array | undefined;
-  private operation: Uint8Array | undefined;
+  private operation: Uint16Array | undefined;
   private instance: Uint16Array | undefined;
   private readonly details: (Detail | undefined)[] = [undefined];
   private readonly detailIndexes = new Map<string, number>();
@@ -104,7 +108,7 @@ export class TraceBuilder {
       this.outcome = copyInto(new Uint8Array(index * 2), this.outcome);
       this.key &&= copyInto(new Uint32Array(index * 2), this.key);
       this.detail &&= copyInto(new Uint32Array(index * 2), this.detail);
-      this.operation &&= copyInto(new Uint8Array(index * 2), this.operation);
+      this.operation &&= copyInto(new Uint16Array(index * 2), this.operation);
       this.instance &&= copyInto(new Uint16Array(index * 2), this.instance);
     }
     if (index > 0 && startMs < at(this.startMs, index - 1)) this.sorted = false;
@@ -118,12 +122,12 @@ export class TraceBuilder {
   }
 
   /** Gives the latest call its operation and instance. A column is allocated only once it has a number other than 0. */
-  label(operation = 0, instance = 0): void {
+  label(operation: number = NO_OPERATION, instance: number = NO_INSTANCE): void {
     if (operation !== NO_OPERATION) {
-      this.operation ??= new Uint8Array(this.outcome.length);
+      this.operation ??= new Uint16Array(this.outcome.length);
       this.operation[this.length - 1] = operation;
     }
-    if (instance !== 0) {
+    if (instance !== NO_INSTANCE) {
       this.instance ??= new Uint16Array(this.outcome.length);
       this.instance[this.length - 1] = instance;
     }
@@ -196,7 +200,7 @@ export function pick(trace: Trace, indexes: Uint32Array): Trace {
     outcome: picked(new Uint8Array(length), outcome),
     key: key && picked(new Uint32Array(length), key),
     detail: detail && picked(new Uint32Array(length), detail),
-    operation: operation && picked(new Uint8Array(length), operation),
+    operation: operation && picked(new Uint16Array(length), operation),
     instance: instance && picked(new Uint16Array(length), instance),
   };
 }

@@ -1,9 +1,22 @@
 import { stripVTControlCharacters } from 'node:util';
-import { at, CODE, REFUSED_BY_POLICY, type Trace, TraceBuilder, type Usage } from '../base/trace.ts';
-import { accessOf } from './access.ts';
+import {
+  at,
+  CODE,
+  isGood,
+  NO_OPERATION,
+  REFUSED_BY_POLICY,
+  type Trace,
+  TraceBuilder,
+  type Usage,
+} from '../base/trace.ts';
+import { onlyReads } from './access.ts';
 import { shareable } from './fields/names.ts';
+import { grpcMethodOf, operationName } from './fields/operation-name.ts';
+import { InstanceNumbers } from './instance-numbers.ts';
 import { KeyNumbers } from './key-numbers.ts';
 import { LogError, type LoggedCall } from './log-format.ts';
+import { OperationNumbers } from './operation-numbers.ts';
+import type { Renaming } from './renaming.ts';
 
 const MAX_DEPENDENCIES = 1000;
 const MAX_CALLS = 50_000_000;
@@ -19,6 +32,8 @@ interface Group {
    */
   readonly ends: TraceBuilder;
   readonly usage: { -readonly [Kind in keyof Usage]: number };
+  readonly operations: OperationNumbers;
+  readonly instances: InstanceNumbers;
 }
 
 /** One way that a dependency's name is written, and how often. */
@@ -33,22 +48,42 @@ export class CallSorter {
   private readonly spellings = new Map<string, Spelling>();
   private readonly groups = new Map<string, Group>();
   private readonly keys = new KeyNumbers();
+  private readonly renaming: Renaming | undefined;
+
+  constructor(renaming?: Renaming) {
+    this.renaming = renaming;
+  }
 
   /**
    * Adds a call. Unless `exact`, the name is stripped of private parts by `shareable`, and names that differ only in
    * letter case, Unicode form, terminal colours, NUL padding or a final dot are one dependency.
    */
   add(name: string, exact: boolean, call: LoggedCall, path: string): void {
-    const spelling = this.spellings.get(name) ?? this.spellingOf(exact ? name : shareable(name), exact, path);
+    const spelling = this.find(name, exact, path);
     if (++this.calls > MAX_CALLS) throw new LogError(`${path}: over ${MAX_CALLS} calls in all; give a shorter period`);
     spelling.calls++;
-    const { starts, ends, usage } = spelling.group;
+    const { starts, ends, usage, operations, instances } = spelling.group;
+    const { timeMs, durationMs } = call;
     const code = call.byPolicy ? REFUSED_BY_POLICY : CODE[call.outcome];
-    (call.endSecond ? ends : starts).add(call.timeMs, call.durationMs, code, this.keys.numberOf(call.key), call.detail);
-    if (call.cooldownMs !== undefined) starts.noteCooldown(call.timeMs, call.cooldownMs);
-    if (call.protocol !== undefined) usage[call.protocol]++;
-    const access = call.action ? accessOf(call.action) : undefined;
-    if (access !== undefined) usage[access]++;
+    const builder = call.endSecond ? ends : starts;
+    builder.add(timeMs, durationMs, code, this.keys.numberOf(call.key), call.detail);
+    if (call.cooldownMs !== undefined) starts.noteCooldown(timeMs, call.cooldownMs);
+
+    // To a proxy every gRPC call is a POST over HTTP. The method's own name says more.
+    const grpcMethod = call.operation ? grpcMethodOf(call.operation) : undefined;
+    const protocol = grpcMethod === undefined ? call.protocol : 'other';
+    const action = grpcMethod?.slice(grpcMethod.indexOf('/') + 1) ?? call.action;
+    if (protocol !== undefined) usage[protocol]++;
+    if (action) usage[onlyReads(action) ? 'reads' : 'writes']++;
+
+    const ownName = call.ownOperation ? call.operation : grpcMethod;
+    const operation = ownName ?? (call.operation && operationName(call.operation, action ?? ''));
+    builder.label(
+      operation && operation.length <= MAX_NAME_LENGTH
+        ? operations.numberOf(operation, ownName !== undefined, isGood(code) ? durationMs : undefined)
+        : NO_OPERATION,
+      instances.numberOf(call.instance, path),
+    );
   }
 
   /** The traces, the busiest first, each under its commonest spelling. */
@@ -65,14 +100,24 @@ export class CallSorter {
       warn("times are in whole seconds, so each second's calls are taken as evenly spread over it");
       return { ...trace, wholeSeconds: true };
     };
-    const traces = [...names].map(([{ starts, ends, usage }, name]): [string, Trace] => {
-      const { length, startMs: endMs, durationMs, outcome, wholeSeconds } = spread(ends);
+    const traces = [...names].map(([{ starts, ends, usage, operations, instances }, name]): [string, Trace] => {
+      const { length, startMs: endMs, durationMs, outcome, operation, instance, wholeSeconds } = spread(ends);
       for (let index = 0; index < length; index++) {
         starts.add(at(endMs, index) - at(durationMs, index), at(durationMs, index), at(outcome, index));
+        starts.label(operation?.[index], instance?.[index]);
       }
-      return [name, { ...(length > 0 ? { ...starts.build(), wholeSeconds } : spread(starts)), usage }];
+      const trace = length > 0 ? { ...starts.build(), wholeSeconds } : spread(starts);
+      return [name, { ...trace, ...operations.finish(trace), ...instances.finish(trace), usage }];
     });
     return new Map(traces.sort(([a, first], [b, second]) => second.length - first.length || (a < b ? -1 : 1)));
+  }
+
+  private find(logged: string, exact: boolean, path: string): Spelling {
+    const known = this.renaming === undefined ? this.spellings.get(logged) : undefined;
+    if (known !== undefined) return known;
+    const name = exact ? logged : shareable(logged);
+    const renamed = name.length > MAX_NAME_LENGTH ? undefined : this.renaming?.nameFor(name);
+    return this.spellingOf(renamed ?? name, exact || renamed !== undefined, path);
   }
 
   private spellingOf(name: string, exact: boolean, path: string): Spelling {
@@ -92,6 +137,8 @@ export class CallSorter {
       starts: new TraceBuilder(),
       ends: new TraceBuilder(),
       usage: { reads: 0, writes: 0, http: 0, other: 0 },
+      operations: new OperationNumbers(),
+      instances: new InstanceNumbers(),
     };
     const spelling = { group, calls: 0 };
     this.groups.set(key, group);

@@ -19,10 +19,19 @@ export interface LogOptions {
   success?: readonly string[] | undefined;
   failure?: readonly string[] | undefined;
   dependencyColumn?: string | undefined;
+  operationColumn?: string | undefined;
+  instanceColumn?: string | undefined;
+  /** Reading only checks it against the instances that the log names. `oneInstance` applies it. */
+  readonly instances?: number | undefined;
   name?: string | undefined;
+  /** The user's own name for each of these names in the log. A `*` matches any text. */
+  rename?: Readonly<Record<string, string>> | undefined;
   skipUnreadable?: boolean | undefined;
   logFormat?: string | undefined;
 }
+
+/** The value of `operationColumn` or `instanceColumn` that says to use none, even if the log has one. */
+export const NO_COLUMN = 'none';
 
 /** The options that apply only to tables. The other formats define their own columns and units. */
 export const TABLE_OPTIONS: readonly (keyof LogOptions)[] = [
@@ -87,9 +96,13 @@ export interface LoggedCall {
   /** An HTTP method, a statement or an operation's name, whose first word may tell a read from a write. */
   readonly action?: string | undefined;
   readonly protocol?: 'http' | 'other' | undefined;
-  /**
-   * The fields that `--dependency-column` can name. Tables leave it out, since their reader applies that flag itself.
-   */
+  /** Its operation, path, URL, request line or label, as the log has it. */
+  readonly operation?: string | undefined;
+  /** Set if `operation` is the very name that the program uses. */
+  readonly ownOperation?: boolean | undefined;
+  /** The caller's pod or process, never the upstream's. */
+  readonly instance?: string | undefined;
+  /** The fields that `--dependency-column` and the like can name. A table's reader applies those flags itself. */
   readonly fields?: Fields | undefined;
   /** If an open breaker refused the call, that breaker's `cooldown.initial`. */
   readonly cooldownMs?: number | undefined;
@@ -118,8 +131,11 @@ export interface LogText {
   warn(warning: string): void;
 }
 
-/** Takes each row's reading. `unfinished` is set for a last line that may have been cut. */
-export type RowSink = (readings: Readings, line: number, unfinished: boolean) => void;
+/**
+ * Takes each row's reading. `unfinished` is set for a last line that may have been cut, and `writer` is the
+ * pod or container that the line's prefix names.
+ */
+export type RowSink = (readings: Readings, line: number, unfinished: boolean, writer?: string) => void;
 
 /** Streams one log's rows to a sink. */
 export type LogReader = (sink: RowSink) => Promise<void>;

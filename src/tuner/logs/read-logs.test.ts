@@ -104,7 +104,7 @@ describe('the plain log', () => {
     const outcomes = async (...statuses) => new Set((await read(withCell(3, ...statuses))).map((call) => call[3]));
     expect(await outcomes('200', '304', '200 OK', 'OK', 'Success', 'true')).toEqual(new Set(['success']));
     expect(await outcomes('500', '408', '429', '0', 'FAIL', 'timeout', 'ECONNRESET')).toEqual(new Set(['failure']));
-    expect(await outcomes('400', '404', '499')).toEqual(new Set(['ignored']));
+    expect(await outcomes('400', '404', '498')).toEqual(new Set(['ignored']));
   });
 
   test('joins several files of different formats, and reads a file named twice once', async () => {

@@ -4,7 +4,6 @@ import { CODE, type Trace } from '../base/trace.ts';
 import { CallSorter } from './call-sorter.ts';
 import { labelOf, STANDARD_INPUT, withLogText } from './decode/text.ts';
 import { isAddress } from './fields/names.ts';
-import { statedVerdicts } from './fields/statuses.ts';
 import {
   LeftOut,
   LogError,
@@ -15,9 +14,10 @@ import {
   TABLE_OPTIONS,
   Unreadable,
 } from './log-format.ts';
+import { Overrides } from './overrides.ts';
 import { NoCalls, ParseStats } from './parse-stats.ts';
 import { recognise } from './recognise.ts';
-import { Regrouping } from './regrouping.ts';
+import { Renaming } from './renaming.ts';
 
 const UNNAMED = 'unknown';
 const SAME_BEGINNING = 100_000;
@@ -41,7 +41,8 @@ export async function readLogs(
   options: LogOptions = {},
   progress?: (share: number) => void,
 ): Promise<Logs> {
-  const sorter = new CallSorter();
+  const renaming = options.rename && options.name === undefined ? new Renaming(options.rename) : undefined;
+  const sorter = new CallSorter(renaming);
   const warnings = new Set<string>();
   const warn = (warning: string): void => void warnings.add(warning);
   const files = await distinctFiles(paths);
@@ -76,6 +77,13 @@ export async function readLogs(
   for (const { message } of idle) warn(message);
 
   const traces = sorter.finish(warn);
+  for (const warning of renaming?.warnings() ?? []) warn(warning);
+  warnOfDoubts(traces, options, warn);
+  progress?.(1);
+  return { traces, skipped, warnings: [...warnings] };
+}
+
+function warnOfDoubts(traces: Logs['traces'], options: LogOptions, warn: LogText['warn']): void {
   if (traces.has(UNNAMED) && options.name === undefined) {
     warn(`calls with no dependency are grouped as '${UNNAMED}'; --dependency-column or --name gives them one`);
   }
@@ -88,8 +96,14 @@ export async function readLogs(
   if (![...traces.values()].some(({ outcome }) => outcome.includes(CODE.success))) {
     warn('no call succeeded; if a status such as 0 means success here, add it with --success');
   }
-  progress?.(1);
-  return { traces, skipped, warnings: [...warnings] };
+  const other = [...traces.values()].find(
+    ({ instances }) => instances !== undefined && instances !== options.instances,
+  );
+  if (options.instances !== undefined && other !== undefined) {
+    warn(
+      `--instances ${options.instances} is not used where the log names its instances, and shows ${other.instances} at once; to split the calls evenly instead, add --instance-column none`,
+    );
+  }
 }
 
 /** A file that two patterns or a link both lead to is still one file. */
@@ -117,30 +131,25 @@ async function sizeOf(path: string): Promise<number> {
 /** Hands one file's calls to the sorter, and gives the count of rows that it skipped. */
 async function readLog(text: LogText, options: LogOptions, sorter: CallSorter): Promise<number> {
   const { path } = text;
-  const { name, dependencyColumn } = options;
+  const { name, instanceColumn } = options;
   const { format, read } = recognise(text, options);
   warnOfUnusedFlags(format, options, text);
   const exact = name !== undefined || format.exactNames === true;
-  const regrouping =
-    dependencyColumn === undefined || name !== undefined ? undefined : new Regrouping(dependencyColumn, path);
-  const stated = statedVerdicts(options);
+  const overrides = new Overrides(options, path);
   const stats = new ParseStats(text, options);
 
-  const add = (reading: LoggedCall, line: number, unfinished: boolean): void => {
+  const add = (reading: LoggedCall, line: number, unfinished: boolean, writer: string | undefined): void => {
     stats.addCall(line, unfinished);
-    const { fields, status } = reading;
-    const dependency = regrouping && fields ? regrouping.nameOf(fields) : reading.dependency;
-    const outcome = status ? stated.get(status.toLowerCase()) : undefined;
-    // When calls are grouped by key, each key is a dependency with a breaker and a whole bulkhead, so drop the key.
-    const call = regrouping && dependency === reading.key ? { ...reading, key: undefined } : reading;
-    sorter.add(name ?? (dependency || UNNAMED), exact, outcome ? { ...call, outcome } : call, path);
+    const named = writer === undefined || reading.instance || instanceColumn !== undefined;
+    const call = overrides.apply(named ? reading : { ...reading, instance: writer });
+    sorter.add(name ?? (call.dependency || UNNAMED), exact, call, path);
   };
-  await read((reading, line, unfinished) => {
+  await read((reading, line, unfinished, writer) => {
     if (reading instanceof Unreadable || reading instanceof LeftOut) stats.addOther(reading, line, unfinished);
-    else if (Array.isArray(reading)) for (const call of reading) add(call, line, unfinished);
-    else if (reading !== undefined) add(reading, line, unfinished);
+    else if (Array.isArray(reading)) for (const call of reading) add(call, line, unfinished, writer);
+    else if (reading !== undefined) add(reading, line, unfinished, writer);
   });
-  regrouping?.check();
+  overrides.check();
   stats.finish(format);
   return stats.skipped;
 }
@@ -154,4 +163,5 @@ function warnOfUnusedFlags(format: LogFormat, options: LogOptions, { warn }: Log
   if (options.name !== undefined && options.dependencyColumn !== undefined) {
     warn('--dependency-column has no effect beside --name');
   }
+  if (options.name !== undefined && options.rename !== undefined) warn('--rename has no effect beside --name');
 }

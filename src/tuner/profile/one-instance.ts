@@ -1,13 +1,14 @@
 import { showCount } from '../base/format.ts';
 import { randomGapMs, seededRandom } from '../base/random.ts';
-import { at, indexAt, type Trace, TraceBuilder } from '../base/trace.ts';
+import { at, detailAt, factsOf, indexAt, pick, type Trace, TraceBuilder } from '../base/trace.ts';
 import { incidentMask } from '../incidents/incidents.ts';
 import { LogError } from '../logs/log-format.ts';
+import { instanceProfile } from './instance-profile.ts';
 import { type Profile, profile as profileOf } from './profile.ts';
 
 /** How a log differs from the calls of one instance, which is all that a breaker sees. */
 export interface LogCoverage {
-  /** How many instances' calls are merged in it. */
+  /** How many instances' calls are merged in it. A trace that tells its calls' instances needs no such count. */
   readonly instances?: number | undefined;
   /** The share of calls that it holds, from above 0 to 1. */
   readonly sampleRate?: number | undefined;
@@ -18,34 +19,63 @@ const MAX_CALLS = 20_000_000;
 const BLOCK = 20;
 const BURSTY = { share: 0.4, maxRate: 500 };
 
+/** A log as single instances saw it. */
+export interface InstanceView {
+  /** The calls of one instance or, if it has an `instance` column, of them all, each to be replayed apart. */
+  readonly trace: Trace;
+  readonly profile: Profile;
+  /** How many instances ran at once. */
+  readonly instances: number;
+}
+
 /**
- * Resamples a log to the calls of one instance. The profile has that instance's rates and concurrency. Its counts,
- * latency and incidents stay those of the whole log, which has the most evidence for them.
+ * Gives a log as one instance's breaker sees it. Where the log names its instances, the profile has the quiet rate of
+ * the quietest and the concurrency of the busiest. Otherwise the calls are resampled to an even share. Counts, latency
+ * and incidents stay those of the whole log, which has the most evidence for them.
  */
-export function oneInstance(
-  logged: Trace,
-  { instances = 1, sampleRate = 1 }: LogCoverage = {},
-): { trace: Trace; profile: Profile; instances: number } {
+export function oneInstance(logged: Trace, { instances = 1, sampleRate = 1 }: LogCoverage = {}): InstanceView {
   const whole = profileOf(logged);
-  const scale = 1 / (sampleRate * instances);
-  if (Math.abs(scale - 1) < 1e-9) return { trace: logged, profile: whole, instances };
-  if (logged.length * scale > Math.max(MAX_CALLS, logged.length)) {
-    const calls = `this log stands for over ${showCount(MAX_CALLS)} calls of one instance`;
-    throw new LogError(`at that --sample-rate, ${calls}; give a shorter period, or --instances if it is a fleet's`);
+  const trace = resampled(logged, whole, 1 / (sampleRate * (logged.instance ? 1 : instances)));
+  if (trace.instance !== undefined) {
+    const { callsPerSecond, keys, peakConcurrency, busiestSecond } = instanceProfile(
+      trace,
+      trace.instance,
+      whole.incidents,
+    );
+    const hidden = whole.healthy.possibleConcurrency;
+    const possibleConcurrency =
+      trace === logged ? hidden && Math.min(hidden, busiestSecond) : hiddenBySampling(logged, whole, sampleRate);
+    const healthy = { ...whole.healthy, peakConcurrency, possibleConcurrency };
+    return { trace, profile: { ...whole, callsPerSecond, keys, healthy }, instances: trace.instances ?? instances };
   }
-  const calls = scale < 1 ? downsampled(logged, scale) : upsampled(logged, whole, scale);
-  const trace = { ...calls, cooldownMs: logged.cooldownMs, usage: logged.usage };
+  if (trace === logged) return { trace, profile: whole, instances };
   const { callsPerSecond, keys, healthy } = profileOf(trace);
-  // A burst of calls may be one request's fan-out, all in one instance. Downsampling would break it up, and upsampling
-  // wouldn't restore it, so allow for the whole burst in the possible concurrency.
-  const together = Math.ceil(whole.healthy.peakConcurrency / sampleRate);
-  const possibleConcurrency = isBursty(logged, whole) ? together : whole.healthy.possibleConcurrency;
+  const possibleConcurrency = hiddenBySampling(logged, whole, sampleRate);
   const concurrency = { peakConcurrency: healthy.peakConcurrency, possibleConcurrency };
   return {
     trace,
     profile: { ...whole, callsPerSecond, keys, healthy: { ...whole.healthy, ...concurrency } },
     instances,
   };
+}
+
+function resampled(logged: Trace, whole: Profile, scale: number): Trace {
+  if (Math.abs(scale - 1) < 1e-9) return logged;
+  if (logged.length * scale > Math.max(MAX_CALLS, logged.length)) {
+    const calls = `this log stands for over ${showCount(MAX_CALLS)} calls of one instance`;
+    throw new LogError(`at that --sample-rate, ${calls}; give a shorter period, or --instances if it is a fleet's`);
+  }
+  const calls = scale < 1 ? downsampled(logged, scale) : upsampled(logged, whole, scale);
+  return { ...calls, ...factsOf(logged), usage: logged.usage };
+}
+
+/**
+ * A burst of calls may be one request's fan-out, all in one instance. Downsampling would break it up, and upsampling
+ * wouldn't restore it, so the possible concurrency allows for the whole burst.
+ */
+function hiddenBySampling(logged: Trace, whole: Profile, sampleRate: number): number | undefined {
+  const { peakConcurrency, possibleConcurrency } = whole.healthy;
+  return isBursty(logged, whole) ? Math.ceil(peakConcurrency / sampleRate) : possibleConcurrency;
 }
 
 /**
@@ -60,14 +90,11 @@ function isBursty({ startMs, length }: Trace, { callsPerSecond }: Profile): bool
 }
 
 /** Keeps a random share of the calls. Keeping every nth call would smooth away the bursts that one instance can get. */
-function downsampled({ startMs, durationMs, outcome, key, length }: Trace, share: number): Trace {
+function downsampled(logged: Trace, share: number): Trace {
   const random = seededRandom(4);
-  const builder = new TraceBuilder();
-  for (let index = 0; index < length; index++) {
-    if (index === 0 || random() < share)
-      builder.add(at(startMs, index), at(durationMs, index), at(outcome, index), key?.[index]);
-  }
-  return builder.build();
+  const kept: number[] = [];
+  for (let index = 0; index < logged.length; index++) if (index === 0 || random() < share) kept.push(index);
+  return pick(logged, Uint32Array.from(kept));
 }
 
 /**
@@ -75,7 +102,7 @@ function downsampled({ startMs, durationMs, outcome, key, length }: Trace, share
  * a random call outside incidents. Copying a neighbour would turn each stray failure into a burst.
  */
 function upsampled(logged: Trace, { incidents }: Profile, scale: number): Trace {
-  const { startMs, durationMs, outcome, key, length } = logged;
+  const { startMs, durationMs, outcome, key, operation, instance, length } = logged;
   const random = seededRandom(4);
   const inIncident = incidentMask(logged, incidents);
   const ordinary = Uint32Array.from(inIncident.keys()).filter((index) => !inIncident[index]);
@@ -85,8 +112,10 @@ function upsampled(logged: Trace, { incidents }: Profile, scale: number): Trace 
     to: indexAt(logged, each.endMs),
   }));
   const builder = new TraceBuilder();
-  const add = (nowMs: number, model: number, keyModel = model): void =>
-    builder.add(nowMs, at(durationMs, model), at(outcome, model), key?.[keyModel]);
+  const add = (nowMs: number, model: number, keyModel = model, instanceModel = keyModel): void => {
+    builder.add(nowMs, at(durationMs, model), at(outcome, model), key?.[keyModel], detailAt(logged, model));
+    builder.label(operation?.[model], instance?.[instanceModel]);
+  };
   const anyOrdinary = (): number | undefined => ordinary[Math.floor(random() * ordinary.length)];
 
   let part = 0;
@@ -106,9 +135,12 @@ function upsampled(logged: Trace, { incidents }: Profile, scale: number): Trace 
       }
       while ((parts[part]?.endMs ?? Number.POSITIVE_INFINITY) <= nowMs) part++;
       const during = parts[part];
-      if (during !== undefined && during.startMs <= nowMs)
-        add(nowMs, during.from + Math.floor(random() * (during.to - during.from)));
-      else add(nowMs, anyOrdinary() ?? from);
+      const model =
+        during !== undefined && during.startMs <= nowMs
+          ? during.from + Math.floor(random() * (during.to - during.from))
+          : (anyOrdinary() ?? from);
+      // Only a nearby call's instance is sure to have been running at this time.
+      add(nowMs, model, model, instance && from + Math.floor(random() * (to - from)));
     }
   }
   for (; next < length; next++) add(at(startMs, next), next);

@@ -10,7 +10,7 @@ import {
   type RowSink,
   Unreadable,
 } from '../log-format.ts';
-import type { Row, TableHead } from './table.ts';
+import type { Row, TableHead } from './row.ts';
 
 const SEPARATORS = [',', ';', '\t', '|'];
 /** How far down a title or comments may push the headings. */

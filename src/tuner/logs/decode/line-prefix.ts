@@ -14,6 +14,14 @@ const PREFIX = new RegExp(
   `^(?:${COMPOSE}|${KUBECTL_POD})?(?:${SYSLOG}|${SYSLOG_5424}|${CONTAINER_TIME}(?:${SYSLOG})?|${PRIORITY})?`,
 );
 
+const WRITER = /^(?:\[pod\/([^/\]]+)|([\w.-]+) +\| )/;
+
+/** The pod or container that `kubectl logs --prefix` or Docker Compose put before a line. */
+export function writerOf(line: string): string | undefined {
+  const match = WRITER.exec(line);
+  return match?.[1] ?? match?.[2];
+}
+
 /** A line as its program wrote it, without what syslog, kubectl, Docker or a container runtime put around it. */
 export function withoutPrefix(line: string): string {
   if (line.startsWith('{')) return line.startsWith('{"log":"') ? fromDockerFile(line) : line;

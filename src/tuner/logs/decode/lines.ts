@@ -1,5 +1,5 @@
 import { LogError, type LogReader, type LogText, MAX_ROW_LENGTH, type Readings, Unreadable } from '../log-format.ts';
-import { withoutPrefix } from './line-prefix.ts';
+import { withoutPrefix, writerOf } from './line-prefix.ts';
 
 /** Reads one line. `line` has no syslog or container prefix, and `whole` is the line as it is in the file. */
 export type LineReader = (line: string, whole: string) => Readings;
@@ -37,7 +37,8 @@ export function lineByLine(text: LogText, read: LineReader): LogReader {
       const reading = read(line, whole);
       // A last line with no line feed may be truncated. A JSON object that parsed is whole, but a line of text may
       // still read well after losing the end of its last value.
-      sink(reading, number, isLast && (reading instanceof Unreadable || !/\},?$/.test(line)));
+      const unfinished = isLast && (reading instanceof Unreadable || !/\},?$/.test(line));
+      sink(reading, number, unfinished, line === whole ? undefined : writerOf(whole));
     };
 
     let rest = '';

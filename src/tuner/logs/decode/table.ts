@@ -9,22 +9,9 @@ import { outcomeReader } from '../fields/outcomes.ts';
 import { isHttpStatus } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import { type LogOptions, type LogText, type Reading, UNIT_MS, type Unit, Unreadable } from '../log-format.ts';
-
-/** A row's cells, in the order of the headings. */
-export type Row = readonly (string | undefined)[];
-
-/** The start of a log that has named columns. */
-export interface TableHead {
-  /** `file:line` of the headings. */
-  readonly where: string;
-  readonly headings: readonly string[];
-  /** The first rows, which show how numbers and dates are spelt. */
-  readonly samples: readonly Row[];
-  /** Whether the separator is a semicolon, as in countries that write a decimal comma. */
-  readonly commaCountry: boolean;
-  /** The index of an extra column for `dependency`, for JSON rows in which that key first appears after the sample. */
-  readonly lateDependency?: number;
-}
+import { callersColumn, instanceColumn } from './instance-column.ts';
+import { operationRule } from './operation-column.ts';
+import { cell, type Row, type TableHead } from './row.ts';
 
 /** A format's overrides of the usual way to read a row. */
 export interface RowRules {
@@ -32,16 +19,14 @@ export interface RowRules {
   readonly status?: number;
   readonly verdict?: (row: Row) => Outcome | Unreadable;
   readonly dependency?: (row: Row) => string;
+  readonly operation?: (row: Row) => string;
+  /** The column of the caller's instance; -1 for none. */
+  readonly instance?: number;
   /** Set where durations are whole numbers, so that any mark in one is a thousands mark. */
   readonly wholeDurations?: boolean;
 }
 
-/** A cell's text without the space around it. */
-export function cell(row: Row, column: number): string {
-  return column < 0 ? '' : (row[column]?.trim() ?? '');
-}
-
-const METHOD_NAMES = [['method', 'httpmethod', 'requestmethod', 'verb'], ['operation']];
+const METHOD_NAMES = [['method', 'httpmethod', 'requestmethod', 'verb'], ['grpcmethod', 'rpcmethod'], ['operation']];
 
 /** Makes the function that turns a row of this table into a call. */
 export function rowReader(
@@ -56,8 +41,12 @@ export function rowReader(
   const readDuration = durationRule(head, time, options, rules);
   const status = rules.status ?? findColumn('status', headings, options, where);
   const readVerdict = rules.verdict ?? outcomeReader(headings, status, options, cell);
+  const headed = rules.instance ?? instanceColumn(head, options);
   const readDependency =
-    options.name === undefined ? (rules.dependency ?? dependencyRule(head, options, warn)) : undefined;
+    options.name === undefined ? (rules.dependency ?? dependencyRule(head, headed, options, warn)) : undefined;
+  const isSettled = (rules.instance ?? options.instanceColumn) !== undefined;
+  const instance = isSettled || !readDependency ? headed : callersColumn(head, headed, readDependency, warn);
+  const readOperation = rules.operation ?? operationRule(head, options);
   const [method = -1] = bestColumns(METHOD_NAMES, headings);
 
   const ends = options.timeMarks === undefined ? namesAnEnd(headings[time] ?? '') : options.timeMarks === 'end';
@@ -78,6 +67,8 @@ export function rowReader(
       durationMs,
       outcome,
       action: cell(row, method),
+      operation: readOperation?.(row),
+      instance: cell(row, instance),
       protocol: isHttpStatus(cell(row, status)) ? 'http' : undefined,
     };
   };
@@ -117,11 +108,16 @@ function durationRule(
   return (row) => read(cell(row, column));
 }
 
-function dependencyRule(head: TableHead, options: LogOptions, warn: LogText['warn']): (row: Row) => string {
+function dependencyRule(
+  head: TableHead,
+  instance: number,
+  options: LogOptions,
+  warn: LogText['warn'],
+): (row: Row) => string {
   const { where, headings } = head;
   let column = findColumn('dependency', headings, options, where);
   if (column === -1) {
-    column = guessDependencyColumn(headings, (index) => samplesOf(head, index));
+    column = guessDependencyColumn(headings, (index) => (index === instance ? [] : samplesOf(head, index)));
     if (column !== -1)
       warn(`calls are grouped by ${quote(headings[column])}; --dependency-column or --name changes that`);
     // In JSON Lines the plain log's own key may first appear far down the file.

@@ -1,5 +1,5 @@
 import { quote } from '../../../config/fields.ts';
-import { LogError, type LogOptions, type Unit } from '../log-format.ts';
+import { LogError, type LogOptions, NO_COLUMN, type Unit } from '../log-format.ts';
 
 /** What a column holds. Each role has a flag, such as `--time-column`. */
 export type Role = 'time' | 'duration' | 'status' | 'dependency';
@@ -29,7 +29,7 @@ const USUAL_NAMES: Readonly<Record<Role, readonly (readonly string[])[]>> = {
   status: [
     ['status'],
     words('statuscode httpstatus httpstatuscode httpcode responsecode responsestatus outcome success'),
-    words('responsestatuscode resultcode downstreamstatus scstatus'),
+    words('responsestatuscode resultcode downstreamstatus scstatus elbstatuscode'),
     words('code result ok'),
     GRPC_STATUS_NAMES,
   ],
@@ -65,7 +65,8 @@ export function namesAnEnd(heading: string): boolean {
   return ENDS.includes(parseHeading(lastPart(heading)).name);
 }
 
-function lastPart(heading: string): string {
+/** A nested key's last part: `status_code` for `http.response.status_code`. */
+export function lastPart(heading: string): string {
   return heading.slice(heading.lastIndexOf('.') + 1);
 }
 
@@ -88,12 +89,28 @@ export function bestColumns(ranks: readonly (readonly string[])[], headings: rea
 }
 
 function candidates(role: Role, headings: readonly string[], options: LogOptions): number[] {
+  const named = options[`${role}Column`];
+  return named === undefined ? bestColumns(USUAL_NAMES[role], headings) : columnsHeaded(named, headings);
+}
+
+function columnsHeaded(named: string, headings: readonly string[]): number[] {
   const where = (test: (heading: string) => boolean): number[] =>
     headings.flatMap((heading, index) => (test(heading) ? [index] : []));
-  const named = options[`${role}Column`];
-  if (named === undefined) return bestColumns(USUAL_NAMES[role], headings);
   const exact = where((heading) => heading === named);
   return exact.length > 0 ? exact : where((heading) => heading.toLowerCase() === named.trim().toLowerCase());
+}
+
+/** The index of the column that `--operation-column` or `--instance-column` names; -1 if it names none. */
+export function askedColumn(
+  role: 'operation' | 'instance',
+  headings: readonly string[],
+  options: LogOptions,
+  where: string,
+): number {
+  const named = options[`${role}Column`] ?? NO_COLUMN;
+  const [column] = named === NO_COLUMN ? [-1] : columnsHeaded(named, headings);
+  if (column !== undefined) return column;
+  throw new LogError(`${where}: there is no column ${quote(named)}; ${chooseFrom(`--${role}-column`, headings)}`);
 }
 
 /** Whether some column seems to hold a role. */

@@ -50,13 +50,22 @@ export function isAddress(text: string): boolean {
 
 /** Makes the function that turns the values of the field that the user chose into names. */
 export function namerOf(field: string, where: string): (value: string) => string {
+  return URL_FIELD.test(parseHeading(field).name) ? wholeOrHost : publicValues(field, 'dependency', where);
+}
+
+/** Makes the function that passes on a chosen field's values, and throws if they are private. */
+export function publicValues(
+  field: string,
+  role: 'dependency' | 'operation',
+  where: string,
+): (value: string) => string {
   const { name } = parseHeading(field);
-  if (URL_FIELD.test(name)) return wholeOrHost;
   const kind = PRIVATE_FIELDS.find(({ field }) => field.test(name));
+  const wanted = role === 'dependency' ? 'dependencies' : 'operations';
   return (value) => {
     if (!kind?.holds(value)) return value;
     throw new LogError(
-      `${where}: ${quote(field)} holds ${kind.what}, not dependencies; give --dependency-column another field`,
+      `${where}: ${quote(field)} holds ${kind.what}, not ${wanted}; give --${role}-column another field`,
     );
   };
 }

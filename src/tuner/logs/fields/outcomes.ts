@@ -2,7 +2,14 @@ import { outcomeOfCode, outcomeOfGrpcStatus } from '../../../clients/logged-code
 import type { Outcome } from '../../../core/verdict.ts';
 import type { LogOptions, Unreadable } from '../log-format.ts';
 import { bestColumns, columnsNamed, GRPC_STATUS_NAMES } from './columns.ts';
-import { isHttpStatus, statedVerdicts, statusReader } from './statuses.ts';
+import {
+  flagsSayCallerLeft,
+  isHttpStatus,
+  saysCallerLeft,
+  statedVerdicts,
+  stateSaysCallerLeft,
+  statusReader,
+} from './statuses.ts';
 
 const ERROR_NAMES = [['error', 'err', 'errorcode', 'errcode', 'errortype', 'errormessage', 'errmessage', 'exception']];
 const BLANK = /^(?:|-|0|null|none|false|n\/a)$/i;
@@ -23,6 +30,14 @@ export function outcomeReader<Row>(
   const stated = statedVerdicts(options);
   const errors = bestColumns(ERROR_NAMES, headings);
   const grpc = columnsNamed(GRPC_STATUS_NAMES, headings).find((each) => each !== column);
+  const [flags = -1] = bestColumns([['responseflags']], headings);
+  const [state = -1] = bestColumns([['terminationstate']], headings);
+  // A proxy's log that was exported as a table has a 0, a -1 or an error's status beside these.
+  const callerLeft = (row: Row, status: string): boolean =>
+    stateSaysCallerLeft(cell(row, state)) ||
+    (grpc !== undefined && outcomeOfGrpcStatus(cell(row, grpc)) === 'cancelled') ||
+    (!isHttpStatus(status) &&
+      (flagsSayCallerLeft(cell(row, flags)) || errors.some((each) => saysCallerLeft(cell(row, each)))));
 
   return (row) => {
     const status = cell(row, column);
@@ -30,8 +45,10 @@ export function outcomeReader<Row>(
     if (outcome === 'success') {
       return (grpc === undefined ? undefined : outcomeOfGrpcStatus(cell(row, grpc))) ?? outcome;
     }
+    if (stated.has(status.toLowerCase())) return outcome;
+    if (callerLeft(row, status)) return 'cancelled';
     const told = errors.map((each) => cell(row, each)).filter((text) => !BLANK.test(text));
-    if (told.length === 0 || stated.has(status.toLowerCase())) return outcome;
+    if (told.length === 0) return outcome;
     if (typeof outcome !== 'string' && !BLANK.test(status)) return outcome;
     if (!isHttpStatus(status))
       return outcomeOfErrors(told, undefined) ?? (typeof outcome === 'string' ? outcome : 'failure');

@@ -9,10 +9,32 @@ const SUCCESS = /^(?:ok|success|successful|succeeded|pass|passed)$/;
 const FAILURE =
   /^(?:0+(?:[.,]0+)?|ko|fail|failed|failure|err|error|timeout|timed[ _-]?out|e(?:conn|host|net|socket|ai_)\w+|etimedout|epipe|enotfound|non http response code.*)$/;
 
-/** The verdict of an HTTP status written as text, such as `503` or `200 OK`. */
-export function verdictOfStatusText(text: string): Verdict | undefined {
+/** What proxies log when the caller leaves before the answer: nginx's 499, which others have copied, and ALB's 460. */
+const CALLER_LEFT_STATUSES: ReadonlySet<string> = new Set(['499', '460']);
+/** What clients in Node, Go, Java and Python report when their caller gives up. A timeout is no such error. */
+const CALLER_LEFT =
+  /^(?:cancell?ed$|(?:AbortError|ABORT_ERR|UND_ERR_ABORTED|ERR_CANCELED|CanceledError)\b|client[ _]closed[ _]request)|\bcontext canceled$|\b(?:CancellationException|CancelledError)\b/i;
+
+/** The outcome of an HTTP status written as text, such as `503` or `200 OK`. */
+export function outcomeOfStatusText(text: string): Outcome | undefined {
   const status = HTTP_STATUS.exec(text.toLowerCase())?.[1];
-  return status === undefined ? undefined : verdictOfStatus(Number(status));
+  if (status === undefined) return undefined;
+  return CALLER_LEFT_STATUSES.has(status) ? 'cancelled' : verdictOfStatus(Number(status));
+}
+
+/** Whether a status, or an error's name or message, says that the caller gave up. */
+export function saysCallerLeft(text: string): boolean {
+  return CALLER_LEFT.test(text);
+}
+
+/** Whether Envoy's response flags say that the caller left, and blame nothing else. */
+export function flagsSayCallerLeft(flags: string): boolean {
+  return /^(?:(?:DC|DR|DPE|DownstreamConnectionTermination|DownstreamRemoteReset),?)+$/.test(flags);
+}
+
+/** Whether HAProxy's termination state says that the caller left, or was cut off, before the answer's body began. */
+export function stateSaysCallerLeft(state: string): boolean {
+  return /^[CcKU][RQCHT-]/.test(state);
 }
 
 /** Whether a status is one of HTTP's, as programs write them. */
@@ -20,9 +42,9 @@ export function isHttpStatus(text: string): boolean {
   return text.length === 3 ? text >= '100' && text <= '599' : HTTP_STATUS.test(text.toLowerCase());
 }
 
-/** The verdict of a status that a client or a proxy logged, where anything but an HTTP status means that no answer came. */
-export function verdictOfAnswer(status: string): Verdict {
-  return verdictOfStatusText(status) ?? 'failure';
+/** The outcome of a status that a client or a proxy logged, where anything but an HTTP status means that no answer came. */
+export function outcomeOfAnswer(status: string): Outcome {
+  return outcomeOfStatusText(status) ?? 'failure';
 }
 
 /** The verdicts that the user gave statuses, by their lower-case text. */
@@ -49,8 +71,8 @@ export function statusReader(column: string, options: LogOptions): (text: string
     if (given !== undefined) return given;
     if (word === 'true' || (isFlag && /^(?:1|yes)$/.test(word))) return trueMeans;
     if (word === 'false' || (isFlag && /^(?:0|no)$/.test(word))) return trueMeans === 'success' ? 'failure' : 'success';
-    const verdict = verdictOfStatusText(word) ?? (SUCCESS.test(word) ? 'success' : FAILURE.test(word) && 'failure');
-    const outcome = verdict || outcomeOfCode(text);
+    const verdict = outcomeOfStatusText(word) ?? (SUCCESS.test(word) ? 'success' : FAILURE.test(word) && 'failure');
+    const outcome = verdict || (saysCallerLeft(text) ? 'cancelled' : outcomeOfCode(text));
     if (outcome) return outcome;
     const value = quote(text);
     return new Unreadable(`the status ${value} is unknown; add --failure ${value} or --success ${value}`, 'recurring');

@@ -4,7 +4,7 @@ import { quotedFields } from '../decode/quoted-fields.ts';
 import { checked, tidyMs } from '../fields/checked-call.ts';
 import { hostOfUrl } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
-import { isHttpStatus, verdictOfAnswer } from '../fields/statuses.ts';
+import { isHttpStatus, outcomeOfAnswer } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import { type LogFormat, type LogReader, NO_UPSTREAM, type Reading, Unreadable } from '../log-format.ts';
 
@@ -21,7 +21,6 @@ const FIELD = {
   group: 17,
   start: 22,
 };
-const CLIENT_LEFT = '460';
 
 /** The access log of an AWS Application Load Balancer. Calls group by target group. */
 export const alb: LogFormat = {
@@ -40,10 +39,11 @@ function readEntry(values: readonly string[], readTime: (text: string) => number
   const status = isHttpStatus(field('status')) ? field('status') : field('targetStatus');
   const group = field('group').split('/')[1];
   const seconds = numberOf(field('seconds'));
-  const verdict = verdictOfAnswer(status);
+  const verdict = outcomeOfAnswer(status);
   // With no target, a 5xx means that the target group had no healthy one: a failure. The balancer gave any other status
-  // itself.
-  if (group === undefined || (field('target') === '' && seconds < 0 && !status.startsWith('5'))) return NO_UPSTREAM;
+  // itself, unless the client left while it was still connecting.
+  const waited = status.startsWith('5') || verdict === 'cancelled';
+  if (group === undefined || (field('target') === '' && seconds < 0 && !waited)) return NO_UPSTREAM;
 
   const startMs = readTime(field('start'));
   if (typeof startMs !== 'number') return startMs;
@@ -55,9 +55,10 @@ function readEntry(values: readonly string[], readTime: (text: string) => number
     timeMs: startMs,
     // A target that timed out or hung up has -1 for its time.
     durationMs: tidyMs(seconds < 0 ? Math.max(0, endMs - startMs) : seconds * 1000),
-    outcome: status === CLIENT_LEFT || status === '' ? 'cancelled' : verdict,
+    outcome: status === '' ? 'cancelled' : verdict,
     status,
     action: method,
+    operation: url,
     protocol: values[0] === 'grpcs' ? 'other' : 'http',
     fields: {
       target_group: group,

@@ -1,5 +1,6 @@
 import { outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
 import type { Outcome } from '../../../core/verdict.ts';
+import { instanceIn } from '../decode/instance-column.ts';
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
 import { firstText, textOf } from '../decode/json-values.ts';
 import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
@@ -8,7 +9,7 @@ import { checked } from '../fields/checked-call.ts';
 import { hasColumn } from '../fields/columns.ts';
 import { plainHost, wholeOrHost } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
-import { verdictOfStatusText } from '../fields/statuses.ts';
+import { outcomeOfStatusText } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import {
   type Fields,
@@ -27,6 +28,7 @@ const START = /^\[\d{4}-\d\d-\d\dT[\d:.]+Z\] "/;
 /** Envoy's own messages, and those of Istio's agent. */
 const OWN_MESSAGES = /^(?:\[\d{4}-\d\d-\d\d [\d:.]+\]\[|\S+\t(?:trace|debug|info|warn|warning|error|critical)\t)/;
 const TIMES = ['start_time', '@timestamp', 'timestamp'];
+const PATHS = ['path', 'x_envoy_original_path', 'x-envoy-origin-path', ':path', 'request_path', 'uri'];
 const GRPC_PATH = /^\/[\w.]+\/[A-Z]\w*$/;
 const INBOUND = new LeftOut('of the requests, which are inbound: calls to this service and not from it');
 
@@ -36,7 +38,7 @@ const FLAGS = {
   refused: /\b(?:UO|RL|RLSE|UAEX|OM|DO)\b/,
   failed: /\b(?:UH|UF|UT|UC|UR|LR|UPE|UMSDR|DF)\b/,
   idle: /\bSI\b/,
-  clientLeft: /\b(?:DC|DR|DPE)\b/,
+  clientLeft: /\b(?:DC|DR|DPE|DownstreamConnectionTermination|DownstreamRemoteReset)\b/,
 };
 
 /** The access logs of Envoy and Istio, as text in their default formats or as JSON. Calls group by cluster or authority. */
@@ -107,7 +109,7 @@ function entryReader({ warn }: LogText): (entry: Fields) => Reading {
 
     const status = textOf(entry.response_code);
     const method = textOf(entry.method);
-    const isTcp = 'method' in entry && method === '' && verdictOfStatusText(status) === undefined;
+    const isTcp = 'method' in entry && method === '' && outcomeOfStatusText(status) === undefined;
     if (isTcp) warn("Envoy's TCP lines time whole connections, each of which is taken as one call");
     const authority = plainHost(firstText(entry, ['authority', ':authority']));
     const host = wholeOrHost(textOf(entry.upstream_host));
@@ -121,6 +123,8 @@ function entryReader({ warn }: LogText): (entry: Fields) => Reading {
       outcome: outcome === 'success' ? (outcomeOfGrpc(entry) ?? outcome) : outcome,
       status,
       action: method,
+      operation: firstText(entry, PATHS),
+      instance: instanceIn(entry) || textOf(entry.hostname),
       protocol: isTcp ? 'other' : 'http',
       fields: { cluster, host, route: entry.route_name, ...entry, authority },
     });
@@ -140,5 +144,5 @@ function outcomeOf(status: string, flags: string, isTcp: boolean): Outcome {
   if (isTcp) return 'success';
   if (FLAGS.idle.test(flags)) return 'failure';
   // With no response and no flag that blames the upstream, the client has gone.
-  return verdictOfStatusText(status) ?? (flags === '' || FLAGS.clientLeft.test(flags) ? 'cancelled' : 'failure');
+  return outcomeOfStatusText(status) ?? (flags === '' || FLAGS.clientLeft.test(flags) ? 'cancelled' : 'failure');
 }

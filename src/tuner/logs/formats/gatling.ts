@@ -1,7 +1,7 @@
-import type { Verdict } from '../../../core/verdict.ts';
+import type { Outcome } from '../../../core/verdict.ts';
 import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
 import { checked } from '../fields/checked-call.ts';
-import { verdictOfAnswer } from '../fields/statuses.ts';
+import { outcomeOfAnswer } from '../fields/statuses.ts';
 import { LeftOut, LogError, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
 
 const RUN = /^RUN\t[^\t]+\t.*\t\d{13}\t/;
@@ -48,16 +48,17 @@ function readRequest(line: string, simulation: string): Reading {
     dependency: simulation,
     timeMs: Number(start),
     durationMs: Number(end) - Number(start),
-    outcome: result === 'OK' ? 'success' : verdictOfKo(message, status),
+    outcome: result === 'OK' ? 'success' : outcomeOfKo(message, status),
     status,
     action: /\b(?:GET|HEAD|POST|PUT|PATCH|DELETE)\b/.exec(request)?.[0],
+    operation: request,
     protocol: status === undefined ? undefined : 'http',
     fields: { simulation, request, group },
   });
 }
 
 /** Gatling checks the status first, so any other failed check is the test's verdict on a good answer. */
-function verdictOfKo(message: string, status: string | undefined): Verdict {
-  if (status !== undefined) return verdictOfAnswer(status);
+function outcomeOfKo(message: string, status: string | undefined): Outcome {
+  if (status !== undefined) return outcomeOfAnswer(status);
   return CHECK.test(message) && !EXCEPTION.test(message) ? 'success' : 'failure';
 }

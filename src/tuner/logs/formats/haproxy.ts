@@ -1,7 +1,7 @@
 import type { Outcome } from '../../../core/verdict.ts';
 import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
 import { checked } from '../fields/checked-call.ts';
-import { verdictOfAnswer } from '../fields/statuses.ts';
+import { outcomeOfAnswer, stateSaysCallerLeft } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import {
   LogError,
@@ -62,7 +62,7 @@ function readEntry(
   if (typeof timeMs !== 'number') return timeMs;
   if (total.startsWith('+')) warn("with option logasap, HAProxy's durations end at the response's headers");
   if (status === undefined) warn("HAProxy's TCP lines time whole connections, each of which is taken as one call");
-  const method = /"([A-Z]+) /.exec(entry.input.slice(start.length))?.[1];
+  const [, method, path] = /"([A-Z]+) ([^\s"]*)/.exec(entry.input.slice(start.length)) ?? [];
   return checked({
     dependency: backend,
     timeMs,
@@ -70,15 +70,17 @@ function readEntry(
     outcome: outcomeOf(state, status),
     status,
     action: method,
+    operation: path,
     protocol: status === undefined ? 'other' : 'http',
-    fields: { backend, server: `${backend}/${server}`, frontend: frontend?.replace(/~$/, ''), method },
+    fields: { backend, server: `${backend}/${server}`, frontend: frontend?.replace(/~$/, ''), method, path },
   });
 }
 
 /** The state's first letter says who ended the session, and its second in which phase: D and L are the body's. */
-function outcomeOf([cause = '', phase = '']: string, status: string | undefined): Outcome {
+function outcomeOf(state: string, status: string | undefined): Outcome {
+  const cause = state.charAt(0);
   if ('SsD'.includes(cause)) return 'failure';
-  if ('CcKU'.includes(cause) && !'DL'.includes(phase)) return 'cancelled';
-  if (status !== undefined) return verdictOfAnswer(status);
+  if (stateSaysCallerLeft(state)) return 'cancelled';
+  if (status !== undefined) return outcomeOfAnswer(status);
   return 'PRI'.includes(cause) ? 'failure' : 'success';
 }

@@ -3,7 +3,7 @@ import { firstText, objectOf, textOf } from '../decode/json-values.ts';
 import { checked } from '../fields/checked-call.ts';
 import { hostOfUrl } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
-import { verdictOfAnswer } from '../fields/statuses.ts';
+import { outcomeOfAnswer } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import { LeftOut, type LogFormat, type LogReader } from '../log-format.ts';
 
@@ -29,7 +29,7 @@ export const har: LogFormat = {
       const status = textOf(response.status);
       const answered = numberOf(status) > 0;
       const aborted = /ABORTED|cancel/i.test(error);
-      const verdict = verdictOfAnswer(status);
+      const verdict = outcomeOfAnswer(status);
       const host = hostOfUrl(url) ?? '';
       return checked({
         dependency: host,
@@ -40,6 +40,7 @@ export const har: LogFormat = {
           aborted && !answered ? 'cancelled' : error !== '' && !aborted && verdict === 'success' ? 'failure' : verdict,
         status,
         action: textOf(request.method),
+        operation: url,
         protocol: 'http',
         fields: {
           host,

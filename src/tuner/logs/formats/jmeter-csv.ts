@@ -1,5 +1,5 @@
 import { findCsvHead, readCsvRows } from '../decode/csv-rows.ts';
-import { cell, type Row, type TableHead } from '../decode/table.ts';
+import { cell, type Row, type TableHead } from '../decode/row.ts';
 import type { LogFormat, LogReader } from '../log-format.ts';
 import { jmeterColumn, notSaved, sampleReader } from './jmeter-rows.ts';
 

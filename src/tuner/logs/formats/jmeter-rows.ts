@@ -1,8 +1,9 @@
 import type { Outcome } from '../../../core/verdict.ts';
-import { cell, type Row, rowReader, type TableHead } from '../decode/table.ts';
+import { cell, type Row, type TableHead } from '../decode/row.ts';
+import { rowReader } from '../decode/table.ts';
 import { columnsNamed } from '../fields/columns.ts';
 import { hostOfUrl, wholeOrHost } from '../fields/names.ts';
-import { statedVerdicts, statusReader, verdictOfStatusText } from '../fields/statuses.ts';
+import { outcomeOfStatusText, statedVerdicts, statusReader } from '../fields/statuses.ts';
 import { LogError, type LogOptions, type LogText, type Reading, type Unreadable } from '../log-format.ts';
 
 /** The error for results that JMeter saved without a needed field. It names the property that saves the field. */
@@ -28,6 +29,9 @@ export function sampleReader(head: TableHead, options: LogOptions, warn: LogText
       verdict: verdictRule(head, options),
     }),
     ...(options.dependencyColumn === undefined && { dependency: dependencyRule(head) }),
+    ...(options.operationColumn === undefined && { operation: operationRule(head) }),
+    // Its Hostname is a load generator, which is no instance of the user's service.
+    ...(options.instanceColumn === undefined && { instance: -1 }),
   });
   const message = jmeterColumn(head, 'responsemessage');
   // A transaction sums up calls that are samples of their own.
@@ -42,8 +46,15 @@ function verdictRule(head: TableHead, options: LogOptions): (row: Row) => Outcom
   const stated = statedVerdicts(options);
   return (row) => {
     const text = cell(row, code);
-    return stated.get(text.toLowerCase()) ?? verdictOfStatusText(text) ?? readSuccess(cell(row, success));
+    return stated.get(text.toLowerCase()) ?? outcomeOfStatusText(text) ?? readSuccess(cell(row, success));
   };
+}
+
+/** A sampler that nobody named is labelled `HTTP Request`, whatever it calls. */
+function operationRule(head: TableHead): (row: Row) => string {
+  const url = jmeterColumn(head, 'url');
+  const label = jmeterColumn(head, 'label');
+  return (row) => cell(row, cell(row, label) === 'HTTP Request' && hostOfUrl(cell(row, url)) ? url : label);
 }
 
 function dependencyRule(head: TableHead): (row: Row) => string {

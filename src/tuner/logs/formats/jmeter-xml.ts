@@ -1,6 +1,6 @@
 import sax from 'sax';
 import { MAX_DEPTH } from '../decode/json-document.ts';
-import type { Row } from '../decode/table.ts';
+import type { Row } from '../decode/row.ts';
 import { LogError, type LogFormat, type LogReader, MAX_ROW_LENGTH, Unreadable } from '../log-format.ts';
 import { notSaved, sampleReader } from './jmeter-rows.ts';
 

@@ -1,6 +1,7 @@
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
 import { isObject, objectOf } from '../decode/json-values.ts';
-import { type Row, rowReader } from '../decode/table.ts';
+import type { Row } from '../decode/row.ts';
+import { rowReader } from '../decode/table.ts';
 import { findColumn, hasColumn, rolesFound } from '../fields/columns.ts';
 import { type Fields, type LogFormat, type LogOptions, type LogReader, Unreadable } from '../log-format.ts';
 

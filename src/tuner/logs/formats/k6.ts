@@ -1,11 +1,11 @@
 import { findCsvHead, readCsvRows } from '../decode/csv-rows.ts';
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
 import { firstText, isObject, objectOf, textOf } from '../decode/json-values.ts';
-import { cell, type Row } from '../decode/table.ts';
+import { cell, type Row } from '../decode/row.ts';
 import { checked } from '../fields/checked-call.ts';
 import { hostOfUrl } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
-import { verdictOfAnswer } from '../fields/statuses.ts';
+import { outcomeOfAnswer } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import {
   type Fields,
@@ -74,9 +74,10 @@ function pointReader(): (time: string, value: unknown, tags: Fields) => Reading 
       timeMs: endSecond ? endMs : endMs - durationMs,
       endSecond,
       durationMs,
-      outcome: broken ? 'failure' : verdictOfAnswer(status),
+      outcome: broken ? 'failure' : outcomeOfAnswer(status),
       status,
       action: textOf(tags.method),
+      operation: firstText(tags, ['name', 'url']),
       protocol: 'http',
       fields: { host, ...tags },
     });

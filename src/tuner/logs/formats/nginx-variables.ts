@@ -1,9 +1,11 @@
+import { outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
 import type { Outcome } from '../../../core/verdict.ts';
+import { instanceIn } from '../decode/instance-column.ts';
 import { firstText, textOf } from '../decode/json-values.ts';
 import { checked, tidyMs } from '../fields/checked-call.ts';
 import { plainHost } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
-import { isHttpStatus, verdictOfAnswer } from '../fields/statuses.ts';
+import { isHttpStatus, outcomeOfAnswer } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import { type Fields, type LoggedCall, NO_UPSTREAM, type Readings, Unreadable } from '../log-format.ts';
 
@@ -16,6 +18,14 @@ export const STATUSES: readonly string[] = ['status', 'upstream_status'];
 
 const UPSTREAMS = ['proxy_upstream_name', 'proxy_host', 'upstream_name', 'service_name'];
 const HOSTS = ['host', 'vhost', 'http_host', 'server_name'];
+const PATHS = ['request_uri', 'request', 'path', 'uri', 'document_uri'];
+const GRPC_STATUSES = [
+  'upstream_trailer_grpc_status',
+  'upstream_http_grpc_status',
+  'sent_trailer_grpc_status',
+  'sent_http_grpc_status',
+  'grpc_status',
+];
 const CLIENT_LEFT = '499';
 /**
  * In `$upstream_*` variables, a comma separates the servers that nginx tried, and a colon separates internal redirects.
@@ -25,7 +35,13 @@ const NO_STATUS = new Unreadable('it has no valid status', 'recurring');
 
 const listOf = (value: unknown): string[] => textOf(value).split(BETWEEN_TRIES);
 const msOf = (seconds: unknown): number => tidyMs(numberOf(seconds) * 1000);
-const outcomeOf = (status: string): Outcome => (status === CLIENT_LEFT ? 'cancelled' : verdictOfAnswer(status));
+
+/** A gRPC call is a 200 however it ends. */
+function outcomeOf(status: string, fields: Fields): Outcome {
+  const outcome = outcomeOfAnswer(status);
+  const grpcStatus = outcome === 'success' ? firstText(fields, GRPC_STATUSES) : '';
+  return (grpcStatus && outcomeOfGrpcStatus(grpcStatus)) || outcome;
+}
 
 /**
  * Makes the function that turns one request's variables into a call, as its client saw it: all of nginx's tries together,
@@ -51,7 +67,9 @@ export function requestReader(dependencyColumn: string | undefined): (fields: Fi
     const timed = triesMs.some((ms) => ms !== undefined);
     if (!timed && answeredItself(fields, status, upstream)) return NO_UPSTREAM;
     const requestMs = msOf(fields.request_time);
-    const durationMs = timed ? triesMs.reduce((sum: number, ms) => sum + (ms ?? 0), 0) : requestMs;
+    // The try that the client walked away from may have no time of its own.
+    const abandoned = status === CLIENT_LEFT && !triesMs.at(-1) && requestMs > 0;
+    const durationMs = timed && !abandoned ? triesMs.reduce((sum: number, ms) => sum + (ms ?? 0), 0) : requestMs;
     const leadMs = Math.max(requestMs || 0, durationMs);
     const endSecond = !time.includes('.') && endMs % 1000 === 0;
 
@@ -61,9 +79,11 @@ export function requestReader(dependencyColumn: string | undefined): (fields: Fi
       timeMs: endSecond ? endMs - Math.round((leadMs - afterMs - ms) / 1000) * 1000 : endMs - leadMs + afterMs,
       endSecond,
       durationMs: ms,
-      outcome: outcomeOf(partStatus),
+      outcome: outcomeOf(partStatus, fields),
       status: partStatus,
       action: firstText(fields, ['request_method', 'method', 'request']),
+      operation: firstText(fields, PATHS),
+      instance: instanceIn(fields) || textOf(fields.hostname),
       protocol: 'http',
       fields: askedByServer ? { ...fields, upstream_addr: server } : fields,
     });
@@ -89,5 +109,6 @@ export function requestReader(dependencyColumn: string | undefined): (fields: Fi
  */
 function answeredItself(fields: Fields, status: string, upstream: string): boolean {
   if (!('upstream_response_time' in fields) || textOf(fields.upstream_addr) !== '') return false;
+  if (status === CLIENT_LEFT && !('upstream_addr' in fields)) return false;
   return !(status === '502' || status === '504' || (upstream !== '' && (status === '503' || status === CLIENT_LEFT)));
 }

@@ -3,6 +3,7 @@ import { MAX_KEY_LENGTH } from '../../../config/schema.ts';
 import { isThrottled } from '../../../core/rate-limiter.ts';
 import type { Detail, Outcome } from '../../../core/verdict.ts';
 import { CODE } from '../../base/trace.ts';
+import { instanceIn } from '../decode/instance-column.ts';
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
 import { textOf } from '../decode/json-values.ts';
 import { type Fields, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
@@ -51,8 +52,11 @@ function readCall(row: Fields): Reading {
     outcome: outcome as Outcome,
     status: textOf(status),
     action,
+    operation: action,
+    ownOperation: true,
+    instance: instanceIn(row),
     protocol: typeof status === 'number' || HTTP_METHOD.test(action) ? 'http' : undefined,
-    fields: key === undefined ? { dependency, operation } : { dependency, operation, key },
+    fields: 'operation' in row ? row : { ...row, operation },
     cooldownMs: byPolicy ? undefined : cooldownMs,
     byPolicy,
     detail: detailOf(row),

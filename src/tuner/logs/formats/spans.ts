@@ -1,9 +1,10 @@
 import { outcomeOfCode, outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
 import type { Outcome } from '../../../core/verdict.ts';
+import { instanceIn } from '../decode/instance-column.ts';
 import { firstText, objectOf, textOf } from '../decode/json-values.ts';
 import { checked } from '../fields/checked-call.ts';
 import { hostOfUrl, plainHost, wholeOrHost } from '../fields/names.ts';
-import { verdictOfStatusText } from '../fields/statuses.ts';
+import { flagsSayCallerLeft, outcomeOfStatusText, saysCallerLeft } from '../fields/statuses.ts';
 import { type Fields, LeftOut, type Reading } from '../log-format.ts';
 
 /** A client span of any tracing format. */
@@ -17,6 +18,8 @@ export interface ClientSpan {
   /** The attributes of the exception that it recorded, and the message of its error mark. Neither is ever shown. */
   readonly exception?: Fields | undefined;
   readonly message?: unknown;
+  /** The process that made it, if its format says so outside the attributes. */
+  readonly instance?: string | undefined;
 }
 
 /** What to say of traces that hold no calls. */
@@ -29,6 +32,8 @@ const UNTIMED = new LeftOut('of the client spans, which have no timing');
 const STATUS = ['http.response.status_code', 'http.status_code'];
 const METHOD = ['http.request.method', 'http.method'];
 const URL = ['url.full', 'http.url'];
+const ROUTE = ['url.template', 'http.route'];
+const PATH = ['url.path', 'http.target', 'http.path'];
 const SYSTEM = ['db.system.name', 'db.system', 'db.type', 'rpc.system.name', 'rpc.system', 'messaging.system'];
 const STATEMENT = ['db.query.text', 'db.statement', 'sql.query', 'cassandra.query'];
 const OPERATION = ['db.operation.name', 'db.operation', ...STATEMENT, 'rpc.method'];
@@ -68,6 +73,8 @@ export function callOfSpan(span: ClientSpan): Reading {
     outcome: outcomeOf(span, status, grpcStatus),
     status: grpcStatus || status,
     action: firstText(attributes, OPERATION) || method,
+    operation: operationOf(span),
+    instance: instanceIn(attributes) || span.instance,
     protocol: isHttp ? 'http' : isOther ? 'other' : undefined,
     fields: { name: span.name, ...attributes },
   });
@@ -81,10 +88,12 @@ function outcomeOf(span: ClientSpan, status: string, grpcStatus: string): Outcom
   const { failed, attributes } = span;
   const ofGrpc = grpcStatus === '' ? 'success' : (outcomeOfGrpcStatus(grpcStatus, messageOf(span)) ?? 'failure');
   if (ofGrpc !== 'success') return ofGrpc;
-  const verdict = verdictOfStatusText(status);
-  if (verdict === 'failure') return verdict;
+  const verdict = outcomeOfStatusText(status);
+  if (verdict === 'failure' || verdict === 'cancelled') return verdict;
   const errorType = textOf(attributes['error.type']);
-  if (/^(?:AbortError|ABORT_ERR|UND_ERR_ABORTED)$/.test(errorType)) return verdict ?? 'cancelled';
+  const errors = [errorType, textOf(span.exception?.['exception.type']), messageOf(span)];
+  if (errors.some(saysCallerLeft) || flagsSayCallerLeft(textOf(attributes.response_flags)))
+    return verdict ?? 'cancelled';
   const mark = textOf(attributes['otel.status_code']);
   if (failed || errorType !== '' || mark === 'ERROR' || status === '0') {
     return outcomeOfError(span, status) ?? (verdict === 'ignored' ? verdict : 'failure');
@@ -113,6 +122,20 @@ function outcomeOfError(span: ClientSpan, status: string): Outcome | undefined {
 
 function messageOf({ attributes, exception, message }: ClientSpan): string {
   return textOf(exception?.['exception.message'] ?? message ?? attributes['otel.status_description']);
+}
+
+/** An HTTP client's span is often named for its method alone, so its route or URL comes first. */
+function operationOf({ name, attributes }: ClientSpan): string {
+  const [service, method] = [textOf(attributes['rpc.service']), textOf(attributes['rpc.method'])];
+  if (method !== '') return service === '' || method.includes('/') ? method : `${service}/${method}`;
+  // Spring's `uri` is the route, or `none`.
+  const springRoute = textOf(attributes.uri).startsWith('/') ? textOf(attributes.uri) : '';
+  const path = firstText(attributes, ROUTE) || springRoute || firstText(attributes, [...URL, ...PATH]);
+  const isOnlyMethod =
+    textOf(name)
+      .toUpperCase()
+      .replace(/^HTTP /, '') === firstText(attributes, METHOD);
+  return path || (isOnlyMethod ? '' : textOf(name));
 }
 
 /** `service.name` is the caller's own, so it never names the dependency. */

@@ -1,11 +1,11 @@
 import { readCsvRows } from '../decode/csv-rows.ts';
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
 import { textOf } from '../decode/json-values.ts';
-import type { Row } from '../decode/table.ts';
+import type { Row } from '../decode/row.ts';
 import { checked } from '../fields/checked-call.ts';
 import { hostOfUrl } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
-import { verdictOfAnswer } from '../fields/statuses.ts';
+import { outcomeOfAnswer } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import { type Fields, LogError, type LogFormat, type LogReader, type Reading, Unreadable } from '../log-format.ts';
 
@@ -43,7 +43,7 @@ function resultReader(): (result: Fields) => Reading {
     if (typeof timeMs !== 'number') return timeMs;
     const status = textOf(code);
     if (status === '') return new Unreadable('it has no code', 'recurring');
-    const verdict = verdictOfAnswer(status);
+    const verdict = outcomeOfAnswer(status);
     const host = hostOfUrl(textOf(url));
     return checked({
       dependency: host ?? textOf(attack),
@@ -53,6 +53,7 @@ function resultReader(): (result: Fields) => Reading {
       outcome: verdict === 'success' && textOf(error) !== '' ? 'failure' : verdict,
       status,
       action: textOf(method),
+      operation: textOf(url),
       protocol: 'http',
       fields: { host, url, endpoint: url, attack, method },
     });

@@ -1,5 +1,5 @@
 import { entryByEntry, sampleEntries } from '../decode/json-document.ts';
-import { objectOf } from '../decode/json-values.ts';
+import { firstText, objectOf } from '../decode/json-values.ts';
 import { numberOf } from '../fields/numbers.ts';
 import { type Fields, LogError, type LogFormat, type LogReader, type Reading } from '../log-format.ts';
 import { callOfSpan, NO_CLIENT_SPANS } from './spans.ts';
@@ -36,6 +36,7 @@ function readSpan({ kind, name, timestamp, duration, localEndpoint, remoteEndpoi
     // The tag's value is the message, which may be empty.
     failed: 'error' in attributes,
     attributes,
+    instance: firstText(objectOf(localEndpoint), ['ipv4', 'ipv6']),
     message: objectOf(tags).error,
   });
 }

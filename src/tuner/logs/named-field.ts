@@ -1,7 +1,6 @@
 import { quote } from '../../config/fields.ts';
 import { textOf } from './decode/json-values.ts';
 import { chooseFrom } from './fields/columns.ts';
-import { namerOf } from './fields/names.ts';
 import { type Fields, LogError } from './log-format.ts';
 
 /** If the first this many calls all lack the field, stop without reading the rest. */
@@ -9,33 +8,35 @@ const MAX_MISSES = 100_000;
 const MAX_NAMES = 100;
 
 /**
- * Names one file's calls by the field that `--dependency-column` gives. Fields vary from call to call, as a span's tags
- * do, so a missing field is an error only if no call has it.
+ * Reads, from one file's calls, the field that a flag such as `--dependency-column` names. Fields vary from call to
+ * call, as a span's tags do, so a missing field is an error only if no call has it.
  */
-export class Regrouping {
+export class NamedField {
+  private readonly flag: string;
   private readonly wanted: string;
   private readonly path: string;
-  private readonly name: (value: string) => string;
+  private readonly read: (value: string) => string;
   private readonly seen = new Set<string>();
   private key: string | undefined;
   private misses = 0;
 
-  constructor(wanted: string, path: string) {
+  constructor(flag: string, wanted: string, path: string, read: (value: string) => string = (value) => value) {
+    this.flag = flag;
     this.wanted = wanted;
     this.path = path;
-    this.name = namerOf(wanted, path);
+    this.read = read;
   }
 
-  /** The call's dependency; empty if it lacks the field. */
-  nameOf(fields: Fields): string {
+  /** The field's text in one call; empty if the call lacks it. */
+  textIn(fields: Fields): string {
     this.key ??= this.find(Object.keys(fields));
-    return this.key === undefined ? '' : this.name(textOf(fields[this.key]));
+    return this.key === undefined ? '' : this.read(textOf(fields[this.key]));
   }
 
   /** Throws if there were calls, and none had the field. */
   check(): void {
     if (this.key !== undefined || this.misses === 0) return;
-    const choices = chooseFrom('--dependency-column', [...this.seen].sort());
+    const choices = chooseFrom(this.flag, [...this.seen].sort());
     throw new LogError(`${this.path}: there is no field ${quote(this.wanted)}; ${choices}`);
   }
 
