@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { instanceName, resilience4jFiles } from '../src/targets/resilience4j/outputs/index.ts';
+import { instanceName } from '../src/targets/resilience4j/names.ts';
+import { resilience4jFiles } from '../src/targets/resilience4j/outputs/index.ts';
 import { tuned } from './java/app/tuned.ts';
 import { alertComplaints } from './support/promtool.ts';
 

@@ -3,7 +3,8 @@ import { basename } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { instanceName, JAVA_FALLBACKS, resilience4jFiles } from '../src/targets/resilience4j/outputs/index.ts';
+import { instanceName } from '../src/targets/resilience4j/names.ts';
+import { JAVA_FALLBACKS, resilience4jFiles } from '../src/targets/resilience4j/outputs/index.ts';
 import { tuned } from './java/app/tuned.ts';
 
 const filesOf = (...instances) => resilience4jFiles(instances, { javaPackage: 'com.example' });

@@ -2,13 +2,8 @@ import { readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parseDocument } from 'yaml';
-import {
-  instanceName,
-  JAVA_CLIENTS,
-  JAVA_FALLBACKS,
-  resilience4jFiles,
-} from '../src/targets/resilience4j/outputs/index.ts';
-import { namesOf } from '../src/targets/resilience4j/outputs/names.ts';
+import { instanceName, namesOf } from '../src/targets/resilience4j/names.ts';
+import { JAVA_CLIENTS, JAVA_FALLBACKS, resilience4jFiles } from '../src/targets/resilience4j/outputs/index.ts';
 import { faultyUpstream } from '../src/testing/faulty-upstream.ts';
 import { shopApplication } from './java/app/application.ts';
 import { tuned } from './java/app/tuned.ts';

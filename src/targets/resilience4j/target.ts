@@ -1,9 +1,9 @@
 import type { Application } from '../../lint/application.ts';
 import type { ConfigPatch, Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { isResilience4jConfig, readInstances } from './config/instances.ts';
-import { relaxed } from './config/property.ts';
 import { RESILIENCE4J, replayable } from './engine.ts';
-import { instanceName, isJavaPackage, JAVA_CLIENTS, JAVA_FALLBACKS, resilience4jFiles } from './outputs/index.ts';
+import { configuredName, instanceName } from './names.ts';
+import { isJavaPackage, JAVA_CLIENTS, JAVA_FALLBACKS, resilience4jFiles } from './outputs/index.ts';
 import { patchFor } from './patch/index.ts';
 import { chosenValuesOf, tunedInstance, valuesOf } from './recommendation.ts';
 import type { TunedInstance } from './tuned.ts';
@@ -34,7 +34,7 @@ export const resilience4j: Target = {
   read(path, profiles): Configuration {
     const instances = readInstances(path, { profiles });
     const find = (logged: string): ConfiguredEntry | undefined => {
-      const name = instances.has(logged) ? logged : instanceName(logged);
+      const name = configuredName(logged, [...instances.keys()]) ?? logged;
       const instance = instances.get(name);
       return instance && { name, settings: replayable(instance), assumptions: instance.assumptions };
     };
@@ -48,8 +48,7 @@ export const resilience4j: Target = {
     ...(await import('./sources/breaker-rules.ts')).BREAKER_RULES,
     ...(await import('./sources/service-rules.ts')).SERVICE_RULES,
   }),
-  isSameName: (logged, configured) =>
-    instanceName(logged) === configured || (relaxed(logged) !== '' && relaxed(logged) === relaxed(configured)),
+  isSameName: (logged, configured) => configuredName(logged, [configured]) !== undefined,
   values: (dependency) => chosenValuesOf(instanceOf(dependency)),
   json(dependency): object {
     const instance = instanceOf(dependency);

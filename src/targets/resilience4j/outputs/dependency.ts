@@ -1,5 +1,5 @@
+import type { Names } from '../names.ts';
 import type { TunedInstance } from '../tuned.ts';
-import type { Names } from './names.ts';
 
 /** The HTTP clients that `tune` can write for. */
 export const JAVA_CLIENTS = ['restclient', 'webclient', 'feign'] as const;

@@ -1,4 +1,5 @@
 import type { TargetFile } from '../../target.ts';
+import { namesOf } from '../names.ts';
 import { alertRules } from './alert-rules.ts';
 import { applicationYaml } from './application-yaml.ts';
 import { clientErrorsClass } from './client-errors-class.ts';
@@ -8,14 +9,12 @@ import type { ChosenInstance, Dependency } from './dependency.ts';
 import { gatewayClass } from './gateway-class.ts';
 import { httpClass } from './http-class.ts';
 import { isJavaPackage, type JavaSource, javaText } from './java-source.ts';
-import { namesOf } from './names.ts';
 import { QUEUE_CLASSES } from './queue-classes.ts';
 import { ANSWER, CLIENT_TIMEOUTS, CONNECTION_POOLS, COUNTERS, UNAVAILABLE } from './shared-classes.ts';
 import { STALE_CACHE } from './stale-cache-class.ts';
 
 export { type ChosenInstance, JAVA_CLIENTS, JAVA_FALLBACKS } from './dependency.ts';
 export { isJavaPackage } from './java-source.ts';
-export { instanceName } from './names.ts';
 
 const SHARED: Readonly<Record<Dependency['fallback'], readonly JavaSource[]>> = {
   stale: [ANSWER, UNAVAILABLE, STALE_CACHE],

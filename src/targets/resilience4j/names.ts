@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { relaxed } from '../config/property.ts';
+import { relaxed } from './config/property.ts';
 
 /** What a dependency is called in the files. All are plain ASCII, so none needs escaping in Java, SpEL or PromQL. */
 export interface Names {
@@ -24,6 +24,14 @@ export function instanceName(name: string): string {
   if (isPlain && name !== 'default' && !/-[0-9a-f]{8}$/.test(name)) return name;
   const words = wordsOf(name).join('-').slice(0, MAX_LENGTH);
   return `${/^[a-z]/.test(words) ? words : `dependency-${words}`}-${digest(name)}`.replace(/-+/g, '-');
+}
+
+/** Which of a configuration's names is that of a logged dependency. Spring tells none apart by case or punctuation. */
+export function configuredName(logged: string, names: readonly string[]): string | undefined {
+  return (
+    [logged, instanceName(logged)].find((name) => names.includes(name)) ??
+    names.find((name) => relaxed(name) !== '' && relaxed(name) === relaxed(logged))
+  );
 }
 
 /** The names for one dependency among all those of an application. */
