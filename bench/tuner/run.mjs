@@ -9,6 +9,7 @@ import { summarise } from '../summarise.mjs';
 import { workloadOf, writeLog } from './write-log.mjs';
 
 const ROUNDS = 3;
+const LOGS = [{ rows: 1e6 }, { rows: 1e7 }, { rows: 1e6, withRequests: true }];
 const folder = mkdtempSync(join(tmpdir(), 'switchgear-bench-'));
 const script = fileURLToPath(new URL('measure.mjs', import.meta.url));
 
@@ -32,15 +33,15 @@ for (const [label, settings] of Object.entries({ 'tuned numbers': recommended, '
 
 try {
   console.log('| Rows | Papa Parse, ms | tune, ms | Ratio | Peak MB | report.html, kB |\n|---|---|---|---|---|---|');
-  const [small, large] = [1e6, 1e7].map((rows) => {
+  const [small, large] = LOGS.map(({ rows, withRequests }) => {
     const log = join(folder, 'calls.csv');
-    writeLog(log, rows);
+    writeLog(log, rows, withRequests);
     const rounds = Array.from({ length: ROUNDS }, () => [measure('papa', log), measure('tune', log)]);
     const [papa, ours] = [0, 1].map((index) => summarise(rounds.map((round) => round[index].ms)));
     const peak = Math.round(Math.max(...rounds.map(([, { megabytes }]) => megabytes)));
     const report = Math.round(statSync(join(folder, 'report.html')).size / 1000);
     const cells = [
-      rows.toLocaleString('en-US'),
+      `${rows.toLocaleString('en-US')}${withRequests ? ', with paths and 30 pods' : ''}`,
       papa.text,
       ours.text,
       (ours.median / papa.median).toFixed(1),

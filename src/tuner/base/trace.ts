@@ -1,4 +1,5 @@
 import type { Detail, Outcome } from '../../core/verdict.ts';
+import { ascendingOrder } from './order.ts';
 
 /** How a trace stores each outcome. */
 export const CODE = { success: 0, failure: 1, ignored: 2, cancelled: 3, refused: 4 } as const satisfies Record<
@@ -111,7 +112,7 @@ export class TraceBuilder {
       this.operation &&= copyInto(new Uint16Array(index * 2), this.operation);
       this.instance &&= copyInto(new Uint16Array(index * 2), this.instance);
     }
-    if (index > 0 && startMs < at(this.startMs, index - 1)) this.sorted = false;
+    if (index > 0 && startMs < (this.startMs[index - 1] as number)) this.sorted = false;
     this.startMs[index] = startMs;
     this.durationMs[index] = durationMs;
     this.outcome[index] = outcome;
@@ -142,9 +143,9 @@ export class TraceBuilder {
     const details = detail && this.details;
     const columns = { length, startMs, durationMs, outcome, key, detail, details, operation, instance };
     const trace = { ...slice(columns, 0, length), cooldownMs: this.cooldown?.ms };
-    if (this.sorted) return trace;
-    const order = Uint32Array.from({ length }, (_, index) => index).sort((a, b) => at(startMs, a) - at(startMs, b));
-    return { ...trace, ...pick(trace, order) };
+    if (!this.sorted) sortByStart(trace);
+    this.sorted = true;
+    return trace;
   }
 
   private setDetail(index: number, detail: Detail): void {
@@ -156,6 +157,30 @@ export class TraceBuilder {
 }
 
 type Column = Float64Array | Uint32Array | Uint16Array | Uint8Array;
+
+/** Sorts in place, since a second copy of every column would be the peak of the tuner's memory. */
+function sortByStart({ length, startMs, durationMs, outcome, key, detail, operation, instance }: Trace): void {
+  const order = ascendingOrder(startMs);
+  const placed = new Uint8Array(length);
+  for (const column of [startMs, durationMs, outcome, key, detail, operation, instance]) {
+    if (column !== undefined) permute(column, order, placed.fill(0));
+  }
+}
+
+/** Moves the value at `order[index]` to each `index`, one cycle of the permutation at a time. */
+function permute(column: Column, order: Uint32Array, placed: Uint8Array): void {
+  for (let first = 0; first < order.length; first++) {
+    if (placed[first]) continue;
+    const displaced = column[first] as number;
+    let to = first;
+    for (let from = order[to] as number; from !== first; from = order[to] as number) {
+      column[to] = column[from] as number;
+      placed[from] = 1;
+      to = from;
+    }
+    column[to] = displaced;
+  }
+}
 
 function copyInto<Each extends Column>(larger: Each, column: Each): Each {
   larger.set(column);

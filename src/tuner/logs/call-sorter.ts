@@ -11,7 +11,7 @@ import {
 } from '../base/trace.ts';
 import { onlyReads } from './access.ts';
 import { shareable } from './fields/names.ts';
-import { grpcMethodOf, operationName } from './fields/operation-name.ts';
+import { grpcMethodOf, methodIn, operationName } from './fields/operation-name.ts';
 import { InstanceNumbers } from './instance-numbers.ts';
 import { KeyNumbers } from './key-numbers.ts';
 import { LogError, type LoggedCall } from './log-format.ts';
@@ -63,27 +63,13 @@ export class CallSorter {
     if (++this.calls > MAX_CALLS) throw new LogError(`${path}: over ${MAX_CALLS} calls in all; give a shorter period`);
     spelling.calls++;
     const { starts, ends, usage, operations, instances } = spelling.group;
-    const { timeMs, durationMs } = call;
     const code = call.byPolicy ? REFUSED_BY_POLICY : CODE[call.outcome];
-    const builder = call.endSecond ? ends : starts;
-    builder.add(timeMs, durationMs, code, this.keys.numberOf(call.key), call.detail);
-    if (call.cooldownMs !== undefined) starts.noteCooldown(timeMs, call.cooldownMs);
-
-    // To a proxy every gRPC call is a POST over HTTP. The method's own name says more.
     const grpcMethod = call.operation ? grpcMethodOf(call.operation) : undefined;
-    const protocol = grpcMethod === undefined ? call.protocol : 'other';
-    const action = grpcMethod?.slice(grpcMethod.indexOf('/') + 1) ?? call.action;
-    if (protocol !== undefined) usage[protocol]++;
-    if (action) usage[onlyReads(action) ? 'reads' : 'writes']++;
-
-    const ownName = call.ownOperation ? call.operation : grpcMethod;
-    const operation = ownName ?? (call.operation && operationName(call.operation, action ?? ''));
-    builder.label(
-      operation && operation.length <= MAX_NAME_LENGTH
-        ? operations.numberOf(operation, ownName !== undefined, isGood(code) ? durationMs : undefined)
-        : NO_OPERATION,
-      instances.numberOf(call.instance, path),
-    );
+    const builder = call.endSecond ? ends : starts;
+    builder.add(call.timeMs, call.durationMs, code, this.keys.numberOf(call.key), call.detail);
+    builder.label(operationNumber(operations, call, grpcMethod), instances.numberOf(call.instance, path));
+    if (call.cooldownMs !== undefined) starts.noteCooldown(call.timeMs, call.cooldownMs);
+    countUsage(usage, call, grpcMethod);
   }
 
   /** The traces, the busiest first, each under its commonest spelling. */
@@ -117,7 +103,7 @@ export class CallSorter {
     if (known !== undefined) return known;
     const name = exact ? logged : shareable(logged);
     const renamed = name.length > MAX_NAME_LENGTH ? undefined : this.renaming?.nameFor(name);
-    return this.spellingOf(renamed ?? name, exact || renamed !== undefined, path);
+    return this.spellingOf(renamed ?? name, exact, path);
   }
 
   private spellingOf(name: string, exact: boolean, path: string): Spelling {
@@ -145,6 +131,22 @@ export class CallSorter {
     this.spellings.set(name, spelling);
     return spelling;
   }
+}
+
+function operationNumber(operations: OperationNumbers, call: LoggedCall, grpcMethod: string | undefined): number {
+  if (!call.operation) return NO_OPERATION;
+  const ownName = call.ownOperation ? call.operation : grpcMethod;
+  const name = ownName ?? operationName(call.operation, call.action ?? '');
+  if (name === '' || name.length > MAX_NAME_LENGTH) return NO_OPERATION;
+  return operations.numberOf(name, ownName !== undefined, isGood(CODE[call.outcome]) ? call.durationMs : undefined);
+}
+
+/** To a proxy every gRPC call is a POST over HTTP, so the method's own name decides. */
+function countUsage(usage: Group['usage'], call: LoggedCall, grpcMethod: string | undefined): void {
+  const protocol = grpcMethod === undefined ? call.protocol : 'other';
+  const action = grpcMethod?.slice(grpcMethod.indexOf('/') + 1) || call.action || methodIn(call.operation);
+  if (protocol !== undefined) usage[protocol]++;
+  if (action) usage[onlyReads(action) ? 'reads' : 'writes']++;
 }
 
 /**

@@ -1,4 +1,5 @@
 import { at, NO_INSTANCE, type Trace } from '../base/trace.ts';
+import { detached } from './fields/names.ts';
 import { LogError } from './log-format.ts';
 
 /** The most that a trace's column can number. */
@@ -16,7 +17,7 @@ export class InstanceNumbers {
       const fix = 'give --instance-column the column that names each pod or process, or none';
       throw new LogError(`${path}: over ${MAX_INSTANCES} instances call one dependency; ${fix}`);
     }
-    return this.numbers.set(name, this.numbers.size + 1).size;
+    return this.numbers.set(detached(name), this.numbers.size + 1).size;
   }
 
   /** What a trace says of its instances. With only one, it needs no column. */

@@ -1,6 +1,7 @@
 import { MAX_OPERATIONS } from '../../core/operations.ts';
 import { at, NO_OPERATION, type Trace } from '../base/trace.ts';
 import { groupBy, meanLogMs, mergeCrowds, type Timing, withoutCrowds } from './crowds.ts';
+import { detached } from './fields/names.ts';
 
 /** After each this many new names, the crowds among them are found, so that further ids take no memory. */
 const NAMES_PER_ROUND = 1000;
@@ -65,7 +66,8 @@ export class OperationNumbers {
     const [method, path] = own || isSlow || crowded.size === 0 ? [logged, ''] : splitAtPath(logged);
     const name = method + withoutCrowds(path, crowded);
     if (!tallies.has(name) && tallies.size < MAX_NAMES.all) {
-      tallies.set(name, { number: tallies.size + 1, name, own, calls: 0, answers: 0, logMs: 0 });
+      const kept = detached(name);
+      tallies.set(kept, { number: tallies.size + 1, name: kept, own, calls: 0, answers: 0, logMs: 0 });
       if (tallies.size % NAMES_PER_ROUND === 0) this.crowded = this.templated().crowded;
     }
     return tallies.get(name);

@@ -1,4 +1,5 @@
 import { listed, quote } from '../../config/fields.ts';
+import { detached } from './fields/names.ts';
 import { LogError, type LogOptions } from './log-format.ts';
 
 /** How many names' results are remembered. Any number of names may merge into one. */
@@ -43,7 +44,7 @@ export class Renaming {
   nameFor(logged: string): string | undefined {
     if (this.results.has(logged)) return this.results.get(logged);
     const name = this.map(logged);
-    if (this.results.size < MAX_REMEMBERED) this.results.set(logged, name);
+    if (this.results.size < MAX_REMEMBERED) this.results.set(detached(logged), name);
     return name;
   }
 

@@ -126,6 +126,8 @@ export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => 
     const options = {
       delimiter: head.separator,
       newline: '\n',
+      // Its mode for text without quotes splits each row with `split`, which is the slower of the two.
+      fastMode: false,
       chunk: take,
       complete: () => resolve(),
       error: reject,

@@ -1,6 +1,6 @@
 import { askedColumn, columnsNamed, lastPart } from '../fields/columns.ts';
 import { publicValues } from '../fields/names.ts';
-import { isHttpMethod } from '../fields/operation-name.ts';
+import { isHttpMethod, methodIn } from '../fields/operation-name.ts';
 import type { LogOptions } from '../log-format.ts';
 import { cell, type Row, type TableHead } from './row.ts';
 
@@ -9,7 +9,7 @@ const RANKS = [
   'operation operationname op',
   'route httproute urltemplate rpcmethod grpcmethod fullmethod procedure endpoint',
   'path urlpath requestpath httppath httptarget csuristem uri requesturi url urlfull requesturl httpurl request',
-  'spanname label method',
+  'spanname method',
 ].map((names) => names.split(' '));
 const SERVICES = ['grpcservice', 'rpcservice'];
 /** A log shipper's `log.file.path` and the like are about the log, not the call. */
@@ -32,7 +32,11 @@ export function operationRule(head: TableHead, options: LogOptions): ((row: Row)
     const texts = samples.map((row) => cell(row, column).toUpperCase()).filter(Boolean);
     return texts.length > 0 && texts.every(isHttpMethod);
   };
-  const columns = [...found].filter((column) => !hasOnlyMethods(column));
+  // A `request` that is no request line may be a body or a prompt.
+  const bodies = columnsNamed(['request'], lastParts).filter(
+    (column) => !samples.some((row) => methodIn(cell(row, column))),
+  );
+  const columns = [...found].filter((column) => !hasOnlyMethods(column) && !bodies.includes(column));
   if (columns.length === 0) return undefined;
 
   const [service = -1] = columnsNamed(SERVICES, headings);

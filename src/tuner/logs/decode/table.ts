@@ -26,7 +26,11 @@ export interface RowRules {
   readonly wholeDurations?: boolean;
 }
 
-const METHOD_NAMES = [['method', 'httpmethod', 'requestmethod', 'verb'], ['grpcmethod', 'rpcmethod'], ['operation']];
+const METHOD_NAMES = [
+  ['method', 'httpmethod', 'requestmethod', 'verb', 'requestverb', 'csmethod'],
+  ['grpcmethod', 'rpcmethod'],
+  ['operation'],
+];
 
 /** Makes the function that turns a row of this table into a call. */
 export function rowReader(

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { pipeline, type Readable } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
 import { constants, createGunzip } from 'node:zlib';
 import { describeFileError } from '../../../config/file-error.ts';
 import { LogError, type LogText } from '../log-format.ts';
@@ -81,9 +82,21 @@ async function* gunzipped(file: AsyncGenerator<Buffer>, { allowCut }: Opening): 
 
 async function* decoded(source: AsyncGenerator<Buffer>): AsyncGenerator<string, void> {
   const [mark, bytes] = await peek(source);
-  const decoder = new TextDecoder(ENCODING_BY_MARK[mark] ?? 'utf-8');
-  for await (const chunk of bytes) yield decoder.decode(chunk, { stream: true });
-  yield decoder.decode();
+  const encoding = ENCODING_BY_MARK[mark];
+  if (encoding !== undefined) {
+    const decoder = new TextDecoder(encoding);
+    for await (const chunk of bytes) yield decoder.decode(chunk, { stream: true });
+    return yield decoder.decode();
+  }
+  // For UTF-8 this is faster than TextDecoder, but it leaves a byte-order mark in.
+  const decoder = new StringDecoder();
+  let isStart = true;
+  for await (const chunk of bytes) {
+    const text = decoder.write(chunk);
+    yield isStart ? text.replace(/^\ufeff/, '') : text;
+    isStart &&= text === '';
+  }
+  yield decoder.end();
 }
 
 /** A log's text, with a line feed for every kind of line end. */

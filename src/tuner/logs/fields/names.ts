@@ -87,3 +87,8 @@ export function shareable(name: string): string {
     .map((segment, index) => (index > 0 && ID.test(segment) ? ':id' : segment))
     .join('/');
 }
+
+/** A copy of a cell's text to keep. The cell itself is a slice, which would keep its whole chunk of the file in memory. */
+export function detached(text: string): string {
+  return Buffer.from(text, 'utf16le').toString('utf16le');
+}

@@ -7,6 +7,8 @@ const MAX_LABEL_LENGTH = 100;
 const HTTP_METHODS: ReadonlySet<string> = new Set(['GET', 'HEAD', 'OPTIONS', 'POST', 'PUT', 'PATCH', 'DELETE']);
 /** A path or a URL, perhaps in a request line. */
 const REQUEST = /^(?:([A-Z]{3,10}) +)?(?:https?:\/\/[^/?#\s]*|(?=\/))(\S*)/i;
+/** A slash in a password ends the host early, and leaves the rest of the password at the start of the path. */
+const CUT_PASSWORD = /^[^/]*\/\/[^/@:[]*:\d*[^\d/@][^/@]*\/.*@/;
 /** With a package, a gRPC method can't be mistaken for a path such as `/Home/Index`. */
 const GRPC_METHOD = /^(?:POST )?(?:https?:\/\/[^/]*)?\/?((?:[a-z]\w*\.)+[A-Z]\w*\/[A-Za-z]\w*)(?: HTTP\/[\d.]+)?$/;
 /** In a label, where a query or a statement's values begin. */
@@ -17,6 +19,11 @@ const VARYING = /\d{3}|@|%40|:.|[A-Za-z\d]{32}|(?:\d+\D+){3}\d/;
 /** Whether text is the name of a usual HTTP method. */
 export function isHttpMethod(text: string): boolean {
   return HTTP_METHODS.has(text);
+}
+
+/** The method of a request line, or of a label that is written like one. */
+export function methodIn(text: string | undefined): string | undefined {
+  return text ? /^([A-Z]{3,7}) (?:\/|https?:)/.exec(text)?.[1] : undefined;
 }
 
 /** The name that `switchgear/grpc` gives the method at this path, such as `shop.Inventory/GetStock`, if it is one. */
@@ -30,13 +37,16 @@ export function grpcMethodOf(text: string): string | undefined {
  */
 export function operationName(logged: string, loggedMethod: string): string {
   const text = logged.slice(0, MAX_TEXT_LENGTH);
+  if (text.startsWith('/')) return withMethod(loggedMethod, templateOf(text));
   const request = REQUEST.exec(text);
   if (request === null) return labelName(text);
-  const [, ownMethod = '', path = ''] = request;
-  // A slash in a password ends the host early, and leaves the rest of the password at the start of the path.
-  if (/^[^/]*\/\/[^/@]*:\d*[^\d/@][^/@]*\/.*@/.test(text)) return '';
-  const name = path.startsWith('/') ? templateOf(path) : '/';
-  const method = isHttpMethod(ownMethod.toUpperCase()) ? ownMethod.toUpperCase() : loggedMethod;
+  if (text.includes('@') && CUT_PASSWORD.test(text)) return '';
+  const [, method = loggedMethod, path = ''] = request;
+  return withMethod(method, path.startsWith('/') ? templateOf(path) : '/');
+}
+
+function withMethod(logged: string, name: string): string {
+  const method = isHttpMethod(logged) ? logged : logged.toUpperCase();
   return method !== 'GET' && isHttpMethod(method) ? `${method} ${name}` : name;
 }
 

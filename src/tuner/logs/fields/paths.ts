@@ -1,3 +1,5 @@
+import { detached } from './names.ts';
+
 // Operations' names end up in files that people commit, so a path keeps only the segments that read like a route's.
 
 /** What stands for a segment that varies from call to call. */
@@ -39,41 +41,38 @@ export function isRouteWord(segment: string): boolean {
   return isIn(ROUTE_WORDS, segment.replace(/^_|\.(?:json|xml|csv|pdf|zip)$/g, ''));
 }
 
-/** What a segment may be, going by its spelling alone. */
-interface Kind {
-  readonly is: 'route' | 'word' | 'id';
-  readonly beforePrivate: boolean;
-}
-
-const AN_ID: Kind = { is: 'id', beforePrivate: false };
-const MAX_KINDS = 5000;
-/** A log has few words and many rows, so each word is judged once. */
-const kinds = new Map<string, Kind>();
-
-function kindOf(segment: string): Kind {
-  if (segment.length > MAX_WORD_LENGTH || /\d{3}/.test(segment)) return AN_ID;
-  let kind = kinds.get(segment);
-  if (kind === undefined) {
-    const is = isRouteWord(segment) ? 'route' : WORDS.test(segment) && !RANDOM.test(segment) ? 'word' : 'id';
-    kind = { is, beforePrivate: isIn(BEFORE_PRIVATE, segment) };
-    if (kinds.size === MAX_KINDS) kinds.clear();
-    kinds.set(segment, kind);
-  }
-  return kind;
-}
+/** Most ids have three digits in a row, and no route's word has. */
+const NUMBERED = /\/[^/]*\d{3}[^/]*/g;
+const MAX_REMEMBERED = 5000;
+/** Without their numbered segments, a log's paths are few, so each is worked out once. */
+const templates = new Map<string, string>();
 
 /** A path without its query, and with `:id` for each segment whose spelling or place shows that it is no route's. */
 export function templateOf(path: string): string {
   const end = path.search(/[?#;]/);
-  const segments = (end === -1 ? path : path.slice(0, end)).split('/', MAX_SEGMENTS + 1);
+  const rough = (end === -1 ? path : path.slice(0, end)).replace(NUMBERED, `/${ID}`);
+  let template = templates.get(rough);
+  if (template === undefined) {
+    if (templates.size === MAX_REMEMBERED) templates.clear();
+    template = bySegment(rough);
+    templates.set(detached(rough), template);
+  }
+  return template;
+}
+
+function bySegment(path: string): string {
+  const segments = path.split('/', MAX_SEGMENTS + 1);
   if (segments.length > 2 && segments.at(-1) === '') segments.pop();
   let isPrivate = false;
   return segments
     .map((segment) => {
-      const { is, beforePrivate } = kindOf(segment);
-      const kept = is === 'route' || (is === 'word' && !isPrivate);
-      isPrivate = kept && beforePrivate;
+      const kept = segment.length <= MAX_WORD_LENGTH && (isRouteWord(segment) || (!isPrivate && isWord(segment)));
+      isPrivate = kept && isIn(BEFORE_PRIVATE, segment);
       return kept ? segment : ID;
     })
     .join('/');
+}
+
+function isWord(segment: string): boolean {
+  return WORDS.test(segment) && !RANDOM.test(segment);
 }

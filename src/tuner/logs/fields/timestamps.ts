@@ -66,7 +66,7 @@ function withinMinute(read: (text: string) => number | Unreadable): (text: strin
   let zone = '';
   let minuteMs = 0;
   return (text) => {
-    if (text.slice(0, ISO_MINUTE_LENGTH) === minute && text.endsWith(zone)) {
+    if (minute !== undefined && text.startsWith(minute) && text.endsWith(zone)) {
       const seconds = shortDecimal(text, ISO_MINUTE_LENGTH, text.length - zone.length);
       if (seconds < 60) return minuteMs + seconds * 1000;
     }

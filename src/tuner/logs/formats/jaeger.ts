@@ -1,11 +1,25 @@
+import { instanceIn } from '../decode/instance-column.ts';
 import { entryByEntry, sampleEntries } from '../decode/json-document.ts';
-import { textOf } from '../decode/json-values.ts';
+import { objectOf, textOf } from '../decode/json-values.ts';
 import { numberOf } from '../fields/numbers.ts';
-import type { Fields, LogFormat, LogReader, Reading } from '../log-format.ts';
+import {
+  type Fields,
+  LeftOut,
+  type LogFormat,
+  type LoggedCall,
+  type LogReader,
+  type LogText,
+  type Reading,
+  Unreadable,
+} from '../log-format.ts';
 import { attributesOf, callOfSpan, exceptionOf, NO_CLIENT_SPANS } from './spans.ts';
 
 /** The API's answer, one trace, and a list of traces. */
-const PATHS = ['$.data.*.spans.*', '$.spans.*', '$.*.spans.*'];
+const TRACES = ['$.data.*', '$', '$.*'];
+const PATHS = TRACES.map((trace) => `${trace}.spans.*`);
+const PROCESSES = TRACES.map((trace) => `${trace}.processes`);
+/** If a file has no processes, its calls stop waiting for them at this many. */
+const MAX_WAITING = 100_000;
 
 /** Jaeger's traces, as its API and its UI's download give them. */
 export const jaeger: LogFormat = {
@@ -13,9 +27,47 @@ export const jaeger: LogFormat = {
   whenEmpty: NO_CLIENT_SPANS,
   open(text): LogReader | undefined {
     const isJaeger = text.head.includes('"spanID"') && sampleEntries(text, PATHS).some((span) => 'spanID' in span);
-    return isJaeger ? entryByEntry(text, PATHS, readSpan) : undefined;
+    return isJaeger ? traceReader(text) : undefined;
   },
 };
+
+/** A span refers to its process by an id. Each trace lists its own processes, usually after its spans. */
+function traceReader(text: LogText): LogReader {
+  let processesFirst: boolean | undefined;
+  let processes: Fields = {};
+  let waiting: [call: LoggedCall, span: Fields][] = [];
+  const release = (): LoggedCall[] => {
+    const calls = waiting.map(([call, { process, processID }]) => {
+      const tags = attributesOf(objectOf(process ?? processes[textOf(processID)]).tags);
+      return {
+        ...call,
+        instance: call.instance || instanceIn(tags) || textOf(tags.hostname),
+        fields: { ...tags, ...call.fields },
+      };
+    });
+    waiting = [];
+    return calls;
+  };
+  const read = entryByEntry(text, [...PATHS, ...PROCESSES], (entry, key) => {
+    processesFirst ??= key === 'processes';
+    if (key === 'processes') {
+      processes = entry;
+      return release();
+    }
+    const call = readSpan(entry);
+    if (call === undefined || call instanceof Unreadable || call instanceof LeftOut) return call;
+    waiting.push([call, { process: entry.process, processID: entry.processID }]);
+    return processesFirst || waiting.length === MAX_WAITING ? release() : undefined;
+  });
+  return async (sink) => {
+    // The calls that still wait come before the news that the file is truncated.
+    await read((readings, line, unfinished) => {
+      if (unfinished) sink(release(), line, false);
+      sink(readings, line, unfinished);
+    });
+    sink(release(), 0, false);
+  };
+}
 
 function readSpan({ operationName, startTime, duration, tags, logs }: Fields): Reading {
   const attributes = attributesOf(tags);
