@@ -48,8 +48,8 @@ test('shadow, record, tune, apply and enforce, with no restart', async () => {
   const loose = await throughOutage();
   expect(loose).toMatchObject({ shadow: true, refused: 0 });
 
-  // The first file is the user's own, so replacing it takes --force.
-  const { settings } = await tune('--force');
+  // The first file is the user's own, so tuning its values takes --force.
+  const { settings } = await tune('--force', '--breaker', 'fixed');
   expect(settings).toMatchObject({ shadow: true, timeout: { total: 1100 } });
   expect(settings.breaker.cooldown.initial / 1000).toBeCloseTo(22, -0.7);
   await vi.waitFor(() => expect(stock.settings).toEqual(settings), PATIENCE);

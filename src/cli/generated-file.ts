@@ -9,9 +9,8 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { basename, dirname } from 'node:path';
+import { dirname } from 'node:path';
 import { describeFileError } from '../config/file-error.ts';
-import { TARGETS } from '../targets/targets.ts';
 import { UsageError } from './terminal.ts';
 
 // A generated file ends in a checksum of the rest, so the file itself shows whether anyone has edited it.
@@ -22,34 +21,47 @@ function sealOf(path: string): string {
   return (/\.ya?ml$/.test(path) ? '#' : path.endsWith('.html') ? '<!--' : '//') + SEAL;
 }
 
-/** The options that tuning keeps, such as `shadow`, are the user's to change. */
-function guardedPart(path: string, text: string): string {
-  return TARGETS.find(({ configFile }) => configFile === basename(path))?.tunedPart?.(text) ?? text;
-}
-
 function sealFor(path: string, body: string): string {
   const checksum = createHash('sha256').update(body).digest('hex').slice(0, 16);
   return `${sealOf(path)}${checksum}${path.endsWith('.html') ? ' -->' : ''}\n`;
 }
 
+/** Whether the text of a file ends in the checksum of the rest. */
+export function isSealed(text: string, path: string): boolean {
+  const body = text.slice(0, Math.max(0, text.lastIndexOf(sealOf(path))));
+  return text === body + sealFor(path, body);
+}
+
+/** A file's text without the line that has its checksum. */
+export function withoutSeal(text: string, path: string): string {
+  const lines = text.split('\n');
+  return lines.filter((line) => !line.startsWith(sealOf(path))).join('\n');
+}
+
 /** Whether there is a file here with anything in it that `writeGenerated` didn't write. Line ends don't count: Git changes them. */
 export function isEdited(path: string): boolean {
-  if (!existsSync(path)) return false;
-  const whole = attempt(path, () => readFileSync(path, 'utf8')).replaceAll('\r\n', '\n');
-  const text = guardedPart(path, whole);
-  const body = text.slice(0, Math.max(0, text.lastIndexOf(sealOf(path))));
-  return text !== body + sealFor(path, body);
+  return existsSync(path) && !isSealed(attempt(path, () => readFileSync(path, 'utf8')).replaceAll('\r\n', '\n'), path);
+}
+
+/** Writes a file with its checksum. */
+export function writeGenerated(path: string, body: string): void {
+  writeWhole(path, `${body}\n${sealFor(path, `${body}\n`)}`);
+}
+
+/** Writes an edited copy of the file `model`, with its line ends. A new file gets its permissions, as it may hold secrets. */
+export function writeEdited(path: string, text: string, model: string | undefined): void {
+  const isCrlf = model !== undefined && attempt(path, () => readFileSync(model, 'utf8')).includes('\r\n');
+  writeWhole(path, isCrlf ? text.replaceAll('\n', '\r\n') : text, model);
 }
 
 /** Writes a file whole or not at all. */
-export function writeGenerated(path: string, body: string): void {
+export function writeWhole(path: string, content: string | Uint8Array, model: string = path): void {
   attempt(path, () => {
     mkdirSync(dirname(path), { recursive: true });
     const target = existsSync(path) ? realpathSync(path) : path;
-    const text = `${body}\n${sealFor(path, guardedPart(path, `${body}\n`))}`;
     const draft = `${target}.${process.pid}.tmp`;
     try {
-      writeFileSync(draft, text, { mode: statSync(target, { throwIfNoEntry: false })?.mode });
+      writeFileSync(draft, content, { mode: statSync(model, { throwIfNoEntry: false })?.mode });
       renameSync(draft, target);
     } finally {
       rmSync(draft, { force: true });

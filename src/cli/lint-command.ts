@@ -14,7 +14,7 @@ import { TARGETS } from '../targets/targets.ts';
 import { seenBy } from '../tuner/plan/engine.ts';
 import { oneInstance } from '../tuner/profile/one-instance.ts';
 import { eachDependency, type LogFlags, select } from './log-findings.ts';
-import { LintFailure, type Terminal, UsageError, warn } from './terminal.ts';
+import { FailedCheck, type Terminal, UsageError, warn } from './terminal.ts';
 
 /** Every lint rule, in the order that reports list them: the common ones first, and the default target's last. */
 export async function allRules(): Promise<Rules<never>> {
@@ -57,7 +57,7 @@ export async function lintCommand(paths: string[], flags: LintFlags, terminal: T
         ? lintJson(report)
         : lintText(report, terminal.paint, flags.verbose),
   );
-  if (report.findings.some(({ severity }) => severity === 'error')) throw new LintFailure();
+  if (report.findings.some(({ severity }) => severity === 'error')) throw new FailedCheck();
 }
 
 /** Asks each target in turn for its applications. A file that one takes as its configuration is hidden from the next. */

@@ -2,6 +2,8 @@ import { listed, quote } from '../config/fields.ts';
 import { printable } from '../config/printable.ts';
 import type { DependencyFindings, Findings } from '../report/findings.ts';
 import { jsonReport } from '../report/json.ts';
+import { plain } from '../report/paint.ts';
+import { screenReport } from '../report/screen.ts';
 import { terminalReport } from '../report/terminal.ts';
 import type { Configuration, Target } from '../targets/target.ts';
 import { showShare } from '../tuner/base/format.ts';
@@ -18,6 +20,7 @@ import { type Terminal, UsageError, warn, withProgress } from './terminal.ts';
 export interface LogFlags extends LogOptions, LogCoverage {
   dependency?: string;
   json?: boolean;
+  verbose?: boolean;
   goodCallWeight?: number;
 }
 
@@ -100,6 +103,7 @@ function describeCoverage({ instances = 1, sampleRate = 1 }: LogCoverage): strin
 }
 
 /** Prints the findings in the form that the flags ask for. */
-export function print(findings: Findings, { json }: LogFlags, terminal: Terminal): void {
-  terminal.out(json ? jsonReport(findings) : terminalReport(findings, terminal.paint));
+export function print(findings: Findings, { json, verbose }: LogFlags, terminal: Terminal): void {
+  const report = json ? jsonReport : verbose ? terminalReport : screenReport;
+  terminal.out(report(findings, terminal.paint ?? plain));
 }

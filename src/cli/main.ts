@@ -4,9 +4,9 @@ import { printable } from '../config/printable.ts';
 import { OutboxError } from '../outbox/store/outbox-error.ts';
 import { LogError } from '../tuner/logs/log-format.ts';
 import { program } from './program.ts';
-import { LintFailure, type Terminal, UsageError } from './terminal.ts';
+import { FailedCheck, type Terminal, UsageError } from './terminal.ts';
 
-const LINT_ERRORS = 1;
+const CHECK_FAILED = 1;
 const BAD_INPUT = 2;
 
 /** Runs the command line, and gives its exit code. */
@@ -15,7 +15,7 @@ export async function main(args: readonly string[], terminal: Terminal): Promise
     await program(terminal).parseAsync(args, { from: 'user' });
     return 0;
   } catch (error) {
-    if (error instanceof LintFailure) return LINT_ERRORS;
+    if (error instanceof FailedCheck) return CHECK_FAILED;
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_INPUT;
     if (![LogError, ConfigError, UsageError, OutboxError].some((kind) => error instanceof kind)) throw error;
     terminal.err(`error: ${printable((error as Error).message)}`);

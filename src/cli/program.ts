@@ -59,9 +59,10 @@ function addTune(root: Command, terminal: Terminal): void {
   const command = subcommand(
     root,
     'tune',
-    'recommend settings, with the evidence for each',
+    'recommend settings, and say whether to apply them',
     ['calls.jsonl --caller-timeout 3s --out config', 'Write settings for a service whose own caller waits 3 s'],
-    ['calls.jsonl --target resilience4j --current application.yml', "For Spring Boot, beside today's settings"],
+    ['calls.jsonl --target resilience4j --current application.yml', 'Get a patch for a Spring Boot service'],
+    ['calls.jsonl --out config', 'Tune again: your edits, pins and comments stay'],
     ['--name payments --p99 300ms --rate 20', 'With no log at hand'],
   )
     .option('--out <dir>', 'write report.html, the settings, a fallback, alert rules and a test in this folder', text)
@@ -82,8 +83,18 @@ function addTune(root: Command, terminal: Terminal): void {
     );
   for (const option of TARGETS.flatMap((target) => packageOption(target) ?? [])) command.addOption(option);
   command
-    .option('--force', 'replace the settings, rules, tests and report even if they were edited')
-    .option('--current <config>', 'also replay the settings in this switchgear.yaml or application.yml', text)
+    .addOption(
+      new Option('--breaker <mode>', 'self-tuning or fixed numbers, in place of whichever does better').choices([
+        'auto',
+        'fixed',
+      ]),
+    )
+    .option(
+      '--force',
+      'also tune the values that you edited, unless # pinned, and replace edited rules, tests and report',
+    )
+    .option('--current <config>', "today's switchgear.yaml or application.yml, if it isn't the one in --out", text)
+    .option('--verbose', 'also show every value with its reason, every warning and the whole comparison')
     .addOption(springProfile())
     .option('--caller-timeout <duration>', "how long your service's own caller waits, such as 3s", duration)
     .option('--recovery <duration>', 'how long the dependency takes to come back, such as 45s', duration)
@@ -103,9 +114,13 @@ function addReplay(root: Command, terminal: Terminal): void {
     'replay',
     'show what some settings would have done to a log',
     ['calls.jsonl --config switchgear.yaml', 'Try a change before it ships'],
+    ['calls.jsonl --config switchgear.yaml --check', 'In CI: exit with 1 if they lose good calls needlessly'],
     ['calls.jsonl --config application.yml --profile prod', "The same for a Spring profile's Resilience4j settings"],
   )
     .requiredOption('--config <config>', 'the switchgear.yaml or application.yml to replay', text)
+    .option('--check', "exit with 1 if the settings lose good calls that they needn't, and say why")
+    .option('--caller-timeout <duration>', 'for --check: a call that outlasts this may be cut off', duration)
+    .option('--verbose', 'also show the traffic, the incidents and the trips')
     .addOption(springProfile())
     .addOption(goodCallWeight());
   readsLogs(command).action((paths, flags) => replayCommand(paths, flags, terminal));

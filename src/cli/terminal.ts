@@ -40,7 +40,7 @@ export class UsageError extends Error {
   override readonly name: string = 'UsageError';
 }
 
-/** Thrown once the report of `lint` is printed, if it has an error in it. */
-export class LintFailure extends Error {
-  override readonly name: string = 'LintFailure';
+/** Thrown once the report of `lint` or `replay --check` is printed, if it found a fault. */
+export class FailedCheck extends Error {
+  override readonly name: string = 'FailedCheck';
 }

@@ -1,30 +1,27 @@
+import { join } from 'node:path';
 import type { DependencyFindings } from '../report/findings.ts';
 import type { Target, TunedDependency } from '../targets/target.ts';
 import { readConfiguration, TARGETS } from '../targets/targets.ts';
 import { seenBy } from '../tuner/plan/engine.ts';
 import type { StatedFacts } from '../tuner/plan/plan.ts';
+import type { UntunedOptions } from '../tuner/plan/untuned.ts';
 import { suggestFallback } from '../tuner/profile/fallback-kind.ts';
 import { oneInstance } from '../tuner/profile/one-instance.ts';
+import { tunesItself } from '../tuner/replay/replayable.ts';
 import { type StatedTraffic, tuneFromFacts } from '../tuner/stated-traffic.ts';
 import { type Tuning, tune } from '../tuner/tune.ts';
-import { keptBounds, keptOptions } from './kept-options.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
 import { packageNameIn } from './package-flags.ts';
+import { diffText, patchLines } from './patch-lines.ts';
+import { type Existing, ExistingSettings, type RetuneFlags } from './retune/existing-settings.ts';
+import { keptValues, withKeptReasons } from './retune/kept-values.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 import { checklistsOf } from './tune-checklists.ts';
-import {
-  checkChoices,
-  checkChosenNames,
-  checkReplaceable,
-  type OutputFlags,
-  unchangedCheck,
-  writeOutputs,
-} from './tune-outputs.ts';
-import { checkInStep, withChoices, writtenChoices } from './written-choices.ts';
+import { checkChoices, checkChosenNames, type OutputFlags, PATCH_FILE, writeOutputs } from './tune-outputs.ts';
+import { checkInStep } from './written-choices.ts';
 
 /** The flags of `tune`, with durations in milliseconds. */
-export interface TuneFlags extends LogFlags, OutputFlags {
-  out?: string | undefined;
+export interface TuneFlags extends LogFlags, OutputFlags, RetuneFlags {
   target?: string;
   current?: string;
   profile?: string[];
@@ -36,7 +33,8 @@ export interface TuneFlags extends LogFlags, OutputFlags {
   errorRate?: number;
 }
 
-type Bare = Pick<DependencyFindings, 'name' | 'trace' | 'profile'> & { readonly tuning: Tuning };
+type Bare = Pick<DependencyFindings, 'name' | 'trace' | 'profile' | 'instances' | 'kept'> &
+  Pick<Existing, 'usersValues'> & { readonly tuning: Tuning };
 
 type Fallback = NonNullable<DependencyFindings['fallback']>;
 
@@ -49,67 +47,94 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
   const givenPackage = packageNameIn(flags, target);
   if (flags.profile !== undefined && flags.current === undefined)
     throw new UsageError('--profile goes with --current; add that, or leave it out');
-  const current = flags.current === undefined ? undefined : readConfiguration(flags.current, flags.profile);
+  if (flags.breaker === 'auto' && !tunesItself(target.engine.defaults({ total: 1 })))
+    throw new UsageError(`--breaker auto is not for --target ${target.name}, whose breaker can't tune itself`);
+  const given = flags.current === undefined ? undefined : readConfiguration(flags.current, flags.profile);
   const logs = unlogged ? { traces: new Map(), skipped: 0 } : await select(paths, flags, terminal);
   const names = unlogged ? [unlogged.name] : [...logs.traces.keys()];
-  if (current !== undefined) checkCoverage(current, names, terminal);
+  if (given !== undefined) checkCoverage(given, names, terminal);
   checkChosenNames(flags, names);
-  const replaced = out === undefined ? undefined : checkReplaceable(out, target, names, flags);
-  const checkUnchanged = out === undefined ? undefined : unchangedCheck(out, target);
-  const ownCurrent = current?.target === target ? current : undefined;
-  const kept = new Map(names.map((name) => [name, keptOptions(name, ownCurrent, replaced, terminal)]));
+  const existing = new ExistingSettings(given, target, names, flags);
+  const before = new Map(names.map((name) => [name, existing.of(name, terminal)]));
 
-  const stated = (name: string): StatedFacts => ({
-    callerTimeoutMs: flags.callerTimeout,
-    recoveryMs: flags.recovery,
-    instances: flags.instances,
-    goodCallWeight: flags.goodCallWeight,
-    probeEarly: flags.probeEarly,
-    current: current?.find(name)?.settings,
-    kept: kept.get(name),
-    bounds: keptBounds(name, ownCurrent, replaced),
-    engine: target.engine,
-  });
+  const tuneWith = (
+    name: string,
+    instances: number,
+    run: (stated: StatedFacts) => Tuning,
+  ): Omit<Bare, 'trace' | 'profile'> => {
+    const { facts, usersValues } = before.get(name) as Existing;
+    const stated = { ...statedFacts(flags, target), instances, ...facts };
+    const tuning = run(stated);
+    const advised = facts.pinned === undefined ? tuning : run({ ...stated, pinned: undefined });
+    const kept = keptValues(usersValues, tuning, advised, target);
+    return { name, instances, tuning: withKeptReasons(tuning, kept, target), usersValues, kept };
+  };
+  const fromFacts = (traffic: StatedTraffic & { name: string }, instances = 1): Bare => {
+    let profile: Bare['profile'] | undefined;
+    const tuned = tuneWith(traffic.name, instances, (stated) => {
+      const result = tuneFromFacts(traffic, stated);
+      profile ??= result.profile;
+      return result.tuning;
+    });
+    return { ...tuned, trace: undefined, profile: profile as Bare['profile'] };
+  };
   const bare: Bare[] = unlogged
-    ? [{ name: unlogged.name, trace: undefined, ...tuneFromFacts(unlogged, stated(unlogged.name)) }]
+    ? [fromFacts(unlogged, flags.instances)]
     : await eachDependency(logs, terminal, (name, logged, progress) => {
-        const { trace, profile } = oneInstance(seenBy(target.engine, logged), flags);
-        progress(0.2);
-        return {
-          name,
-          trace,
-          profile,
-          tuning: tune(trace, profile, stated(name), (share) => progress(0.2 + 0.8 * share)),
+        const { trace, profile, instances } = oneInstance(seenBy(target.engine, logged), flags);
+        let done = 0;
+        const advance = (share: number): void => {
+          done = Math.max(done, share);
+          progress(0.2 + 0.8 * done);
         };
+        advance(0);
+        return { ...tuneWith(name, instances, (stated) => tune(trace, profile, stated, advance)), trace, profile };
       });
 
-  const earlier = out === undefined ? undefined : writtenChoices(out, target);
+  const earlier = existing.choices;
   const tuned = bare.map((each) => ({
     ...each,
-    fallback: fallbackFor(each, target, flags, earlier?.byName.get(each.name)),
+    fallback: fallbackFor(each, target, flags, earlier.byName.get(each.name)),
   }));
-  const checklists = await checklistsOf(tuned, current, flags.callerTimeout);
+  const checklists = await checklistsOf(tuned, existing.current, flags.callerTimeout);
   const dependencies = tuned.map((each, index) => ({
     ...each,
     values: target.values(each),
+    changes: each.tuning.changes.map(({ path, from, to, reason }) => {
+      const [old, next] = [target.layout.shown(path, from), target.layout.shown(path, to)];
+      return { path: next.id, from: old.text, to: next.text, reason };
+    }),
     asJson: target.json(each),
     replay: each.tuning.replay,
     checklist: checklists[index],
   }));
-  const findings = findingsOf(dependencies, logs, target, flags);
-  const packageName = givenPackage ?? earlier?.packageName;
-  const writing = { kept: (name: string) => kept.get(name) ?? {}, packageName };
+  const patch = existing.patched?.patch?.(dependencies);
+  const findings = { ...findingsOf(dependencies, logs, target, flags), patch };
+
   const write = (folder: string): string => {
-    const files = withChoices(target.files(dependencies, writing), target, dependencies, packageName);
-    for (const each of dependencies) checkInStep(folder, files, each, earlier?.byName.get(each.name));
-    checkUnchanged?.();
-    return writeOutputs(folder, files, findings, flags);
+    const { configFile } = target;
+    const packageName = givenPackage ?? earlier.packageName;
+    const kept = (name: string): UntunedOptions => before.get(name)?.facts.kept ?? {};
+    const files = target.files(dependencies, { kept, others: existing.others, packageName });
+    for (const each of dependencies) checkInStep(folder, files, each, earlier.byName.get(each.name));
+    const fresh = files.find(({ file }) => file === configFile)?.text ?? '';
+    const text = existing.path === undefined ? undefined : existing.retuned(fresh, dependencies, packageName);
+    const config = text === undefined ? undefined : { text, model: existing.basePath };
+    return writeOutputs(folder, { files, configFile, config, patch }, findings, flags);
   };
   const written = out === undefined ? undefined : write(out);
   print(findings, flags, terminal);
   if (written !== undefined) terminal.err(written);
-  else if (!flags.json)
+  if (patch !== undefined && (out !== undefined || !flags.json)) {
+    if (out === undefined && patch.diff !== '') terminal.out(`\n${diffText(patch)}`);
+    terminal.err(patchLines(patch, flags.current as string, out && join(out, PATCH_FILE)));
+  } else if (written === undefined && !flags.json)
     terminal.err(`Add --out DIR to write a report, ${target.configFile}, a fallback, alert rules and a test.`);
+}
+
+function statedFacts(flags: TuneFlags, { engine }: Target): StatedFacts {
+  const { callerTimeout: callerTimeoutMs, recovery: recoveryMs, goodCallWeight, probeEarly, breaker } = flags;
+  return { callerTimeoutMs, recoveryMs, goodCallWeight, probeEarly, breaker, engine };
 }
 
 /** What the flags say in place of a log, if there is none. */

@@ -1,7 +1,5 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { quote } from '../config/fields.ts';
-import { readText } from '../config/yaml-file.ts';
 import type { Target, TargetFile, TunedDependency } from '../targets/target.ts';
 import { stringLiteral } from '../targets/user-text.ts';
 import { isEdited } from './generated-file.ts';
@@ -13,9 +11,9 @@ import { UsageError } from './terminal.ts';
 type Choice = TunedDependency['fallback'];
 
 const COMMENT =
-  /^# The code for ("(?:[^"\\\p{Cc}]|\\["\\bfnrt]|\\u[\da-f]{4})*") is for --client (\w+) --fallback (\w+)$/gmu;
+  /^# The code for ("(?:[^"\\\p{Cc}]|\\["\\bfnrt]|\\u[\da-f]{4})*") is for --client (\w+) --fallback (\w+)$\n?/gmu;
 
-const PACKAGE_COMMENT = /^# The code is in (--[\w-]+) (\S+)$/m;
+const PACKAGE_COMMENT = /^# The code is in (--[\w-]+) (\S+)$\n?/m;
 
 /** What a folder's code was written for. */
 export interface WrittenChoices {
@@ -23,35 +21,29 @@ export interface WrittenChoices {
   readonly packageName: string | undefined;
 }
 
-/** The files, with those comments in the configuration. */
-export function withChoices(
-  files: readonly TargetFile[],
-  { configFile, packageFlag }: Target,
-  dependencies: readonly TunedDependency[],
-  packageName: string | undefined,
-): TargetFile[] {
-  const comments = dependencies.map(
-    ({ name, fallback }) =>
-      `# The code for ${stringLiteral(name)} is for --client ${fallback.client} --fallback ${fallback.kind}\n`,
+/** Those comments. */
+export function choiceLines({ byName, packageName }: WrittenChoices, { packageFlag }: Target): string[] {
+  const lines = [...byName].map(
+    ([name, { client, kind }]) => `# The code for ${stringLiteral(name)} is for --client ${client} --fallback ${kind}`,
   );
-  if (packageFlag && packageName !== undefined) comments.push(`# The code is in ${packageFlag.flag} ${packageName}\n`);
-  return files.map((each) =>
-    each.file === configFile ? { ...each, text: `${each.text}\n${comments.join('')}` } : each,
-  );
+  return packageFlag && packageName !== undefined
+    ? [...lines, `# The code is in ${packageFlag.flag} ${packageName}`]
+    : lines;
 }
 
-/** Reads those comments. */
-export function writtenChoices(
-  folder: string,
-  { configFile, clients, fallbacks, packageFlag }: Target,
-): WrittenChoices {
-  const path = join(folder, configFile);
-  const text = existsSync(path) ? readText(path) : '';
+/** Splits a configuration's text into what those comments say, and the rest. */
+export function readChoices(
+  text: string,
+  { clients, fallbacks, packageFlag }: Target,
+): { choices: WrittenChoices; rest: string } {
   const choices = [...text.matchAll(COMMENT)].flatMap(([, name = '', client = '', kind = '']): [string, Choice][] =>
     clients.includes(client) && fallbacks.includes(kind) ? [[JSON.parse(name), { client, kind }]] : [],
   );
   const [, flag, packageName] = PACKAGE_COMMENT.exec(text) ?? [];
-  return { byName: new Map(choices), packageName: flag === packageFlag?.flag ? packageName : undefined };
+  return {
+    choices: { byName: new Map(choices), packageName: flag === packageFlag?.flag ? packageName : undefined },
+    rest: text.replace(COMMENT, '').replace(PACKAGE_COMMENT, ''),
+  };
 }
 
 /**

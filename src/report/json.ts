@@ -4,8 +4,9 @@ import type { Profile } from '../tuner/profile/profile.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 
 /** The findings as the one object that `--json` prints. */
-export function jsonReport({ dependencies, total, skipped }: Findings): string {
-  return printableJson({ dependencies: dependencies.map(dependencyJson), total, skipped });
+export function jsonReport({ dependencies, total, skipped, patch }: Findings): string {
+  const patchJson = patch && { diff: patch.diff, folder: patch.folder, notes: patch.notes };
+  return printableJson({ dependencies: dependencies.map(dependencyJson), total, skipped, patch: patchJson });
 }
 
 function dependencyJson({
@@ -17,10 +18,18 @@ function dependencyJson({
   replay,
   fallback,
   checklist,
+  instances,
+  kept,
+  needlessLoss,
 }: DependencyFindings): object {
   const held = tuning?.heldBack;
   return {
     name,
+    verdict: tuning?.verdict,
+    needlessLoss,
+    changes: tuning?.changes,
+    kept,
+    instances,
     ...(trace === undefined ? statedJson(profile) : profileJson(profile)),
     ...asJson,
     fallback,

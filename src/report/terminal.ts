@@ -1,80 +1,72 @@
-import { printable } from '../config/printable.ts';
 import { showTime } from '../tuner/base/format.ts';
 import { MIN_HEALTHY_CALLS } from '../tuner/plan/derive.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
 import { columns } from './columns.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
+import { fitted, paragraph, shortened } from './fit.ts';
 import { type Paint, plain } from './paint.ts';
+import { comparisonLines, headlineLines } from './screen.ts';
+import { worstFirst } from './verdicts.ts';
 import {
-  comparisonTable,
+  changeRows,
   counts,
   incidentLines,
   latency,
   legend,
   probeEarlyTradeOff,
   profileRows,
+  type Row,
   settingRows,
-  summary,
+  warningsOf,
 } from './wording.ts';
 
-/** The findings as text for a person. */
+/** All the findings, as text for a person. */
 export function terminalReport(findings: Findings, paint: Paint = plain): string {
   const { dependencies, total, goodCallWeight, coverage } = findings;
-  const blocks = dependencies.flatMap((dependency) => dependencyBlocks(dependency, goodCallWeight, paint));
+  const isReplayed = dependencies.some(({ replay }) => replay !== undefined);
+  const ordered = isReplayed ? worstFirst(findings) : dependencies;
+  const blocks = ordered.flatMap((dependency) => dependencyBlocks(dependency, goodCallWeight, paint));
+  const text = (lines: readonly string[]): string => lines.flatMap((line) => paragraph(line)).join('\n');
   if (dependencies.length > 1)
-    blocks.push(`All ${dependencies.length} dependencies: ${counts(total)}; ${latency(total.latencyMs)}`);
-  if (coverage !== undefined) blocks.push(coverage);
-  if (dependencies.some(({ replay }) => replay !== undefined)) blocks.push(legend(findings).join('\n'));
+    blocks.push(text([`All ${dependencies.length} dependencies: ${counts(total)}; ${latency(total.latencyMs)}`]));
+  if (coverage !== undefined) blocks.push(text([coverage]));
+  if (isReplayed) blocks.push(text(legend(findings)));
   return blocks.join('\n\n');
 }
 
 function dependencyBlocks(dependency: DependencyFindings, goodCallWeight: number, paint: Paint): string[] {
-  const { name, trace, profile, tuning, replay } = dependency;
-  const heading = `${paint('heading', printable(name))}: ${summary(dependency)}`;
-  const table = replay && comparisonTable(replay, tuning, goodCallWeight);
-  const settings = settingRows(dependency).map(([path, value, basis, reason]) => [
+  const { trace, profile, tuning } = dependency;
+  const tradeOff = tuning && probeEarlyTradeOff(tuning);
+  return [
+    [...headlineLines(dependency, paint), ...(trace === undefined ? [] : [profileTable(profile)])],
+    valueTable('What changes', changeRows(dependency), paint),
+    warningsOf(dependency).flatMap((text) => paragraph(`- ${text}`, '  ')),
+    valueTable('Settings', tuning ? settingRows(dependency) : [], paint),
+    comparisonLines(dependency, goodCallWeight, true),
+    tradeOff ? paragraph(tradeOff, '  ') : [],
+  ].flatMap((lines) => (lines.length === 0 ? [] : [lines.join('\n')]));
+}
+
+function valueTable(title: string, rows: readonly Row[], paint: Paint): string[] {
+  if (rows.length === 0) return [];
+  const short = rows.map(([path, value, ...rest]) => [shortened(path, 44), shortened(value, 20), ...rest]);
+  const cells = fitted(short).map(([path = '', value = '', basis = '', why = '']) => [
     path,
     paint('heading', value),
     paint(basis === 'assumed' ? 'warning' : undefined, basis),
-    reason,
+    why,
   ]);
-  return [
-    trace === undefined ? heading : `${heading}\n${profileTable(profile, replay === undefined)}`,
-    tuning && columns(settings),
-    table &&
-      columns(
-        table,
-        table[0]?.map((_, index) => (index === 0 ? 'left' : 'right')),
-      ),
-    remarks(dependency, paint)
-      .map((remark) => `  ${remark}`)
-      .join('\n'),
-  ].filter((block): block is string => Boolean(block));
+  return [`  ${paint('heading', title)}`, columns(cells)];
 }
 
-function profileTable(profile: Profile, inFull: boolean): string {
+function profileTable(profile: Profile): string {
   const { incidents, existingTimeoutMs } = profile;
   const rows = profileRows(profile);
   if (profile.healthy.calls < MIN_HEALTHY_CALLS)
     rows.unshift(['caution', 'too few calls to tell an outage from ordinary times']);
-  if (inFull) rows.push(...incidentLines(incidents).map((line) => ['', line]));
-  if (inFull && existingTimeoutMs !== undefined) {
+  rows.push(...incidentLines(incidents).map((line) => ['', line]));
+  if (existingTimeoutMs !== undefined) {
     rows.push(['timeout', `failures pile up at ${showTime(existingTimeoutMs)}, so their true latency is unknown`]);
   }
-  return columns(rows);
-}
-
-function remarks({ tuning, selfTuning, checklist }: DependencyFindings, paint: Paint): string[] {
-  const failed = Object.entries(checklist ?? {}).flatMap(([whose, checks = []]) =>
-    checks
-      .filter(({ result }) => result === 'fail')
-      .map(({ rule, text }) => `The ${whose} settings ${paint('error', `fail ${rule}`)}: ${printable(text)}.`),
-  );
-  const tradeOff = tuning && probeEarlyTradeOff(tuning);
-  return [
-    ...(selfTuning ? [`The current settings have ${selfTuning}.`] : []),
-    ...(tradeOff ? [tradeOff] : []),
-    ...failed,
-    ...(tuning?.notes ?? []).map((note) => `Note: ${printable(note)}`),
-  ];
+  return columns(fitted(rows));
 }

@@ -1,8 +1,9 @@
-import type { FixedSettings } from '../core/settings.ts';
+import { printable } from '../config/printable.ts';
 import { showCount, showShare, showTime } from '../tuner/base/format.ts';
 import type { Incident } from '../tuner/incidents/incidents.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
 import { misjudged, type ReplayResult } from '../tuner/replay/replay.ts';
+import { hasFixedBreaker, type Replayable } from '../tuner/replay/replayable.ts';
 import type { Comparison } from '../tuner/search/recommend.ts';
 import { totalOf } from '../tuner/search/validation.ts';
 import type { Tuning } from '../tuner/tune.ts';
@@ -40,23 +41,33 @@ export function showScore(result: ReplayResult | undefined, goodCallWeight: numb
   return result === undefined ? '' : showCount(Math.round(misjudged(result, goodCallWeight)));
 }
 
-/** The headings and rows of the main comparison. */
-export function comparisonTable(replay: Comparison, tuning: Tuning | undefined, goodCallWeight: number): string[][] {
+/** The headings and rows of the main comparison. `inFull` adds the trips, and the scores on unseen calls. */
+export function comparisonTable(
+  replay: Comparison,
+  tuning: Tuning | undefined,
+  goodCallWeight: number,
+  inFull: boolean,
+): string[][] {
   const replayedOn = tuning?.replayedOn ?? 'log';
   const unseen = Object.entries({
     'held back': tuning?.heldBack?.replay,
     injected: replayedOn === 'log' ? totalOf(tuning?.injected ?? []) : undefined,
   }).filter(([, comparison]) => comparison !== undefined);
-  const title = `replayed on ${replayedOn === 'log' ? 'the log' : replayedOn}`;
+  const causes = ['timeout', 'breaker', 'bulkhead'] as const;
   return [
-    [title, 'good calls lost', 'doomed calls sent', 'misjudged', 'trips', ...unseen.map(([heading]) => heading)],
+    [
+      `replayed on ${replayedOn === 'log' ? 'the log' : replayedOn}`,
+      ...causes.map((cause) => `lost to ${cause}`),
+      'doomed sent',
+      'misjudged',
+      ...(inFull ? ['trips', ...unseen.map(([heading]) => heading)] : []),
+    ],
     ...candidatesIn(replay).map(({ key, label, result }) => [
       label,
-      showCount(result.goodCallsLost),
+      ...causes.map((cause) => showCount(result.lostTo[cause])),
       showCount(result.doomedCallsSent),
       showScore(result, goodCallWeight),
-      showCount(result.trips),
-      ...unseen.map(([, comparison]) => showScore(comparison?.[key], goodCallWeight)),
+      ...(inFull ? [showCount(result.trips), ...unseen.map(([, each]) => showScore(each?.[key], goodCallWeight))] : []),
     ]),
   ];
 }
@@ -85,10 +96,11 @@ export function counts({ calls, failures, ignored }: Findings['total']): string 
 }
 
 /** One line on the evidence for a dependency: its counts and time span, or the stated figures. */
-export function summary({ trace, profile }: DependencyFindings): string {
+export function summary({ trace, profile, instances }: DependencyFindings): string {
+  const from = instances > 1 ? `, from ${showCount(instances, 'instance')}` : '';
   return trace === undefined
     ? `no log; p99 ${showTime(profile.latencyMs.p99)} and ${profile.callsPerSecond.typical} calls/s in each instance, as stated`
-    : `${counts(profile)}, over ${showTime(profile.endMs - profile.startMs)}`;
+    : `${counts(profile)}, over ${showTime(profile.endMs - profile.startMs)}${from}`;
 }
 
 /** The median and p99. */
@@ -132,9 +144,9 @@ export function probeEarlyTradeOff({ replay, candidates }: Tuning): string | und
   const [early, conservative] = replay.probeEarly
     ? [replay.probeEarly, replay.recommended]
     : [replay.recommended, replay.withoutProbeEarly];
-  if (conservative === undefined) return undefined;
-  const { initial, factor, max } = ((candidates.probeEarly ?? candidates.recommended) as FixedSettings).breaker
-    .cooldown;
+  const settings: Replayable = candidates.probeEarly ?? candidates.recommended;
+  if (conservative === undefined || !hasFixedBreaker(settings)) return undefined;
+  const { initial, factor, max } = settings.breaker.cooldown;
   const change = (figure: Exclude<keyof ReplayResult, 'lostTo'>, noun: string): string => {
     const difference = Math.round(early[figure] - conservative[figure]);
     return difference === 0
@@ -145,9 +157,42 @@ export function probeEarlyTradeOff({ replay, candidates }: Tuning): string | und
   return `${waits}: ${change('goodCallsLost', 'good calls lost')}, ${change('doomedCallsSent', 'doomed calls sent')}, ${change('trips', 'trips')}.`;
 }
 
-/** Each recommended value and the fallback: its name, its value, the basis and the reason. */
-export function settingRows({ values = [], fallback }: DependencyFindings): [string, string, string, string][] {
+/** A line of a table of values: the name, the value, the basis and the reason. */
+export type Row = [path: string, value: string, basis: string, why: string];
+
+/** Each recommended value, and the fallback. */
+export function settingRows({ values = [], fallback }: DependencyFindings): Row[] {
   const all =
     fallback === undefined ? values : [...values, { path: ['fallback'], value: fallback.kind, reason: fallback }];
-  return all.map(({ path, value, reason }) => [path.join('.'), String(value), reason.basis, reason.text]);
+  return all.map(({ path, value, reason }) => printableRow([path.join('.'), String(value), reason.basis, reason.text]));
+}
+
+/** Each of the user's values that differs from the advice, then each change, old against new. */
+export function changeRows({ changes = [], kept = [] }: DependencyFindings): Row[] {
+  const differing = kept.filter(({ advice }) => advice !== undefined);
+  return [
+    ...differing.map(({ path, value, why, advice }): Row => {
+      const wayOut = why === 'pinned' ? '' : ', which --force takes';
+      return [path, `stays ${value ?? 'out'}`, why, `the advice is ${advice}${wayOut}`];
+    }),
+    ...changes.map(
+      ({ path, from = 'none', to = 'none', reason }): Row => [path, `${from} -> ${to}`, reason.basis, reason.text],
+    ),
+  ].map(printableRow);
+}
+
+/** What to know before relying on the settings, the most pressing first. */
+export function warningsOf({ tuning, selfTuning, checklist }: DependencyFindings): string[] {
+  const failed = (whose: 'recommended' | 'current'): string[] =>
+    (checklist?.[whose] ?? [])
+      .filter(({ result }) => result === 'fail')
+      .map(({ rule, text }) => `The ${whose} settings fail ${rule}: ${text}.`);
+  const notes = (tuning?.notes ?? []).filter((note) => note !== tuning?.verdict.text);
+  const modes = selfTuning ? [`The current settings have ${selfTuning}.`] : [];
+  return [...failed('recommended'), ...notes, ...failed('current'), ...modes].map(printable);
+}
+
+/** An operation's name comes from the log. */
+function printableRow(row: Row): Row {
+  return row.map(printable) as Row;
 }

@@ -10,6 +10,7 @@ import type { UntunedOptions } from '../tuner/plan/untuned.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
 import type { Replayable } from '../tuner/replay/replayable.ts';
 import type { Tuning } from '../tuner/tune.ts';
+import type { Layout } from './layout.ts';
 
 /** A dependency that has been tuned, with the code that is wanted for it. */
 export interface TunedDependency {
@@ -65,6 +66,8 @@ export interface TargetFile {
   readonly file: string;
   readonly about: string;
   readonly text: string;
+  /** What the report shows of it, if the text may hold a secret. */
+  readonly shown?: string;
   /** The dependency that it is for, unless it is for all. */
   readonly name?: string | undefined;
   /** False for code that users edit into their own. */
@@ -75,6 +78,8 @@ export interface TargetFile {
 export interface Writing {
   /** The options to keep beside a dependency's tuned ones. */
   kept(name: string): UntunedOptions;
+  /** The configuration's other dependencies, which keep their alert rules. `fallback` is that of their code, if any. */
+  readonly others: readonly { readonly name: string; readonly fallback: string | undefined }[];
   /** The value of the target's `packageFlag`, if the user gave one. */
   readonly packageName: string | undefined;
 }
@@ -109,10 +114,9 @@ export interface Target {
   /** Describes the library's default settings. It completes the sentence `"defaults" is ...`. */
   readonly defaults: string;
   readonly configFile: string;
-  /**
-   * Whether `configFile` may also hold a service's other settings. If so, not even `--force` replaces an edited one.
-   */
+  /** Whether `configFile` may also hold a service's other settings. If so, `tune` edits only one that it began. */
   readonly sharesConfigFile: boolean;
+  readonly layout: Layout;
   readonly fallbacks: readonly string[];
   readonly clients: readonly string[];
   readonly packageFlag?: PackageFlag;
@@ -127,8 +131,6 @@ export interface Target {
   rules(): Promise<Rules<never>>;
   /** Whether a dependency's name in a log and a name in a configuration are the same to this target. */
   isSameName(logged: string, configured: string): boolean;
-  /** The text of `configFile` without the options that tuning again keeps. Changing those doesn't count as an edit. */
-  tunedPart?(text: string): string;
   /** The recommended values under this library's own names, each with its reason. */
   values(dependency: TunedDependency): ChosenValue[];
   /** The keys that `--json` gets for those values. */

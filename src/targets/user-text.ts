@@ -1,12 +1,19 @@
 import { createHash } from 'node:crypto';
-import type { Document } from 'yaml';
+import { type Document, Scalar } from 'yaml';
 import { escaped } from '../config/printable.ts';
 
 // A dependency's name comes from a log, and may contain anything. These functions escape it for generated files.
 
 /** A YAML document as text, with no line folded. Users' words in it must stand between double quotes. */
-export function yamlText(document: Document): string {
-  return visible(document.toString({ lineWidth: 0, doubleQuotedMinMultiLineLength: Number.POSITIVE_INFINITY }));
+export function yamlText(document: Document, indent = 2): string {
+  return visible(document.toString({ indent, lineWidth: 0, doubleQuotedMinMultiLineLength: Number.POSITIVE_INFINITY }));
+}
+
+/** A YAML key. Only plain names go bare, so that one like `no`, `<<` or `007` stays that text for every parser. */
+export function yamlKey(name: string): Scalar {
+  const key = new Scalar(name);
+  if (!/^[a-z][\w.-]*$/i.test(name) || /^(?:y|n|yes|no|on|off)$/i.test(name)) key.type = Scalar.QUOTE_DOUBLE;
+  return key;
 }
 
 /** A string literal for TypeScript or PromQL. */

@@ -16,8 +16,8 @@ export async function demoCommand({ out }: { out?: string }, terminal: Terminal)
   try {
     await runOutage(record, terminal);
     terminal.out(`
-The shop recorded its calls, so the tuner can suggest timeouts. It also finds fixed numbers, for anyone who wants those
-in place of self-tuning, and scores them beside the defaults that you have just watched.
+The shop recorded its calls, so the tuner can replay them. It works out timeouts, chooses between
+the self-tuning breaker that you have just watched and fixed numbers, and says whether to apply them.
 
 $ switchgear tune ${RECORDING} --dependency reviews
 `);

@@ -3,12 +3,15 @@ import { showCount } from '../../tuner/base/format.ts';
 import type { ReplayResult } from '../../tuner/replay/replay.ts';
 import type { Tuning } from '../../tuner/tune.ts';
 import type { DependencyFindings } from '../findings.ts';
+import { headlineOf } from '../verdicts.ts';
 import {
   candidatesIn,
+  changeRows,
   comparisonTable,
   incidentLines,
   probeEarlyTradeOff,
   profileRows,
+  type Row,
   settingRows,
   showInstant,
   showScore,
@@ -26,12 +29,15 @@ export function dependencySection(
 ): Markup {
   const { name, trace, profile } = dependency;
   const tradeOff = probeEarlyTradeOff(tuning);
+  const changes = changeRows(dependency);
   const incidents = incidentLines(profile.incidents).map((line) => html`<li>${line}`);
   return html`
 <section id="${id}" data-charts="${JSON.stringify(chartData(dependency, tuning, goodCallWeight))}">
 <h2>${name}</h2>
+<p class="verdict">${verdictTag(dependency)} ${tuning.verdict.text}</p>
 <p class="lead">${summary(dependency)}</p>
-<p class="verdict">${verdict(tuning, goodCallWeight)}</p>
+<p class="scores">${scores(tuning, goodCallWeight)}</p>
+${changes.length > 0 && html`<h3>What changes</h3>${valueTable('changes', changes)}`}
 ${tuning.notes.map((note) => html`<p class="note">${note}</p>`)}
 ${
   trace &&
@@ -48,16 +54,21 @@ ${incidents.length > 0 && html`<details><summary>The incidents</summary><ul>${in
 ${trace && html`<div><h3>Latency and the timeouts</h3><div data-chart="latency" role="img" aria-label="Calls by duration"></div></div>`}
 <div><h3>What each would have cost</h3><div data-chart="costs" role="img" aria-label="Good calls lost against doomed calls sent"></div></div>
 </div>
-${table('figures', comparisonTable(tuning.replay, tuning, goodCallWeight))}
+${table('figures', comparisonTable(tuning.replay, tuning, goodCallWeight, true))}
 ${tradeOff && html`<p>${tradeOff}</p>`}
 ${unseenTable(tuning, goodCallWeight)}
 <h3>Settings</h3>
-${settingsTable(dependency)}
+${valueTable('settings', settingRows(dependency))}
 ${checklistTable(dependency)}
 </section>`;
 }
 
-function verdict({ replay, replayedOn }: Tuning, goodCallWeight: number): string {
+/** A dependency's verdict in a word or two. */
+export function verdictTag(dependency: DependencyFindings): Markup {
+  return tag(headlineOf(dependency)?.word ?? '');
+}
+
+function scores({ replay, replayedOn }: Tuning, goodCallWeight: number): string {
   const score = (result: ReplayResult): string => showScore(result, goodCallWeight);
   const current = replay.current ? `, the current ones ${score(replay.current)}` : '';
   const rivals = `${current}, the defaults ${score(replay.defaults)} and no breaker ${score(replay.noBreaker)}`;
@@ -78,14 +89,9 @@ function unseenTable({ heldBack, injected, replay }: Tuning, goodCallWeight: num
 ${table('figures', [['', ...compared.map(({ label }) => label)], ...rows])}`;
 }
 
-function settingsTable(dependency: DependencyFindings): Markup {
-  const rows = settingRows(dependency).map(([name, value, basis, why]) => [
-    name,
-    html`<b>${value}</b>`,
-    tag(basis),
-    why,
-  ]);
-  return table('settings', [['setting', 'value', 'basis', 'why'], ...rows]);
+function valueTable(kind: string, values: readonly Row[]): Markup {
+  const rows = values.map(([name, value, basis, why]) => [name, html`<b>${value}</b>`, tag(basis), why]);
+  return table(kind, [['setting', 'value', 'basis', 'why'], ...rows]);
 }
 
 function checklistTable({ checklist }: DependencyFindings): Markup | undefined {

@@ -2,9 +2,10 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { showCount } from '../../tuner/base/format.ts';
-import type { Findings } from '../findings.ts';
+import type { DependencyFindings, Findings } from '../findings.ts';
+import { worstFirst } from '../verdicts.ts';
 import { legend, showScore } from '../wording.ts';
-import { dependencySection } from './dependency-section.ts';
+import { dependencySection, verdictTag } from './dependency-section.ts';
 import { html, Markup, table } from './markup.ts';
 
 /** A file that goes with the report, shown in it ready to copy. */
@@ -12,6 +13,8 @@ export interface ShownFile {
   readonly file: string;
   readonly about: string;
   readonly text: string;
+  /** Shown in place of the text, where that may hold a secret. */
+  readonly shown?: string;
   /** The dependency that it is for, unless it is for all. */
   readonly name?: string | undefined;
 }
@@ -21,7 +24,8 @@ const MAX_IN_FULL = 30;
 
 /** The findings as one page that needs no network. */
 export function htmlReport(findings: Findings, files: readonly ShownFile[]): string {
-  const { dependencies, goodCallWeight, coverage } = findings;
+  const { goodCallWeight, coverage } = findings;
+  const dependencies = worstFirst(findings);
   const inFull = dependencies.slice(0, MAX_IN_FULL);
   const shown = files.filter(({ name }) => name === undefined || inFull.some((each) => each.name === name));
   const script = asset('#report-script');
@@ -37,13 +41,18 @@ export function htmlReport(findings: Findings, files: readonly ShownFile[]): str
 <style>${new Markup(asset('#report-style'))}</style>
 <h1>Switchgear tuning report</h1>
 ${coverage && html`<p class="note">${coverage}</p>`}
-${only === undefined && overview(findings)}
+${only === undefined && overview({ ...findings, dependencies })}
 ${inFull.map((each, index) => each.tuning && dependencySection(each, each.tuning, `dependency-${index}`, goodCallWeight))}
 <section id="outputs">
 <h2>The outputs</h2>
 ${shown.map(
-  ({ file, about, text }) => html`<details><summary><code>${file}</code> ${about}</summary>
-<button type="button">Copy</button><pre>${text}</pre></details>`,
+  ({
+    file,
+    about,
+    text,
+    shown = text,
+  }) => html`<details><summary><code>${file}</code> ${about}${shown !== text && ', without your other options'}</summary>
+<button type="button">Copy</button><pre>${shown}</pre></details>`,
 )}
 </section>
 <footer>${legend(findings).map((line) => html`<p>${line}</p>`)}</footer>
@@ -54,11 +63,21 @@ ${shown.map(
 function overview({ dependencies, goodCallWeight }: Findings): Markup {
   const rows = dependencies.map(({ name, profile, replay }, index) => [
     index < MAX_IN_FULL ? html`<a href="#dependency-${index}">${name}</a>` : name,
+    verdictTag(dependencies[index] as DependencyFindings),
     ...[profile.calls, profile.failures, profile.incidents.length].map((count) => showCount(count)),
     ...[replay?.recommended, replay?.defaults, replay?.noBreaker].map((result) => showScore(result, goodCallWeight)),
   ]);
-  const head = ['dependency', 'calls', 'failures', 'incidents', 'misjudged: recommended', 'defaults', 'no breaker'];
-  const rest = `The ${MAX_IN_FULL} busiest are shown in full. For another, tune with --dependency.`;
+  const head = [
+    'dependency',
+    'verdict',
+    'calls',
+    'failures',
+    'incidents',
+    'misjudged: recommended',
+    'defaults',
+    'no breaker',
+  ];
+  const rest = `The first ${MAX_IN_FULL} are shown in full. For another, tune with --dependency.`;
   return html`${table('figures', [head, ...rows])}${dependencies.length > MAX_IN_FULL && html`<p class="hint">${rest}</p>`}`;
 }
 

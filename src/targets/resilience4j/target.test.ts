@@ -87,7 +87,7 @@ describe('tune --target resilience4j', () => {
     const { code, err } = await switchgear('tune', log(), ...TARGET, '--out', join(file, '..'), '--force');
     expect([code, err, readFileSync(file, 'utf8')]).toEqual([
       2,
-      expect.stringContaining('merge the new settings'),
+      expect.stringContaining('to get a patch for it'),
       'spring.datasource.url: mine\n',
     ]);
   });

@@ -2,6 +2,7 @@ import type { Application } from '../../lint/application.ts';
 import type { ConfigPatch, Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { isResilience4jConfig, readInstances } from './config/instances.ts';
 import { RESILIENCE4J, replayable } from './engine.ts';
+import { LAYOUT } from './layout.ts';
 import { configuredName, instanceName } from './names.ts';
 import { isJavaPackage, JAVA_CLIENTS, JAVA_FALLBACKS, resilience4jFiles } from './outputs/index.ts';
 import { patchFor } from './patch/index.ts';
@@ -21,6 +22,7 @@ export const resilience4j: Target = {
   defaults: "Resilience4j's default breaker, with no bulkhead and no exception ignored,",
   configFile: 'application.yml',
   sharesConfigFile: true,
+  layout: LAYOUT,
   fallbacks: JAVA_FALLBACKS,
   clients: JAVA_CLIENTS,
   packageFlag: {
@@ -54,12 +56,12 @@ export const resilience4j: Target = {
     const instance = instanceOf(dependency);
     return { instance: instanceName(instance.name), resilience4j: valuesOf(instance), reasons: instance.reasons };
   },
-  files(dependencies, { packageName = USUAL_PACKAGE }): TargetFile[] {
+  files(dependencies, { packageName = USUAL_PACKAGE, others }): TargetFile[] {
     const instances = dependencies.map((each) => ({
       ...instanceOf(each),
       client: each.fallback.client as (typeof JAVA_CLIENTS)[number],
       fallback: each.fallback.kind as (typeof JAVA_FALLBACKS)[number],
     }));
-    return resilience4jFiles(instances, { javaPackage: packageName });
+    return resilience4jFiles(instances, { javaPackage: packageName, others });
   },
 };

@@ -135,6 +135,55 @@ const OWN_WORK = [
   'work: (context: CallContext, input: Input) => Promise<Output>,',
 ];
 
+const MATCHES = `
+/** Whether a request belongs to an operation that is named for its path, such as /items/:id or POST /orders. */
+function matches(operation: string, method: string, path: string): boolean {
+  const wanted = operation.split('/');
+  const request = (method === 'GET' ? '' : method + ' ') + path.replace(/[?#].*/s, '').replace(/(.)\\/$/, '$1');
+  const segments = request.split('/');
+  const isWild = (segment: string) => /^(?:[:{<[*]|\\$\\{)/.test(segment);
+  return segments.length === wanted.length && wanted.every((each, at) => each === segments[at] || isWild(each));
+}
+`;
+
+/** The lines that send each call through the operation that has its timeouts, under the name `usual`. */
+function routing(usual: 'read' | 'write', http: boolean): string[] {
+  const pick = http
+    ? [
+        `  const names = tuned().filter((name) => matches(name, '${usual === 'read' ? 'GET' : 'POST'}', path));`,
+        '  // Of /items/export and /items/:id, the one with fewer placeholders wins.',
+        "  const [name] = names.sort((a, b) => a.split('/:').length - b.split('/:').length);",
+        `  return named(name ?? '${usual}');`,
+      ]
+    : [`  return named(operationOf(input) ?? '${usual}');`];
+  const [first, all] = http ? ['path: string', usual === 'read' ? '' : ', body: unknown'] : ['input: Input', ''];
+  const [own, args] = [first, first + all].map((each) => each.replace(/: \w+/g, ''));
+  const parameters = first + all;
+  return [
+    '',
+    `// Each name under \`operations\` in ${CONFIG_FILE} has timeouts of its own, which apply to the operation of that name.`,
+    'const tuned = () => Object.keys(guarded.settings.operations ?? {});',
+    `const declared = new Map([...new Set(['${usual}', ...tuned()])].map((name) => [name, declare(name)]));`,
+    'const named = (name: string) => declared.get(name) ?? declared.set(name, declare(name)).get(name)!;',
+    `const pick = (${first}) => {`,
+    ...pick,
+    '};',
+    'type Call = ReturnType<typeof declare>;',
+    "const routed = (limits: Parameters<Call['with']>[0]): Call =>",
+    `  Object.assign((${parameters}) => pick(${own}).with(limits)(${args}), {`,
+    `    sourced: (${parameters}) => pick(${own}).with(limits).sourced(${args}),`,
+    `    invalidate: (${parameters}) => pick(${own}).invalidate(${args}),`,
+    "    with: (more: Parameters<Call['with']>[0]) => routed({ ...limits, ...more }),",
+    '  });',
+    '',
+  ];
+}
+
+const OPERATION_OF = [
+  `// Names a call's operation, so that it gets any timeouts under \`operations\` in ${CONFIG_FILE}.`,
+  'operationOf: (input: Input) => string | undefined = () => undefined,',
+];
+
 /** A TypeScript module with the guarded dependency and one operation, whose fallback is of the chosen kind. */
 export function guardModule(name: string, { fallback, client }: ModuleChoice): string {
   const kind = KINDS[fallback];
@@ -143,7 +192,7 @@ export function guardModule(name: string, { fallback, client }: ModuleChoice): s
   const literal = stringLiteral(name);
   const imports = [...(http ? [] : ['type CallContext', 'dependency']), ...kind.imports];
   const indented = (depth: number, lines: readonly string[]): string[] =>
-    lines.map((line) => '  '.repeat(depth) + line);
+    lines.map((line) => line && '  '.repeat(depth) + line);
   return [
     `// This file is yours to edit. The timeouts, the breaker and the bulkhead come from ${CONFIG_FILE}.`,
     ...(imports.length === 0 ? [] : [`import { ${imports.join(', ')} } from 'switchgear';`]),
@@ -154,21 +203,25 @@ export function guardModule(name: string, { fallback, client }: ModuleChoice): s
     `export function guard${http ? '' : '<Input, Output>'}(`,
     ...indented(1, [
       'config: Config,',
-      ...(http ? ['origin: string,'] : OWN_WORK),
+      ...(http
+        ? [`// Give undefined if ${CONFIG_FILE} has the origin or a baseUrl.`, 'origin: string | undefined,']
+        : OWN_WORK),
       ...kind.parameters,
       ...choiceOf({ fallback, client }),
+      ...(http ? [] : OPERATION_OF),
     ]),
     ') {',
     `  const name = ${literal};`,
-    `  const guarded = ${http ? 'httpDependency(name, config.httpOptions(name, { origin }))' : 'dependency(name, config.options(name))'};`,
-    `  const ${operation} = guarded.operation(`,
-    ...indented(2, [`'${operation}',`, ...(http ? (kind.writes ? HTTP_WRITE : HTTP_READ) : ['work,']), '{']),
+    `  const guarded = ${http ? 'httpDependency(name, config.httpOptions(name, origin === undefined ? {} : { origin }))' : 'dependency(name, config.options(name))'};`,
+    '  const declare = (operation: string) => guarded.operation(',
+    ...indented(2, ['operation,', ...(http ? (kind.writes ? HTTP_WRITE : HTTP_READ) : ['work,']), '{']),
     ...indented(3, kind.options),
     '    },',
     '  );',
+    ...indented(1, routing(operation, http)),
     '  // Give `dependency` to exportToPrometheus() or exportToOpenTelemetry(): the alert rules need its metrics.',
-    `  return { dependency: guarded, ${operation} };`,
+    `  return { dependency: guarded, ${operation}: routed({}) };`,
     '}',
-    '',
+    http ? MATCHES : '',
   ].join('\n');
 }

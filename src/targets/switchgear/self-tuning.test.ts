@@ -16,7 +16,9 @@ const auto = (cooldown, max) => ({
 
 test('replay says in words what tunes itself, and scores only timeouts as the defaults', async () => {
   const { out } = await switchgear('replay', log(), '--config', fileWith(auto({ initial: '2s', max: '9s' }, 40)));
-  expect(out).toContain('a self-tuning breaker that waits 2 s to 9 s and a self-tuning bulkhead of up to 40 calls');
+  expect(out.replace(/\s+/g, ' ')).toContain(
+    'a self-tuning breaker that waits 2 s to 9 s and a self-tuning bulkhead of up to 40 calls',
+  );
   const [{ replay }] = (await json('replay', log(), '--config', fileWith({}))).dependencies;
   expect([replay.current, replay.current.trips]).toEqual([replay.defaults, 1]);
 });

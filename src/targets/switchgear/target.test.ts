@@ -68,23 +68,12 @@ test.each([
   ['flipping shadow', 'shadow: true', 'shadow: false', { shadow: false }],
   ['taking shadow out', /^ +shadow: true\n/m, '', {}],
   ['adding a group', 'shadow: true', 'retry:\n      attempts: 2', { retry: { attempts: 2 } }],
-  [
-    'adding a ramp-up',
-    /probes: 3(.*)shadow: true/s,
-    'probes: 3\n      rampUp: 9s$1shadow: true',
-    { breaker: { rampUp: '9s' }, shadow: true },
-  ],
-])('%s is no edit, and stands after tuning again', async (_, from, to, expected) => {
+  ['adding a ramp-up', /^ {4}breaker:\n/m, '$&      rampUp: 9s\n', { breaker: { rampUp: '9s' }, shadow: true }],
+])('%s stands after tuning again', async (_, from, to, expected) => {
   const file = await tunedFile({ shadow: true });
   edit(file, from, to);
   expect(await tuneOver(file)).toMatchObject({ code: 0 });
   expect(untunedIn(optionsIn(file))).toEqual(untunedIn(expected));
-});
-
-test('a comment on a kept option would be lost, so it is an edit', async () => {
-  const file = await tunedFile({ shadow: true });
-  edit(file, 'shadow: true', 'shadow: true # until Monday');
-  expect(await tuneOver(file)).toMatchObject({ code: 2, err: expect.stringContaining('has been edited') });
 });
 
 test('the file that is replaced wins over --current, with a warning', async () => {

@@ -1,7 +1,7 @@
 import { isMapping } from '../../config/changes.ts';
 import { CONFIG_FILE, checkEntry, entriesOf } from '../../config/load.ts';
 import { readYamlFile } from '../../config/yaml-file.ts';
-import type { FixedSettings, Settings } from '../../core/settings.ts';
+import type { Settings } from '../../core/settings.ts';
 import { readAlertRules } from '../../lint/alert-rules.ts';
 import { chosenValues } from '../../tuner/chosen-values.ts';
 import type { Bounds } from '../../tuner/plan/bounds.ts';
@@ -14,8 +14,8 @@ import { isSwitchgearConfig, switchgearApplication } from './application.ts';
 import { configYaml } from './config-yaml.ts';
 import { cycleTest } from './cycle-test.ts';
 import { CLIENTS, FALLBACK_KINDS, guardModule, type ModuleChoice } from './guard-module.ts';
+import { LAYOUT } from './layout.ts';
 import { SWITCHGEAR_RULES } from './lint-rules.ts';
-import { tunedPart } from './tuned-part.ts';
 
 /** Switchgear's own library. */
 export const switchgear: Target = {
@@ -24,6 +24,7 @@ export const switchgear: Target = {
   defaults: 'the self-tuning breaker and bulkhead',
   configFile: CONFIG_FILE,
   sharesConfigFile: false,
+  layout: LAYOUT,
   fallbacks: FALLBACK_KINDS,
   clients: CLIENTS,
   usualClient: (overHttp) => (overHttp ? 'http' : 'other'),
@@ -50,18 +51,18 @@ export const switchgear: Target = {
   }),
   rules: async () => SWITCHGEAR_RULES,
   isSameName: (logged, configured) => logged === configured,
-  tunedPart,
   values: ({ tuning }) => chosenValues(tuning),
   json: ({ tuning: { settings, reasons } }) => ({ settings, reasons }),
-  files(dependencies, { kept }): TargetFile[] {
-    const tunings = new Map(dependencies.map(({ name, tuning }) => [name, tuning]));
+  files(dependencies, { kept, others }): TargetFile[] {
+    // The user's other options may hold a token or a password, so the report shows none of them.
+    const [text, shown] = [configYaml(dependencies, kept), configYaml(dependencies, () => ({}))];
     const about = 'timeouts, breaker and bulkhead, each with its reason';
     return [
-      { file: CONFIG_FILE, about, text: configYaml(tunings, kept), holdsSettings: true },
+      { file: CONFIG_FILE, about, text, shown, holdsSettings: true },
       {
         file: 'switchgear-alerts.yaml',
         about: 'Prometheus alert rules',
-        text: alertRules([...tunings.keys()]),
+        text: alertRules([...dependencies, ...others].map(({ name }) => name)),
         holdsSettings: true,
       },
       ...dependencies.flatMap(ownFiles),
@@ -87,7 +88,7 @@ function ownFiles({ name, tuning, fallback: { kind, client } }: TunedDependency)
       file: test,
       name,
       about: 'a test of each state with these settings',
-      text: cycleTest(name, test, tuning.settings as FixedSettings),
+      text: cycleTest(name, test, tuning.settings),
       holdsSettings: true,
     },
   ];

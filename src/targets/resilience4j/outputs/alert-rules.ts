@@ -1,5 +1,4 @@
 import { type Alert, ruleFile } from '../../rule-file.ts';
-import type { Dependency } from './dependency.ts';
 
 const METRICS = {
   state: 'resilience4j_circuitbreaker_state',
@@ -111,7 +110,7 @@ const QUEUE_ALERTS: readonly Alert<Series>[] = [
 ];
 
 /** Prometheus alert rules for these dependencies. */
-export function alertRules(dependencies: readonly Dependency[]): string {
+export function alertRules(dependencies: readonly { instance: string; fallback: string | undefined }[]): string {
   const own = `name=~"${dependencies.map(({ instance }) => instance).join('|')}"`;
   const series: Series = (key, ...matchers) => `${METRICS[key]}{${[own, ...matchers].join(', ')}}`;
   const hasQueue = dependencies.some(({ fallback }) => fallback === 'queue');

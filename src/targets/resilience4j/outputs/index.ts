@@ -1,4 +1,4 @@
-import type { TargetFile } from '../../target.ts';
+import type { TargetFile, Writing } from '../../target.ts';
 import { namesOf } from '../names.ts';
 import { alertRules } from './alert-rules.ts';
 import { applicationYaml } from './application-yaml.ts';
@@ -26,7 +26,7 @@ const SHARED: Readonly<Record<Dependency['fallback'], readonly JavaSource[]>> = 
 /** The five outputs for these dependencies, as the files of one application. */
 export function resilience4jFiles(
   instances: readonly ChosenInstance[],
-  { javaPackage }: { javaPackage: string },
+  { javaPackage, others = [] }: { javaPackage: string; others?: Writing['others'] },
 ): TargetFile[] {
   if (!isJavaPackage(javaPackage)) {
     throw new RangeError(`${JSON.stringify(javaPackage)} is not a Java package; give one such as com.example.shop`);
@@ -63,7 +63,7 @@ export function resilience4jFiles(
     {
       file: 'resilience4j-alerts.yaml',
       about: 'Prometheus alert rules',
-      text: alertRules(dependencies),
+      text: alertRules([...dependencies, ...others.map((each) => ({ ...each, ...namesOf(each.name, all) }))]),
       holdsSettings: true,
     },
     ...dependencies.flatMap(own),

@@ -2,10 +2,10 @@ import { isMap, isNode, isScalar, parseDocument } from 'yaml';
 import { isUntuned } from '../../tuner/plan/untuned.ts';
 
 /**
- * The text of a `switchgear.yaml` without the options that tuning again would keep, so that changing those doesn't
- * count as an edit. Tuning drops comments, so an option with a comment stays in the text, and does count.
+ * The text of a `switchgear.yaml` that its checksum covers: all but the untuned options that have no comment. Only a
+ * file from the first release has a checksum.
  */
-export function tunedPart(text: string): string {
+export function sealedPart(text: string): string {
   const document = parseDocument(text, { logLevel: 'silent' });
   const dependencies = document.errors.length === 0 && isMap(document.contents) && document.get('dependencies');
   if (!isMap(dependencies)) return text;
@@ -24,6 +24,6 @@ function untunedRanges(group: unknown, above: readonly string[]): [start: number
   return (isMap(group) ? group.items : []).flatMap(({ key, value }): [number, number][] => {
     if (!isScalar(key) || !key.range || !isNode(value) || !value.range) return [];
     const path = [...above, String(key.value)];
-    return isUntuned(path) ? [[key.range[0], value.range[1]]] : untunedRanges(value, path);
+    return path[0] === 'operations' || isUntuned(path) ? [[key.range[0], value.range[1]]] : untunedRanges(value, path);
   });
 }

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { printable } from '../config/printable.ts';
-import type { Configuration } from '../targets/target.ts';
-import type { Bounds } from '../tuner/plan/bounds.ts';
-import { type UntunedOptions, untunedIn, withUntuned } from '../tuner/plan/untuned.ts';
-import type { Terminal } from './terminal.ts';
+import { printable } from '../../config/printable.ts';
+import type { Configuration } from '../../targets/target.ts';
+import type { Bounds } from '../../tuner/plan/bounds.ts';
+import { type UntunedOptions, untunedIn, withUntuned } from '../../tuner/plan/untuned.ts';
+import type { Terminal } from '../terminal.ts';
 
 /**
  * The untuned options of `--current` and of the file to be replaced. A service may be watching that file, so it wins,
