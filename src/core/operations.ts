@@ -8,6 +8,8 @@ import type { Transition } from './transition.ts';
 
 /** A program may make operations' names without end, so only this many get a breaker or a metric label of their own. */
 export const MAX_OPERATIONS = 100;
+/** An operation's incident becomes the dependency's if that opens this soon. The operation was only the first to show it. */
+export const WIDENS_WITHIN_MS = 60_000;
 /** An operation vouches for its dependency for this long after an answer. One that is throttled is limited as long. */
 const RECENT_MS = 60_000;
 

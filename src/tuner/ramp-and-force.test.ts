@@ -7,7 +7,8 @@ beforeEach(() => void vi.spyOn(Math, 'random').mockImplementation(seeded(3)));
 afterEach(() => vi.restoreAllMocks());
 
 const tuned = async (options, traffic) =>
-  (await json('tune', await recording(options, { seconds: 300, rate: 20, ...traffic }))).dependencies[0];
+  (await json('tune', await recording(options, { seconds: 300, rate: 20, ...traffic }), '--breaker', 'fixed'))
+    .dependencies[0];
 
 test("a ramp-up's refusals, among stray failures, are no incident and move no cooldown", async () => {
   const breaker = { window: { calls: 20 }, cooldown: { initial: '12s' }, rampUp: '4m' };
@@ -32,7 +33,7 @@ test('a breaker that is held open between two stray failures shows no outage', a
   expect([refused > 1500, failures > 1]).toEqual([true, true]);
   expect([incidents, settings.breaker.cooldown.initial, replay.noBreaker.doomedCallsSent]).toEqual([
     [],
-    30_000,
+    5000,
     failures,
   ]);
 });
@@ -43,5 +44,5 @@ test('an outage that ends while the breaker is held open gives no recovery time'
     return second > 40 && second < 61;
   };
   const { incidents, settings } = await tuned({}, { fails, seconds: 120 });
-  expect([incidents.map(({ recovery }) => recovery), settings.breaker.cooldown.initial]).toEqual([['unknown'], 30_000]);
+  expect([incidents.map(({ recovery }) => recovery), settings.breaker.cooldown.initial]).toEqual([['unknown'], 5000]);
 });

@@ -13,9 +13,9 @@ afterEach(() => vi.restoreAllMocks());
 const TRAFFIC = { seconds: 80, rate: 20, failing: 0, fails: (second) => second > 20 && second < 40 };
 
 test('a recording made behind the self-tuning breaker shows the recovery', async () => {
-  const [{ incidents, refused, settings }] = (await json('tune', await recording({}, TRAFFIC))).dependencies;
+  const [{ incidents, refused }] = (await json('tune', await recording({}, TRAFFIC))).dependencies;
   expect([refused > 300, incidents.map(({ recovery }) => recovery)]).toEqual([true, ['seen']]);
-  expect(settings.breaker.cooldown.initial / 1000).toBeCloseTo(22, -0.8);
+  expect((new Date(incidents[0].end) - new Date(incidents[0].start)) / 1000).toBeCloseTo(21, -0.8);
 });
 
 test("the rate limit's refusals are read, and are no sign of an outage", async () => {

@@ -5,11 +5,11 @@ import { CODE, type Trace, TraceBuilder } from './base/trace.ts';
 import { changesFrom } from './explain/changes.ts';
 import { notesOnModes } from './explain/notes.ts';
 import { reasonsFor } from './explain/reasons.ts';
-import { notesOnSelfTuning } from './explain/self-tuning.ts';
 import { statedRead, statedSlots } from './plan/derive.ts';
 import { planFor, type StatedFacts } from './plan/plan.ts';
+import { timeoutsFromRead } from './plan/timeouts.ts';
 import { type Profile, profile as profileOf } from './profile/profile.ts';
-import { compare, recommend, replayOn } from './search/recommend.ts';
+import { compare, recommendFixed, recommending, replayOn } from './search/recommend.ts';
 import { injectedResults, totalOf } from './search/validation.ts';
 import type { Tuning } from './tune.ts';
 
@@ -47,10 +47,14 @@ export function tuneFromFacts(traffic: StatedTraffic, stated: StatedFacts = {}):
     bursts: [],
   };
 
-  const plan = planFor(model, { read: statedRead(p99Ms), slots: statedSlots(p99Ms, rate) }, stated);
-  const recommendation = recommend(trace, model, plan, stated);
+  const slots = statedSlots(p99Ms, rate);
+  const timeouts = timeoutsFromRead(statedRead(p99Ms), stated);
+  const plan = planFor(model, { timeouts, slots: { fixed: slots, ceiling: slots } }, stated);
+  const recommendation = plan.selfTuning
+    ? recommending(plan.selfTuning, plan, stated)
+    : recommendFixed(trace, model, plan, stated);
   const { candidates } = recommendation;
-  const injected = injectedResults(model, recommendation);
+  const injected = injectedResults(trace, model, recommendation);
   // The search ran on synthetic traffic, so nothing that it found counts as measured.
   const reasons = Object.entries(reasonsFor(recommendation, model, stated)).map(([path, reason]): [string, Reason] => [
     path,
@@ -58,20 +62,21 @@ export function tuneFromFacts(traffic: StatedTraffic, stated: StatedFacts = {}):
   ]);
   const failing = traffic.backgroundFailureRate === undefined ? `${showShare(ASSUMED.failing)} of calls fail, ` : '';
   const notes = [
-    `There is no log. It is assumed that ${failing}the median call takes ${showTime(latencyMs.p50)}, and quiet hours have a quarter of the rate. Record some calls, and tune again.`,
+    `There is no log. It is assumed that ${failing}the median call takes ${showTime(latencyMs.p50)}, and quiet hours have a quarter of the rate.`,
   ];
   if (p99Ms >= plan.start.timeout.total)
     notes.push("The stated p99 doesn't fit in the caller's timeout, so the timeouts cut healthy calls.");
   const replay = (totalOf(injected) ?? compare(candidates, replayOn(trace))) as Tuning['replay'];
-  if (injected.length > 0)
-    notes.push(...notesOnSelfTuning(candidates, replay, 'the injected faults', stated.goodCallWeight));
-  else
+  if (injected.length === 0)
     notes.push(
       'Too many calls fail to tell a fault from ordinary times, so the comparison is on the stated traffic alone.',
     );
   const tuning: Tuning = {
     settings: candidates.recommended,
-    verdict: { kind: 'review', text: 'There is no log: record some calls, and tune again.' },
+    verdict: {
+      kind: 'review',
+      text: 'there is no log, so these rest on your figures; record some calls, and tune again',
+    },
     changes: changesFrom(stated.current, candidates.recommended, Object.fromEntries(reasons)),
     reasons: Object.fromEntries(reasons),
     recovery: plan.recovery,

@@ -4,18 +4,20 @@ import type { Trace } from './base/trace.ts';
 import { type Change, changesFrom } from './explain/changes.ts';
 import { noteOnHiddenOutages, notesOn } from './explain/notes.ts';
 import { reasonsFor } from './explain/reasons.ts';
-import { notesOnSelfTuning } from './explain/self-tuning.ts';
-import type { Verdict } from './explain/verdict.ts';
+import { type Verdict, verdictOn } from './explain/verdict.ts';
 import type { Period } from './incidents/incidents.ts';
 import { forComparison, withKnownOutcomes } from './incidents/known-outcomes.ts';
 import type { Recovery } from './incidents/recovery.ts';
-import type { StatedFacts } from './plan/plan.ts';
+import { planFromLog, type StatedFacts } from './plan/plan.ts';
 import type { Profile } from './profile/profile.ts';
 import { type ReplayResult, replayUnguarded } from './replay/replay.ts';
 import type { Replayable } from './replay/replayable.ts';
 import { replayWithPeriods } from './replay/timeline.ts';
-import { type Comparison, compare, planFromLog, type Recommendation, recommend } from './search/recommend.ts';
-import { type HeldBack, holdout, type InjectedResult, injectedResults } from './search/validation.ts';
+import { choose } from './search/choose.ts';
+import type { HeldBack } from './search/holdout.ts';
+import { withoutHarm } from './search/no-harm.ts';
+import { type Comparison, compare, memoised, type Recommendation } from './search/recommend.ts';
+import { type InjectedResult, injectedResults } from './search/validation.ts';
 
 /** The settings for one dependency, with their evidence. */
 export interface Tuning {
@@ -52,35 +54,37 @@ export function tune(
   progress?: (share: number) => void,
 ): Tuning {
   const known = withKnownOutcomes(trace);
-  const recommendation = recommend(trace, profile, planFromLog(trace, profile, stated), stated, known);
-  const { candidates, plan } = recommendation;
-  progress?.(0.4);
+  const plan = planFromLog(trace, profile, stated);
   const compared = forComparison(trace, known, profile.incidents, plan.recovery.ms);
-  const openPeriods = new Map<Replayable, readonly Period[]>();
-  const replay = compare(candidates, (settings) => {
-    if (settings === undefined) return replayUnguarded(compared);
-    const { result, open } = replayWithPeriods(compared, settings);
-    openPeriods.set(settings, open);
-    return result;
-  });
-  progress?.(0.6);
+  const watched = memoised((settings: Replayable) => replayWithPeriods(compared, settings));
+  const replayed = (settings: Replayable): ReplayResult => watched(settings).result;
+  const first = choose(trace, profile, plan, stated, replayed);
+  progress?.(0.5);
+  const checked = withoutHarm(first.recommendation, { trace, compared, profile, stated, replayed });
+  const { recommendation } = checked;
+  const { candidates } = recommendation;
+  const replay = compare(candidates, (settings) => (settings ? replayed(settings) : replayUnguarded(compared)));
+  progress?.(0.8);
   const reasons = reasonsFor(recommendation, profile, stated);
   return {
     settings: candidates.recommended,
-    verdict: { kind: 'review', text: 'Read the notes.' },
+    verdict: verdictOn(checked, profile, replay, stated),
     changes: changesFrom(stated.current, candidates.recommended, reasons),
     reasons,
     recovery: plan.recovery,
     candidates,
     replay,
     replayedOn: 'log',
-    openPeriods,
-    heldBack: recommendation.search && holdout(trace, profile, stated),
-    injected: injectedResults(profile, recommendation),
+    openPeriods: new Map(Object.values(candidates).map((settings) => [settings, watched(settings).open])),
+    // The holdout test says nothing of a breaker that replaced the one that it tested.
+    heldBack:
+      candidates.recommended.breaker === first.recommendation.candidates.recommended.breaker
+        ? first.heldBack
+        : undefined,
+    injected: injectedResults(known, profile, recommendation),
     notes: [
       ...noteOnHiddenOutages(known, compared, candidates, plan.recovery.ms, stated.goodCallWeight),
-      ...notesOn(trace, known, profile, candidates, replay, stated),
-      ...notesOnSelfTuning(candidates, replay, 'this log', stated.goodCallWeight),
+      ...notesOn(trace, known, profile, candidates.recommended, stated),
     ],
   };
 }

@@ -1,4 +1,5 @@
 import type { Breaker, Circumstances } from '../../core/breaker.ts';
+import { WIDENS_WITHIN_MS } from '../../core/operations.ts';
 import type { TripReason } from '../../core/policy.ts';
 import type { Transition } from '../../core/transition.ts';
 
@@ -30,8 +31,6 @@ type Entry = { -readonly [Field in keyof Incident]: Incident[Field] };
 
 /** How many incidents are kept. */
 const KEPT = 20;
-/** An operation's incident becomes the dependency's if that opens this soon. The operation was only the first to show it. */
-const WIDENS_WITHIN_MS = 60_000;
 const NO_FIGURES = { calls: 0, failures: 0, slow: 0, overdue: 0 };
 
 /** The latest incidents of a dependency, its keys and its operations. */

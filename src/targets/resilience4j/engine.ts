@@ -117,4 +117,6 @@ export const RESILIENCE4J: Engine = {
   },
   windowSlackMs: 1000,
   hasKeys: false,
+  hasOperations: false,
+  tunesItself: false,
 };

@@ -1,7 +1,7 @@
 import { showCount, showTime } from '../base/format.ts';
 import { at, isGood, type Trace } from '../base/trace.ts';
 import { incidentMask } from '../incidents/incidents.ts';
-import { forComparison, withKnownOutcomes } from '../incidents/known-outcomes.ts';
+import { forComparison, withKnownOutcomes, withLateCallsDoomed } from '../incidents/known-outcomes.ts';
 import { deriveRecovery, isOutage } from '../incidents/recovery.ts';
 import { CALLER_SHARE } from '../plan/derive.ts';
 import type { StatedFacts } from '../plan/plan.ts';
@@ -30,21 +30,24 @@ export function needlessLoss(
   { callerTimeoutMs, goodCallWeight = 1 }: Pick<StatedFacts, 'callerTimeoutMs' | 'goodCallWeight'> = {},
 ): NeedlessLoss[] {
   const recoveryMs = deriveRecovery(profile.incidents, undefined, trace.cooldownMs).ms;
-  const known = forComparison(trace, withKnownOutcomes(trace), profile.incidents, recoveryMs);
+  const compared = forComparison(trace, withKnownOutcomes(trace), profile.incidents, recoveryMs);
   const allowedMs = Math.floor((callerTimeoutMs ?? Number.POSITIVE_INFINITY) * CALLER_SHARE);
+  const known = withLateCallsDoomed(compared, () => allowedMs);
   const inOutage = incidentMask(known, profile.incidents.filter(isOutage));
   let [cut, slowestMs, crowdedOut] = [0, 0, 0];
   const { lostTo, doomedCallsSent } = replay(known, settings, {
     decided: (index, decision) => {
       if (!isGood(known.outcome[index])) return;
       if (decision === 'bulkhead-full' && !inOutage[index]) crowdedOut++;
-      if (decision !== 'timed-out' || at(known.durationMs, index) > allowedMs) return;
+      if (decision !== 'timed-out') return;
       cut++;
       slowestMs = Math.max(slowestMs, at(known.durationMs, index));
     },
   });
   const spared = replayUnguarded(known).doomedCallsSent - doomedCallsSent;
-  const doesHarm = (lostTo.breaker + lostTo.bulkhead) * Math.min(1, goodCallWeight) > spared;
+  // What the self-tuning guard refuses under strain is how it gets the other calls answered, which no replay shows.
+  const unscored = settings.breaker.mode === 'auto' ? (profile.strain?.calls ?? 0) : 0;
+  const doesHarm = (lostTo.breaker + lostTo.bulkhead - unscored) * Math.min(1, goodCallWeight) > spared;
   const full = doesHarm ? lostTo.bulkhead : settings.bulkhead.mode === 'auto' ? 0 : crowdedOut;
   const good = (calls: number): string => showCount(calls, 'good call');
   const losses: NeedlessLoss[] = [

@@ -1,58 +1,43 @@
 import { DEFAULTS } from '../../config/defaults.ts';
 import { MAX_KEYS } from '../../config/schema.ts';
-import type { FixedSettings, Settings } from '../../core/settings.ts';
+import type { Settings } from '../../core/settings.ts';
 import { showCount, showTime } from '../base/format.ts';
-import { quantile, sortedWhere } from '../base/quantile.ts';
-import { at, isGood, REFUSED_BY_POLICY, type Trace } from '../base/trace.ts';
-import { MIN_HEALTHY_CALLS } from '../plan/derive.ts';
+import { CODE, REFUSED_BY_POLICY, type Trace } from '../base/trace.ts';
+import type { Strain } from '../incidents/strain.ts';
+import { MIN_CALLS, MIN_HEALTHY_CALLS } from '../plan/derive.ts';
 import type { StatedFacts } from '../plan/plan.ts';
 import { IN_USE_MS, type KeyProfile } from '../profile/key-profile.ts';
 import type { Profile } from '../profile/profile.ts';
 import { misjudged, type ReplayResult, replayUnguarded } from '../replay/replay.ts';
-import { type Replayable, tunesItself } from '../replay/replayable.ts';
-import { type Compared, type Comparison, compare, type Recommendation, replayOn } from '../search/recommend.ts';
+import type { Replayable } from '../replay/replayable.ts';
+import { type Compared, compare, replayOn } from '../search/recommend.ts';
 
 /** If imputed failures are a smaller share of the doomed calls than this, they don't get a note. */
 const NOTABLE_SHARE = 0.05;
 
-/** What the user should know before relying on some tuned settings. */
+/** What the user should know besides the verdict. Each note is a sentence or two, and most logs get none. */
 export function notesOn(
   logged: Trace,
-  { outcome, durationMs }: Trace,
-  { calls, healthy, existingTimeoutMs, refused, cancelled, failures, incidents, keys }: Profile,
-  { recommended: settings, defaults }: Recommendation['candidates'],
-  results: Comparison & { recommended: ReplayResult },
-  { callerTimeoutMs, goodCallWeight }: StatedFacts,
+  known: Trace,
+  profile: Profile,
+  settings: Settings,
+  stated: StatedFacts,
 ): string[] {
-  const { timeout } = settings;
-  const notes = keys === undefined ? [] : notesOnKeys(keys, settings);
-  if (healthy.calls < MIN_HEALTHY_CALLS) {
-    const shortfall = `${showCount(healthy.calls, 'healthy call')}, where ${MIN_HEALTHY_CALLS} are needed`;
-    notes.push(`Too little data to tune: ${shortfall}. These settings are cautious ones; tune again on a longer log.`);
-  }
-
-  const limitMs = timeout.read ?? timeout.total;
-  const cut = sortedWhere(durationMs, (index) => isGood(outcome[index]) && at(durationMs, index) > limitMs);
-  const cutsMany = cut.length > Math.max(2, calls * 0.003);
-  if (callerTimeoutMs !== undefined && healthy.latencyMs.p999 > timeout.total) {
-    const tail = `their p99 is ${showTime(healthy.latencyMs.p99)} and p99.9 is ${showTime(healthy.latencyMs.p999)}`;
+  const { healthy, existingTimeoutMs, refused, incidents, keys, strain } = profile;
+  const notes = [...(strain ? [noteOnStrain(strain)] : []), ...(keys ? notesOnKeys(keys, settings) : [])];
+  if (healthy.calls < MIN_HEALTHY_CALLS)
     notes.push(
-      `Healthy calls can't all fit in the caller's ${showTime(callerTimeoutMs)}: ${tail}, so the timeouts cut some.`,
+      `Too little data to tune: ${showCount(healthy.calls, 'healthy call')}, where ${MIN_HEALTHY_CALLS} are needed.`,
     );
-  } else if (cutsMany) {
-    const slow = `${showCount(cut.length, 'call')} that did get an answer, typically after ${showTime(quantile(cut, 0.5))}`;
-    notes.push(`The read timeout would cut ${slow}. They were taken for a slowdown; if they are normal, raise it.`);
-  }
-  if (healthy.twoSpeeds) {
+  if (logged.operationsFromPaths && settings.operations !== undefined)
     notes.push(
-      'Latency has two levels, far apart, and the timeouts fit the slow one. If that was a fault, tune on a calmer log.',
+      "An operation's timeouts apply to the calls that give its name as `operation`. The dependency's fit every call.",
     );
-  }
-  if (existingTimeoutMs !== undefined) {
-    const pile = `Failures pile up at ${showTime(existingTimeoutMs)}`;
-    const healthyOnes = `; ${showCount(healthy.censored)} seem to be healthy calls that were only slow, so the new timeout allows more`;
-    const unknown = `Their true latency is unknown${healthy.censored > healthy.calls / 1000 ? healthyOnes : ''}`;
-    notes.push(`${pile}, which looks like a timeout already in force. ${unknown}.`);
+  if (stated.recoveryMs !== undefined && settings.breaker.mode === 'auto')
+    notes.push('The self-tuning breaker needs no --recovery. For a wait that follows it, add --breaker fixed.');
+  if (existingTimeoutMs !== undefined && healthy.censored > healthy.calls / 1000 && strain?.kind !== 'overload') {
+    const slow = `${showCount(healthy.censored)} seem to be healthy calls that were only slow`;
+    notes.push(`Failures pile up at ${showTime(existingTimeoutMs)}, as at a timeout in force; ${slow}.`);
   }
   if (refused > 0) {
     const model = `the next call that was sent${keys ? ' to its key, or to those that failed with it' : ''}`;
@@ -63,31 +48,21 @@ export function notesOn(
       `${showCount(refused, 'call')} had been refused. The replay takes each to end like ${model}${byPolicy}.`,
     );
   }
-
-  const score = misjudged(results.recommended, goodCallWeight);
-  if (incidents.length === 0) {
-    notes.push('No incident was found, so the comparison shows only what these settings cost in ordinary traffic.');
-  } else if (keys === undefined && incidents.some(({ recovery }) => recovery === 'hidden')) {
+  if (keys === undefined && incidents.some(({ recovery }) => recovery === 'hidden'))
     notes.push('Refusals hid how long some incidents lasted, so the comparison understates what a breaker spares.');
-  } else if (cancelled > failures) {
-    notes.push(
-      'Cancelled calls have no outcome and are not scored, so the comparison understates what a breaker spares.',
-    );
-  } else if (score > misjudged(results.noBreaker) * 1.02 && !cutsMany) {
-    notes.push(
-      'These settings misjudge more calls here than no breaker. The incidents may be too short or mild for one to help.',
-    );
-  }
-  const beatenBy = (rival: ReplayResult | undefined): boolean =>
-    rival !== undefined && score > misjudged(rival, goodCallWeight) * 1.2 + 10;
-  if (beatenBy(results.current)) {
-    notes.push(
-      `The current settings did better on this log${cutsMany ? ', where slow answers count as good' : ''}. Weigh that before you change them.`,
-    );
-  } else if (!tunesItself(defaults) && beatenBy(results.defaults)) {
-    notes.push('The default settings did better on this log. Compare the two on another before you change.');
-  }
+  const givenUp = profile.cancelled === 0 ? 0 : givenUpIn(logged, known);
+  if (givenUp > profile.failures * NOTABLE_SHARE)
+    notes.push(`The callers of ${showCount(givenUp, 'overdue call')} gave up. Those count as doomed calls.`);
   return [...notes, ...notesOnModes(settings)];
+}
+
+/** Says why the comparison can't be trusted for a rate limit or an overload. */
+export function noteOnStrain({ kind }: Strain): string {
+  return `A plain replay can't score ${kind === 'overload' ? 'an overload' : 'a rate limit'}: had fewer calls been sent, more would have succeeded.`;
+}
+
+function givenUpIn({ outcome }: Trace, known: Trace): number {
+  return outcome.filter((code, index) => code === CODE.cancelled && known.outcome[index] === CODE.failure).length;
 }
 
 /**
@@ -126,16 +101,17 @@ export function notesOnModes({ shadow, force }: Settings): string[] {
 
 function notesOnKeys(
   { count, inUse, callsPerSecond }: KeyProfile,
-  { keys = DEFAULTS.keys, breaker }: FixedSettings,
+  { keys = DEFAULTS.keys, breaker }: Settings,
 ): string[] {
   const { typical, quiet } = callsPerSecond;
   const notes = [
-    `The calls have ${showCount(count, 'key')}, each with its own breaker. The settings fit a typical key, at ${typical} calls/s, and a quiet one, at ${quiet}. Keys are assumed to fail and recover alike, and each injected fault strikes one.`,
+    `The calls have ${showCount(count, 'key')}, each with its own breaker: a typical key at ${typical} calls/s, and a quiet one at ${quiet}.`,
   ];
-  const fillMs = (breaker.minCalls * 1000) / typical;
-  if (fillMs > breaker.cooldown.initial) {
+  const minCalls = breaker.mode === 'auto' ? MIN_CALLS : breaker.minCalls;
+  const fillMs = (minCalls * 1000) / typical;
+  if (fillMs > Math.max(DEFAULTS.cooldown.initial, breaker.cooldown?.initial ?? 0)) {
     notes.push(
-      `A typical key takes ${showTime(fillMs)} to make ${breaker.minCalls} calls, so its breaker will miss short outages. If keys fail together, use fewer or none.`,
+      `A typical key takes ${showTime(fillMs)} to make ${minCalls} calls, so its breaker will miss short outages. If keys fail together, use fewer or none.`,
     );
   }
   if (inUse > keys.max) {

@@ -20,6 +20,8 @@ export interface Incident extends Period {
   readonly severity: number;
   /** Whether nearly all of its bad calls were slow answers, and not failures. */
   readonly onlySlow: boolean;
+  /** Set if it is part of a rate limit or an overload, and so depends on how much was sent. */
+  readonly strained?: boolean | undefined;
   /** The key number, if the incident was found among one key's calls. */
   readonly key?: number | undefined;
   /** In a trace with keys, the simultaneous incidents of single keys that were merged into this one. */

@@ -1,16 +1,26 @@
 import { at, byKey, CODE, isGood, isRefused, pick, REFUSED_BY_POLICY, type Trace } from '../base/trace.ts';
+import { withGiveUps } from './give-ups.ts';
 import { BLIP_MS, type Incident, incidentMask } from './incidents.ts';
 import { withSharedOutages } from './shared-outages.ts';
 
 /** How many good calls' durations are kept, to be given to refused calls. */
 const GOOD_MODELS = 200;
 
+/** Each replay needs its trace's known outcomes, and a search replays one trace hundreds of times. */
+const KNOWN = new WeakMap<Trace, Trace>();
+
 /**
  * Imputes an outcome for each refused call: that of the next call sent to its key, or to the keys that failed with it.
  * An outage therefore ends with its last failure, and the time that the breaker stayed open afterwards counts as
- * healthy.
+ * healthy. A call whose caller gave up on a hang becomes a failure.
  */
 export function withKnownOutcomes(logged: Trace): Trace {
+  const known = KNOWN.get(logged) ?? imputed(withGiveUps(logged));
+  KNOWN.set(logged, known).set(known, known);
+  return known;
+}
+
+function imputed(logged: Trace): Trace {
   const { trace } = withSharedOutages(logged);
   if (!trace.outcome.includes(CODE.refused) && !trace.outcome.includes(REFUSED_BY_POLICY)) return trace;
   const known = { ...trace, outcome: trace.outcome.slice(), durationMs: trace.durationMs.slice() };
@@ -88,4 +98,15 @@ export function withOutagesLasting(
  */
 export function forComparison(logged: Trace, known: Trace, incidents: readonly Incident[], recoveryMs: number): Trace {
   return logged.key === undefined ? known : withOutagesLasting(logged, known, incidents, recoveryMs);
+}
+
+/**
+ * Turns into failures the good calls that took longer than the user allows, as by a caller's timeout. Nobody would have
+ * had their answers, so a breaker that refuses them loses nothing.
+ */
+export function withLateCallsDoomed(known: Trace, limitMsAt: (index: number) => number): Trace {
+  const isLate = (code: number, index: number): boolean =>
+    isGood(code) && at(known.durationMs, index) > limitMsAt(index);
+  if (!known.outcome.some(isLate)) return known;
+  return { ...known, outcome: known.outcome.map((code, index) => (isLate(code, index) ? CODE.failure : code)) };
 }

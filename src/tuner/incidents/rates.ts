@@ -30,8 +30,12 @@ export function rates({ startMs, length }: Trace): Rates {
   return { quiet: rate(0.05), typical: rate(0.5), peak: rate(1) };
 }
 
-/** The most calls that were running at once, among those that `counts` accepts. */
-export function peakConcurrency({ startMs, durationMs, length }: Trace, counts: (index: number) => boolean): number {
+/** The most calls that were running at once, among those that `counts` accepts, if none outlasts `limitMs`. */
+export function peakConcurrency(
+  { startMs, durationMs, length }: Trace,
+  counts: (index: number) => boolean,
+  limitMs = Number.POSITIVE_INFINITY,
+): number {
   const running = new TimerHeap<Scheduled>();
   const spare: Scheduled[] = [];
   let made = 0;
@@ -43,7 +47,7 @@ export function peakConcurrency({ startMs, durationMs, length }: Trace, counts: 
     if (spare.length === 0) made++;
     running.set(
       spare.pop() ?? { dueAtMs: Number.NaN, position: UNSCHEDULED, sequence: 0 },
-      nowMs + at(durationMs, index),
+      nowMs + Math.min(limitMs, at(durationMs, index)),
     );
   }
   return made;

@@ -1,4 +1,3 @@
-import { DEFAULTS } from '../../config/defaults.ts';
 import { showCount, showTime } from '../base/format.ts';
 import { quantile } from '../base/quantile.ts';
 import type { Reason } from '../base/reason.ts';
@@ -13,20 +12,31 @@ export const USUAL_MARGIN = 1.04;
 
 /** In a milder incident most calls still succeed, so a breaker should stay closed, and its length sets no cooldown. */
 const MIN_SEVERITY = 0.5;
+/** A recovery time is typical if this many outages, and this share of them, came within this factor of it. */
+const TYPICAL = { outages: 2, share: 0.6, factor: 1.5 };
+/** The length of an outage where the log has none. */
+const ASSUMED_OUTAGE_MS = 29_000;
 
 /** How long a dependency takes to come back after an outage. `text` names the evidence. */
 export interface Recovery extends Reason {
-  /** The typical time. */
+  /** The typical time. If the basis is `assumed`, it is only the length of the faults that are injected. */
   readonly ms: number;
   /** Every time that was measured or stated, ascending. */
   readonly lengthsMs: readonly number[];
-  /** Set if there is no evidence to choose a cooldown by: this one is used unchanged, and `text` is its reason. */
+  /** Set if there is no evidence to choose a cooldown by: this first wait is used unchanged, and `text` is its reason. */
   readonly keptCooldownMs?: number;
+  /** Set if no recovery time is typical, so that the wait must back off from that first one. */
+  readonly backsOff?: boolean;
 }
 
 /** Whether most of an incident's calls failed or were far too slow, so that a breaker should open. */
 export function isOutage({ severity }: Incident): boolean {
   return severity >= MIN_SEVERITY;
+}
+
+/** Whether calls really failed in an outage, and would have at any load. Slow answers are still answers. */
+export function isRealOutage(incident: Incident): boolean {
+  return isOutage(incident) && !incident.onlySlow && !incident.strained;
 }
 
 /** Works out the recovery time from what the user states, else from the incidents. */
@@ -45,23 +55,28 @@ export function deriveRecovery(
   }
 
   const ofKind = (kind: Incident['recovery']): Incident[] =>
-    incidents.filter((incident) => incident.recovery === kind && isOutage(incident));
-  const [seen, hidden] = [ofKind('seen'), ofKind('hidden')];
-  // A breaker should stay closed during a blip, so blips set the cooldown only if there is no longer outage.
-  const long = seen.filter((incident) => !isBlip(incident));
-  // Prefer outages with failures. A period that was only slow is often a scheduled job, whose length is no recovery
-  // time.
-  const lasting = long.every(({ onlySlow }) => onlySlow) ? long : long.filter(({ onlySlow }) => !onlySlow);
-  if (hidden.length > lasting.length) return behindBreaker(quantile(lengthsOf(hidden), 0.5), cooldownInForceMs);
-  if (seen.length > 0) {
-    const lengthsMs = lengthsOf(lasting.length > 0 ? lasting : seen);
-    const ms = quantile(lengthsMs, 0.5);
-    const range = `${showTime(quantile(lengthsMs, 0))} to ${showTime(quantile(lengthsMs, 1))}`;
-    const evidence = lengthsMs.length === 1 ? 'one outage' : `${showCount(lengthsMs.length, 'outage')} of ${range}`;
-    return { ms, lengthsMs, basis: 'measured', text: `the typical recovery, ${showTime(ms)} (from ${evidence})` };
-  }
-  const text = 'no recovery from an outage was seen; give --recovery if you know it';
-  return kept(DEFAULTS.cooldown.initial, text);
+    incidents.filter((incident) => incident.recovery === kind && isRealOutage(incident));
+  // A breaker should stay closed during a blip, so blips set no cooldown.
+  const lengthsMs = lengthsOf(ofKind('seen').filter((incident) => !isBlip(incident)));
+  const hiddenMs = lengthsOf(ofKind('hidden'));
+  if (hiddenMs.length > lengthsMs.length) return behindBreaker(hiddenMs, cooldownInForceMs);
+  if (lengthsMs.length === 0) return backingOff(ASSUMED_OUTAGE_MS, 'no recovery from an outage was seen');
+  const ms = quantile(lengthsMs, 0.5);
+  if (lengthsMs.length === 1) return backingOff(ms, `one outage, of ${showTime(ms)}, shows no typical recovery`);
+  const evidence = `${showCount(lengthsMs.length, 'outage')} of ${showTime(quantile(lengthsMs, 0))} to ${showTime(quantile(lengthsMs, 1))}`;
+  if (!areAlike(lengthsMs)) return backingOff(ms, `${evidence} show no typical recovery`);
+  return { ms, lengthsMs, basis: 'measured', text: `the typical recovery, ${showTime(ms)} (from ${evidence})` };
+}
+
+function areAlike(lengthsMs: readonly number[]): boolean {
+  const medianMs = quantile(lengthsMs, 0.5);
+  const near = lengthsMs.filter((ms) => ms <= medianMs * TYPICAL.factor && ms >= medianMs / TYPICAL.factor);
+  return near.length >= Math.max(TYPICAL.outages, lengthsMs.length * TYPICAL.share);
+}
+
+function backingOff(ms: number, evidence: string, firstMs = MIN_COOLDOWN_MS): Recovery {
+  const text = `${evidence}, so it starts short and backs off; give --recovery if you know it`;
+  return { ms, lengthsMs: [ms], keptCooldownMs: firstMs, backsOff: true, basis: 'assumed', text };
 }
 
 function lengthsOf(incidents: readonly Incident[]): number[] {
@@ -72,11 +87,15 @@ function lengthsOf(incidents: readonly Incident[]): number[] {
  * The recovery time when an open breaker hid it. The cooldown in force is kept unless failures outlasted it. Otherwise
  * each round of recording and tuning would move the cooldown with no new evidence.
  */
-function behindBreaker(atLeastMs: number, inForceMs = 0): Recovery {
+function behindBreaker(lengthsMs: readonly number[], inForceMs = 0): Recovery {
+  const atLeastMs = quantile(lengthsMs, 0.5);
+  const firstMs = Math.min(MAX_COOLDOWN_MS, Math.max(MIN_COOLDOWN_MS, inForceMs));
   if (atLeastMs < inForceMs) {
     const text = 'the recorded cooldown, since refused calls hid the recovery; give --recovery if you know it';
-    return kept(Math.min(MAX_COOLDOWN_MS, Math.max(MIN_COOLDOWN_MS, inForceMs)), text);
+    return kept(firstMs, text);
   }
+  if (!areAlike(lengthsMs))
+    return backingOff(atLeastMs, 'refused calls hid the recovery, and none is typical', firstMs);
   const text = `the ${showTime(atLeastMs)} that failures lasted; refused calls hid the recovery itself`;
   return { ms: atLeastMs, lengthsMs: [atLeastMs], basis: 'measured', text };
 }

@@ -6,7 +6,7 @@ import type { Derived } from '../base/reason.ts';
 import type { Profile } from '../profile/profile.ts';
 
 /** Floors that keep a pause for garbage collection, or a small burst, from looking like a fault. */
-const MIN_TIMEOUT_MS = 100;
+export const MIN_TIMEOUT_MS = 100;
 const MIN_SLOTS = 10;
 /** The share of the caller's timeout that a call may use; the rest is for the fallback and the reply. */
 export const CALLER_SHARE = 0.9;
@@ -15,47 +15,64 @@ export const MIN_HEALTHY_CALLS = 200;
 /** In a long log, a p99.9 must be above this to be taken for stuck calls. */
 const STUCK_MS = 10_000;
 const UNKNOWN_READ_MS = 5000;
+/** The lowest `minCalls` that lint accepts. Below it, a few stray failures can open the breaker. */
+export const MIN_CALLS = 10;
+/** A threshold nearer than this to the background failure rate would trip on noise. */
+const BACKGROUND_MARGIN = 0.15;
+
+const USUAL_CONNECT: Derived<number> = {
+  value: DEFAULTS.connectMs,
+  basis: 'assumed',
+  text: 'ample for DNS, TCP and TLS',
+};
+
+/** The lowest threshold that is clear of the background failures. */
+export function lowestFailureRate({ backgroundFailureRate }: Profile): number {
+  return Math.min(0.9, backgroundFailureRate + BACKGROUND_MARGIN);
+}
+
+/** The slots for so many calls at once, with half as many again as headroom. */
+export function slotsFor(concurrency: number): number {
+  return Math.min(MAX_COUNT, roundUp(Math.max(1, concurrency * 1.5)));
+}
 
 /** Rounds up to two significant figures. */
-function roundUp(ms: number): number {
+export function roundUp(ms: number): number {
   const step = Math.max(1, 10 ** (Math.floor(Math.log10(ms)) - 1));
   return Math.ceil(ms / step - 1e-9) * step;
 }
 
 /**
- * Derives the connect, read and total timeouts from the read timeout that healthy calls need, capped by the caller's
- * timeout.
+ * Derives the connect, read and total timeouts from the read timeout that calls need, capped by the caller's timeout.
+ * Give `connect` and `total` to keep those that are in force.
  */
 export function deriveTimeouts(
   read: Derived<number>,
   callerTimeoutMs: number | undefined,
+  connect: Derived<number> = USUAL_CONNECT,
+  total?: Derived<number>,
 ): Record<'connect' | 'read' | 'total', Derived<number>> {
-  const connect: Derived<number> = {
-    value: DEFAULTS.connectMs,
-    basis: 'assumed',
-    text: 'ample for DNS, TCP and TLS',
+  const caller = `the caller's ${showTime(callerTimeoutMs ?? Number.NaN)}`;
+  const sum: Derived<number> = {
+    value: connect.value + read.value,
+    ...(callerTimeoutMs === undefined
+      ? { basis: 'assumed', text: "connect plus read; give --caller-timeout to keep it below your caller's" }
+      : { basis: 'stated', text: `connect plus read, within ${caller}` }),
   };
-  if (callerTimeoutMs === undefined) {
-    const text = "connect plus read; give --caller-timeout to keep it below your caller's";
-    return { connect, read, total: { value: connect.value + read.value, basis: 'assumed', text } };
-  }
-
-  const caller = `the caller's ${showTime(callerTimeoutMs)}`;
-  const totalMs = Math.min(connect.value + read.value, Math.max(1, Math.floor(callerTimeoutMs * CALLER_SHARE)));
-  const within = (timeout: Derived<number>): Derived<number> =>
-    timeout.value <= totalMs
-      ? timeout
-      : {
-          value: totalMs,
-          basis: 'stated',
-          text: `all that ${caller} leaves; otherwise it would be ${showTime(timeout.value)}`,
-        };
-  const text =
-    totalMs === connect.value + read.value ? `connect plus read, within ${caller}` : `a tenth below ${caller}`;
-  return { connect: within(connect), read: within(read), total: { value: totalMs, basis: 'stated', text } };
+  const allowedMs = Math.max(1, Math.floor((callerTimeoutMs ?? Number.POSITIVE_INFINITY) * CALLER_SHARE));
+  const wanted = total ?? sum;
+  const isCapped = wanted.value > allowedMs;
+  const whole: Derived<number> = isCapped
+    ? { value: allowedMs, basis: 'stated', text: `a tenth below ${caller}` }
+    : wanted;
+  const within = (timeout: Derived<number>): Derived<number> => {
+    const text = `all that ${isCapped ? caller : 'the total'} leaves; otherwise it would be ${showTime(timeout.value)}`;
+    return timeout.value <= whole.value ? timeout : { value: whole.value, basis: 'stated', text };
+  };
+  return { connect: within(connect), read: within(read), total: whole };
 }
 
-/** The read timeout that healthy calls need. */
+/** The read timeout that healthy calls need, leaving aside strays and the calls of incidents. */
 export function deriveRead({ healthy: { calls, latencyMs, censored } }: Profile): Derived<number> {
   if (calls === 0) return { value: UNKNOWN_READ_MS, basis: 'assumed', text: 'the log has no healthy call to measure' };
   if (calls < MIN_HEALTHY_CALLS) {
@@ -120,7 +137,7 @@ export function deriveSlots(profile: Profile, keyShare: number): Derived<number>
 
 /** The most healthy calls seen at once, with headroom. */
 function slotsForAll({ healthy: { calls, peakConcurrency, possibleConcurrency = 0 } }: Profile): Derived<number> {
-  const needed = Math.min(MAX_COUNT, roundUp(Math.max(1, peakConcurrency * 1.5, possibleConcurrency * 1.5)));
+  const needed = slotsFor(Math.max(peakConcurrency, possibleConcurrency));
   const seen = `at most ${showCount(peakConcurrency, 'healthy call')} ran at once`;
   if (calls < MIN_HEALTHY_CALLS && needed <= DEFAULTS.bulkheadMax) {
     return {

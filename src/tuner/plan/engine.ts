@@ -16,6 +16,10 @@ export interface Engine {
   readonly windowSlackMs: number;
   /** Whether the library has a breaker for each key. */
   readonly hasKeys: boolean;
+  /** Whether an operation can have timeouts of its own. */
+  readonly hasOperations: boolean;
+  /** Whether it has a self-tuning breaker and bulkhead. */
+  readonly tunesItself: boolean;
 }
 
 /** Switchgear's own library. */
@@ -25,6 +29,8 @@ export const SWITCHGEAR: Engine = {
   failuresToReopen: () => 1,
   windowSlackMs: 0,
   hasKeys: true,
+  hasOperations: true,
+  tunesItself: true,
 };
 
 /** The trace without its keys, if the engine has no breaker for each key. */

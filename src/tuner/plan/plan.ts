@@ -1,55 +1,41 @@
 import { DEFAULTS } from '../../config/defaults.ts';
 import { fileEntrySchema } from '../../config/http-schema.ts';
 import { checkOptions, toSettings } from '../../config/resolve.ts';
+import type { CooldownSettings, FixedBreakerSettings, Settings } from '../../core/settings.ts';
 import type { Derived, Reason } from '../base/reason.ts';
+import type { Trace } from '../base/trace.ts';
+import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
 import { boundedCooldownMs, deriveRecovery, type Recovery, USUAL_MARGIN } from '../incidents/recovery.ts';
 import type { Profile } from '../profile/profile.ts';
-import type { FixedReplayable, Replayable } from '../replay/replayable.ts';
-import { hasFixedBreaker } from '../replay/replayable.ts';
-import { type Bounds, slotsWithin } from './bounds.ts';
-import { deriveSlowAfter, deriveTimeouts } from './derive.ts';
-import { type Engine, SWITCHGEAR } from './engine.ts';
-import { type UntunedOptions, withUntuned } from './untuned.ts';
+import { type FixedReplayable, hasFixedBreaker } from '../replay/replayable.ts';
+import { cooldownWithin } from './bounds.ts';
+import { deriveSlowAfter } from './derive.ts';
+import { SWITCHGEAR } from './engine.ts';
+import type { StatedFacts } from './facts.ts';
+import { heldValues } from './held.ts';
+import { splitPath, withValue } from './paths.ts';
+import { checkPins, type Pins, pinBreaker, pinsAny, pinTimeouts } from './pins.ts';
+import { type PlannedSlots, slotsFromLog, withSlotsInForce } from './slots.ts';
+import { type PlannedTimeouts, timeoutsFromLog } from './timeouts.ts';
+import { withUntuned } from './untuned.ts';
 
-/** What the user knows or wants that a log can't show. */
-export interface StatedFacts {
-  readonly callerTimeoutMs?: number | undefined;
-  readonly recoveryMs?: number | undefined;
-  /** How many instances of the service call the dependency, each with its own breaker. */
-  readonly instances?: number | undefined;
-  /** How many doomed calls sent are as bad as one good call lost. By default, one. */
-  readonly goodCallWeight?: number | undefined;
-  /** Lets the cooldown start below the recovery time, and back off. */
-  readonly probeEarly?: boolean | undefined;
-  /** Decides by hand between the self-tuning guard and fixed numbers. A library that can't tune itself ignores it. */
-  readonly breaker?: 'auto' | 'fixed' | undefined;
-  /**
-   * Values that the result must keep, as in `switchgear.yaml`, by their path: `timeout.total`, or
-   * `operations.NAME.timeout.read`.
-   */
-  readonly pinned?: Readonly<Record<string, unknown>> | undefined;
-  /** Today's settings, to score beside the recommendation. */
-  readonly current?: Replayable | undefined;
-  /**
-   * Options as in `switchgear.yaml`. Those that the tuner doesn't choose are copied to the result, and apply during the
-   * search.
-   */
-  readonly kept?: UntunedOptions | undefined;
-  /** The limits on the self-tuning breaker or bulkhead that the result would replace. */
-  readonly bounds?: Bounds | undefined;
-  /** The library to tune for, if not Switchgear's own. */
-  readonly engine?: Engine | undefined;
-}
+export type { StatedFacts };
 
-/**
- * The settings that follow from a profile without a search. `start` has the final timeouts and bulkhead, and a cautious
- * breaker for the search to improve on.
- */
+/** The settings that follow from a profile without a search. */
 export interface Plan {
+  /** The timeouts, a fixed bulkhead, and a cautious breaker for the search to improve on. */
   readonly start: FixedReplayable;
+  /** The self-tuning guard under the same timeouts, unless the library has none or the user asks for numbers. */
+  readonly selfTuning: Settings | undefined;
   readonly recovery: Recovery;
-  readonly reasons: Readonly<Record<'connect' | 'read' | 'total' | 'slots' | 'jitter', Reason>>;
+  readonly timeouts: PlannedTimeouts;
+  readonly slots: PlannedSlots;
+  readonly jitter: Reason;
   readonly slowAfter: Reason | undefined;
+  /** The user's pins. */
+  readonly pins: Pins;
+  /** The current breaker's values on which the log has no evidence. */
+  readonly held: Pins;
 }
 
 /** A count window fills at any call rate, so it is the safe choice when the rate is barely known. */
@@ -58,18 +44,36 @@ const CAUTIOUS_WINDOW = { calls: 20 };
  * The jitter for a single instance. It is small, because jitter only lengthens the cooldown, which loses good calls.
  */
 const SLIGHT_JITTER = 0.03;
+/** The back-off where no recovery is typical. A round of probes costs a few calls and a long wait many, so it is gentle. */
+const BACK_OFF = { factor: 1.25, max: 30_000 };
 
-/** Works out the plan, given the read timeout and the bulkhead's size. */
+/** The plan that a log's own figures give. */
+export function planFromLog(trace: Trace, profile: Profile, stated: StatedFacts): Plan {
+  const known = withKnownOutcomes(trace);
+  const timeouts = timeoutsFromLog(known, profile, stated);
+  const limitMs = Math.max(...Object.values(timeouts).map(({ value }) => value));
+  const sizes = { timeouts, slots: slotsFromLog(known, profile, limitMs, stated), cooldownInForceMs: trace.cooldownMs };
+  return planFor(profile, sizes, { ...stated, instances: trace.instances ?? stated.instances });
+}
+
+/** Works out the plan, given the timeouts and the slots that the calls need. */
 export function planFor(
   profile: Profile,
-  sizes: { read: Derived<number>; slots: Derived<number>; cooldownInForceMs?: number | undefined },
-  { callerTimeoutMs, recoveryMs, instances = 1, kept, bounds, engine = SWITCHGEAR }: StatedFacts,
+  sizes: { timeouts: PlannedTimeouts; slots: PlannedSlots; cooldownInForceMs?: number | undefined },
+  stated: StatedFacts,
 ): Plan {
-  const slots = slotsWithin(sizes.slots, bounds);
-  const { connect, read, total } = deriveTimeouts(sizes.read, callerTimeoutMs);
-  const slowAfter = deriveSlowAfter(profile, read.value);
+  const { recoveryMs, instances = 1, current, engine = SWITCHGEAR } = stated;
+  const pins = checkPins(stated.pinned);
+  const timeouts = pinTimeouts(sizes.timeouts, pins);
+  const slots = {
+    fixed: withSlotsInForce(sizes.slots.fixed, stated),
+    ceiling: withSlotsInForce(atLeastDefault(sizes.slots.ceiling), stated),
+  };
+  const slowAfter = deriveSlowAfter(profile, (timeouts['timeout.read'] as Derived<number>).value);
   const recovery = deriveRecovery(profile.incidents, recoveryMs, sizes.cooldownInForceMs);
-  const initial = recovery.keptCooldownMs ?? boundedCooldownMs(recovery.ms * USUAL_MARGIN);
+  const held = heldValues(profile, recovery, profile.healthy.latencyMs.max, stated);
+  // A threshold that the current breaker does without would be a tightening on no evidence.
+  const slow = 'breaker.minCalls' in held && !pinsAny(pins, 'breaker.slow') ? undefined : slowAfter;
   const jitter: Derived<number> =
     instances > 1
       ? { value: DEFAULTS.cooldown.jitter, basis: 'stated', text: `keeps ${instances} instances from probing together` }
@@ -78,16 +82,75 @@ export function planFor(
           basis: 'assumed',
           text: 'slight, since it only lengthens the wait; a fleet needs more',
         };
-  const chosen = {
-    timeout: { connect: connect.value, read: read.value, total: total.value },
-    breaker: {
-      window: CAUTIOUS_WINDOW,
-      slow: slowAfter && { after: slowAfter.value },
-      cooldown: { initial, factor: 1, max: initial, jitter: jitter.value },
-    },
-    bulkhead: { max: slots.value },
-  };
-  const start = toSettings('tuning', checkOptions('tuning', fileEntrySchema, withUntuned(chosen, kept)));
+  const resolved = (breaker: object, bulkhead: object): Settings =>
+    resolve({ breaker, bulkhead }, timeouts, pins, stated);
+  const queue =
+    current?.bulkhead.mode !== 'auto' && Number.isFinite(current?.bulkhead.queue) ? current?.bulkhead.queue : 0;
+  const start = resolved(
+    { window: CAUTIOUS_WINDOW, slow: slow && { after: slow.value }, cooldown: firstCooldown(recovery, jitter.value) },
+    { max: slots.fixed.value, ...(pins['bulkhead.mode'] !== 'auto' && { queue }) },
+  );
   if (!hasFixedBreaker(start)) throw new Error('A breaker that is given numbers must resolve to a fixed one');
-  return { start: engine.adapt(start, profile), recovery, reasons: { connect, read, total, slots, jitter }, slowAfter };
+
+  const keepsFixedBulkhead = pinsAny(pins, 'bulkhead.max', 'bulkhead.queue') && current?.bulkhead.mode === 'fixed';
+  const selfTuning = mayTuneItself(pins, stated)
+    ? resolved(
+        { mode: 'auto', cooldown: waitsOf(pins, stated) },
+        { mode: keepsFixedBulkhead ? 'fixed' : 'auto', max: slots.ceiling.value },
+      )
+    : undefined;
+  return { start: engine.adapt(start, profile), selfTuning, recovery, timeouts, slots, jitter, slowAfter, pins, held };
+}
+
+/** A fixed breaker with all that is not the search's to choose: the values that are held, the user's bounds, and pins. */
+export function settled(
+  breaker: FixedBreakerSettings,
+  { held, pins }: Plan,
+  { bounds }: StatedFacts,
+): FixedBreakerSettings {
+  const kept = pinBreaker(breaker, held);
+  return pinBreaker({ ...kept, cooldown: cooldownWithin(kept.cooldown, bounds) }, pins);
+}
+
+function atLeastDefault(ceiling: Derived<number>): Derived<number> {
+  if (ceiling.value > DEFAULTS.bulkheadMax) return ceiling;
+  return { value: DEFAULTS.bulkheadMax, basis: 'assumed', text: 'the default, which these calls fit in' };
+}
+
+function firstCooldown({ keptCooldownMs, backsOff, ms }: Recovery, jitter: number): CooldownSettings {
+  const initial = keptCooldownMs ?? boundedCooldownMs(ms * USUAL_MARGIN);
+  if (!backsOff || initial >= BACK_OFF.max) return { initial, factor: 1, max: initial, jitter };
+  return { initial, ...BACK_OFF, jitter };
+}
+
+/** A pinned number asks for a fixed breaker. A self-tuning one that is in force may keep its pinned floor and ceiling. */
+function mayTuneItself(pins: Pins, { engine = SWITCHGEAR, breaker, probeEarly, current }: StatedFacts): boolean {
+  const mode = pins['breaker.mode'] ?? breaker;
+  const takesWaits = mode === 'auto' || current?.breaker.mode === 'auto';
+  const isNumber = (path: string): boolean =>
+    /^breaker\.(?!mode|rampUp)/.test(path) && !(takesWaits && /cooldown\.(initial|max)$/.test(path));
+  return (
+    engine.tunesItself && mode !== 'fixed' && (mode === 'auto' || !probeEarly) && !Object.keys(pins).some(isNumber)
+  );
+}
+
+function waitsOf(pins: Pins, { bounds }: StatedFacts): object {
+  const [initial, max] = (['initial', 'max'] as const).map(
+    (end) => pins[`breaker.cooldown.${end}`] ?? bounds?.cooldown?.[end],
+  );
+  return { ...(initial !== undefined && { initial }), ...(max !== undefined && { max }) };
+}
+
+/** Resolves options as the library would, with the timeouts, the options that are kept, and the pins. */
+function resolve(chosen: object, timeouts: PlannedTimeouts, pins: Pins, { kept }: StatedFacts): Settings {
+  const values = [
+    ...Object.entries(timeouts).map(([path, { value }]): [string, unknown] => [path, value]),
+    // The breaker's numbers are pinned in each candidate, where those that contradict them can give way.
+    ...Object.entries(pins).filter(([path]) => !/^breaker\.(?!rampUp)/.test(path)),
+  ];
+  const options = values.reduce<unknown>(
+    (all, [path, value]) => withValue(all, splitPath(path), value),
+    withUntuned(chosen, kept),
+  );
+  return toSettings('tuning', checkOptions('tuning', fileEntrySchema, options));
 }

@@ -1,5 +1,6 @@
 import { isMapping } from '../../config/changes.ts';
 import type { DependencyOptions } from '../../config/options.ts';
+import { withValue } from './paths.ts';
 
 /** Options that the tuner leaves as the user wrote them. */
 export type UntunedOptions = Partial<DependencyOptions> & { readonly origin?: string };
@@ -9,7 +10,7 @@ const TUNED: readonly string[] = [
   'timeout.connect',
   'timeout.read',
   'timeout.total',
-  // The tuner's numbers make the breaker and the bulkhead fixed. A mode of 'auto' beside them would contradict that.
+  'operations',
   'breaker.mode',
   'bulkhead.mode',
   'breaker.window',
@@ -45,11 +46,7 @@ export function untunedIn(options: unknown, above: readonly string[] = []): [pat
 
 /** `options`, plus the untuned options of each of `others`. A later one overrides an earlier one. */
 export function withUntuned(options: object, ...others: readonly unknown[]): UntunedOptions {
-  const set = (group: unknown, [name, ...rest]: readonly string[], value: unknown): unknown => {
-    const members = isMapping(group) ? group : {};
-    return name === undefined ? value : { ...members, [name]: set(members[name], rest, value) };
-  };
   // YAML reads a group whose every line is commented out as null.
   const kept = others.flatMap((each) => untunedIn(each)).filter(([, value]) => value !== null);
-  return kept.reduce<unknown>((all, [path, value]) => set(all, path, value), options) as UntunedOptions;
+  return kept.reduce<unknown>((all, [path, value]) => withValue(all, path, value), options) as UntunedOptions;
 }

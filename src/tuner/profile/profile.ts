@@ -1,9 +1,11 @@
 import { sortedWhere } from '../base/quantile.ts';
 import { at, CODE, isGood, isRefused, REFUSED_BY_POLICY, type Trace } from '../base/trace.ts';
+import { withGiveUps } from '../incidents/give-ups.ts';
 import { findIncidents, type Incident, incidentMask, isBlip, type Period } from '../incidents/incidents.ts';
 import { findKeyIncidents } from '../incidents/key-incidents.ts';
 import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
 import { busiestSecond, peakConcurrency, type Rates, rates } from '../incidents/rates.ts';
+import { findStrain, type Strain } from '../incidents/strain.ts';
 import { type KeyProfile, keyProfile } from './key-profile.ts';
 import { type HealthyLatency, healthyLatency, latencies } from './latency.ts';
 
@@ -40,6 +42,8 @@ export interface Profile {
   readonly incidents: readonly Incident[];
   /** Runs of failures too short to be incidents. */
   readonly bursts: readonly Period[];
+  /** Set if the log shows a rate limit or an overload. */
+  readonly strain?: Strain | undefined;
 }
 
 /**
@@ -52,14 +56,17 @@ const LARGEST_FAN_OUT = 66;
 export function profile(trace: Trace): Profile {
   const { length, startMs, durationMs, outcome, key } = trace;
   const callsPerSecond = rates(trace);
-  const { incidents, bursts } = key ? findKeyIncidents(trace, key) : findIncidents(trace, callsPerSecond.typical);
+  const judged = withGiveUps(trace);
+  const { bursts, ...found } = key ? findKeyIncidents(judged, key) : findIncidents(judged, callsPerSecond.typical);
+  const { incidents, strain } = findStrain(judged, found.incidents);
   const inIncident = incidentMask(trace, incidents);
   const counts = [0, 0, 0, 0, 0, 0];
   const background = [0, 0, 0, 0, 0, 0];
   for (let index = 0; index < length; index++) {
     const code = at(outcome, index);
     counts[code] = at(counts, code) + 1;
-    if (!inIncident[index]) background[code] = at(background, code) + 1;
+    const asJudged = at(judged.outcome, index);
+    if (!inIncident[index]) background[asJudged] = at(background, asJudged) + 1;
   }
 
   const isHealthyIn = (calls: Trace) => (index: number) => !inIncident[index] && isGood(calls.outcome[index]);
@@ -87,6 +94,7 @@ export function profile(trace: Trace): Profile {
     existingTimeoutMs,
     incidents,
     bursts,
+    ...(strain && { strain }),
   };
 }
 

@@ -1,4 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
+import { labelled } from '../../../test/support/troubled-logs.ts';
 import { EPOCH, seeded, traceOf, workload } from '../../../test/support/workload.ts';
 import { resolveSettings } from '../../config/resolve.ts';
 import { Gate } from '../../core/gate.ts';
@@ -15,7 +16,7 @@ async function live(calls, options) {
   const clock = fakeClock();
   const dep = dependency('a', { ...options, clock });
   const decisions = [];
-  for (const { startMs, durationMs, outcome, key } of calls) {
+  for (const { startMs, durationMs, outcome, key, operation } of calls) {
     await clock.advance(startMs - clock.now());
     const work = ({ signal }) =>
       new Promise((resolve, reject) => {
@@ -25,7 +26,7 @@ async function live(calls, options) {
         clock.sleep(durationMs).then(() => (status ? reject({ status }) : resolve()));
       });
     decisions.push(
-      dep.call(work, { key }).then(
+      dep.call(work, { key, operation }).then(
         () => 'answered',
         ({ code }) => DECISIONS[code] ?? 'answered',
       ),
@@ -154,6 +155,55 @@ test.each([
     expect(replay(traceOf(calls), settings, { chance: seeded(seed) })).toEqual(result);
   }
   expect(seen).toEqual(new Set(['answered', ...Object.values(DECISIONS)]));
+});
+
+test.each([
+  ['self-tuning', {}],
+  [
+    'fixed numbers',
+    {
+      breaker: { window: { calls: 20 }, slow: { after: 300, rate: 0.2 }, cooldown: { initial: '2s' } },
+      bulkhead: { max: 60 },
+    },
+  ],
+])("the live library and the replay apply operations' timeouts and breakers alike, with %s", async (_, rest) => {
+  const operations = { report: { timeout: { total: 3000 } }, ping: { timeout: { total: 45 } } };
+  const options = { timeout: { total: 500 }, operations, ...rest };
+  const random = seeded(11);
+  const calls = troubled(2, 0).map((call) => {
+    const operation = ['report', 'ping', 'search', 'search', undefined][Math.floor(random() * 5)];
+    const isBroken = operation === 'search' && call.startMs > 60_000 && call.startMs < 66_000;
+    const durationMs = call.durationMs + (operation === 'report' ? 1500 : 0);
+    return { ...call, operation, durationMs, ...(isBroken && { outcome: 'failure' }) };
+  });
+  vi.spyOn(Math, 'random').mockImplementation(seeded(5));
+  const expected = await live(calls, options);
+  const decisions = [];
+  const decided = (index, decision) => {
+    decisions[index] = decision;
+  };
+  const { trips } = replay(labelled(calls), resolveSettings('a', options), { decided, chance: seeded(5) });
+  expect({ decisions, trips }).toEqual(expected);
+  const of = (name) =>
+    new Set(decisions.filter((_, index) => calls[index].operation === name && calls[index].startMs < 2000));
+  expect([of('report'), of('ping')]).toEqual([new Set(['answered']), new Set(['answered', 'timed-out'])]);
+});
+
+test("each instance's calls go through a gate of its own, and the results add up", () => {
+  const settings = resolveSettings('a', {
+    timeout: { total: 500 },
+    breaker: { window: { calls: 20 } },
+    bulkhead: { max: 3 },
+  });
+  const pods = [workload({ seconds: 100, outages: [[20, 30]] }), workload({ seconds: 100, seed: 2, rate: 60 })];
+  const fleet = labelled(pods.flatMap((calls, pod) => calls.map((call) => ({ ...call, instance: pod + 1 }))));
+  const [cutOff, busy] = pods.map((calls) => replay(traceOf(calls), settings));
+  expect([cutOff.trips, busy.trips, busy.lostTo.bulkhead > 100]).toEqual([1, 0, true]);
+  expect(replay(fleet, settings)).toMatchObject({
+    lostTo: { breaker: cutOff.lostTo.breaker, bulkhead: cutOff.lostTo.bulkhead + busy.lostTo.bulkhead },
+    doomedCallsSent: cutOff.doomedCallsSent,
+    trips: 1,
+  });
 });
 
 test('a self-tuning breaker trips once in an incident, however many of its probes fail', () => {

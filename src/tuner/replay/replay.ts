@@ -10,6 +10,7 @@ import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
 import { operationsIn } from './operations.ts';
 import { LibraryGate, type ReplayedCall, type ReplayGate, type ReplayHost } from './replay-gate.ts';
 import type { Replayable } from './replayable.ts';
+import { Trips } from './trips.ts';
 
 /**
  * What some settings would have done to a trace. Their score, the misjudged calls, is `goodCallsLost` plus
@@ -120,11 +121,12 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   // A search replays millions of calls, so `spare` reuses their objects, and the time is a field: V8 would allocate
   // for each assignment to a variable that closures share.
   const clock = { nowMs: Number.NaN };
-  const hostFor = (number: number): ReplayHost => ({
+  const hostFor = (number: number, trips = new Trips(isFixed)): ReplayHost => ({
     random: chance ?? (() => (0.5 + counts.openings * GOLDEN_RATIO) % 1),
-    onStateChange: ({ from, to, key }, circumstances) => {
+    onStateChange: (transition, circumstances) => {
+      const { to, key } = transition;
       if (to === 'open') counts.openings++;
-      if (to === 'open' && (isFixed || from === 'closed')) counts.trips++;
+      if (trips.isTrip(transition, circumstances?.operation, clock.nowMs)) counts.trips++;
       transitioned?.(to, clock.nowMs, key, JSON.stringify([number, key, circumstances?.operation]));
     },
   });

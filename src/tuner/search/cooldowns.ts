@@ -50,8 +50,9 @@ function outlastingMs(recoveryMs: number): number[] {
 }
 
 /** The best cooldowns for `--probe-early`: they start short, and back off up to the given cooldown. */
-export function earlyCooldowns(input: CooldownInput, { initial: max, jitter }: CooldownSettings): CooldownSettings[] {
-  const initials = EARLY.initialsMs.filter((initial) => initial < max);
+export function earlyCooldowns(input: CooldownInput, usual: CooldownSettings): CooldownSettings[] {
+  const [max, jitter] = [input.recovery.backsOff ? usual.max : usual.initial, usual.jitter];
+  const initials = EARLY.initialsMs.filter((initial) => initial < usual.initial);
   return shortlister(input)(
     initials.flatMap((initial) => EARLY.factors.map((factor) => ({ initial, factor, max, jitter }))),
   );

@@ -1,11 +1,11 @@
-import { DEFAULTS } from '../../config/defaults.ts';
-import type { CooldownSettings, FixedBreakerSettings } from '../../core/settings.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { CooldownSettings, FixedBreakerSettings, Settings } from '../../core/settings.ts';
+import type { Reason } from '../base/reason.ts';
 import type { Trace } from '../base/trace.ts';
 import { withKnownOutcomes, withOutagesLasting } from '../incidents/known-outcomes.ts';
-import { cooldownWithin } from '../plan/bounds.ts';
-import { deriveRead, deriveSlots, MIN_HEALTHY_CALLS } from '../plan/derive.ts';
+import { MIN_HEALTHY_CALLS } from '../plan/derive.ts';
 import { SWITCHGEAR } from '../plan/engine.ts';
-import { type Plan, planFor, type StatedFacts } from '../plan/plan.ts';
+import { type Plan, type StatedFacts, settled } from '../plan/plan.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ReplayResult } from '../replay/replay.ts';
 import type { FixedReplayable, Replayable } from '../replay/replayable.ts';
@@ -16,7 +16,7 @@ import { Traffic } from './traffic.ts';
 /** One value for each of the settings that the report compares. */
 export interface Compared<Value> {
   readonly recommended?: Value;
-  /** The recommendation as it would be with `probeEarly`, or without it. */
+  /** Fixed numbers as they would be with `probeEarly`, or without it. */
   readonly probeEarly?: Value;
   readonly withoutProbeEarly?: Value;
   readonly current?: Value;
@@ -33,13 +33,15 @@ export interface Comparison extends Compared<ReplayResult> {
 export interface Recommendation {
   readonly plan: Plan;
   readonly candidates: Compared<Replayable> & {
-    readonly recommended: FixedReplayable;
+    readonly recommended: Replayable;
     readonly probeEarly?: FixedReplayable;
   };
-  /** The cooldown that would have been recommended without the user's bounds. */
-  readonly unbounded: CooldownSettings;
-  /** Missing where there were too few calls to search. */
-  readonly search?: { readonly tried: number; readonly traffic: Traffic };
+  /** The fixed cooldown that would have been recommended without the user's bounds. */
+  readonly unbounded?: CooldownSettings;
+  /** How many fixed breakers were tried. Missing if there was no search. */
+  readonly tried?: number;
+  /** Reasons that replace the usual ones, each for all the paths that begin with its key. */
+  readonly overrides?: Readonly<Record<string, Reason>>;
 }
 
 /** Runs each candidate, and no guard, through one replay. */
@@ -47,8 +49,23 @@ export function compare<Candidates extends Compared<Replayable>>(
   candidates: Candidates,
   run: (settings: Replayable | undefined) => ReplayResult,
 ): Comparison & { [Name in keyof Candidates]: ReplayResult } {
-  const results = Object.entries(candidates).map(([name, settings]) => [name, run(settings)]);
+  const once = memoised(run);
+  const results = Object.entries(candidates).map(([name, settings]) => [name, once(settings)]);
   return { ...Object.fromEntries(results), noBreaker: run(undefined) };
+}
+
+/** Runs equal settings only once. The recommendation is often the defaults, and a replay of a long log takes a while. */
+export function memoised<Given extends Replayable | undefined, Result>(
+  run: (settings: Given) => Result,
+): (settings: Given) => Result {
+  const done: [Given, Result][] = [];
+  return (settings) => {
+    const earlier = done.find(([other]) => isDeepStrictEqual(other, settings));
+    if (earlier !== undefined) return earlier[1];
+    const result = run(settings);
+    done.push([settings, result]);
+    return result;
+  };
 }
 
 /** The replay of a whole trace, for `compare`. */
@@ -57,42 +74,32 @@ export function replayOn(trace: Trace): (settings: Replayable | undefined) => Re
   return (settings) => replayScenario(whole, settings);
 }
 
-/** The plan that a log's own figures give. */
-export function planFromLog(trace: Trace, profile: Profile, stated: StatedFacts): Plan {
-  const slots = deriveSlots(profile, stated.kept?.keys?.share ?? DEFAULTS.keys.share);
-  const sizes = { read: deriveRead(profile), slots, cooldownInForceMs: trace.cooldownMs };
-  return planFor(profile, sizes, stated);
+/** Recommends some settings as they are, beside the current and the default ones. */
+export function recommending(recommended: Settings, plan: Plan, stated: StatedFacts): Recommendation {
+  const { current, engine = SWITCHGEAR } = stated;
+  const { timeout, operations } = recommended;
+  const defaults = { ...engine.defaults(timeout), ...(operations && { operations }) };
+  return { plan, candidates: { recommended, ...(current && { current }), defaults } };
 }
 
-/**
- * Searches for the best breaker settings for a plan. Pass `known` if it is at hand, to avoid copying the trace again.
- */
-export function recommend(
-  trace: Trace,
-  profile: Profile,
-  plan: Plan,
-  stated: StatedFacts,
-  known: Trace = withKnownOutcomes(trace),
-): Recommendation {
+/** Searches for the best fixed breaker for a plan. */
+export function recommendFixed(trace: Trace, profile: Profile, plan: Plan, stated: StatedFacts): Recommendation {
   const { start, recovery } = plan;
-  const { current, probeEarly, bounds, goodCallWeight = 1, engine = SWITCHGEAR } = stated;
-  const rivals = { ...(current && { current }), defaults: engine.defaults(start.timeout) };
-  const withBreaker = (breaker: FixedBreakerSettings): FixedReplayable => ({
-    ...start,
-    breaker: { ...breaker, cooldown: cooldownWithin(breaker.cooldown, bounds) },
-  });
-  if (profile.healthy.calls < MIN_HEALTHY_CALLS) {
-    const candidates = { recommended: withBreaker(start.breaker), ...rivals };
-    return { plan, candidates, unbounded: start.breaker.cooldown };
-  }
+  const { current, probeEarly, goodCallWeight = 1, engine = SWITCHGEAR } = stated;
+  const settle = (breaker: FixedBreakerSettings): FixedBreakerSettings => settled(breaker, plan, stated);
+  const withBreaker = (breaker: FixedBreakerSettings): FixedReplayable =>
+    engine.adapt({ ...start, breaker: settle(breaker) }, profile);
+  const cautious = recommending(withBreaker(start.breaker), plan, stated);
+  if (profile.healthy.calls < MIN_HEALTHY_CALLS) return { ...cautious, unbounded: start.breaker.cooldown };
 
-  const traffic = new Traffic(known, profile);
+  const known = withKnownOutcomes(trace);
   const found = searchBreaker({
     trace: withOutagesLasting(trace, known, profile.incidents, recovery.ms),
     profile,
-    traffic,
+    traffic: new Traffic(known, profile),
     recovery,
     start,
+    settle,
     engine,
     current: current?.breaker,
     goodCallWeight,
@@ -102,6 +109,7 @@ export function recommend(
   const own = probeEarly
     ? { recommended: early, withoutProbeEarly: conservative }
     : { recommended: conservative, probeEarly: early };
+  const { recommended: _, ...rivals } = cautious.candidates;
   const unbounded = (probeEarly ? found.early : found.conservative).cooldown;
-  return { plan, candidates: { ...own, ...rivals }, unbounded, search: { tried: found.tried, traffic } };
+  return { plan, candidates: { ...own, ...rivals }, unbounded, tried: found.tried };
 }

@@ -22,6 +22,8 @@ export interface SearchInput {
   readonly recovery: Recovery;
   /** The timeouts, bulkhead, jitter and slow-call threshold to search with. */
   readonly start: FixedReplayable;
+  /** Gives a candidate the values that are not the search's to choose. */
+  settle(breaker: FixedBreakerSettings): FixedBreakerSettings;
   readonly engine: Engine;
   readonly current: BreakerSettings | undefined;
   readonly goodCallWeight: number;
@@ -83,7 +85,9 @@ export function searchBreaker(input: SearchInput): SearchResult {
     rules.toSorted((a, b) => score({ ...from, ...a }) - score({ ...from, ...b }));
   const withBestCooldown = (from: FixedBreakerSettings, score = fine): FixedBreakerSettings =>
     best(
-      conservativeCooldowns(cooldownInput(input, from)).map((cooldown) => ({ ...from, cooldown })),
+      (recovery.backsOff ? [start.breaker.cooldown] : conservativeCooldowns(cooldownInput(input, from))).map(
+        (cooldown) => ({ ...from, cooldown }),
+      ),
       score,
     );
 
@@ -139,7 +143,7 @@ function weightedFaults({ traffic, profile, recovery }: SearchInput, sample: Sam
  * scenarios, plus the expected cost of trips by chance, plus the `HARM_WEIGHT` penalty.
  */
 function scorer(
-  { profile, start, engine, goodCallWeight }: SearchInput,
+  { profile, start, settle, engine, goodCallWeight }: SearchInput,
   observed: readonly Scenario[],
   injected: readonly Scenario[],
   tried: Set<string>,
@@ -161,7 +165,8 @@ function scorer(
   // The results that could trip the breaker by chance: the log's, plus an hour of healthy traffic for the injected
   // incident.
   const calmResults = profile.calls - profile.ignored + HOUR_S * verdictsPerSecond(profile).typical;
-  return (breaker) => {
+  return (candidate) => {
+    const breaker = settle(candidate);
     const key = JSON.stringify(breaker);
     let score = scores.get(key);
     if (score === undefined) {

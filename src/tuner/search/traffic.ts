@@ -40,7 +40,9 @@ export class Traffic {
       const { failing, hangs } = troubleAt(nowMs);
       if (random() > failing) builder.add(nowMs, durationMs, at(this.trace.outcome, model), key);
       else builder.add(nowMs, hangs ? HANG_MS : durationMs, CODE.failure, key);
+      builder.label(this.trace.operation?.[model]);
     }
-    return builder.build();
+    const { operations, operationsFromPaths } = this.trace;
+    return { ...builder.build(), operations, operationsFromPaths };
   }
 }

@@ -1,17 +1,16 @@
 import { DEFAULTS } from '../../config/defaults.ts';
 import type { FixedBreakerSettings, Settings, WindowSettings } from '../../core/settings.ts';
 import { isBlip } from '../incidents/incidents.ts';
-import { isOutage } from '../incidents/recovery.ts';
+import { isOutage, isRealOutage } from '../incidents/recovery.ts';
+import { lowestFailureRate, MIN_CALLS } from '../plan/derive.ts';
 import type { Engine } from '../plan/engine.ts';
 import { blipsOf, breakerRates, type Profile } from '../profile/profile.ts';
 
 /** The settings that decide when a closed breaker opens. */
 export type TripRule = Pick<FixedBreakerSettings, 'window' | 'minCalls' | 'failureRate'>;
 
-/** The lowest `minCalls` that lint accepts. Below it, a few stray failures can open the breaker. */
-export const MIN_CALLS = 10;
-/** A threshold nearer than this to the background failure rate would trip on noise. */
-const BACKGROUND_MARGIN = 0.15;
+// Lint checks a configuration against the same limits.
+export { lowestFailureRate, MIN_CALLS };
 
 /**
  * The largest window tried: none takes both more time and more calls than this to fill. It is long enough for the
@@ -25,7 +24,9 @@ const MINIMUMS = [100, 50, 20, MIN_CALLS];
 /** In order of preference: the earlier one wins a tie. */
 const FAILURE_RATES = [0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.9];
 /** However heavy the traffic, failures must last this long to open a breaker: a dropped connection is no outage. */
-const MIN_TRIP_MS = 500;
+export const MIN_TRIP_MS = 500;
+/** Under a rate limit, the breaker opens only if next to nothing is accepted. */
+const UNDER_RATE_LIMIT = { failureRate: 0.95, minCalls: 25 };
 
 /**
  * The candidate trip rules: only those that are safe for this traffic, however well others might score. It is never
@@ -59,12 +60,10 @@ export function safeTripRules(
     const fitting = rates.filter((rate) => heldMs * rate >= MIN_TRIP_MS);
     return fitting.map((failureRate) => ({ window: { time }, minCalls, failureRate }));
   });
-  return [...counted, ...timed];
-}
-
-/** The lowest threshold that is clear of the background failures. */
-export function lowestFailureRate({ backgroundFailureRate }: Profile): number {
-  return Math.min(0.9, backgroundFailureRate + BACKGROUND_MARGIN);
+  const rules = [...counted, ...timed];
+  if (profile.strain?.kind !== 'rate-limit' || !profile.strain.dominates) return rules;
+  const steady = rules.filter(({ minCalls }) => minCalls >= UNDER_RATE_LIMIT.minCalls);
+  return steady.length > 0 ? steady : rules;
 }
 
 /**
@@ -73,6 +72,8 @@ export function lowestFailureRate({ backgroundFailureRate }: Profile): number {
  * `goodCallWeight`.
  */
 function safeRates(profile: Profile, goodCallWeight: number): number[] {
+  // A replay would credit a breaker for the throttled calls that it spares, though opening only wastes the quota.
+  if (profile.strain?.kind === 'rate-limit' && profile.strain.dominates) return [UNDER_RATE_LIMIT.failureRate];
   const lowest = lowestFailureRate(profile);
   const hasTroubleToSitOut = blipsOf(profile).length > 1 || !profile.incidents.every(isOutage);
   // Refusing pays only above this failure rate.
@@ -88,7 +89,7 @@ function safeRates(profile: Profile, goodCallWeight: number): number[] {
  * periods that were only slow, don't count.
  */
 export function missedOutages({ incidents }: Profile, failureRate: number): number[] {
-  const outages = incidents.filter((incident) => isOutage(incident) && !isBlip(incident) && !incident.onlySlow);
+  const outages = incidents.filter((incident) => isRealOutage(incident) && !isBlip(incident));
   const missed = outages.map(({ severity }) => severity).filter((severity) => severity < failureRate);
   return missed.length * 2 > outages.length ? missed : [];
 }
