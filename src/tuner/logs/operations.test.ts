@@ -33,6 +33,7 @@ test.each([
   ['/reset-password/correcthorse', '', '/reset-password/:id'],
   ['/oauth2/token', 'POST', 'POST /oauth2/token'],
   ['/api/chat.postMessage', '', '/api/chat.postMessage'],
+  ['/basket (POST)', 'POST', 'POST /basket'],
   ['01 Log in', 'POST', '01 Log in'],
   ['Open order 1234 of bob@example.test', '', 'Open order :id of :id'],
   ["SELECT * FROM users WHERE name = 'alice'", '', 'SELECT * FROM users WHERE name'],

@@ -6,7 +6,7 @@ const MAX_LABEL_LENGTH = 100;
 
 const HTTP_METHODS: ReadonlySet<string> = new Set(['GET', 'HEAD', 'OPTIONS', 'POST', 'PUT', 'PATCH', 'DELETE']);
 /** A path or a URL, perhaps in a request line. */
-const REQUEST = /^(?:([A-Z]{3,10}) +)?(?:https?:\/\/[^/?#\s]*|(?=\/))(\S*)/i;
+const REQUEST = /^(?:([A-Z]{3,10})\s+)?(?:https?:\/\/[^/?#\s]*|(?=\/))(\S*)/i;
 /** A slash in a password ends the host early, and leaves the rest of the password at the start of the path. */
 const CUT_PASSWORD = /^[^/]*\/\/[^/@:[]*:\d*[^\d/@][^/@]*\/.*@/;
 /** With a package, a gRPC method can't be mistaken for a path such as `/Home/Index`. */
@@ -37,7 +37,7 @@ export function grpcMethodOf(text: string): string | undefined {
  */
 export function operationName(logged: string, loggedMethod: string): string {
   const text = logged.slice(0, MAX_TEXT_LENGTH);
-  if (text.startsWith('/')) return withMethod(loggedMethod, templateOf(text));
+  if (text.startsWith('/') && !text.includes(' ')) return withMethod(loggedMethod, templateOf(text));
   const request = REQUEST.exec(text);
   if (request === null) return labelName(text);
   if (text.includes('@') && CUT_PASSWORD.test(text)) return '';
