@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { fakeClock } from '../src/testing/index.ts';
 import { rejection } from './support/calls.ts';
 import { eventually } from './support/servers.ts';
-import { BIG, causeOf, client, listen, WAYS } from './support/sockets.ts';
+import { BIG, causeOf, client, listen, routedUpstream, WAYS } from './support/sockets.ts';
 
 /** Answers /N with N bytes, and /N/open with N bytes of a body that never ends. */
 function sizedUpstream() {
@@ -15,9 +15,6 @@ function sizedUpstream() {
     }),
   );
 }
-
-/** Closing a dependency waits for its bodies, so the upstream must go first. */
-const hangUp = ({ sockets }) => [...sockets].map((socket) => socket.destroy());
 
 describe.each(WAYS)('%s', (_, send) => {
   test.each([16_000, 100_000])(
@@ -59,7 +56,6 @@ test.each([0, 300])(
     const ping = dep.operation('ping', async ({ fetch }) => (await sleep(ms, await fetch('/1000000'))).status);
     expect(await Promise.all(Array.from({ length: 6 }, () => ping()))).toEqual(Array(6).fill(200));
     await eventually(() => expect(dep.stats().bulkhead.active).toBe(0), 2000);
-    hangUp(upstream);
   },
 );
 
@@ -89,4 +85,22 @@ test('past a thousand unread bodies, the oldest is cut off and its socket closed
   await expect(responses[0].body.text()).rejects.toThrow('read or cancel each body');
   await clock.advance('10s');
   expect(dep.stats()).toMatchObject({ successes: 1005, failures: 0 });
+});
+
+test('an unread body that drips holds no slot', async () => {
+  const upstream = await routedUpstream();
+  const dep = client(upstream.origin, { bulkhead: { max: 2, queue: 4 } });
+  await Promise.all(Array.from({ length: 6 }, () => dep.fetch('/drip')));
+  await eventually(() => expect(dep.stats().bulkhead.active).toBe(0), 2000);
+});
+
+test("close() doesn't wait for a body that nobody reads, but does for one that is being read", async () => {
+  const dep = client((await sizedUpstream()).origin, { timeout: { read: '500ms', total: '1h' } });
+  const [, read] = [await dep.fetch('/1000000/open'), await dep.fetch('/1000000/open')];
+  await eventually(() => expect(dep.stats().bulkhead.active).toBe(0));
+  const reading = rejection(read.text());
+  await sleep(100);
+  await dep.close();
+  expect(dep.stats().timeouts.read).toBe(1);
+  await reading;
 });

@@ -191,3 +191,11 @@ test('importing switchgear/http leaves the plain fetch as it was', async () => {
     report([await response.text(), getGlobalDispatcher() instanceof Agent]);`);
   expect(value).toEqual(['abc', false]);
 });
+
+test('a script that leaves a large body unread exits', async () => {
+  const { origin } = await routedUpstream();
+  const { value } = await run(`
+    const http = httpDependency('b', { origin: '${origin}', timeout: { read: '10m', total: '10m' } });
+    report((await http.fetch('/big')).status);`);
+  expect(value).toBe(200);
+});

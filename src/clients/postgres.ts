@@ -33,13 +33,18 @@ export function kindOfSqlState(code: string, message = ''): FaultKind | undefine
   return STATES.get(code) ?? CLASSES.get(code.slice(0, 2));
 }
 
+/** A function may `RAISE` a code of its own. Of PostgreSQL's classes, only `F0`, `HV`, `P0` and `XX` begin with a letter. */
+function kindOfCode(code: string, message?: string): FaultKind | undefined {
+  return kindOfSqlState(code, message) ?? (/^(?!F0|HV)[A-Z][\dA-Z]{2}\d\d$/.test(code) ? 'invalid' : undefined);
+}
+
 /** `pg`, and any other client that gives PostgreSQL's errors with their `severity` and `code`. */
 export const postgres: Client = {
   systems: /^(?:postgres|cockroach)/,
   ownCodes: /^(?:\d[\dA-Z]|P0|XX)[\dA-Z]{3}$/,
-  kindOf: (code, { message }) => kindOfSqlState(code, message),
+  kindOf: (code, { message }) => kindOfCode(code, message),
   faultOf({ severity, code, message }): Fault | undefined {
     if (typeof severity !== 'string' || typeof code !== 'string' || !SQLSTATE.test(code)) return undefined;
-    return { kind: kindOfSqlState(code, String(message)) ?? 'failed', code };
+    return { kind: kindOfCode(code, String(message)) ?? 'failed', code };
   },
 };

@@ -13,7 +13,7 @@ const PREFIXES = codeTable({
 
 /** `ERR` is for bad commands, but a full server, a proxy with no backend and a hosted plan's limit use it too. */
 const NOT_THE_COMMAND =
-  /^ERR (?:max |connection |operation timed out|broken pipe|no route|no upstream|upstream|backend|internal|server )/i;
+  /^(?:ERR )?(?:max |connection |operation timed out|broken pipe|no route|no upstream|upstream|backend|internal|server )/i;
 /** A transaction's error, and a script's before Redis 7, quote the reply that caused it. */
 const QUOTED = /^(?:EXECABORT Transaction discarded because of: -?|ERR Error running script .{0,200}? -)([A-Z]{3,} .*)/;
 const FROM_SCRIPT = /user_(?:script|function)/;
@@ -34,11 +34,18 @@ export const redis: Client = {
     const message = String(error.message);
     if (message === 'One (or more) of the watched keys has been changed') return { kind: 'contention', code: 'WATCH' };
     if (/^"arguments\[\d+\]" must be of type/.test(message)) return { kind: 'invalid', code: 'Argument', unsent: true };
+    if (isScriptsOwn(error, message)) return { kind: 'invalid', code: 'Script', partial: true };
     if (kindOfReply(message) === undefined || !isReply(error)) return undefined;
     // ioredis lists the errors for which a transaction was discarded.
     return faultOfReply(Array.isArray(previousErrors) ? shapeOf(previousErrors[0] ?? error) : error);
   },
 };
+
+/** A reply that has none of the server's own codes comes from a script, as with `redis.error_reply('sold out')`. */
+function isScriptsOwn(error: Shape, message: string): boolean {
+  const isSurelyReply = error.name === 'ReplyError' || error.constructor?.name === 'SimpleError';
+  return isSurelyReply && kindOfReply(message) === undefined;
+}
 
 function faultOfReply(error: Shape): Fault {
   const reply = String(error.message);

@@ -13,6 +13,7 @@ const GROUPS: ReadonlySet<string> = new Set([
   'retry',
   'backoff',
   'keys',
+  'headers',
 ]);
 
 /** The groups that are off unless they are given. */
@@ -25,6 +26,7 @@ export function isMapping(value: unknown): value is Record<string, unknown> {
 
 /** Merges `changes` into `options`. An undefined change removes its option. The result is not validated. */
 export function withChanges(options: object, changes: unknown, above: Path = []): unknown {
+  if (above.length === 1 && above[0] === 'headers') return withHeaders(options, changes);
   if (!isMapping(changes)) return changes;
   const entries = Object.entries({ ...options, ...changes }).map(([key, value]) => {
     const [earlier, path] = [memberOf(options, key), [...above, key]];
@@ -47,11 +49,25 @@ export function changesBetween(
     const [from, to, now] = [before, after, current].map((options) => memberOf(options, key));
     const path = [...above, key];
     if (isDeepStrictEqual(from, to)) return [];
-    if (isOfOperations(path) && isGroup(path)) return [[key, changesBetween(from ?? {}, to ?? {}, {}, path)]];
+    if ((isOfOperations(path) || key === 'headers') && isGroup(path))
+      return [[key, changesBetween(from ?? {}, to ?? {}, {}, path)]];
     if (!isGroup(path) || !isMapping(from) || (to === undefined && SWITCHES.has(key))) return [[key, to]];
     return isMapping(now) ? [[key, changesBetween(from, to ?? {}, now, path)]] : [];
   });
   return Object.fromEntries(entries);
+}
+
+/** Headers are merged by name, in any letter case. `changes` may be a `Headers`. */
+function withHeaders(headers: object, changes: unknown): unknown {
+  const changed = headersByName(changes);
+  return isMapping(changed) ? { ...(headersByName(headers) as object), ...changed } : changed;
+}
+
+/** Headers as an object with names in lower case. What is no object or `Headers` is left for the schema to refuse. */
+export function headersByName(headers: unknown): unknown {
+  if (!isMapping(headers)) return Array.isArray(headers) ? null : headers;
+  const pairs = Symbol.iterator in headers ? [...(headers as unknown as Headers)] : Object.entries(headers);
+  return Object.fromEntries(pairs.map(([name, value]) => [name.toLowerCase(), value]));
 }
 
 function isOfOperations(path: Path): boolean {

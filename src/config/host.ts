@@ -21,3 +21,11 @@ export function refuseOnWorkerd(feature: string, instead: string): void {
     `${feature} can't work on workerd, where no timer, connection or file outlasts its request; ${instead}`,
   );
 }
+
+/**
+ * One of Node's modules that workerd has only from a recent compatibility date. Where it is missing, this gives an empty
+ * object. An `import` would keep the worker from starting, although nothing that runs there needs the module.
+ */
+export function optionalBuiltin<Module>(name: string): Module {
+  return (process.getBuiltinModule?.(name) ?? {}) as Module;
+}

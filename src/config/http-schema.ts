@@ -1,5 +1,6 @@
 import type { ConnectionOptions } from 'node:tls';
 import * as v from 'valibot';
+import { headersByName } from './changes.ts';
 import { DEFAULTS } from './defaults.ts';
 import { formatDuration } from './duration.ts';
 import { count, duration, group, quote, wrong } from './fields.ts';
@@ -143,13 +144,7 @@ const sharedEntries = {
   ...dataEntries,
   ...codeEntries,
   timeout: group({ connect: v.optional(connect, DEFAULTS.connectMs), read, total }, "{ read: '400ms', total: '1.5s' }"),
-  headers: v.optional(
-    v.pipe(
-      v.unknown(),
-      v.transform((value) => (Symbol.iterator in Object(value) ? headersFrom(value) : value)),
-      headers,
-    ),
-  ),
+  headers: v.optional(v.pipe(v.unknown(), v.transform(headersByName), headers)),
   redirects: fileEntries.redirects,
   http2: fileEntries.http2,
   proxy: v.optional(orUrl(proxy)),
@@ -159,15 +154,6 @@ const sharedEntries = {
     v.custom<ConnectionOptions>((value) => typeof value === 'object', 'must be an object such as { ca }'),
   ),
 };
-
-/** Reads a `Headers` or a list of pairs. It gives null, which the schema refuses, for anything else. */
-function headersFrom(pairs: unknown): unknown {
-  try {
-    return Object.fromEntries(pairs as Iterable<[string, string]>);
-  } catch {
-    return null;
-  }
-}
 
 /** The options of `httpDependency()`. */
 export const httpSchema = v.pipe(

@@ -1,6 +1,9 @@
+import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { rejection } from '../../test/support/calls.ts';
+import { scratchFile } from '../../test/support/scratch.ts';
 import { causeOf, client, mirrorUpstream, seenBy, WAYS } from '../../test/support/sockets.ts';
+import { loadConfig } from '../config/index.ts';
 import { httpDependency } from './index.ts';
 
 const timeout = { read: '5s', total: '10s' };
@@ -164,4 +167,20 @@ test.each([
   const make = () => httpDependency('catalog', { timeout, ...options });
   expect(make).toThrow(expect.objectContaining({ name: 'ConfigError', message: expect.stringMatching(message) }));
   expect(make).not.toThrow(/secret/);
+});
+
+test('headers from the file and from code are merged by name, also when the file changes', async () => {
+  const { origin } = await mirrorUpstream();
+  const yaml = (headers) => `dependencies:\n  catalog: { timeout: { read: 5s, total: 9s }, headers: ${headers} }`;
+  const path = scratchFile('switchgear.yaml', yaml('{ X-Key: one, X-Old: a, Authorization: none }'));
+  const config = loadConfig(path);
+  const dep = client(origin, config.httpOptions('catalog', { origin, headers: { authorization: 'token' } }));
+  const sent = async () => (await seenBy(dep.fetch('/'))).headers;
+  expect(await sent()).toMatchObject({ 'x-key': 'one', 'x-old': 'a', authorization: 'token' });
+  const watcher = config.watch([dep]);
+  writeFileSync(path, yaml('{ x-key: two, Authorization: none }'));
+  watcher.reload();
+  watcher.close();
+  expect(await sent()).toMatchObject({ 'x-key': 'two', authorization: 'token' });
+  expect(await sent()).not.toHaveProperty('x-old');
 });

@@ -41,14 +41,18 @@ export function address(upstream: Upstream, options: Dispatcher.DispatchOptions,
     const headers = withDefaults(options.headers, defaults, (name) => journey.callerGave(name));
     return { options: { ...options, headers }, otherOrigin };
   }
-  if (journey.mayBeRedirect && upstream.isOneOfMany && redirects === undefined) return { options, otherOrigin };
+  // A replacement of `fetch` was given the default headers among the request's own.
+  const own = headerPairs(options.headers).filter(([name, value]) => defaults?.[name.toLowerCase()] !== value);
+  if (journey.mayBeRedirect && upstream.isOneOfMany && redirects === undefined) {
+    return { options: { ...options, headers: own.flat() as string[] }, otherOrigin };
+  }
 
   // Only reads are followed, because a write's body may hold credentials too.
   const isAllowed =
     otherOrigin === undefined ||
     (journey.mayBeRedirect && isRead(options.method) && redirects?.allow.some((each) => matches(each, otherOrigin)));
   if (!isAllowed) return wrongOrigin(upstream, otherOrigin);
-  const headers = headerPairs(options.headers).filter(([name]) => SAFE_HEADERS.test(name));
+  const headers = own.filter(([name]) => SAFE_HEADERS.test(name));
   return { options: { ...options, headers: headers.flat() as string[] }, otherOrigin };
 }
 

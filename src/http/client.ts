@@ -9,8 +9,10 @@ import { type Journey, underBase, wrongOrigin } from './addresses.ts';
 import { engine } from './choose-engine.ts';
 import type { GuardedDispatcher } from './engine.ts';
 import { Exchange } from './exchange.ts';
-import { sendIfOurs, urlOf } from './global-fetch.ts';
+import { checkInput, plainOptions } from './fetch-arguments.ts';
+import { isReplaced, SENT_BY, sendIfOurs, urlOf } from './global-fetch.ts';
 import type { HttpTransport } from './http-transport.ts';
+import { fetchThroughReplacement } from './replaced-fetch.ts';
 import { Sender } from './sender.ts';
 import { DispatcherTransport, RequestTransport } from './transports.ts';
 import { guardRequestBody, readsOnce } from './upload.ts';
@@ -66,21 +68,24 @@ export class Client implements HttpClient {
   }
 
   readonly fetch: HttpClient['fetch'] = (input, given) => {
-    const options = given ?? {};
-    const ours = sendIfOurs(input, options as RequestInit);
+    const options = plainOptions(given);
+    const { name } = this.#upstream.guard;
+    const ours = sendIfOurs(name, input, options as RequestInit);
     if (ours !== undefined) return ours;
     const request = input instanceof Request ? input : undefined;
     const { fallback, deadline, operation, key, idempotent, signal = request?.signal, body } = options;
     const method = String(options.method ?? request?.method ?? 'GET').toUpperCase();
     const send: Send<Response> = async (sender) => {
       const upstream = this.#upstream;
+      checkInput(name, input);
       const url = new URL(underBase(upstream, urlOf(input)), upstream.origin);
       // Checked here too, because `fetch` answers some schemes, such as data:, without asking the dispatcher.
       if (url.origin !== upstream.origin) throw wrongOrigin(upstream, url.origin);
       this.#prepare(sender, body ?? request?.body, options.dispatcher);
       sender.fetchHeaders = options.headers ?? request?.headers ?? null;
-      const init = { ...options, signal: sender.signal ?? null } as RequestInit;
-      return engine.fetch(request ?? url.href, init, sender).catch((error) => unwrapOwnError(error, sender));
+      const init = { ...options, signal: sender.signal ?? null, [SENT_BY]: name } as RequestInit;
+      const fetch = engine.hasFetchInFront && isReplaced(name) ? fetchThroughReplacement : engine.fetch;
+      return fetch(request ?? url.href, init, sender).catch((error) => unwrapOwnError(error, sender));
     };
     return this.#send({ fallback, deadline, signal, key, idempotent, operation }, method, body, send);
   };

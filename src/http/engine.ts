@@ -61,6 +61,10 @@ export function isGuardedDispatcher(value: unknown): boolean {
  * verdict, the default headers and the rules for redirects lie between the two, and are the same for every engine.
  */
 export interface Engine {
+  /** True if `globalThis.fetch` is its front end, so that a mock in its place answers before any request is dispatched. */
+  readonly hasFetchInFront?: boolean;
+  /** The dispatcher that the application has set for every `fetch`, if any. */
+  globalDispatcher?(): object | undefined;
   /** Throws a `ConfigError` for an option that can't be used. */
   check?(name: string, options: CheckedHttpOptions): void;
   /** The same, for options as the user gave them to a dependency, an operation or `configure`, with no defaults. */

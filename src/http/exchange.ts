@@ -41,6 +41,8 @@ export interface ExchangeOwner {
   readonly isUnread?: boolean;
   /** An exchange has been parked. */
   parked?(): void;
+  /** A parked body is being read. */
+  resumed?(): void;
   /** Whether a wait for a connection or for headers is overdue. */
   isOverdue?(waitedMs: number, timeoutMs: number): boolean;
   timedOut(exchange: Exchange, phase: 'connect' | 'read', nowMs: number): void;
@@ -210,7 +212,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter, Parked {
     this.owner?.responded(this, status, headers);
     const resumed = (): void => {
       if (this.done) return;
-      if (this.parked) this.upstream.pool.unpark(this);
+      if (this.parked) this.unpark();
       if (this.waitingFor === 'consumer') this.waitFor('read');
       resume();
     };
@@ -226,6 +228,7 @@ export class Exchange extends Deadline implements Handler, PoolWaiter, Parked {
     const wantsMore = this.flow(this.tell(() => this.consumer.onData?.(chunk)));
     const isStream = this.waitingSinceMs - this.respondedAtMs >= STREAM_AFTER_MS;
     if (isStream && (this.status as number) < 300) this.owner?.flows?.(this.waitingSinceMs);
+    if (isStream && this.owner?.isUnread) this.park();
     return wantsMore;
   }
 
@@ -310,13 +313,17 @@ export class Exchange extends Deadline implements Handler, PoolWaiter, Parked {
 
   /** A body that waits only for its reader is no load on the upstream, so it must not keep other calls out. */
   private park(): void {
-    const { guard, pool } = this.upstream;
+    const { pool } = this.upstream;
     if (this.done) return;
-    guard.deadlines.clear(this);
     if (!this.parked) pool.giveBack();
     this.parked = true;
     pool.park(this);
     this.owner?.parked?.();
+  }
+
+  private unpark(): void {
+    this.upstream.pool.unpark(this);
+    this.owner?.resumed?.();
   }
 
   private waitFor(next: 'connect' | 'read' | 'consumer'): void {

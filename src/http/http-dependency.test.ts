@@ -2,7 +2,7 @@
 import { get } from 'node:http';
 import axios from 'axios';
 import { request } from 'undici';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { guarded, rejection } from '../../test/support/calls.ts';
 import { causeOf, client, routedUpstream, WAYS } from '../../test/support/sockets.ts';
 import { stale } from '../index.ts';
@@ -100,4 +100,25 @@ test("a request inside other work keeps to its own operation's timeouts", async 
   const dep = client((await routedUpstream()).origin, { operations });
   const peek = dep.call(({ fetch }) => fetch('/slow/2000', { operation: 'peek' }));
   await expect(peek).rejects.toThrow('timed out after 50ms');
+});
+
+test('request after request is answered under fake timers', async () => {
+  const dep = client((await routedUpstream()).origin);
+  await (await dep.fetch('/ok')).text();
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  for (const [, send] of WAYS) expect(await (await send(dep, '/ok')).text()).toBe('ok');
+});
+
+test("a stream of several responses' bodies fails at one that is a 503, and gives none of it", async () => {
+  const dep = client((await routedUpstream()).origin);
+  const items = [];
+  const parts = dep.stream(async function* ({ fetch }) {
+    for (const path of ['/ok', '/status/503', '/ok']) yield* (await fetch(path)).body;
+  });
+  const read = async () => {
+    for await (const item of parts) items.push(Buffer.from(item).toString());
+  };
+  await expect(read()).rejects.toMatchObject({ code: 'UPSTREAM_FAILED', status: 503 });
+  expect([items, dep.stats().failures]).toEqual([['ok'], 1]);
 });

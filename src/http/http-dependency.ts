@@ -9,6 +9,7 @@ import { Guard } from '../runtime/guard/guard.ts';
 import { engine } from './choose-engine.ts';
 import { Client, Context, type HttpClient, type HttpContext } from './client.ts';
 import type { ConnectionLimits } from './engine.ts';
+import { markAsGuarded } from './global-fetch.ts';
 import { Pool } from './pool.ts';
 import { WorkTransport } from './transports.ts';
 import { optionsOf, type Upstream } from './upstream.ts';
@@ -47,6 +48,7 @@ export class GuardedHttpDependency extends GuardedDependency<HttpContext> implem
     this.client = new Client(this.upstream);
     this.fetch = this.client.fetch;
     this.request = this.client.request;
+    markAsGuarded(this.fetch);
   }
 
   get dispatcher(): HttpClient['dispatcher'] {

@@ -79,6 +79,13 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
     this.responses.ended('client-error');
   }
 
+  /** Notes that a request failed in a replacement of `fetch`, which may have sent it in a way of its own. */
+  noteUnseenFailure(method: string): void {
+    if (this.sent !== 'a write') this.sent = isRead(method) ? 'reads' : 'a write';
+    if (!isRead(method)) this.attempt.write?.onLostTrack();
+    this.responses.ended('broken');
+  }
+
   connected({ options }: Exchange): void {
     if (!isRead(options.method)) this.sent = 'a write';
   }
@@ -95,6 +102,10 @@ export abstract class HttpTransport implements Transport, ExchangeOwner {
   parked(): void {
     const allParked = this.streaming && [...this.exchanges].every(({ parked }) => parked);
     if (allParked) this.attempt.streamParked(this.upstream.guard.clock.now());
+  }
+
+  resumed(): void {
+    this.attempt.streamResumed();
   }
 
   isOverdue(waitedMs: number, timeoutMs: number): boolean {

@@ -1,4 +1,3 @@
-import { IncomingMessage } from 'node:http';
 import { Readable } from 'node:stream';
 
 /**
@@ -7,7 +6,7 @@ import { Readable } from 'node:stream';
  * `IncomingMessage` is left alone, because its server owns it.
  */
 export function guardRequestBody<T>(body: unknown, call: Promise<T>): Promise<T> {
-  if (!(body instanceof Readable) || body instanceof IncomingMessage) return call;
+  if (!(body instanceof Readable) || 'httpVersion' in body) return call;
   body.on('error', () => {});
   return call.finally(() => {
     const untouched = body.readableFlowing === null && !body.readableDidRead;

@@ -45,6 +45,7 @@ describe('pg', () => {
     ['SELEC 1', 'invalid'],
     ['SELECT * FROM nothing', 'invalid'],
     ["DO 'BEGIN RAISE ''no credit''; END'", 'invalid'],
+    ["DO 'BEGIN RAISE ''no credit'' USING ERRCODE = ''ZZ001''; END'", 'invalid'],
   ])('%s is no outage', async (text, kind) => {
     const pool = poolOf(url);
     await expectIgnored(() => pool.query(text), kind);

@@ -1,7 +1,7 @@
 import { Redis } from 'ioredis';
 import { createClient } from 'redis';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { checksOf } from '../support/client-errors.ts';
+import { checksOf, expectIgnored as expectIgnoredLive } from '../support/client-errors.ts';
 import { redisServer } from '../support/fleets.ts';
 import { freePort } from '../support/servers.ts';
 
@@ -26,6 +26,11 @@ describe.each([
   ['ioredis', ioredis],
   ['node-redis', nodeRedis],
 ])('%s', (_, connect) => {
+  test("a script's own error is no outage", async () => {
+    const { send } = await connect(await redisServer());
+    await expectIgnoredLive(() => send('EVAL', "return redis.error_reply('sold out')", '0'), 'invalid');
+  });
+
   test.each([
     ['LPUSH name a', 'invalid'],
     ['INCR name', 'invalid'],

@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { refusingOrigin } from '../support/sockets.ts';
 import { userProject } from './project.ts';
 import { upstream } from './upstream.ts';
-import { bundleWorker, startWorker } from './workerd.ts';
+import { bundleWorker, NODE_BY_DEFAULT, startWorker } from './workerd.ts';
 
 const project = userProject();
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
@@ -17,6 +17,10 @@ describe('a dependency that many requests share', () => {
   test('is bundled without undici', () => {
     const inputs = Object.keys(JSON.parse(readFileSync(join(project.folder, 'bundle.json'), 'utf8')).inputs);
     expect(inputs.filter((path) => /undici|node-engine/.test(path))).toEqual([expect.stringMatching(/no-node-engine/)]);
+  });
+
+  test('is refused at a compatibility date where a queued call would hang', async () => {
+    await expect(startWorker(project, '2024-09-23')).rejects.toThrow('set compatibility_date to 2024-10-14 or later');
   });
 
   test('times out in each request, one after another and at once', async () => {
@@ -88,7 +92,7 @@ describe('a dependency that many requests share', () => {
 
 test('recording, watching a file, an outbox and a fleet throw', async () => {
   await bundleWorker(project, 'stores-worker.mjs', '--platform=node');
-  const worker = await startWorker(project);
+  const worker = await startWorker(project, NODE_BY_DEFAULT);
   expect(await worker.ask('/', await refusingOrigin())).toEqual(
     ['record', 'watch()', 'postgresOutbox()', 'shareState()'].map((feature) =>
       expect.stringContaining(`ConfigError: ${feature} can't work on workerd`),

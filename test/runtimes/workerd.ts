@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { tool } from './project.ts';
 
-/** The oldest compatibility date at which workerd has all the modules of Node.js that Switchgear imports. */
-export const OLDEST = '2026-03-17';
+/** The oldest compatibility date at which one request can hand a slot to another. */
+export const OLDEST = '2024-10-14';
 /** From this date on, `nodejs_compat` needs no flag. */
-const NODE_BY_DEFAULT = '2026-08-04';
+export const NODE_BY_DEFAULT = '2026-08-04';
 
 /** Bundles a worker with the conditions that Wrangler uses. */
 export function bundleWorker({ run }, program, ...more) {

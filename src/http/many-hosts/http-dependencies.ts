@@ -13,8 +13,10 @@ import { type KeyStats, type Stats, statsOfBreaker } from '../../runtime/telemet
 import { engine } from '../choose-engine.ts';
 import type { FetchOptions } from '../client.ts';
 import { isGuardedDispatcher } from '../engine.ts';
-import { sendIfOurs, unguardedFetch, urlOf } from '../global-fetch.ts';
+import { plainOptions } from '../fetch-arguments.ts';
+import { markAsGuarded, SENT_BY, sendIfOurs, unguardedFetch, urlOf } from '../global-fetch.ts';
 import { FIXED_HTTP_OPTIONS } from '../http-dependency.ts';
+import { optionsOf } from '../upstream.ts';
 import { GroupGuard } from './guards.ts';
 import { Origins } from './origins.ts';
 
@@ -62,22 +64,25 @@ class ManyHosts implements HttpDependencies {
     this[GUARD] = guard;
     this.group = new Group(guard);
     this.origins = new Origins(guard);
+    markAsGuarded(this.fetch);
   }
 
   readonly fetch: HttpDependencies['fetch'] = (input, given) => {
-    const options = given ?? {};
-    const ours = sendIfOurs(input, options as RequestInit);
+    const options = plainOptions(given);
+    const ours = sendIfOurs(this.name, input, options as RequestInit);
     if (ours !== undefined) return ours;
     const origin = originOf(urlOf(input));
+    const dispatcher = options.dispatcher ?? this.globalDispatcher();
     // The runtime answers a data: or blob: URL by itself, and has its own error for what is no URL. A dependency's
     // `dispatcher` guards the request already, under timeouts that were chosen for it.
-    const isGuarded = isGuardedDispatcher(options.dispatcher) && options.fallback === undefined;
-    if (origin === undefined || isGuarded) return unguardedFetch(input, options as RequestInit);
+    const isGuarded = isGuardedDispatcher(dispatcher) && options.fallback === undefined;
+    if (origin === undefined || isGuarded)
+      return unguardedFetch(input, { ...options, [SENT_BY]: this.name } as RequestInit);
     if (this.closing !== undefined) return Promise.reject(new ClosedError(this.name));
     if ((options as FetchOptions).key !== undefined) {
       return Promise.reject(new TypeError(`${this.name}: a request's origin is its key; leave key out`));
     }
-    return this.origins.use(origin).fetch(input, options);
+    return this.origins.use(origin).fetch(input, dispatcher === undefined ? options : { ...options, dispatcher });
   };
 
   get settings(): HttpDependencies['settings'] {
@@ -153,6 +158,12 @@ class ManyHosts implements HttpDependencies {
   close(): Promise<void> {
     this.closing ??= this.origins.close().then(() => this.group.close());
     return this.closing;
+  }
+
+  /** It stands in for the plain `fetch`, so it must not go around a proxy or a mock that the application has set. */
+  private globalDispatcher(): object | undefined {
+    const { tls, proxy, http2 } = optionsOf(this[GUARD]);
+    return (tls ?? proxy ?? http2) === undefined ? engine.globalDispatcher?.() : undefined;
   }
 
   private checkedOrigin(url: unknown): string {

@@ -1,4 +1,5 @@
 import { Client, type Dispatcher } from 'undici';
+import { timersAreFake } from '../../runtime/platform/system-clock.ts';
 import type { Connection, ConnectionLimits, Connector } from '../engine.ts';
 import type { Handler } from '../handler.ts';
 import { flattenHeaders } from '../headers.ts';
@@ -17,7 +18,8 @@ export class Http1Connector implements Connector {
   }
 
   take(): Connection {
-    const nowMs = this.limits.now();
+    // undici waits for `setImmediate` before it uses a connection again, and a fake one may never fire.
+    const nowMs = timersAreFake() ? Number.POSITIVE_INFINITY : this.limits.now();
     for (let connection = this.idle.pop(); connection !== undefined; connection = this.idle.pop()) {
       if (nowMs < connection.retireAtMs) return connection;
       connection.destroy();

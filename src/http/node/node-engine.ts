@@ -4,6 +4,7 @@ import { ConfigError } from '../../config/error.ts';
 import type { Connector, Dispatch, Engine, GuardedDispatcher } from '../engine.ts';
 import { CallersDispatcher } from './callers-dispatcher.ts';
 import { Dialer } from './dialer.ts';
+import { chosenGlobalDispatcher } from './global-dispatcher.ts';
 import { Http1Connector } from './http1.ts';
 import { Http2Connector } from './http2-connector.ts';
 import { nodeFetch } from './node-fetch.ts';
@@ -16,6 +17,10 @@ const request: (this: Dispatch, options: Dispatcher.RequestOptions) => Promise<D
 
 /** HTTP on Node.js: the built-in `fetch` and undici at the front, and Switchgear's own sockets at the back. */
 export const nodeEngine: Engine = {
+  hasFetchInFront: true,
+
+  globalDispatcher: chosenGlobalDispatcher,
+
   check(name, options): void {
     if (options.tls !== undefined) checkTls(name, options.tls);
     checkProxyVariables(name, options);

@@ -1,9 +1,11 @@
-import { performance } from 'node:perf_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { formatDuration } from '../../config/duration.ts';
+import { optionalBuiltin } from '../../config/host.ts';
 import type { Database, Steps } from './database.ts';
 import { OutboxError } from './outbox-error.ts';
 import { hasShards, mergeShards, Sizes } from './sizes.ts';
+
+const { performance = globalThis.performance } = optionalBuiltin<typeof import('node:perf_hooks')>('node:perf_hooks');
 
 /** A transaction takes no more changes past either limit, so that the event loop and other processes soon get their turn. */
 const MAX_BATCH = { changes: 100, ms: 50 };

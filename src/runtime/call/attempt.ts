@@ -59,6 +59,8 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
   private scope: Scope | undefined = undefined;
   private outcome: Outcome | undefined = undefined;
   private settled = false;
+  /** Set once its response has been parked. While the reader is `absent`, the call doesn't count as in flight. */
+  private reader: 'absent' | 'present' | undefined = undefined;
 
   /** `madeThrough` is the attempt whose context the call was made through, if any. */
   constructor(
@@ -214,6 +216,16 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     if (this.stage !== 'streaming') return;
     this.streamFlows(nowMs);
     this.runInAsyncScope(() => this.release());
+    if (this.reader !== undefined) return;
+    // Nobody may ever come for it, so it must keep neither the process alive nor `close` waiting.
+    this.reader = 'absent';
+    this.guard.callEnded();
+  }
+
+  streamResumed(): void {
+    if (this.stage !== 'streaming') return;
+    if (this.reader === 'absent') this.guard.callBegan();
+    this.reader = 'present';
   }
 
   streamFailed(error: unknown): void {
@@ -361,7 +373,7 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     guard.deadlines.clear(this);
     if (stage === 'abandoned') return;
     if (signal !== undefined) unwatchSignal(signal, this);
-    guard.callEnded();
+    if (this.reader !== 'absent') guard.callEnded();
   }
 
   /** The one way out. A streaming or abandoned attempt comes through again, for the steps that it had to put off. */

@@ -103,6 +103,8 @@ export interface AttemptHandle {
   streamFlows(nowMs: number): void;
   /** What is left of a response waits only for its reader. The slot is freed, and the outcome is still to come. */
   streamParked(nowMs: number): void;
+  /** A reader has come for a parked response. */
+  streamResumed(): void;
   /** A response broke while it was streaming. */
   streamFailed(error: unknown): void;
   /** Nothing is arriving any more. */

@@ -1,6 +1,7 @@
-import { performance } from 'node:perf_hooks';
-import { IS_WORKERD } from '../../config/host.ts';
+import { IS_WORKERD, optionalBuiltin } from '../../config/host.ts';
 import type { Timer } from '../../config/options.ts';
+
+const { performance = globalThis.performance } = optionalBuiltin<typeof import('node:perf_hooks')>('node:perf_hooks');
 
 /** Where the system clock gets its time and its timers: from the runtime, or from a test's fake timers. */
 export interface TimeSource {

@@ -1,3 +1,4 @@
+import { ConfigError } from '../../config/error.ts';
 import { IS_WORKERD } from '../../config/host.ts';
 import type { Clock } from '../../config/options.ts';
 import { sourceOf } from './system-clock.ts';
@@ -101,5 +102,12 @@ export class RequestTimers extends TimerQueue {
 
 /** Makes the queue for a dependency's deadlines. */
 export function timerQueueFor(clock: Clock): TimerQueue {
-  return IS_WORKERD && sourceOf(clock) !== undefined ? new RequestTimers(clock) : new TimerQueue(clock);
+  if (!IS_WORKERD || sourceOf(clock) === undefined) return new TimerQueue(clock);
+  const { Cloudflare } = globalThis as { Cloudflare?: { compatibilityFlags?: Record<string, boolean> } };
+  if (Cloudflare?.compatibilityFlags?.handle_cross_request_promise_resolution === false) {
+    throw new ConfigError(
+      "This worker's requests can't share a dependency; set compatibility_date to 2024-10-14 or later",
+    );
+  }
+  return new RequestTimers(clock);
 }

@@ -34,6 +34,11 @@ export const systemClock: Clock & { readonly [SYSTEM]: true } = {
   wakeAt: (atMs, wake) => currentSource().wakeAt(atMs, wake),
 };
 
+/** Whether a test's fake timers are switched on now. */
+export function timersAreFake(): boolean {
+  return currentSource().isFake;
+}
+
 /** Where a clock's latest reading came from, if it is the system clock. */
 export function sourceOf(clock: Clock): TimeSource | undefined {
   return clock === systemClock ? source : undefined;

@@ -1,17 +1,11 @@
-import {
-  appendFileSync,
-  closeSync,
-  fstatSync,
-  mkdirSync,
-  openSync,
-  readSync,
-  realpathSync,
-  renameSync,
-  type Stats,
-  statSync,
-} from 'node:fs';
-import { mkdir, open, realpath, rename, stat } from 'node:fs/promises';
+import type { Stats } from 'node:fs';
 import { dirname } from 'node:path';
+import { optionalBuiltin } from '../../config/host.ts';
+
+const { appendFileSync, closeSync, fstatSync, mkdirSync, openSync, readSync, realpathSync, renameSync, statSync } =
+  optionalBuiltin<typeof import('node:fs')>('node:fs');
+
+const { mkdir, open, realpath, rename, stat } = optionalBuiltin<typeof import('node:fs/promises')>('node:fs/promises');
 
 // The file is reopened for each batch. So no descriptor stays open, and writing goes on at `path` after logrotate or
 // another process has moved the file.

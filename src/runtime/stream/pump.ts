@@ -29,7 +29,7 @@ export async function pump(attempt: AttemptHandle, work: () => unknown, handover
     while (!signal.aborted) {
       const { done, value } = await source.next();
       if (done || signal.aborted) break;
-      if (reads.firstItemMs === undefined) checkResponse(attempt, iterable);
+      checkResponse(attempt, iterable);
       reads.onItem();
       handover.give(value);
       reads.awaitCaller();
@@ -52,7 +52,7 @@ export function notIterable(dependency: string, culprit: string, value: unknown,
   return new TypeError(`${dependency}: ${culprit} of a stream gave ${quote(value)}; give ${fix}`);
 }
 
-/** The body of a response such as a 503 is an error page, and must not pass for the stream's items. */
+/** The body of a response such as a 503 is an error page, and must not pass for items, in mid-stream either. */
 function checkResponse({ transport, guard }: AttemptHandle, iterable: unknown): void {
   const { verdict, status } = transport.classify(true, iterable);
   if (verdict === 'failure') throw new UpstreamFailedError(guard.name, status, iterable);
