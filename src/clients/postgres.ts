@@ -33,9 +33,9 @@ export function kindOfSqlState(code: string, message = ''): FaultKind | undefine
   return STATES.get(code) ?? CLASSES.get(code.slice(0, 2));
 }
 
-/** A function may `RAISE` a code of its own. Of PostgreSQL's classes, only `F0`, `HV`, `P0` and `XX` begin with a letter. */
+/** A function may `RAISE` a code of its own. Of PostgreSQL's classes, only `F0`, `HV`, `P0` and `XX` begin with a letter, as do Prisma's codes. */
 function kindOfCode(code: string, message?: string): FaultKind | undefined {
-  return kindOfSqlState(code, message) ?? (/^(?!F0|HV)[A-Z][\dA-Z]{2}\d\d$/.test(code) ? 'invalid' : undefined);
+  return kindOfSqlState(code, message) ?? (/^(?!F0|HV|P\d)[A-Z][\dA-Z]{2}\d\d$/.test(code) ? 'invalid' : undefined);
 }
 
 /** `pg`, and any other client that gives PostgreSQL's errors with their `severity` and `code`. */
