@@ -1,46 +1,63 @@
-// Tunes on one seed of each workload and scores on another.
-// --quick leaves out the search in hindsight, which takes most of the time.
-import { misjudged, profile, replay, tune } from '../../dist/tuner.mjs';
-import { hindsight, rivals } from './rivals.mjs';
-import { AWKWARD, generate, RECOVERIES, workloads } from './workloads.mjs';
+// How good is what `tune` recommends for Switchgear, on calls that it never saw?
+// Usage: node bench/quality/run.mjs [part of a workload's name]... [--seeds 3001-3005] [--verbose]
+import { parseArgs } from 'node:util';
+import { REACTING, scoreReacting } from './reacting.mjs';
+import { scoreReplayed } from './replayed.mjs';
+import { HARMLESS, OUTAGES } from './workloads.mjs';
 
-const quick = process.argv.includes('--quick');
-const SEEDS = [1, 2, 3];
+/** Published figures come from these seeds, so develop on others. */
+const REPORT_SEEDS = '3001-3005';
 
-const geometricMean = (values) => Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
-const meanOf = (rows) =>
-  Object.fromEntries(Object.keys(rows[0]).map((key) => [key, geometricMean(rows.map((row) => row[key]))]));
-const rounded = (row) => Object.fromEntries(Object.entries(row).map(([key, ratio]) => [key, Number(ratio.toFixed(3))]));
+const options = { seeds: { type: 'string', default: REPORT_SEEDS }, verbose: { type: 'boolean' } };
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
+const [first, last = first] = values.seeds.split('-').map(Number);
+if (!(last >= first)) throw new Error(`--seeds is ${values.seeds}; give a number or a range, such as 1-10`);
+const seeds = Array.from({ length: last - first + 1 }, (_, index) => first + index);
 
-function ratios(workload, seed) {
-  const seen = generate(workload, seed).trace;
-  const { settings } = tune(seen, profile(seen));
-  const { trace, faults } = generate(workload, seed + 1000);
-  const scores = rivals(trace, settings);
-  if (!quick) {
-    const outagesMs = faults.map(({ start, end }) => (end - start) * 1000).filter((ms) => ms > 5000);
-    const recoveryMs = outagesMs.sort((a, b) => a - b)[(outagesMs.length - 1) >> 1] ?? 5000;
-    Object.assign(scores, hindsight(trace, settings, Math.min(recoveryMs, 120_000)));
+const replayed = (workloads) =>
+  Object.entries(workloads).map(([name, draw]) => [name, (seed) => scoreReplayed(name, draw, seed)]);
+const GROUPS = {
+  'with outages': replayed(OUTAGES),
+  'that react to load': Object.entries(REACTING).map(([name, each]) => [name, (seed) => scoreReacting(each, seed)]),
+  'with little to win': replayed(HARMLESS),
+};
+
+/** A perfect run counts as one misjudged call, since a zero would swamp a geometric mean. */
+const ratio = (run, rival) => Math.max(1, run.tuned) / Math.max(1, run[rival]);
+const mean = (runs, rival) => Math.exp(runs.reduce((sum, run) => sum + Math.log(ratio(run, rival)), 0) / runs.length);
+
+function printRow(name, runs) {
+  const sums = ['tuned', 'hystrix', 'none'].map((each) => runs.reduce((sum, run) => sum + run[each], 0));
+  const ratios = [mean(runs, 'hystrix'), mean(runs, 'none'), Math.max(...runs.map((run) => ratio(run, 'none')))];
+  const count = (holds) => `${runs.filter(({ tuning }) => holds(tuning)).length}/${runs.length}`;
+  const cells = [
+    ...sums.map((sum) => sum.toLocaleString('en-US')),
+    ...ratios.map((each) => each.toFixed(2)),
+    count(({ settings }) => settings.breaker.mode === 'auto'),
+    count(({ verdict }) => verdict.kind === 'wrong-tool'),
+  ];
+  console.log(`| ${name} | ${cells.join(' | ')} |`);
+}
+
+console.log(
+  '| Workload | Tuned | Hystrix | No breaker | ÷ Hystrix | ÷ no breaker | Worst run | Self-tuning | Wrong tool |',
+);
+console.log('|---|--:|--:|--:|--:|--:|--:|--:|--:|');
+const all = [];
+for (const [group, workloads] of Object.entries(GROUPS)) {
+  const ofGroup = [];
+  for (const [name, run] of workloads) {
+    if (positionals.length > 0 && !positionals.some((part) => name.includes(part))) continue;
+    const runs = [];
+    for (const seed of seeds) {
+      const { tuning, ...scores } = await run(seed);
+      if (values.verbose) console.log(seed, JSON.stringify(scores), tuning.settings.breaker.mode, tuning.verdict.text);
+      runs.push({ ...scores, tuning: { settings: tuning.settings, verdict: tuning.verdict } });
+    }
+    printRow(name, runs);
+    ofGroup.push(...runs);
   }
-  const tuned = misjudged(replay(trace, settings));
-  return Object.fromEntries(Object.entries(scores).map(([rival, score]) => [rival, tuned / score]));
+  if (ofGroup.length > 0) printRow(`**All ${group}**`, ofGroup);
+  all.push(...ofGroup);
 }
-
-function table(title, named) {
-  const runs = Object.entries(named).map(([name, workload]) => [name, SEEDS.map((seed) => ratios(workload, seed))]);
-  const all = runs.flatMap(([, rows]) => rows);
-  console.log(`\n${title}`);
-  console.table({
-    ...Object.fromEntries(runs.map(([name, rows]) => [name, rounded(meanOf(rows))])),
-    'geometric mean': rounded(meanOf(all)),
-  });
-  return runs.map(([, rows]) => meanOf(rows));
-}
-
-console.log("Misjudged calls with tuned settings, as a share of each rival's");
-const rows = RECOVERIES.flatMap((seconds) => table(`Outages of about ${seconds} s`, workloads(seconds)));
-const awkward = table('Awkward workloads', AWKWARD);
-const worst = (some) => Math.max(...some.map((row) => row['no breaker'])).toFixed(3);
-console.log('\nAll but the awkward ones');
-console.table({ 'geometric mean': rounded(meanOf(rows)) });
-console.log(`The worst against no breaker: ${worst(rows)}, and ${worst(awkward)} among the awkward ones.`);
+printRow('**All**', all);

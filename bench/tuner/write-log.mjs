@@ -1,5 +1,5 @@
 import { closeSync, openSync, writeSync } from 'node:fs';
-import { generate } from '../quality/workloads.mjs';
+import { generate } from '../quality/traffic.mjs';
 
 const RATE = 100;
 const STATUSES = [200, 503, 404];

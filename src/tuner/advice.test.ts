@@ -131,6 +131,17 @@ describe.each([
   });
 });
 
+test('an upstream that sheds what it has no room for is overloaded too', () => {
+  const calls = rateLimit({ limit: 40, sent: 100 }).map((call) => (call.status ? { ...call, status: 503 } : call));
+  expect(oneInstance(labelled(calls)).profile.strain).toMatchObject({ kind: 'overload', acceptedPerSecond: 40 });
+});
+
+test('self-tuning is recommended under a rate limit, even where a plain replay scores it below no breaker', () => {
+  const { settings, replay: results } = tuned(rateLimit({ limit: 60, sent: 90 }));
+  expect(misjudged(results.recommended)).toBeGreaterThan(misjudged(results.noBreaker));
+  expect(settings.breaker.mode).toBe('auto');
+});
+
 describe('trouble that is no strain', () => {
   const busyHour = (second) => (second > 600 ? 30 : 10);
   test.each([
@@ -153,6 +164,10 @@ describe('trouble that is no strain', () => {
           return ms > 3000 ? { durationMs: 3000, outcome: 'failure' } : { durationMs: ms };
         },
       ),
+    ],
+    [
+      'a slow minute amid background failures',
+      slowMinute().map((call, i) => (i % 50 ? call : { ...call, outcome: 'failure' })),
     ],
     ['stray 429s', outages([]).map((call, i) => (i % 200 ? call : { ...call, outcome: 'failure', status: 429 }))],
   ])('%s is not called one', (_, calls) => {

@@ -56,6 +56,8 @@ export function replayable({
   breaker,
   bulkhead,
   timeoutMs = NONE,
+  limiterMs = timeoutMs,
+  connectMs,
   judgements,
 }: Omit<Instance, 'assumptions'>): FixedReplayable {
   const {
@@ -69,7 +71,11 @@ export function replayable({
   const isSlowSet = slow.after !== BREAKER_DEFAULTS.slowCallDurationThreshold || slow.rate !== 1;
   const maxWait = bulkhead?.maxWaitDuration ?? 0;
   const settings: FixedSettings = {
-    timeout: { total: timeoutMs },
+    timeout: {
+      ...(connectMs !== undefined && { connect: connectMs }),
+      ...(timeoutMs < limiterMs && { read: timeoutMs }),
+      total: limiterMs,
+    },
     breaker: {
       window: counted ? { calls: size } : { time: size * 1000 },
       minCalls: minimumNumberOfCalls,

@@ -64,6 +64,9 @@ export interface Instance {
   readonly bulkhead?: BulkheadConfig | undefined;
   /** The shortest of its time limiter and its client's read timeout, where the configuration shows any. */
   readonly timeoutMs?: number | undefined;
+  /** The time limiter's and the client's connect timeout, where they are known. Tuning again keeps them. */
+  readonly limiterMs?: number | undefined;
+  readonly connectMs?: number | undefined;
   readonly judgements: Judgements;
   /** The assumptions behind these values, such as what a predicate class does: one sentence each. */
   readonly assumptions: readonly string[];

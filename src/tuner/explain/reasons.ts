@@ -20,7 +20,7 @@ export function reasonsFor(
   profile: Profile,
   stated: StatedFacts,
 ): Record<string, Reason> {
-  const { plan, candidates, overrides = {} } = recommendation;
+  const { plan, candidates, unsettled, overrides = {} } = recommendation;
   const settings = candidates.recommended;
   const { breaker, timeout, operations } = settings;
   const usual: Record<string, Reason> = {
@@ -33,7 +33,8 @@ export function reasonsFor(
   const reasonAt = (path: string): Reason => {
     if (path in plan.pins && plan.pins[path] === valueAt(settings, path)) return PINNED;
     const [, override] = Object.entries(overrides).findLast(([prefix]) => path.startsWith(prefix)) ?? [];
-    const isHeld = path in plan.held && plan.held[path] === valueAt(settings, path);
+    const value = valueAt(settings, path);
+    const isHeld = plan.held[path] === value && value !== valueAt({ breaker: unsettled }, path);
     const { basis, text } = override ?? (isHeld ? AS_IT_IS : (usual[path] as Reason));
     return { basis, text };
   };
@@ -87,11 +88,11 @@ function fixedReasons(
   { goodCallWeight = 1, engine = SWITCHGEAR }: StatedFacts,
 ): Record<string, Reason> {
   const { window, minCalls, slow, probes } = breaker;
-  const { plan, tried } = recommendation;
+  const { plan, isSearched } = recommendation;
   const { backgroundFailureRate, incidents, keys, strain } = profile;
   const { quiet } = breakerRates(profile);
   const searched = (text: string): Reason =>
-    tried === undefined ? { basis: 'assumed', text: 'a cautious value, with no search' } : { basis: 'measured', text };
+    isSearched ? { basis: 'measured', text } : { basis: 'assumed', text: 'a cautious value, with no search' };
   const replayed = incidents.length > 0 ? 'the log and injected faults' : 'injected faults';
   const background = `${showShare(backgroundFailureRate)} of calls fail outside incidents`;
   const weighed = goodCallWeight === 1 ? '' : ` with a good call weighing ${goodCallWeight}`;
@@ -100,7 +101,7 @@ function fixedReasons(
   return {
     ...(engine.tunesItself && { 'breaker.mode': mode }),
     [`breaker.window.${'calls' in window ? 'calls' : 'time'}`]: searched(
-      `the best of ${tried} candidates replayed on ${replayed}`,
+      `the best of the candidates replayed on ${replayed}`,
     ),
     ...('stretch' in window && { 'breaker.window.stretch': AS_IT_IS }),
     'breaker.minCalls': searched(
@@ -122,9 +123,10 @@ function fixedReasons(
 
 function cooldownReasons(
   { cooldown }: FixedBreakerSettings,
-  { plan: { recovery, jitter }, candidates, unbounded = cooldown }: Recommendation,
+  { plan: { recovery, jitter }, candidates, unsettled }: Recommendation,
   searched: (text: string) => Reason,
 ): Record<string, Reason> {
+  const unbounded = unsettled?.cooldown ?? cooldown;
   const backsOff = cooldown.max > cooldown.initial;
   const reasons: Record<'initial' | 'factor' | 'max' | 'jitter', Reason> = {
     initial: outlasting(cooldown.initial, recovery),

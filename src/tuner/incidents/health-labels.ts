@@ -15,7 +15,7 @@ function farSlowerMs(usualMs: number): number {
 }
 
 /** Whether ascending durations are bimodal: a fifth or more of them are far slower than the 10th percentile. */
-export function hasTwoSpeeds(sorted: Float64Array): boolean {
+function hasTwoSpeeds(sorted: Float64Array): boolean {
   return quantile(sorted, 1 - MAX_SLOW_SHARE) > farSlowerMs(quantile(sorted, 0.1));
 }
 

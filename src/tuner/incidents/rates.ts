@@ -1,4 +1,3 @@
-import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts';
 import { quantile } from '../base/quantile.ts';
 import { at, type Trace } from '../base/trace.ts';
 
@@ -36,21 +35,34 @@ export function peakConcurrency(
   counts: (index: number) => boolean,
   limitMs = Number.POSITIVE_INFINITY,
 ): number {
-  const running = new TimerHeap<Scheduled>();
-  const spare: Scheduled[] = [];
-  let made = 0;
+  // A min-heap of when each slot is free again. A call takes the earliest if it can, so the slots ever made are the peak.
+  const freeAtMs: number[] = [];
   for (let index = 0; index < length; index++) {
     if (!counts(index)) continue;
-    const nowMs = at(startMs, index);
-    for (let ended = running.takeDue(nowMs); ended !== undefined; ended = running.takeDue(nowMs)) spare.push(ended);
-    // Entries of ended calls are reused, so the number ever made is the peak.
-    if (spare.length === 0) made++;
-    running.set(
-      spare.pop() ?? { dueAtMs: Number.NaN, position: UNSCHEDULED, sequence: 0 },
-      nowMs + Math.min(limitMs, at(durationMs, index)),
-    );
+    const nowMs = startMs[index] as number;
+    const endMs = nowMs + Math.min(limitMs, durationMs[index] as number);
+    if (freeAtMs.length > 0 && (freeAtMs[0] as number) <= nowMs) replaceLeast(freeAtMs, endMs);
+    else insert(freeAtMs, endMs);
   }
-  return made;
+  return freeAtMs.length;
+}
+
+function insert(heap: number[], value: number): void {
+  let place = heap.push(value) - 1;
+  for (; place > 0 && (heap[(place - 1) >> 1] as number) > value; place = (place - 1) >> 1)
+    heap[place] = heap[(place - 1) >> 1] as number;
+  heap[place] = value;
+}
+
+function replaceLeast(heap: number[], value: number): void {
+  let place = 0;
+  for (let child = 1; child < heap.length; child = 2 * place + 1) {
+    if (child + 1 < heap.length && (heap[child + 1] as number) < (heap[child] as number)) child++;
+    if ((heap[child] as number) >= value) break;
+    heap[place] = heap[child] as number;
+    place = child;
+  }
+  heap[place] = value;
 }
 
 /** The most calls that started within one second. */

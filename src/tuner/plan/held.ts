@@ -22,12 +22,17 @@ export function heldValues(profile: Profile, recovery: Recovery, slowAfterMs: nu
   const waitsTooLong =
     outages.every((each) => each.recovery === 'seen') && quantile(lengthsMs, 0.5) < cooldown.initial / 2;
   const holdsWait = recovery.basis === 'assumed' && !stated.probeEarly && cooldown.initial >= MIN_COOLDOWN_MS;
+  const holdsRule = outages.length === 0 && suits(breaker, profile);
   const held = {
-    ...(outages.length === 0 && suits(breaker, profile) && { window, minCalls, failureRate, probes }),
+    ...(holdsRule && { window, minCalls, failureRate, probes }),
     ...(outages.length === 0 && slow && slow.after >= slowAfterMs && { slow }),
     ...(holdsWait && !waitsTooLong && { cooldown }),
   };
-  return Object.fromEntries(pathsIn(held).map((path) => [`breaker.${path}`, valueAt(held, path)]));
+  return {
+    ...Object.fromEntries(pathsIn(held).map((path) => [`breaker.${path}`, valueAt(held, path)])),
+    // To add a slow-call threshold would be to tighten on no evidence.
+    ...(holdsRule && slow === undefined && { 'breaker.slow': undefined }),
+  };
 }
 
 /** Resilience4j's back-off may have no ceiling, which settings can't express. */

@@ -71,9 +71,8 @@ export function planFor(
   };
   const slowAfter = deriveSlowAfter(profile, (timeouts['timeout.read'] as Derived<number>).value);
   const recovery = deriveRecovery(profile.incidents, recoveryMs, sizes.cooldownInForceMs);
-  const held = heldValues(profile, recovery, profile.healthy.latencyMs.max, stated);
-  // A threshold that the current breaker does without would be a tightening on no evidence.
-  const slow = 'breaker.minCalls' in held && !pinsAny(pins, 'breaker.slow') ? undefined : slowAfter;
+  const clearMs = Math.min(profile.healthy.latencyMs.max, slowAfter?.value ?? Number.POSITIVE_INFINITY);
+  const held = heldValues(profile, recovery, clearMs, stated);
   const jitter: Derived<number> =
     instances > 1
       ? { value: DEFAULTS.cooldown.jitter, basis: 'stated', text: `keeps ${instances} instances from probing together` }
@@ -87,7 +86,11 @@ export function planFor(
   const queue =
     current?.bulkhead.mode !== 'auto' && Number.isFinite(current?.bulkhead.queue) ? current?.bulkhead.queue : 0;
   const start = resolved(
-    { window: CAUTIOUS_WINDOW, slow: slow && { after: slow.value }, cooldown: firstCooldown(recovery, jitter.value) },
+    {
+      window: CAUTIOUS_WINDOW,
+      slow: slowAfter && { after: slowAfter.value },
+      cooldown: firstCooldown(recovery, jitter.value),
+    },
     { max: slots.fixed.value, ...(pins['bulkhead.mode'] !== 'auto' && { queue }) },
   );
   if (!hasFixedBreaker(start)) throw new Error('A breaker that is given numbers must resolve to a fixed one');

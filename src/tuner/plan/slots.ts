@@ -2,6 +2,7 @@ import { DEFAULTS } from '../../config/defaults.ts';
 import { showCount } from '../base/format.ts';
 import type { Derived } from '../base/reason.ts';
 import { at, byKey, isGood, pick, type Trace } from '../base/trace.ts';
+import { incidentMask } from '../incidents/incidents.ts';
 import { peakConcurrency } from '../incidents/rates.ts';
 import type { Profile } from '../profile/profile.ts';
 import { slotsWithin } from './bounds.ts';
@@ -18,7 +19,18 @@ export interface PlannedSlots {
 /** The slots that fit every good call of a log, in incidents too, if none runs for over `limitMs`. */
 export function slotsFromLog(known: Trace, profile: Profile, limitMs: number, stated: StatedFacts): PlannedSlots {
   const healthy = deriveSlots(profile, stated.kept?.keys?.share ?? DEFAULTS.keys.share);
-  const isAnswered = (index: number): boolean => isGood(known.outcome[index]);
+  // The healthy figure covers all other moments.
+  const near = incidentMask(
+    known,
+    profile.incidents.map((each) => ({
+      ...each,
+      parts: undefined,
+      key: undefined,
+      startMs: each.startMs - limitMs,
+      endMs: each.endMs + limitMs,
+    })),
+  );
+  const isAnswered = (index: number): boolean => near[index] === 1 && isGood(known.outcome[index]);
   const peak = profile.incidents.length === 0 ? 0 : busiestInstance(known, limitMs, isAnswered);
   const text = `at most ${showCount(peak, 'good call')} ran at once, in an incident, plus half as headroom`;
   const fixed: Derived<number> =
@@ -50,7 +62,7 @@ export function withSlotsInForce(needed: Derived<number>, { current, bounds }: S
   const { mode, max = 0 } = current?.bulkhead ?? {};
   // The default ceiling is nobody's choice.
   const inForce = Math.max(mode === 'auto' && max === DEFAULTS.bulkheadMax ? 0 : max, raisedCeiling(bounds?.slots));
-  if (Number.isFinite(inForce) && inForce >= needed.value)
+  if (Number.isFinite(inForce) && inForce > needed.value)
     return slotsWithin({ value: inForce, basis: 'stated', text: KEPT }, bounds);
   const isOutgrown = raisedCeiling(bounds?.slots) > 0 && needed.value > slotsFor(bounds?.slots as number);
   return isOutgrown ? needed : slotsWithin(needed, bounds);

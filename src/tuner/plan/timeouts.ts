@@ -141,16 +141,18 @@ function keeping(
   mayTighten: boolean,
   callerTimeoutMs: number | undefined,
 ): Timeouts {
-  if (inForce === undefined || !Number.isFinite(inForce.total)) return deriveTimeouts(needed, callerTimeoutMs);
-  const kept = (value: number, text = KEPT): Derived<number> => ({ value, basis: 'stated', text });
-  const connect = inForce.connect === undefined ? undefined : kept(inForce.connect);
+  const fresh = deriveTimeouts(needed, callerTimeoutMs);
+  if (inForce === undefined || !Number.isFinite(inForce.total)) return fresh;
+  const kept = (value: number, otherwise: Derived<number>, text = KEPT): Derived<number> =>
+    value === otherwise.value ? otherwise : { value, basis: 'stated', text };
+  const connect = inForce.connect === undefined ? undefined : kept(inForce.connect, fresh.connect);
   const readMs = answerTimeoutMs(inForce);
   if (mayTighten && readMs > needed.value * 2) {
     const read = { ...needed, text: `${needed.text}; calls hung for longer` };
     return deriveTimeouts(read, callerTimeoutMs, connect);
   }
   const fits = `as it is now; these calls need ${showTime(needed.value)}, but none hung, so nothing calls for less`;
-  const read = readMs < needed.value ? needed : kept(readMs, readMs > needed.value * 2 ? fits : KEPT);
+  const read = readMs < needed.value ? needed : kept(readMs, fresh.read, readMs > needed.value * 2 ? fits : KEPT);
   const suffices = readMs >= needed.value || inForce.total >= read.value + (connect?.value ?? DEFAULTS.connectMs);
-  return deriveTimeouts(read, callerTimeoutMs, connect, suffices ? kept(inForce.total) : undefined);
+  return deriveTimeouts(read, callerTimeoutMs, connect, suffices ? kept(inForce.total, fresh.total) : undefined);
 }

@@ -1,7 +1,7 @@
 import { quantile, sortedWhere } from '../base/quantile.ts';
-import { at, CODE, isGood, type Trace } from '../base/trace.ts';
-import { hasTwoSpeeds } from '../incidents/health-labels.ts';
+import { CODE, isGood, type Trace } from '../base/trace.ts';
 import { tidyMs } from '../logs/fields/checked-call.ts';
+import { select, valuesWhere } from './select.ts';
 
 /** The latency of the calls that were answered outside incidents. A quantile of no calls is `NaN`. */
 export interface HealthyLatency {
@@ -12,8 +12,6 @@ export interface HealthyLatency {
    * that timeout, though they would have taken longer.
    */
   readonly censored: number;
-  /** Whether latency is bimodal, with a fifth or more of the calls far slower than the rest, as after a deploy. */
-  readonly twoSpeeds: boolean;
 }
 
 /** Failures whose durations differ by less than this share were cut by the same timeout. */
@@ -24,35 +22,33 @@ export function healthyLatency(
   { durationMs, outcome }: Trace,
   inIncident: Uint8Array,
 ): HealthyLatency & { existingTimeoutMs: number | undefined } {
-  const answered = sortedWhere(durationMs, (index) => !inIncident[index] && isGood(outcome[index]));
+  const answered = valuesWhere(durationMs, (index) => !inIncident[index] && isGood(outcome[index]));
+  const p99Ms = select(answered, 0.99);
   const backgroundFailures = sortedWhere(durationMs, (index) => !inIncident[index] && outcome[index] === CODE.failure);
   const failed = sortedWhere(durationMs, (index) => outcome[index] === CODE.failure);
-  const cluster = timeoutCluster(backgroundFailures, quantile(answered, 0.99));
-  const existingTimeoutMs = (cluster ?? timeoutCluster(failed, quantile(answered, 0.99)))?.ms;
+  const cluster = timeoutCluster(backgroundFailures, p99Ms);
+  const existingTimeoutMs = (cluster ?? timeoutCluster(failed, p99Ms))?.ms;
 
   // If many answers came just before the timeout, the calls that it cut were the rest of the healthy tail, and count as
   // censored. Otherwise they were hangs, and are left out.
   const nearTimeout =
-    answered.length - 1 - answered.findLastIndex((ms) => cluster === undefined || ms < cluster.ms * 0.7);
+    cluster === undefined ? 0 : answered.reduce((count, ms) => count + Number(ms >= cluster.ms * 0.7), 0);
   const censored = cluster !== undefined && nearTimeout * 4 >= cluster.calls ? cluster.calls : 0;
   const upTo = (share: number): number => {
     const among = (share * (answered.length + censored)) / Math.max(1, answered.length);
-    return tidyMs(
-      among > 1 ? Math.max(cluster?.ms ?? 0, at(answered, answered.length - 1)) : quantile(answered, among),
-    );
+    return tidyMs(among > 1 ? Math.max(cluster?.ms ?? 0, select(answered, 1)) : select(answered, among));
   };
   return {
     calls: answered.length,
     latencyMs: { p50: upTo(0.5), p99: upTo(0.99), p999: upTo(0.999), max: upTo(1) },
     censored,
-    twoSpeeds: hasTwoSpeeds(answered),
     existingTimeoutMs,
   };
 }
 
-/** The median and p99 of ascending durations. */
-export function latencies(sorted: Float64Array): { p50: number; p99: number } {
-  return { p50: tidyMs(quantile(sorted, 0.5)), p99: tidyMs(quantile(sorted, 0.99)) };
+/** The median and p99 of some durations, which it reorders. */
+export function latencies(durationsMs: Float64Array): { p50: number; p99: number } {
+  return { p50: tidyMs(select(durationsMs, 0.5)), p99: tidyMs(select(durationsMs, 0.99)) };
 }
 
 /**

@@ -35,7 +35,7 @@ test.each([
   expect([profile(trace).incidents.length, profile(trace).bursts.length]).toEqual([2, 0]);
 
   // One probe in twenty fails by chance and costs a cooldown, so the middle of several runs is judged.
-  const { settings } = tune(trace, seen);
+  const { settings } = tune(trace, seen, { breaker: 'fixed' });
   const runs = [1, 7, 8, 9, 10].map((seed) => replay(traceOf(calls(seed)), settings));
   const { trips, goodCallsLost } = runs.sort((a, b) => a.goodCallsLost - b.goodCallsLost)[2];
   expect([trips, goodCallsLost < 400]).toEqual([2, true]);
@@ -43,7 +43,9 @@ test.each([
 
 test('taken at its word, the sampled log gives a bulkhead that refuses healthy calls', () => {
   const { trace, profile: seen } = oneInstance(traceOf(sampled(calls(2), 0.1)));
-  expect(replay(traceOf(calls(1)), tune(trace, seen).settings).goodCallsLost).toBeGreaterThan(2000);
+  expect(replay(traceOf(calls(1)), tune(trace, seen, { breaker: 'fixed' }).settings).goodCallsLost).toBeGreaterThan(
+    2000,
+  );
 });
 
 test.each([{ instances: 1000 }, { sampleRate: 0.01 }])('one call, or several at one moment, survive %j', (coverage) => {
@@ -69,7 +71,7 @@ describe('where the log hides a fan-out of 30, the bulkhead still fits it, and i
     ['whole seconds', inWholeSeconds, {}],
   ])('%s', async (_, logged, coverage) => {
     const { trace, profile: seen } = oneInstance(await logged(), coverage);
-    const { settings, reasons } = tune(trace, seen);
+    const { settings, reasons } = tune(trace, seen, { breaker: 'fixed' });
     expect([settings.bulkhead.max >= 45, reasons['bulkhead.max'].basis]).toEqual([true, 'assumed']);
   });
 });

@@ -1,4 +1,3 @@
-import { sortedWhere } from '../base/quantile.ts';
 import { at, CODE, isGood, isRefused, REFUSED_BY_POLICY, type Trace } from '../base/trace.ts';
 import { withGiveUps } from '../incidents/give-ups.ts';
 import { findIncidents, type Incident, incidentMask, isBlip, type Period } from '../incidents/incidents.ts';
@@ -8,6 +7,7 @@ import { busiestSecond, peakConcurrency, type Rates, rates } from '../incidents/
 import { findStrain, type Strain } from '../incidents/strain.ts';
 import { type KeyProfile, keyProfile } from './key-profile.ts';
 import { type HealthyLatency, healthyLatency, latencies } from './latency.ts';
+import { valuesWhere } from './select.ts';
 
 /** What a log shows of one dependency. A quantile of no calls is `NaN`. */
 export interface Profile {
@@ -81,7 +81,7 @@ export function profile(trace: Trace): Profile {
     refused: at(counts, CODE.refused) + at(counts, REFUSED_BY_POLICY),
     startMs: at(startMs, 0),
     endMs: at(startMs, length - 1),
-    latencyMs: latencies(sortedWhere(durationMs, (index) => !isRefused(outcome[index]))),
+    latencyMs: latencies(valuesWhere(durationMs, (index) => !isRefused(outcome[index]))),
     callsPerSecond,
     ...(key && { keys: keyProfile(demand, key, isHealthyIn(demand)) }),
     healthy: {
@@ -107,7 +107,7 @@ export function overallLatencyMs(traces: readonly Trace[]): Profile['latencyMs']
       if (!isRefused(code)) all[length++] = at(durationMs, index);
     });
   }
-  return latencies(all.subarray(0, length).sort());
+  return latencies(all.subarray(0, length));
 }
 
 /** The call rates that one breaker sees. */

@@ -3,7 +3,7 @@ import type { Refusal } from '../../core/gate.ts';
 import type { BreakerSettings, TimeoutSettings } from '../../core/settings.ts';
 import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts';
 import type { BreakerState } from '../../core/transition.ts';
-import { type Detail, NO_DETAIL, type Verdict } from '../../core/verdict.ts';
+import type { Detail, Verdict } from '../../core/verdict.ts';
 import { GOLDEN_RATIO } from '../base/random.ts';
 import { CODE, detailAt, isGood, NO_KEY, type Trace } from '../base/trace.ts';
 import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
@@ -75,8 +75,6 @@ const CAUSES: Readonly<Record<Exclude<Decision, 'answered'>, keyof LostTo>> = {
 };
 
 const TIMED_OUT: Detail = { timedOut: true };
-/** An ignored call is taken to have been answered, as with a 4xx, unless its log says otherwise. */
-const ANSWERED: Detail = { answered: true };
 
 /** The score that the tuner minimises. A good call lost counts as `goodCallWeight` doomed calls sent. */
 export function misjudged({ goodCallsLost, doomedCallsSent }: ReplayResult, goodCallWeight = 1): number {
@@ -121,6 +119,8 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   // A search replays millions of calls, so `spare` reuses their objects, and the time is a field: V8 would allocate
   // for each assignment to a variable that closures share.
   const clock = { nowMs: Number.NaN };
+  // The detail of each call whose log tells none. An ignored call is taken to have been answered, as with a 4xx.
+  const plain: { answered: boolean; longestReadMs: number | undefined } = { answered: false, longestReadMs: undefined };
   const hostFor = (number: number, trips = new Trips(isFixed)): ReplayHost => ({
     random: chance ?? (() => (0.5 + counts.openings * GOLDEN_RATIO) % 1),
     onStateChange: (transition, circumstances) => {
@@ -185,9 +185,11 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
     if (call.cut) gate.record(call, 'failure', nowMs - call.ranAtMs, nowMs, TIMED_OUT);
     else {
       const tookMs = durationMs[call.index] as number;
-      const known = detailAt(logged, call.index) ?? (call.code === CODE.ignored ? ANSWERED : NO_DETAIL);
       const { total, read = total } = call.ownTimeout ?? settings.timeout;
-      const detail = watchesReads && read < total ? withLongestRead(known, tookMs) : known;
+      plain.answered = call.code === CODE.ignored;
+      plain.longestReadMs = watchesReads && read < total ? tookMs : undefined;
+      const known = detailAt(logged, call.index);
+      const detail = known === undefined ? plain : { ...known, longestReadMs: plain.longestReadMs };
       gate.record(call, VERDICTS[call.code] as Verdict, tookMs, nowMs, detail);
     }
     decide(call, call.cut ? 'timed-out' : 'answered');
@@ -237,11 +239,6 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   }
   completeUntil(Number.POSITIVE_INFINITY);
   return resultOf(lostTo, counts.doomedCallsSent, counts.trips);
-}
-
-/** Most calls have no other detail, and spreading an empty object is measurably slower than a literal. */
-function withLongestRead(detail: Detail, longestReadMs: number): Detail {
-  return detail === NO_DETAIL ? { longestReadMs } : { ...detail, longestReadMs };
 }
 
 /**

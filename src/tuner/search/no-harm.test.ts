@@ -65,11 +65,11 @@ test.each(Array.from({ length: 60 }, (_, seed) => seed + 1))(
       breaker: pick([undefined, undefined, 'fixed']),
     });
 
-    const score = misjudged(replay(trace, settings));
+    // No replay can score what the self-tuning breaker refuses in an overload.
+    const unscored = settings.breaker.mode === 'auto' && profile.strain ? results.recommended.lostTo.breaker : 0;
+    const score = misjudged(replay(trace, settings)) - unscored;
     expect(score).toBeLessThanOrEqual(misjudged(results.noBreaker));
-    // Under strain a replay flatters a fixed breaker, so that the self-tuning one need not match it.
-    const flattery = settings.breaker.mode === 'auto' ? (profile.strain?.failures ?? 0) : 0;
-    if (current) expect(score).toBeLessThanOrEqual(misjudged(replay(trace, current)) + flattery);
+    if (current) expect(score).toBeLessThanOrEqual(misjudged(replay(trace, current)));
     else expect(needlessLoss(trace, profile, settings)).toEqual([]);
     const { gate: _, ...options } = settings;
     expect(() => resolveSettings('a', options)).not.toThrow();

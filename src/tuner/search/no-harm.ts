@@ -55,17 +55,16 @@ export function withoutHarm(first: Recommendation, input: HarmInput): Checked {
   const scoreOf = (settings: Replayable): number => {
     const result = run(settings);
     const byChoice = isBulkheadGiven(settings, first.plan, stated) ? result.lostTo.bulkhead : 0;
-    return misjudged(result, goodCallWeight) - byChoice * goodCallWeight;
+    // Under strain the self-tuning breaker sends less, so that the rest succeeds. A replay shows only the first half.
+    const unscored = hasFixedBreaker(settings) ? 0 : Math.min(result.lostTo.breaker, profile.strain?.calls ?? 0);
+    return misjudged(result, goodCallWeight) - (byChoice + unscored) * goodCallWeight;
   };
-  // Under strain, a replay flatters a fixed breaker: it is credited with failures that sending less would have prevented.
-  const limitFor = (settings: Replayable): number =>
-    Math.min(unguarded, inForce + (hasFixedBreaker(settings) ? 0 : (profile.strain?.failures ?? 0)));
 
   let best: { checked: Checked; score: number } | undefined;
   for (const option of alternatives(first, input, inForce <= unguarded)) {
     for (const recommendation of withWiderBulkheads(option.recommendation, input, run)) {
       const [checked, score] = [{ ...option, recommendation }, scoreOf(recommendation.candidates.recommended)];
-      if (score <= limitFor(recommendation.candidates.recommended)) return checked;
+      if (score <= Math.min(unguarded, inForce)) return checked;
       if (best === undefined || score < best.score) best = { checked, score };
     }
   }

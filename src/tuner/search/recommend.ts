@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { CooldownSettings, FixedBreakerSettings, Settings } from '../../core/settings.ts';
+import type { FixedBreakerSettings, Settings } from '../../core/settings.ts';
 import type { Reason } from '../base/reason.ts';
 import type { Trace } from '../base/trace.ts';
 import { withKnownOutcomes, withOutagesLasting } from '../incidents/known-outcomes.ts';
@@ -36,10 +36,10 @@ export interface Recommendation {
     readonly recommended: Replayable;
     readonly probeEarly?: FixedReplayable;
   };
-  /** The fixed cooldown that would have been recommended without the user's bounds. */
-  readonly unbounded?: CooldownSettings;
-  /** How many fixed breakers were tried. Missing if there was no search. */
-  readonly tried?: number;
+  /** The fixed breaker as it was found, before the values that are held, bounded or pinned were put in. */
+  readonly unsettled?: FixedBreakerSettings;
+  /** Set if the breaker's numbers come from a search. */
+  readonly isSearched?: boolean;
   /** Reasons that replace the usual ones, each for all the paths that begin with its key. */
   readonly overrides?: Readonly<Record<string, Reason>>;
 }
@@ -86,20 +86,21 @@ export function recommending(recommended: Settings, plan: Plan, stated: StatedFa
 export function recommendFixed(trace: Trace, profile: Profile, plan: Plan, stated: StatedFacts): Recommendation {
   const { start, recovery } = plan;
   const { current, probeEarly, goodCallWeight = 1, engine = SWITCHGEAR } = stated;
-  const settle = (breaker: FixedBreakerSettings): FixedBreakerSettings => settled(breaker, plan, stated);
   const withBreaker = (breaker: FixedBreakerSettings): FixedReplayable =>
-    engine.adapt({ ...start, breaker: settle(breaker) }, profile);
+    engine.adapt({ ...start, breaker: settled(breaker, plan, stated) }, profile);
   const cautious = recommending(withBreaker(start.breaker), plan, stated);
-  if (profile.healthy.calls < MIN_HEALTHY_CALLS) return { ...cautious, unbounded: start.breaker.cooldown };
+  if (profile.healthy.calls < MIN_HEALTHY_CALLS) return { ...cautious, unsettled: start.breaker };
 
   const known = withKnownOutcomes(trace);
+  // A trip rule that is held is searched for all the same: if it wins, it keeps its reasons.
+  const held = Object.fromEntries(Object.entries(plan.held).filter(([path]) => path.startsWith('breaker.cooldown.')));
   const found = searchBreaker({
     trace: withOutagesLasting(trace, known, profile.incidents, recovery.ms),
     profile,
     traffic: new Traffic(known, profile),
     recovery,
     start,
-    settle,
+    settle: (breaker) => settled(breaker, { ...plan, held }, stated),
     engine,
     current: current?.breaker,
     goodCallWeight,
@@ -110,6 +111,6 @@ export function recommendFixed(trace: Trace, profile: Profile, plan: Plan, state
     ? { recommended: early, withoutProbeEarly: conservative }
     : { recommended: conservative, probeEarly: early };
   const { recommended: _, ...rivals } = cautious.candidates;
-  const unbounded = (probeEarly ? found.early : found.conservative).cooldown;
-  return { plan, candidates: { ...own, ...rivals }, unbounded, tried: found.tried };
+  const unsettled = probeEarly ? found.early : found.conservative;
+  return { plan, candidates: { ...own, ...rivals }, unsettled, isSearched: true };
 }

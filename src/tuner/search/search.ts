@@ -30,12 +30,11 @@ export interface SearchInput {
 }
 
 /**
- * The best breaker whose cooldown outlasts the typical recovery, the best for `--probe-early`, and how many were tried.
+ * The best breaker whose cooldown outlasts the typical recovery, and the best for `--probe-early`.
  */
 export interface SearchResult {
   readonly conservative: FixedBreakerSettings;
   readonly early: FixedBreakerSettings;
-  readonly tried: number;
 }
 
 type Rule = TripRule & Pick<FixedBreakerSettings, 'probes'>;
@@ -66,10 +65,9 @@ export function searchBreaker(input: SearchInput): SearchResult {
   const { trace, profile, recovery, start, goodCallWeight } = input;
   const observed = observedScenarios(trace, profile, start.breaker.cooldown.initial);
   const injected = weightedFaults(input, FINE_SAMPLE);
-  const tried = new Set<string>();
-  const coarse = scorer(input, observed, weightedFaults(input, COARSE_SAMPLE), tried);
-  const fine = scorer(input, observed, injected, tried);
-  const full = observed[0]?.trace === trace ? fine : scorer(input, [{ trace, stride: 1, weight: 1 }], injected, tried);
+  const coarse = scorer(input, observed, weightedFaults(input, COARSE_SAMPLE));
+  const fine = scorer(input, observed, injected);
+  const full = observed[0]?.trace === trace ? fine : scorer(input, [{ trace, stride: 1, weight: 1 }], injected);
 
   const outageCalls = ((profile.incidents.length + 1) * recovery.ms * breakerRates(profile).typical) / 1000;
   /** The first candidate that no other clearly beats. */
@@ -121,7 +119,7 @@ export function searchBreaker(input: SearchInput): SearchResult {
     ...conservative,
     cooldown,
   }));
-  return { conservative, early: best(sooner, coarse), tried: tried.size };
+  return { conservative, early: best(sooner, coarse) };
 }
 
 function longer(cooldown: CooldownSettings): CooldownSettings {
@@ -146,7 +144,6 @@ function scorer(
   { profile, start, settle, engine, goodCallWeight }: SearchInput,
   observed: readonly Scenario[],
   injected: readonly Scenario[],
-  tried: Set<string>,
 ): (breaker: FixedBreakerSettings) => number {
   const scores = new Map<string, number>();
   const total = (scenarios: readonly Scenario[], settings: Replayable | undefined): number =>
@@ -176,7 +173,6 @@ function scorer(
       const onLog = total(observed, { ...start, breaker });
       score += onLog + HARM_WEIGHT * harmOf(onLog) + total(injected, { ...start, breaker });
       scores.set(key, score);
-      tried.add(key);
     }
     return score;
   };

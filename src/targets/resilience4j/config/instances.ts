@@ -72,6 +72,7 @@ export function instanceOf({ modules, environment }: Configuration, name: string
   const hasBulkhead = accompanies(modules.bulkhead, name);
   const limiter = hasLimiter ? factOf<number>(effective(modules.timelimiter, name), 'timeoutDuration') : undefined;
   const client = route ? routeTimeoutOf(environment, routes) : clientTimeoutOf('read', environment, [name]);
+  const connect = route ? undefined : clientTimeoutOf('connect', environment, [name]);
   const timeouts = [limiter, client].filter((each) => each !== undefined);
   const knownMs = timeouts.flatMap((each) => knownValue(each) ?? []);
   const timeoutMs = knownMs.length > 0 ? Math.min(...knownMs) : undefined;
@@ -98,6 +99,8 @@ export function instanceOf({ modules, environment }: Configuration, name: string
       ? valuesOf<BulkheadConfig>(effective(modules.bulkhead, name), name, ['maxConcurrentCalls', 'maxWaitDuration'])
       : undefined,
     timeoutMs,
+    limiterMs: limiter && knownValue(limiter),
+    connectMs: connect && knownValue(connect),
     judgements,
     assumptions: [...assumptions, ...more.filter((each) => each !== false), ...environment.notes],
   };
