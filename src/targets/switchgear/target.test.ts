@@ -6,7 +6,7 @@ import { json, switchgear } from '../../../test/support/command.ts';
 import { scratchFile, scratchFolder } from '../../../test/support/scratch.ts';
 import { csvOf, workload } from '../../../test/support/workload.ts';
 import { main } from '../../cli/main.ts';
-import { untunedIn } from '../../tuner/plan/untuned.ts';
+import { untunedIn, withUntuned } from '../../tuner/plan/untuned.ts';
 
 const KEPT = {
   origin: 'https://stock.internal',
@@ -73,7 +73,7 @@ test.each([
   const file = await tunedFile({ shadow: true });
   edit(file, from, to);
   expect(await tuneOver(file)).toMatchObject({ code: 0 });
-  expect(untunedIn(optionsIn(file))).toEqual(untunedIn(expected));
+  expect(withUntuned({}, optionsIn(file))).toEqual(expected);
 });
 
 test('the file that is replaced wins over --current, with a warning', async () => {
