@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -12,6 +12,17 @@ const app = join(root, 'app');
 const HOSTILE = `*/ "it's" \`\${1}\` \\ \u2028\n</script>`;
 const CHOICES = FALLBACK_KINDS.flatMap((fallback) => CLIENTS.map((client) => [fallback, client]));
 
+/** One call in fifty is a slow export. */
+const PATHS = [
+  'timestamp,dependency,duration_ms,status,path',
+  ...workload({ seconds: 200 }).map(({ startMs, durationMs }, index) => {
+    const [ms, path] =
+      index % 50 === 0 ? [durationMs * 100, `/orders/${index}/export`] : [durationMs, `/items/${index}`];
+    return `${new Date(startMs).toISOString()},stock,${ms.toFixed(1)},200,${path}`;
+  }),
+  '',
+].join('\n');
+
 const tune = (...args) => run(app, 'node', 'node_modules/.bin/switchgear', 'tune', ...args);
 const tsx = (...args) => run(app, 'node', 'node_modules/.bin/tsx', ...args);
 const filesOf = (folder, ending) =>
@@ -24,7 +35,17 @@ beforeAll(async () => {
   lendPeers(app);
   writeFileSync(join(app, 'long.csv'), csvOf(workload({ seconds: 600, outages: [[200, 230]] })));
   writeFileSync(join(app, 'short.csv'), csvOf(workload({ seconds: 2 }).map((call) => ({ ...call, durationMs: 900 }))));
-  await tune('long.csv', '--out', 'tuned');
+  await tune('long.csv', '--out', 'tuned', '--breaker', 'fixed');
+  await tune('long.csv', '--out', 'auto', '--breaker', 'auto');
+  writeFileSync(join(app, 'paths.csv'), PATHS);
+  for (const mode of ['auto', 'fixed']) await tune('paths.csv', '--out', `paths-${mode}`, '--breaker', mode);
+  const bounded = { breaker: { mode: 'auto', cooldown: { initial: '7s', max: '9s' } }, bulkhead: { max: 3, queue: 2 } };
+  mkdirSync(join(app, 'own'));
+  writeFileSync(
+    join(app, 'own/switchgear.yaml'),
+    JSON.stringify({ dependencies: { stock: { timeout: { total: 900 }, ...bounded } } }),
+  );
+  await tune('long.csv', '--out', 'own');
   const kept = { shadow: true, force: 'open', retry: {}, keys: { max: 5 }, breaker: { rampUp: '1m' } };
   writeFileSync(
     join(app, 'today.yaml'),
@@ -39,10 +60,10 @@ beforeAll(async () => {
 afterAll(() => rmSync(root, { recursive: true, force: true }));
 
 test('the TypeScript of every kind type-checks against the packed package', async () => {
-  const files = ['tuned', 'hostile', ...CHOICES.map((choice) => choice.join('-'))].flatMap((folder) =>
+  const files = ['tuned', 'paths-auto', 'hostile', ...CHOICES.map((choice) => choice.join('-'))].flatMap((folder) =>
     filesOf(folder, 'ts'),
   );
-  expect(files).toHaveLength(24);
+  expect(files).toHaveLength(26);
   const strictest = [
     '--noUnusedLocals',
     '--noUnusedParameters',
@@ -52,8 +73,18 @@ test('the TypeScript of every kind type-checks against the packed package', asyn
   expect(await tsc(app, 'es2022', files, '--module', 'nodenext', ...strictest, '--declaration')).toBe('');
 });
 
-test.each(['tuned', 'kept', 'hostile'])('in %s, the test passes and promtool accepts the rules', async (folder) => {
-  expect(await tsx('--test', '--test-reporter=tap', ...filesOf(folder, '.test.mts'))).toMatch(/# pass 4\n# fail 0/);
+test.each([
+  ['tuned', 4],
+  ['auto', 4],
+  ['paths-auto', 5],
+  ['paths-fixed', 5],
+  ['own', 4],
+  ['kept', 4],
+  ['hostile', 4],
+])('in %s, the %i tests pass and promtool accepts the rules', async (folder, tests) => {
+  expect(await tsx('--test', '--test-reporter=tap', ...filesOf(folder, '.test.mts'))).toContain(
+    `# pass ${tests}\n# fail 0`,
+  );
   expect(await run(app, 'promtool', 'check', 'rules', `${folder}/switchgear-alerts.yaml`)).toContain('SUCCESS');
 });
 
@@ -79,6 +110,24 @@ test.each([
   writeFileSync(file, tuned);
   expect([code, stdout]).toEqual([1, expect.stringMatching(/not ok 1 - the settings/)]);
   expect(/not ok [2-4]/.test(stdout)).toBe(driven);
+});
+
+test("the module gives a path its operation's timeouts, and other paths the dependency's", async () => {
+  writeFileSync(
+    join(app, 'paths-auto/use.mts'),
+    `import { once } from 'node:events';
+    import { createServer } from 'node:http';
+    import { loadConfig } from 'switchgear/config';
+    import { guard } from './stock.guard.ts';
+
+    const server = createServer((_, response) => setTimeout(() => response.end('"late"'), 1500)).listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    const { read } = guard(loadConfig('paths-auto/switchgear.yaml'), 'http://127.0.0.1:' + server.address().port);
+    const paths = ['/orders/7/export?as=csv', '/items/7', '/orders/7'];
+    console.log(JSON.stringify(await Promise.all(paths.map((path) => read(path).catch(() => 'cut')))));
+    process.exit();`,
+  );
+  expect(JSON.parse(await tsx('paths-auto/use.mts'))).toEqual(['late', 'cut', 'cut']);
 });
 
 const EXPECTED = {
