@@ -123,11 +123,11 @@ test("the module gives a path its operation's timeouts, and other paths the depe
     const server = createServer((_, response) => setTimeout(() => response.end('"late"'), 1500)).listen(0, '127.0.0.1');
     await once(server, 'listening');
     const { read } = guard(loadConfig('paths-auto/switchgear.yaml'), 'http://127.0.0.1:' + server.address().port);
-    const paths = ['/orders/7/export?as=csv', '/items/7', '/orders/7'];
+    const paths = ['/orders/7/export?as=csv', '/items/7', '/items/search'];
     console.log(JSON.stringify(await Promise.all(paths.map((path) => read(path).catch(() => 'cut')))));
     process.exit();`,
   );
-  expect(JSON.parse(await tsx('paths-auto/use.mts'))).toEqual(['late', 'cut', 'cut']);
+  expect(JSON.parse(await tsx('paths-auto/use.mts'))).toEqual(['late', 'cut', 'late']);
 });
 
 const EXPECTED = {

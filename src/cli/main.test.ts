@@ -167,7 +167,7 @@ describe('results', () => {
       expect(Object.keys(loadConfig(join(out, 'switchgear.yaml')).dependencies)).toEqual([name]);
       const { out: asJson } = await switchgear('profile', shortLog(`"${name.replaceAll('"', '""')}"`), '--json');
       expect([JSON.parse(asJson).dependencies[0].name, /[^\P{Cc}\n]/u.test(asJson)]).toEqual([name, false]);
-      expect(printed.out.split('\n')[0]).toMatch(/^\P{Cc}+: review\. \P{Cc}+$/u);
+      expect(printed.out.split('\n')[0]).toMatch(/^\P{Cc}+: review - \P{Cc}+$/u);
       expect(readFileSync(join(out, 'switchgear.yaml'), 'utf8').replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
     },
   );

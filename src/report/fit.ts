@@ -72,9 +72,11 @@ export function wrapped(text: string, width: number, most: number = Number.POSIT
 }
 
 /** A paragraph whose lines start with `indent`, and with two more spaces after the first. */
-export function paragraph(text: string, indent = '', most?: number): string[] {
-  const lines = wrapped(text, COLUMNS - indent.length - 2, most);
-  return lines.map((line, index) => `${indent}${index === 0 ? '' : '  '}${line}`);
+export function paragraph(text: string, indent = '', most: number = Number.POSITIVE_INFINITY): string[] {
+  const [first = '', second] = wrapped(text, COLUMNS - indent.length, Math.min(2, most));
+  const rest =
+    second === undefined ? [] : wrapped(text.slice(first.length).trimStart(), COLUMNS - indent.length - 2, most - 1);
+  return [indent + first, ...rest.map((line) => `${indent}  ${line}`)];
 }
 
 /** Wraps the last cell of each row, so that the rows fit as `columns`. `most` gives a row's limit of lines. */

@@ -14,7 +14,7 @@ describe('one dependency', () => {
     const flags = ['tune', log(OUTAGE), '--current', config({ timeout: { total: 50 } })];
     const [{ verdict, replay, instances }] = (await json(...flags)).dependencies;
     const { out } = await switchgear(...flags);
-    expect(out.replace(/\n +/g, ' ').startsWith(`stock: ${WORDS[verdict.kind]}. ${verdict.text}`)).toBe(true);
+    expect(out.replace(/\n +/g, ' ').startsWith(`stock: ${WORDS[verdict.kind]} - ${verdict.text}`)).toBe(true);
     const { timeout, breaker, bulkhead } = replay.current.lostTo;
     expect([instances, timeout > 100]).toEqual([1, true]);
     expect(out).toMatch(new RegExp(`timeout +breaker +bulkhead.*current +${timeout} +${breaker} +${bulkhead} `, 's'));
@@ -63,7 +63,7 @@ describe('replay --check', () => {
     ['breaker', { timeout: { total: '1s' }, breaker: { window: { calls: 10 }, cooldown: { initial: '10m' } } }],
   ])('exits with 1 for good calls needlessly lost to the %s, and says so', async (cause, options) => {
     const { code, out } = await check(options);
-    expect([code, out]).toEqual([1, expect.stringMatching(new RegExp(`^stock: fail\\. The ${cause}.* good calls`))]);
+    expect([code, out]).toEqual([1, expect.stringMatching(new RegExp(`^stock: fail - the ${cause}.* good calls`))]);
     const asJson = await check(options, '--json');
     expect([asJson.code, JSON.parse(asJson.out).dependencies[0].needlessLoss]).toEqual([
       1,

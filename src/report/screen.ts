@@ -31,7 +31,7 @@ export function headlineLines(dependency: DependencyFindings, paint: Paint, most
   const headline = headlineOf(dependency);
   const start = headline ? `${name}: ${headline.word}` : name;
   const [first = '', ...rest] = paragraph(
-    headline ? `${start}. ${headline.text}` : `${start}: ${summary(dependency)}`,
+    headline ? `${start} - ${headline.text}` : `${start}: ${summary(dependency)}`,
     '',
     most,
   );

@@ -22,12 +22,10 @@ const WORST_FIRST: readonly (Emphasis | undefined)[] = ['error', 'warning', unde
 export function headlineOf({ tuning, needlessLoss }: DependencyFindings): Headline | undefined {
   if (tuning !== undefined) return { ...WORDS[tuning.verdict.kind], text: printable(tuning.verdict.text) };
   if (needlessLoss === undefined) return undefined;
-  const texts = needlessLoss
-    .toSorted((a, b) => b.calls - a.calls)
-    .map(({ text }) => `${text.charAt(0).toUpperCase()}${printable(text.slice(1))}.`);
+  const texts = needlessLoss.toSorted((a, b) => b.calls - a.calls).map(({ text }) => printable(text));
   return texts.length === 0
-    ? { word: 'pass', emphasis: 'good', text: 'No good call is lost needlessly.' }
-    : { word: 'fail', emphasis: 'error', text: texts.join(' ') };
+    ? { word: 'pass', emphasis: 'good', text: 'no good call is lost needlessly' }
+    : { word: 'fail', emphasis: 'error', text: texts.join('; and ') };
 }
 
 /** The dependencies by their headlines, then by the good calls that they lose, then by their misjudged calls. */

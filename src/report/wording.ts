@@ -192,7 +192,7 @@ export function warningsOf({ tuning, selfTuning, checklist }: DependencyFindings
   return [...failed('recommended'), ...notes, ...failed('current'), ...modes].map(printable);
 }
 
-/** An operation's name comes from the log. */
-function printableRow(row: Row): Row {
-  return row.map(printable) as Row;
+/** An operation's name comes from the log. It stands first in its values' paths, which leaves room for their reasons. */
+function printableRow([path, ...rest]: Row): Row {
+  return [path.replace(/^operations\.(.*)\.(?=timeout\.\w+$)/s, '$1 '), ...rest].map(printable) as Row;
 }

@@ -66,7 +66,7 @@ describe('a file that tune wrote', () => {
       expect(kept).toEqual([
         expect.objectContaining({ path: 'timeout.total', value: '850ms', advice: expect.any(String) }),
       ]);
-      expect([optionsIn(file).timeout.total, replay.recommended.lostTo.timeout]).toEqual(['850ms', calls]);
+      expect([optionsIn(file).timeout.total, replay.recommended.goodCallsLost]).toEqual(['850ms', calls]);
     }
     expect((await switchgear('tune', log(900), '--out', dirname(file))).out).toMatch(/stays 850ms .*the advice is/);
     expect(read(file)).toMatch(/# stated: your own value; the advice is \S+\n +total: 850ms/);
@@ -179,7 +179,7 @@ dependencies:
     const { timeout, ...others } = optionsIn(file);
     await again(file);
     expect(optionsIn(file)).toMatchObject({ timeout, ...others });
-    const { settings } = await again(file, '--force');
+    const { settings } = await again(file, '--force', '--caller-timeout', '9s');
     expect(optionsIn(file)).toMatchObject(others);
     expect(optionsIn(file).timeout.total).not.toBe('30s');
     expect(loadConfig(file).dependencies.stock).toMatchObject(settings);

@@ -136,38 +136,33 @@ const OWN_WORK = [
 ];
 
 const MATCHES = `
-/** Whether a request belongs to an operation that is named for its path, such as /items/:id or POST /orders. */
+/**
+ * Whether a request belongs to an operation that is named for its path, such as /items/:id or POST /orders. A plain
+ * word fills no placeholder, since /items/search may be another endpoint. It keeps the dependency's timeouts.
+ */
 function matches(operation: string, method: string, path: string): boolean {
-  const wanted = operation.split('/');
   const request = (method === 'GET' ? '' : method + ' ') + path.replace(/[?#].*/s, '').replace(/(.)\\/$/, '$1');
-  const segments = request.split('/');
-  const isWild = (segment: string) => /^(?:[:{<[*]|\\$\\{)/.test(segment);
-  return segments.length === wanted.length && wanted.every((each, at) => each === segments[at] || isWild(each));
+  const [wanted, segments] = [operation.split('/'), request.split('/')];
+  const fits = (want: string, segment = '') => want === segment || (/^[:{<[*$]/.test(want) && !/^[a-z_.-]*$/i.test(segment));
+  return segments.length === wanted.length && wanted.every((want, at) => fits(want, segments[at]));
 }
 `;
 
 /** The lines that send each call through the operation that has its timeouts, under the name `usual`. */
 function routing(usual: 'read' | 'write', http: boolean): string[] {
-  const pick = http
-    ? [
-        `  const names = tuned().filter((name) => matches(name, '${usual === 'read' ? 'GET' : 'POST'}', path));`,
-        '  // Of /items/export and /items/:id, the one with fewer placeholders wins.',
-        "  const [name] = names.sort((a, b) => a.split('/:').length - b.split('/:').length);",
-        `  return named(name ?? '${usual}');`,
-      ]
-    : [`  return named(operationOf(input) ?? '${usual}');`];
+  const method = usual === 'read' ? 'GET' : 'POST';
+  const operation = http ? `tuned().find((name) => matches(name, '${method}', path))` : 'operationOf(input)';
   const [first, all] = http ? ['path: string', usual === 'read' ? '' : ', body: unknown'] : ['input: Input', ''];
   const [own, args] = [first, first + all].map((each) => each.replace(/: \w+/g, ''));
   const parameters = first + all;
   return [
     '',
-    `// Each name under \`operations\` in ${CONFIG_FILE} has timeouts of its own, which apply to the operation of that name.`,
+    `// Each name under \`operations\` in ${CONFIG_FILE} has timeouts of its own. Each call goes through the operation\n  // of its name, or else through '${usual}'.`,
     'const tuned = () => Object.keys(guarded.settings.operations ?? {});',
     `const declared = new Map([...new Set(['${usual}', ...tuned()])].map((name) => [name, declare(name)]));`,
     'const named = (name: string) => declared.get(name) ?? declared.set(name, declare(name)).get(name)!;',
-    `const pick = (${first}) => {`,
-    ...pick,
-    '};',
+    `const pick = (${first}) => named(${operation} ?? '${usual}');`,
+    '// Calls like a single operation.',
     'type Call = ReturnType<typeof declare>;',
     "const routed = (limits: Parameters<Call['with']>[0]): Call =>",
     `  Object.assign((${parameters}) => pick(${own}).with(limits)(${args}), {`,

@@ -23,16 +23,15 @@ test('replay says in words what tunes itself, and scores only timeouts as the de
   expect([replay.current, replay.current.trips]).toEqual([replay.defaults, 1]);
 });
 
-test('tune --current writes a fixed breaker and bulkhead, says so, and keeps the other options', async () => {
+test.each(['auto', 'fixed'])('tune --breaker %s writes that mode, and keeps the other options', async (mode) => {
   const out = scratchFolder();
-  const [{ settings, notes, checklist }] = (await json('tune', log(), '--current', fileWith(auto()), '--out', out))
-    .dependencies;
+  const flags = ['--current', fileWith(auto({ initial: '2s', max: '9s' }, 40)), '--breaker', mode, '--out', out];
+  const [{ settings, checklist }] = (await json('tune', log(), ...flags)).dependencies;
   expect(loadConfig(`${out}/switchgear.yaml`).dependencies.stock).toEqual(settings);
   expect(settings).toMatchObject({
-    breaker: { mode: 'fixed', rampUp: 2000 },
-    bulkhead: { mode: 'fixed', queue: 0, maxWait: 70 },
+    breaker: { mode, rampUp: 2000, cooldown: { max: 9000 } },
+    bulkhead: { mode, maxWait: 70 },
   });
-  expect(notes.join()).toMatch(/current settings have a self-tuning breaker.*recommended ones are fixed/);
   expect(checklist.current.filter(({ text }) => text.includes('it tunes'))).toEqual(
     Array(6).fill(expect.objectContaining({ result: 'pass' })),
   );
@@ -40,16 +39,16 @@ test('tune --current writes a fixed breaker and bulkhead, says so, and keeps the
 
 test.each([
   ['floor', { initial: '50s' }, { initial: 50_000, max: 50_000 }],
-  ['ceiling', { max: '8s' }, { initial: 8000, max: 8000, jitter: 0 }],
+  ['ceiling', { max: '8s' }, { max: 8000, jitter: 0 }],
 ])('the numbers keep to a %s that self-tuning was given', async (bound, given, cooldown) => {
   const file = fileWith(auto(given, 6));
   for (const flags of [
     ['--current', file],
     ['--out', dirname(file), '--force'],
   ]) {
-    const [{ settings, reasons }] = (await json('tune', log(), ...flags)).dependencies;
+    const [{ settings, reasons }] = (await json('tune', log(), '--breaker', 'fixed', ...flags)).dependencies;
     expect(settings).toMatchObject({ breaker: { cooldown }, bulkhead: { max: 6 } });
-    expect(reasons['breaker.cooldown.initial']).toEqual({ basis: 'stated', text: expect.stringContaining(bound) });
+    expect(reasons['breaker.cooldown.max']).toEqual({ basis: 'stated', text: expect.stringContaining(bound) });
   }
 });
 
@@ -57,15 +56,4 @@ test("the bulkhead's default ceiling is no choice of the user's, and limits noth
   const facts = ['--name', 'stock', '--p99', '2s', '--rate', '50'];
   const [{ settings }] = (await json('tune', ...facts, '--current', fileWith({}))).dependencies;
   expect(settings.bulkhead.max).toBe(200);
-});
-
-test("a note says when the self-tuning defaults did better, and never for Resilience4j's", async () => {
-  const outages = [
-    [20, 23],
-    [50, 110],
-    [140, 150],
-  ];
-  const uneven = scratchFile('calls.csv', csvOf(workload({ seconds: 200, outages })));
-  expect((await switchgear('tune', uneven)).out).toContain('The self-tuning defaults did better on this log');
-  expect((await switchgear('tune', uneven, '--target', 'resilience4j')).out).not.toContain('self-tuning');
 });

@@ -36,13 +36,13 @@ test('what is not tuned is kept as it was written, from --current and from a fil
   await json('tune', log(), '--current', fileWith(KEPT), '--out', out);
   await json('tune', log(), '--out', out);
   for (const file of [`${out}/switchgear.yaml`, await tunedFile(KEPT)]) {
-    expect(optionsIn(file)).toMatchObject({ ...KEPT, timeout: { total: '2s' } });
+    expect(optionsIn(file)).toMatchObject(KEPT);
   }
 });
 
 test('an option that the tuner has never heard of is untuned, and none that it writes is', async () => {
   const out = scratchFolder();
-  await json('tune', log({ seconds: 30 }), '--out', out);
+  await json('tune', log({ seconds: 30 }), '--out', out, '--breaker', 'fixed');
   const options = optionsIn(`${out}/switchgear.yaml`);
   Object.assign(options, { hedge: { after: 1 } });
   Object.assign(options.breaker.cooldown, { floor: 2 });
