@@ -65,7 +65,7 @@ const [GREEN, PURPLE] = [
 
 test('it draws each chart, with the breakers open where the outages are, and shows what tune found', async () => {
   const current = scratchFile('a.yaml', 'dependencies: {stock: {timeout: {total: 5s}, breaker: {minCalls: 2}}}');
-  const { page, trouble, dependencies } = await report(log(CALLS), '--current', current);
+  const { page, trouble, dependencies } = await report(log(CALLS), '--current', current, '--breaker', 'fixed');
   expect(await page.locator('canvas').count()).toBe(5);
   const minutes = (await painted(page, 'open', GREEN)).map((place) => Math.floor(place * 10));
   expect(new Set(minutes)).toEqual(new Set([1, 2, 6, 7]));
@@ -76,11 +76,14 @@ test('it draws each chart, with the breakers open where the outages are, and sho
       .locator('tr', { has: page.getByRole('rowheader', { name, exact: true }) })
       .locator('td')
       .allInnerTexts();
-  const [{ replay, settings }] = dependencies;
-  expect((await row('recommended')).slice(0, 2)).toEqual(
-    [replay.recommended.goodCallsLost, replay.recommended.doomedCallsSent].map(String),
+  const [{ replay, settings, verdict }] = dependencies;
+  const { timeout, breaker, bulkhead } = replay.recommended.lostTo;
+  expect((await row('recommended')).slice(0, 4)).toEqual(
+    [timeout, breaker, bulkhead, replay.recommended.doomedCallsSent].map(String),
   );
-  expect((await row('bulkhead.max')).slice(0, 2)).toEqual([String(settings.bulkhead.max), 'measured']);
+  expect(await page.locator('.verdict').innerText()).toBe(`${verdict.kind} ${verdict.text}`);
+  expect((await row('breaker.minCalls'))[0]).toBe(`2 -> ${settings.breaker.minCalls}`);
+  expect((await row('bulkhead.max')).at(-3)).toBe(String(settings.bulkhead.max));
   expect(await row('min-calls')).toEqual([expect.stringMatching(/^pass/), expect.stringMatching(/^fail/)]);
   expect(trouble).toEqual([]);
 });
@@ -109,7 +112,9 @@ test('each output is copied as it was written', async () => {
     await output.getByRole('button').click();
     await output.getByText('Copied', { exact: true }).waitFor();
     const written = readFileSync(join(out, await output.locator('code').innerText()), 'utf8');
-    expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(written.replace(/\n.*Written by.*\n$/, ''));
+    expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(
+      written.replace(/\n(?:.*Written by.*\n|# Leave the lines below[\s\S]*)$/, ''),
+    );
   }
   expect(trouble).toEqual([]);
 });

@@ -14,7 +14,7 @@ import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select
 import { packageNameIn } from './package-flags.ts';
 import { diffText, patchLines } from './patch-lines.ts';
 import { type Existing, ExistingSettings, type RetuneFlags } from './retune/existing-settings.ts';
-import { keptValues, withKeptReasons } from './retune/kept-values.ts';
+import { tuneKeeping } from './retune/kept-values.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 import { checklistsOf } from './tune-checklists.ts';
 import { checkChoices, checkChosenNames, type OutputFlags, PATCH_FILE, writeOutputs } from './tune-outputs.ts';
@@ -33,8 +33,9 @@ export interface TuneFlags extends LogFlags, OutputFlags, RetuneFlags {
   errorRate?: number;
 }
 
-type Bare = Pick<DependencyFindings, 'name' | 'trace' | 'profile' | 'instances' | 'kept'> &
-  Pick<Existing, 'usersValues'> & { readonly tuning: Tuning };
+type Tuned = Pick<DependencyFindings, 'trace' | 'profile'> & { readonly tuning: Tuning };
+
+type Bare = Tuned & Pick<DependencyFindings, 'name' | 'instances' | 'kept' | 'changes'> & Pick<Existing, 'usersValues'>;
 
 type Fallback = NonNullable<DependencyFindings['fallback']>;
 
@@ -57,38 +58,32 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
   const existing = new ExistingSettings(given, target, names, flags);
   const before = new Map(names.map((name) => [name, existing.of(name, terminal)]));
 
-  const tuneWith = (
-    name: string,
-    instances: number,
-    run: (stated: StatedFacts) => Tuning,
-  ): Omit<Bare, 'trace' | 'profile'> => {
-    const { facts, usersValues } = before.get(name) as Existing;
-    const stated = { ...statedFacts(flags, target), instances, ...facts };
-    const tuning = run(stated);
-    const advised = facts.pinned === undefined ? tuning : run({ ...stated, pinned: undefined });
-    const kept = keptValues(usersValues, tuning, advised, target);
-    return { name, instances, tuning: withKeptReasons(tuning, kept, target), usersValues, kept };
+  const tuneOne = (name: string, instances: number, run: (stated: StatedFacts) => Tuned): Bare => {
+    const own = before.get(name) as Existing;
+    const tuned = tuneKeeping(own, target, (facts) => run({ ...statedFacts(flags, target), instances, ...facts }));
+    return { name, instances, usersValues: own.usersValues, ...tuned };
   };
-  const fromFacts = (traffic: StatedTraffic & { name: string }, instances = 1): Bare => {
-    let profile: Bare['profile'] | undefined;
-    const tuned = tuneWith(traffic.name, instances, (stated) => {
-      const result = tuneFromFacts(traffic, stated);
-      profile ??= result.profile;
-      return result.tuning;
-    });
-    return { ...tuned, trace: undefined, profile: profile as Bare['profile'] };
-  };
-  const bare: Bare[] = unlogged
-    ? [fromFacts(unlogged, flags.instances)]
+  const bare = unlogged
+    ? [
+        tuneOne(unlogged.name, flags.instances ?? 1, (stated) => ({
+          trace: undefined,
+          ...tuneFromFacts(unlogged, stated),
+        })),
+      ]
     : await eachDependency(logs, terminal, (name, logged, progress) => {
         const { trace, profile, instances } = oneInstance(seenBy(target.engine, logged), flags);
+        // A second tuning, for the advice on the user's values, must not move the bar back.
         let done = 0;
         const advance = (share: number): void => {
           done = Math.max(done, share);
           progress(0.2 + 0.8 * done);
         };
         advance(0);
-        return { ...tuneWith(name, instances, (stated) => tune(trace, profile, stated, advance)), trace, profile };
+        return tuneOne(name, instances, (stated) => ({
+          trace,
+          profile,
+          tuning: tune(trace, profile, stated, advance),
+        }));
       });
 
   const earlier = existing.choices;
@@ -100,10 +95,6 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
   const dependencies = tuned.map((each, index) => ({
     ...each,
     values: target.values(each),
-    changes: each.tuning.changes.map(({ path, from, to, reason }) => {
-      const [old, next] = [target.layout.shown(path, from), target.layout.shown(path, to)];
-      return { path: next.id, from: old.text, to: next.text, reason };
-    }),
     asJson: target.json(each),
     replay: each.tuning.replay,
     checklist: checklists[index],

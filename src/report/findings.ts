@@ -34,7 +34,8 @@ export interface DependencyFindings {
   /** How many instances made the calls. */
   readonly instances: number;
   readonly tuning?: Tuning;
-  readonly changes?: readonly ShownChange[];
+  /** Undefined if there are no settings to compare with. */
+  readonly changes?: readonly ShownChange[] | undefined;
   readonly kept?: readonly KeptValue[];
   /** What `replay --check` found. */
   readonly needlessLoss?: readonly NeedlessLoss[];

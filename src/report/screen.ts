@@ -43,6 +43,19 @@ export function headlineLines(dependency: DependencyFindings, paint: Paint, most
   ];
 }
 
+/** A warning as an item of a list. */
+export function warningLines(text: string, paint: Paint, most?: number): string[] {
+  const [first = '', ...rest] = paragraph(`- ${text}`, '  ', most);
+  return [first.replace(/(?<=^ {2}- The \w+ settings )fail [\w-]+/, (words) => paint('error', words)), ...rest];
+}
+
+/** Marks the bases that are mere assumptions, in rows of values. */
+export function withAssumptionsMarked(rows: readonly string[][], paint: Paint): string[][] {
+  return rows.map((row) =>
+    row.map((cell, index) => (index === 2 && cell === 'assumed' ? paint('warning', cell) : cell)),
+  );
+}
+
 /** The comparison as lines. `inFull` adds the alternatives, the trips and the unseen calls. */
 export function comparisonLines(dependency: DependencyFindings, goodCallWeight: number, inFull: boolean): string[] {
   const { replay, tuning } = dependency;
@@ -66,7 +79,7 @@ function oneDependency(dependency: DependencyFindings, findings: Findings, paint
     'Misjudged calls are good calls lost plus doomed calls sent. --verbose has the rest.',
   ];
   const room = LINES - 4 - head.length - table.length - foot.length;
-  const warnings = warningsOf(dependency).map((text) => (most: number) => paragraph(`- ${text}`, '  ', most));
+  const warnings = warningsOf(dependency).map((text) => (most: number) => warningLines(text, paint, most));
   const shownWarnings = within(MAX_WARNING_LINES, warnings, 'warning');
   return [head, valueLines(dependency, room - shownWarnings.length, paint), shownWarnings, table, foot];
 }
@@ -74,11 +87,11 @@ function oneDependency(dependency: DependencyFindings, findings: Findings, paint
 /** What changes and what was kept or, with nothing to compare with, the settings. */
 function valueLines(dependency: DependencyFindings, room: number, paint: Paint): string[] {
   if (dependency.tuning === undefined) return [];
-  const isCompared = dependency.tuning.candidates.current !== undefined;
+  const isCompared = dependency.changes !== undefined;
   const rows = isCompared ? changeRows(dependency) : settingRows(dependency);
   const title = isCompared ? (dependency.changes?.length ? 'What changes' : 'Nothing changes') : 'Settings';
   const cells = rows.map(([path, value, basis, why]) => [shortened(path, 38), shortened(value, 20), basis, why]);
-  return [`  ${paint('heading', title)}`, ...rowsWithin(room - 1, cells, 'value')];
+  return [`  ${paint('heading', title)}`, ...rowsWithin(room - 1, cells, paint)];
 }
 
 function overview(findings: Findings, paint: Paint): string[][] {
@@ -123,17 +136,19 @@ function overview(findings: Findings, paint: Paint): string[][] {
       why,
     ]),
   );
-  const shown = rowsWithin(Math.max(1, spare - 2), changes, 'value');
+  const shown = rowsWithin(Math.max(1, spare - 2), changes, paint);
   const table = linesOf(cells, ['left', 'left', 'right', 'right']);
   return [table, shown.length === 0 ? [] : [`  ${paint('heading', 'What changes')}`, ...shown], foot];
 }
 
 /** A table in at most `room` lines. To fit, its last column is clipped, and then its last rows are left out. */
-function rowsWithin(room: number, rows: readonly string[][], noun: string): string[] {
-  const whole = linesOf(fitted(rows));
+function rowsWithin(room: number, rows: readonly string[][], paint: Paint): string[] {
+  const lines = (some: readonly string[][], most?: () => number): string[] =>
+    linesOf(withAssumptionsMarked(fitted(some, most), paint));
+  const whole = lines(rows);
   if (whole.length <= room) return whole;
-  if (rows.length <= room) return linesOf(fitted(rows, () => 1));
-  return [...linesOf(fitted(rows.slice(0, room - 1), () => 1)), more(rows.length - room + 1, noun)];
+  if (rows.length <= room) return lines(rows, () => 1);
+  return [...lines(rows.slice(0, room - 1), () => 1), more(rows.length - room + 1, 'value')];
 }
 
 /** Paragraphs in at most `room` lines. The first ones are shown whole, as they matter most. */

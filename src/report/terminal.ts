@@ -5,7 +5,7 @@ import { columns } from './columns.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 import { fitted, paragraph, shortened } from './fit.ts';
 import { type Paint, plain } from './paint.ts';
-import { comparisonLines, headlineLines } from './screen.ts';
+import { comparisonLines, headlineLines, warningLines, withAssumptionsMarked } from './screen.ts';
 import { worstFirst } from './verdicts.ts';
 import {
   changeRows,
@@ -40,7 +40,7 @@ function dependencyBlocks(dependency: DependencyFindings, goodCallWeight: number
   return [
     [...headlineLines(dependency, paint), ...(trace === undefined ? [] : [profileTable(profile)])],
     valueTable('What changes', changeRows(dependency), paint),
-    warningsOf(dependency).flatMap((text) => paragraph(`- ${text}`, '  ')),
+    warningsOf(dependency).flatMap((text) => warningLines(text, paint)),
     valueTable('Settings', tuning ? settingRows(dependency) : [], paint),
     comparisonLines(dependency, goodCallWeight, true),
     tradeOff ? paragraph(tradeOff, '  ') : [],
@@ -50,13 +50,7 @@ function dependencyBlocks(dependency: DependencyFindings, goodCallWeight: number
 function valueTable(title: string, rows: readonly Row[], paint: Paint): string[] {
   if (rows.length === 0) return [];
   const short = rows.map(([path, value, ...rest]) => [shortened(path, 44), shortened(value, 20), ...rest]);
-  const cells = fitted(short).map(([path = '', value = '', basis = '', why = '']) => [
-    path,
-    paint('heading', value),
-    paint(basis === 'assumed' ? 'warning' : undefined, basis),
-    why,
-  ]);
-  return [`  ${paint('heading', title)}`, columns(cells)];
+  return [`  ${paint('heading', title)}`, columns(withAssumptionsMarked(fitted(short), paint))];
 }
 
 function profileTable(profile: Profile): string {

@@ -4,6 +4,7 @@ import { quote } from '../../config/fields.ts';
 import { readText } from '../../config/yaml-file.ts';
 import type { Configuration, Target, TunedDependency, Writing } from '../../targets/target.ts';
 import type { StatedFacts } from '../../tuner/plan/plan.ts';
+import type { Replayable } from '../../tuner/replay/replayable.ts';
 import { type Terminal, UsageError } from '../terminal.ts';
 import { choiceLines, readChoices, type WrittenChoices } from '../written-choices.ts';
 import { checkLoads, type Editable, editable, isSameFile, readReplaced, unchangedCheck } from './config-in-place.ts';
@@ -21,6 +22,10 @@ export interface RetuneFlags {
 export interface Existing {
   readonly facts: Pick<StatedFacts, 'current' | 'kept' | 'bounds' | 'pinned'>;
   readonly usersValues: readonly UsersValue[];
+  /** The settings that changes are shown against. */
+  readonly old: Replayable | undefined;
+  /** `current` as it would be with `--force`. */
+  readonly currentIfForced: Replayable | undefined;
 }
 
 /** The settings that `tune` starts from: those of `--current`, and those in the folder of `--out`. */
@@ -93,13 +98,20 @@ export class ExistingSettings {
         `--breaker ${breaker} doesn't go with your ${id} for ${quote(name)}; leave out the flag, or add --force and take away any # pinned`,
       );
     }
+    const given = this.given?.find(name)?.settings;
+    const old = given ?? replaced?.find(name)?.settings;
+    // The tuner is slow to tighten current timeouts. Those that were never tuned are guesses, which --force replaces.
+    const areGuesses = this.replaced.file
+      .usersValues(name, 'none')
+      .some(({ id, why }) => id === 'timeout.total' && why === 'yours');
+    const currentIfForced = areGuesses ? given : old;
     const facts = {
-      current: (this.given?.find(name) ?? replaced?.find(name))?.settings,
+      current: force ? currentIfForced : old,
       kept: keptOptions(name, offered, replaced, terminal),
       bounds: keptBounds(name, offered, replaced),
       pinned: Object.keys(pinned).length > 0 ? pinned : undefined,
     };
-    return { facts, usersValues };
+    return { facts, usersValues, old, currentIfForced };
   }
 
   /** The text to write, given what the target would write into an empty folder. It throws if that isn't safe. */

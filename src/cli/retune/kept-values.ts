@@ -1,11 +1,39 @@
-import type { KeptValue } from '../../report/findings.ts';
+import type { KeptValue, ShownChange } from '../../report/findings.ts';
 import type { Target } from '../../targets/target.ts';
+import { changesFrom } from '../../tuner/explain/changes.ts';
 import { valueAt } from '../../tuner/plan/paths.ts';
 import type { Tuning } from '../../tuner/tune.ts';
+import type { Existing } from './existing-settings.ts';
 import type { UsersValue } from './tuned-file.ts';
 
+/**
+ * Tunes around the user's values. If there are any, `run` is called once more without them, to learn what the advice
+ * would have been.
+ */
+export function tuneKeeping<Result extends { readonly tuning: Tuning }>(
+  { facts, usersValues, old, currentIfForced }: Existing,
+  target: Target,
+  run: (facts: Existing['facts']) => Result,
+): Result & { kept: KeptValue[]; changes: ShownChange[] | undefined } {
+  const result = run(facts);
+  const advised = facts.pinned === undefined ? result : run({ ...facts, pinned: undefined, current: currentIfForced });
+  const kept = keptValues(usersValues, result.tuning, advised.tuning, target);
+  const { settings, reasons } = result.tuning;
+  const changes = old === facts.current ? result.tuning.changes : changesFrom(old, settings, reasons);
+  const shown = changes.map(({ path, from, to, reason }) => {
+    const [before, after] = [target.layout.shown(path, from), target.layout.shown(path, to)];
+    return { path: after.id, from: before.text, to: after.text, reason };
+  });
+  return {
+    ...result,
+    tuning: withKeptReasons({ ...result.tuning, changes }, kept, target),
+    kept,
+    changes: old && shown,
+  };
+}
+
 /** The user's values, each beside what `tune` would have chosen without any of them. */
-export function keptValues(
+function keptValues(
   usersValues: readonly UsersValue[],
   kept: Tuning,
   advised: Tuning,
@@ -28,7 +56,7 @@ export function keptValues(
 }
 
 /** The tuning, with each kept value's reason saying whose it is and what the advice was. */
-export function withKeptReasons(tuning: Tuning, kept: readonly KeptValue[], { layout }: Target): Tuning {
+function withKeptReasons(tuning: Tuning, kept: readonly KeptValue[], { layout }: Target): Tuning {
   const reasons = Object.entries(tuning.reasons).map(([path, reason]) => {
     const own = kept.find((each) => each.path === layout.shown(path, undefined).id);
     const advice = own?.advice === undefined ? '' : `; the advice is ${own.advice}`;

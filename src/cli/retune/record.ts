@@ -7,7 +7,7 @@ import { stringLiteral } from '../../targets/user-text.ts';
 
 /** The checksums of what `tune` wrote for one dependency. */
 export interface Written {
-  /** By id. It also has the values that the user has since taken out, so that they stay out. */
+  /** By id. It also has the values that the user has since changed or taken out. */
   readonly values: ReadonlyMap<string, string>;
   /** One for each line. */
   readonly comments: ReadonlySet<string>;

@@ -88,7 +88,7 @@ describe('a file that tune wrote', () => {
     await again(file, '--force');
     expect(optionsIn(file).timeout.read).toBe(before);
     edit(file, /pinned(: see the SLA)?$/m, 'free');
-    await again(file, '--force');
+    await again(file);
     expect(optionsIn(file).timeout.read).not.toBe(before);
   });
 
@@ -146,6 +146,16 @@ describe('a file that tune wrote', () => {
     expect(await again(file)).toMatchObject({ kept: [], fallback: { kind: 'queue' } });
   });
 
+  test.each([[[]], [['--force']]])('is not tightened by a quiet week %j', async (flags) => {
+    const file = await tuned(...FIXED);
+    const { settings } = await again(file, ...FIXED);
+    await json('tune', log(), '--out', dirname(file), ...FIXED, ...flags);
+    expect(loadConfig(file).dependencies.stock).toMatchObject({
+      timeout: settings.timeout,
+      bulkhead: settings.bulkhead,
+    });
+  });
+
   test('keeps its line ends', async () => {
     const file = await tuned();
     writeFileSync(file, read(file).replaceAll('\n', '\r\n'));
@@ -179,7 +189,7 @@ dependencies:
     const { timeout, ...others } = optionsIn(file);
     await again(file);
     expect(optionsIn(file)).toMatchObject({ timeout, ...others });
-    const { settings } = await again(file, '--force', '--caller-timeout', '9s');
+    const { settings } = await again(file, '--force');
     expect(optionsIn(file)).toMatchObject(others);
     expect(optionsIn(file).timeout.total).not.toBe('30s');
     expect(loadConfig(file).dependencies.stock).toMatchObject(settings);

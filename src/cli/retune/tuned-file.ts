@@ -86,7 +86,9 @@ export class TunedFile {
   private recordOf(source: Source, name: string, users: readonly UsersValue[]): Written {
     const own = this.leavesOf(source, name).filter(({ id }) => !users.some((each) => each.id === id));
     const values = new Map(own.map(({ id, value }) => [id, checksum(value)]));
-    for (const { id, why } of users) if (why === 'removed') values.set(id, '');
+    // A value that is now the user's keeps its old checksum, so undoing the edit or the pin hands it back.
+    for (const [id, sum] of this.records.get(name)?.values ?? [])
+      if (users.some((each) => each.id === id)) values.set(id, sum);
     const comments = source.commentsIn(this.layout.sections(name, this.names));
     return { values, comments: new Set(comments.map((line) => checksum(source.lines[line]?.trim()))) };
   }
