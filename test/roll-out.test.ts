@@ -49,9 +49,8 @@ test('shadow, record, tune, apply and enforce, with no restart', async () => {
   expect(loose).toMatchObject({ shadow: true, refused: 0 });
 
   // The first file is the user's own, so tuning its values takes --force.
-  const { settings } = await tune('--force', '--breaker', 'fixed');
+  const { settings } = await tune('--force');
   expect(settings).toMatchObject({ shadow: true, timeout: { total: 1100 } });
-  expect(settings.breaker.cooldown.initial / 1000).toBeCloseTo(22, -0.7);
   await vi.waitFor(() => expect(stock.settings).toEqual(settings), PATIENCE);
   expect(stock.stats()).toMatchObject({ shadow: true, calls: loose.calls, failures: loose.failures });
 

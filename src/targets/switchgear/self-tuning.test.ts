@@ -48,7 +48,10 @@ test.each([
   ]) {
     const [{ settings, reasons }] = (await json('tune', log(), '--breaker', 'fixed', ...flags)).dependencies;
     expect(settings).toMatchObject({ breaker: { cooldown }, bulkhead: { max: 6 } });
-    expect(reasons['breaker.cooldown.max']).toEqual({ basis: 'stated', text: expect.stringContaining(bound) });
+    expect(reasons[`breaker.cooldown.${Object.keys(given)[0]}`]).toEqual({
+      basis: 'stated',
+      text: expect.stringContaining(bound),
+    });
   }
 });
 
