@@ -92,13 +92,20 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     fallback: fallbackFor(each, target, flags, earlier.byName.get(each.name)),
   }));
   const checklists = await checklistsOf(tuned, existing.current, flags.callerTimeout);
-  const dependencies = tuned.map((each, index) => ({
-    ...each,
-    values: target.values(each),
-    asJson: target.json(each),
-    replay: each.tuning.replay,
-    checklist: checklists[index],
-  }));
+  const dependencies = tuned.map((each, index) => {
+    const values = target.values(each);
+    // A target may have no need to write a value, such as the ceiling of a wait that doesn't grow.
+    const written = new Set(values.map(({ path }) => path.join('.')));
+    const changes = each.changes?.filter(({ path, to }) => to === undefined || written.has(path));
+    return {
+      ...each,
+      values,
+      changes,
+      asJson: target.json(each),
+      replay: each.tuning.replay,
+      checklist: checklists[index],
+    };
+  });
   const patch = existing.patched?.patch?.(dependencies);
   const findings = { ...findingsOf(dependencies, logs, target, flags), patch };
 

@@ -44,6 +44,8 @@ export interface Configuration {
   find(name: string): ConfiguredEntry | undefined;
   /** The same file, read for the lint rules. */
   application(): Promise<Application | undefined>;
+  /** The values that its patch leaves alone for this entry, as they are written, by their ids in the `Layout`. */
+  held?(entry: ConfiguredEntry): ReadonlyMap<string, unknown>;
   /** The patch that puts settings tuned for this target into the file. Only a file that a service owns has one. */
   patch?(dependencies: readonly TunedDependency[]): ConfigPatch;
 }

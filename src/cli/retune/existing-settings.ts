@@ -28,6 +28,12 @@ export interface Existing {
   readonly currentIfForced: Replayable | undefined;
 }
 
+/** One file's values that must stay, and the same as the tuner takes them. */
+interface UsersPart {
+  readonly values: readonly UsersValue[];
+  readonly pinned: Record<string, unknown>;
+}
+
 /** The settings that `tune` starts from: those of `--current`, and those in the folder of `--out`. */
 export class ExistingSettings {
   /** What the recommendation is compared with. */
@@ -87,6 +93,7 @@ export class ExistingSettings {
     const { force, breaker } = this.flags;
     const [offered, replaced] = [this.offered?.configuration, this.replaced.configuration];
     const parts = [
+      this.heldPart(name),
       this.usersPart(name, this.offered, force ? 'all' : 'never tuned'),
       this.usersPart(name, this.replaced, force ? 'all' : 'none'),
     ];
@@ -137,11 +144,15 @@ export class ExistingSettings {
     return this.replaced.configuration === undefined ? (this.offered ?? this.replaced) : this.replaced;
   }
 
-  private usersPart(
-    name: string,
-    from: Editable | undefined,
-    freed: Freed,
-  ): { values: UsersValue[]; pinned: Record<string, unknown> } {
+  private heldPart(name: string): UsersPart {
+    const entry = this.patched?.find(name);
+    const held = entry && this.patched?.held?.(entry);
+    if (entry === undefined || held === undefined) return { values: [], pinned: {} };
+    const values = [...held].map(([id, value]): UsersValue => ({ id, value, why: 'pinned' }));
+    return { values, pinned: this.target.layout.pinned(held, entry.settings) };
+  }
+
+  private usersPart(name: string, from: Editable | undefined, freed: Freed): UsersPart {
     const settings = from?.configuration?.find(name)?.settings;
     if (from === undefined || settings === undefined) return { values: [], pinned: {} };
     const pinnedBy = (some: readonly UsersValue[]): Record<string, unknown> =>

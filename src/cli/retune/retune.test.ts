@@ -285,6 +285,13 @@ describe('for Resilience4j', () => {
     expect(clients.stock.readTimeout).not.toBe(before.readTimeout);
   });
 
+  test("a value that is pinned in a service's own file is scored as it is, and is no change", async () => {
+    const file = scratchFile('application.yml', `${SERVICE}        failure-rate-threshold: 65 # pinned\n`);
+    const { out } = await switchgear('tune', log(), '--current', file, ...TARGET);
+    expect(out).toMatch(/failureRateThreshold +stays 65 +pinned +the advice is/);
+    expect(out).not.toMatch(/65 ->|^[-+].*failure-?rate/im);
+  });
+
   test("a service's own file gets a patch in the JSON, on the terminal or in the folder, and is not touched", async () => {
     const file = scratchFile('application.yml', SERVICE);
     const flags = ['tune', log(), '--current', file, ...TARGET];

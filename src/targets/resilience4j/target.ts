@@ -2,6 +2,7 @@ import type { Application } from '../../lint/application.ts';
 import type { ConfigPatch, Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { isResilience4jConfig, readInstances } from './config/instances.ts';
 import { RESILIENCE4J, replayable } from './engine.ts';
+import { heldValues } from './held-values.ts';
 import { LAYOUT } from './layout.ts';
 import { configuredName, instanceName } from './names.ts';
 import { isJavaPackage, JAVA_CLIENTS, JAVA_FALLBACKS, resilience4jFiles } from './outputs/index.ts';
@@ -43,7 +44,8 @@ export const resilience4j: Target = {
     const application = async (): Promise<Application | undefined> =>
       (await import('./sources/project.ts')).applicationIn(path, profiles);
     const patch = (dependencies: readonly TunedDependency[]): ConfigPatch => patchFor({ path, profiles }, dependencies);
-    return { target: resilience4j, path, names: [...instances.keys()], find, application, patch };
+    const held = ({ name }: ConfiguredEntry): Map<string, string> => heldValues({ path, profiles }, name);
+    return { target: resilience4j, path, names: [...instances.keys()], find, application, held, patch };
   },
   discover: async (files, options) => (await import('./sources/project.ts')).springApplications(files, options),
   rules: async () => ({
