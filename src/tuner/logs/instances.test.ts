@@ -139,3 +139,17 @@ describe("a fleet's log", () => {
     expect(profile.callsPerSecond.quiet).toBeGreaterThan(10);
   });
 });
+
+test("an even share of a log keeps each operation's slowest good call", async () => {
+  const rows = many(3000, (i) => `${iso(i * 10)},a,${{ 700: '8000,200,/export', 900: '90,200,/a' }[i] ?? '5,200,/a'}`);
+  const logged = await only(lines('timestamp,dependency,duration_ms,status,path', ...rows));
+  const { length, durationMs, operation, operations } = oneInstance(logged, { instances: 100 }).trace;
+  const slow = many(length, (i) => [operations[operation[i]], durationMs[i]]).filter(([, ms]) => ms > 5);
+  expect([length < 60, slow]).toEqual([
+    true,
+    [
+      ['/export', 8000],
+      ['/a', 90],
+    ],
+  ]);
+});

@@ -1,6 +1,6 @@
 import { showCount } from '../base/format.ts';
 import { randomGapMs, seededRandom } from '../base/random.ts';
-import { at, detailAt, factsOf, indexAt, pick, type Trace, TraceBuilder } from '../base/trace.ts';
+import { at, detailAt, factsOf, indexAt, isGood, NO_OPERATION, pick, type Trace, TraceBuilder } from '../base/trace.ts';
 import { incidentMask } from '../incidents/incidents.ts';
 import { LogError } from '../logs/log-format.ts';
 import { instanceProfile } from './instance-profile.ts';
@@ -89,12 +89,29 @@ function isBursty({ startMs, length }: Trace, { callsPerSecond }: Profile): bool
   return callsPerSecond.typical <= BURSTY.maxRate && near > length * BURSTY.share;
 }
 
-/** Keeps a random share of the calls. Keeping every nth call would smooth away the bursts that one instance can get. */
+/**
+ * Keeps a random share of the calls. Keeping every nth call would smooth away the bursts that one instance can get.
+ * Each operation's slowest good call is kept too: any instance may make the next, and the timeouts must not cut it.
+ */
 function downsampled(logged: Trace, share: number): Trace {
   const random = seededRandom(4);
   const kept: number[] = [];
-  for (let index = 0; index < logged.length; index++) if (index === 0 || random() < share) kept.push(index);
+  const slowest = slowestGoodCalls(logged);
+  for (let index = 0; index < logged.length; index++) {
+    if (index === 0 || random() < share || slowest.has(index)) kept.push(index);
+  }
   return pick(logged, Uint32Array.from(kept));
+}
+
+function slowestGoodCalls({ length, durationMs, outcome, operation }: Trace): Set<number | undefined> {
+  const byOperation: number[] = [];
+  for (let index = 0; index < length; index++) {
+    if (!isGood(outcome[index])) continue;
+    const number = operation?.[index] ?? NO_OPERATION;
+    const before = byOperation[number];
+    if (before === undefined || at(durationMs, index) > at(durationMs, before)) byOperation[number] = index;
+  }
+  return new Set(byOperation);
 }
 
 /**

@@ -66,7 +66,8 @@ function withinMinute(read: (text: string) => number | Unreadable): (text: strin
   let zone = '';
   let minuteMs = 0;
   return (text) => {
-    if (minute !== undefined && text.startsWith(minute) && text.endsWith(zone)) {
+    // On a cell, which is a slice of a long text, `indexOf` is measurably faster than `startsWith`.
+    if (minute !== undefined && text.indexOf(minute) === 0 && text.endsWith(zone)) {
       const seconds = shortDecimal(text, ISO_MINUTE_LENGTH, text.length - zone.length);
       if (seconds < 60) return minuteMs + seconds * 1000;
     }
