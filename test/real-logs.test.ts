@@ -44,7 +44,7 @@ describe.runIf(existsSync(FOLDER))('real logs', () => {
   });
 
   test('a trace of eleven calls is said to be too little', async () => {
-    expect((await switchgear('tune', join(FOLDER, 'zipkin-small.json'))).out).toMatch(/too (few|little)/i);
+    expect((await switchgear('tune', join(FOLDER, 'zipkin-small.json'))).out).toMatch(/only 5 healthy calls/);
   });
 
   test.each(LOGS)(
@@ -65,18 +65,18 @@ describe.runIf(existsSync(FOLDER))('real logs', () => {
     },
   );
 
-  test('the Redis log has ten outages, and gets a cooldown just above their length', async () => {
-    const [{ incidents, settings }] = (await json('tune', REDIS, ...REDIS_FLAGS)).dependencies;
+  test('the Redis log has ten outages, and a fixed breaker gets a cooldown just above their length', async () => {
+    const [{ incidents, settings }] = (await json('tune', REDIS, ...REDIS_FLAGS, '--breaker', 'fixed')).dependencies;
     const lengthsMs = incidents.map(({ start, end }) => Date.parse(end) - Date.parse(start));
     expect(lengthsMs.map((ms) => ms > 21_500 && ms < 24_000)).toEqual(Array(10).fill(true));
     expect(settings.breaker.cooldown.initial).toBeGreaterThan(lengthsMs.sort((a, b) => a - b)[5]);
     expect(settings.breaker.cooldown.initial).toBeLessThanOrEqual(25_000);
   });
 
-  test('the Gatling overload is one incident, and the timeouts fit the calls before it', async () => {
+  test('the Gatling overload is one incident, and the timeouts cut none of its slow answers', async () => {
     const [{ incidents, settings, checklist }] = (await json('tune', join(FOLDER, 'gatling-overload.log')))
       .dependencies;
-    expect([incidents.length, settings.timeout.read < 5000]).toEqual([1, true]);
+    expect([incidents.length, settings.timeout.read > 59_800]).toEqual([1, true]);
     expect(checklist.recommended.filter(({ result }) => result === 'fail')).toEqual([]);
   });
 
