@@ -20,6 +20,15 @@ export interface TunedDependency {
   readonly profile: Profile;
   readonly tuning: Tuning;
   readonly fallback: { readonly kind: string; readonly client: string };
+  /** The values that stay as the user has them. */
+  readonly usersValues?: readonly KeptSetting[];
+}
+
+/** A value that stays as the user has it, under its id in the target's `Layout`. */
+export interface KeptSetting {
+  readonly id: string;
+  /** As it is written. Undefined if the user took it out. */
+  readonly value: unknown;
 }
 
 /** One dependency's entry in a configuration. */

@@ -29,7 +29,7 @@ export function tunedAs(name, breaker = {}) {
     bulkhead: { ...tuning.settings.bulkhead, max: 14 },
   };
   const dependency = { name, profile: seen, tuning: { ...tuning, settings } };
-  return { ...dependency, values: tunedInstance(name, dependency.tuning, seen) };
+  return { ...dependency, values: tunedInstance(dependency) };
 }
 
 /** Writes files into a folder, and gives the path of the first. */

@@ -43,9 +43,15 @@ export function breakerConfig(
   };
 }
 
-function modelled(settings: FixedSettings, rest: BreakerConfig, judgements: Judgements): FixedReplayable {
+/** Settings that Resilience4j runs, with its values that the tuner has no counterpart for. */
+interface Modelled extends FixedReplayable {
+  readonly rest: BreakerConfig;
+}
+
+function modelled(settings: FixedSettings, rest: BreakerConfig, judgements: Judgements): Modelled {
   return {
     ...settings,
+    rest,
     gate: ({ breaker, bulkhead }, host, nowMs) =>
       new GateModel(breakerConfig(breaker, rest), bulkhead, judgements, host, nowMs),
   };
@@ -56,7 +62,7 @@ export function replayable({
   breaker,
   bulkhead,
   timeoutMs = NONE,
-  limiterMs = timeoutMs,
+  limiterMs,
   connectMs,
   judgements,
 }: Omit<Instance, 'assumptions'>): FixedReplayable {
@@ -73,8 +79,8 @@ export function replayable({
   const settings: FixedSettings = {
     timeout: {
       ...(connectMs !== undefined && { connect: connectMs }),
-      ...(timeoutMs < limiterMs && { read: timeoutMs }),
-      total: limiterMs,
+      ...(timeoutMs < (limiterMs ?? NONE) && { read: timeoutMs }),
+      total: limiterMs ?? timeoutMs,
     },
     breaker: {
       window: counted ? { calls: size } : { time: size * 1000 },
@@ -101,11 +107,13 @@ export function replayable({
 
 /**
  * The recommended values of the keys that the search doesn't choose. `maxWaitDurationInHalfOpenState` is long, because
- * it also runs while no call arrives.
+ * it also runs while no call arrives. A current one stays while it is still ample, or it would change with each log.
  */
-export function unsearched({ timeout }: Settings, profile: Profile): BreakerConfig {
+export function unsearched({ timeout }: Settings, profile: Profile, current?: Settings): BreakerConfig {
   const ms = Math.max(10_000, 2 * timeout.total + 30_000 / verdictsPerSecond(profile).quiet);
-  return { ...BREAKER_DEFAULTS, maxWaitDurationInHalfOpenState: Math.ceil(ms / 5000) * 5000 };
+  const inForceMs = (current as Partial<Modelled> | undefined)?.rest?.maxWaitDurationInHalfOpenState ?? 0;
+  const limitMs = inForceMs >= ms / 2 ? inForceMs : Math.ceil(ms / 5000) * 5000;
+  return { ...BREAKER_DEFAULTS, maxWaitDurationInHalfOpenState: limitMs };
 }
 
 /** Resilience4j, as the tuner sees it. */
@@ -113,7 +121,9 @@ export const RESILIENCE4J: Engine = {
   adapt(settings, profile): FixedReplayable {
     // No jitter: Resilience4j's randomised wait can be shorter than the recovery, and can't be combined with back-off.
     const breaker = { ...settings.breaker, cooldown: { ...settings.breaker.cooldown, jitter: 0 } };
-    return modelled({ ...settings, breaker }, unsearched(settings, profile), AS_WRITTEN);
+    // Its bulkhead has no queue of a given length, so none is written.
+    const bulkhead = { ...settings.bulkhead, queue: 0 };
+    return modelled({ ...settings, breaker, bulkhead }, unsearched(settings, profile), AS_WRITTEN);
   },
   defaults: (timeout) => ({ ...replayable({ breaker: BREAKER_DEFAULTS, judgements: BY_DEFAULT }), timeout }),
   failuresToReopen({ probes, failureRate }): number {

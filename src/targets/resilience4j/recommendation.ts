@@ -2,16 +2,19 @@ import { formatDuration } from '../../config/duration.ts';
 import type { FixedBreakerSettings } from '../../core/settings.ts';
 import type { Reason } from '../../tuner/base/reason.ts';
 import type { ChosenValue } from '../../tuner/chosen-values.ts';
-import type { Profile } from '../../tuner/profile/profile.ts';
-import type { Tuning } from '../../tuner/tune.ts';
 import { remarksOn } from '../remarks.ts';
+import type { TunedDependency } from '../target.ts';
 import { breakerConfig, unsearched } from './engine.ts';
 import { isDurationKey, type TunedInstance } from './tuned.ts';
+import { withUsersValues } from './users-values.ts';
 
 /** A tuning, made with Resilience4j's engine, under that library's names. */
-export function tunedInstance(name: string, tuning: Tuning, profile: Profile): TunedInstance {
+export function tunedInstance({ name, tuning, profile, usersValues = [] }: TunedDependency): TunedInstance {
   const { settings, reasons, candidates } = tuning;
-  const breaker = breakerConfig(settings.breaker as FixedBreakerSettings, unsearched(settings, profile));
+  const breaker = breakerConfig(
+    settings.breaker as FixedBreakerSettings,
+    unsearched(settings, profile, candidates.current),
+  );
   const { connect, read, total } = settings.timeout as Required<typeof settings.timeout>;
   const size = (reasons['breaker.window.calls'] ?? reasons['breaker.window.time']) as Reason;
   const { quiet } = profile.callsPerSecond;
@@ -41,7 +44,7 @@ export function tunedInstance(name: string, tuning: Tuning, profile: Profile): T
     maxConcurrentCalls: reasons['bulkhead.max'],
     maxWaitDuration: reasons['bulkhead.queue'],
   };
-  return {
+  const tuned: TunedInstance = {
     name,
     breaker,
     bulkhead: { maxConcurrentCalls: settings.bulkhead.max, maxWaitDuration: 0 },
@@ -50,6 +53,7 @@ export function tunedInstance(name: string, tuning: Tuning, profile: Profile): T
     remarks: remarksOn(tuning),
     probesEarly: candidates.withoutProbeEarly !== undefined,
   };
+  return withUsersValues(tuned, usersValues);
 }
 
 /** Each value that was chosen, by its key. Durations are milliseconds. */

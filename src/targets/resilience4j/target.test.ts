@@ -125,12 +125,15 @@ describe("today's settings", () => {
     ]).toEqual([2, 0]);
   });
 
-  test.each([[[]], [TARGET]])('are scored by tune %j as by replay, also with no timeout', async (flags) => {
-    const config = yml('slidingWindowSize: 10, waitDurationInOpenState: 5s');
-    const [{ replay: results }] = (await json('tune', log(), '--current', config, '--out', scratchFolder(), ...flags))
-      .dependencies;
-    expect(results.current).toEqual((await replayed(log(), config)).current);
-  });
+  test.each([[['--target', 'switchgear']], [TARGET]])(
+    'are scored by tune %j as by replay, also with no timeout',
+    async (flags) => {
+      const config = yml('slidingWindowSize: 10, waitDurationInOpenState: 5s');
+      const [{ replay: results }] = (await json('tune', log(), '--current', config, '--out', scratchFolder(), ...flags))
+        .dependencies;
+      expect(results.current).toEqual((await replayed(log(), config)).current);
+    },
+  );
 });
 
 test('a call that waits for a slot keeps its permit, and one that waits in vain is a failure', () => {

@@ -2,17 +2,13 @@ import type { Application } from '../../lint/application.ts';
 import type { ConfigPatch, Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
 import { isResilience4jConfig, readInstances } from './config/instances.ts';
 import { RESILIENCE4J, replayable } from './engine.ts';
-import { heldValues } from './held-values.ts';
 import { LAYOUT } from './layout.ts';
 import { configuredName, instanceName } from './names.ts';
 import { isJavaPackage, JAVA_CLIENTS, JAVA_FALLBACKS, resilience4jFiles } from './outputs/index.ts';
-import { patchFor } from './patch/index.ts';
+import { heldIn, patchFor } from './patch/index.ts';
 import { chosenValuesOf, tunedInstance, valuesOf } from './recommendation.ts';
-import type { TunedInstance } from './tuned.ts';
 
 const USUAL_PACKAGE = 'com.example.resilience';
-
-const instanceOf = ({ name, tuning, profile }: TunedDependency): TunedInstance => tunedInstance(name, tuning, profile);
 
 // The modules in sources/ are slow to load, and only `lint` and `tune --current` need them, so they load on demand.
 
@@ -44,7 +40,7 @@ export const resilience4j: Target = {
     const application = async (): Promise<Application | undefined> =>
       (await import('./sources/project.ts')).applicationIn(path, profiles);
     const patch = (dependencies: readonly TunedDependency[]): ConfigPatch => patchFor({ path, profiles }, dependencies);
-    const held = ({ name }: ConfiguredEntry): Map<string, string> => heldValues({ path, profiles }, name);
+    const held = ({ name }: ConfiguredEntry): Map<string, string> => heldIn({ path, profiles }, name);
     return { target: resilience4j, path, names: [...instances.keys()], find, application, held, patch };
   },
   discover: async (files, options) => (await import('./sources/project.ts')).springApplications(files, options),
@@ -53,14 +49,14 @@ export const resilience4j: Target = {
     ...(await import('./sources/service-rules.ts')).SERVICE_RULES,
   }),
   isSameName: (logged, configured) => configuredName(logged, [configured]) !== undefined,
-  values: (dependency) => chosenValuesOf(instanceOf(dependency)),
+  values: (dependency) => chosenValuesOf(tunedInstance(dependency)),
   json(dependency): object {
-    const instance = instanceOf(dependency);
+    const instance = tunedInstance(dependency);
     return { instance: instanceName(instance.name), resilience4j: valuesOf(instance), reasons: instance.reasons };
   },
   files(dependencies, { packageName = USUAL_PACKAGE, others }): TargetFile[] {
     const instances = dependencies.map((each) => ({
-      ...instanceOf(each),
+      ...tunedInstance(each),
       client: each.fallback.client as (typeof JAVA_CLIENTS)[number],
       fallback: each.fallback.kind as (typeof JAVA_FALLBACKS)[number],
     }));

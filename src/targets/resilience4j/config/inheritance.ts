@@ -18,7 +18,8 @@ export const PREDICATE_OF = {
   ignoreExceptions: 'ignoreExceptionPredicate',
 };
 const DEFAULT_MULTIPLIER = 1.5;
-const DEFAULT_RANDOM_FACTOR = 0.5;
+/** How far a randomised wait strays, unless a block says. */
+export const DEFAULT_RANDOM_FACTOR = 0.5;
 
 /** What one instance ends up with. */
 export interface Effective {

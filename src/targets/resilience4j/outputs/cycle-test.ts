@@ -73,6 +73,8 @@ ${indented(
     private static final int MINIMUM_CALLS = ${minimum};
     private static final int FAILURES_TO_OPEN = ${share(breaker.failureRateThreshold)};
     private static final int PROBES = ${breaker.permittedNumberOfCallsInHalfOpenState};
+    /** A round of probes is judged once it has this many results. */
+    private static final int JUDGED = Math.min(PROBES, ${breaker.minimumNumberOfCalls});
     private static final Duration FIRST_WAIT = ${javaDuration(waitMs(dependency, 1))};
     private static final Duration SECOND_WAIT = ${javaDuration(waitMs(dependency, 2))};
 
@@ -88,8 +90,7 @@ ${indented(
     void copyTheBreaker() {
         CircuitBreakerConfig config = CircuitBreakerConfig.from(breakers.circuitBreaker(NAME).getCircuitBreakerConfig())
                 .clock(new TestClock())
-                // This limit alone runs on real time, so a stalled build would trip it. Its value is checked below.
-                .maxWaitDurationInHalfOpenState(Duration.ZERO)
+${indented(4, steadying(dependency))}
                 .build();
         breaker = CircuitBreaker.of(NAME, config);
     }
@@ -106,7 +107,7 @@ ${indented(2, settingChecks(dependency))}
     void opensThenProbesThenCloses() {
         open();
         waitUntilHalfOpen(FIRST_WAIT);
-        succeed(PROBES - 1, Duration.ZERO);
+        succeed(JUDGED - 1, Duration.ZERO);
         assertEquals(State.HALF_OPEN, breaker.getState());
         succeed(1, Duration.ZERO);
         assertEquals(State.CLOSED, breaker.getState());
@@ -116,7 +117,7 @@ ${indented(2, settingChecks(dependency))}
     void opensAgainWhenTheProbesFail() {
         open();
         waitUntilHalfOpen(FIRST_WAIT);
-        fail(PROBES, error(503));
+        fail(JUDGED, error(503));
         assertEquals(State.OPEN, breaker.getState());
         waitUntilHalfOpen(SECOND_WAIT);
     }
@@ -126,8 +127,11 @@ ${reasons.slowCallDurationThreshold === undefined ? '' : slowTest}
         fail(1, BulkheadFullException.createBulkheadFullException(bulkheads.bulkhead(NAME)));
         List.of(400, 404, 422).forEach(status -> fail(1, error(status)));
         assertEquals(0, breaker.getMetrics().getNumberOfBufferedCalls());
-        List.of(408, 429, 500).forEach(status -> fail(1, error(status)));
-        assertEquals(3, breaker.getMetrics().getNumberOfFailedCalls());
+        for (int status : List.of(408, 429, 500)) {
+            breaker.reset();
+            fail(1, error(status));
+            assertEquals(1, breaker.getMetrics().getNumberOfFailedCalls());
+        }
     }
 
     private void open() {
@@ -186,12 +190,27 @@ ${reasons.slowCallDurationThreshold === undefined ? '' : slowTest}
   };
 }
 
+/** The builder's calls that take real time and chance out of the breaker under test. */
+function steadying({ breaker }: Dependency): string[] {
+  return [
+    '// This limit runs on real time, so a stalled build would trip it. Its value is checked below.',
+    '.maxWaitDurationInHalfOpenState(Duration.ZERO)',
+    ...(breaker.automaticTransitionFromOpenToHalfOpenEnabled
+      ? ['.automaticTransitionFromOpenToHalfOpenEnabled(false)']
+      : []),
+    ...(breaker.randomizedWaitFactor === undefined ? [] : ['.waitDurationInOpenState(FIRST_WAIT)']),
+    ...(breaker.initialState === 'CLOSED' ? [] : ['.initialState(State.CLOSED)']),
+  ];
+}
+
 /** Defaults are checked too, since a `configs.default` elsewhere in the file would change them. */
 function settingChecks(dependency: Dependency): string[] {
   const { breaker, bulkhead, timeouts } = dependency;
   const equal = (expected: string | number, actual: string): string => `assertEquals(${expected}, ${actual});`;
   const isCapped = breaker.exponentialMaxWaitDurationInOpenState !== undefined;
   const openings = isCapped ? MANY_OPENINGS : 3;
+  const [lastMs, spread] = [waitMs(dependency, openings), breaker.randomizedWaitFactor];
+  const wait = `config.getWaitIntervalFunctionInOpenState().apply(${openings})`;
   const total = 'timeLimiters.timeLimiter(NAME).getTimeLimiterConfig().getTimeoutDuration()';
   return [
     'CircuitBreakerConfig config = breakers.circuitBreaker(NAME).getCircuitBreakerConfig();',
@@ -204,8 +223,10 @@ function settingChecks(dependency: Dependency): string[] {
     equal('PROBES', 'config.getPermittedNumberOfCallsInHalfOpenState()'),
     equal(javaDuration(breaker.maxWaitDurationInHalfOpenState), 'config.getMaxWaitDurationInHalfOpenState()'),
     equal(`State.${breaker.transitionToStateAfterWaitDuration}`, 'config.getTransitionToStateAfterWaitDuration()'),
-    'assertFalse(config.isAutomaticTransitionFromOpenToHalfOpenEnabled());',
-    equal(`${waitMs(dependency, openings)}L`, `config.getWaitIntervalFunctionInOpenState().apply(${openings})`),
+    `assert${breaker.automaticTransitionFromOpenToHalfOpenEnabled ? 'True' : 'False'}(config.isAutomaticTransitionFromOpenToHalfOpenEnabled());`,
+    spread === undefined
+      ? equal(`${lastMs}L`, wait)
+      : equal(`${lastMs}.0`, `${wait}, ${Math.ceil(lastMs * spread) + 1}.0`),
     '',
     'BulkheadConfig bulkhead = bulkheads.bulkhead(NAME).getBulkheadConfig();',
     equal(bulkhead.maxConcurrentCalls, 'bulkhead.getMaxConcurrentCalls()'),

@@ -67,13 +67,14 @@ export function changesTo(
  */
 function waitChange({ modules }: Configuration, name: string, breaker: BreakerConfig): Change {
   const { waitDurationInOpenState, exponentialBackoffMultiplier, exponentialMaxWaitDurationInOpenState } = breaker;
+  const { randomizedWaitFactor } = breaker;
   const shape = { exponentialBackoffMultiplier, exponentialMaxWaitDurationInOpenState };
   const own = modules.circuitbreaker.instances.get(name)?.settings;
   const values = {
     waitDurationInOpenState,
     enableExponentialBackoff: exponentialBackoffMultiplier !== undefined,
     ...shape,
-    enableRandomizedWait: false,
+    enableRandomizedWait: randomizedWaitFactor !== undefined,
   };
   const writes = Object.entries(values).filter(
     (entry): entry is [string, number | boolean] =>
@@ -81,7 +82,7 @@ function waitChange({ modules }: Configuration, name: string, breaker: BreakerCo
   );
   return {
     module: 'circuitbreaker',
-    wanted: { waitDurationInOpenState, ...shape, randomizedWaitFactor: undefined },
+    wanted: { waitDurationInOpenState, ...shape, randomizedWaitFactor },
     writes: Object.fromEntries(writes),
   };
 }

@@ -10,48 +10,39 @@ import { tunedInstance } from '../recommendation.ts';
 import { TUNED_MODULES } from './changes.ts';
 import { Draft, type SpringFile } from './draft.ts';
 import { whyHarmful } from './harm.ts';
+import { heldValues } from './held-values.ts';
 import { withInstance } from './instance-patch.ts';
 import { partsOfBreaker } from './parts.ts';
 import { unifiedDiff } from './unified-diff.ts';
 
-const BOM = /^\ufeff/;
+const BOM = '\ufeff';
 
 /** The patch that gives these dependencies their tuned settings in a service's own file. */
 export function patchFor(file: SpringFile, dependencies: readonly TunedDependency[]): ConfigPatch {
-  const bytes = readFileSync(file.path);
-  const obstacle = bytes.includes(0)
-    ? 'it is in UTF-16, which neither git apply nor patch reads; save it as UTF-8'
-    : configFilesOf(file.path)[0]?.folder === undefined && 'it is a ConfigMap; give the file that it is made from';
-  if (obstacle) return { diff: '', bytes: new Uint8Array(), folder: '.', notes: [`There is no patch: ${obstacle}.`] };
-
-  // Latin-1 gives back any bytes unchanged, and is what Spring takes a `.properties` file for.
-  const encoding = isUtf8(bytes) ? 'utf8' : 'latin1';
-  const text = bytes.toString(encoding);
-  const today = new Draft(file, text.replace(BOM, ''));
+  const opened = open(file);
+  if (typeof opened === 'string')
+    return { diff: '', bytes: new Uint8Array(), folder: '.', notes: [`There is no patch, since ${opened}.`] };
+  const { today, encoding, mark } = opened;
   let draft = today;
   const notes: string[] = [];
   const owners = new Map<string, string>();
   for (const dependency of dependencies) {
-    const name = configuredName(dependency.name, namesIn(today)) ?? instanceName(dependency.name);
+    const name = nameIn(today, dependency.name);
     const owner = owners.get(relaxed(name));
     if (owner !== undefined) {
       notes.push(`${dependency.name}: It is not in the patch, since Spring takes its name for that of ${owner}.`);
       continue;
     }
     owners.set(relaxed(name), dependency.name);
-    const tuned = tunedInstance(name, dependency.tuning, dependency.profile);
+    const tuned = tunedInstance({ ...dependency, name });
     const patched = withInstance(draft, tuned, partsOfBreaker(today.configuration, name));
-    const harm =
-      patched.left.length > 0 && patched.draft !== draft
-        ? whyHarmful(today, patched.draft, name, dependency)
-        : undefined;
+    const harm = patched.draft === draft ? undefined : whyHarmful(today, patched.draft, name, dependency);
     if (harm === undefined) draft = patched.draft;
     const said = harm === undefined ? [...patched.left, ...patched.notes] : [harm, ...patched.left];
     notes.push(...said.map((note) => `${dependency.name}: ${note}`));
   }
 
   const { folder, path } = placeOf(file.path);
-  const mark = BOM.exec(text)?.[0] ?? '';
   const diff = unifiedDiff(
     path,
     draft.versions.map((each) => mark + each),
@@ -59,12 +50,32 @@ export function patchFor(file: SpringFile, dependencies: readonly TunedDependenc
   return { diff, bytes: Buffer.from(diff, encoding), folder, notes };
 }
 
-function namesIn({ configuration: { modules, environment } }: Draft): string[] {
+/** The values of an instance that its patch leaves alone, by their keys, for the tuner to work around. */
+export function heldIn(file: SpringFile, name: string): Map<string, string> {
+  const opened = open(file);
+  return new Map(typeof opened === 'string' ? [] : heldValues(opened.today, name).map(({ key, text }) => [key, text]));
+}
+
+/** The file as it is, with its encoding and any byte-order mark; or why it can have no patch, as a clause. */
+function open(file: SpringFile): { today: Draft; encoding: BufferEncoding; mark: string } | string {
+  const bytes = readFileSync(file.path);
+  if (bytes.includes(0)) return 'neither git apply nor patch reads UTF-16; save the file as UTF-8';
+  if (configFilesOf(file.path)[0]?.folder === undefined)
+    return 'the file is a ConfigMap; give the one that it is made from';
+  // Latin-1 gives back any bytes unchanged, and is what Spring takes a `.properties` file for.
+  const encoding = isUtf8(bytes) ? 'utf8' : 'latin1';
+  const text = bytes.toString(encoding);
+  const mark = text.startsWith(BOM) ? BOM : '';
+  return { today: new Draft(file, text.slice(mark.length)), encoding, mark };
+}
+
+function nameIn({ configuration: { modules, environment } }: Draft, logged: string): string {
   const declared = TUNED_MODULES.flatMap((module) => {
     const { instances, configs } = modules[module];
     return [...instances.keys(), ...[...configs.keys()].filter((name) => name !== 'default')];
   });
-  return [...guardedRoutes(environment).flatMap(({ name }) => name ?? []), ...declared];
+  const routed = guardedRoutes(environment).flatMap(({ name }) => name ?? []);
+  return configuredName(logged, [...routed, ...declared]) ?? instanceName(logged);
 }
 
 /** Both programs refuse a symbolic link, and a path that leaves the folder in which they run. */

@@ -6,7 +6,7 @@ import type { TunedInstance } from '../tuned.ts';
 import { type Change, changesTo, type TunedModule } from './changes.ts';
 import type { Draft } from './draft.ts';
 import { clientTimeoutProperty, type Edited, isBlockPinned, withChange, withClientTimeout } from './instance-edits.ts';
-import { onAdditions, onExceptions, onLeftOut, onProfiles } from './notes.ts';
+import { onAdditions, onExceptions, onHeld, onLeftOut, onProfiles } from './notes.ts';
 import type { Parts } from './parts.ts';
 
 /** A file with one instance's tuned values in it. */
@@ -64,6 +64,10 @@ export function withInstance(before: Draft, tuned: TunedInstance, parts: Parts):
   return {
     draft,
     left: [...left, ...onExceptions(draft, name, parts)],
-    notes: [...onAdditions(draft, name, parts, timeouts), ...onProfiles(before, draft, name)],
+    notes: [
+      ...onHeld(before, name, left),
+      ...onAdditions(draft, name, parts, timeouts),
+      ...onProfiles(before, draft, name),
+    ],
   };
 }

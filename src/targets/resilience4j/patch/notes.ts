@@ -7,11 +7,20 @@ import { isDurationKey, type Timeouts } from '../tuned.ts';
 import type { Change, TunedModule } from './changes.ts';
 import { otherProfiles } from './check.ts';
 import type { Draft } from './draft.ts';
+import { heldValues } from './held-values.ts';
 import type { Parts } from './parts.ts';
 
 /** Says that recommended values were not written. `reason` is a clause. */
 export function onLeftOut(values: Change['wanted'], reason: string): string {
   return `The patch leaves out ${shown(values)}, since ${reason}.`;
+}
+
+/** The values that stay, but for those that `said` explains already. */
+export function onHeld(draft: Draft, name: string, said: readonly string[]): string[] {
+  const reasons = heldValues(draft, name)
+    .flatMap(({ reason }) => reason ?? [])
+    .filter((reason) => !said.some((note) => note.includes(reason)));
+  return reasons.length === 0 ? [] : [`Some values stay as they are: ${reasons.join('; ')}.`];
 }
 
 /** The exception lists are never edited: a class that the service doesn't have would stop it from starting. */

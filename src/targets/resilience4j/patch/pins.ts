@@ -3,7 +3,8 @@ import type { Configuration } from '../config/configuration.ts';
 import { type Property, relaxed } from '../config/property.ts';
 import type { Draft } from './draft.ts';
 
-const PINNED = /(?:^|\s)[#!]\s*pinned\b/i;
+const PIN_ABOVE = /^\s*[#!]\s*pinned\b/i;
+const PIN_BESIDE = /\s#.*(?<!not )\bpinned\b/i;
 const COMMENT = /^\s*[#!]/;
 
 /** The property that a setting was read from. */
@@ -22,7 +23,7 @@ export function isPinned(draft: Draft, { file, line }: Property['at']): boolean 
   const lines = draft.linesOf(file);
   let first = line - 1;
   while (first > 0 && COMMENT.test(lines[first - 1] ?? '')) first--;
-  return lines.slice(first, line).some((each) => PINNED.test(each));
+  return PIN_BESIDE.test(lines[line - 1] ?? '') || lines.slice(first, line - 1).some((each) => PIN_ABOVE.test(each));
 }
 
 /** Why a property must stay as it is, as a clause; `undefined` if it need not. */
