@@ -6,6 +6,7 @@ import { fakeClock, faultyUpstream } from '../src/testing/index.ts';
 import { misjudged, replay } from '../src/tuner/index.ts';
 import { json } from './support/command.ts';
 import { scratchFile, scratchFolder } from './support/scratch.ts';
+import { slowExport } from './support/troubled-logs.ts';
 import { EPOCH, seeded, traceOf, workload } from './support/workload.ts';
 
 test('a replay predicts the trips of real traffic against a faulty upstream, and its refusals within 5%', async () => {
@@ -74,20 +75,28 @@ async function enforce(calls, settings) {
   const now = vi.spyOn(Date, 'now').mockImplementation(() => EPOCH + clock.now());
   // Plain dependency() leaves the read timeout to the driver.
   const guarded = dependency('stock', { ...settings, timeout: { total: settings.timeout.read }, clock, record });
-  for (const { startMs, durationMs, outcome } of calls) {
+  for (const { startMs, durationMs, outcome, operation } of calls) {
     await clock.advance(startMs - EPOCH - clock.now());
     const work = ({ signal }) =>
       new Promise((resolve, reject) => {
         signal.addEventListener('abort', () => reject(signal.reason));
         clock.sleep(durationMs).then(outcome === 'failure' ? () => reject(new Error('down')) : resolve);
       });
-    guarded.call(work).catch(() => {});
+    guarded.call(work, { operation }).catch(() => {});
   }
-  await clock.advance('1m');
+  await clock.advance('5m');
   await guarded.close();
   now.mockRestore();
   return record;
 }
+
+test('timeouts that are tuned on a recording of a slow operation cut it when it hangs, and nothing else', async () => {
+  const calls = slowExport(0.01).slice(0, 4000);
+  const [{ settings }] = (await json('tune', await enforce(calls, { timeout: { read: 600_000 } }))).dependencies;
+  const hung = { ...calls.at(-1), operation: '/export', durationMs: 59_000_000 };
+  const [{ failures, refused }] = (await json('profile', await enforce([...calls, hung], settings))).dependencies;
+  expect([settings.timeout.read, failures, refused]).toEqual([100, 1, 0]);
+});
 
 describe.each([
   ['quick failures', { rate: 20, failing: 0.005 }],
@@ -114,13 +123,13 @@ describe.each([
     const all = [];
     while (all.length <= 5) {
       const inForce = all.at(-1);
-      const flags = inForce ? flagsFor(inForce) : [];
+      const flags = ['--breaker', 'fixed', ...(inForce ? flagsFor(inForce) : [])];
       all.push((await json('tune', await enforce(calls, inForce ?? UNGUARDED), ...flags)).dependencies[0].settings);
     }
     return all;
   }
 
-  test('move no cooldown, timeout or bulkhead, and lose nothing', async () => {
+  test('move no cooldown or bulkhead, hardly move the timeout, and lose nothing', async () => {
     const [first, ...later] = await rounds(() => []);
     const score = (settings) => misjudged(replay(traceOf(calls), settings));
     for (const settings of later) {
@@ -128,7 +137,8 @@ describe.each([
         first.breaker.cooldown,
         first.breaker.probes,
       ]);
-      expect(settings.timeout.read / first.timeout.read).toBeCloseTo(1, 1);
+      // The slowest call may be one that an earlier round refused.
+      expect(Math.abs(settings.timeout.read / first.timeout.read - 1)).toBeLessThan(0.2);
       expect(settings.bulkhead).toMatchObject({ max: first.bulkhead.max });
       expect(score(settings)).toBeLessThan(score(first) * 1.15);
     }

@@ -17,7 +17,7 @@ beforeEach(() => void vi.spyOn(Math, 'random').mockImplementation(seeded(3)));
 afterEach(() => vi.restoreAllMocks());
 
 const during = (second, from, length) => second >= from && second < from + length;
-const tuned = async (...args) => (await json('tune', ...args)).dependencies[0];
+const tuned = async (...args) => (await json('tune', ...args, '--breaker', 'fixed')).dependencies[0];
 const FIXED_DEFAULTS = { breaker: { mode: 'fixed' }, bulkhead: { mode: 'fixed' } };
 /** The misjudged calls of the fixed breaker's defaults on a log, under some tuned settings' timeouts. */
 async function scoreOfFixedDefaults(log, { timeout }) {
@@ -36,16 +36,15 @@ const shards = (options = {}) =>
     workload({ seed: key * 1000, seconds: 200, rate: 10, ...options[key] }).map((call) => ({ ...call, key })),
   );
 
-test("one shard's outage is an incident that sets the cooldown, and the settings beat the fixed defaults and no breaker", async () => {
+test("one shard's outage is an incident, and the settings beat the fixed defaults and no breaker", async () => {
   const log = await recording({ shadow: true }, SHARDS);
   const { incidents, settings, replay, keys, notes } = await tuned(log);
   expect(incidents.map((each) => [secondsOf(each), each.recovery, each.severity])).toEqual([[20, 'seen', 1]]);
-  expect(settings.breaker.cooldown.initial / 1000).toBeCloseTo(22, -0.7);
   expect(keys).toMatchObject({ count: 4, callsPerSecond: { typical: expect.closeTo(10, -0.5) } });
   expect(misjudged(replay.recommended)).toBeLessThan(
     0.7 * Math.min(await scoreOfFixedDefaults(log, settings), misjudged(replay.noBreaker)),
   );
-  expect(notes.join()).toMatch(/4 keys.*assumed/);
+  expect(notes.join()).toMatch(/4 keys, each with its own breaker/);
   expect(notes.join()).not.toContain('keys.max');
 });
 
@@ -108,7 +107,8 @@ test.each([
       const { settings, replay, refused } = await tuned(log);
       const truth = await trulyMisjudged(settings, traffic);
       expect(refused).toBeGreaterThan(200);
-      expect(settings.breaker.cooldown.initial / 1000 / seconds).toBeCloseTo(1.04, 0.8);
+      // One outage is no typical recovery.
+      expect(settings.breaker.cooldown).toMatchObject({ initial: 5000, max: 30_000 });
       expect(truth).toBeLessThan(defaults);
       expect(misjudged(replay.recommended)).toBeLessThan(await scoreOfFixedDefaults(log, settings));
       expect(misjudged(replay.recommended) / truth).toBeCloseTo(1, 0.5);

@@ -23,7 +23,7 @@ export function notesOn(
   settings: Settings,
   stated: StatedFacts,
 ): string[] {
-  const { healthy, existingTimeoutMs, refused, incidents, keys, strain } = profile;
+  const { healthy, existingTimeoutMs, refused, keys, strain } = profile;
   const notes = [...(strain ? [noteOnStrain(strain)] : []), ...(keys ? notesOnKeys(keys, settings) : [])];
   if (healthy.calls < MIN_HEALTHY_CALLS)
     notes.push(
@@ -48,8 +48,6 @@ export function notesOn(
       `${showCount(refused, 'call')} had been refused. The replay takes each to end like ${model}${byPolicy}.`,
     );
   }
-  if (keys === undefined && incidents.some(({ recovery }) => recovery === 'hidden'))
-    notes.push('Refusals hid how long some incidents lasted, so the comparison understates what a breaker spares.');
   const givenUp = profile.cancelled === 0 ? 0 : givenUpIn(logged, known);
   if (givenUp > profile.failures * NOTABLE_SHARE)
     notes.push(`The callers of ${showCount(givenUp, 'overdue call')} gave up. Those count as doomed calls.`);

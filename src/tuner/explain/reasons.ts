@@ -76,7 +76,7 @@ function bulkheadReasons(
   const noQueue: Reason = { basis: 'assumed', text: 'a call that finds no slot gets its fallback at once' };
   return {
     ...(statesMode && { 'bulkhead.mode': mode }),
-    'bulkhead.max': slots.fixed,
+    'bulkhead.max': bulkhead.max === slots.fixed.value ? slots.fixed : slots.ceiling,
     'bulkhead.queue': bulkhead.queue === 0 ? noQueue : AS_IT_IS,
   };
 }

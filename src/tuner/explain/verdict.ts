@@ -35,7 +35,7 @@ export function verdictOn(checked: Checked, profile: Profile, results: Results, 
   const outcome =
     spared > 0
       ? `${showCount(spared)} of ${showCount(noBreaker.doomedCallsSent, 'doomed call')} spared, and ${lost} lost`
-      : `${lost} lost, and no outage to spare calls in`;
+      : `${lost} lost${profile.incidents.length === 0 ? ', in a log with no incident' : ''}`;
   return { kind: 'apply', text: `${what}: ${outcome}` };
 }
 

@@ -70,15 +70,11 @@ function fillIn(trace: Trace): Trace {
 }
 
 /**
- * Extends each outage whose recovery was hidden to `recoveryMs`, by making the refused calls in that time failures.
+ * The trace on which settings are searched for, compared and checked. Each outage whose recovery was hidden is extended
+ * to `recoveryMs`, by making the refused calls in that time failures.
  * Otherwise a breaker that opens quickly would make its outages look like blips, and be tuned to stay closed in them.
  */
-export function withOutagesLasting(
-  logged: Trace,
-  known: Trace,
-  incidents: readonly Incident[],
-  recoveryMs: number,
-): Trace {
+export function forComparison(logged: Trace, known: Trace, incidents: readonly Incident[], recoveryMs: number): Trace {
   const hidden = incidents.flatMap((each) => each.parts ?? [each]).filter(({ recovery }) => recovery === 'hidden');
   if (hidden.length === 0) return known;
   const lasting = incidentMask(
@@ -89,15 +85,6 @@ export function withOutagesLasting(
     lasting[index] && logged.outcome[index] === CODE.refused ? CODE.failure : code,
   );
   return { ...known, outcome };
-}
-
-/**
- * The trace on which settings are compared in the report. With keys, hidden outages are extended as in the search.
- * Ending each at its key's last failure would make the settings that opened in time score worse than any that open too
- * late to act.
- */
-export function forComparison(logged: Trace, known: Trace, incidents: readonly Incident[], recoveryMs: number): Trace {
-  return logged.key === undefined ? known : withOutagesLasting(logged, known, incidents, recoveryMs);
 }
 
 /**

@@ -91,7 +91,7 @@ export function planFor(
       slow: slowAfter && { after: slowAfter.value },
       cooldown: firstCooldown(recovery, jitter.value),
     },
-    { max: slots.fixed.value, ...(pins['bulkhead.mode'] !== 'auto' && { queue }) },
+    pins['bulkhead.mode'] === 'auto' ? { max: slots.ceiling.value } : { max: slots.fixed.value, queue },
   );
   if (!hasFixedBreaker(start)) throw new Error('A breaker that is given numbers must resolve to a fixed one');
 

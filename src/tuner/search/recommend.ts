@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { FixedBreakerSettings, Settings } from '../../core/settings.ts';
 import type { Reason } from '../base/reason.ts';
 import type { Trace } from '../base/trace.ts';
-import { withKnownOutcomes, withOutagesLasting } from '../incidents/known-outcomes.ts';
+import { forComparison, withKnownOutcomes } from '../incidents/known-outcomes.ts';
 import { MIN_HEALTHY_CALLS } from '../plan/derive.ts';
 import { SWITCHGEAR } from '../plan/engine.ts';
 import { type Plan, type StatedFacts, settled } from '../plan/plan.ts';
@@ -95,7 +95,7 @@ export function recommendFixed(trace: Trace, profile: Profile, plan: Plan, state
   // A trip rule that is held is searched for all the same: if it wins, it keeps its reasons.
   const held = Object.fromEntries(Object.entries(plan.held).filter(([path]) => path.startsWith('breaker.cooldown.')));
   const found = searchBreaker({
-    trace: withOutagesLasting(trace, known, profile.incidents, recovery.ms),
+    trace: forComparison(trace, known, profile.incidents, recovery.ms),
     profile,
     traffic: new Traffic(known, profile),
     recovery,
