@@ -23,7 +23,7 @@ export async function startShop(origins: Record<Route, string>, record: string):
     });
   const dependencies = { reviews: guard('reviews'), catalog: guard('catalog') };
   const lookUp = (route: Route): (() => Promise<{ source: string }>) =>
-    dependencies[route].operation('item', async ({ request }) => (await request({ path: '/items/1' })).body.json(), {
+    dependencies[route].operation('get', async ({ request }) => (await request({ path: '/items/1' })).body.json(), {
       fallback: () => ({ known: false }),
     }).sourced;
   const routes = { reviews: lookUp('reviews'), catalog: lookUp('catalog') };
