@@ -71,8 +71,8 @@ test.each(Array.from({ length: 60 }, (_, seed) => seed + 1))(
     expect(score).toBeLessThanOrEqual(misjudged(results.noBreaker));
     if (current) expect(score).toBeLessThanOrEqual(misjudged(replay(trace, current)));
     else expect(needlessLoss(trace, profile, settings)).toEqual([]);
-    const { gate: _, ...options } = settings;
-    expect(() => resolveSettings('a', options)).not.toThrow();
+    const { timeout, operations, breaker, bulkhead } = settings;
+    expect(() => resolveSettings('a', { timeout, operations, breaker, bulkhead })).not.toThrow();
   },
 );
 
