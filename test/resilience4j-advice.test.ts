@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { misjudged } from '../src/tuner/replay/replay.ts';
-import { json } from './support/command.ts';
+import { json, switchgear } from './support/command.ts';
 import { scratchFile, scratchFolder } from './support/scratch.ts';
 import { outages, overload, slowExport, slowMinute, traffic, within } from './support/troubled-logs.ts';
 
@@ -152,6 +152,7 @@ describe('tune --current application.yml', () => {
       `${service('stock', '')}app.wait: 4s\nresilience4j.circuitbreaker.configs.default.waitDurationInOpenState: \${app.wait:9s}\n`,
       { waitDurationInOpenState: 4000 },
     ],
+    ['no block yet', service('tax', ''), {}],
     [
       'pins',
       service('stock', '    slidingWindowSize: 8 # pinned\n    waitDurationInOpenState: 3s # pinned\n'),
@@ -159,11 +160,25 @@ describe('tune --current application.yml', () => {
     ],
   ])('gives a patch that replays as recommended, for a breaker with %s', async (_, text, pinned) => {
     const [calls, file, out] = [log(TROUBLED), scratchFile('application.yml', text), scratchFolder()];
-    const { dependencies, patch } = await json('tune', calls, ...TARGET, '--current', file, '--out', out);
+    const { dependencies, patch } = await json('tune', calls, '--current', file, '--out', out);
     expect([readFileSync(file, 'utf8'), patch.notes.filter((note) => note.includes('leaves out'))]).toEqual([text, []]);
     execFileSync('git', ['apply', join(out, 'switchgear.patch')], { cwd: patch.folder });
     expect(dependencies[0].resilience4j).toMatchObject(pinned);
     expect(patch.notes.some((note) => note.includes('stay as they are'))).toBe(Object.keys(pinned).length > 0);
     expect((await replayed(calls, file)).current).toEqual(dependencies[0].replay.recommended);
+  });
+
+  test("leaves a folder that has Switchgear's settings with Switchgear", async () => {
+    const [facts, out] = [['--name', 'stock', '--p99', '1s', '--rate', '5'], scratchFolder()];
+    await json('tune', ...facts, '--out', out);
+    const { code } = await switchgear(
+      'tune',
+      ...facts,
+      '--out',
+      out,
+      '--current',
+      scratchFile('application.yml', service('stock', '')),
+    );
+    expect([code, existsSync(join(out, 'application.yml'))]).toEqual([0, false]);
   });
 });

@@ -63,14 +63,18 @@ export function eachDependency<Result>(
   );
 }
 
-/** Throws if a configuration has none of these dependencies. Warns if it lacks some, and of what its replay takes for granted. */
+/**
+ * Throws if a configuration has none of these dependencies, unless a patch may add them. Warns if it lacks some, and of
+ * what its replay takes for granted.
+ */
 export function checkCoverage(
   { path, names: known, find }: Configuration,
   names: readonly string[],
   terminal: Terminal,
+  mayAdd = false,
 ): void {
   const missing = names.filter((name) => find(name) === undefined);
-  if (missing.length === names.length) {
+  if (missing.length === names.length && !mayAdd) {
     const both = `it has ${listed(known) || 'none'} and the log has ${listed(missing)}`;
     throw new UsageError(`${path}: no dependency matches: ${both}; rename one, or name the log's calls with --name`);
   }

@@ -67,7 +67,7 @@ function addTune(root: Command, terminal: Terminal): void {
   )
     .option('--out <dir>', 'write report.html, the settings, a fallback, alert rules and a test in this folder', text)
     .addOption(
-      new Option('--target <library>', 'the library to tune for; switchgear unless given').choices(
+      new Option('--target <library>', 'the library to tune for; that of --current, or else switchgear').choices(
         TARGETS.map(({ name }) => name),
       ),
     )

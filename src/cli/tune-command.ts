@@ -1,6 +1,7 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { DependencyFindings } from '../report/findings.ts';
-import type { Target, TunedDependency } from '../targets/target.ts';
+import type { Configuration, Target, TunedDependency } from '../targets/target.ts';
 import { readConfiguration, TARGETS } from '../targets/targets.ts';
 import { seenBy } from '../tuner/plan/engine.ts';
 import type { StatedFacts } from '../tuner/plan/plan.ts';
@@ -43,17 +44,17 @@ type Fallback = NonNullable<DependencyFindings['fallback']>;
 export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: Terminal): Promise<void> {
   const { out } = flags;
   const unlogged = statedTraffic(paths, flags);
-  const target = TARGETS.find(({ name }) => name === flags.target) ?? TARGETS[0];
+  const given = flags.current === undefined ? undefined : readConfiguration(flags.current, flags.profile);
+  const target = targetOf(flags, given);
   checkChoices(flags, target);
   const givenPackage = packageNameIn(flags, target);
   if (flags.profile !== undefined && flags.current === undefined)
     throw new UsageError('--profile goes with --current; add that, or leave it out');
   if (flags.breaker === 'auto' && !tunesItself(target.engine.defaults({ total: 1 })))
     throw new UsageError(`--breaker auto is not for --target ${target.name}, whose breaker can't tune itself`);
-  const given = flags.current === undefined ? undefined : readConfiguration(flags.current, flags.profile);
   const logs = unlogged ? { traces: new Map(), skipped: 0 } : await select(paths, flags, terminal);
   const names = unlogged ? [unlogged.name] : [...logs.traces.keys()];
-  if (given !== undefined) checkCoverage(given, names, terminal);
+  if (given !== undefined) checkCoverage(given, names, terminal, given.target === target && given.patch !== undefined);
   checkChosenNames(flags, names);
   const existing = new ExistingSettings(given, target, names, flags);
   const before = new Map(names.map((name) => [name, existing.of(name, terminal)]));
@@ -128,6 +129,13 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     terminal.err(patchLines(patch, flags.current as string, out && join(out, PATCH_FILE)));
   } else if (written === undefined && !flags.json)
     terminal.err(`Add --out DIR to write a report, ${target.configFile}, a fallback, alert rules and a test.`);
+}
+
+/** Unless the user says, the library is that of the settings in the folder, or else that of `--current`. */
+function targetOf({ target, out }: TuneFlags, given: Configuration | undefined): Target {
+  const [usual] = TARGETS;
+  if (target !== undefined) return TARGETS.find(({ name }) => name === target) ?? usual;
+  return out !== undefined && existsSync(join(out, usual.configFile)) ? usual : (given?.target ?? usual);
 }
 
 function statedFacts(flags: TuneFlags, { engine }: Target): StatedFacts {
