@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { misjudged } from '../src/tuner/replay/replay.ts';
 import { json, switchgear } from './support/command.ts';
 import { scratchFile, scratchFolder } from './support/scratch.ts';
-import { outages, overload, slowExport, slowMinute, traffic, within } from './support/troubled-logs.ts';
+import { outages, overload, rateLimit, slowExport, slowMinute, traffic, within } from './support/troubled-logs.ts';
 
 const TARGET = ['--target', 'resilience4j'];
 
@@ -47,12 +47,12 @@ describe('tune --target resilience4j', () => {
     expect(misjudged((await tuned(log(slowMinute()))).replay.recommended)).toBe(0);
   });
 
-  test.each([['an overload', overload, /overload above about 8 calls/]])(
-    'says that a breaker is the wrong tool for %s',
-    async (_, calls, text) => {
-      expect((await tuned(log(calls()))).verdict).toEqual({ kind: 'wrong-tool', text: expect.stringMatching(text) });
-    },
-  );
+  test.each([
+    ['an overload', overload, /overload above about 8 calls/],
+    ['a rate limit', rateLimit, /rate limit \(429\) of about 10\/s/],
+  ])('says that a breaker is the wrong tool for %s', async (_, calls, text) => {
+    expect((await tuned(log(calls()))).verdict).toEqual({ kind: 'wrong-tool', text: expect.stringMatching(text) });
+  });
 
   test('starts short and backs off after one long outage', async () => {
     const { file, resilience4j } = await tuned(log(outages([[300, 1500]])));

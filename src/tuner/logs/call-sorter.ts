@@ -2,6 +2,7 @@ import { stripVTControlCharacters } from 'node:util';
 import {
   at,
   CODE,
+  detailAt,
   isGood,
   NO_OPERATION,
   REFUSED_BY_POLICY,
@@ -42,6 +43,8 @@ interface Spelling {
   calls: number;
 }
 
+const THROTTLED = { status: 429 };
+
 /** Sorts calls into one trace per dependency. */
 export class CallSorter {
   private calls = 0;
@@ -66,7 +69,8 @@ export class CallSorter {
     const code = call.byPolicy ? REFUSED_BY_POLICY : CODE[call.outcome];
     const grpcMethod = call.operation ? grpcMethodOf(call.operation) : undefined;
     const builder = call.endSecond ? ends : starts;
-    builder.add(call.timeMs, call.durationMs, code, this.keys.numberOf(call.key), call.detail);
+    const detail = call.detail ?? (code === CODE.failure && call.status === '429' ? THROTTLED : undefined);
+    builder.add(call.timeMs, call.durationMs, code, this.keys.numberOf(call.key), detail);
     builder.label(operationNumber(operations, call, grpcMethod), instances.numberOf(call.instance, path));
     if (call.cooldownMs !== undefined) starts.noteCooldown(call.timeMs, call.cooldownMs);
     countUsage(usage, call, grpcMethod);
@@ -87,9 +91,11 @@ export class CallSorter {
       return { ...trace, wholeSeconds: true };
     };
     const traces = [...names].map(([{ starts, ends, usage, operations, instances }, name]): [string, Trace] => {
-      const { length, startMs: endMs, durationMs, outcome, operation, instance, wholeSeconds } = spread(ends);
+      const ended = spread(ends);
+      const { length, startMs: endMs, durationMs, outcome, operation, instance, wholeSeconds } = ended;
       for (let index = 0; index < length; index++) {
-        starts.add(at(endMs, index) - at(durationMs, index), at(durationMs, index), at(outcome, index));
+        const ms = at(durationMs, index);
+        starts.add(at(endMs, index) - ms, ms, at(outcome, index), undefined, detailAt(ended, index));
         starts.label(operation?.[index], instance?.[index]);
       }
       const trace = length > 0 ? { ...starts.build(), wholeSeconds } : spread(starts);

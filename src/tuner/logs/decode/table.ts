@@ -70,6 +70,7 @@ export function rowReader(
       endSecond: wholeEnds,
       durationMs,
       outcome,
+      status: cell(row, status),
       action: cell(row, method),
       operation: readOperation?.(row),
       instance: cell(row, instance),
