@@ -18,6 +18,7 @@ const SIDE_BY_SIDE = [
   'outbox-postgres',
   'real-logs',
   'report',
+  'resilience4j-advice',
   'resilience4j-alerts',
   'resilience4j-model',
   'resilience4j-outputs',

@@ -95,7 +95,9 @@ export function findingsOf(
   const only = dependencies.length === 1 ? dependencies[0] : undefined;
   const latencyMs = only?.profile.latencyMs ?? overallLatencyMs([...traces.values()]);
   const total = { calls: sum('calls'), failures: sum('failures'), ignored: sum('ignored'), latencyMs };
-  const coverage = traces.size === 0 ? undefined : describeCoverage(flags);
+  // A log's own column of instances outranks `--instances`.
+  const instances = [...traces.values()].some(({ instance }) => instance !== undefined) ? 1 : flags.instances;
+  const coverage = traces.size === 0 ? undefined : describeCoverage({ ...flags, instances });
   return { dependencies, total, skipped, goodCallWeight: flags.goodCallWeight ?? 1, defaults, coverage };
 }
 

@@ -11,9 +11,9 @@ import { UsageError } from './terminal.ts';
 type Choice = TunedDependency['fallback'];
 
 const COMMENT =
-  /^# The code for ("(?:[^"\\\p{Cc}]|\\["\\bfnrt]|\\u[\da-f]{4})*") is for --client (\w+) --fallback (\w+)$\n?/gmu;
+  /^ *# The code for ("(?:[^"\\\p{Cc}]|\\["\\bfnrt]|\\u[\da-f]{4})*") is for --client (\w+) --fallback (\w+)$\n?/gmu;
 
-const PACKAGE_COMMENT = /^# The code is in (--[\w-]+) (\S+)$\n?/m;
+const PACKAGE_COMMENT = /^ *# The code is in (--[\w-]+) (\S+)$\n?/m;
 
 /** What a folder's code was written for. */
 export interface WrittenChoices {

@@ -6,7 +6,7 @@ export type { Incident } from './incidents/incidents.ts';
 export { LogError, type LogOptions } from './logs/log-format.ts';
 export { type Logs, readLogs } from './logs/read-logs.ts';
 export type { StatedFacts } from './plan/plan.ts';
-export { type LogCoverage, oneInstance } from './profile/one-instance.ts';
+export { type InstanceView, type LogCoverage, oneInstance } from './profile/one-instance.ts';
 export { type Profile, profile } from './profile/profile.ts';
 export {
   type Decision,

@@ -44,6 +44,7 @@ interface Spelling {
 }
 
 const THROTTLED = { status: 429 };
+const SAYS_429 = /^(?:http\s*)?429\b/i;
 
 /** Sorts calls into one trace per dependency. */
 export class CallSorter {
@@ -69,7 +70,7 @@ export class CallSorter {
     const code = call.byPolicy ? REFUSED_BY_POLICY : CODE[call.outcome];
     const grpcMethod = call.operation ? grpcMethodOf(call.operation) : undefined;
     const builder = call.endSecond ? ends : starts;
-    const detail = call.detail ?? (code === CODE.failure && call.status === '429' ? THROTTLED : undefined);
+    const detail = call.detail ?? (code === CODE.failure && SAYS_429.test(call.status ?? '') ? THROTTLED : undefined);
     builder.add(call.timeMs, call.durationMs, code, this.keys.numberOf(call.key), detail);
     builder.label(operationNumber(operations, call, grpcMethod), instances.numberOf(call.instance, path));
     if (call.cooldownMs !== undefined) starts.noteCooldown(call.timeMs, call.cooldownMs);
