@@ -70,6 +70,17 @@ describe('a burst', () => {
 });
 
 describe('overload', () => {
+  test('a limit on latency that hovers around its target, whatever the load, does not drift down', () => {
+    const lost = [1, 2, 3, 4, 5, 6, 7, 8].map((seed) => {
+      const random = seeded(seed);
+      const spread = () => Math.exp(0.5 * Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random()));
+      const offered = [...traffic(10, 40_000, { random }), ...traffic(60, 100_000, { fromMs: 40_000, random })];
+      const upstream = (nowMs) => answer((nowMs < 40_000 ? 50 : 1400) * spread());
+      return refused(simulate(offered, upstream, { settings: autoSettings(3500) })).length / offered.length;
+    });
+    expect(lost.reduce((sum, each) => sum + each) / lost.length).toBeLessThan(0.1);
+  });
+
   const steady = (workMs) => () => workMs;
   const varied = (workMs, random) => () => -Math.log(random()) * workMs;
 

@@ -16,6 +16,9 @@ const FEWEST_QUEUED = 4;
 /** This share of timeouts starts a limit whatever the fit, if the calls that are answered are slow too. */
 const TIMEOUT_SHARE = 0.12;
 
+/** A cut has helped if the calls now use no more than this share of what they used before it. */
+const HELPED = 0.85;
+
 /** The weight of the latest call in each moving average. Rare events and deviations need a longer memory. */
 const WEIGHT = 1 / 8;
 const SLOW_WEIGHT = 1 / 32;
@@ -119,9 +122,11 @@ export class ConcurrencyLimit {
     else if (this.usage < target) this.limit += Math.min(Math.max(change, 0), 1);
     else this.limit = Math.max(1, this.limit + Math.min(change, 0));
 
-    if (settled.usage <= target) this.cutFrom = undefined;
+    // Latency that hovers around the target would lower the limit at random, so a cut is over only once it has helped.
+    const hasHelped = cutFrom === undefined || settled.usage <= HELPED * cutFrom.usage;
+    if (settled.usage <= target && hasHelped) this.cutFrom = undefined;
     else if (cutFrom === undefined || settled.inFlight > cutFrom.inFlight) this.cutFrom = { ...settled };
-    else if (settled.inFlight < Math.max(0.6 * cutFrom.inFlight, 1.1) && settled.usage > 0.9 * cutFrom.usage) {
+    else if (settled.inFlight < Math.max(0.6 * cutFrom.inFlight, 1.1) && !hasHelped) {
       this.futileShare = this.timeoutShare;
       this.drop();
     }
