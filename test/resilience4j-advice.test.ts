@@ -168,6 +168,20 @@ describe('tune --current application.yml', () => {
     expect((await replayed(calls, file)).current).toEqual(dependencies[0].replay.recommended);
   });
 
+  test.each([
+    ['failures', {}],
+    ['a hang', { durationMs: 30_000 }],
+  ])('changes nothing the second time on a log with %s, with a time limiter or with a client', async (_, during) => {
+    const calls = log(outages([[200, 230]], { seconds: 400, during }));
+    const [file, out] = [scratchFile('application.yml', service('stock', '')), scratchFolder()];
+    const { patch } = await json('tune', calls, '--current', file);
+    execFileSync('patch', ['-p1'], { cwd: patch.folder, input: patch.diff });
+    const again = await json('tune', calls, '--current', file);
+    expect([again.patch.diff, again.dependencies[0].verdict.kind]).toEqual(['', 'apply']);
+    const first = await tuned(calls, out);
+    expect(await tuned(calls, out)).toMatchObject({ changes: [], resilience4j: first.resilience4j });
+  });
+
   test("leaves a folder that has Switchgear's settings with Switchgear", async () => {
     const [facts, out] = [['--name', 'stock', '--p99', '1s', '--rate', '5'], scratchFolder()];
     await json('tune', ...facts, '--out', out);

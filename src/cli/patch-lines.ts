@@ -8,9 +8,14 @@ export function diffText({ diff }: ConfigPatch): string {
 }
 
 /** A patch's notes, and how to apply it: from `file` if it was written, and otherwise from standard output. */
-export function patchLines({ diff, folder, notes }: ConfigPatch, patched: string, file: string | undefined): string {
+export function patchLines(
+  { diff, bytes, folder, notes }: ConfigPatch,
+  patched: string,
+  file: string | undefined,
+): string {
   const said = notes.flatMap((note) => paragraph(`- ${printable(note)}`));
-  if (diff === '') return [...said, printable(`The patch for ${patched} is empty.`)].join('\n');
+  if (bytes.length === 0) return [...said, printable(`The patch for ${patched} is empty.`)].join('\n');
+  if (diff === '' && file === undefined) return said.join('\n');
   const command = folder === '.' ? 'patch -p1' : `patch -p1 -d ${shellWord(folder)}`;
   const how = file === undefined ? `pipe this output to: ${command}` : `run: ${command} < ${shellWord(file)}`;
   return [...said, printable(`${patched} was not touched. To change it, ${how}`)].join('\n');

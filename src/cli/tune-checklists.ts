@@ -3,6 +3,7 @@ import type { BreakerFacts, ConfigFaults } from '../lint/breaker-facts.ts';
 import { type Check, checklist, writtenFacts } from '../lint/checklist.ts';
 import type { DependencyFindings } from '../report/findings.ts';
 import type { Configuration, TunedDependency } from '../targets/target.ts';
+import type { Tuning } from '../tuner/tune.ts';
 
 /** The checklist of each dependency's recommended settings, and of its current ones as `lint` reads that one file. */
 export async function checklistsOf(
@@ -34,4 +35,14 @@ export async function checklistsOf(
   };
   const today = application && checkAll(application, currentFacts);
   return recommended.map((checks = [], index) => ({ recommended: checks, current: today?.[index] }));
+}
+
+/** The tuning, to be reviewed if its settings fail a rule that `lint` gives an error for. */
+export function withChecksHeeded(tuning: Tuning, checks: readonly Check[] = []): Tuning {
+  const failed = checks.find(({ isError }) => isError);
+  if (failed === undefined || tuning.verdict.kind !== 'apply') return tuning;
+  return {
+    ...tuning,
+    verdict: { kind: 'review', text: `lint fails these settings on ${failed.rule}: ${failed.text}` },
+  };
 }

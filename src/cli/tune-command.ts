@@ -17,7 +17,7 @@ import { diffText, patchLines } from './patch-lines.ts';
 import { type Existing, ExistingSettings, type RetuneFlags } from './retune/existing-settings.ts';
 import { tuneKeeping } from './retune/kept-values.ts';
 import { type Terminal, UsageError } from './terminal.ts';
-import { checklistsOf } from './tune-checklists.ts';
+import { checklistsOf, withChecksHeeded } from './tune-checklists.ts';
 import { checkChoices, checkChosenNames, type OutputFlags, PATCH_FILE, writeOutputs } from './tune-outputs.ts';
 import { checkInStep } from './written-choices.ts';
 
@@ -100,6 +100,7 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     const changes = each.changes?.filter(({ path, to }) => to === undefined || written.has(path));
     return {
       ...each,
+      tuning: withChecksHeeded(each.tuning, checklists[index]?.recommended),
       values,
       changes,
       asJson: target.json(each),
@@ -119,7 +120,7 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     const fresh = files.find(({ file }) => file === configFile)?.text ?? '';
     const text = existing.path === undefined ? undefined : existing.retuned(fresh, dependencies, packageName);
     const config = text === undefined ? undefined : { text, model: existing.basePath };
-    return writeOutputs(folder, { files, configFile, config, patch }, findings, flags);
+    return writeOutputs(folder, { files, configFile, config, patch, patched: flags.current }, findings, flags);
   };
   const written = out === undefined ? undefined : write(out);
   print(findings, flags, terminal);

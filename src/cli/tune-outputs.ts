@@ -52,12 +52,14 @@ export interface Outputs {
   /** The configuration as it is to be written, and the file that it is an edited copy of. Undefined leaves it alone. */
   readonly config: { readonly text: string; readonly model: string | undefined } | undefined;
   readonly patch: ConfigPatch | undefined;
+  /** The file that the patch is for. The patch quotes it, and so gets its permissions. */
+  readonly patched: string | undefined;
 }
 
 /** Writes a target's files, any patch and the report, and gives the lines that say so. */
 export function writeOutputs(
   folder: string,
-  { files, configFile, config, patch }: Outputs,
+  { files, configFile, config, patch, patched }: Outputs,
   findings: Findings,
   flags: OutputFlags,
 ): string {
@@ -75,8 +77,8 @@ export function writeOutputs(
   for (const { file, text, kept } of outputs)
     if (file !== configFile && kept === undefined) writeGenerated(join(folder, file), text);
   // Last week's patch would now mislead.
-  if (patch?.diff === '') rmSync(join(folder, PATCH_FILE), { force: true });
-  else if (patch !== undefined) writeWhole(join(folder, PATCH_FILE), patch.bytes);
+  if (patch?.bytes.length === 0) rmSync(join(folder, PATCH_FILE), { force: true });
+  else if (patch !== undefined) writeWhole(join(folder, PATCH_FILE), patch.bytes, patched);
 
   const written = outputs.filter(({ kept }) => kept === undefined).length;
   const where = `${showCount(written, 'file')} in ${shortened(printable(folder), 40)}`;

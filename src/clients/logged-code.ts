@@ -1,5 +1,5 @@
 import type { Outcome } from '../core/verdict.ts';
-import { type Circumstances, verdictOfKind } from './fault.ts';
+import { type Circumstances, type FaultKind, verdictOfKind } from './fault.ts';
 import { isOk } from './grpc-status.ts';
 import { CLIENTS } from './table.ts';
 
@@ -14,10 +14,7 @@ export interface LoggedError extends Circumstances {
  * the named system's must be one that only one client has.
  */
 export function outcomeOfCode(code: string, logged: LoggedError = {}): Outcome | undefined {
-  const { system = '' } = logged;
-  const kind =
-    CLIENTS.find(({ systems }) => systems.test(system))?.kindOf(code, logged) ??
-    CLIENTS.find(({ ownCodes }) => ownCodes.test(code))?.kindOf(code, logged);
+  const kind = kindOfCode(code, logged);
   // A log can't show who cancelled a call, and it is nearly always the caller.
   return kind === 'cancelled' ? kind : kind && verdictOfKind(kind);
 }
@@ -25,4 +22,22 @@ export function outcomeOfCode(code: string, logged: LoggedError = {}): Outcome |
 /** The outcome of a gRPC or Connect status, given as a number or as a name in any spelling. */
 export function outcomeOfGrpcStatus(status: string, message?: string): Outcome | undefined {
   return isOk(status) ? 'success' : outcomeOfCode(status, { system: 'grpc', message });
+}
+
+/** Whether an error's code says that the server gets too many calls. */
+export function isThrottlingCode(code: string, logged: LoggedError = {}): boolean {
+  return kindOfCode(code, logged) === 'throttled';
+}
+
+/** The same for a gRPC or Connect status. */
+export function isThrottlingGrpcStatus(status: string, message?: string): boolean {
+  return isThrottlingCode(status, { system: 'grpc', message });
+}
+
+function kindOfCode(code: string, logged: LoggedError): FaultKind | undefined {
+  const { system = '' } = logged;
+  return (
+    CLIENTS.find(({ systems }) => systems.test(system))?.kindOf(code, logged) ??
+    CLIENTS.find(({ ownCodes }) => ownCodes.test(code))?.kindOf(code, logged)
+  );
 }

@@ -9,6 +9,8 @@ export interface Check {
   readonly rule: string;
   readonly result: 'pass' | 'fail' | 'not checked';
   readonly text: string;
+  /** Set if the rule failed, and `lint` would call that an error. */
+  readonly isError?: true;
 }
 
 /** The facts of what `tune` writes for any target: these settings, with a fallback and alert rules. */
@@ -26,7 +28,12 @@ export function writtenFacts(settings: FixedSettings, fallback: string, probesEa
 export function checklist(context: BreakerContext, { unknownKeys }: Pick<ConfigFaults, 'unknownKeys'>): Check[] {
   const results = [...runRules(COMMON_RULES, context), ...runRules(CONFIG_RULES, { unknownKeys, refusals: [] })];
   return [...Object.keys(COMMON_RULES), 'unknown-key'].map((rule) => {
-    const outcomes = results.filter((result) => result.rule === rule).map(({ outcome }) => outcome);
+    const own = results.filter((result) => result.rule === rule);
+    const outcomes = own.map(({ outcome }) => outcome);
+    const isError = own.some(
+      ({ outcome, severity }) =>
+        outcome.result === 'fail' && (outcome.severity ?? severity) === 'error' && outcome.unless === undefined,
+    );
     const worst = ['fail', 'not checked', 'pass'].flatMap((kind) =>
       outcomes.filter(({ result }) => result === kind),
     )[0];
@@ -35,6 +42,7 @@ export function checklist(context: BreakerContext, { unknownKeys }: Pick<ConfigF
       rule,
       result: outcome.result,
       text: outcome.result === 'not checked' ? `needs ${outcome.needs}` : outcome.text,
+      ...(isError && { isError }),
     };
   });
 }

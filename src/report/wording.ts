@@ -172,7 +172,7 @@ export function changeRows({ changes = [], kept = [] }: DependencyFindings): Row
   const differing = kept.filter(({ advice }) => advice !== undefined);
   return [
     ...differing.map(({ path, value, why, advice }): Row => {
-      const wayOut = why === 'pinned' ? '' : ', which --force takes';
+      const wayOut = why === 'pinned' || why === 'placeholder' ? '' : ', which --force takes';
       return [path, `stays ${value ?? 'out'}`, why, `the advice is ${advice}${wayOut}`];
     }),
     ...changes.map(

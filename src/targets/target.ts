@@ -53,17 +53,22 @@ export interface Configuration {
   find(name: string): ConfiguredEntry | undefined;
   /** The same file, read for the lint rules. */
   application(): Promise<Application | undefined>;
-  /** The values that its patch leaves alone for this entry, as they are written, by their ids in the `Layout`. */
-  held?(entry: ConfiguredEntry): ReadonlyMap<string, unknown>;
+  /** The values that its patch leaves alone for this entry, as they are written. */
+  held?(entry: ConfiguredEntry): readonly HeldSetting[];
   /** The patch that puts settings tuned for this target into the file. Only a file that a service owns has one. */
   patch?(dependencies: readonly TunedDependency[]): ConfigPatch;
 }
 
+/** A value that a patch leaves alone. */
+export interface HeldSetting extends KeptSetting {
+  readonly why: 'pinned' | 'placeholder';
+}
+
 /** A change to a user's configuration file, which `git apply` and `patch -p1` take. */
 export interface ConfigPatch {
-  /** The unified diff, for showing. It is empty if nothing changes. */
+  /** The unified diff, for showing, without the lines that may hold a secret. It is empty if it would have to show one. */
   readonly diff: string;
-  /** The same in the file's own encoding, for writing as it is. */
+  /** The diff with all its context, in the file's own encoding, for writing as it is. It is empty if nothing changes. */
   readonly bytes: Uint8Array;
   /** Where to apply it: `.` if the file is under the working directory. */
   readonly folder: string;

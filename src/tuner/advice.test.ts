@@ -305,6 +305,13 @@ describe('tuning again', () => {
     expect(verdict).toEqual({ kind: 'review', text: expect.stringContaining('the pinned timeouts') });
   });
 
+  test('a pinned timeout that would cut a slow path without its name is to be reviewed', () => {
+    const pinned = { 'timeout.total': '1s', 'operations./export.timeout.total': '1m', 'operations./export.timeout.read': '1m' };
+    const { verdict, notes } = tuned(slowExport(0.005), { pinned }, { operationsFromPaths: true });
+    expect(verdict).toEqual({ kind: 'review', text: expect.stringMatching(/cuts \d+ good calls unless they give/) });
+    expect(notes.join()).toMatch(/The dependency's would cut \d+ good calls/);
+  });
+
   test('a pin that is no valid value is refused by name', () => {
     expect(() => tuned(outages([]), { pinned: { 'breaker.failureRate': 50 } })).toThrow(/pinned: breaker.failureRate/);
   });

@@ -68,7 +68,7 @@ export function tune(
   const reasons = reasonsFor(recommendation, profile, stated);
   return {
     settings: candidates.recommended,
-    verdict: verdictOn(checked, profile, replay, stated),
+    verdict: verdictOn(checked, trace, profile, replay, stated),
     changes: changesFrom(stated.current, candidates.recommended, reasons),
     reasons,
     recovery: plan.recovery,

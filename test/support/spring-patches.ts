@@ -45,7 +45,7 @@ export function written(folder, files) {
 export function patched(path, dependencies, profiles) {
   const patch = patchFor({ path, profiles }, dependencies);
   const before = readFileSync(path);
-  if (patch.diff === '') return { ...patch, after: before };
+  if (patch.bytes.length === 0) return { ...patch, after: before };
   const [byGit, byPatch] = [
     ['git', 'apply'],
     ['patch', '-p1', '--fuzz=0'],
@@ -55,6 +55,16 @@ export function patched(path, dependencies, profiles) {
     return readFileSync(path);
   });
   if (!byGit.equals(byPatch)) throw new Error('git apply and patch gave different files');
+  for (const [program, ...args] of patch.diff === ''
+    ? []
+    : [
+        ['git', 'apply', '--unidiff-zero'],
+        ['patch', '-p1', '--fuzz=0'],
+      ]) {
+    writeFileSync(path, before);
+    execFileSync(program, args, { cwd: resolve(patch.folder), input: patch.diff, stdio: 'pipe' });
+    if (!readFileSync(path).equals(byGit)) throw new Error(`${program} gave another file from the diff that is shown`);
+  }
   return { ...patch, after: byGit };
 }
 

@@ -148,8 +148,8 @@ export class ExistingSettings {
     const entry = this.patched?.find(name);
     const held = entry && this.patched?.held?.(entry);
     if (entry === undefined || held === undefined) return { values: [], pinned: {} };
-    const values = [...held].map(([id, value]): UsersValue => ({ id, value, why: 'pinned' }));
-    return { values, pinned: this.target.layout.pinned(held, entry.settings) };
+    const byId = new Map(held.map(({ id, value }) => [id, value]));
+    return { values: held, pinned: this.target.layout.pinned(byId, entry.settings) };
   }
 
   private usersPart(name: string, from: Editable | undefined, freed: Freed): UsersPart {

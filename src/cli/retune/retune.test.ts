@@ -292,6 +292,26 @@ describe('for Resilience4j', () => {
     expect(out).not.toMatch(/65 ->|^[-+].*failure-?rate/im);
   });
 
+  test('a placeholder is called one, and a pin that fails lint is to be reviewed', async () => {
+    const held = `        failureRateThreshold: \${RATE:65}\n        minimumNumberOfCalls: 3 # pinned\n`;
+    const flags = ['tune', log(), '--current', scratchFile('application.yml', SERVICE + held)];
+    const { out } = await switchgear(...flags);
+    expect(out).toMatch(/failureRateThreshold +stays 65 +placeholder +the advice is \d+$/m);
+    expect((await json(...flags)).dependencies[0].verdict).toEqual({
+      kind: 'review',
+      text: expect.stringContaining('min-calls'),
+    });
+  });
+
+  test("a service's secret is not in the terminal, the JSON or the report, and its patch is as private as its file", async () => {
+    const file = scratchFile('application.yml', `${SERVICE}db.password: hunter2\n`);
+    chmodSync(file, 0o600);
+    const [flags, out] = [['tune', log(), '--current', file], scratchFolder()];
+    const shown = [await switchgear(...flags), await json(...flags, '--out', out), read(join(out, 'report.html'))];
+    expect(JSON.stringify(shown)).not.toContain('hunter2');
+    expect(statSync(join(out, 'switchgear.patch')).mode & 0o777).toBe(0o600);
+  });
+
   test("a service's own file gets a patch in the JSON, on the terminal or in the folder, and is not touched", async () => {
     const file = scratchFile('application.yml', SERVICE);
     const flags = ['tune', log(), '--current', file, ...TARGET];

@@ -10,7 +10,7 @@ export interface UsersValue {
   /** Undefined if the user took it out. */
   readonly value: unknown;
   /** `yours` is a value that `tune` has no record of writing. */
-  readonly why: 'pinned' | 'edited' | 'removed' | 'yours';
+  readonly why: 'pinned' | 'placeholder' | 'edited' | 'removed' | 'yours';
 }
 
 /** Which of the user's values may be tuned after all. Pinned ones never may. */

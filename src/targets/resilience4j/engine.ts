@@ -80,7 +80,8 @@ export function replayable({
     timeout: {
       ...(connectMs !== undefined && { connect: connectMs }),
       ...(timeoutMs < (limiterMs ?? NONE) && { read: timeoutMs }),
-      total: limiterMs ?? timeoutMs,
+      // With no limiter, a client may use up each of its two timeouts.
+      total: limiterMs ?? timeoutMs + (connectMs ?? 0),
     },
     breaker: {
       window: counted ? { calls: size } : { time: size * 1000 },

@@ -1,5 +1,13 @@
 import type { Application } from '../../lint/application.ts';
-import type { ConfigPatch, Configuration, ConfiguredEntry, Target, TargetFile, TunedDependency } from '../target.ts';
+import type {
+  ConfigPatch,
+  Configuration,
+  ConfiguredEntry,
+  HeldSetting,
+  Target,
+  TargetFile,
+  TunedDependency,
+} from '../target.ts';
 import { isResilience4jConfig, readInstances } from './config/instances.ts';
 import { RESILIENCE4J, replayable } from './engine.ts';
 import { LAYOUT } from './layout.ts';
@@ -40,7 +48,7 @@ export const resilience4j: Target = {
     const application = async (): Promise<Application | undefined> =>
       (await import('./sources/project.ts')).applicationIn(path, profiles);
     const patch = (dependencies: readonly TunedDependency[]): ConfigPatch => patchFor({ path, profiles }, dependencies);
-    const held = ({ name }: ConfiguredEntry): Map<string, string> => heldIn({ path, profiles }, name);
+    const held = ({ name }: ConfiguredEntry): HeldSetting[] => heldIn({ path, profiles }, name);
     return { target: resilience4j, path, names: [...instances.keys()], find, application, held, patch };
   },
   discover: async (files, options) => (await import('./sources/project.ts')).springApplications(files, options),

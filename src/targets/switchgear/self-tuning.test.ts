@@ -39,6 +39,7 @@ test.each(['auto', 'fixed'])('tune --breaker %s writes that mode, and keeps the 
 
 test.each([
   ['floor', { initial: '12s' }, { initial: 12_000 }],
+  ['floor', { initial: '50s' }, { initial: 50_000, max: 50_000 }],
   ['ceiling', { max: '8s' }, { max: 8000, jitter: 0 }],
 ])('the numbers keep to a %s that self-tuning was given', async (bound, given, cooldown) => {
   const file = fileWith(auto(given, 6));

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { labelled, outages, rateLimit, slowExport, slowMinute } from '../../../test/support/troubled-logs.ts';
+import { labelled, outages, overload, rateLimit, slowExport, slowMinute } from '../../../test/support/troubled-logs.ts';
 import { resolveSettings } from '../../config/resolve.ts';
 import { profile } from '../profile/profile.ts';
 import { needlessLoss } from './check.ts';
@@ -29,4 +29,10 @@ test('a bulkhead that turns away calls that all succeeded is needless', () => {
     ['bulkhead'],
     [],
   ]);
+});
+
+test('a call that fits its timeout, and runs out of time in the queue, is lost to the bulkhead', () => {
+  const options = { timeout: { total: '5.1s' }, bulkhead: { max: 20, queue: 500, maxWait: '5s' } };
+  const found = causes(overload(), options);
+  expect([found.includes('timeout'), found.includes('bulkhead')]).toEqual([false, true]);
 });

@@ -36,10 +36,10 @@ export function needlessLoss(
   const inOutage = incidentMask(known, profile.incidents.filter(isOutage));
   let [cut, slowestMs, crowdedOut] = [0, 0, 0];
   const { lostTo, doomedCallsSent } = replay(known, settings, {
-    decided: (index, decision) => {
+    decided: (index, _, cause) => {
       if (!isGood(known.outcome[index])) return;
-      if (decision === 'bulkhead-full' && !inOutage[index]) crowdedOut++;
-      if (decision !== 'timed-out') return;
+      if (cause === 'bulkhead' && !inOutage[index]) crowdedOut++;
+      if (cause !== 'timeout') return;
       cut++;
       slowestMs = Math.max(slowestMs, at(known.durationMs, index));
     },

@@ -11,6 +11,7 @@ import type { Profile } from '../profile/profile.ts';
 import { misjudged, type ReplayResult, replayUnguarded } from '../replay/replay.ts';
 import type { Replayable } from '../replay/replayable.ts';
 import { type Compared, compare, replayOn } from '../search/recommend.ts';
+import { cutUnlessNamed } from './unnamed-calls.ts';
 
 /** If imputed failures are a smaller share of the doomed calls than this, they don't get a note. */
 const NOTABLE_SHARE = 0.05;
@@ -29,10 +30,13 @@ export function notesOn(
     notes.push(
       `Too little data to tune: ${showCount(healthy.calls, 'healthy call')}, where ${MIN_HEALTHY_CALLS} are needed.`,
     );
-  if (logged.operationsFromPaths && settings.operations !== undefined)
+  if (logged.operationsFromPaths && settings.operations !== undefined) {
+    const cut = cutUnlessNamed(logged, settings);
+    const others = cut === 0 ? 'fit every call' : `would cut ${showCount(cut, 'good call')}`;
     notes.push(
-      "An operation's timeouts apply to the calls that give its name as `operation`. The dependency's fit every call.",
+      `An operation's timeouts apply to the calls that give its name as \`operation\`. The dependency's ${others}.`,
     );
+  }
   if (stated.recoveryMs !== undefined && settings.breaker.mode === 'auto')
     notes.push('The self-tuning breaker needs no --recovery. For a wait that follows it, add --breaker fixed.');
   if (existingTimeoutMs !== undefined && healthy.censored > healthy.calls / 1000 && strain?.kind !== 'overload') {

@@ -3,6 +3,7 @@ import type { FixedBreakerSettings, Settings } from '../../core/settings.ts';
 import { showShare, showTime } from '../base/format.ts';
 import type { Reason } from '../base/reason.ts';
 import { MIN_COOLDOWN_MS, type Recovery } from '../incidents/recovery.ts';
+import type { Bounds } from '../plan/bounds.ts';
 import { SWITCHGEAR } from '../plan/engine.ts';
 import { pathsIn, valueAt } from '../plan/paths.ts';
 import { PINNED } from '../plan/pins.ts';
@@ -85,7 +86,7 @@ function fixedReasons(
   breaker: FixedBreakerSettings,
   recommendation: Recommendation,
   profile: Profile,
-  { goodCallWeight = 1, engine = SWITCHGEAR }: StatedFacts,
+  { goodCallWeight = 1, engine = SWITCHGEAR, bounds }: StatedFacts,
 ): Record<string, Reason> {
   const { window, minCalls, slow, probes } = breaker;
   const { plan, isSearched } = recommendation;
@@ -114,7 +115,7 @@ function fixedReasons(
       'breaker.slow.after': plan.slowAfter ?? AS_IT_IS,
       'breaker.slow.rate': { basis: 'assumed', text: 'only a general slowdown opens it' },
     }),
-    ...cooldownReasons(breaker, recommendation, searched),
+    ...cooldownReasons(breaker, recommendation, bounds, searched),
     'breaker.probes': searched(
       `${probes < DEFAULTS.probes ? 'more would often' : 'they would seldom'} fail by chance, as ${background}`,
     ),
@@ -124,6 +125,7 @@ function fixedReasons(
 function cooldownReasons(
   { cooldown }: FixedBreakerSettings,
   { plan: { recovery, jitter }, candidates, unsettled }: Recommendation,
+  bounds: Bounds | undefined,
   searched: (text: string) => Reason,
 ): Record<string, Reason> {
   const unbounded = unsettled?.cooldown ?? cooldown;
@@ -146,6 +148,12 @@ function cooldownReasons(
     reasons.initial = { basis: 'stated', text: '--probe-early lets it start below the recovery time' };
     if (!recovery.backsOff) reasons.max = outlasting(cooldown.max, recovery);
   }
+  // The search tries only waits within the bounds, so it can't tell what one that lies on a bound would have been.
+  const { initial: floorMs, max: ceilingMs } = bounds?.cooldown ?? {};
+  if (cooldown.initial === floorMs) reasons.initial = { basis: 'stated', text: 'keeps to the floor that was given' };
+  for (const option of ['initial', 'max'] as const)
+    if (cooldown[option] === ceilingMs)
+      reasons[option] = { basis: 'stated', text: 'keeps to the ceiling that was given' };
   for (const option of ['initial', 'max', 'jitter'] as const) {
     if (cooldown[option] === unbounded[option]) continue;
     const bound = cooldown[option] > unbounded[option] ? 'floor' : 'ceiling';

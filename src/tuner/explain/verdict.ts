@@ -1,5 +1,6 @@
 import { answerTimeoutMs, type Settings } from '../../core/settings.ts';
 import { showCount, showTime } from '../base/format.ts';
+import type { Trace } from '../base/trace.ts';
 import type { Strain } from '../incidents/strain.ts';
 import { MIN_HEALTHY_CALLS } from '../plan/derive.ts';
 import { pinsAny } from '../plan/pins.ts';
@@ -8,6 +9,7 @@ import type { Profile } from '../profile/profile.ts';
 import type { ReplayResult } from '../replay/replay.ts';
 import type { Checked } from '../search/no-harm.ts';
 import type { Comparison } from '../search/recommend.ts';
+import { cutUnlessNamed } from './unnamed-calls.ts';
 
 /** What to do with some tuned settings. */
 export interface Verdict {
@@ -22,10 +24,16 @@ type Results = Comparison & { readonly recommended: ReplayResult };
 const LOOSE = { ms: 5000, medians: 100 };
 
 /** The one thing that the user most needs to know about a recommendation. */
-export function verdictOn(checked: Checked, profile: Profile, results: Results, stated: StatedFacts): Verdict {
+export function verdictOn(
+  checked: Checked,
+  trace: Trace,
+  profile: Profile,
+  results: Results,
+  stated: StatedFacts,
+): Verdict {
   const { strain } = profile;
   if (strain?.dominates) return { kind: 'wrong-tool', text: describeStrain(strain) };
-  const doubt = doubtAbout(checked, profile, results, stated);
+  const doubt = doubtAbout(checked, trace, profile, results, stated);
   if (doubt !== undefined) return { kind: 'review', text: doubt };
 
   const { recommended, noBreaker } = results;
@@ -50,6 +58,7 @@ export function describeStrain({ kind, acceptedPerSecond, concurrency = 1 }: Str
 /** The gravest reason to look before applying, if there is any. */
 function doubtAbout(
   { recommendation: { candidates, plan }, fellBackOn, worseThan }: Checked,
+  trace: Trace,
   { healthy, strain }: Profile,
   { recommended: { lostTo } }: Results,
   { callerTimeoutMs, current }: StatedFacts,
@@ -64,6 +73,9 @@ function doubtAbout(
         : `the caller's ${showTime(callerTimeoutMs)}`;
     return `${showCount(lostTo.timeout, 'good call')} would not fit in ${whose}; check that they may be cut`;
   }
+  const unnamed = cutUnlessNamed(trace, settings);
+  if (unnamed > 0)
+    return `the timeout of ${showTime(answerTimeoutMs(settings.timeout))} cuts ${showCount(unnamed, 'good call')} unless they give their \`operation\`; name it, or raise the timeout`;
   if (worseThan !== undefined) return `the best that your choices allow misjudges more calls here than ${worseThan}`;
   if (
     lostTo.bulkhead > 0 &&

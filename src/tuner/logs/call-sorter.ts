@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import type { Detail } from '../../core/verdict.ts';
 import {
   at,
   CODE,
@@ -43,7 +44,8 @@ interface Spelling {
   calls: number;
 }
 
-const THROTTLED = { status: 429 };
+const TOO_MANY_REQUESTS: Detail = { status: 429 };
+const THROTTLED: Detail = { throttled: true };
 const SAYS_429 = /^(?:http\s*)?429\b/i;
 
 /** Sorts calls into one trace per dependency. */
@@ -70,7 +72,7 @@ export class CallSorter {
     const code = call.byPolicy ? REFUSED_BY_POLICY : CODE[call.outcome];
     const grpcMethod = call.operation ? grpcMethodOf(call.operation) : undefined;
     const builder = call.endSecond ? ends : starts;
-    const detail = call.detail ?? (code === CODE.failure && SAYS_429.test(call.status ?? '') ? THROTTLED : undefined);
+    const detail = call.detail ?? (code === CODE.failure ? detailOfFailure(call) : undefined);
     builder.add(call.timeMs, call.durationMs, code, this.keys.numberOf(call.key), detail);
     builder.label(operationNumber(operations, call, grpcMethod), instances.numberOf(call.instance, path));
     if (call.cooldownMs !== undefined) starts.noteCooldown(call.timeMs, call.cooldownMs);
@@ -170,4 +172,9 @@ function spreadWholeSeconds({ startMs, length }: Trace): boolean {
     spread ||= to - from > 1;
   }
   return spread;
+}
+
+function detailOfFailure({ status = '', throttled }: LoggedCall): Detail | undefined {
+  if (SAYS_429.test(status)) return TOO_MANY_REQUESTS;
+  return throttled ? THROTTLED : undefined;
 }

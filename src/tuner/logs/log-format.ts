@@ -93,6 +93,8 @@ export interface LoggedCall {
   readonly outcome: Outcome;
   /** The raw status. If `--success` or `--failure` names it, that overrides `outcome`. */
   readonly status?: string | undefined;
+  /** Set on a failure whose gRPC status or error code means what a 429 does. */
+  readonly throttled?: boolean | undefined;
   /** An HTTP method, a statement or an operation's name, whose first word may tell a read from a write. */
   readonly action?: string | undefined;
   readonly protocol?: 'http' | 'other' | undefined;

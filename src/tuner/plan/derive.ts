@@ -108,9 +108,14 @@ export function statedSlots(p99Ms: number, callsPerSecond: number): Derived<numb
   return { value, basis: 'stated', text: `room for twice the rate with every call at p99, and at least ${MIN_SLOTS}` };
 }
 
-/** The slow-call threshold between healthy calls and the read timeout, if there is room for one. */
-export function deriveSlowAfter({ healthy }: Profile, readMs: number): Derived<number> | undefined {
-  const value = roundUp(Math.max(MIN_TIMEOUT_MS, healthy.latencyMs.p99 * 1.2, readMs * 0.7));
+/**
+ * The slow-call threshold between healthy calls and the read timeout, if there is room for one. A lower one that is in
+ * force stays while healthy calls are clear of it.
+ */
+export function deriveSlowAfter({ healthy }: Profile, readMs: number, inForceMs = 0): Derived<number> | undefined {
+  const leastMs = Math.max(MIN_TIMEOUT_MS, healthy.latencyMs.p99 * 1.2);
+  const usualMs = roundUp(Math.max(leastMs, readMs * 0.7));
+  const value = inForceMs >= leastMs ? Math.min(inForceMs, usualMs) : usualMs;
   if (healthy.calls < MIN_HEALTHY_CALLS || !(value < readMs)) return undefined;
   return {
     value,

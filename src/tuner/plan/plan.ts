@@ -1,7 +1,12 @@
 import { DEFAULTS } from '../../config/defaults.ts';
 import { fileEntrySchema } from '../../config/http-schema.ts';
 import { checkOptions, toSettings } from '../../config/resolve.ts';
-import type { CooldownSettings, FixedBreakerSettings, Settings } from '../../core/settings.ts';
+import {
+  answerTimeoutMs,
+  type CooldownSettings,
+  type FixedBreakerSettings,
+  type Settings,
+} from '../../core/settings.ts';
 import type { Derived, Reason } from '../base/reason.ts';
 import type { Trace } from '../base/trace.ts';
 import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
@@ -69,7 +74,13 @@ export function planFor(
     fixed: withSlotsInForce(sizes.slots.fixed, stated),
     ceiling: withSlotsInForce(atLeastDefault(sizes.slots.ceiling), stated),
   };
-  const slowAfter = deriveSlowAfter(profile, (timeouts['timeout.read'] as Derived<number>).value);
+  const readMs = (timeouts['timeout.read'] as Derived<number>).value;
+  // The threshold follows the read timeout only when that moves. One that stays may be far above what calls need.
+  const slowInForce =
+    current?.breaker.mode !== 'auto' && current && answerTimeoutMs(current.timeout) >= readMs
+      ? current.breaker.slow
+      : undefined;
+  const slowAfter = deriveSlowAfter(profile, readMs, slowInForce?.after);
   const recovery = deriveRecovery(profile.incidents, recoveryMs, sizes.cooldownInForceMs);
   const clearMs = Math.min(profile.healthy.latencyMs.max, slowAfter?.value ?? Number.POSITIVE_INFINITY);
   const held = heldValues(profile, recovery, clearMs, stated);

@@ -1,6 +1,6 @@
 import { REFUSED } from '../../core/breaker.ts';
 import type { Refusal } from '../../core/gate.ts';
-import type { BreakerSettings, TimeoutSettings } from '../../core/settings.ts';
+import { answerTimeoutMs, type BreakerSettings, type TimeoutSettings } from '../../core/settings.ts';
 import { type Scheduled, TimerHeap, UNSCHEDULED } from '../../core/timer-heap.ts';
 import type { BreakerState } from '../../core/transition.ts';
 import type { Detail, Verdict } from '../../core/verdict.ts';
@@ -39,8 +39,8 @@ export type Decision = 'answered' | 'timed-out' | 'circuit-open' | 'rate-limit' 
 
 /** Hooks to observe a replay, and its source of randomness. */
 export interface ReplayOptions {
-  /** Called with the decision on each call, by its index in the trace. */
-  decided?: (index: number, decision: Decision) => void;
+  /** Called with the decision on each call, by its index in the trace, and with the cause if it got no answer. */
+  decided?: (index: number, decision: Decision, cause: keyof LostTo | undefined) => void;
   /**
    * Called on each change of a breaker's state, with the time of the call that caused it. `key` is the trace's key
    * number, as text. `breaker` is different for each breaker: those of instances, keys and operations.
@@ -67,8 +67,7 @@ const DECISIONS: Readonly<Record<Refusal, Decision>> = {
   throttled: 'rate-limit',
   full: 'bulkhead-full',
 };
-const CAUSES: Readonly<Record<Exclude<Decision, 'answered'>, keyof LostTo>> = {
-  'timed-out': 'timeout',
+const CAUSES: Readonly<Record<Exclude<Decision, 'answered' | 'timed-out'>, keyof LostTo>> = {
   'circuit-open': 'breaker',
   'rate-limit': 'breaker',
   'bulkhead-full': 'bulkhead',
@@ -138,9 +137,17 @@ export function replay(logged: Trace, settings: Replayable, options: ReplayOptio
   const gateOf = (call: SimulatedCall): ReplayGate<SimulatedCall> =>
     (gates[call.instance] ??= newGate(hostFor(call.instance)));
 
+  const causeOf = (call: SimulatedCall, decision: Exclude<Decision, 'answered'>): keyof LostTo => {
+    if (decision !== 'timed-out') return CAUSES[decision];
+    // A call that fits its timeouts ran out of time only because it had to wait for a slot.
+    const fits = (durationMs[call.index] as number) <= answerTimeoutMs(call.ownTimeout ?? settings.timeout);
+    return fits ? 'bulkhead' : 'timeout';
+  };
+
   const decide = (call: SimulatedCall, decision: Decision): void => {
-    if (decision !== 'answered' && isGood(call.code)) lostTo[CAUSES[decision]]++;
-    decided?.(call.index, decision);
+    const cause = decision === 'answered' ? undefined : causeOf(call, decision);
+    if (cause !== undefined && isGood(call.code)) lostTo[cause]++;
+    decided?.(call.index, decision, cause);
     spare.push(call);
   };
 

@@ -2,11 +2,12 @@ import { knownValue } from '../../../lint/rule.ts';
 import { effective, factOf, WAIT_KEYS } from '../config/inheritance.ts';
 import { MODULES } from '../config/keys.ts';
 import { resolveText } from '../config/placeholders.ts';
+import type { Property } from '../config/property.ts';
 import { LAYOUT } from '../layout.ts';
 import { TUNED_MODULES } from './changes.ts';
 import type { Draft } from './draft.ts';
 import { clientTimeoutProperty, isBlockPinned } from './instance-edits.ts';
-import { propertyOf, whyHeld } from './pins.ts';
+import { isOnlyPlaceholder, propertyOf, whyHeld } from './pins.ts';
 import { valueText } from './spelling.ts';
 
 /** A value that a patch leaves alone. */
@@ -16,6 +17,8 @@ export interface HeldValue {
   readonly text: string;
   /** Why it stays, as a clause, unless that is only for the sake of its block or its wait. */
   readonly reason: string | undefined;
+  /** Whether a pin or a placeholder holds it, be it its own or its wait's. */
+  readonly why: 'pinned' | 'placeholder';
 }
 
 const WAIT = 'waitDurationInOpenState';
@@ -23,12 +26,17 @@ const WAIT = 'waitDurationInOpenState';
 /** The values of an instance, its own or inherited, that are pinned or come from a placeholder. */
 export function heldValues(draft: Draft, name: string): HeldValue[] {
   const { configuration } = draft;
+  const whyOf = (property: Property | undefined): HeldValue['why'] =>
+    property && isOnlyPlaceholder(draft, property) ? 'placeholder' : 'pinned';
   const ofModules = TUNED_MODULES.flatMap((module) => {
     const bound = configuration.modules[module];
     const values = effective(bound, name);
-    const reasonFor = (key: string): string | undefined => {
+    const propertyFor = (key: string): Property | undefined => {
       const setting = values.settings.get(key);
-      const property = setting && propertyOf(configuration, setting, key);
+      return setting && propertyOf(configuration, setting, key);
+    };
+    const reasonFor = (key: string): string | undefined => {
+      const property = propertyFor(key);
       return property && whyHeld(draft, property);
     };
     const isWhole = isBlockPinned(draft, module, name);
@@ -39,14 +47,17 @@ export function heldValues(draft: Draft, name: string): HeldValue[] {
       const stays = reason !== undefined || isWhole || (keepsShape && WAIT_KEYS.includes(key));
       const value = knownValue(factOf(values, key)) ?? (key === 'enableExponentialBackoff' ? false : undefined);
       const isTuned = LAYOUT.chooses(key) && value !== undefined && typeof value !== 'object';
-      return stays && isTuned ? [{ key, text: valueText(key, value), reason }] : [];
+      const why = whyOf(isWhole ? undefined : propertyFor(reason === undefined ? WAIT : key));
+      return stays && isTuned ? [{ key, text: valueText(key, value), reason, why }] : [];
     });
   });
   const ofClient = (['connect', 'read'] as const).flatMap((phase) => {
     const property = clientTimeoutProperty(draft, name, phase);
     const reason = property && whyHeld(draft, property);
     const resolved = resolveText(property?.text ?? '', configuration.environment);
-    return reason && 'text' in resolved ? [{ key: `${phase}Timeout`, text: resolved.text, reason }] : [];
+    return reason && 'text' in resolved
+      ? [{ key: `${phase}Timeout`, text: resolved.text, reason, why: whyOf(property) }]
+      : [];
   });
   return [...ofModules, ...ofClient];
 }

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, relative, sep } from 'node:path';
-import type { ConfigPatch, TunedDependency } from '../../target.ts';
+import type { ConfigPatch, HeldSetting, TunedDependency } from '../../target.ts';
 import { configFilesOf } from '../config/config-files.ts';
 import { guardedRoutes } from '../config/gateway-routes.ts';
 import { relaxed } from '../config/property.ts';
@@ -13,6 +13,7 @@ import { whyHarmful } from './harm.ts';
 import { heldValues } from './held-values.ts';
 import { withInstance } from './instance-patch.ts';
 import { partsOfBreaker } from './parts.ts';
+import { isPlainLine, isShowableChange } from './plain-lines.ts';
 import { unifiedDiff } from './unified-diff.ts';
 
 const BOM = '\ufeff';
@@ -43,17 +44,23 @@ export function patchFor(file: SpringFile, dependencies: readonly TunedDependenc
   }
 
   const { folder, path } = placeOf(file.path);
-  const diff = unifiedDiff(
-    path,
-    draft.versions.map((each) => mark + each),
-  );
-  return { diff, bytes: Buffer.from(diff, encoding), folder, notes };
+  const versions = draft.versions.map((each) => mark + each);
+  const bytes = Buffer.from(unifiedDiff(path, versions), encoding);
+  const diff = unifiedDiff(path, versions, isPlainLine);
+  const isShowable = diff
+    .split('\n')
+    .slice(2)
+    .every((line) => !/^[-+]/.test(line) || isShowableChange(line.slice(1)));
+  if (!isShowable)
+    notes.push('The patch is not shown, since a line that it changes may hold a secret; --out writes it.');
+  return { diff: isShowable ? diff : '', bytes, folder, notes };
 }
 
-/** The values of an instance that its patch leaves alone, by their keys, for the tuner to work around. */
-export function heldIn(file: SpringFile, name: string): Map<string, string> {
+/** The values of an instance that its patch leaves alone, for the tuner to work around. */
+export function heldIn(file: SpringFile, name: string): HeldSetting[] {
   const opened = open(file);
-  return new Map(typeof opened === 'string' ? [] : heldValues(opened.today, name).map(({ key, text }) => [key, text]));
+  if (typeof opened === 'string') return [];
+  return heldValues(opened.today, name).map(({ key, text, why }) => ({ id: key, value: text, why }));
 }
 
 /** The file as it is, with its encoding and any byte-order mark; or why it can have no patch, as a clause. */

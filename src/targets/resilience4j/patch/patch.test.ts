@@ -269,3 +269,40 @@ test('the patch names the real file from the working directory, whatever is in i
   const patch = patched(join(folder, 'link/application.yml'), [STOCK]);
   expect([patch.folder, readInstances(real).get('stock').breaker]).toEqual(['.', STOCK.values.breaker]);
 });
+
+describe('the diff that is shown', () => {
+  const shown = (files) => {
+    const path = written(scratchFolder(), files);
+    const patch = patched(path, [STOCK]);
+    expect(readInstances(path).get('stock').breaker).toEqual(STOCK.values.breaker);
+    return patch;
+  };
+  const SIZE = `${CB}.instances.stock.slidingWindowSize`;
+
+  test.each([
+    ['application.yml', `db.password: 271828\n${SIZE}: 50\nmail.login: 271828\n`],
+    ['application.yml', `${SIZE}: 50\n# was: 271828\nkeys:\n- a271828\n`],
+    [
+      'application.yml',
+      `pem: |\n  271828=\n${CB}.instances:\n  stock:\n    slidingWindowSize: 50\nurl: db://u:271828@h\n`,
+    ],
+    ['application.properties', `pin 271828\n${SIZE}=50\npin2=\\\n  271828\n`],
+  ])('has no secret of %s for context, and still applies: %j', (name, text) => {
+    const { diff } = shown({ [name]: text });
+    expect(diff).toMatch(/^-.*slidingWindowSize/m);
+    expect(diff).not.toContain('271828');
+  });
+
+  test.each([`{ "${SIZE}": 50, "password": "271828" }`, `${SIZE}: 50 # password 271828\n`])(
+    'is left out if a line that changes may hold a secret: %j',
+    (text) => {
+      const { diff, notes } = shown({ 'application.yml': text });
+      expect([diff, notes.at(-1)]).toEqual(['', expect.stringContaining('--out writes it')]);
+    },
+  );
+
+  test("keeps Resilience4j's own lines for context", () => {
+    const text = `${CB}.instances:\n  tax:\n    slidingWindowSize: 9\n  stock:\n    slidingWindowSize: 50\n`;
+    expect(shown({ 'application.yml': text }).diff).toContain('\n   stock:\n');
+  });
+});

@@ -26,6 +26,11 @@ export function isPinned(draft: Draft, { file, line }: Property['at']): boolean 
   return PIN_BESIDE.test(lines[line - 1] ?? '') || lines.slice(first, line - 1).some((each) => PIN_ABOVE.test(each));
 }
 
+/** Whether a property is held for its placeholder alone. */
+export function isOnlyPlaceholder(draft: Draft, property: Property): boolean {
+  return !isPinned(draft, property.at) && whyHeld(draft, property) !== undefined;
+}
+
 /** Why a property must stay as it is, as a clause; `undefined` if it need not. */
 export function whyHeld(draft: Draft, property: Property): string | undefined {
   const { at, text, elements } = property;

@@ -5,7 +5,7 @@ import { bestColumns, findColumn, hasColumn, namesAnEnd, parseHeading, unitOfWor
 import { guessDependencyColumn } from '../fields/dependency-column.ts';
 import { namerOf, wholeOrHost } from '../fields/names.ts';
 import { numberReader } from '../fields/numbers.ts';
-import { outcomeReader } from '../fields/outcomes.ts';
+import { outcomeReader, throttlingReader } from '../fields/outcomes.ts';
 import { isHttpStatus } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import { type LogOptions, type LogText, type Reading, UNIT_MS, type Unit, Unreadable } from '../log-format.ts';
@@ -45,6 +45,7 @@ export function rowReader(
   const readDuration = durationRule(head, time, options, rules);
   const status = rules.status ?? findColumn('status', headings, options, where);
   const readVerdict = rules.verdict ?? outcomeReader(headings, status, options, cell);
+  const isThrottled = throttlingReader(headings, status, cell);
   const headed = rules.instance ?? instanceColumn(head, options);
   const readDependency =
     options.name === undefined ? (rules.dependency ?? dependencyRule(head, headed, options, warn)) : undefined;
@@ -71,6 +72,7 @@ export function rowReader(
       durationMs,
       outcome,
       status: cell(row, status),
+      throttled: outcome === 'failure' && isThrottled(row),
       action: cell(row, method),
       operation: readOperation?.(row),
       instance: cell(row, instance),

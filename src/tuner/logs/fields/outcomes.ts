@@ -1,4 +1,9 @@
-import { outcomeOfCode, outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
+import {
+  isThrottlingCode,
+  isThrottlingGrpcStatus,
+  outcomeOfCode,
+  outcomeOfGrpcStatus,
+} from '../../../clients/logged-code.ts';
 import type { Outcome } from '../../../core/verdict.ts';
 import type { LogOptions, Unreadable } from '../log-format.ts';
 import { bestColumns, columnsNamed, GRPC_STATUS_NAMES } from './columns.ts';
@@ -54,6 +59,27 @@ export function outcomeReader<Row>(
       return outcomeOfErrors(told, undefined) ?? (typeof outcome === 'string' ? outcome : 'failure');
     // AWS throttles with a 400.
     return (outcome === 'ignored' ? outcomeOfErrors(told, Number(status) || undefined) : undefined) ?? outcome;
+  };
+}
+
+/** Makes the test of whether a failed row was throttled, going by its gRPC status or its error's code. */
+export function throttlingReader<Row>(
+  headings: readonly string[],
+  column: number,
+  cell: (row: Row, column: number) => string,
+): (row: Row) => boolean {
+  const grpc = [
+    ...columnsNamed(GRPC_STATUS_NAMES, headings),
+    ...(/grpc/i.test(headings[column] ?? '') ? [column] : []),
+  ];
+  const coded = [column, ...bestColumns(ERROR_NAMES, headings)];
+  return (row) => {
+    const status = Number(cell(row, column)) || undefined;
+    const saysSo = (message: string): boolean =>
+      /[a-z]/i.test(message) && isThrottlingCode(CODE.exec(message)?.[1] ?? '', { message, status });
+    return (
+      grpc.some((each) => isThrottlingGrpcStatus(cell(row, each))) || coded.some((each) => saysSo(cell(row, each)))
+    );
   };
 }
 

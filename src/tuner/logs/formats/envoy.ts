@@ -1,4 +1,4 @@
-import { outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
+import { isThrottlingGrpcStatus, outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
 import type { Outcome } from '../../../core/verdict.ts';
 import { instanceIn } from '../decode/instance-column.ts';
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
@@ -27,6 +27,7 @@ import {
 const START = /^\[\d{4}-\d\d-\d\dT[\d:.]+Z\] "/;
 /** Envoy's own messages, and those of Istio's agent. */
 const OWN_MESSAGES = /^(?:\[\d{4}-\d\d-\d\d [\d:.]+\]\[|\S+\t(?:trace|debug|info|warn|warning|error|critical)\t)/;
+const GRPC_STATUSES = ['grpc_status', 'grpc_status_number'];
 const TIMES = ['start_time', '@timestamp', 'timestamp'];
 const PATHS = ['path', 'x_envoy_original_path', 'x-envoy-origin-path', ':path', 'request_path', 'uri'];
 const GRPC_PATH = /^\/[\w.]+\/[A-Z]\w*$/;
@@ -116,12 +117,14 @@ function entryReader({ warn }: LogText): (entry: Fields) => Reading {
     // Istio's clusters read outbound|port|subset|host.
     const service = cluster === 'PassthroughCluster' ? '' : cluster.split('|').at(-1);
     const outcome = outcomeOf(status, flags, isTcp);
+    const grpcOutcome = outcome === 'success' ? outcomeOfGrpc(entry) : undefined;
     return checked({
       dependency: service || authority || host,
       timeMs,
       durationMs: numberOf(entry.duration),
-      outcome: outcome === 'success' ? (outcomeOfGrpc(entry) ?? outcome) : outcome,
+      outcome: grpcOutcome ?? outcome,
       status,
+      throttled: grpcOutcome === 'failure' && isThrottlingGrpcStatus(firstText(entry, GRPC_STATUSES)),
       action: method,
       operation: firstText(entry, PATHS),
       instance: instanceIn(entry) || textOf(entry.hostname),
@@ -133,7 +136,7 @@ function entryReader({ warn }: LogText): (entry: Fields) => Reading {
 
 /** A gRPC call is a 200 however it ends. Envoy may log `Unknown` for a 200 that is no gRPC call, so that needs a path. */
 function outcomeOfGrpc(entry: Fields): Outcome | undefined {
-  const status = firstText(entry, ['grpc_status', 'grpc_status_number']);
+  const status = firstText(entry, GRPC_STATUSES);
   if (/^(?:2|unknown)$/i.test(status) && !GRPC_PATH.test(textOf(entry.path))) return undefined;
   return outcomeOfGrpcStatus(status);
 }

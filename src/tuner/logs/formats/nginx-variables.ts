@@ -1,4 +1,4 @@
-import { outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
+import { isThrottlingGrpcStatus, outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
 import type { Outcome } from '../../../core/verdict.ts';
 import { instanceIn } from '../decode/instance-column.ts';
 import { firstText, textOf } from '../decode/json-values.ts';
@@ -37,10 +37,9 @@ const listOf = (value: unknown): string[] => textOf(value).split(BETWEEN_TRIES);
 const msOf = (seconds: unknown): number => tidyMs(numberOf(seconds) * 1000);
 
 /** A gRPC call is a 200 however it ends. */
-function outcomeOf(status: string, fields: Fields): Outcome {
+function outcomeOf(status: string, grpcStatus: string): Outcome {
   const outcome = outcomeOfAnswer(status);
-  const grpcStatus = outcome === 'success' ? firstText(fields, GRPC_STATUSES) : '';
-  return (grpcStatus && outcomeOfGrpcStatus(grpcStatus)) || outcome;
+  return (outcome === 'success' && grpcStatus && outcomeOfGrpcStatus(grpcStatus)) || outcome;
 }
 
 /**
@@ -71,6 +70,7 @@ export function requestReader(dependencyColumn: string | undefined): (fields: Fi
     const abandoned = status === CLIENT_LEFT && !triesMs.at(-1) && requestMs > 0;
     const durationMs = timed && !abandoned ? triesMs.reduce((sum: number, ms) => sum + (ms ?? 0), 0) : requestMs;
     const leadMs = Math.max(requestMs || 0, durationMs);
+    const grpcStatus = firstText(fields, GRPC_STATUSES);
     const endSecond = !time.includes('.') && endMs % 1000 === 0;
 
     /** The part of the request that began `afterMs` into it. */
@@ -79,8 +79,9 @@ export function requestReader(dependencyColumn: string | undefined): (fields: Fi
       timeMs: endSecond ? endMs - Math.round((leadMs - afterMs - ms) / 1000) * 1000 : endMs - leadMs + afterMs,
       endSecond,
       durationMs: ms,
-      outcome: outcomeOf(partStatus, fields),
+      outcome: outcomeOf(partStatus, grpcStatus),
       status: partStatus,
+      throttled: grpcStatus !== '' && isThrottlingGrpcStatus(grpcStatus),
       action: firstText(fields, ['request_method', 'method', 'request']),
       operation: firstText(fields, PATHS),
       instance: instanceIn(fields) || textOf(fields.hostname),

@@ -1,4 +1,10 @@
-import { outcomeOfCode, outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
+import {
+  isThrottlingCode,
+  isThrottlingGrpcStatus,
+  type LoggedError,
+  outcomeOfCode,
+  outcomeOfGrpcStatus,
+} from '../../../clients/logged-code.ts';
 import type { Outcome } from '../../../core/verdict.ts';
 import { instanceIn } from '../decode/instance-column.ts';
 import { firstText, objectOf, textOf } from '../decode/json-values.ts';
@@ -66,11 +72,13 @@ export function callOfSpan(span: ClientSpan): Reading {
   const method = firstText(attributes, METHOD);
   const isHttp = grpcStatus === '' && (status || method || firstText(attributes, [...URL, 'http.path'])) !== '';
   const isOther = (grpcStatus || firstText(attributes, [...SYSTEM, ...STATEMENT])) !== '';
+  const outcome = outcomeOf(span, status, grpcStatus);
   return checked({
     dependency: dependencyOf(attributes),
     timeMs: startMs,
     durationMs,
-    outcome: outcomeOf(span, status, grpcStatus),
+    outcome,
+    throttled: outcome === 'failure' && wasThrottled(span, status, grpcStatus),
     status: grpcStatus || status,
     action: firstText(attributes, OPERATION) || method,
     operation: operationOf(span),
@@ -105,6 +113,17 @@ function outcomeOf(span: ClientSpan, status: string, grpcStatus: string): Outcom
 
 /** The outcome that the client's error would have had in a live call, if the span has kept enough of it. */
 function outcomeOfError(span: ClientSpan, status: string): Outcome | undefined {
+  const { codes, logged } = errorOf(span, status);
+  return codes.map((code) => outcomeOfCode(code, logged)).find(Boolean);
+}
+
+function wasThrottled(span: ClientSpan, status: string, grpcStatus: string): boolean {
+  const { codes, logged } = errorOf(span, status);
+  return isThrottlingGrpcStatus(grpcStatus, logged.message) || codes.some((code) => isThrottlingCode(code, logged));
+}
+
+/** The codes that a span's error may go by, the likeliest first, and what else is known of it. */
+function errorOf(span: ClientSpan, status: string): { codes: string[]; logged: LoggedError } {
   const { attributes, exception } = span;
   const logged = {
     system: firstText(attributes, SYSTEM),
@@ -113,11 +132,7 @@ function outcomeOfError(span: ClientSpan, status: string): Outcome | undefined {
   };
   const codes = [...ERROR_CODE.map((name) => attributes[name]), exception?.['exception.type']].map(textOf);
   // With no code at all, Redis's reply is still in the message.
-  for (const code of [...codes.filter(Boolean), '']) {
-    const outcome = outcomeOfCode(code, logged);
-    if (outcome !== undefined) return outcome;
-  }
-  return undefined;
+  return { codes: [...codes.filter(Boolean), ''], logged };
 }
 
 function messageOf({ attributes, exception, message }: ClientSpan): string {
