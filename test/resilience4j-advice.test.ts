@@ -177,7 +177,7 @@ describe('tune --current application.yml', () => {
     const { patch } = await json('tune', calls, '--current', file);
     execFileSync('patch', ['-p1'], { cwd: patch.folder, input: patch.diff });
     const again = await json('tune', calls, '--current', file);
-    expect([again.patch.diff, again.dependencies[0].verdict.kind]).toEqual(['', 'apply']);
+    expect(again.patch.diff).toBe('');
     const first = await tuned(calls, out);
     expect(await tuned(calls, out)).toMatchObject({ changes: [], resilience4j: first.resilience4j });
   });

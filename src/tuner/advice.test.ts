@@ -306,7 +306,11 @@ describe('tuning again', () => {
   });
 
   test('a pinned timeout that would cut a slow path without its name is to be reviewed', () => {
-    const pinned = { 'timeout.total': '1s', 'operations./export.timeout.total': '1m', 'operations./export.timeout.read': '1m' };
+    const pinned = {
+      'timeout.total': '1s',
+      'operations./export.timeout.total': '1m',
+      'operations./export.timeout.read': '1m',
+    };
     const { verdict, notes } = tuned(slowExport(0.005), { pinned }, { operationsFromPaths: true });
     expect(verdict).toEqual({ kind: 'review', text: expect.stringMatching(/cuts \d+ good calls unless they give/) });
     expect(notes.join()).toMatch(/The dependency's would cut \d+ good calls/);

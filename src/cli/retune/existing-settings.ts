@@ -20,7 +20,7 @@ export interface RetuneFlags {
 
 /** What a dependency's existing settings tell the tuner, and the values among them that are the user's. */
 export interface Existing {
-  readonly facts: Pick<StatedFacts, 'current' | 'kept' | 'bounds' | 'pinned'>;
+  readonly facts: Pick<StatedFacts, 'current' | 'kept' | 'bounds' | 'pinned' | 'keepsModes'>;
   readonly usersValues: readonly UsersValue[];
   /** The settings that changes are shown against. */
   readonly old: Replayable | undefined;
@@ -112,7 +112,9 @@ export class ExistingSettings {
       .usersValues(name, 'none')
       .some(({ id, why }) => id === 'timeout.total' && why === 'yours');
     const currentIfForced = areGuesses ? given : old;
+    const origin = given === undefined ? this.replaced : (this.offered ?? this.replaced);
     const facts = {
+      keepsModes: !force && origin?.file.hasWritten(name, 'breaker.mode'),
       current: force ? currentIfForced : old,
       kept: keptOptions(name, offered, replaced, terminal),
       bounds: keptBounds(name, offered, replaced),

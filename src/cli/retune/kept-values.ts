@@ -16,7 +16,10 @@ export function tuneKeeping<Result extends { readonly tuning: Tuning }>(
   run: (facts: Existing['facts']) => Result,
 ): Result & { kept: KeptValue[]; changes: ShownChange[] | undefined } {
   const result = run(facts);
-  const advised = facts.pinned === undefined ? result : run({ ...facts, pinned: undefined, current: currentIfForced });
+  const advised =
+    facts.pinned === undefined
+      ? result
+      : run({ ...facts, pinned: undefined, keepsModes: false, current: currentIfForced });
   const kept = keptValues(usersValues, result.tuning, advised.tuning, target);
   const { settings, reasons } = result.tuning;
   const changes = old === facts.current ? result.tuning.changes : changesFrom(old, settings, reasons);

@@ -156,6 +156,16 @@ describe('a file that tune wrote', () => {
     });
   });
 
+  test('stays fixed through a quiet week, until --force', async () => {
+    const file = await tuned(...FIXED);
+    for (const flags of [
+      ['--current', file],
+      ['--out', dirname(file)],
+    ])
+      expect((await json('tune', log(), ...flags)).dependencies[0].changes).toEqual([]);
+    expect((await again(file, '--force')).settings.breaker.mode).toBe('auto');
+  });
+
   test('keeps its line ends', async () => {
     const file = await tuned();
     writeFileSync(file, read(file).replaceAll('\n', '\r\n'));

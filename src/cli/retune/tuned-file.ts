@@ -42,6 +42,11 @@ export class TunedFile {
     for (const name of names) this.records.set(name, this.recordOf(source, name, []));
   }
 
+  /** Whether `tune` has written a value with this id for a dependency. */
+  hasWritten(name: string, id: string): boolean {
+    return this.records.get(name)?.values.has(id) === true;
+  }
+
   /** The values of a dependency that must stay. */
   usersValues(name: string, freed: Freed): UsersValue[] {
     const record = this.records.get(name);

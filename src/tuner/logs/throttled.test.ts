@@ -19,14 +19,16 @@ const nginx = (grpc_status, ms) => ({
   upstream_addr: 'stock:80',
   grpc_status,
 });
-const zipkin = (tags, ms) => [{
-  traceId: '1',
-  id: '2',
-  kind: 'CLIENT',
-  timestamp: (T0 + ms) * 1000,
-  duration: 5000,
-  tags,
-}];
+const zipkin = (tags, ms) => [
+  {
+    traceId: '1',
+    id: '2',
+    kind: 'CLIENT',
+    timestamp: (T0 + ms) * 1000,
+    duration: 5000,
+    tags,
+  },
+];
 const aws = (code, status) => ({ 'rpc.system': 'aws-api', 'error.type': code, 'http.response.status_code': status });
 
 test.each([

@@ -22,6 +22,8 @@ export interface StatedFacts {
   readonly pinned?: Readonly<Record<string, unknown>> | undefined;
   /** Today's settings. The result is no worse than them on the log, and is tighter only on evidence. */
   readonly current?: Replayable | undefined;
+  /** Set if an earlier tuning chose the modes of `current`. A log with no incident then leaves a fixed one fixed. */
+  readonly keepsModes?: boolean | undefined;
   /**
    * Options as in `switchgear.yaml`. Those that the tuner doesn't choose are copied to the result, and apply during the
    * search.

@@ -35,6 +35,16 @@ export function heldValues(profile: Profile, recovery: Recovery, slowAfterMs: nu
   };
 }
 
+/** Whether a part that an earlier log made fixed stays so, because this one has nothing to try self-tuning on. */
+export function staysFixed(
+  part: 'breaker' | 'bulkhead',
+  { incidents, strain }: Profile,
+  { keepsModes, current, breaker }: StatedFacts,
+): boolean {
+  const isQuiet = incidents.length === 0 && strain === undefined;
+  return keepsModes === true && breaker !== 'auto' && isQuiet && current !== undefined && current[part].mode !== 'auto';
+}
+
 /** Resilience4j's back-off may have no ceiling, which settings can't express. */
 export function withCeiling(cooldown: FixedBreakerSettings['cooldown']): FixedBreakerSettings['cooldown'] {
   return Number.isFinite(cooldown.max) ? cooldown : { ...cooldown, max: Math.max(cooldown.initial, MAX_COOLDOWN_MS) };

@@ -17,7 +17,7 @@ import { cooldownWithin } from './bounds.ts';
 import { deriveSlowAfter } from './derive.ts';
 import { SWITCHGEAR } from './engine.ts';
 import type { StatedFacts } from './facts.ts';
-import { heldValues } from './held.ts';
+import { heldValues, staysFixed } from './held.ts';
 import { splitPath, withValue } from './paths.ts';
 import { checkPins, type Pins, pinBreaker, pinsAny, pinTimeouts } from './pins.ts';
 import { type PlannedSlots, slotsFromLog, withSlotsInForce } from './slots.ts';
@@ -106,7 +106,9 @@ export function planFor(
   );
   if (!hasFixedBreaker(start)) throw new Error('A breaker that is given numbers must resolve to a fixed one');
 
-  const keepsFixedBulkhead = pinsAny(pins, 'bulkhead.max', 'bulkhead.queue') && current?.bulkhead.mode === 'fixed';
+  const keepsFixedBulkhead =
+    (pinsAny(pins, 'bulkhead.max', 'bulkhead.queue') && current?.bulkhead.mode === 'fixed') ||
+    (current?.breaker.mode === 'auto' && staysFixed('bulkhead', profile, stated));
   const selfTuning = mayTuneItself(pins, stated)
     ? resolved(
         { mode: 'auto', cooldown: waitsOf(pins, stated) },

@@ -1,7 +1,9 @@
 import { showCount } from '../base/format.ts';
 import type { Reason } from '../base/reason.ts';
 import type { Trace } from '../base/trace.ts';
+import { staysFixed } from '../plan/held.ts';
 import type { Plan, StatedFacts } from '../plan/plan.ts';
+import { KEPT } from '../plan/timeouts.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ReplayResult } from '../replay/replay.ts';
 import type { Replayable } from '../replay/replayable.ts';
@@ -31,6 +33,12 @@ export function choose(
   if (selfTuning === undefined) {
     const recommendation = recommendFixed(trace, profile, plan, stated);
     return { recommendation, heldBack: holdout(trace, profile, stated)?.resultOf('fixed') };
+  }
+
+  if (!insistsOnSelfTuning(plan, stated) && staysFixed('breaker', profile, stated)) {
+    const mode: Reason = { basis: 'stated', text: KEPT };
+    const recommendation = { ...recommendFixed(trace, profile, plan, stated), overrides: { 'breaker.mode': mode } };
+    return { recommendation, heldBack: undefined };
   }
 
   // A replay can't score a rate limit or an overload, which only the self-tuning guard adapts to.

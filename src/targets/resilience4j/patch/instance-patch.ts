@@ -6,7 +6,7 @@ import type { TunedInstance } from '../tuned.ts';
 import { type Change, changesTo, type TunedModule } from './changes.ts';
 import type { Draft } from './draft.ts';
 import { clientTimeoutProperty, type Edited, isBlockPinned, withChange, withClientTimeout } from './instance-edits.ts';
-import { onAdditions, onExceptions, onHeld, onLeftOut, onProfiles } from './notes.ts';
+import { onAdditions, onClient, onExceptions, onHeld, onLeftOut, onProfiles } from './notes.ts';
 import type { Parts } from './parts.ts';
 
 /** A file with one instance's tuned values in it. */
@@ -67,6 +67,7 @@ export function withInstance(before: Draft, tuned: TunedInstance, parts: Parts):
     notes: [
       ...onHeld(before, name, left),
       ...onAdditions(draft, name, parts, timeouts),
+      ...onClient(parts, clientTimeoutOf('read', environment, [name]) !== undefined, timeouts),
       ...onProfiles(before, draft, name),
     ],
   };

@@ -58,6 +58,15 @@ export function onAdditions({ configuration }: Draft, name: string, had: Parts, 
   ].filter((note) => note !== false);
 }
 
+/** The replay cuts calls at the read timeout, which a time limiter doesn't, and a client that is built in code has no key for. */
+export function onClient({ timeLimiter, isRoute }: Parts, hasReadTimeout: boolean, timeouts: Timeouts): string[] {
+  const { connectTimeout, readTimeout, timeoutDuration } = timeouts;
+  if (timeLimiter === 'unseen' || isRoute || hasReadTimeout || readTimeout >= timeoutDuration) return [];
+  return [
+    `Give your client ${shown({ connectTimeout, readTimeout })}, as the replay assumes; the file has no key for them.`,
+  ];
+}
+
 /** Another profile may set the window's size, and inherit the type that says what it counts. */
 export function onProfiles(before: Draft, after: Draft, name: string): string[] {
   const windowOf = ({ modules }: Configuration): unknown[] =>

@@ -306,3 +306,10 @@ describe('the diff that is shown', () => {
     expect(shown({ 'application.yml': text }).diff).toContain('\n   stock:\n');
   });
 });
+
+test("a note gives the client's timeouts where the file has only a time limiter", () => {
+  const { notes } = run(
+    `${CB}.instances.stock.slidingWindowSize: 50\nresilience4j.timelimiter.instances.stock.timeoutDuration: 9s\n`,
+  );
+  expect(notes).toContain('Give your client connectTimeout 400ms with readTimeout 1.5s');
+});
