@@ -118,6 +118,12 @@ function* alternatives(first: Recommendation, input: HarmInput, isCurrentHarmles
     yield { recommendation, fellBackOn: 'fixed' };
   }
 
+  // The harm may come from a value that was held for want of evidence, such as a long wait. This log is that evidence.
+  if (Object.keys(plan.held).length > 0) {
+    const recommendation = { ...recommendFixed(trace, profile, { ...plan, held: {} }, stated), overrides: ofMode };
+    yield { recommendation, fellBackOn: 'fixed' };
+  }
+
   const loose: Reason = {
     basis: 'measured',
     text: 'a breaker that opens sooner lost more calls on this log than it spared',
