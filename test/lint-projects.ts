@@ -35,10 +35,11 @@ export const alerts = (expr) => ({
 /** Evenly spaced calls. An outage is given in seconds. */
 export function log(...dependencies) {
   const rows = dependencies.flatMap(
-    ({ name, ms = 40, perSecond = 10, calls = 3000, failEvery = Infinity, outage = [0, 0] }) =>
+    ({ name, ms = 40, perSecond = 10, calls = 3000, failEvery = Infinity, outage = [0, 0], again = [0, 0] }) =>
       Array.from({ length: calls }, (_, index) => {
         const second = index / perSecond;
-        const fails = (index + 1) % failEvery === 0 || (second >= outage[0] && second < outage[1]);
+        const fails =
+          (index + 1) % failEvery === 0 || [outage, again].some(([from, to]) => second >= from && second < to);
         return `${new Date(Date.UTC(2025, 0, 1) + second * 1000).toISOString()},${name},${ms + (index % 7)},${fails ? 503 : 200}`;
       }),
   );

@@ -99,9 +99,9 @@ const EXAMPLES = [
   ],
   [
     'wait-too-short',
-    'a logged outage',
+    'two logged outages',
     ...['10s', '45s'].map((wait) =>
-      withLog(config(`waitDurationInOpenState: ${wait}`), { name: 'stock', outage: [60, 100] }),
+      withLog(config(`waitDurationInOpenState: ${wait}`), { name: 'stock', outage: [60, 100], again: [180, 220] }),
     ),
     /recovery takes (39|40)/,
   ],

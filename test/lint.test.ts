@@ -184,7 +184,8 @@ describe('what tune writes', () => {
       const unchecked = notChecked.map(({ rule }) => rule);
       expect([unchecked.includes('no-alert'), unchecked.includes('failure-rate')]).toEqual([
         false,
-        evidence.length === 0,
+        // A self-tuning breaker has no threshold to check against a log.
+        target === 'resilience4j' && evidence.length === 0,
       ]);
     }
   });
