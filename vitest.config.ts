@@ -4,6 +4,7 @@ import { defineConfig } from 'vitest/config';
 const SIDE_BY_SIDE = [
   'alert-rules',
   'api',
+  'clients/*-errors',
   'colour',
   'docs',
   'generated',
