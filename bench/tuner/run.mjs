@@ -21,7 +21,7 @@ function measure(job, log) {
 
 console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}\n`);
 const trace = workloadOf(1e6);
-const { recommended, defaults } = tune(trace, profile(trace)).candidates;
+const { recommended, defaults } = tune(trace, profile(trace), { breaker: 'fixed' }).candidates;
 for (const [label, settings] of Object.entries({ 'tuned numbers': recommended, 'self-tuning defaults': defaults })) {
   const speeds = Array.from({ length: 9 }, () => {
     const startedMs = performance.now();
