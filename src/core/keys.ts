@@ -10,7 +10,7 @@ import type { Transition } from './transition.ts';
 export const DEFAULT_KEYS: KeySettings = { max: 1000, share: 0.5 };
 
 /** A full registry evicts this share of its keys at once, so that it seldom has to be sorted. */
-const DROPPED_SHARE = 0.1;
+export const DROPPED_SHARE = 0.1;
 
 /** One key's breaker, and its part of the bulkhead. */
 export class KeyedBreaker implements BreakerHost, KeyUsage {

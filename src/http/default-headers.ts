@@ -1,5 +1,5 @@
 import type { Dispatcher } from 'undici';
-import { type HeaderValue, headerPairs } from './headers.ts';
+import { headerPairs } from './headers.ts';
 
 /** What `fetch` fills in for a header that its caller left out. A default takes the place of such a value. */
 const FILLED_IN: ReadonlyMap<string, RegExp> = new Map([
@@ -16,13 +16,13 @@ export function withDefaults(
   defaults: Readonly<Record<string, string | undefined>>,
   callerGave: (name: string) => boolean,
 ): string[] {
-  const added = new Map<string, [string, HeaderValue]>();
-  for (const pair of headerPairs(defaults)) added.set(pair[0].toLowerCase(), pair);
+  // The schema has put the defaults' names in lower case.
+  const added = new Map(headerPairs(defaults));
   const kept = headerPairs(own).filter(([spelling, value]) => {
     const name = spelling.toLowerCase();
     const givesWay = added.has(name) && FILLED_IN.get(name)?.test(String(value)) && !callerGave(name);
     if (!givesWay) added.delete(name);
     return !givesWay;
   });
-  return [...kept, ...added.values()].flat() as string[];
+  return [...kept, ...added].flat() as string[];
 }

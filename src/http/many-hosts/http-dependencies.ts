@@ -9,6 +9,7 @@ import { type Dependency, GuardedDependency } from '../../runtime/dependency.ts'
 import { ClosedError } from '../../runtime/errors/errors.ts';
 import { GUARD, type Guard } from '../../runtime/guard/guard.ts';
 import type { DependencyEvents, Listener } from '../../runtime/telemetry/events.ts';
+import { KEPT_INCIDENTS } from '../../runtime/telemetry/incidents.ts';
 import { type KeyStats, type Stats, statsOfBreaker } from '../../runtime/telemetry/stats.ts';
 import { engine } from '../choose-engine.ts';
 import type { FetchOptions } from '../client.ts';
@@ -37,9 +38,6 @@ export interface HttpDependencies
   /** Changes some options for every origin. On any fault it throws and changes none. */
   configure(changes: HttpOptionChanges, options?: { dryRun?: boolean }): void;
 }
-
-/** As many as one dependency keeps. */
-const KEPT_INCIDENTS = 20;
 
 /** Checks and holds the options that the origins share. */
 class Group extends GuardedDependency<never> {

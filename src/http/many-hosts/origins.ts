@@ -1,11 +1,8 @@
 import type { CheckedOptions } from '../../config/schema.ts';
-import { DEFAULT_KEYS } from '../../core/keys.ts';
+import { DEFAULT_KEYS, DROPPED_SHARE } from '../../core/keys.ts';
 import { GUARD } from '../../runtime/guard/guard.ts';
 import { GuardedHttpDependency } from '../http-dependency.ts';
 import { type GroupGuard, OriginGuard } from './guards.ts';
-
-/** When it is full, this share of the origins is evicted at once, so that they seldom have to be sorted. */
-const EVICTED_SHARE = 0.1;
 
 /** The dependency of each origin, made at its first request. There are at most `keys.max`. */
 export class Origins {
@@ -59,7 +56,7 @@ export class Origins {
 
   private make(origin: string): GuardedHttpDependency {
     const { group } = this;
-    if (this.entries.size >= this.max) this.evict(Math.ceil(this.max * EVICTED_SHARE));
+    if (this.entries.size >= this.max) this.evict(Math.ceil(this.max * DROPPED_SHARE));
     const dependency = new GuardedHttpDependency(new OriginGuard(group, origin, this.optionsFor(origin)), true);
     if (group.override !== undefined) dependency.force(group.override);
     return dependency;

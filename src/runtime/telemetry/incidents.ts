@@ -30,7 +30,7 @@ export interface Incident {
 type Entry = { -readonly [Field in keyof Incident]: Incident[Field] };
 
 /** How many incidents are kept. */
-const KEPT = 20;
+export const KEPT_INCIDENTS = 20;
 const NO_FIGURES = { calls: 0, failures: 0, slow: 0, overdue: 0 };
 
 /** The latest incidents of a dependency, its keys and its operations. */
@@ -80,7 +80,7 @@ export class Incidents {
     };
     this.ongoing.set(breaker, incident);
     this.entries.push({ incident, breaker });
-    if (this.entries.length > KEPT) this.dropOne();
+    if (this.entries.length > KEPT_INCIDENTS) this.dropOne();
     return { ...incident };
   }
 
