@@ -26,10 +26,10 @@ function sealFor(path: string, body: string): string {
   return `${sealOf(path)}${checksum}${path.endsWith('.html') ? ' -->' : ''}\n`;
 }
 
-/** Whether the text of a file ends in the checksum of the rest. */
+/** Whether the text of a file ends in the checksum of the rest. An editor may have added or dropped a last line end. */
 export function isSealed(text: string, path: string): boolean {
   const body = text.slice(0, Math.max(0, text.lastIndexOf(sealOf(path))));
-  return text === body + sealFor(path, body);
+  return text.trimEnd() === (body + sealFor(path, body)).trimEnd();
 }
 
 /** A file's text without the line that has its checksum. */
@@ -38,23 +38,27 @@ export function withoutSeal(text: string, path: string): string {
   return lines.filter((line) => !line.startsWith(sealOf(path))).join('\n');
 }
 
-/** Whether there is a file here with anything in it that `writeGenerated` didn't write. Line ends don't count: Git changes them. */
+/** Whether there is a file here with anything in it that `sealed` didn't give. Line ends don't count: Git changes them. */
 export function isEdited(path: string): boolean {
-  return existsSync(path) && !isSealed(attempt(path, () => readFileSync(path, 'utf8')).replaceAll('\r\n', '\n'), path);
+  return existsSync(path) && !isSealed(readWhole(path).replaceAll('\r\n', '\n'), path);
 }
 
-/** Writes a file with its checksum. */
-export function writeGenerated(path: string, body: string): void {
-  writeWhole(path, `${body}\n${sealFor(path, `${body}\n`)}`);
+/** A file's text with its checksum. */
+export function sealed(path: string, body: string): string {
+  return `${body}\n${sealFor(path, `${body}\n`)}`;
 }
 
-/** Writes an edited copy of the file `model`, with its line ends. A new file gets its permissions, as it may hold secrets. */
-export function writeEdited(path: string, text: string, model: string | undefined): void {
-  const isCrlf = model !== undefined && attempt(path, () => readFileSync(model, 'utf8')).includes('\r\n');
-  writeWhole(path, isCrlf ? text.replaceAll('\n', '\r\n') : text, model);
+/** The text with the line ends of the file `model`, of which it is an edited copy. */
+export function withLineEndsOf(model: string | undefined, text: string): string {
+  return model !== undefined && readWhole(model).includes('\r\n') ? text.replaceAll('\n', '\r\n') : text;
 }
 
-/** Writes a file whole or not at all. */
+/** Reads a file that is about to be kept or replaced. */
+export function readWhole(path: string): string {
+  return attempt(path, () => readFileSync(path, 'utf8'));
+}
+
+/** Writes a file whole or not at all. A new file gets the permissions of `model`, as it may hold that file's secrets. */
 export function writeWhole(path: string, content: string | Uint8Array, model: string = path): void {
   attempt(path, () => {
     mkdirSync(dirname(path), { recursive: true });

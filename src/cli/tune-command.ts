@@ -120,7 +120,8 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     const fresh = files.find(({ file }) => file === configFile)?.text ?? '';
     const text = existing.path === undefined ? undefined : existing.retuned(fresh, dependencies, packageName);
     const config = text === undefined ? undefined : { text, model: existing.basePath };
-    return writeOutputs(folder, { files, configFile, config, patch, patched: flags.current }, findings, flags);
+    const inputs = { logs: paths, library: target.name };
+    return writeOutputs(folder, { files, configFile, config, patch, patched: flags.current, inputs }, findings, flags);
   };
   const written = out === undefined ? undefined : write(out);
   print(findings, flags, terminal);

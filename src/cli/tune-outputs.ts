@@ -6,10 +6,12 @@ import { columns } from '../report/columns.ts';
 import type { Findings } from '../report/findings.ts';
 import { fitted, paragraph, shortened } from '../report/fit.ts';
 import { htmlReport } from '../report/html/report.ts';
+import type { Inputs } from '../report/html/source.ts';
 import type { ConfigPatch, Target, TargetFile } from '../targets/target.ts';
 import { showCount } from '../tuner/base/format.ts';
 import type { Choices } from './flag-values.ts';
-import { isEdited, writeEdited, writeGenerated, writeWhole } from './generated-file.ts';
+import { isEdited, sealed, withLineEndsOf, writeWhole } from './generated-file.ts';
+import { type PlannedFile, shownConfig, shownFile, shownPatch } from './shown-files.ts';
 import { UsageError } from './terminal.ts';
 
 /** The name of the patch for a service's own configuration, under `--out`. */
@@ -54,28 +56,33 @@ export interface Outputs {
   readonly patch: ConfigPatch | undefined;
   /** The file that the patch is for. The patch quotes it, and so gets its permissions. */
   readonly patched: string | undefined;
+  readonly inputs: Inputs;
 }
 
 /** Writes a target's files, any patch and the report, and gives the lines that say so. */
 export function writeOutputs(
   folder: string,
-  { files, configFile, config, patch, patched }: Outputs,
+  { files, configFile, config, patch, patched, inputs }: Outputs,
   findings: Findings,
   flags: OutputFlags,
 ): string {
-  const report = {
-    file: 'report.html',
-    about: 'the evidence, with charts',
-    text: htmlReport(findings, files),
-    holdsSettings: true,
-  };
-  const outputs = [...files, report].map((each) => {
-    const unwritten = config === undefined ? `it is your service's own; ${PATCH_FILE} has the changes` : undefined;
-    return { ...each, kept: each.file === configFile ? unwritten : whyKept(join(folder, each.file), each, flags) };
+  const planned = files.map((each): PlannedFile => {
+    const path = join(folder, each.file);
+    if (each.file !== configFile)
+      return { ...each, kept: whyKept(path, each, flags), content: sealed(path, each.text) };
+    return config === undefined
+      ? { ...each, kept: `it is your service's own; ${PATCH_FILE} has the changes`, content: each.text }
+      : { ...each, kept: undefined, content: withLineEndsOf(config.model, config.text) };
   });
-  if (config !== undefined) writeEdited(join(folder, configFile), config.text, config.model);
-  for (const { file, text, kept } of outputs)
-    if (file !== configFile && kept === undefined) writeGenerated(join(folder, file), text);
+  const shown = [
+    ...(patch === undefined || patch.bytes.length === 0 ? [] : [shownPatch(PATCH_FILE, patch)]),
+    ...planned.map((each) => (each.file === configFile ? shownConfig(each) : shownFile(folder, each))),
+  ];
+  const report = { file: 'report.html', about: 'the evidence, with charts', holdsSettings: true };
+  const content = sealed(report.file, htmlReport(findings, inputs, shown));
+  const outputs = [...planned, { ...report, content, kept: whyKept(join(folder, report.file), report, flags) }];
+  for (const { file, content, kept } of outputs)
+    if (kept === undefined) writeWhole(join(folder, file), content, file === configFile ? config?.model : undefined);
   // Last week's patch would now mislead.
   if (patch?.bytes.length === 0) rmSync(join(folder, PATCH_FILE), { force: true });
   else if (patch !== undefined) writeWhole(join(folder, PATCH_FILE), patch.bytes, patched);
@@ -99,7 +106,7 @@ const HOLDS_NO_SETTINGS = 'it holds no settings; --fallback or --client replaces
 /** Why the file that is there stays, if it does. */
 function whyKept(
   path: string,
-  { name, holdsSettings }: TargetFile,
+  { name, holdsSettings }: Pick<TargetFile, 'name' | 'holdsSettings'>,
   { force, fallback, client }: OutputFlags,
 ): string | undefined {
   if (holdsSettings) return !force && isEdited(path) ? 'it has been edited; --force replaces it' : undefined;

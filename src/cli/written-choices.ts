@@ -31,6 +31,11 @@ export function choiceLines({ byName, packageName }: WrittenChoices, { packageFl
     : lines;
 }
 
+/** Whether a line is one of those comments. */
+export function isChoiceLine(line: string): boolean {
+  return [COMMENT, PACKAGE_COMMENT].some((comment) => line.search(comment) === 0);
+}
+
 /** Splits a configuration's text into what those comments say, and the rest. */
 export function readChoices(
   text: string,

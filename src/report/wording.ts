@@ -8,6 +8,7 @@ import type { Comparison } from '../tuner/search/recommend.ts';
 import { totalOf } from '../tuner/search/validation.ts';
 import type { Tuning } from '../tuner/tune.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
+import { notableIncidents } from './notable-incidents.ts';
 
 // The sentences and tables that the terminal and the HTML report share.
 
@@ -128,15 +129,19 @@ export function showInstant(epochMs: number): string {
   return `${new Date(epochMs).toISOString().slice(0, 19)}Z`;
 }
 
-const MAX_INCIDENTS_LISTED = 20;
 const ENDINGS = { seen: '', hidden: ' or more; calls were being refused', unknown: ' or more; the log has only part' };
 
-/** A line for each of the first incidents. */
+/** How long an incident lasted, as far as is known. */
+export function showLength({ startMs, endMs, recovery }: Incident): string {
+  return `${showTime(endMs - startMs)}${ENDINGS[recovery]}`;
+}
+
+/** A line for each of the longest and worst incidents. */
 export function incidentLines(incidents: readonly Incident[]): string[] {
-  const lines = incidents.slice(0, MAX_INCIDENTS_LISTED).map(({ startMs, endMs, recovery, severity }) => {
-    return `${showInstant(startMs)}  ${showShare(severity)} failing or slow, for ${showTime(endMs - startMs)}${ENDINGS[recovery]}`;
-  });
-  return incidents.length > lines.length ? [...lines, '--json lists them all'] : lines;
+  const lines = notableIncidents(incidents).listed.map(
+    (each) => `${showInstant(each.startMs)}  ${showShare(each.severity)} failing or slow, for ${showLength(each)}`,
+  );
+  return incidents.length > lines.length ? [...lines, 'those are the longest and worst; --json lists them all'] : lines;
 }
 
 /** What probing early gains and costs, if there was a search. */

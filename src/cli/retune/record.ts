@@ -44,6 +44,11 @@ export function recordLines(records: ReadonlyMap<string, Written>): string[] {
   return [HEAD, ...lines];
 }
 
+/** Whether a line is one of those that `recordLines` gives. */
+export function isRecordLine(line: string): boolean {
+  return line === HEAD || entryIn(line) !== undefined;
+}
+
 function entryIn(line: string): v.InferOutput<typeof ENTRY> | undefined {
   const json = LINE.exec(line)?.[1];
   try {

@@ -1,46 +1,57 @@
 import uPlot from 'uplot';
+import { showCount, showTime } from '../../tuner/base/format.ts';
 import type { ChartLatency } from '../chart-data.ts';
-import { axis, colour, dash, durationAxis, plot, showMs, write } from './plot.ts';
+import { AXIS_WIDTH, colour, durationAxis, logAxis, plot, showAmount, write } from './plot.ts';
 
 /** The bottom of the logarithmic axis. It is below 1, so that a bin with a single call is visible. */
-const FLOOR = 0.5;
+const FLOOR = 0.6;
+const LABEL_HEIGHT = 16;
 
 /** Draws how many calls took how long, with the timeouts over them. */
-export function drawLatency(place: HTMLElement, { fromMs, good, failed, marks }: ChartLatency): void {
+export function drawLatency(area: HTMLElement, { fromMs, good, failed, marks }: ChartLatency): void {
+  // Each mark's label has a row of its own above the plot, where it covers neither the bars nor another line.
+  const labelsHeight = marks.length * LABEL_HEIGHT + 6;
   const drawMarks = (chart: uPlot): void => {
-    const { left, top, width, height } = chart.bbox;
-    const at = (ms: number): number => chart.valToPos(ms, 'x', true);
-    for (const { key, ms } of marks) dash(chart, [at(ms), top], [at(ms), top + height], colour(key));
-    for (const [row, { key, label, ms }] of marks.entries()) {
-      const side = at(ms) > left + width * 0.75 ? -1 : 1;
-      const y = top + (8 + row * 16) * devicePixelRatio;
-      write(chart, label, at(ms) + side * 5 * devicePixelRatio, y, colour(key), side < 0 ? 'right' : 'left');
+    const { ctx, bbox } = chart;
+    const placed = marks
+      .toSorted((a, b) => b.ms - a.ms)
+      .map((mark, row) => ({
+        ...mark,
+        x: chart.valToPos(mark.ms, 'x', true),
+        y: (row + 0.5) * LABEL_HEIGHT * uPlot.pxRatio,
+      }));
+    ctx.save();
+    ctx.setLineDash([5 * uPlot.pxRatio, 4 * uPlot.pxRatio]);
+    for (const { key, x, y } of placed) {
+      Object.assign(ctx, { strokeStyle: colour(key), lineWidth: 1.5 * uPlot.pxRatio });
+      ctx.stroke(new Path2D(`M${x} ${y}V${bbox.top + bbox.height}`));
     }
+    ctx.restore();
+    for (const { key, label, x, y } of placed) write(chart, label, x, y, colour(key));
   };
-  const bars = (label: string, key: string): uPlot.Series => ({
-    label,
-    stroke: colour(key),
-    fill: colour(key, 0.25),
+  const bars = (key: string): uPlot.Series => ({
+    stroke: () => colour(key),
+    fill: () => colour(key, 0.25),
     paths: uPlot.paths.stepped?.({ align: 1 }),
     points: { show: false },
-    value: (_, count) => (count === null ? '' : Math.floor(count).toLocaleString('en-US')),
   });
-  const counts = (_: uPlot, __: number, ___: number, max: number): number[] =>
-    Array.from({ length: Math.floor(Math.log10(max)) + 1 }, (_, power) => 10 ** power);
 
   plot(
-    place,
+    area.querySelector('[data-chart]') as HTMLElement,
     {
-      height: 260,
-      cursor: { y: false, drag: { x: false } },
+      height: 210 + labelsHeight,
+      padding: [labelsHeight, 24, 0, 0],
+      cursor: { y: false, drag: { x: false }, points: { show: false } },
       scales: {
         x: { time: false, distr: 3, range: [fromMs[0] ?? 1, fromMs.at(-1) ?? 10] },
-        y: { distr: 3, range: [FLOOR, Math.max(10, ...good, ...failed) * 3] },
+        y: { distr: 3, range: [FLOOR, Math.max(10, ...good, ...failed) * 1.5] },
       },
-      axes: [durationAxis({ size: 30 }), axis({ label: 'calls', size: 70, splits: counts, filter: (_, all) => all })],
-      series: [{ label: 'from', value: (_, ms) => showMs(ms) }, bars('good', 'calls'), bars('failed', 'failures')],
+      axes: [durationAxis({ size: 26 }), logAxis(showAmount, 8, { size: AXIS_WIDTH })],
+      series: [{}, bars('calls'), bars('failures')],
       hooks: { draw: [drawMarks] },
     },
-    [fromMs, ...[good, failed].map((column) => column.map((count) => count || FLOOR))],
+    [fromMs, ...[good, failed].map((column) => column.map((count) => count || FLOOR / 2))],
+    (bin) =>
+      `From ${showTime(fromMs[bin] ?? 0)}: ${showCount(good[bin] ?? 0, 'good call')}, ${showCount(failed[bin] ?? 0, 'failure')}`,
   );
 }

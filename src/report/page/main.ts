@@ -1,27 +1,29 @@
 // The report's own script. It runs in the browser, and the build bundles it with uPlot.
-import type { ChartData } from '../chart-data.ts';
-import { drawCosts } from './costs.ts';
+import { offerFiles } from './files.ts';
 import { drawLatency } from './latency.ts';
+import { redrawAll } from './plot.ts';
 import { drawTimeline } from './timeline.ts';
 
-for (const section of document.querySelectorAll<HTMLElement>('[data-charts]')) {
-  const data = JSON.parse(section.dataset.charts ?? '') as ChartData;
-  const place = (name: string): HTMLElement => section.querySelector(`[data-chart="${name}"]`) as HTMLElement;
-  if (data.timeline) drawTimeline(place, data.timeline, section.id);
-  if (data.latency) drawLatency(place('latency'), data.latency);
-  drawCosts(place('costs'), data);
-}
+const root = document.documentElement;
+// The style sheet hides the buttons until they work.
+root.classList.add('scripted');
 
-for (const button of document.querySelectorAll('button')) {
-  button.addEventListener('click', async () => {
-    const code = button.nextElementSibling as HTMLElement;
-    try {
-      await navigator.clipboard.writeText(code.textContent ?? '');
-      button.textContent = 'Copied';
-    } catch {
-      // A page that is served without TLS has no clipboard.
-      getSelection()?.selectAllChildren(code);
-      button.textContent = 'Selected: now copy it';
-    }
-  });
-}
+for (const area of document.querySelectorAll<HTMLElement>('[data-timeline]'))
+  drawTimeline(area, JSON.parse(area.dataset.timeline ?? ''));
+for (const area of document.querySelectorAll<HTMLElement>('[data-latency]'))
+  drawLatency(area, JSON.parse(area.dataset.latency ?? ''));
+offerFiles();
+
+matchMedia('(prefers-color-scheme: dark)').addEventListener('change', redrawAll);
+
+// A canvas is printed as it stands, so the page takes the paper's width and colours first.
+addEventListener('beforeprint', () => {
+  const closed = document.querySelectorAll<HTMLDetailsElement>('details:not([open])');
+  const setPrinting = (isPrinting: boolean): void => {
+    root.classList.toggle('printing', isPrinting);
+    for (const details of closed) details.open = isPrinting;
+    redrawAll();
+  };
+  setPrinting(true);
+  addEventListener('afterprint', () => setPrinting(false), { once: true });
+});

@@ -1,77 +1,98 @@
 import uPlot from 'uplot';
+import { showTime } from '../../tuner/base/format.ts';
 
-const COLOURS: Readonly<Record<string, string>> = {
-  recommended: '#0b7a5a',
-  probeEarly: '#2f80c9',
-  withoutProbeEarly: '#2f80c9',
-  current: '#8a4fb5',
-  defaults: '#c9760a',
-  noBreaker: '#57606a',
-  slow: '#c9760a',
-  calls: '#2f5d9e',
-  failures: '#cf2e3a',
-};
+const FONT_PX = 12;
+/** The width of the vertical axis. It is the same in each chart, so that their times line up. */
+export const AXIS_WIDTH = 54;
 
-/** The colour of a candidate or a series, with an opacity from 0 to 1. */
+const redraws: (() => void)[] = [];
+
+/** A colour of the style sheet in the present theme, with an opacity from 0 to 1. */
 export function colour(key: string, opacity = 1): string {
-  const alpha = Math.round(opacity * 255).toString(16);
-  return `${COLOURS[key] ?? '#000000'}${alpha.padStart(2, '0')}`;
+  const hex = getComputedStyle(document.documentElement).getPropertyValue(`--${key}`).trim();
+  return `${hex}${Math.round(opacity * 255)
+    .toString(16)
+    .padStart(2, '0')}`;
 }
 
 /** An axis in the report's style. */
 export function axis(options: uPlot.Axis): uPlot.Axis {
-  const line = { stroke: '#e6e9ed', width: 1 };
+  const line = { stroke: () => colour('rule'), width: 1 };
+  const font = `${FONT_PX}px sans-serif`;
   return {
-    stroke: '#57606a',
-    font: '12px sans-serif',
-    labelFont: '12px sans-serif',
+    stroke: () => colour('faint'),
+    font,
+    labelFont: font,
     grid: line,
-    ticks: line,
+    ticks: { ...line, size: 4 },
+    gap: 3,
     ...options,
   };
 }
 
-/** A duration in its handiest unit. */
-export function showMs(ms: number | null): string {
-  if (ms === null) return '';
-  return ms < 1000 ? `${Number(ms.toPrecision(3))} ms` : `${Number((ms / 1000).toPrecision(3))} s`;
+/** A number short enough for an axis. */
+export function showAmount(amount: number): string {
+  return amount.toLocaleString('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 }
 
-/** A logarithmic axis of durations, labelled at each power of ten. */
+/** A logarithmic axis, labelled at as many round numbers as have room. */
+export function logAxis(show: (value: number) => string, most: number, options: uPlot.Axis): uPlot.Axis {
+  const splits = (_: uPlot, __: number, min: number, max: number): number[] => {
+    const round = (factors: number[], stride = 1): number[] =>
+      Array.from({ length: 16 }, (_, index) => 10 ** (index * stride - 2))
+        .flatMap((power) => factors.map((factor) => factor * power))
+        .filter((value) => value >= min && value <= max);
+    return [round([1, 2, 5]), round([1]), round([1], 2)].find(({ length }) => length <= most) ?? round([1], 4);
+  };
+  return axis({ splits, filter: (_, all) => all, values: (_, all) => all.map(show), ...options });
+}
+
+/** A logarithmic axis of durations. */
 export function durationAxis(options: uPlot.Axis): uPlot.Axis {
-  const splits = (_: uPlot, __: number, min: number, max: number): number[] =>
-    Array.from({ length: 12 }, (_, index) => 10 ** (index - 2)).filter((ms) => ms >= min && ms <= max);
-  return axis({ splits, filter: (_, all) => all, values: (_, all) => all.map(showMs), ...options });
+  return logAxis(showTime, 6, options);
 }
 
-/** Writes text on a chart, at a place in its canvas's pixels. */
-export function write({ ctx }: uPlot, text: string, x: number, y: number, fill: string, align: CanvasTextAlign): void {
+/** Writes text beside a place in a canvas's pixels: to its left, or to its right where there is no room. */
+export function write({ ctx, bbox }: uPlot, text: string, x: number, y: number, fill: string): void {
+  const gap = 4 * uPlot.pxRatio;
   ctx.save();
-  Object.assign(ctx, { font: `${12 * devicePixelRatio}px sans-serif`, textAlign: align, textBaseline: 'middle' });
-  Object.assign(ctx, { fillStyle: fill, strokeStyle: '#fff', lineWidth: 4 * devicePixelRatio, lineJoin: 'round' });
-  ctx.strokeText(text, x, y);
-  ctx.fillText(text, x, y);
+  Object.assign(ctx, { font: `${FONT_PX * uPlot.pxRatio}px sans-serif`, textAlign: 'left', textBaseline: 'middle' });
+  Object.assign(ctx, { fillStyle: fill, strokeStyle: colour('paper'), lineWidth: gap, lineJoin: 'round' });
+  const { width } = ctx.measureText(text);
+  const left = x - gap - width < bbox.left ? x + gap : x - gap - width;
+  ctx.strokeText(text, left, y);
+  ctx.fillText(text, left, y);
   ctx.restore();
 }
 
-/** Draws a dashed line between two places in a canvas's pixels. */
-export function dash({ ctx }: uPlot, from: [number, number], to: [number, number], stroke: string): void {
-  ctx.save();
-  Object.assign(ctx, { strokeStyle: stroke, lineWidth: 1.5 * devicePixelRatio });
-  ctx.setLineDash([5 * devicePixelRatio, 4 * devicePixelRatio]);
-  ctx.beginPath();
-  ctx.moveTo(...from);
-  ctx.lineTo(...to);
-  ctx.stroke();
-  ctx.restore();
-}
-
-/** Draws a chart as wide as its place, and keeps it so. */
+/**
+ * Draws a chart as wide as its place, and keeps it so. `describe` gives the words for the point under the pointer or the
+ * finger.
+ */
 export function plot(
   place: HTMLElement,
   options: Omit<uPlot.Options, 'width'>,
   data: readonly (readonly (number | null)[])[],
-): void {
-  const chart = new uPlot({ ...options, width: place.clientWidth }, data as uPlot.AlignedData, place);
-  addEventListener('resize', () => chart.setSize({ width: place.clientWidth, height: options.height }));
+  describe: (index: number) => string,
+): uPlot {
+  const readout = Object.assign(document.createElement('p'), { className: 'readout' });
+  const setCursor = ({ cursor: { idx } }: uPlot): void => {
+    readout.textContent = typeof idx === 'number' ? describe(idx) : '';
+  };
+  place.replaceChildren(readout);
+  const plugins = [...(options.plugins ?? []), { hooks: { setCursor } }];
+  const chart = new uPlot(
+    { ...options, plugins, legend: { show: false }, width: place.clientWidth },
+    data as uPlot.AlignedData,
+    place,
+  );
+  const redraw = (): void => chart.batch(() => chart.setSize({ width: place.clientWidth, height: options.height }));
+  new ResizeObserver(() => chart.width !== place.clientWidth && redraw()).observe(place);
+  redraws.push(redraw);
+  return chart;
+}
+
+/** Draws every chart again at once, after a change of theme or width. */
+export function redrawAll(): void {
+  for (const redraw of redraws) redraw();
 }

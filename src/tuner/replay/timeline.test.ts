@@ -14,7 +14,7 @@ const failures = calls.filter(({ outcome }) => outcome === 'failure').length;
 
 test('a timeline and a histogram hold every call, in a bounded number of steps', () => {
   const steps = timeline(traceOf(calls));
-  expect([steps.calls.length, sum(steps.calls), sum(steps.failures)]).toEqual([500, calls.length, failures]);
+  expect([steps.calls.length, sum(steps.calls), sum(steps.failures)]).toEqual([300, calls.length, failures]);
   expect(steps.p50Ms[0] / 40).toBeCloseTo(1, 0);
 
   const { fromMs, good, failed } = histogram(traceOf(calls), [5000]);

@@ -6,9 +6,11 @@ import type { Replayable } from './replayable.ts';
 
 // Aggregates a log for the report's charts. The result's size doesn't depend on the number of calls.
 
-/** Traffic in equal steps of time. A step with no call has no latency. */
+/** Traffic in equal steps of whole seconds. A step with no call has no latency. */
 export interface Timeline {
   readonly startMs: number;
+  /** The end of the second that has the last call. It may cut the last step short. */
+  readonly endMs: number;
   readonly stepMs: number;
   readonly calls: readonly number[];
   readonly failures: readonly number[];
@@ -32,9 +34,12 @@ const SHORTEST_MS = 0.1;
 /** The calls, failures and latency of each step. */
 export function timeline(trace: Trace): Timeline {
   const startMs = at(trace.startMs, 0);
-  const count = Math.min(MAX_STEPS, Math.max(10, Math.floor(trace.length / CALLS_PER_STEP)));
-  const stepMs = Math.max(1, Math.ceil((at(trace.startMs, trace.length - 1) - startMs + 1) / count));
-  const steps = Array.from({ length: count }, (_, step) => {
+  const seconds = Math.floor((at(trace.startMs, trace.length - 1) - startMs) / 1000) + 1;
+  const mostSteps = Math.min(MAX_STEPS, Math.max(10, Math.floor(trace.length / CALLS_PER_STEP)));
+  // A step with part of a second would show a rate that no second had, above all where a log's times are whole seconds.
+  const stepSeconds = Math.ceil(seconds / mostSteps);
+  const stepMs = stepSeconds * 1000;
+  const steps = Array.from({ length: Math.ceil(seconds / stepSeconds) }, (_, step) => {
     const [from, to] = [indexAt(trace, startMs + step * stepMs), indexAt(trace, startMs + (step + 1) * stepMs)];
     const sent = new Float64Array(to - from);
     let [length, failures] = [0, 0];
@@ -51,6 +56,7 @@ export function timeline(trace: Trace): Timeline {
     steps.map((step) => step[key]);
   return {
     startMs,
+    endMs: startMs + seconds * 1000,
     stepMs,
     calls: column('calls'),
     failures: column('failures'),

@@ -1,0 +1,23 @@
+import { html, type Markup } from './markup.ts';
+
+/** One line or area of a chart: the name of its colour in the style sheet, its shape, and what it stands for. */
+export type KeyEntry = readonly [colour: string, shape: 'line' | 'dashes' | 'area', meaning: string];
+
+/** Says what each line and area of a chart is. */
+export function key(entries: readonly KeyEntry[]): Markup {
+  const items = entries.map(
+    ([colour, shape, meaning]) => html`<li><i class="${shape}" style="color:var(--${colour})"></i>${meaning}`,
+  );
+  return html`<ul class="key">${items}</ul>`;
+}
+
+/** A chart's title, its figures in words, its key, and the place that the page's script draws it in. */
+export function figure(name: string, title: string, words: string, entries: readonly KeyEntry[]): Markup {
+  return html`<figure><figcaption><h4>${title}</h4><p>${words}</p>${key(entries)}</figcaption>
+<div data-chart="${name}" role="img" aria-label="Chart: ${title}"><p class="hint">This chart needs JavaScript. Save the report, and open it in a browser.</p></div></figure>`;
+}
+
+/** Stands in for a chart that would be empty. */
+export function noFigure(title: string, why: string): Markup {
+  return html`<h4>${title}</h4><p class="empty">${why}</p>`;
+}

@@ -1,0 +1,62 @@
+import { showCount, showShare } from '../../tuner/base/format.ts';
+import { showScore } from '../wording.ts';
+import { FAILING_SHARE, MAX_IN_FULL, marks, type Ranked, showFailureShare } from './attention.ts';
+import { definitions, html, type Markup, table, tag } from './markup.ts';
+
+const HEAD = [
+  'dependency',
+  'verdict',
+  'failed',
+  'calls',
+  'incidents',
+  'misjudged with these settings',
+  'misjudged with no breaker',
+];
+
+const MARKS = {
+  'wrong tool': 'a rate limit or an overload causes the failures',
+  failing: `it had an incident, or ${showShare(FAILING_SHARE)} or more of its calls failed`,
+  review: 'something needs your judgement first',
+  'fails a check': 'the recommended settings break a rule of its checklist',
+  'faulty settings today': 'the current ones do',
+  apply: 'the settings do no harm to these calls',
+};
+
+/** A row for each of several dependencies, with those that need attention first. */
+export function overview(dependencies: readonly Ranked[], goodCallWeight: number): Markup {
+  const group = (title: string, some: readonly Ranked[]): Markup | false =>
+    some.length > 0 &&
+    html`<h3>${title}</h3>${table(
+      'figures overview',
+      HEAD,
+      some.map((each) => row(each, goodCallWeight)),
+    )}`;
+  const rest = `The first ${MAX_IN_FULL} have charts and files here, and all that need attention have a section. For another, tune with --dependency NAME.`;
+  return html`<section id="dependencies"><h2>The dependencies</h2>
+${definitions(
+  'terms inline',
+  Object.entries(MARKS).map(([word, meaning]) => [tag(word), meaning]),
+)}
+${group(
+  'Need attention',
+  dependencies.filter(({ needsAttention }) => needsAttention),
+)}
+${group(
+  'Need no attention',
+  dependencies.filter(({ needsAttention }) => !needsAttention),
+)}
+${dependencies.length > MAX_IN_FULL && html`<p class="hint">${rest}</p>`}
+</section>`;
+}
+
+function row(dependency: Ranked, goodCallWeight: number): (Markup | string)[] {
+  const { id, name, profile, tuning, isFailing } = dependency;
+  const share = showFailureShare(dependency);
+  return [
+    id === undefined ? name : html`<a href="#${id}">${name}</a>`,
+    marks(dependency),
+    isFailing ? html`<strong>${share}</strong>` : share,
+    ...[profile.calls, profile.incidents.length].map((count) => showCount(count)),
+    ...[tuning.replay.recommended, tuning.replay.noBreaker].map((result) => showScore(result, goodCallWeight)),
+  ];
+}
