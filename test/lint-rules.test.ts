@@ -606,7 +606,34 @@ test.each([
   ['min-calls', config('baseConfig: shared', 'spring.config.import: "configserver:"'), /config 'shared'/],
   ['failure-rate', config(''), /--log/],
   ['failure-rate', withLog(config(''), { name: 'stock', calls: 6, failEvery: 2 }), /200 healthy calls/],
+  ['failure-rate', withLog(config(''), { name: 'stock', calls: 6 }), /200 healthy calls/],
+  ['wait-too-short', config('waitDurationInOpenState: 10s'), /--recovery/],
+  ['wait-too-short', withLog(config(''), { name: 'stock', outage: [60, 100] }), /two outages/],
   ['cannot-trip', config(TIMED), /--log/],
+  ['cannot-trip', withLog(config(TIMED), { name: 'stock', calls: 6 }), /200 healthy calls/],
+  [
+    'same-timeout',
+    withLog(
+      config('', TWO + limiter('3s') + limiter('3s', 'search')),
+      ...FAST_AND_SLOW.map((each) => ({ ...each, calls: 6 })),
+    ),
+    /200 healthy calls/,
+  ],
+  ['min-calls', config('minimumNumberOfCalls: 20', 'spring.config.import: "configserver:"'), /./],
+  [
+    'min-calls',
+    code('CircuitBreakerConfigCustomizer mine() { return CircuitBreakerConfigCustomizer.of("stock", this::edit); }'),
+    /the code in Stock.java/,
+  ],
+  ['min-calls', { ...config(''), ...pom('web', '<parent><artifactId>our-parent</artifactId></parent>') }, /our-parent/],
+  [
+    'bulkhead-trips-breaker',
+    { ...config(`ignoreExceptions: ${FULL}`, BULKHEAD), ...pom('spring-cloud-starter-config') },
+    /config server/,
+  ],
+  ['no-timeout', code('', '', limiter('1s')), /applies to its calls/, '--caller-timeout', '3s'],
+  ['unusable-annotation', config(''), /Java sources/],
+  ['misnamed-instance', config(''), /Java sources/],
   ['same-timeout', config('', TWO + limiter('3s') + limiter('3s', 'search')), /--log/],
   [
     'timeout-below-slow-call',
@@ -638,10 +665,34 @@ test.each([
     { ...code(method(GUARDED)), ...pom('web', '<parent><artifactId>our-parent</artifactId></parent>') },
     /our-parent/,
   ],
-])('what %s cannot see is not checked: case %#', async (rule, files, needs) => {
-  const { findings, notChecked } = await lint(files);
-  expect(findings.filter((each) => each.rule === rule || each.rule === 'invalid-config')).toEqual([]);
+])('what %s cannot see is not checked: case %#', async (rule, files, needs, ...flags) => {
+  const { findings, notChecked, passed } = await lint(files, ...flags);
+  expect([...findings, ...passed].filter((each) => each.rule === rule || each.rule === 'invalid-config')).toEqual([]);
   expect(notChecked.find((each) => each.rule === rule)?.needs).toMatch(needs);
+});
+
+test('no rule passes for a switchgear.yaml with a dependency that could not be read', async () => {
+  const { passed, notChecked } = await lint(own('shadow: false\n  tax: { timeout: { total: soon }, braker: {} }'));
+  expect([passed, notChecked.map(({ rule }) => rule)]).toEqual([[], expect.arrayContaining(['min-calls'])]);
+});
+
+test('with their evidence, the same rules pass', async () => {
+  const files = withLog(
+    config(TIMED, TWO + limiter('3s') + limiter('3s', 'search')),
+    { name: 'stock' },
+    { name: 'search' },
+  );
+  const { passed } = await lint(files, '--recovery', '30s', '--caller-timeout', '5s');
+  expect(passed.map(({ rule }) => rule)).toEqual(
+    expect.arrayContaining([
+      'min-calls',
+      'failure-rate',
+      'wait-too-short',
+      'same-timeout',
+      'no-timeout',
+      'cannot-trip',
+    ]),
+  );
 });
 
 describe('a dependency with only timeouts', () => {

@@ -82,11 +82,7 @@ describe('the report', () => {
     const [brief, verbose] = [await switchgear('lint', path), await switchgear('lint', path, '--verbose')];
     for (const { out } of [brief, verbose]) expect(out.split('\n')[0]).toBe(`${path}:3: error min-calls (z)`);
     expect(brief.out).toMatch(/\n1 error, 2 warnings; \d+ rules passed, \d+ not checked\. Add --verbose.*\s*$/);
-    for (const detail of [
-      /slidingWindowSize +5 +instances.z, line 3/,
-      /no-alert +needs/,
-      /Passed\n.*wait-too-short/s,
-    ]) {
+    for (const detail of [/slidingWindowSize +5 +instances.z, line 3/, /no-alert +needs/, /Passed\n.*cannot-trip/s]) {
       expect(verbose.out).toMatch(detail);
       expect(brief.out).not.toMatch(detail);
     }

@@ -147,6 +147,23 @@ describe('results', () => {
     );
   });
 
+  test('the checklist passes no rule that lacks its evidence', async () => {
+    const unchecked = async (...args) =>
+      (
+        await json('tune', ...args, '--breaker', 'fixed', '--caller-timeout', '3s')
+      ).dependencies[0].checklist.recommended
+        .filter(({ result }) => result === 'not checked')
+        .map(({ rule }) => rule);
+    const stated = await unchecked('--name', 'pay', '--p99', '300ms', '--rate', '1');
+    expect(stated).toEqual(['failure-rate', 'wait-too-short', 'same-timeout', 'shared-guard']);
+
+    const out = scratchFolder();
+    const args = [log(), '--recovery', '30s', '--out', out];
+    expect(await unchecked(...args)).toEqual(['same-timeout', 'shared-guard']);
+    for (const file of ['stock.guard.ts', 'switchgear-alerts.yaml']) writeFileSync(join(out, file), '');
+    expect(await unchecked(...args)).toEqual(['client-errors-counted', 'no-fallback', 'shared-guard', 'no-alert']);
+  });
+
   test('progress only ever grows, and its bar is gone before the results are printed', async () => {
     const events = [];
     const progressBar = () => ({

@@ -1,6 +1,7 @@
 import type { FixedSettings } from '../core/settings.ts';
+import type { GuardedInstance } from '../lint/application.ts';
 import type { BreakerFacts, ConfigFaults } from '../lint/breaker-facts.ts';
-import { type Check, checklist, writtenFacts } from '../lint/checklist.ts';
+import { type Check, checklist, type EditedFiles, writtenFacts } from '../lint/checklist.ts';
 import type { DependencyFindings } from '../report/findings.ts';
 import type { Configuration, TunedDependency } from '../targets/target.ts';
 import type { Tuning } from '../tuner/tune.ts';
@@ -10,7 +11,17 @@ export async function checklistsOf(
   dependencies: readonly TunedDependency[],
   current: Configuration | undefined,
   callerTimeoutMs: number | undefined,
+  editedOf: (name: string) => EditedFiles,
 ): Promise<DependencyFindings['checklist'][]> {
+  const application = await current?.application();
+  const instanceOf = ({ name }: TunedDependency): GuardedInstance | undefined => {
+    const configured = current?.find(name)?.name;
+    return application?.instances.find((instance) => instance.name === configured);
+  };
+  const tuned = new Set(dependencies.map(instanceOf));
+  const untuned = (application?.instances ?? [])
+    .filter((instance) => !tuned.has(instance) && !instance.isDefault)
+    .map(({ name, facts }) => ({ name, profile: undefined, limitMs: facts.limitMs }));
   const checkAll = (
     faults: Pick<ConfigFaults, 'unknownKeys'>,
     factsOf: (dependency: TunedDependency) => BreakerFacts | undefined,
@@ -19,21 +30,22 @@ export async function checklistsOf(
     const all = guarded.flatMap(({ name, profile, facts }) =>
       facts ? [{ name, profile, limitMs: facts.limitMs }] : [],
     );
-    return guarded.map(({ name, profile, tuning: { recovery }, facts }) => {
-      const others = all.filter((other) => other.name !== name);
-      return facts && checklist({ ...facts, profile, recovery, callerTimeoutMs, others }, faults);
+    return guarded.map(({ name, trace, profile, tuning: { recovery }, facts }) => {
+      const known = [...all.filter((other) => other.name !== name), ...untuned];
+      // One dependency's calls, with no configuration, don't show that the service has no other.
+      const others = known.length > 0 || application !== undefined ? known : undefined;
+      return (
+        facts &&
+        checklist({ ...facts, profile, isModelled: trace === undefined, recovery, callerTimeoutMs, others }, faults)
+      );
     });
   };
 
-  const recommended = checkAll({ unknownKeys: [] }, ({ tuning, fallback }) =>
-    writtenFacts(tuning.settings as FixedSettings, fallback.kind, tuning.candidates.withoutProbeEarly !== undefined),
-  );
-  const application = await current?.application();
-  const currentFacts = ({ name }: TunedDependency): BreakerFacts | undefined => {
-    const configured = current?.find(name)?.name;
-    return application?.instances.find((instance) => instance.name === configured)?.facts;
-  };
-  const today = application && checkAll(application, currentFacts);
+  const recommended = checkAll({ unknownKeys: [] }, ({ name, tuning, fallback }) => {
+    const probesEarly = tuning.candidates.withoutProbeEarly !== undefined;
+    return writtenFacts(tuning.settings as FixedSettings, fallback.kind, probesEarly, editedOf(name));
+  });
+  const today = application && checkAll(application, (dependency) => instanceOf(dependency)?.facts);
   return recommended.map((checks = [], index) => ({ recommended: checks, current: today?.[index] }));
 }
 

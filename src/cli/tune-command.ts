@@ -18,7 +18,14 @@ import { type Existing, ExistingSettings, type RetuneFlags } from './retune/exis
 import { tuneKeeping } from './retune/kept-values.ts';
 import { type Terminal, UsageError } from './terminal.ts';
 import { checklistsOf, withChecksHeeded } from './tune-checklists.ts';
-import { checkChoices, checkChosenNames, type OutputFlags, PATCH_FILE, writeOutputs } from './tune-outputs.ts';
+import {
+  checkChoices,
+  checkChosenNames,
+  editedFiles,
+  type OutputFlags,
+  PATCH_FILE,
+  writeOutputs,
+} from './tune-outputs.ts';
 import { checkInStep } from './written-choices.ts';
 
 /** The flags of `tune`, with durations in milliseconds. */
@@ -92,7 +99,9 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
     ...each,
     fallback: fallbackFor(each, target, flags, earlier.byName.get(each.name)),
   }));
-  const checklists = await checklistsOf(tuned, existing.current, flags.callerTimeout);
+  const packageName = givenPackage ?? earlier.packageName;
+  const edited = editedFiles(tuned, target, packageName, flags);
+  const checklists = await checklistsOf(tuned, existing.current, flags.callerTimeout, edited);
   const dependencies = tuned.map((each, index) => {
     const values = target.values(each);
     // A target may have no need to write a value, such as the ceiling of a wait that doesn't grow.
@@ -113,7 +122,6 @@ export async function tuneCommand(paths: string[], flags: TuneFlags, terminal: T
 
   const write = (folder: string): string => {
     const { configFile } = target;
-    const packageName = givenPackage ?? earlier.packageName;
     const kept = (name: string): UntunedOptions => before.get(name)?.facts.kept ?? {};
     const files = target.files(dependencies, { kept, others: existing.others, packageName });
     for (const each of dependencies) checkInStep(folder, files, each, earlier.byName.get(each.name));

@@ -2,12 +2,13 @@ import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { listed } from '../config/fields.ts';
 import { printable } from '../config/printable.ts';
+import type { EditedFiles } from '../lint/checklist.ts';
 import { columns } from '../report/columns.ts';
 import type { Findings } from '../report/findings.ts';
 import { fitted, paragraph, shortened } from '../report/fit.ts';
 import { htmlReport } from '../report/html/report.ts';
 import type { Inputs } from '../report/html/source.ts';
-import type { ConfigPatch, Target, TargetFile } from '../targets/target.ts';
+import type { ConfigPatch, Target, TargetFile, TunedDependency } from '../targets/target.ts';
 import { showCount } from '../tuner/base/format.ts';
 import type { Choices } from './flag-values.ts';
 import { isEdited, sealed, withLineEndsOf, writeWhole } from './generated-file.ts';
@@ -19,6 +20,7 @@ export const PATCH_FILE = 'switchgear.patch';
 
 /** The flags that say what `tune --out` writes. */
 export interface OutputFlags {
+  out?: string | undefined;
   force?: boolean;
   verbose?: boolean;
   fallback?: Choices;
@@ -45,6 +47,21 @@ export function checkChosenNames({ fallback, client }: OutputFlags, names: reado
   const unknown = given.filter((name): name is string => name !== undefined && !names.includes(name));
   if (unknown.length > 0)
     throw new UsageError(`${listed(unknown)} is not among ${listed(names)}; check --fallback and --client`);
+}
+
+/** For each dependency, which of its files in the folder of `--out` will be kept with someone's edits in them. */
+export function editedFiles(
+  dependencies: readonly TunedDependency[],
+  target: Target,
+  packageName: string | undefined,
+  { out, force }: OutputFlags,
+): (name: string) => EditedFiles {
+  const files = out === undefined ? [] : target.files(dependencies, { kept: () => ({}), others: [], packageName });
+  const edited = files.filter(({ file }) => file !== target.configFile && isEdited(join(out ?? '', file)));
+  return (name) => ({
+    code: edited.some((each) => !each.holdsSettings && (each.name ?? name) === name),
+    alerts: !force && edited.some((each) => each.holdsSettings && each.name === undefined),
+  });
 }
 
 /** What goes in the folder. */

@@ -34,10 +34,12 @@ export interface BreakerFacts {
 /** A breaker's facts, and what is known of its traffic and its service. */
 export interface BreakerContext extends BreakerFacts {
   readonly profile: Profile | undefined;
+  /** Set if there is no log, and the profile is a model of stated figures. It can show a fault, but not its absence. */
+  readonly isModelled?: boolean;
   readonly recovery: Recovery;
   readonly callerTimeoutMs: number | undefined;
-  /** The other dependencies of the same service. */
-  readonly others: readonly { name: string; limitMs: Fact<number>; profile: Profile | undefined }[];
+  /** The other dependencies of the same service, if they are known. */
+  readonly others: readonly { name: string; limitMs: Fact<number>; profile: Profile | undefined }[] | undefined;
 }
 
 /** A configuration's unknown keys, and the values that its library would refuse at start-up. */

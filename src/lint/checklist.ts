@@ -1,6 +1,6 @@
 import type { FixedSettings } from '../core/settings.ts';
 import type { BreakerContext, BreakerFacts, ConfigFaults } from './breaker-facts.ts';
-import { pass, runRules } from './rule.ts';
+import { lacking, needs, pass, runRules } from './rule.ts';
 import { COMMON_RULES, CONFIG_RULES } from './rules.ts';
 import { settingsFacts } from './settings-facts.ts';
 
@@ -13,14 +13,29 @@ export interface Check {
   readonly isError?: true;
 }
 
+/** The files that `tune` keeps because someone has edited them, so that it no longer knows what they do. */
+export interface EditedFiles {
+  readonly code: boolean;
+  readonly alerts: boolean;
+}
+
 /** The facts of what `tune` writes for any target: these settings, with a fallback and alert rules. */
-export function writtenFacts(settings: FixedSettings, fallback: string, probesEarly: boolean): BreakerFacts {
+export function writtenFacts(
+  settings: FixedSettings,
+  fallback: string,
+  probesEarly: boolean,
+  edited: EditedFiles,
+): BreakerFacts {
+  const code = edited.code ? 'a look at the edited code' : undefined;
   return {
     ...settingsFacts(settings),
     ...(probesEarly && { probesEarly, waitMs: { key: 'breaker.cooldown.max', value: settings.breaker.cooldown.max } }),
-    clientErrors: pass('a 4xx is ignored, but for 408 and 429'),
-    fallbacks: pass(fallback === 'none' ? 'a fast, typed error was chosen' : `the code has a ${fallback} fallback`),
-    alerts: pass('the alert rules fire when it opens'),
+    clientErrors: lacking(code, pass('a 4xx is ignored, but for 408 and 429')),
+    fallbacks: lacking(
+      code,
+      pass(fallback === 'none' ? 'a fast, typed error was chosen' : `the code has a ${fallback} fallback`),
+    ),
+    alerts: edited.alerts ? needs('a look at the edited alert rules') : pass('the alert rules fire when it opens'),
   };
 }
 
@@ -37,11 +52,12 @@ export function checklist(context: BreakerContext, { unknownKeys }: Pick<ConfigF
     const worst = ['fail', 'not checked', 'pass'].flatMap((kind) =>
       outcomes.filter(({ result }) => result === kind),
     )[0];
-    const outcome = worst ?? pass('there is nothing of the kind');
+    const outcome = worst ?? needs('a look at the code');
+    // `tune` takes its logs with no flag.
     return {
       rule,
       result: outcome.result,
-      text: outcome.result === 'not checked' ? `needs ${outcome.needs}` : outcome.text,
+      text: outcome.result === 'not checked' ? `needs ${outcome.needs.replace(' (--log)', '')}` : outcome.text,
       ...(isError && { isError }),
     };
   });

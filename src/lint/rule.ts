@@ -41,6 +41,11 @@ export const fail = (fault: Fault): RuleResult => ({ result: 'fail', ...fault })
 /** A check that could not be made. `what` completes the sentence "it needs ...". */
 export const needs = (what: string): RuleResult => ({ result: 'not checked', needs: what });
 
+/** A result that can't pass while `what` is lacking. A fault stands, since it has its own evidence. */
+export function lacking(what: string | undefined, result: RuleResult): RuleResult {
+  return what !== undefined && result.result === 'pass' ? needs(what) : result;
+}
+
 /** A known value, with the key that sets it, as the target spells that key. */
 export interface Known<Value> {
   readonly value: Value;
@@ -49,6 +54,8 @@ export interface Known<Value> {
   readonly at?: Place | undefined;
   /** Set if it may not apply to the breaker's calls. It becomes the `unless` of a fault that rests on it. */
   readonly unless?: string | undefined;
+  /** What it would take to be sure of it. A check that it would pass is then not checked. */
+  readonly toConfirm?: string | undefined;
 }
 
 /** A value, or what it would take to know it. */
@@ -60,12 +67,15 @@ export interface Settled {
 }
 
 /** Runs `judge` on a known fact. For an unknown fact, the result is "not checked", and a settled one passes. */
-export function given<Value, Judged = RuleResult>(
+export function given<Value, Judged extends RuleResult | RuleResult[] = RuleResult>(
   fact: Fact<Value> | Settled,
   judge: (known: Known<Value>) => Judged,
 ): Judged | RuleResult {
   if ('settled' in fact) return pass(fact.settled);
-  return 'needs' in fact ? needs(fact.needs) : judge(fact);
+  if ('needs' in fact) return needs(fact.needs);
+  const judged: RuleResult | RuleResult[] = judge(fact);
+  const confirmed = (result: RuleResult): RuleResult => lacking(fact.toConfirm, result);
+  return Array.isArray(judged) ? (judged.map(confirmed) as Judged) : confirmed(judged);
 }
 
 /** Converts a fact's value, and keeps its key and place. */
@@ -96,9 +106,9 @@ export interface NamedResult {
   readonly outcome: RuleResult;
 }
 
-/** Runs each rule of a list. */
-export function runRules<Subject>(rules: Rules<Subject>, subject: Subject): NamedResult[] {
+/** Runs each rule of a list. None passes while `toConfirm` is lacking. */
+export function runRules<Subject>(rules: Rules<Subject>, subject: Subject, toConfirm?: string): NamedResult[] {
   return Object.entries(rules).flatMap(([rule, { severity, check }]) =>
-    [check(subject)].flat().map((outcome) => ({ rule, severity, outcome })),
+    [check(subject)].flat().map((outcome) => ({ rule, severity, outcome: lacking(toConfirm, outcome) })),
   );
 }

@@ -4,9 +4,21 @@ import { deriveRead, MIN_HEALTHY_CALLS } from '../tuner/plan/derive.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
 import { lowestFailureRate, MIN_CALLS, missedOutages, verdictsPerSecond } from '../tuner/search/trip-rules.ts';
 import type { BreakerContext, ConfigFaults } from './breaker-facts.ts';
-import { fail, given, knownValue, needs, pass, type Rules } from './rule.ts';
+import { fail, given, knownValue, lacking, needs, pass, type Rules } from './rule.ts';
 
 const LOG = 'a log of its calls (--log)';
+const LONGER_LOG = `a log with ${MIN_HEALTHY_CALLS} healthy calls`;
+const RECOVERY = '--recovery, or a log with two outages of about the same length';
+
+/** What is lacking to rely on a profile's usual rate, latency and failures. */
+function toRelyOn(profile: Profile | undefined, isModelled = false): string | undefined {
+  if (profile === undefined || isModelled) return LOG;
+  return profile.healthy.calls < MIN_HEALTHY_CALLS ? LONGER_LOG : undefined;
+}
+
+function isMeasured(profile: Profile | undefined): profile is Profile {
+  return toRelyOn(profile) === undefined;
+}
 
 /** The rules that apply to a breaker of any target. Both `lint` and the checklist of `tune` run them. */
 export const COMMON_RULES: Rules<BreakerContext> = {
@@ -29,18 +41,19 @@ export const COMMON_RULES: Rules<BreakerContext> = {
   'failure-rate': {
     severity: 'warning',
     about: 'The threshold is near the background failure rate, or above that of most outages.',
-    check: ({ failureRate, profile }) =>
+    check: ({ failureRate, profile, isModelled }) =>
       given(failureRate, ({ value, key, at }) => {
         if (profile === undefined) return needs(LOG);
         const [threshold, background] = [showShare(value), showShare(profile.backgroundFailureRate)];
         const lowest = lowestFailureRate(profile);
         if (value < lowest) {
-          if (profile.healthy.calls < MIN_HEALTHY_CALLS) return needs(`a log with ${MIN_HEALTHY_CALLS} healthy calls`);
+          if (profile.healthy.calls < MIN_HEALTHY_CALLS) return needs(LONGER_LOG);
           const text = `${threshold} is near the ${background} of calls that fail outside incidents`;
           return fail({ text, so: 'it can open by chance', fix: `raise ${key} above ${showShare(lowest)}`, at });
         }
         const missed = missedOutages(profile, value);
-        if (missed.length === 0) return pass(`${threshold} is clear of the ${background} that fail outside incidents`);
+        const clear = pass(`${threshold} is clear of the ${background} that fail outside incidents`);
+        if (missed.length === 0) return lacking(toRelyOn(profile, isModelled), clear);
         return fail({
           text: `most of the outages stayed under ${threshold}`,
           so: 'it stays closed while most calls fail',
@@ -79,7 +92,7 @@ export const COMMON_RULES: Rules<BreakerContext> = {
         const waits = `${probesEarly ? 'it probes early by choice, and backs off to' : 'it waits'} ${showTime(value)}`;
         const text = `${waits}, and ${isUnknown ? 'the recovery time is unknown' : `recovery takes ${showTime(recovery.ms)}`}`;
         const leastMs = isUnknown ? MIN_COOLDOWN_MS : Math.min(recovery.ms, MAX_COOLDOWN_MS);
-        if (value >= leastMs) return pass(text);
+        if (value >= leastMs) return isUnknown ? needs(RECOVERY) : pass(text);
         const so = `it ${isUnknown ? 'is likely to cycle' : 'cycles'} between open and half-open while the dependency is down`;
         return fail({ text, so, fix: `raise ${key} to ${showTime(boundedCooldownMs(leastMs))} or more`, at });
       }),
@@ -94,17 +107,26 @@ export const COMMON_RULES: Rules<BreakerContext> = {
   'same-timeout': {
     severity: 'warning',
     about: 'Dependencies with very different latency have the same timeout.',
-    check: ({ limitMs, profile, others, callerTimeoutMs = Number.POSITIVE_INFINITY }) => {
+    check: ({ limitMs, profile, isModelled, others, callerTimeoutMs = Number.POSITIVE_INFINITY }) => {
       const clear = pass('no dependency with other latency has the same timeout');
+      if (others === undefined) return needs("the service's other dependencies");
       if (others.length === 0) return clear;
       return given(limitMs, ({ value, key, at }) => {
         const neededMs = (each: Profile): number => Math.min(deriveRead(each).value, callerTimeoutMs);
         const sameTimeout = others.filter((other) => knownValue(other.limitMs) === value);
         const mismatch = sameTimeout.find(
-          (other) => profile && other.profile && Math.abs(Math.log2(neededMs(other.profile) / neededMs(profile))) >= 1,
+          (other) =>
+            isMeasured(profile) &&
+            isMeasured(other.profile) &&
+            Math.abs(Math.log2(neededMs(other.profile) / neededMs(profile))) >= 1,
         );
-        if (mismatch === undefined || profile === undefined)
-          return sameTimeout.every((other) => profile && other.profile) ? clear : needs(LOG);
+        if (mismatch === undefined || profile === undefined) {
+          const unknown = others.find((other) => 'needs' in other.limitMs);
+          const lacks = sameTimeout
+            .map((other) => toRelyOn(profile, isModelled) ?? toRelyOn(other.profile))
+            .find(Boolean);
+          return lacking(lacks ?? (unknown && "the other dependencies' timeouts"), clear);
+        }
         return fail({
           text: `it has the same timeout as ${mismatch.name}, and very different latency`,
           so: 'the timeout is too tight for one or too loose for the other',
@@ -166,7 +188,7 @@ export const COMMON_RULES: Rules<BreakerContext> = {
   'cannot-trip': {
     severity: 'error',
     about: 'At this call rate the window never reaches its minimum.',
-    check: ({ windowMs, minCalls, profile }) =>
+    check: ({ windowMs, minCalls, profile, isModelled }) =>
       given(windowMs, ({ value: spanMs, at: windowAt }) => {
         if (spanMs === undefined) return pass('a count window fills at any rate');
         if (profile === undefined) return needs(LOG);
@@ -176,7 +198,7 @@ export const COMMON_RULES: Rules<BreakerContext> = {
           const isUsual = held(typical) < value;
           const calls = showCount(held(isUsual ? typical : quiet), 'call');
           const text = `in ${isUsual ? 'usual' : 'quiet'} traffic the window holds about ${calls}, and it needs ${value}`;
-          if (held(quiet) >= value) return pass(text);
+          if (held(quiet) >= value) return lacking(toRelyOn(profile, isModelled), pass(text));
           const fix = `use a window of calls, or a longer one, or lower ${key}`;
           return fail({ text, so: 'it can never open at that rate', fix, at, severity: isUsual ? 'error' : 'warning' });
         });

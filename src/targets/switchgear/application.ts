@@ -7,7 +7,8 @@ import { LineError, readYamlFile, type YamlFile } from '../../config/yaml-file.t
 import { type AlertRules, alertsOn } from '../../lint/alert-rules.ts';
 import type { Application, EffectiveValue, GuardedInstance } from '../../lint/application.ts';
 import type { ProjectFile } from '../../lint/project-files.ts';
-import { type Fault, type Place, pass, runRules } from '../../lint/rule.ts';
+import { type Fault, type NamedResult, needs, type Place, pass, type Rule, runRules } from '../../lint/rule.ts';
+import { COMMON_RULES, CONFIG_RULES } from '../../lint/rules.ts';
 import { settingsFacts } from '../../lint/settings-facts.ts';
 import { SWITCHGEAR_RULES } from './lint-rules.ts';
 
@@ -27,6 +28,13 @@ const RIVALS = [
   ['socketPath', 'proxy'],
 ] as const;
 
+/** A dependency is read only up to its first invalid option, so no rule can pass for the whole file. */
+const SKIPPED = Object.entries({
+  ...COMMON_RULES,
+  ...SWITCHGEAR_RULES,
+  'unknown-key': CONFIG_RULES['unknown-key'] as Rule<never>,
+}).map(([rule, { severity }]): NamedResult => ({ rule, severity, outcome: needs('every dependency to be valid') }));
+
 /** Whether a file is Switchgear's configuration. Other tools' files have `dependencies:` too, but among other keys. */
 export function isSwitchgearConfig({ name, text, isNamed }: ProjectFile): boolean {
   if (name.replace(/\.yml$/, '.yaml') === CONFIG_FILE) return true;
@@ -41,7 +49,8 @@ export function switchgearApplication(path: string, alerts: AlertRules): Applica
   const file = readYamlFile(path);
   const instances: GuardedInstance[] = [];
   const [unknownKeys, refusals]: [Fault[], Fault[]] = [[], []];
-  for (const [name, options] of entriesOf(file)) {
+  const entries = [...entriesOf(file)];
+  for (const [name, options] of entries) {
     try {
       instances.push(instanceOf(file, name, options, checkEntry(file, name, options), alerts));
       refusals.push(...contradictions(file, name, options));
@@ -53,7 +62,8 @@ export function switchgearApplication(path: string, alerts: AlertRules): Applica
       (text.endsWith('is not an option') ? unknownKeys : refusals).push(fault);
     }
   }
-  return { file: path, readAs: 'Switchgear', instances, unknownKeys, refusals, results: [], notes: notesOn(instances) };
+  const results = instances.length < entries.length ? SKIPPED : [];
+  return { file: path, readAs: 'Switchgear', instances, unknownKeys, refusals, results, notes: notesOn(instances) };
 }
 
 /** The pairs of HTTP options that `httpDependency()` refuses together. `loadConfig()` takes them, since code may override one. */

@@ -1,7 +1,7 @@
 import { alertsOn } from '../../../lint/alert-rules.ts';
 import type { Application, EffectiveValue, GuardedInstance } from '../../../lint/application.ts';
 import type { BreakerFacts } from '../../../lint/breaker-facts.ts';
-import { type Fact, mapFact, needs, runRules } from '../../../lint/rule.ts';
+import { type Fact, lacking, mapFact, needs, runRules } from '../../../lint/rule.ts';
 import { type Effective, factOf } from '../config/inheritance.ts';
 import { MODULES, type Module } from '../config/keys.ts';
 import { unknownKeys } from '../config/unknown-keys.ts';
@@ -9,7 +9,7 @@ import { RESILIENCE4J_VERSION } from '../settings.ts';
 import { BREAKER_RULES } from './breaker-rules.ts';
 import { mayPredate } from './build-files.ts';
 import { clientErrors } from './client-errors.ts';
-import { doubtOn, doubtOnRefusal } from './doubts.ts';
+import { doubtOn, doubtOnRefusal, toConfirmSetting } from './doubts.ts';
 import { bulkheads, fallbacks, upstreams } from './fallback-and-bulkhead-rules.ts';
 import { isUnused } from './misnamed-instances.ts';
 import { type Breaker, breakersOf, CONFIG_IN_CODE, type Service } from './service.ts';
@@ -80,7 +80,7 @@ function instanceOf(breaker: Breaker): GuardedInstance {
     isDefault,
     values: [...shown(values), ...beside, ...client],
     facts: isUnused(breaker.service, name) ? { ...factsOf(breaker), ...OF_UNUSED } : factsOf(breaker),
-    results: runRules(BREAKER_RULES, breaker),
+    results: runRules(BREAKER_RULES, breaker, toConfirmSetting(breaker, true)),
     doubt: (rule, fault) => doubtOn(breaker, rule, fault),
   };
 }
@@ -108,8 +108,11 @@ function shown(values: Effective): EffectiveValue[] {
 
 function factsOf(breaker: Breaker): BreakerFacts {
   const { values, service, name, isDefault } = breaker;
-  const number = (key: string): Fact<number> => factOf<number>(values, key);
-  const type = factOf<string>(values, 'slidingWindowType');
+  const read = <Value>(fact: Fact<Value>): Fact<Value> =>
+    'needs' in fact ? fact : { ...fact, toConfirm: toConfirmSetting(breaker, fact.at !== undefined) ?? fact.toConfirm };
+  const number = (key: string): Fact<number> => read(factOf<number>(values, key));
+  const type = read(factOf<string>(values, 'slidingWindowType'));
+  const { limitMs, budgetMs } = timeoutsOf(breaker);
   const [size, minimum, slowAfter] = [
     number('slidingWindowSize'),
     number('minimumNumberOfCalls'),
@@ -122,7 +125,8 @@ function factsOf(breaker: Breaker): BreakerFacts {
     if ('needs' in minimum) return minimum;
     if ('needs' in type) return type;
     // A window of calls caps the minimum at its size.
-    return isCounted && ('needs' in size || size.value < minimum.value) ? size : minimum;
+    if (isCounted && ('needs' in size || size.value < minimum.value)) return size;
+    return { ...minimum, toConfirm: minimum.toConfirm ?? (isCounted && 'value' in size ? size.toConfirm : undefined) };
   };
   // Writing out both defaults does not ask for slow calls to be counted.
   const asksForSlow = ['slowCallDurationThreshold', 'slowCallRateThreshold'].some((key) => {
@@ -139,8 +143,9 @@ function factsOf(breaker: Breaker): BreakerFacts {
         ? slowAfter
         : { ...slowAfter, value: asksForSlow ? slowAfter.value : undefined, at: slow?.at },
     waitMs: number('waitDurationInOpenState'),
-    ...timeoutsOf(breaker),
-    clientErrors: clientErrors(breaker),
+    limitMs: read(limitMs),
+    budgetMs: read(budgetMs),
+    clientErrors: lacking(toConfirmSetting(breaker, true), clientErrors(breaker)),
     fallbacks: fallbacks(breaker),
     bulkheads: bulkheads(breaker),
     upstreams: upstreams(breaker),

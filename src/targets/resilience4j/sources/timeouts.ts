@@ -16,6 +16,11 @@ const BARE_CLIENT = /new RestTemplate\(\s*\)|\b(?:RestClient|WebClient)\s*\.\s*(
 /** Code that gives a client a timeout, or a transport that may have one. */
 const TIMEOUT_IN_CODE = /timeout(?!Exception)\w*\s*[(=]|_TIMEOUT|TIMEOUT_|\bTIMEOUT\b|requestFactory|clientConnector/i;
 
+/** A timeout that may not apply to the calls proves neither a fault nor a pass. */
+function mayNotApply(unless: string | undefined): Pick<Known<number>, 'unless' | 'toConfirm'> {
+  return { unless, toConfirm: unless && 'a look at the code, to see that the timeout applies to its calls' };
+}
+
 /** A timeout of a breaker's client, if the configuration shows it. */
 export function clientTimeout(
   phase: 'read' | 'connect',
@@ -32,7 +37,7 @@ export function clientTimeout(
     'value' in found &&
     isSharedTimeout(environment, found) &&
     (sources.mayUse(TIMEOUT_IN_CODE) || sources.mayUse(BARE_CLIENT));
-  return mayBeOwn ? { ...found, unless: "the code builds its client without Spring's settings" } : found;
+  return mayBeOwn ? { ...found, ...mayNotApply("the code builds its client without Spring's settings") } : found;
 }
 
 /** The shortest timeout of a breaker's calls, and the longest that one keeps its caller. */
@@ -41,7 +46,7 @@ export function timeoutsOf(breaker: Breaker): Pick<BreakerFacts, 'limitMs' | 'bu
   const isFromCode = limiter?.settings.has('timeoutDuration') === false && service.sources.mayUse(LIMITER_IN_CODE);
   const limit = isFromCode
     ? { needs: 'a look at the TimeLimiterConfig that the code builds' }
-    : limiter && { ...factOf<number>(limiter, 'timeoutDuration'), unless: doubtOnUse(breaker, limiter) };
+    : limiter && { ...factOf<number>(limiter, 'timeoutDuration'), ...mayNotApply(doubtOnUse(breaker, limiter)) };
   const facts = [limit, clientTimeout('read', breaker)].filter((each) => each !== undefined);
   const unknown = facts.find((each) => 'needs' in each);
   const [shortest] = facts.filter((each): each is Known<number> => 'value' in each).sort((a, b) => a.value - b.value);

@@ -1,7 +1,8 @@
-import { fail, given, needs, pass, type RuleResult } from '../../../lint/rule.ts';
+import { fail, given, lacking, needs, pass, type RuleResult } from '../../../lint/rule.ts';
 import { covers, HTTP_CLIENTS, isForeign, SUPERCLASS, simpleName, TIMED_OUT } from '../config/exceptions.ts';
 import { clientsNamedIn, type ExceptionLists, listsOf, verdictOf, verdictOnStatus } from '../config/judgements.ts';
 import { mapsStatuses } from './client-errors.ts';
+import { toConfirmSetting } from './doubts.ts';
 import { endingOf } from './fallback-endings.ts';
 import { catchesAll, fallbacksOf } from './fallback-methods.ts';
 import { type Breaker, doubtOnUse } from './service.ts';
@@ -13,7 +14,9 @@ export function uncountedFailures(breaker: Breaker): RuleResult[] {
     ...ofRoutes(breaker, lists),
     ...(breaker.routes.length > 0 && breaker.calls.length === 0 ? [] : ofClients(breaker, lists)),
   ]);
-  return [...ofInnerFallbacks(breaker), listed].flat();
+  const areWritten = ['recordExceptions', 'ignoreExceptions'].every((key) => breaker.values.settings.has(key));
+  const toConfirm = toConfirmSetting(breaker, areWritten);
+  return [...ofInnerFallbacks(breaker), listed].flat().map((result) => lacking(toConfirm, result));
 }
 
 function ofInnerFallbacks({ calls, service: { sources } }: Breaker): RuleResult[] {
