@@ -1,6 +1,7 @@
 import { AutoPolicy } from './auto-policy.ts';
 import { patientWaitMs } from './cooldown.ts';
 import { FixedPolicy } from './fixed-policy.ts';
+import { LatestFailures } from './latest-failures.ts';
 import type { Permit, Policy, ProbeCost, Trip, WindowCounts } from './policy.ts';
 import { Ramp } from './ramp.ts';
 import type { BreakerSettings, Forced } from './settings.ts';
@@ -59,6 +60,8 @@ export class Breaker {
   /** Change them with `configure`. */
   settings: BreakerSettings;
   observer: CallObserver | undefined;
+  /** Made with the first failure. */
+  latestFailures: LatestFailures | undefined;
   private readonly host: BreakerHost;
   private policy: Policy;
   private state: State = { name: 'closed', ramp: undefined };
@@ -224,6 +227,12 @@ export class Breaker {
     else if (policy.isSlow(durationMs, detail)) this.open(state.failedRounds + 1, 'probe-slow', nowMs);
     else if (state.name === 'open') this.enter(halfOpen(state.failedRounds, nowMs, 1), 'late-answer', nowMs);
     else if (++state.succeeded >= policy.probes) this.close('probes-succeeded', nowMs);
+  }
+
+  /** Notes what a failure was like, before it is recorded. No decision depends on this. */
+  noteFailure(detail: Detail): void {
+    this.latestFailures ??= new LatestFailures();
+    this.latestFailures.add(detail);
   }
 
   /** Opens a closed breaker, unless it is forced. */

@@ -250,6 +250,8 @@ export class Breakers implements BreakerHost {
   private noteFailure(call: Ticket, durationMs: number, nowMs: number, detail: Detail): void {
     const { health, keyed } = call;
     if (keyed === undefined) this.hasFailed = true;
+    call.breaker?.noteFailure(detail);
+    health?.breaker.noteFailure(detail);
     health?.onFailure(nowMs - durationMs);
     if (health !== undefined && isThrottled(detail)) health.throttledAtMs = nowMs;
     const throttling = this.throttlingOf(call, nowMs);

@@ -34,6 +34,23 @@ describe.each(BOTH_MODES)('with the %s breaker', (name, mode) => {
     expect(trips).toBe(name === 'fixed' ? 1 + failedRounds : 1);
   });
 
+  test("an incident tells timeouts from errors, by its own breaker's calls", async () => {
+    const { dep, clock, trip } = onDefaults(mode);
+    for (let call = 0; call < 10; call++) {
+      dep.call(never, { key: 'silent', fallback: null });
+      await dep.call(askToWait(0), { key: 'broken', fallback: null });
+      await clock.advance('1s');
+    }
+    await trip();
+    expect(
+      dep.stats().incidents.map(({ key, failures, timeouts, status }) => [key, failures, timeouts, status]),
+    ).toEqual([
+      ['broken', 10, undefined, 503],
+      ['silent', 10, 10, undefined],
+      [undefined, 10, undefined, undefined],
+    ]);
+  });
+
   test("a key's incident names the key, and ends when the key is dropped", async () => {
     const { dep, trip } = onDefaults({ ...mode, keys: { max: 1 } });
     await trip({ key: 'a' });

@@ -1,4 +1,5 @@
 import type { Breaker, Circumstances } from '../../core/breaker.ts';
+import type { FailureKinds } from '../../core/latest-failures.ts';
 import { WIDENS_WITHIN_MS } from '../../core/operations.ts';
 import type { TripReason } from '../../core/policy.ts';
 import type { Transition } from '../../core/transition.ts';
@@ -7,7 +8,7 @@ import type { Transition } from '../../core/transition.ts';
 export type IncidentReason = TripReason | 'fleet' | 'restored';
 
 /** One stretch of time from a breaker's opening to its closing, however many rounds of probes that took. */
-export interface Incident {
+export interface Incident extends FailureKinds {
   /** In epoch milliseconds. */
   readonly start: number;
   /** Undefined while it lasts. */
@@ -73,6 +74,7 @@ export class Incidents {
       start: epochMs,
       end: undefined,
       ...(trip ?? { reason: reason === 'fleet' ? reason : 'restored', ...NO_FIGURES }),
+      ...(trip && breaker.latestFailures?.kindsOf(trip.failures)),
       ...(key !== undefined && { key }),
       ...(operation !== undefined && { operation }),
       refused: 0,
