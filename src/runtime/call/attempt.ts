@@ -190,6 +190,7 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     this.flowed = true;
     this.runInAsyncScope(() => {
       if (permitOwner !== this) return permitOwner.streamFlows(nowMs);
+      guard.counters.watcher?.onFlowing();
       guard.gate.flowing(this, this.durationMs(nowMs), nowMs);
       guard.fillSlots();
     });
@@ -399,6 +400,7 @@ export class Attempt extends Applicant<Attempt> implements AttemptHandle {
     if (this.permitOwner !== this) return;
 
     const durationMs = ran ? this.durationMs(nowMs) : 0;
+    guard.counters.watcher?.onOutcome(outcome, nowMs);
     guard.counters.count(outcome, reason, wouldRefuse);
     const detail = ran ? reportToGate(this, outcome, reason, result, durationMs, nowMs) : undefined;
     if (!guard.observed) return;

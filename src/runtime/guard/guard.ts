@@ -192,6 +192,7 @@ export class Guard {
   /** Counts an attempt that is being sent. A first attempt adds to the retry budget. */
   countAttempt(attempt: number, nowMs: number): void {
     const { retry } = this.settings;
+    this.counters.watcher?.onSent(nowMs);
     if (retry === undefined) return;
     this.retryBudget ??= new RetryBudget();
     if (attempt > 1) this.counters.retriesSent++;
@@ -220,7 +221,10 @@ export class Guard {
 
   /** Counts and announces a fallback that has run. */
   fellBack(operation: string | undefined, kind: FallbackKind, cause: unknown): void {
-    this.counters.fallbacks++;
+    const { counters } = this;
+    counters.watcher?.onFallback(this.clock.now());
+    counters.fallbacks++;
+    if (kind === 'failed') counters.failedFallbacks++;
     this.events.emit('fallback', { dependency: this.name, operation, kind, cause });
   }
 

@@ -105,11 +105,26 @@ export function statsOfBreaker(breaker: Breaker, { limiter }: Throttling, nowMs:
   };
 }
 
+/** Hears of a dependency's calls. It runs on the call path, so it must be quick and must not throw. */
+export interface CallWatcher {
+  onSent(nowMs: number): void;
+  /** A stream or a response has begun to flow. */
+  onFlowing(): void;
+  /** Called just before the outcome is counted. */
+  onOutcome(outcome: Outcome, nowMs: number): void;
+  /** Called just before the fallback is counted. */
+  onFallback(nowMs: number): void;
+}
+
 type ByReason = Partial<Record<OutcomeReason, number>>;
 
 /** The running counts behind `Counts`. */
 export class Counters {
+  /** Set by the status view, which keeps a history of the counts. */
+  watcher: CallWatcher | undefined;
   fallbacks = 0;
+  /** Those of the fallbacks that had no answer. */
+  failedFallbacks = 0;
   trips = 0;
   writtenOff = 0;
   unrecorded = 0;
