@@ -27,6 +27,7 @@ const SIDE_BY_SIDE = [
   'resilience4j-outputs-text',
   'resilience4j-tuned',
   'spring-binding',
+  'status-judgement',
   'tarball',
   'tuner-keys',
   'upgrade',

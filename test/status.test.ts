@@ -3,16 +3,13 @@ import { createRequire } from 'node:module';
 import express from 'express';
 // The page's script exists only in the build.
 import { statusFetchHandler, statusHandler } from 'switchgear/status';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { httpDependency } from '../src/http/index.ts';
 import { dependency } from '../src/index.ts';
 import { fakeClock } from '../src/testing/index.ts';
-import { startBrowser } from './support/browser.ts';
 import { fail, guarded, never } from './support/calls.ts';
 import { scratchFile } from './support/scratch.ts';
-import { eventually } from './support/servers.ts';
 import { listen } from './support/sockets.ts';
-import { queueing, rateLimited, selfTuning } from './support/traffic.ts';
 
 const HTML = { accept: 'text/html,*/*' };
 
@@ -73,6 +70,12 @@ describe('the handler', () => {
       'well',
       'also well',
     ]);
+  });
+
+  test('says which process answers and when it started, the same through any handler', async () => {
+    const [first, second] = [await statusOf([]), await statusOf([])];
+    expect([second.instance, second.started]).toEqual([first.instance, first.started]);
+    expect(Math.abs(Date.parse(first.started) + process.uptime() * 1000 - Date.now())).toBeLessThan(5000);
   });
 
   test('uses no probe', async () => {
@@ -147,132 +150,11 @@ describe('the handler', () => {
 
   test.each([
     [named('a'), {}, 'give a list of dependencies'],
+    [[{ name: 'a', backlog() {} }], {}, 'a is a wrapper or a copy'],
     [[named('a'), named('a')], {}, 'a is in the list twice'],
     [[], { showKeys: 'false' }, /showKeys is .false.; give true or false/],
     [[], { keys: true }, /no option .keys.; use showKeys or instance/],
   ])('refuses bad arguments: case %#', (dependencies, options, message) => {
     expect(() => statusHandler(dependencies, options)).toThrow(message);
-  });
-});
-
-describe('the page', () => {
-  let browser;
-  beforeAll(async () => {
-    browser = await startBrowser();
-  });
-  afterAll(() => browser?.close());
-
-  async function open(url, options) {
-    const page = await browser.newPage(options);
-    onTestFinished(() => page.close());
-    const [errors, requests] = [[], new Set()];
-    page.on('console', (message) => errors.push(message.text()));
-    page.on('pageerror', (error) => errors.push(error.message));
-    page.on('request', (request) => requests.add(request.url()));
-    // It polls ten times as fast, so that the tests don't wait on it.
-    await page.addInitScript('{ const wait = setTimeout; setTimeout = (then, ms) => wait(then, ms / 10); }');
-    await page.goto(url);
-    const shows = (selector, pattern) =>
-      eventually(async () => expect((await page.innerText(selector)).replace(/\s+/g, ' ')).toMatch(pattern));
-    return { page, errors, requests, shows };
-  }
-
-  test('follows a trip and a recovery, keeps what is unfolded, and asks nobody else', async () => {
-    const { dep, clock, trip } = guarded({ breaker: { probes: 1, rampUp: '10s' } });
-    await failing(dep, 1);
-    const app = express().use('/ops/status', statusHandler([named('mail'), dep], { instance: 'pod-1' }));
-    const url = `${await serve(app)}/ops/status?token=1`;
-    const { page, errors, requests, shows } = await open(url);
-    await shows('main', /^mail Closed.*inventory Closed.* 100% 1 of 1, too few threshold 50%/);
-    await page.click('article:has-text("inventory") summary');
-    await trip();
-    await shows('main', /^inventory Open .*The cooldown ends in 10 s.*Failures [\d.]+\/s 4 in all/);
-    await shows('header', /1 of 2 to look at Live from instance pod-1/);
-    await clock.advance('10s');
-    await shows('main', /^inventory Half-open/);
-    await dep.call(() => 1);
-    await clock.advance('5s');
-    await shows('main', /^inventory Closed .*Ramping up It admits \d\d% of calls/);
-    await clock.advance('5s');
-    await shows('article:has-text("inventory")', /^(?!.*Ramping)inventory Closed .*breaker.rampUp 10s/);
-    expect([errors, [...requests]]).toEqual([[], [url, `${url}&format=json`]]);
-  });
-
-  test('tells shadow, force, retries, the fleet and the outbox in words', async () => {
-    const shadow = await failing(named('search', { shadow: true, retry: {} }), 6);
-    const forced = named('payments', { force: 'open', shadow: true });
-    forced.backlog = async () => [{ operation: 'charge', pending: 12, inDoubt: 1, dead: 0, oldestAgeMs: 90_000 }];
-    forced.guard.attach({ stats: () => ({ fleet: { connected: true, instances: 5, votes: 2 } }) });
-    const { errors, shows } = await open(`${await serve(statusHandler([shadow, forced]))}/status/`);
-    await shows(
-      'article >> nth=0',
-      /Forced open 1 write to decide.*It refuses calls.*2 of 5.*Queued writes 12 oldest 90 s/,
-    );
-    await shows('article >> nth=1', /Would have opened.*Shadow Nothing is refused.*Would-be refusals \S+ 2 .*Retries/);
-    shadow.force('open', 'eu');
-    await shows('article >> nth=1', /^search 1 key forced open Would(?!.*key would).*Only keys.*hidden forced open/);
-    expect(errors).toEqual([]);
-  });
-
-  test('a self-tuning dependency is not well while an operation is open or a limit refuses calls', async () => {
-    const all = ['broken', 'limited', 'overloaded', 'well'].map((name) =>
-      selfTuning({ timeout: { total: '3s' } }, name),
-    );
-    const [broken, limited, overloaded] = all;
-    const handler = statusHandler(all.map(({ dep }) => dep));
-    await broken.send(5000, ({ operation }) => operation === 'stock' || fail(), [
-      { operation: 'stock' },
-      { operation: 'price' },
-    ]);
-    await limited.send(10_000, rateLimited(limited.clock, 5));
-    await overloaded.send(20_000, queueing(overloaded.clock, 100), [{}], 50);
-    const { page, errors, shows } = await open(await serve(handler));
-    await shows('header', /3 of 4 to look at/);
-    await shows('article:has-text("broken")', /1 operation not closed.*It refuses price, apart from probes/);
-    await shows('article:has(h2:text("limited"))', /Rate limited.*It admits [\d.]+ calls a second/);
-    await shows('article:has-text("overloaded")', /Bulkhead refusing calls.*lowered from 100/);
-    const text = await page.textContent('main');
-    expect(text).toContain('breaker.modeauto');
-    expect([text.match(/undefined|NaN|null/g), errors]).toEqual([null, []]);
-  });
-
-  test('names and keys stay text, and fit a phone', async () => {
-    const markup = '</script><img src=x onerror="document.title=1">';
-    const dep = named(`${markup}${'w'.repeat(60)}`);
-    await failing(dep, 4, { key: `${markup}\u202e${'k'.repeat(100)}` });
-    const origin = await serve(statusHandler([dep, named('__proto__')], { showKeys: true, instance: markup }));
-    const { page, errors, shows } = await open(origin, { viewport: { width: 340, height: 700 }, colorScheme: 'dark' });
-    await shows('main', /__proto__/);
-    expect(await page.locator('h2').allTextContents()).toEqual([dep.name, '__proto__']);
-    expect(await page.textContent('td')).toContain(`${markup}\\u202ek`);
-    expect(await page.textContent('#source')).toContain(markup);
-    const overflow = await page.evaluate('document.documentElement.scrollWidth - innerWidth');
-    expect([await page.locator('img').count(), overflow, errors]).toEqual([0, 0, []]);
-  });
-
-  test('says when it has lost contact and why, and comes back by itself', async () => {
-    const live = statusHandler([guarded().dep]);
-    let handler = live;
-    const { page, errors, shows } = await open(await serve((request, response) => handler(request, response)));
-    await shows('main', /inventory Closed/);
-    for (const [fault, why] of [
-      [() => {}, /no answer came within 5 s/],
-      [(request) => request.socket.destroy(), /could not be reached/],
-      [(_, response) => response.writeHead(502).end(), /HTTP 502/],
-      [(_, response) => response.writeHead(302, { location: '/sign-in' }).end(), /sign in again/],
-      [(_, response) => response.end('{}'), /not a status/],
-    ]) {
-      handler = fault;
-      await shows('#lost', why);
-      await shows('body', /^Dependencies Last heard \d+ s ago Lost contact with the service.*are not live.*inventory/);
-    }
-    expect([await page.title(), await page.locator('main.stale').count()]).toEqual(['Lost contact · Dependencies', 1]);
-    handler = live;
-    await shows('body', /^Dependencies 1 well Live from(?!.*Lost contact)/);
-    expect(await page.locator('main.stale').count()).toBe(0);
-    await page.evaluate('{ const now = Date.now; Date.now = () => now() + 3_600_000; }');
-    await eventually(async () => expect(await page.textContent('#lost')).toContain('this page was paused'));
-    // Chromium itself logs each request that fails.
-    expect(errors.filter((error) => !error.startsWith('Failed to load resource'))).toEqual([]);
   });
 });

@@ -31,6 +31,8 @@ export function statusDocument(): { html: string; policy: string } {
 <style>${style}</style>
 <header><h1>Dependencies</h1><p id="summary" role="status"></p><p id="source">Loading…</p></header>
 <p id="lost" role="alert" hidden></p>
+<aside id="process" aria-label="This process" hidden></aside>
+<nav aria-label="Dependencies to look at" hidden></nav>
 <noscript>This page needs JavaScript. Add ?format=json to its address for the figures.</noscript>
 <main></main>
 <script>${script}</script>

@@ -4,7 +4,7 @@ import { StatusView } from './view.ts';
 import type { Watchable } from './watched.ts';
 
 export type { StatusOptions } from './options.ts';
-export type { DependencyStatus, Status } from './status.ts';
+export type { Concern, DependencyStatus, Health, Status } from './status.ts';
 
 /** A read-only handler for `node:http` or Express that gives a browser a live page, and anything else JSON. */
 export function statusHandler(

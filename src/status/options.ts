@@ -1,6 +1,7 @@
 import { ConfigError } from '../config/error.ts';
 import { quote } from '../config/fields.ts';
 import { checkDependencies } from '../config/resolve.ts';
+import { GUARD } from '../runtime/guard/guard.ts';
 import type { Watchable } from './watched.ts';
 
 /** The options of the status view. */
@@ -20,7 +21,13 @@ const TYPES = new Map([
 export function checkArguments(maker: string, dependencies: readonly Watchable[], options: StatusOptions): void {
   checkDependencies(maker, dependencies, 'backlog');
   const names = new Set<string>();
-  for (const { name } of dependencies) {
+  for (const dependency of dependencies) {
+    const { name } = dependency;
+    if (!(GUARD in dependency)) {
+      throw new ConfigError(
+        `${maker}: ${name} is a wrapper or a copy; give what dependency() or httpDependency() returned`,
+      );
+    }
     if (names.has(name)) throw new ConfigError(`${maker}: ${name} is in the list twice; rename one, or leave it out`);
     names.add(name);
   }

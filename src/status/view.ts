@@ -1,9 +1,9 @@
-import { randomBytes } from 'node:crypto';
 import { inspect } from 'node:util';
 import { printableJson } from '../config/printable.ts';
-import { worstFirst } from './concerns.ts';
 import { statusDocument } from './document.ts';
+import { healthOfAll, judgeAll } from './judgement/judge.ts';
 import { checkArguments, type StatusOptions } from './options.ts';
+import { thisProcess } from './process.ts';
 import type { Status } from './status.ts';
 import { type Watchable, Watched } from './watched.ts';
 
@@ -18,14 +18,14 @@ export interface Answer {
 /** The page and its JSON share one address, so the view needs no knowledge of where it is mounted. */
 export class StatusView {
   private readonly watched: readonly Watched[];
-  private readonly instance: string;
+  private readonly instance: string | undefined;
   private readonly document = statusDocument();
   private warned = false;
 
   constructor(maker: string, dependencies: readonly Watchable[], options: StatusOptions) {
     checkArguments(maker, dependencies, options);
     this.watched = dependencies.map((dependency) => new Watched(dependency, options.showKeys === true));
-    this.instance = options.instance ?? randomBytes(3).toString('hex');
+    this.instance = options.instance;
   }
 
   /** Answers one request. It never rejects, because in a plain Node server a rejection would end the process. */
@@ -50,7 +50,7 @@ export class StatusView {
       return reply(200, 'text/html', this.document.html);
     }
     try {
-      return reply(200, 'application/json', `${printableJson(await this.status())}\n`);
+      return reply(200, 'application/json', toJson(await this.status()));
     } catch (error) {
       this.warn(error);
       return reply(500, 'text/plain', "The status could not be read; the service's log has a warning that says why.\n");
@@ -58,8 +58,10 @@ export class StatusView {
   }
 
   private async status(): Promise<Status> {
-    const dependencies = worstFirst(await Promise.all(this.watched.map((each) => each.read())));
-    return { instance: this.instance, time: new Date().toISOString(), dependencies };
+    const dependencies = judgeAll(await Promise.all(this.watched.map((each) => each.read())));
+    const { tag, started } = thisProcess();
+    const time = new Date().toISOString();
+    return { instance: this.instance ?? tag, started, time, health: healthOfAll(dependencies), dependencies };
   }
 
   private warn(error: unknown): void {
@@ -68,4 +70,9 @@ export class StatusView {
     const warning = 'The status view failed; calls go on, and this is reported only once';
     process.emitWarning(warning, { type: 'SwitchgearWarning', detail: inspect(error) });
   }
+}
+
+/** Indented for a person with curl, but with each list of counts on one line. No string has a raw line break to match. */
+function toJson(status: Status): string {
+  return `${printableJson(status).replace(/\n +(?=\d)|(?<=\d)\n +(?=\])/g, '')}\n`;
 }

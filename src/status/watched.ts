@@ -1,11 +1,12 @@
 import type { Forced } from '../core/settings.ts';
 import { BacklogReader, type BacklogReading } from '../runtime/backlog-reader.ts';
 import type { Dependency } from '../runtime/dependency.ts';
-import { systemClock } from '../runtime/platform/system-clock.ts';
+import { GUARD, type Guard } from '../runtime/guard/guard.ts';
 import type { Incident } from '../runtime/telemetry/incidents.ts';
 import type { KeyStats } from '../runtime/telemetry/stats.ts';
-import { RateGauge } from './rates.ts';
-import type { DependencyStatus, KeyList, OutboxStatus } from './status.ts';
+import { History } from './history/history.ts';
+import type { Evidence } from './judgement/evidence.ts';
+import type { KeyList, OutboxStatus, ShownIncident } from './status.ts';
 
 /** What the status view needs of a dependency. Plain and HTTP ones both fit. */
 export type Watchable = Pick<Dependency, 'name' | 'settings' | 'stats' | 'keys' | 'backlog'>;
@@ -17,33 +18,40 @@ const KEY_ORDER = ['open', 'half-open', 'closed'];
 export class Watched {
   private readonly dependency: Watchable;
   private readonly showKeys: boolean;
-  private readonly rates: RateGauge;
+  private readonly guard: Guard;
+  private readonly history: History;
   private readonly backlog: BacklogReader;
 
   constructor(dependency: Watchable, showKeys: boolean) {
     this.dependency = dependency;
     this.showKeys = showKeys;
-    this.rates = new RateGauge(dependency.stats(), systemClock.now());
+    this.guard = (dependency as Watchable & { [GUARD]: Guard })[GUARD];
+    this.history = History.of(this.guard.counters, this.guard.clock);
     this.backlog = new BacklogReader(dependency);
   }
 
-  async read(): Promise<DependencyStatus> {
-    const { dependency } = this;
+  async read(): Promise<Evidence> {
+    const { dependency, guard } = this;
     // Read the store first, so that the other figures are still fresh if the store is slow.
     const backlog = await this.backlog.read();
     const stats = dependency.stats();
-    return {
+    const activity = this.history.read();
+    const figures = {
       name: dependency.name,
       ...stats,
-      rates: this.rates.read(stats, systemClock.now()),
+      rates: activity.rates,
+      lastMinute: activity.minute,
+      lastCall: activity.lastCall,
+      history: activity.timeline,
       incidents: stats.incidents.map((incident) => this.shown(incident)),
       keys: { ...stats.keys, ...this.list(dependency.keys()) },
       outbox: backlog && outboxStatus(backlog),
       settings: dependency.settings,
     };
+    return { figures, activity, longestTimeoutMs: guard.longestTotalMs, isShutDown: guard.closed };
   }
 
-  private shown({ key, ...incident }: Incident): DependencyStatus['incidents'][number] {
+  private shown({ key, ...incident }: Incident): ShownIncident {
     if (key !== undefined) return { scope: 'key', ...(this.showKeys && { key }), ...incident };
     return { scope: incident.operation === undefined ? 'dependency' : 'operation', ...incident };
   }

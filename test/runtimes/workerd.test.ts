@@ -31,6 +31,16 @@ describe('a dependency that many requests share', () => {
     expect([seen, worker.log]).toEqual([['ok', ...Array(8).fill('TimeoutError total')], '']);
   });
 
+  test('has a status view with the calls of earlier requests, and real times', async () => {
+    const [beganAt, worker] = [Date.now(), await startWorker(project)];
+    for (const work of ['ok', 'fail', 'hang']) await worker.ask(`/call/quick/${work}`);
+    const { started, dependencies } = await worker.ask('/status');
+    expect([dependencies[0].lastMinute, worker.log]).toMatchObject([{ successes: 1, failures: 2, timeouts: 1 }, '']);
+    for (const time of [Date.parse(started), dependencies[0].history.since]) {
+      expect(Math.abs(time - beganAt)).toBeLessThan(60_000);
+    }
+  });
+
   test("runs a queued call in its own request, when another request's call frees the slot", async () => {
     const worker = await startWorker(project);
     expect(await times(6, (index) => worker.ask('/call/queued/echo', `${index}`))).toEqual([...'012345']);

@@ -1,61 +1,51 @@
 import { formatDuration, isDurationSetting } from '../../config/duration.ts';
 import { printable } from '../../config/printable.ts';
-import { concernsOf } from '../concerns.ts';
-import type { DependencyStatus, KeyStatus } from '../status.ts';
-import { type Child, element } from './dom.ts';
-import { amount, percent, span } from './figures.ts';
+import { amount, count, sentences, span } from '../figures.ts';
+import { answeredIn, type Tally } from '../history/tally.ts';
+import type { Concern, DependencyStatus } from '../status.ts';
+import { chart } from './chart.ts';
+import { element, keyed, withAttributes } from './dom.ts';
+import { incidentList } from './incidents.ts';
+import { keyTable } from './keys.ts';
+import { selfTuning } from './self-tuning.ts';
 import { tiles } from './tiles.ts';
+import { timeOf } from './times.ts';
 
-/** Describes what the dependency's own breaker is doing to calls. */
-function sentence({ state, forced, shadow, retryAfterMs, admitting, keys }: DependencyStatus): string {
-  const calls = keys.closed + keys.open + keys.halfOpen > 0 ? 'calls with no key' : 'calls';
-  if (forced === 'open') return 'It refuses calls until it is released.';
-  if (forced === 'closed') return 'It will not open until it is released, however many calls fail.';
-  if (shadow) {
-    const refused = keys.forcedOpen > 0 ? 'Only keys that are forced open are refused.' : 'Nothing is refused.';
-    if (state === 'open') return `${refused} The cooldown ends in ${span(retryAfterMs)}.`;
-    if (state === 'half-open') return `${refused} It is half-open, and judging probes.`;
-    return admitting < 1 ? `${refused} It would admit ${percent(admitting)} of ${calls}.` : refused;
+/** A dependency's health, or its worst concern, in a few words. */
+export function verdictOf({ health, concerns }: DependencyStatus): string {
+  return concerns[0]?.title ?? (health === 'well' ? 'Well' : 'No calls');
+}
+
+/** The id of a dependency's card. A name may have any characters, so they are spelt as numbers. */
+export function idOf({ name }: DependencyStatus): string {
+  return `card-${[...name].map((character) => character.codePointAt(0)?.toString(36)).join('.')}`;
+}
+
+const sinceWords = ({ since }: Concern, now: number): string | undefined =>
+  since === undefined ? undefined : `since ${timeOf(since, now)} (${span(now - since)})`;
+
+function otherConcern(concern: Concern, now: number): HTMLElement {
+  const since = sinceWords(concern, now);
+  const title = element('strong', concern.title, since && element('span.since', ` ${since}`));
+  return keyed(concern.kind, element(`p.${concern.level}`, title, ` ${printable(concern.detail)}`));
+}
+
+function fallbackWords({ fallbacks, failedFallbacks }: Tally): string | false {
+  const unanswered = failedFallbacks > 0 ? `, and had no answer for ${amount(failedFallbacks)}` : '';
+  return fallbacks > 0 && `Fallbacks answered ${amount(fallbacks - failedFallbacks)}${unanswered}.`;
+}
+
+/** What callers have been getting. */
+function served({ lastMinute, lastCall, history, bulkhead }: DependencyStatus): string {
+  if (lastMinute.calls > 0) {
+    const answered = `${amount(answeredIn(lastMinute))} of ${count(lastMinute.calls, 'call')}`;
+    return sentences(`In the last minute the upstream answered ${answered}.`, fallbackWords(lastMinute));
   }
-  if (state === 'open') return `It refuses ${calls}. The cooldown ends in ${span(retryAfterMs)}.`;
-  if (state === 'half-open') return `It sends a few probes, and refuses other ${calls}.`;
-  return admitting < 1 ? `It admits ${percent(admitting)} of ${calls}, and rising.` : '';
-}
-
-/** Describes the refusals that go on while the dependency's own breaker is closed. */
-function limits({ openOperations, rateLimit, forced, shadow }: DependencyStatus): string[] {
-  const [refuses, admits] = shadow ? ['would refuse', 'would admit'] : ['refuses', 'admits'];
-  const names = openOperations.map((name) => (name === '' ? 'calls with no operation' : printable(name)));
-  return [
-    names.length > 0 ? `It ${refuses} ${names.join(', ')}, apart from probes.` : '',
-    rateLimit === undefined || forced
-      ? ''
-      : `It ${admits} ${amount(rateLimit)} calls a second, as the upstream accepts no more.`,
-  ];
-}
-
-function keyRow({ key, state, forced, retryAfterMs, active }: KeyStatus): HTMLElement {
-  const cells = [
-    key === undefined ? element('i', 'hidden') : printable(key),
-    forced ? `forced ${forced}` : state,
-    state === 'open' && !forced ? span(retryAfterMs) : '',
-    amount(active),
-  ];
-  return element('tr', ...cells.map((cell) => element('td', cell)));
-}
-
-function keyTable({ keys: { listed, unlisted } }: DependencyStatus): Child {
-  if (listed.length === 0) return undefined;
-  const notes = [
-    unlisted > 0 ? `And ${amount(unlisted)} more.` : '',
-    listed[0]?.key === undefined ? 'The option showKeys names them.' : '',
-  ];
-  const heads = ['Key', 'State', 'Cooldown', 'In flight'].map((head) => element('th', head));
-  return element(
-    'table',
-    element('caption', notes.join(' ').trim()),
-    element('thead', element('tr', ...heads)),
-    element('tbody', ...listed.map(keyRow)),
+  const since = `${timeOf(lastCall ?? history.since, history.end)}${lastCall ? '' : ', when watching began'}`;
+  return sentences(
+    `No call has ended since ${since}.`,
+    bulkhead.active > 0 && `It has ${count(bulkhead.active, 'call')} in flight.`,
+    fallbackWords(lastMinute),
   );
 }
 
@@ -68,24 +58,36 @@ function settingRows(group: object, prefix = ''): HTMLElement[] {
   });
 }
 
-/** One dependency's level of concern, and the parts of its card. */
-export function card(status: DependencyStatus): { level: string; parts: HTMLElement[] } {
-  const concerns = concernsOf(status);
-  const badges = [
-    status.state === 'closed' && !status.forced && element('li.good', 'Closed'),
-    ...concerns.map(({ level, words }) => element(`li.${level}`, words)),
-    status.shadow && element('li.note', 'Shadow'),
-  ];
-  const parts = [
-    element('div.head', element('h2', printable(status.name)), element('ul.badges', ...badges)),
-    element('p', [sentence(status), ...limits(status)].filter(Boolean).join(' ')),
-    tiles(status),
-    element('div.keys', keyTable(status)),
-    element(
-      'details',
-      element('summary', 'Settings in force'),
-      element('dl.settings', ...settingRows(status.settings)),
-    ),
-  ];
-  return { level: concerns[0]?.level ?? 'good', parts };
+/** One dependency's card: what is wrong, why and since when, and then the figures. */
+export function card(status: DependencyStatus): HTMLElement {
+  const [worst, ...others] = status.concerns;
+  const now = status.history.end;
+  const since = worst && sinceWords(worst, now);
+  const head = element(
+    'div.head',
+    element('h2', printable(status.name)),
+    element('span.badge', verdictOf(status)),
+    status.shadow && element('span.badge.note', 'Shadow'),
+    since && element('span.since', since),
+  );
+  const story = element(
+    'div.story',
+    head,
+    worst && element('p.lead', printable(worst.detail)),
+    ...others.map((concern) => otherConcern(concern, now)),
+    element('p.served', served(status)),
+  );
+  const settings = element('dl', ...settingRows(status.settings));
+  const [incidents, tuning] = [incidentList(status), selfTuning(status)];
+  // The self-tuning text goes in the column that has room for it.
+  const left = element('div.left', story, incidents ?? tuning);
+  const right = element('div.right', chart(status), incidents && tuning);
+  const article = element(
+    `article.${status.health}`,
+    element('div.top', left, right),
+    (status.calls > 0 || status.outbox !== undefined || status.fleet !== undefined) && tiles(status),
+    keyTable(status),
+    element('details.settings', element('summary', 'Settings in force'), settings),
+  );
+  return keyed(status.name, withAttributes(article, { id: idOf(status) }));
 }

@@ -1,7 +1,7 @@
 /** A child of an element. A string is always inserted as text, never as HTML. */
 export type Child = Node | string | false | undefined;
 
-/** Makes an element from a name such as `p` or `span.badge.bad`. */
+/** Makes an element from a name such as `p` or `span.badge.trouble`. */
 export function element(name: string, ...children: Child[]): HTMLElement {
   const [tag, ...classes] = name.split('.');
   const made = document.createElement(tag as string);
@@ -10,21 +10,19 @@ export function element(name: string, ...children: Child[]): HTMLElement {
   return made;
 }
 
-/**
- * Updates a parent's children to match `wanted`. Only nodes that differ are touched, so that focus, selection and open
- * `<details>` survive.
- */
-export function patch(parent: Node, wanted: readonly Node[]): void {
-  wanted.forEach((next, index) => {
-    const old = parent.childNodes[index];
-    if (old === undefined) parent.appendChild(next);
-    else if (isSameKind(old, next)) patch(old, [...next.childNodes]);
-    else if (!old.isEqualNode(next)) old.replaceWith(next);
-  });
-  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
+/** Sets some attributes of an element, and returns it. */
+export function withAttributes<Made extends Element>(made: Made, attributes: Record<string, string>): Made {
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  return made;
 }
 
-function isSameKind(old: Node, next: Node): boolean {
-  if (!(old instanceof HTMLElement && next instanceof HTMLElement)) return false;
-  return old.tagName === next.tagName && old.className === next.className && old.style.cssText === next.style.cssText;
+/** Gives an element an identity among its siblings, so that `patch` moves it and doesn't rewrite it as another. */
+export function keyed(key: string, made: HTMLElement): HTMLElement {
+  return withAttributes(made, { 'data-key': key });
+}
+
+/** Places an element within its parent's width, by shares of that width. */
+export function placed(made: HTMLElement, shares: { left?: number; width?: number }): HTMLElement {
+  for (const [side, share] of Object.entries(shares)) made.style.setProperty(side, `${(share * 100).toFixed(1)}%`);
+  return made;
 }

@@ -1,9 +1,12 @@
 import { printable } from '../../config/printable.ts';
-import { concernsOf } from '../concerns.ts';
-import type { DependencyStatus, Status } from '../status.ts';
+import { span } from '../figures.ts';
+import type { Status } from '../status.ts';
 import { card } from './card.ts';
-import { element, patch } from './dom.ts';
-import { span } from './figures.ts';
+import { shortcuts, summaryOf, summaryParts } from './overview.ts';
+import { patch } from './patch.ts';
+import { processNotice } from './process-notice.ts';
+import { type Heard, Processes } from './processes.ts';
+import { timeOf, zoneAt } from './times.ts';
 
 const POLL_MS = 1000;
 /** How long an answer may take, and so about how old the figures may get before the page says so. */
@@ -12,44 +15,49 @@ const TIMEOUT_MS = 5000;
 const part = (selector: string): HTMLElement => document.querySelector(selector) as HTMLElement;
 const say = (selector: string, text: string): void => patch(part(selector), [new Text(text)]);
 
-let cards = new Map<string, HTMLElement>();
-let heardAt: Date | undefined;
+const processes = new Processes();
+let heardAtMs: number | undefined;
 
-function showCards(dependencies: readonly DependencyStatus[]): void {
-  const main = part('main');
-  const earlier = cards;
-  cards = new Map();
-  dependencies.forEach((status, index) => {
-    const article = earlier.get(status.name) ?? element('article');
-    const { level, parts } = card(status);
-    article.className = level;
-    patch(article, parts);
-    cards.set(status.name, article);
-    if (main.children[index] !== article) main.insertBefore(article, main.children[index] ?? null);
-  });
-  while (main.children.length > dependencies.length) main.lastElementChild?.remove();
+function fill(selector: string, children: readonly Node[]): void {
+  patch(part(selector), children);
+  part(selector).hidden = children.length === 0;
 }
 
-function showLive({ instance, dependencies }: Status): void {
-  showCards(dependencies);
-  heardAt = new Date();
-  const troubled = dependencies.filter((each) => concernsOf(each).length > 0).length;
-  const summary = troubled === 0 ? `${dependencies.length} well` : `${troubled} of ${dependencies.length} to look at`;
-  document.title = `${summary} · Dependencies`;
-  say('#summary', summary);
-  say('#source', `Live from instance ${printable(instance)} at ${heardAt.toLocaleTimeString()}`);
+function showFigures(): void {
+  const { status } = processes.shown as Heard;
+  fill('#process', processNotice(processes, status));
+  fill('nav', shortcuts(status));
+  patch(part('main'), status.dependencies.map(card));
+}
+
+function showLive(): void {
+  const { status } = processes.shown as Heard;
+  const [started, now] = [Date.parse(status.started), Date.parse(status.time)];
+  document.title = `${summaryOf(status)} · Dependencies`;
+  patch(part('#summary'), summaryParts(status));
+  const instance = `instance ${printable(status.instance)}, up ${span(now - started)}`;
+  say('#source', `Live at ${timeOf(now)} ${zoneAt(now)} from ${instance}`);
   part('#lost').hidden = true;
-  part('main').className = '';
+  document.body.className = '';
+}
+
+function hear(status: Status): void {
+  if (!status.started || !Array.isArray(status.dependencies)) throw new TypeError('The answer is not a status');
+  heardAtMs = Date.now();
+  processes.hear(status, heardAtMs);
+  showFigures();
+  showLive();
 }
 
 function showLost(why: string): void {
-  const figures = heardAt ? `The figures below are from ${heardAt.toLocaleTimeString()}, and are not live.` : '';
+  const time = processes.shown?.status.time;
+  const figures = time ? `The figures below are from ${timeOf(Date.parse(time), Date.now())}, and are not live.` : '';
   document.title = 'Lost contact · Dependencies';
   say('#summary', '');
-  say('#source', heardAt ? `Last heard ${span(Date.now() - heardAt.getTime())} ago` : 'Never heard');
+  say('#source', heardAtMs ? `Last heard ${span(Date.now() - heardAtMs)} ago` : 'Never heard');
   say('#lost', `Lost contact with the service: ${why}. ${figures} Still trying.`);
   part('#lost').hidden = false;
-  part('main').className = 'stale';
+  document.body.className = 'stale';
 }
 
 /** Shows a fresh status, or gives the reason that it could not. */
@@ -62,7 +70,7 @@ async function refresh(): Promise<string | undefined> {
   if (response?.type === 'opaqueredirect') return 'it answered with a redirect, so reload this page to sign in again';
   if (response?.ok === false) return `it answered with HTTP ${response.status}`;
   try {
-    if (response !== undefined) showLive((await response.json()) as Status);
+    if (response !== undefined) hear((await response.json()) as Status);
   } catch {
     if (!signal.aborted) return 'its answer was not a status';
   }
@@ -72,7 +80,7 @@ async function refresh(): Promise<string | undefined> {
 
 async function poll(): Promise<void> {
   // After a laptop's sleep or in a tab that was in the background, the figures are old. Say so until an answer comes.
-  if (heardAt && !part('main').className && Date.now() - heardAt.getTime() > TIMEOUT_MS && !document.hidden) {
+  if (heardAtMs && part('#lost').hidden && Date.now() - heardAtMs > TIMEOUT_MS && !document.hidden) {
     showLost('this page was paused');
   }
   const problem = await refresh();
@@ -80,4 +88,11 @@ async function poll(): Promise<void> {
   setTimeout(poll, POLL_MS);
 }
 
+part('#process').addEventListener('click', ({ target }) => {
+  const button = (target as Element).closest('button');
+  if (button === null) return;
+  processes.follow(button.value);
+  showFigures();
+  if (part('#lost').hidden) showLive();
+});
 void poll();

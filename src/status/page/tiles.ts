@@ -1,35 +1,25 @@
-import { areCurrent, totalOf } from '../rates.ts';
+import { amount, count, percent, span } from '../figures.ts';
+import { totalOf } from '../history/tally.ts';
 import type { DependencyStatus } from '../status.ts';
-import { type Child, element } from './dom.ts';
-import { amount, percent, span } from './figures.ts';
-
-const NO_FIGURE = '–';
+import { type Child, element, keyed, placed } from './dom.ts';
 
 function tile(label: string, value: string, note: string, bar?: Child): HTMLElement {
-  return element('div', element('dt', label), element('dd', element('b', value), bar, element('small', note)));
+  const figure = element('dd', element('b', value), bar, element('small', note));
+  return keyed(label, element('div', element('dt', label), figure));
 }
 
 function bar(share: number, threshold?: number): HTMLElement {
-  const part = (name: string, reach: number): HTMLElement => {
-    const made = element(name);
-    made.style.width = percent(Math.min(1, reach));
-    return made;
-  };
+  const part = (name: string, reach: number): HTMLElement => placed(element(name), { width: Math.min(1, reach) });
   return element('span.bar', part('span.fill', share), threshold !== undefined && part('span.mark', threshold));
 }
 
+/** How near a fixed breaker is to opening. One that is not closed has an empty window. */
 function windowTiles({ window, settings: { breaker } }: DependencyStatus): Child[] {
   const { calls } = window;
-  if (breaker.mode === 'auto') {
-    const basis = calls === 0 ? '' : `${amount(window.failures)} of ${amount(calls)}\n`;
-    const value = calls === 0 ? NO_FIGURE : percent(window.failures / calls);
-    return [tile('Failed lately', value, `${basis}self-tuning`, bar(window.failures / calls || 0))];
-  }
-  const judged = (label: string, count: number, threshold: number): HTMLElement => {
-    const basis =
-      calls === 0 ? '' : `${amount(count)} of ${amount(calls)}${calls < breaker.minCalls ? ', too few' : ''}\n`;
-    const value = calls === 0 ? NO_FIGURE : percent(count / calls);
-    return tile(label, value, `${basis}threshold ${percent(threshold)}`, bar(count / calls || 0, threshold));
+  if (breaker.mode === 'auto' || calls === 0) return [];
+  const judged = (label: string, bad: number, threshold: number): HTMLElement => {
+    const basis = `${amount(bad)} of ${amount(calls)}${calls < breaker.minCalls ? ', too few' : ''}`;
+    return tile(label, percent(bad / calls), `${basis}\nopens at ${percent(threshold)}`, bar(bad / calls, threshold));
   };
   return [
     judged('Failed in window', window.failures, breaker.failureRate),
@@ -40,7 +30,7 @@ function windowTiles({ window, settings: { breaker } }: DependencyStatus): Child
 function rateTiles(status: DependencyStatus): Child[] {
   const { rates, retries, wouldRefuse } = status;
   const rate = (label: string, perSecond: number, total: number, more = ''): HTMLElement =>
-    tile(label, areCurrent(rates) ? `${amount(perSecond)}/s` : NO_FIGURE, `${amount(total)} in all${more}`);
+    tile(label, `${amount(perSecond)}/s`, `${amount(total)} in all${more}`);
   return [
     rate('Calls', rates.calls, status.calls),
     rate('Failures', rates.failures, status.failures),
@@ -55,7 +45,7 @@ function rateTiles(status: DependencyStatus): Child[] {
 function bulkheadTile({ bulkhead: { active, limit, max, queued, writtenOff } }: DependencyStatus): Child {
   const note = `${amount(queued)} waiting${writtenOff > 0 ? `\n${amount(writtenOff)} written off` : ''}`;
   const lowered = limit < max ? `\nlowered from ${amount(max)}` : '';
-  return tile('Bulkhead', `${amount(active)} of ${amount(limit)}`, note + lowered, bar(active / limit));
+  return tile('In flight', `${amount(active)} of ${amount(limit)}`, note + lowered, bar(active / limit));
 }
 
 function keysTile({ keys: { closed, open, halfOpen, dropped } }: DependencyStatus): Child {
@@ -67,7 +57,7 @@ function keysTile({ keys: { closed, open, halfOpen, dropped } }: DependencyStatu
 function fleetTile({ fleet }: DependencyStatus): Child {
   if (fleet === undefined) return undefined;
   if (!fleet.connected) return tile('Fleet', 'Alone', 'Redis is out of reach');
-  return tile('Fleet', `${fleet.votes} of ${fleet.instances}`, 'vote to open');
+  return tile('Fleet', count(fleet.instances, 'instance'), `${amount(fleet.votes)} voting to open`);
 }
 
 function outboxTile({ outbox }: DependencyStatus): Child {
@@ -81,5 +71,5 @@ function outboxTile({ outbox }: DependencyStatus): Child {
 /** A dependency's figures, leaving out the features that it doesn't use. */
 export function tiles(status: DependencyStatus): HTMLElement {
   const others = [bulkheadTile, keysTile, fleetTile, outboxTile].map((make) => make(status));
-  return element('dl.tiles', ...windowTiles(status), ...rateTiles(status), ...others);
+  return element('dl.tiles', ...rateTiles(status), ...windowTiles(status), ...others);
 }

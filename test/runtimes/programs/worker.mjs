@@ -1,5 +1,6 @@
 import { dependency } from 'switchgear';
 import { httpDependency } from 'switchgear/http';
+import { statusFetchHandler } from 'switchgear/status';
 import { runAll } from './scenarios.mjs';
 
 const hang = () => new Promise(() => {});
@@ -17,6 +18,7 @@ const OPTIONS = {
 };
 const deps = Object.fromEntries(Object.entries(OPTIONS).map(([name, options]) => [name, dependency(name, options)]));
 deps.watched.on('transition', () => {});
+const status = statusFetchHandler([deps.quick]);
 let api;
 let outlived = false;
 
@@ -37,6 +39,7 @@ const ROUTES = {
     void ROUTES.call(request, name, work);
     return 'left';
   },
+  status: async (request) => (await status(new Request(request.url))).json(),
   stats: (_, name) => deps[name].stats(),
   close: (_, name) => Promise.race([deps[name].close().then(() => 'closed'), sleep(1000).then(() => 'busy')]),
   async fetch(request, path) {
