@@ -21,12 +21,28 @@ const LOGS = [
   ['jmeter-xml-long.jtl', [], [10000, 1, 0, 251, 4026]],
   ['jmeter-xml-assertions.jtl', [], [62, 0, 0, 15, 16646]],
   ['gatling-overload.log', [], [1560, 545, 533, 15004, 60001]],
-  ['haproxy.log', [], [1999, 44, 10, 312, 2514]],
+  ['haproxy.log', [], [1956, 44, 10, 313, 2514]],
   ['browser.har', [], [270, 94, 0, 17.691, 938.499]],
-  ['jaeger.json', [], [19, 0, 0, 1750, 3500]],
+  ['jaeger.json', [], [14, 0, 0, 250, 3500]],
   ['zipkin-oauth.json', [], [87, 0, 1, 1.347, 624.147]],
   ['zipkin-small.json', [], [11, 0, 0, 1.066, 125]],
 ];
+
+// Small files in shapes that are easy to misread, with the right counts in expected.json.
+const MISREAD = join(FOLDER, '../misread');
+
+test.runIf(existsSync(MISREAD))('logs that are easy to misread give the expected counts', async () => {
+  const expected = Object.entries({
+    ...JSON.parse(readFileSync(join(MISREAD, 'expected.json'), 'utf8')),
+    'nginx-mostly-unreadable.log': { calls: 30, failures: 26 },
+    'spans-no-status.csv': { calls: 10, failures: 0, flags: ['--status-column', 'none'] },
+  });
+  for (const [name, { calls, failures, flags = [] }] of expected) {
+    const args = ['profile', join(MISREAD, name), ...flags];
+    if (calls === undefined) expect((await switchgear(...args)).err, name).toContain('aggregates');
+    else expect((await json(...args)).total, name).toMatchObject({ calls, failures });
+  }
+});
 
 describe.runIf(existsSync(FOLDER))('real logs', () => {
   test('are all listed here', () => {
@@ -37,7 +53,7 @@ describe.runIf(existsSync(FOLDER))('real logs', () => {
     ['redis-migrations.csv', ['--duration-unit', 's'], ['unknown']],
     ['jmeter-xml-long.jtl', [], ['jakarta.apache.org']],
     ['gatling-overload.log', [], ['OpenModel_IncrementUsersPerSec']],
-    ['haproxy.log', [], ['deliverance', 'epp', 'stats']],
+    ['haproxy.log', [], ['deliverance', 'epp']],
   ])('%s %j groups into %j', async (name, flags, names) => {
     const { dependencies } = await json('profile', join(FOLDER, name), ...flags);
     expect(dependencies.map((each) => each.name)).toEqual(names);

@@ -299,7 +299,6 @@ test.each([
   [() => ['tune', shortLog(), '--out', shortLog()], "can't be written"],
   [() => ['tune', shortLog(), '--dependency', 'tax'], "'tax' is not in the log, which has 'stock'"],
   [() => ['tune', scratchFile('a.csv', '')], 'a.csv: the file is empty'],
-  [() => ['profile', scratchFile('a.csv', csvOf(CALLS).slice(0, -20))], 'the file looks truncated'],
   [
     () => ['profile', scratchFile('a.png', Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 1]))],
     'no log that Switchgear knows',

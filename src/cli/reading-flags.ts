@@ -23,7 +23,7 @@ export function addReadingFlags(command: Command): Command {
       mapping,
     )
     .option('--operation-column <column>', "the column with each call's operation or path, or none", text)
-    .option('--log-format <format>', "nginx's log_format, if it is a custom one", text)
+    .option('--log-format <format>', "nginx's log_format or Apache's LogFormat, if it is a custom one", text)
     .option('--time-column <column>', "the column with each call's time", text)
     .addOption(new Option('--time-unit <unit>', 'the unit of a time that is a number').choices(units))
     .addOption(
@@ -38,10 +38,14 @@ export function addReadingFlags(command: Command): Command {
     .option('--duration-column <column>', "the column with each call's duration", text)
     .addOption(new Option('--duration-unit <unit>', 'the unit of that duration').choices(units))
     .addOption(new Option('--decimal <mark>', 'the decimal mark in a number such as 1,234').choices(['point', 'comma']))
-    .option('--status-column <column>', "the column with each call's HTTP status or result", text)
+    .option(
+      '--status-column <column>',
+      "the column with each call's HTTP status or result, or none if all succeeded",
+      text,
+    )
     .option('--success <statuses>', 'more statuses that mean success, separated by commas', list)
     .option('--failure <statuses>', 'more statuses that mean failure, separated by commas', list)
-    .option('--skip-unreadable', 'go on past a truncated last row, or many rows with one fault');
+    .option('--skip-unreadable', 'go on past many rows with one fault');
 }
 
 /** Adds one `FROM=TO` to those before it. */

@@ -14,7 +14,7 @@ async function listening(port) {
     const socket = connect(port, '127.0.0.1');
     await once(socket, 'connect');
     socket.resetAndDestroy();
-  }, 5000);
+  });
   return `http://127.0.0.1:${port}`;
 }
 
@@ -28,16 +28,52 @@ export async function nginx(http) {
   return { origin: await listening(port), log: (name) => join(folder, name) };
 }
 
-/** Runs HAProxy on loopback for this test, with all its output in one log. `config` gets an address to listen on. */
-export async function haproxy(config) {
+/** Runs a server on loopback for this test, with all its output in one log. `start` writes its files and gives its command. */
+async function server(start) {
   const [folder, port] = [scratchFolder(), await freePort()];
-  const log = join(folder, 'haproxy.log');
-  writeFileSync(join(folder, 'haproxy.cfg'), `${config(`127.0.0.1:${port}`)}\n`);
+  const write = (name, content) => writeFileSync(join(folder, name), content);
+  const [command, ...args] = start({ folder, port, write });
+  const log = join(folder, 'output.log');
   const output = openSync(log, 'a');
-  await program('haproxy', ['-db', '-f', 'haproxy.cfg'], { env, cwd: folder, stdio: ['ignore', output, output] });
+  const home = { HOME: folder, XDG_CONFIG_HOME: folder, XDG_DATA_HOME: folder };
+  await program(command, args, { env: { ...env, ...home }, cwd: folder, stdio: ['ignore', output, output] });
   closeSync(output);
-  return { origin: await listening(port), log };
+  return { origin: await listening(port), log, folder };
 }
+
+/** Runs HAProxy. `config` gets an address to listen on. */
+export const haproxy = (config) =>
+  server(({ port, write }) => {
+    write('haproxy.cfg', `${config(`127.0.0.1:${port}`)}\n`);
+    return ['haproxy', '-db', '-f', 'haproxy.cfg'];
+  });
+
+/** Runs Caddy with one site, which has these directives. */
+export const caddy = (site) =>
+  server(({ port, write }) => {
+    write('Caddyfile', `{\nadmin off\nauto_https off\n}\nhttp://:${port} {\nbind 127.0.0.1\n${site}\n}\n`);
+    return ['caddy', 'run', '--config', 'Caddyfile'];
+  });
+
+/** Runs Traefik with this dynamic HTTP configuration. Its routes appear a moment after it listens. */
+export const traefik = (http, ...flags) =>
+  server(({ port, write }) => {
+    write('routes.yml', JSON.stringify({ http }));
+    const quiet = ['--global.checkNewVersion=false', '--global.sendAnonymousUsage=false'];
+    const entry = `--entryPoints.web.address=127.0.0.1:${port}`;
+    return ['traefik', ...quiet, entry, '--providers.file.filename=routes.yml', ...flags];
+  });
+
+/** Runs Apache as a proxy, in one process. */
+export const apache = (config) =>
+  server(({ folder, port, write }) => {
+    const modules = ['mpm_event', 'authz_core', 'proxy', 'proxy_http'].map(
+      (name) => `LoadModule ${name}_module /usr/lib/apache2/modules/mod_${name}.so`,
+    );
+    const start = ['ServerName shop.test', `Listen 127.0.0.1:${port}`, 'PidFile pid', 'ErrorLog error.log'];
+    write('httpd.conf', `${[...modules, ...start, 'User #65534', 'Group #65534', config].join('\n')}\n`);
+    return ['apache2', '-X', '-d', folder, '-f', 'httpd.conf'];
+  });
 
 /** Sends a request on a connection of its own, and waits until that closes, however the request ends. */
 export function send(url, options = {}) {

@@ -19,6 +19,7 @@ import { KeyNumbers } from './key-numbers.ts';
 import { LogError, type LoggedCall } from './log-format.ts';
 import { OperationNumbers } from './operation-numbers.ts';
 import type { Renaming } from './renaming.ts';
+import { withoutStrayTimes } from './stray-times.ts';
 
 const MAX_DEPENDENCIES = 1000;
 const MAX_CALLS = 50_000_000;
@@ -101,7 +102,8 @@ export class CallSorter {
         starts.add(at(endMs, index) - ms, ms, at(outcome, index), undefined, detailAt(ended, index));
         starts.label(operation?.[index], instance?.[index]);
       }
-      const trace = length > 0 ? { ...starts.build(), wholeSeconds } : spread(starts);
+      const all = length > 0 ? { ...starts.build(), wholeSeconds } : spread(starts);
+      const trace = withoutStrayTimes(name, all, warn);
       return [name, { ...trace, ...operations.finish(trace), ...instances.finish(trace), usage }];
     });
     return new Map(traces.sort(([a, first], [b, second]) => second.length - first.length || (a < b ? -1 : 1)));

@@ -30,7 +30,7 @@ export interface LogOptions {
   logFormat?: string | undefined;
 }
 
-/** The value of `operationColumn` or `instanceColumn` that says to use none, even if the log has one. */
+/** The value of `operationColumn`, `instanceColumn` or `statusColumn` that says to use none, even if the log has one. */
 export const NO_COLUMN = 'none';
 
 /** The options that apply only to tables. The other formats define their own columns and units. */
@@ -79,6 +79,35 @@ export class LeftOut {
 /** A request that the proxy answered itself, without calling an upstream. */
 export const NO_UPSTREAM: LeftOut = new LeftOut('of the requests, which went to no upstream');
 
+/** A request that became a connection of another protocol, and so lasts for as long as that stays open. */
+export const UPGRADED: LeftOut = new LeftOut(
+  'of the requests, which opened a WebSocket or a tunnel and last as long as that',
+);
+
+/** A span that is no call, but may stand between a client span and the client spans beneath it. */
+export class SpanLink {
+  readonly id: string;
+  /** Empty if the spans beneath this one are no part of any above it. */
+  readonly parent: string;
+
+  constructor(id: string, parent: string) {
+    this.id = id;
+    this.parent = parent;
+  }
+}
+
+/** What it takes to tell whether a client span is a part of another. */
+export interface SpanFacts {
+  /** Ids are unique among all services and traces. */
+  readonly id: string;
+  readonly parent: string;
+  /** The host and the kind of database that it called; each is empty if the span doesn't say. */
+  readonly host: string;
+  readonly system: string;
+  /** Whether its outcome comes from a status or a known error, and not from the error mark alone. */
+  readonly hasVerdict: boolean;
+}
+
 /** A row's values by name. */
 export type Fields = Readonly<Record<string, unknown>>;
 
@@ -93,6 +122,8 @@ export interface LoggedCall {
   readonly outcome: Outcome;
   /** The raw status. If `--success` or `--failure` names it, that overrides `outcome`. */
   readonly status?: string | undefined;
+  /** The gRPC status behind an HTTP status, if the log has one. `withGrpcStatus` applies it. */
+  readonly grpcStatus?: string | undefined;
   /** Set on a failure whose gRPC status or error code means what a 429 does. */
   readonly throttled?: boolean | undefined;
   /** An HTTP method, a statement or an operation's name, whose first word may tell a read from a write. */
@@ -114,13 +145,19 @@ export interface LoggedCall {
   readonly detail?: Detail | undefined;
   /** The call's key, if it had a breaker for that key. */
   readonly key?: string | undefined;
+  readonly span?: SpanFacts | undefined;
 }
 
 /** What a row turns out to be; `undefined` for one that is no request at all, such as a blank row. */
-export type Reading = LoggedCall | Unreadable | LeftOut | undefined;
+export type Reading = LoggedCall | Unreadable | LeftOut | SpanLink | undefined;
 
 /** A `Reading`, or several calls if a proxy tried several servers for one request. */
 export type Readings = Reading | LoggedCall[];
+
+/** Whether a row turned out to be one call. */
+export function isCall(readings: Readings): readings is LoggedCall {
+  return readings !== undefined && 'outcome' in readings;
+}
 
 /** An open log file. */
 export interface LogText {
@@ -131,10 +168,12 @@ export interface LogText {
   readonly chunks: AsyncIterable<string>;
   /** Adds a warning for the user. Repeats of the same text are dropped. */
   warn(warning: string): void;
+  /** Notes that a flag changed how the file is read. A flag that changes nothing in any file gets a warning. */
+  flagMattered(flag: keyof LogOptions): void;
 }
 
 /**
- * Takes each row's reading. `unfinished` is set for a last line that may have been cut, and `writer` is the
+ * Takes each row's reading. `unfinished` is set for a last row that was or may have been cut, and `writer` is the
  * pod or container that the line's prefix names.
  */
 export type RowSink = (readings: Readings, line: number, unfinished: boolean, writer?: string) => void;
@@ -151,6 +190,8 @@ export interface LogFormat {
   readonly isTable?: boolean;
   /** What to say of a file with no calls in it. */
   readonly whenEmpty?: string;
+  /** How to get gRPC's status into this kind of log. */
+  readonly grpcAdvice?: string;
   /**
    * Gives a reader if the text is in this format, and otherwise `undefined`. Throws a `LogError` if it is in this
    * format but lacks something essential, such as durations.

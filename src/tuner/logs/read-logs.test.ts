@@ -134,7 +134,6 @@ describe('the plain log', () => {
   });
 
   test.each([
-    [CSV.trimEnd(), 'its last cell may be cut'],
     [CSV.replace('dependency', 'who'), "grouped as 'unknown'; --dependency-column"],
     [CSV.replace('dependency', 'service'), "grouped by 'service'; --dependency-column"],
     [withCell(3, 0), 'add it with --success'],
@@ -175,10 +174,6 @@ describe('the input', () => {
     await readLogs([file(2025), file(2026)], {}, (share) => shares.push(share));
     expect(shares).toEqual([...new Set(shares)].sort((a, b) => a - b));
     expect([shares[0] < 0.1, shares.includes(0.5), shares.at(-1)]).toEqual([true, true, 1]);
-  });
-
-  test('may be a cut gzip file if the user allows that', async () => {
-    expect(await read(gzipSync(CSV).subarray(0, -8), { skipUnreadable: true })).toEqual(CALLS);
   });
 
   test('may have a file with no calls among the others', async () => {
@@ -358,23 +353,18 @@ describe('a log that cannot be used', () => {
     ['is empty', ' \n', /log: the file is empty/],
     ['has only headings', `${HEADER}\n`, /log: it has no calls/],
     ['is cut in its headings', 'timestamp,depend', /no log that Switchgear knows, or it is truncated/],
-    ['is cut in a row', CSV.slice(0, -8), /log:4: the file looks truncated.*--skip-unreadable/],
-    ['is cut in its status', CSV.slice(0, -2), /log:4: the file looks truncated/],
     [
-      'is cut in a column that is not needed',
-      `${HEADER},a,b\n${ROWS[0]},1,2\n${ROWS[1]},1`,
-      /log:3: the file looks truncated/,
+      'is cut in its only row',
+      `${HEADER}\n${ROWS[0].slice(0, 30)}`,
+      /no calls; it ends in the middle of a row, on line 2/,
     ],
-    ['is cut in a JSON line', JSONL.slice(0, -9), /log:3: the file looks truncated/],
     ['is cut in its only JSON line', JSONL.slice(0, 30), /or it is truncated/],
     ['has a stray quote', CSV.replace('stock', '"stock'), /log:2: a quote opens here and never closes/],
     ['is prose', 'Dear all,\nthe service was down.\n', /no log that Switchgear knows/],
     ['is XML of something else', '<?xml version="1.0"?>\n<pom a="1, 2, 3">\n', /no log that Switchgear knows/],
     ['is a zip file', 'PK\x03\x04\x14\0', /this is a zip file.*unpack/],
     ['is zstd', Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 4, 0]), /this is a zstd file/],
-    ['is a cut gzip file', gzipSync(CSV).subarray(0, -12), /log: can't be read: its gzip data is truncated/],
     ['is a damaged gzip file', gzipSync(CSV).fill(255, 10, 20), /its gzip data is damaged/],
-    ['is a cut JSON array', ARRAY.slice(0, -30), /log:17: the file looks truncated/],
     ['is a broken JSON array', ARRAY.replace('503', '503 }}'), /log:12: the JSON is broken here/],
     ['nests without end', `${ARRAY.slice(0, -2)},${'['.repeat(1e6)}`, /nests over 100 levels/],
     ['has an endless entry', `${ARRAY.slice(0, -2)},{"a":"${'x'.repeat(33e6)}`, /one entry has over 32000000 char/],
@@ -419,11 +409,6 @@ describe('a log that cannot be used', () => {
   test('is missing, or a folder', async () => {
     await expect(readLogs([`${scratchFolder()}/none`])).rejects.toThrow("none: can't be read: there is no such file");
     await expect(readLogs([scratchFolder()])).rejects.toThrow('it is a folder');
-  });
-
-  test('is truncated, unless the user allows that', async () => {
-    const logs = await open(CSV.slice(0, -8), { skipUnreadable: true });
-    expect([callsOf(logs), logs.skipped]).toEqual([CALLS.slice(0, 2), 1]);
   });
 });
 

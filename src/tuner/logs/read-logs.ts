@@ -3,24 +3,37 @@ import { realpath, stat } from 'node:fs/promises';
 import { CODE, type Trace } from '../base/trace.ts';
 import { CallSorter } from './call-sorter.ts';
 import { labelOf, STANDARD_INPUT, withLogText } from './decode/text.ts';
+import { isUpgrade } from './fields/checked-call.ts';
 import { isAddress } from './fields/names.ts';
+import { FlagEffects } from './flag-effects.ts';
 import {
   LeftOut,
   LogError,
-  type LogFormat,
   type LoggedCall,
   type LogOptions,
   type LogText,
-  TABLE_OPTIONS,
+  SpanLink,
   Unreadable,
+  UPGRADED,
 } from './log-format.ts';
+import { NestedSpans } from './nested-spans.ts';
 import { Overrides } from './overrides.ts';
 import { NoCalls, ParseStats } from './parse-stats.ts';
 import { recognise } from './recognise.ts';
 import { Renaming } from './renaming.ts';
+import { warnOfStrayTraces } from './stray-times.ts';
 
 const UNNAMED = 'unknown';
 const SAME_BEGINNING = 100_000;
+/** A file that is only this much text with no line end is the start of a first row. */
+const PART_OF_A_ROW = /^[\P{Cc}\t]{1,2000}(?<![}\]>])$/u;
+
+/** What all the files are read into. */
+interface Gathering {
+  readonly spans: NestedSpans;
+  readonly effects: FlagEffects;
+  sort(call: LoggedCall, path: string, exactNames?: boolean): void;
+}
 
 /** The calls in some logs. */
 export interface Logs {
@@ -43,6 +56,11 @@ export async function readLogs(
 ): Promise<Logs> {
   const renaming = options.rename && options.name === undefined ? new Renaming(options.rename) : undefined;
   const sorter = new CallSorter(renaming);
+  const sort: Gathering['sort'] = (call, path, exactNames = false) =>
+    sorter.add(options.name ?? (call.dependency || UNNAMED), exactNames || options.name !== undefined, call, path);
+  const spans = new NestedSpans(sort);
+  const effects = new FlagEffects(options);
+  const flagMattered = (flag: keyof LogOptions): void => effects.noteFlag(flag);
   const warnings = new Set<string>();
   const warn = (warning: string): void => void warnings.add(warning);
   const files = await distinctFiles(paths);
@@ -58,11 +76,15 @@ export async function readLogs(
   const idle: NoCalls[] = [];
   const beginnings = new Map<string, string>();
   for (const path of files) {
-    await withLogText(path, { allowCut: options.skipUnreadable === true, onBytes, warn }, async (text) => {
+    await withLogText(path, { onBytes, warn, flagMattered }, async (text) => {
       // Rotation leaves files that are empty, or have no calls, among the full ones.
       if (text.head.trim() === '') empty.push(labelOf(path));
       else {
-        skipped += await readLog(text, options, sorter);
+        skipped += await readLog(text, options, { sort, spans, effects }).catch((error: unknown) => {
+          // A log that has just been rotated may not have a whole row yet.
+          if (!(error instanceof LogError && PART_OF_A_ROW.test(text.head)) || files.length === 1) throw error;
+          throw new NoCalls(`${text.path}: it has no calls; it ends in the middle of its first row`);
+        });
         checkIsNoCopy(text, beginnings);
       }
     }).catch((error: unknown) => {
@@ -76,7 +98,14 @@ export async function readLogs(
   for (const path of empty) warn(`${path} is empty`);
   for (const { message } of idle) warn(message);
 
+  spans.finish();
+  if (spans.parts > 0)
+    warn(
+      `left out ${spans.parts} of the client spans, which are parts of another, such as the requests of an SDK's call`,
+    );
+  for (const warning of effects.warnings()) warn(warning);
   const traces = sorter.finish(warn);
+  warnOfStrayTraces(traces, warn);
   for (const warning of renaming?.warnings() ?? []) warn(warning);
   warnOfDoubts(traces, options, warn);
   progress?.(1);
@@ -128,40 +157,38 @@ async function sizeOf(path: string): Promise<number> {
   return stats?.isFile() ? stats.size : Number.NaN;
 }
 
-/** Hands one file's calls to the sorter, and gives the count of rows that it skipped. */
-async function readLog(text: LogText, options: LogOptions, sorter: CallSorter): Promise<number> {
+/** Hands on one file's calls, and gives the count of rows that it skipped. */
+async function readLog(text: LogText, options: LogOptions, { sort, spans, effects }: Gathering): Promise<number> {
   const { path } = text;
-  const { name, instanceColumn } = options;
   const { format, read } = recognise(text, options);
-  warnOfUnusedFlags(format, options, text);
-  const exact = name !== undefined || format.exactNames === true;
-  const overrides = new Overrides(options, path);
+  effects.noteFormat(format);
+  const overrides = new Overrides(options, text);
   const stats = new ParseStats(text, options);
 
-  const add = (reading: LoggedCall, line: number, unfinished: boolean, writer: string | undefined): void => {
-    stats.addCall(line, unfinished);
-    const named = writer === undefined || reading.instance || instanceColumn !== undefined;
-    const call = overrides.apply(named ? reading : { ...reading, instance: writer });
-    sorter.add(name ?? (call.dependency || UNNAMED), exact, call, path);
+  const add = (reading: LoggedCall, writer: string | undefined): void => {
+    effects.noteCall(reading);
+    // A recording times the call itself, whatever became of its connection.
+    if (isUpgrade(reading) && !reading.ownOperation && !overrides.names(reading)) {
+      stats.addLeftOut(UPGRADED);
+      return;
+    }
+    stats.addCall(reading);
+    const isNamed = writer === undefined || Boolean(reading.instance);
+    const isOverruled = !isNamed && options.instanceColumn !== undefined;
+    if (isOverruled) text.flagMattered('instanceColumn');
+    const call = overrides.apply(isNamed || isOverruled ? reading : { ...reading, instance: writer });
+    if (call.span === undefined) sort(call, path, format.exactNames);
+    else spans.addCall(call, call.span, path);
   };
   await read((reading, line, unfinished, writer) => {
-    if (reading instanceof Unreadable || reading instanceof LeftOut) stats.addOther(reading, line, unfinished);
-    else if (Array.isArray(reading)) for (const call of reading) add(call, line, unfinished, writer);
-    else if (reading !== undefined) add(reading, line, unfinished, writer);
+    if (unfinished) stats.addCut(reading, line);
+    else if (reading instanceof Unreadable) stats.addUnreadable(reading, line);
+    else if (reading instanceof LeftOut) stats.addLeftOut(reading);
+    else if (reading instanceof SpanLink) spans.addLink(reading);
+    else if (Array.isArray(reading)) for (const call of reading) add(call, writer);
+    else if (reading !== undefined) add(reading, writer);
   });
   overrides.check();
   stats.finish(format);
   return stats.skipped;
-}
-
-function warnOfUnusedFlags(format: LogFormat, options: LogOptions, { warn }: LogText): void {
-  for (const option of format.isTable ? [] : TABLE_OPTIONS) {
-    if (options[option] === undefined) continue;
-    const flag = `--${option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-    warn(`${flag} has no effect on ${format.name}, where the format settles that`);
-  }
-  if (options.name !== undefined && options.dependencyColumn !== undefined) {
-    warn('--dependency-column has no effect beside --name');
-  }
-  if (options.name !== undefined && options.rename !== undefined) warn('--rename has no effect beside --name');
 }

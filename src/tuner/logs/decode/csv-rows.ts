@@ -2,6 +2,7 @@ import { Readable } from 'node:stream';
 import Papa from 'papaparse';
 import { rolesFound } from '../fields/columns.ts';
 import {
+  isCall,
   LogError,
   type LogOptions,
   type LogText,
@@ -10,6 +11,7 @@ import {
   type RowSink,
   Unreadable,
 } from '../log-format.ts';
+import { isWholeValue } from './last-row.ts';
 import type { Row, TableHead } from './row.ts';
 
 const SEPARATORS = [',', ';', '\t', '|'];
@@ -17,7 +19,7 @@ const SEPARATORS = [',', ';', '\t', '|'];
 const MAX_LINES_ABOVE = 50;
 
 /** The start of a CSV file. */
-export interface CsvHead extends CsvLayout, TableHead {}
+export type CsvHead = CsvLayout & TableHead;
 
 /** How a CSV file's rows are laid out. */
 export interface CsvLayout {
@@ -27,6 +29,7 @@ export interface CsvLayout {
   readonly line: number;
   /** How much text stands before the first row. */
   readonly offset: number;
+  readonly samples: readonly Row[];
 }
 
 function parse(text: string, delimiter: string): string[][] {
@@ -65,11 +68,12 @@ export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => 
   let line = head.line + 1;
   let fed = 0;
   let quoted = false;
-  let narrowest = width;
+  let widest = 0;
   /** The latest row is held back, because only the end of the file shows whether it was finished. */
   let held: string[] | undefined;
   let heldLine = 0;
-  let endsInNewline = true;
+  let lastCharacter = '\n';
+  let endsInQuotes = false;
 
   async function* rowsText(): AsyncGenerator<string> {
     let skip = head.offset;
@@ -78,26 +82,44 @@ export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => 
       skip = Math.max(0, skip - chunk.length);
       if (rest === '') continue;
       quoted ||= rest.includes('"');
-      endsInNewline = rest.endsWith('\n');
+      lastCharacter = rest.slice(-1);
       yield rest;
     }
   }
 
-  const reading = (row: string[], unfinished: boolean): Reading => {
-    const misfit =
-      (unfinished && row.length < narrowest) || (row.length > width && row.slice(width).some((extra) => extra.trim()));
+  const reading = (row: string[]): Reading => {
+    const misfit = row.length > width && row.slice(width).some((extra) => extra.trim());
     const result = misfit
       ? new Unreadable(`it has ${row.length} cells under ${width} headings`, 'recurring')
       : read(row);
     if (result instanceof Unreadable) return isFiller(row, head.headings) ? undefined : result;
-    if (result !== undefined) narrowest = Math.min(narrowest, row.length);
+    if (result !== undefined && row.length > widest) widest = Math.min(row.length, width);
     return result;
   };
 
+  const takeLast = (row: string[]): void => {
+    const isNarrow = row.length < (widest || width);
+    const result = reading(row);
+    const isWhole = (): boolean => {
+      if (result === undefined) return true;
+      if (result instanceof Unreadable || isNarrow) return false;
+      const column = row.length - 1;
+      const value = row[column] ?? '';
+      const earlier = head.samples.slice(0, -1).map((sample) => sample[column] ?? '');
+      return lastCharacter === '"' || isWholeValue(value, earlier, (ending) => read(row.with(column, value + ending)));
+    };
+    sink(result, heldLine, endsInQuotes || (lastCharacter !== '\n' && !isWhole()));
+  };
+
+  /** Whether an open quote has swallowed other rows. If not, the file only ends inside a cell of several lines. */
+  const holdsRows = (row: readonly string[]): boolean =>
+    (row.at(-1) ?? '')
+      .split('\n', MAX_LINES_ABOVE)
+      .slice(1)
+      .some((inner) => isCall(read(parse(inner, head.separator)[0] ?? [])));
+
   const unclosed = (): LogError =>
-    new LogError(
-      `${text.path}:${line}: a quote opens here and never closes; if the file is truncated, drop its last row`,
-    );
+    new LogError(`${text.path}:${line}: a quote opens here and never closes; close it, or take it out`);
 
   const tooLong = (): LogError =>
     new LogError(`${text.path}:${line}: this row is over ${MAX_ROW_LENGTH} characters; look for a stray quote`);
@@ -110,8 +132,11 @@ export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => 
       const row = data[index] as string[];
       const breaks = quoted ? lineBreaksIn(row) : 0;
       // A stray quote makes one cell of all the rows up to the next one.
-      if (breaks > 0 && misquoted.has(index)) throw unclosed();
-      if (held !== undefined) sink(reading(held, false), heldLine, false);
+      if (misquoted.has(index)) {
+        endsInQuotes = errors.some((error) => error.row === index && error.code === 'MissingQuotes');
+        if (breaks > 0 && (!endsInQuotes || holdsRows(row))) throw unclosed();
+      }
+      if (held !== undefined) sink(reading(held), heldLine, false);
       held = row;
       heldLine = line;
       line += 1 + breaks;
@@ -134,7 +159,7 @@ export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => 
     } as const;
     Papa.parse<string[]>(source, options);
   })
-    .then(() => held && sink(reading(held, !endsInNewline), heldLine, !endsInNewline))
+    .then(() => held && takeLast(held))
     .finally(() => source.destroy());
 }
 

@@ -7,7 +7,8 @@ const NO_OBJECT = 'it is not a whole JSON object';
 const BROKEN = new Unreadable(NO_OBJECT);
 const NOT_JSON = new Unreadable(NO_OBJECT, 'stray');
 
-function parse(line: string): Fields | undefined {
+/** A line's JSON object; `undefined` if it is not one. */
+export function parseRow(line: string): Fields | undefined {
   if (!line.startsWith('{')) return undefined;
   try {
     const value: unknown = JSON.parse(line.endsWith(',') ? line.slice(0, -1) : line);
@@ -30,7 +31,7 @@ export function sampleJsonRows(text: LogText): Fields[] {
   const path = pathOfRows(text);
   const rows =
     sampled.get(text) ??
-    (path === undefined ? sampleLines(text).map(parse).filter(isObject) : sampleEntries(text, [path]));
+    (path === undefined ? sampleLines(text).map(parseRow).filter(isObject) : sampleEntries(text, [path]));
   sampled.set(text, rows);
   return rows;
 }
@@ -42,10 +43,12 @@ export function sampleJsonRows(text: LogText): Fields[] {
 export function rowByRow(text: LogText, read: (row: Fields) => Readings, ownMessages?: RegExp): LogReader {
   const path = pathOfRows(text);
   if (path !== undefined) return entryByEntry(text, [path], read);
-  return lineByLine(text, (line) => {
-    const row = parse(line);
+  const readLine = (line: string): Readings => {
+    const row = parseRow(line);
     if (row !== undefined) return read(row);
     if (line.startsWith('{')) return BROKEN;
     return ownMessages?.test(line) ? undefined : NOT_JSON;
-  });
+  };
+  // A JSON object that parses is whole.
+  return lineByLine(text, readLine, () => true);
 }

@@ -1,4 +1,5 @@
 import { LogError, type LogReader, type LogText, MAX_ROW_LENGTH, type Readings, Unreadable } from '../log-format.ts';
+import { isWholeLine } from './last-row.ts';
 import { withoutPrefix, writerOf } from './line-prefix.ts';
 
 /** Reads one line. `line` has no syslog or container prefix, and `whole` is the line as it is in the file. */
@@ -10,6 +11,16 @@ const BLANK_OR_COMMENT = /^(?:$|#|\/\/|```)/;
 /** The result for a line that some other program wrote into the log. */
 export const STRAY_LINE: Unreadable = new Unreadable('it is not a line of this log', 'stray');
 
+const REQUEST = /\b[A-Z]{3,7} \S+ HTTP\/\d/;
+const OTHER_REQUEST = new Unreadable(
+  'it is a request in another format than the lines that were read; give each format a file of its own',
+);
+
+/** The result for a line that isn't in the log's format. Requests are no stray output, so they mustn't be most of the log. */
+export function strayLine(line: string): Unreadable {
+  return REQUEST.test(line) ? OTHER_REQUEST : STRAY_LINE;
+}
+
 /** The file's first lines that have text, without their prefixes. */
 export function sampleLines({ head }: LogText): string[] {
   return head
@@ -18,8 +29,21 @@ export function sampleLines({ head }: LogText): string[] {
     .filter((line) => line !== '');
 }
 
-/** Makes the reader that streams a file's lines through `read`. Blank lines and comments are skipped. */
-export function lineByLine(text: LogText, read: LineReader): LogReader {
+/**
+ * Makes the reader that streams a file's lines through `read`. Blank lines and comments are skipped. `isWhole` says
+ * whether a readable last line with no line end is complete; where it can't tell, the line is compared with the others.
+ */
+export function lineByLine(
+  text: LogText,
+  read: LineReader,
+  isWhole?: (line: string) => boolean | undefined,
+): LogReader {
+  const isCut = (line: string, whole: string, reading: Readings): boolean => {
+    if (reading === undefined || reading instanceof Unreadable) return reading !== undefined;
+    // Docker's own file wraps each line in JSON, which has parsed.
+    if (whole !== line && whole.startsWith('{')) return false;
+    return !(isWhole?.(line) ?? isWholeLine(line, sampleLines(text), (other) => read(other, other)));
+  };
   return async (sink) => {
     let number = 0;
     const checkLength = (line: string): void => {
@@ -35,10 +59,7 @@ export function lineByLine(text: LogText, read: LineReader): LogReader {
       const line = withoutPrefix(whole);
       if (BLANK_OR_COMMENT.test(line)) return;
       const reading = read(line, whole);
-      // A last line with no line feed may be truncated. A JSON object that parsed is whole, but a line of text may
-      // still read well after losing the end of its last value.
-      const unfinished = isLast && (reading instanceof Unreadable || !/\},?$/.test(line));
-      sink(reading, number, unfinished, line === whole ? undefined : writerOf(whole));
+      sink(reading, number, isLast && isCut(line, whole, reading), line === whole ? undefined : writerOf(whole));
     };
 
     let rest = '';

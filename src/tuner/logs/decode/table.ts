@@ -1,14 +1,25 @@
 import { quote } from '../../../config/fields.ts';
 import type { Outcome } from '../../../core/verdict.ts';
-import { MAX_CALL_MS, tidyMs } from '../fields/checked-call.ts';
+import { isUpgrade, MAX_CALL_MS, tidyMs } from '../fields/checked-call.ts';
 import { bestColumns, findColumn, hasColumn, namesAnEnd, parseHeading, unitOfWord } from '../fields/columns.ts';
 import { guessDependencyColumn } from '../fields/dependency-column.ts';
+import { withGrpcStatus } from '../fields/grpc-status.ts';
 import { namerOf, wholeOrHost } from '../fields/names.ts';
 import { numberReader } from '../fields/numbers.ts';
-import { outcomeReader, throttlingReader } from '../fields/outcomes.ts';
+import { grpcColumns, outcomeReader, throttlingReader } from '../fields/outcomes.ts';
+import { ownAnswerTest } from '../fields/own-answers.ts';
 import { isHttpStatus } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
-import { type LogOptions, type LogText, type Reading, UNIT_MS, type Unit, Unreadable } from '../log-format.ts';
+import {
+  type LogOptions,
+  type LogText,
+  NO_UPSTREAM,
+  type Reading,
+  UNIT_MS,
+  type Unit,
+  Unreadable,
+  UPGRADED,
+} from '../log-format.ts';
 import { callersColumn, instanceColumn } from './instance-column.ts';
 import { operationRule } from './operation-column.ts';
 import { cell, type Row, type TableHead } from './row.ts';
@@ -46,6 +57,10 @@ export function rowReader(
   const status = rules.status ?? findColumn('status', headings, options, where);
   const readVerdict = rules.verdict ?? outcomeReader(headings, status, options, cell);
   const isThrottled = throttlingReader(headings, status, cell);
+  const grpc = grpcColumns(headings, status);
+  const grpcStatusIn = (row: Row): string | undefined =>
+    grpc.map((column) => cell(row, column)).find((text) => text !== '' && text !== '-');
+  const isOwnAnswer = ownAnswerTest(headings, status, cell);
   const headed = rules.instance ?? instanceColumn(head, options);
   const readDependency =
     options.name === undefined ? (rules.dependency ?? dependencyRule(head, headed, options, warn)) : undefined;
@@ -59,25 +74,29 @@ export function rowReader(
   const wholeEnds = ends && !head.samples.map(readTime).some(hasFraction);
 
   return (row) => {
+    if (isOwnAnswer?.(row)) return NO_UPSTREAM;
     const timeMs = readTime(row);
     if (typeof timeMs !== 'number') return timeMs;
     const durationMs = readDuration(row, timeMs);
-    if (typeof durationMs !== 'number') return durationMs;
+    const statusText = cell(row, status);
+    const protocol = isHttpStatus(statusText) ? 'http' : undefined;
+    if (typeof durationMs !== 'number') return isUpgrade({ status: statusText, protocol }) ? UPGRADED : durationMs;
     const outcome = readVerdict(row);
     if (typeof outcome !== 'string') return outcome;
-    return {
+    return withGrpcStatus({
       dependency: readDependency?.(row) ?? '',
       timeMs: ends && !wholeEnds ? timeMs - durationMs : timeMs,
       endSecond: wholeEnds,
       durationMs,
       outcome,
-      status: cell(row, status),
+      status: statusText,
+      grpcStatus: grpc.length === 0 ? undefined : grpcStatusIn(row),
       throttled: outcome === 'failure' && isThrottled(row),
       action: cell(row, method),
       operation: readOperation?.(row),
       instance: cell(row, instance),
-      protocol: isHttpStatus(cell(row, status)) ? 'http' : undefined,
-    };
+      protocol,
+    });
   };
 }
 
@@ -110,9 +129,36 @@ function durationRule(
     };
   }
   const column = findColumn('duration', headings, options, where);
-  const read = durationReader(headings[column] ?? '', samplesOf(head, column), options, head.commaCountry);
+  const durationUnit =
+    options.durationUnit ?? parseHeading(headings[column] ?? '').unit ?? unitByEnds(head, time, end, column, options);
+  const read = durationReader(
+    headings[column] ?? '',
+    samplesOf(head, column),
+    { ...options, durationUnit },
+    head.commaCountry,
+  );
   if (wholeDurations) return (row) => read(cell(row, column).replace(/[.,](?=\d{3}\b)/g, ''));
   return (row) => read(cell(row, column));
+}
+
+/** The unit in which the first rows' durations add up to about the time between their starts and their ends. */
+function unitByEnds(
+  head: TableHead,
+  start: number,
+  end: number,
+  duration: number,
+  options: LogOptions,
+): Unit | undefined {
+  if (end === -1 || end === start) return undefined;
+  const [readStart, readEnd] = [timeReader(head, start, options), timeReader(head, end, options)];
+  let [totalMs, total] = [0, 0];
+  for (const row of head.samples.slice(0, -1)) {
+    const [startMs, endMs, value] = [readStart(row), readEnd(row), Number(cell(row, duration))];
+    if (typeof startMs !== 'number' || typeof endMs !== 'number' || !(value > 0)) continue;
+    totalMs += endMs - startMs;
+    total += value;
+  }
+  return (Object.keys(UNIT_MS) as Unit[]).find((unit) => Math.abs(Math.log2((total * UNIT_MS[unit]) / totalMs)) < 1);
 }
 
 function dependencyRule(
@@ -142,7 +188,6 @@ function durationReader(
   options: LogOptions,
   commaCountry: boolean,
 ): (text: string) => number | Unreadable {
-  const columnUnit = options.durationUnit ?? parseHeading(heading).unit;
   const readNumber = numberReader(
     samples.map((text) => WITH_UNIT.exec(text)?.[1] ?? text),
     options,
@@ -151,7 +196,7 @@ function durationReader(
 
   return (text) => {
     let value = readNumber(text);
-    let unit: Unit | undefined = columnUnit;
+    let unit: Unit | undefined = options.durationUnit;
     if (Number.isNaN(value)) {
       const [, amount = '', word = ''] = WITH_UNIT.exec(text) ?? [];
       unit = unitOfWord(word);

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { pipeline, type Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
-import { constants, createGunzip } from 'node:zlib';
+import { createGunzip } from 'node:zlib';
 import { describeFileError } from '../../../config/file-error.ts';
 import { LogError, type LogText } from '../log-format.ts';
 
@@ -15,12 +15,9 @@ const GZIP_MAGIC = '1f8b';
 const ENCODING_BY_MARK: Readonly<Record<string, string>> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
 /** What opening a log needs from its caller. */
-export interface Opening {
-  /** Whether to take what there is of a truncated gzip file. */
-  readonly allowCut: boolean;
+export interface Opening extends Pick<LogText, 'warn' | 'flagMattered'> {
   /** Called with the size of each chunk of the file that is read. */
   onBytes(count: number): void;
-  warn(warning: string): void;
 }
 
 /** How messages refer to a log. */
@@ -36,7 +33,8 @@ export async function withLogText<T>(path: string, opening: Opening, use: (text:
   const source = chunksOf(path, opening);
   try {
     const first = await take(source, HEAD_LENGTH);
-    return await use({ path: labelOf(path), head: first.join(''), chunks: prepend(first, source), warn: opening.warn });
+    const { warn, flagMattered } = opening;
+    return await use({ path: labelOf(path), head: first.join(''), chunks: prepend(first, source), warn, flagMattered });
   } finally {
     await source.return();
   }
@@ -72,12 +70,19 @@ async function peek(source: AsyncIterableIterator<Buffer>): Promise<[mark: strin
   return [Buffer.concat(first, 2).toString('hex'), prepend(first, source)];
 }
 
-async function* gunzipped(file: AsyncGenerator<Buffer>, { allowCut }: Opening): AsyncGenerator<Buffer, void> {
+async function* gunzipped(file: AsyncGenerator<Buffer>, onCut: () => void): AsyncGenerator<Buffer, void> {
   const [mark, bytes] = await peek(file);
   if (mark !== GZIP_MAGIC) return yield* bytes;
-  const finishFlush = allowCut ? constants.Z_SYNC_FLUSH : constants.Z_FINISH;
   // An error reaches the reader through the returned stream, so the callback has nothing to do.
-  yield* pipeline(bytes, createGunzip({ finishFlush, chunkSize: CHUNK_BYTES }), () => {});
+  const unpacked = pipeline(bytes, createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
+  try {
+    yield* unpacked;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'Z_BUF_ERROR') throw error;
+    // The data ended early. What was unpacked until then is sound, and the stream still holds the last of it.
+    for (let rest = unpacked.read(); rest !== null; rest = unpacked.read()) yield rest;
+    onCut();
+  }
 }
 
 async function* decoded(source: AsyncGenerator<Buffer>): AsyncGenerator<string, void> {
@@ -103,8 +108,10 @@ async function* decoded(source: AsyncGenerator<Buffer>): AsyncGenerator<string, 
 async function* chunksOf(path: string, opening: Opening): AsyncGenerator<string, void> {
   const file = path === STANDARD_INPUT ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
   try {
+    const onCut = (): void =>
+      opening.warn(`${labelOf(path)}: its gzip data ends early, so the calls after that point are missing`);
     let afterReturn = false;
-    for await (const chunk of decoded(gunzipped(counted(file, opening), opening))) {
+    for await (const chunk of decoded(gunzipped(counted(file, opening), onCut))) {
       if (chunk === '') continue;
       const text: string = afterReturn && chunk.startsWith('\n') ? chunk.slice(1) : chunk;
       yield text.includes('\r') ? text.replace(/\r\n?/g, '\n') : text;
@@ -119,7 +126,5 @@ async function* chunksOf(path: string, opening: Opening): AsyncGenerator<string,
 
 function describe(error: unknown): string {
   const { code = '', message } = error as NodeJS.ErrnoException;
-  if (code === 'Z_BUF_ERROR')
-    return 'its gzip data is truncated; copy it again, or add --skip-unreadable to use what is there';
   return code.startsWith('Z_') ? `its gzip data is damaged (${message}); copy it again` : describeFileError(error);
 }

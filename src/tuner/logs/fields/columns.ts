@@ -1,14 +1,14 @@
 import { quote } from '../../../config/fields.ts';
-import { LogError, type LogOptions, NO_COLUMN, type Unit } from '../log-format.ts';
+import { type Fields, LogError, type LogOptions, NO_COLUMN, type Unit } from '../log-format.ts';
 
 /** What a column holds. Each role has a flag, such as `--time-column`. */
 export type Role = 'time' | 'duration' | 'status' | 'dependency';
 
+const MAX_CHOICES = 30;
+const NO_DURATION = /status|code|bytes|size|length|port|id$|connection|version|^(?:msec|ts|@?time(?:stamp)?|level)$/i;
+
 const words = (text: string): readonly string[] => text.split(' ');
 const ENDS = words('end endtime endtimestamp endts ended endedat finishtime finished finishedat completedat');
-
-/** The headings of a column whose numbers are gRPC's statuses. */
-export const GRPC_STATUS_NAMES: readonly string[] = words('grpcstatus grpcstatuscode grpccode rpcgrpcstatuscode');
 
 /**
  * The usual headings for each role, without case, punctuation or unit. They are in ranks, and the first rank with a
@@ -24,23 +24,24 @@ const USUAL_NAMES: Readonly<Record<Role, readonly (readonly string[])[]>> = {
   duration: [
     ['duration'],
     words('latency elapsed responsetime elapsedtime timetaken took dur requestduration requestlatency'),
-    words('requesttime totaltime rt rtt'),
+    words('requesttime reqtime totaltime rt rtt'),
+    ['apptime'],
   ],
   status: [
     ['status'],
     words('statuscode httpstatus httpstatuscode httpcode responsecode responsestatus outcome success'),
     words('responsestatuscode resultcode downstreamstatus scstatus elbstatuscode'),
     words('code result ok'),
-    GRPC_STATUS_NAMES,
+    words('grpcstatus grpcstatuscode grpccode rpcgrpcstatuscode'),
   ],
   dependency: [['dependency'], words('upstream dependencyname upstreamname peerservice targetservice')],
 };
 
 const UNIT_WORDS: Readonly<Record<Unit, RegExp>> = {
   s: /^(?:s|secs?|seconds?)$/,
-  ms: /^(?:ms|msecs?|millis|milliseconds?)$/,
-  us: /^(?:[uµμ]s|usecs?|micros|microseconds?)$/,
-  ns: /^(?:ns|nanos|nanoseconds?)$/,
+  ms: /^(?:ms|msecs?|millis?|millisecs?|milliseconds?)$/,
+  us: /^(?:[uµμ]s|usecs?|micros?|microsecs?|microseconds?)$/,
+  ns: /^(?:ns|nanos?|nanoseconds?)$/,
 };
 
 /** The unit that a word such as `ms` or `seconds` names. */
@@ -56,7 +57,7 @@ export function parseHeading(heading: string): { name: string; unit: Unit | unde
       .toLowerCase()
       .match(/[\p{L}\p{N}]+/gu) ?? [];
   const unit = parts.length > 1 ? unitOfWord(parts.at(-1) ?? '') : undefined;
-  const name = (unit === undefined ? parts : parts.slice(0, -1)).join('');
+  const name = (unit === undefined ? parts : parts.slice(0, -1)).join('').replace(/(?<=time)unix(?:nano)?$/, '');
   return name === 'durationms' ? { name: 'duration', unit: 'ms' } : { name, unit };
 }
 
@@ -90,6 +91,7 @@ export function bestColumns(ranks: readonly (readonly string[])[], headings: rea
 
 function candidates(role: Role, headings: readonly string[], options: LogOptions): number[] {
   const named = options[`${role}Column`];
+  if (role === 'status' && named === NO_COLUMN) return [];
   return named === undefined ? bestColumns(USUAL_NAMES[role], headings) : columnsHeaded(named, headings);
 }
 
@@ -123,7 +125,7 @@ export function rolesFound(headings: readonly string[], options: LogOptions): nu
   return (['time', 'duration', 'status'] as const).filter((role) => hasColumn(role, headings, options)).length;
 }
 
-/** The index of a role's column; -1 if there is no dependency column and none was asked for. `where` is `file:line`. */
+/** The index of a role's column; -1 for a dependency that has none, or a status that the user says has none. `where` is `file:line`. */
 export function findColumn(role: Role, headings: readonly string[], options: LogOptions, where: string): number {
   const [first, ...others] = candidates(role, headings, options);
   const flag = `--${role}-column`;
@@ -134,12 +136,26 @@ export function findColumn(role: Role, headings: readonly string[], options: Log
     const fix = new Set(rivals).size === 1 ? 'rename all but one' : `choose one with ${flag}`;
     throw new LogError(`${where}: the ${role} could be in ${rivals.join(' or ')}; ${fix}`);
   }
-  if (role === 'dependency' && named === undefined) return -1;
+  if (role === 'dependency' ? named === undefined : role === 'status' && named === NO_COLUMN) return -1;
   const problem = named === undefined ? `no column is known to hold the ${role}` : `there is no column ${quote(named)}`;
-  throw new LogError(`${where}: ${problem}; ${chooseFrom(flag, headings)}`);
+  const orNone = role === 'status' ? `; if all the calls succeeded, give ${flag} ${NO_COLUMN}` : '';
+  throw new LogError(`${where}: ${problem}; ${chooseFrom(flag, headings)}${orNone}`);
 }
 
 /** Tells the user which names a flag can take. */
 export function chooseFrom(flag: string, names: readonly string[]): string {
-  return `give ${flag} one of ${names.filter(Boolean).slice(0, 60).map(quote).join(', ')}`;
+  const all = names.filter(Boolean);
+  const more = all.length > MAX_CHOICES ? ` and ${all.length - MAX_CHOICES} more` : '';
+  return `give ${flag} one of ${all.slice(0, MAX_CHOICES).map(quote).join(', ')}${more}`;
+}
+
+/** Whether an entry has a number under a key that isn't known to hold something else, and so may have a duration. */
+export function mayHoldDuration(entry: Fields): boolean {
+  return Object.entries(entry).some(([key, value]) => {
+    if (typeof value === 'object' && value !== null) return mayHoldDuration(value as Fields);
+    return (
+      /dur|latency|elapsed|took|(?:resp|req|upstream).*time/i.test(key.slice(0, 100)) ||
+      (!NO_DURATION.test(key) && /^\d+(?:\.\d+)? ?[a-zµ]{0,2}$/.test(String(value)))
+    );
+  });
 }

@@ -4,7 +4,7 @@ import { hostOfUrl, isAddress } from './names.ts';
 const TARGETS = ['target', 'backend', 'upstreamhost', 'serveraddress', 'destination'];
 const URLS = ['url', 'uri', 'urlfull', 'requesturl', 'endpoint'];
 const SERVICES = ['service', 'servicename'];
-const HOSTS = ['host', 'hostname', 'authority'];
+const HOSTS = ['vhost', 'host', 'hostname', 'authority'];
 /** The least average number of consecutive rows on each host for `takeTurns` to hold. */
 const MIN_STAY = 20;
 

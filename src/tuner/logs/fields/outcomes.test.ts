@@ -71,3 +71,18 @@ test("Envoy's gRPC status tells what became of a 200", async () => {
   const text = lines(...cases.map(([fields], ms) => ({ start_time: iso(ms), ...entry, ...fields })));
   expect(await outcomes(text)).toEqual(cases.map((each) => each[1]));
 });
+
+test("Micrometer's CLIENT_ERROR is a 4xx as an outcome, and no answer as a status", async () => {
+  await check('outcome', [
+    ['SUCCESS', 'success'],
+    ['REDIRECTION', 'success'],
+    ['CLIENT_ERROR', 'ignored'],
+    ['SERVER_ERROR', 'failure'],
+  ]);
+  await check('status,outcome,exception', [
+    ['200,SUCCESS,none', 'success'],
+    ['IO_ERROR,UNKNOWN,none', 'failure'],
+    ['CLIENT_ERROR,UNKNOWN,ConnectException', 'failure'],
+    ['CLIENT_ERROR,UNKNOWN,none', 'cancelled'],
+  ]);
+});

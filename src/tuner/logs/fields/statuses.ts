@@ -4,10 +4,10 @@ import { type Outcome, type Verdict, verdictOfStatus } from '../../../core/verdi
 import { type LogOptions, Unreadable } from '../log-format.ts';
 
 const HTTP_STATUS = /^(?:http\s*)?([1-5]\d\d)(?:[.,]0+)?(?:\s+[a-z].*)?$/;
-const SUCCESS = /^(?:ok|success|successful|succeeded|pass|passed)$/;
+const SUCCESS = /^(?:ok|success|successful|succeeded|pass|passed|redirection|unset|status_code_(?:ok|unset))$/;
 /** Includes status 0, which HTTP clients log when no response came, and system error codes. */
 const FAILURE =
-  /^(?:0+(?:[.,]0+)?|ko|fail|failed|failure|err|error|timeout|timed[ _-]?out|e(?:conn|host|net|socket|ai_)\w+|etimedout|epipe|enotfound|non http response code.*)$/;
+  /^(?:0+(?:[.,]0+)?|ko|fail|failed|failure|err|error|(?:server|io|status_code)_error|timeout|timed[ _-]?out|e(?:conn|host|net|socket|ai_)\w+|etimedout|epipe|enotfound|non http response code.*)$/;
 
 /** What proxies log when the caller leaves before the answer: nginx's 499, which others have copied, and ALB's 460. */
 const CALLER_LEFT_STATUSES: ReadonlySet<string> = new Set(['499', '460']);
@@ -47,6 +47,14 @@ export function outcomeOfAnswer(status: string): Outcome {
   return outcomeOfStatusText(status) ?? 'failure';
 }
 
+/** What a lower-case status means in any table, with no flag; `undefined` if that depends on its column or is unknown. */
+export function usualOutcome(word: string): Outcome | undefined {
+  return (
+    outcomeOfStatusText(word) ??
+    (SUCCESS.test(word) ? 'success' : /^\D/.test(word) && FAILURE.test(word) ? 'failure' : undefined)
+  );
+}
+
 /** The verdicts that the user gave statuses, by their lower-case text. */
 export function statedVerdicts({ success = [], failure = [] }: LogOptions): ReadonlyMap<string, Verdict> {
   const entries = (statuses: readonly string[], verdict: Verdict): [string, Verdict][] =>
@@ -71,8 +79,10 @@ export function statusReader(column: string, options: LogOptions): (text: string
     if (given !== undefined) return given;
     if (word === 'true' || (isFlag && /^(?:1|yes)$/.test(word))) return trueMeans;
     if (word === 'false' || (isFlag && /^(?:0|no)$/.test(word))) return trueMeans === 'success' ? 'failure' : 'success';
-    const verdict = outcomeOfStatusText(word) ?? (SUCCESS.test(word) ? 'success' : FAILURE.test(word) && 'failure');
-    const outcome = verdict || (saysCallerLeft(text) ? 'cancelled' : outcomeOfCode(text));
+    // Micrometer's `outcome` calls a 4xx CLIENT_ERROR. Its `status` has the same word for a call with no answer.
+    if (word === 'client_error' && /outcome/i.test(column)) return 'ignored';
+    const verdict = usualOutcome(word) ?? (FAILURE.test(word) ? 'failure' : undefined);
+    const outcome = verdict ?? (saysCallerLeft(text) ? 'cancelled' : outcomeOfCode(text));
     if (outcome) return outcome;
     const value = quote(text);
     return new Unreadable(`the status ${value} is unknown; add --failure ${value} or --success ${value}`, 'recurring');

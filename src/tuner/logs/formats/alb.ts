@@ -1,5 +1,5 @@
 import { textOf } from '../decode/json-values.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
+import { lineByLine, sampleLines, strayLine } from '../decode/lines.ts';
 import { quotedFields } from '../decode/quoted-fields.ts';
 import { checked, tidyMs } from '../fields/checked-call.ts';
 import { hostOfUrl } from '../fields/names.ts';
@@ -20,6 +20,7 @@ const FIELD = {
   request: 13,
   group: 17,
   start: 22,
+  actions: 23,
 };
 
 /** The access log of an AWS Application Load Balancer. Calls group by target group. */
@@ -29,7 +30,9 @@ export const alb: LogFormat = {
   open(text): LogReader | undefined {
     if (!sampleLines(text).some((line) => START.test(line))) return undefined;
     const readTime = timestampReader();
-    return lineByLine(text, (line) => (START.test(line) ? readEntry(quotedFields(line), readTime) : STRAY_LINE));
+    const read = (line: string): Reading =>
+      START.test(line) ? readEntry(quotedFields(line), readTime) : strayLine(line);
+    return lineByLine(text, read, (line) => quotedFields(line).length > FIELD.actions);
   },
 };
 
@@ -43,7 +46,8 @@ function readEntry(values: readonly string[], readTime: (text: string) => number
   // With no target, a 5xx means that the target group had no healthy one: a failure. The balancer gave any other status
   // itself, unless the client left while it was still connecting.
   const waited = status.startsWith('5') || verdict === 'cancelled';
-  if (group === undefined || (field('target') === '' && seconds < 0 && !waited)) return NO_UPSTREAM;
+  const isOwn = field('actions') !== '' && !field('actions').includes('forward');
+  if (isOwn || group === undefined || (field('target') === '' && seconds < 0 && !waited)) return NO_UPSTREAM;
 
   const startMs = readTime(field('start'));
   if (typeof startMs !== 'number') return startMs;

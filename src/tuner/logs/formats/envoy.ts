@@ -1,14 +1,16 @@
-import { isThrottlingGrpcStatus, outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
 import type { Outcome } from '../../../core/verdict.ts';
 import { instanceIn } from '../decode/instance-column.ts';
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
 import { firstText, textOf } from '../decode/json-values.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
+import { lineByLine, sampleLines, strayLine } from '../decode/lines.ts';
 import { quotedFields } from '../decode/quoted-fields.ts';
+import { wantsTable } from '../decode/table-flags.ts';
 import { checked } from '../fields/checked-call.ts';
-import { hasColumn } from '../fields/columns.ts';
+import { mayHoldDuration } from '../fields/columns.ts';
+import { grpcStatusIn } from '../fields/grpc-status.ts';
 import { plainHost, wholeOrHost } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
+import { envoyAnswered } from '../fields/own-answers.ts';
 import { outcomeOfStatusText } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import {
@@ -27,7 +29,12 @@ import {
 const START = /^\[\d{4}-\d\d-\d\dT[\d:.]+Z\] "/;
 /** Envoy's own messages, and those of Istio's agent. */
 const OWN_MESSAGES = /^(?:\[\d{4}-\d\d-\d\d [\d:.]+\]\[|\S+\t(?:trace|debug|info|warn|warning|error|critical)\t)/;
-const GRPC_STATUSES = ['grpc_status', 'grpc_status_number'];
+const GRPC_NAMES =
+  'OK|Cancell?ed|Unknown|Invalid_?Argument|Deadline_?Exceeded|Not_?Found|Already_?Exists|Permission_?Denied|Resource_?Exhausted|Failed_?Precondition|Aborted|Out_?Of_?Range|Unimplemented|Internal|Unavailable|Data_?Loss|Unauthenticated';
+/** A field that was added to a default format for `%GRPC_STATUS%`, with a key or bare. */
+const GRPC_FIELD = new RegExp(
+  `^(?:grpc[-_]?(?:status|code)\\w*[=:]"?([\\w-]*)"?|((?:${GRPC_NAMES}|${GRPC_NAMES.toUpperCase()})))$`,
+);
 const TIMES = ['start_time', '@timestamp', 'timestamp'];
 const PATHS = ['path', 'x_envoy_original_path', 'x-envoy-origin-path', ':path', 'request_path', 'uri'];
 const GRPC_PATH = /^\/[\w.]+\/[A-Z]\w*$/;
@@ -35,7 +42,6 @@ const INBOUND = new LeftOut('of the requests, which are inbound: calls to this s
 
 /** The response flags, by what they say of a call. No healthy host (UH) is a failure, since that is what an outage looks like. */
 const FLAGS = {
-  unrouted: /\b(?:NR|NC)\b/,
   refused: /\b(?:UO|RL|RLSE|UAEX|OM|DO)\b/,
   failed: /\b(?:UH|UF|UT|UC|UR|LR|UPE|UMSDR|DF)\b/,
   idle: /\bSI\b/,
@@ -46,12 +52,13 @@ const FLAGS = {
 export const envoy: LogFormat = {
   name: 'Envoy',
   whenEmpty: "give the log of the caller's sidecar or of a gateway",
+  grpcAdvice: 'add %GRPC_STATUS% to the end of its format, or as grpc_status to its json_format',
   open(text, options): LogReader | undefined {
     const read = entryReader(text);
     if (!sampleLines(text).some((line) => START.test(line) && fieldsOf(line) !== undefined))
       return openJson(text, options, read);
     return lineByLine(text, (line) => {
-      if (!START.test(line)) return OWN_MESSAGES.test(line) ? undefined : STRAY_LINE;
+      if (!START.test(line)) return OWN_MESSAGES.test(line) ? undefined : strayLine(line);
       const fields = fieldsOf(line);
       return fields ? read(fields) : new Unreadable("it is not in Envoy's or Istio's default format", 'recurring');
     });
@@ -62,19 +69,19 @@ function openJson(text: LogText, options: LogOptions, read: (entry: Fields) => R
   const isEntry = (row: Fields): boolean =>
     'response_code' in row && ('response_flags' in row || 'upstream_cluster' in row);
   const entry = sampleJsonRows(text).find(isEntry);
-  if (entry === undefined) return undefined;
-  if (!hasColumn('duration', Object.keys(entry), options)) {
+  if (entry === undefined || wantsTable(text, options)) return undefined;
+  if (!mayHoldDuration(entry)) {
     throw new LogError(`${text.path}: this Envoy log has no durations; add duration: "%DURATION%" to its json_format`);
   }
-  // If the log has its own key names, or the user named columns, leave it to the general JSON reader.
-  const named = options.timeColumn ?? options.durationColumn ?? options.statusColumn;
-  if (named !== undefined || !('duration' in entry) || firstText(entry, TIMES) === '') return undefined;
+  // If the log has its own key names, leave it to the general JSON reader.
+  if (!('duration' in entry) || firstText(entry, TIMES) === '') return undefined;
   return rowByRow(text, (row) => ('response_code' in row ? read(row) : undefined), OWN_MESSAGES);
 }
 
 /** A line's values under their JSON keys. Istio's versions put different details before the four numbers. */
 function fieldsOf(line: string): Fields | undefined {
   const values = quotedFields(line);
+  const grpc_status = takeGrpcStatus(values);
   const isCount = (index: number): boolean => /^\d+$/.test(values[index] ?? '');
   const counts = values.findIndex(
     (_, index) => index >= 4 && isCount(index) && isCount(index + 1) && isCount(index + 2),
@@ -82,7 +89,8 @@ function fieldsOf(line: string): Fields | undefined {
   if (counts === -1 || values.length < counts + 9) return undefined;
   const [time = '', request = '', response_code, response_flags] = values;
   const [method, path] = request.split(' ', 2);
-  const [, , duration, , , , , authority, upstream_host, upstream_cluster, , , , , route_name] = values.slice(counts);
+  const [, , duration, upstream_service_time, , , , authority, upstream_host, upstream_cluster, , , , , route_name] =
+    values.slice(counts);
   const start_time = time.slice(1, -1);
   return {
     start_time,
@@ -90,12 +98,24 @@ function fieldsOf(line: string): Fields | undefined {
     path,
     response_code,
     response_flags,
+    response_code_details: counts > 4 ? values[4] : undefined,
+    grpc_status,
     duration,
+    upstream_service_time,
     authority,
     upstream_host,
     upstream_cluster,
     route_name,
   };
+}
+
+/** Takes a gRPC status out of a line's values, so that the others are where the default formats have them. */
+function takeGrpcStatus(values: string[]): string | undefined {
+  // Most fields start with a digit or a dash, and need no closer look.
+  const index = values.findIndex((value, place) => place > 2 && value >= 'A' && GRPC_FIELD.test(value));
+  if (index === -1) return undefined;
+  const [, keyed, bare] = GRPC_FIELD.exec(values.splice(index, 1)[0] ?? '') ?? [];
+  return keyed ?? bare;
 }
 
 function entryReader({ warn }: LogText): (entry: Fields) => Reading {
@@ -104,7 +124,7 @@ function entryReader({ warn }: LogText): (entry: Fields) => Reading {
     const cluster = textOf(entry.upstream_cluster).replace(/;$/, '');
     const flags = textOf(entry.response_flags);
     if (/^(?:inbound(?:-vip)?\||InboundPassthrough)/.test(cluster)) return INBOUND;
-    if (FLAGS.unrouted.test(flags) || cluster === 'BlackHoleCluster') return NO_UPSTREAM;
+    if (cluster === 'BlackHoleCluster' || answeredItself(entry, flags)) return NO_UPSTREAM;
     const timeMs = readTime(firstText(entry, TIMES));
     if (typeof timeMs !== 'number') return timeMs;
 
@@ -116,15 +136,13 @@ function entryReader({ warn }: LogText): (entry: Fields) => Reading {
     const host = wholeOrHost(textOf(entry.upstream_host));
     // Istio's clusters read outbound|port|subset|host.
     const service = cluster === 'PassthroughCluster' ? '' : cluster.split('|').at(-1);
-    const outcome = outcomeOf(status, flags, isTcp);
-    const grpcOutcome = outcome === 'success' ? outcomeOfGrpc(entry) : undefined;
     return checked({
       dependency: service || authority || host,
       timeMs,
       durationMs: numberOf(entry.duration),
-      outcome: grpcOutcome ?? outcome,
+      outcome: outcomeOf(status, flags, isTcp),
       status,
-      throttled: grpcOutcome === 'failure' && isThrottlingGrpcStatus(firstText(entry, GRPC_STATUSES)),
+      grpcStatus: grpcStatusOf(entry, method),
       action: method,
       operation: firstText(entry, PATHS),
       instance: instanceIn(entry) || textOf(entry.hostname),
@@ -134,11 +152,18 @@ function entryReader({ warn }: LogText): (entry: Fields) => Reading {
   };
 }
 
-/** A gRPC call is a 200 however it ends. Envoy may log `Unknown` for a 200 that is no gRPC call, so that needs a path. */
-function outcomeOfGrpc(entry: Fields): Outcome | undefined {
-  const status = firstText(entry, GRPC_STATUSES);
-  if (/^(?:2|unknown)$/i.test(status) && !GRPC_PATH.test(textOf(entry.path))) return undefined;
-  return outcomeOfGrpcStatus(status);
+/** Where the log has no details, a direct response or a redirect shows as an answer with no flag and no upstream host. */
+function answeredItself(entry: Fields, flags: string): boolean {
+  const details = textOf(entry.response_code_details);
+  if (envoyAnswered(flags, details)) return true;
+  const hadNoHost = 'upstream_host' in entry && firstText(entry, ['upstream_host', 'upstream_service_time']) === '';
+  return hadNoHost && flags === '' && details === '' && numberOf(entry.response_code) >= 200;
+}
+
+/** Envoy may log `Unknown` for a 200 that is no gRPC call, so that status needs a gRPC path. */
+function grpcStatusOf(entry: Fields, method: string): string {
+  const status = grpcStatusIn(entry, method);
+  return /^(?:2|unknown)$/i.test(status) && !GRPC_PATH.test(firstText(entry, PATHS)) ? '' : status;
 }
 
 function outcomeOf(status: string, flags: string, isTcp: boolean): Outcome {

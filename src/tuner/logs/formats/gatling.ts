@@ -23,11 +23,13 @@ export const gatling: LogFormat = {
     }
     if (!sampleLines(text).some((line) => RUN.test(line.slice(0, 2000)) || isRequest(line))) return undefined;
     let simulation = '';
-    return lineByLine(text, (line) => {
+    const read = (line: string): Reading => {
       if (line.startsWith('RUN\t')) simulation = line.split('\t', 2)[1]?.split('.').at(-1) ?? '';
       if (line.startsWith('REQUEST\t')) return readRequest(line, simulation);
       return OTHER_RECORD.test(line) ? undefined : STRAY_LINE;
-    });
+    };
+    // A failed request ends in its message, which has no mark at its end.
+    return lineByLine(text, read, (line) => /\tOK$|\tstatus\..* found \d{3}$/.test(line));
   },
 };
 

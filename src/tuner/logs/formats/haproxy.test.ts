@@ -52,7 +52,3 @@ test('regroups by server or frontend, and knows the method', async () => {
   expect([await names(lines(OK), 'server'), await names(lines(OK), 'Frontend')]).toEqual([['stock/s1'], ['web']]);
   expect(await usage(lines(OK))).toEqual([{ reads: 1, writes: 0, http: 1, other: 0 }]);
 });
-
-test('a log cut in its last line is refused', async () => {
-  await expect(open(lines(OK) + OK.slice(0, 60))).rejects.toThrow('log:2: the file looks truncated');
-});

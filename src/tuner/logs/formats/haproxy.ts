@@ -1,6 +1,7 @@
 import type { Outcome } from '../../../core/verdict.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
+import { lineByLine, sampleLines, strayLine } from '../decode/lines.ts';
 import { checked } from '../fields/checked-call.ts';
+import { haproxyAnswered } from '../fields/own-answers.ts';
 import { outcomeOfAnswer, stateSaysCallerLeft } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
 import {
@@ -28,6 +29,8 @@ const TIMINGS = 'add "option httplog" to its defaults or frontend section ("opti
 export const haproxy: LogFormat = {
   name: 'HAProxy',
   whenEmpty: 'give a log in which requests went to a backend',
+  grpcAdvice:
+    'end its log-format with grpc_status=%[capture.res.hdr(0)], and add "capture response header grpc-status len 2"',
   open(text): LogReader | undefined {
     const lines = sampleLines(text);
     if (!lines.some((line) => ENTRY.test(line))) {
@@ -36,14 +39,17 @@ export const haproxy: LogFormat = {
       return undefined;
     }
     const readTime = timestampReader();
-    return lineByLine(text, (line) => {
+    const read = (line: string): Reading => {
       const entry = ENTRY.exec(line);
       if (entry !== null) return readEntry(entry, readTime, text);
       if (UNTIMED.test(line)) return new Unreadable(`this connection has no duration; ${TIMINGS}`, 'stray');
       if (ENTRY_START.test(line))
         return new Unreadable("it doesn't have the timers and state of option httplog or tcplog", 'recurring');
-      return OWN_MESSAGES.test(line) ? undefined : STRAY_LINE;
-    });
+      return OWN_MESSAGES.test(line) ? undefined : strayLine(line);
+    };
+    // A TCP line ends in the queues, and an HTTP line in the request, unless the format goes on after that.
+    const isTcp = (line: string): boolean => ENTRY.exec(line)?.[6] === undefined;
+    return lineByLine(text, read, (line) => isTcp(line) || (/ "[A-Z<]/.test(line) ? undefined : false));
   },
 };
 
@@ -52,12 +58,11 @@ function readEntry(
   readTime: (text: string) => number | Unreadable,
   { warn }: LogText,
 ): Reading {
-  const [start, date = '', frontend, backend = '', server, httpTotal, status, httpState, tcpTotal, tcpState] = entry;
+  const [start, date = '', frontend, backend = '', server = '', httpTotal, status, httpState, tcpTotal, tcpState] =
+    entry;
   const total = httpTotal ?? tcpTotal ?? '';
   const state = httpState ?? tcpState ?? '';
-  // With no server, the states S and s mean that the backend had none available, and CQ or CC that the client left
-  // while waiting for one. HAProxy answered anything else itself.
-  if (server === '<NOSRV>' && !/^[Ss]|^[Cc][QC]/.test(state)) return NO_UPSTREAM;
+  if (haproxyAnswered(server, state)) return NO_UPSTREAM;
   const timeMs = readTime(date);
   if (typeof timeMs !== 'number') return timeMs;
   if (total.startsWith('+')) warn("with option logasap, HAProxy's durations end at the response's headers");
@@ -69,6 +74,7 @@ function readEntry(
     durationMs: Number(total),
     outcome: outcomeOf(state, status),
     status,
+    grpcStatus: method === 'POST' ? /grpc[-_]status[=:]"?(\w+)/i.exec(entry.input)?.[1] : undefined,
     action: method,
     operation: path,
     protocol: status === undefined ? 'other' : 'http',

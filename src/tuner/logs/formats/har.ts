@@ -5,7 +5,7 @@ import { hostOfUrl } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
 import { outcomeOfAnswer } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
-import { LeftOut, type LogFormat, type LogReader } from '../log-format.ts';
+import { type Fields, LeftOut, type LogFormat, type LogReader } from '../log-format.ts';
 
 const START = /^\s*\{\s*"log"\s*:\s*\{\s*"(?:version|creator|browser|pages|entries|comment|_\w+)"/;
 const NOT_SENT = new LeftOut('of the entries, which the browser answered or blocked itself, or which are WebSockets');
@@ -39,6 +39,7 @@ export const har: LogFormat = {
         outcome:
           aborted && !answered ? 'cancelled' : error !== '' && !aborted && verdict === 'success' ? 'failure' : verdict,
         status,
+        grpcStatus: grpcStatusOf(response),
         action: textOf(request.method),
         operation: url,
         protocol: 'http',
@@ -54,3 +55,21 @@ export const har: LogFormat = {
     });
   },
 };
+
+/** gRPC-Web has the status in a header, or in a trailer at the end of the body. */
+function grpcStatusOf({ headers, content }: Fields): string | undefined {
+  const all = Array.isArray(headers) ? headers.map(objectOf) : [];
+  const header = all.find(({ name }) => textOf(name).toLowerCase() === 'grpc-status');
+  if (header !== undefined) return textOf(header.value);
+  const { mimeType, text, encoding } = objectOf(content);
+  if (!textOf(mimeType).startsWith('application/grpc-web')) return undefined;
+  const decoded = (base64: string): string =>
+    // Each frame of grpc-web-text is padded by itself.
+    base64
+      .split(/=+/)
+      .map((part) => Buffer.from(part, 'base64').toString('latin1'))
+      .join('');
+  const body = encoding === 'base64' ? decoded(textOf(text)) : textOf(text);
+  const frames = textOf(mimeType).includes('-text') ? decoded(body) : body;
+  return /^grpc-status: *(\d+)/.exec(frames.slice(frames.lastIndexOf('grpc-status:')))?.[1];
+}

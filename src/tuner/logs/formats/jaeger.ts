@@ -4,15 +4,14 @@ import { objectOf, textOf } from '../decode/json-values.ts';
 import { numberOf } from '../fields/numbers.ts';
 import {
   type Fields,
-  LeftOut,
+  isCall,
   type LogFormat,
   type LoggedCall,
   type LogReader,
   type LogText,
   type Reading,
-  Unreadable,
 } from '../log-format.ts';
-import { attributesOf, callOfSpan, exceptionOf, NO_CLIENT_SPANS } from './spans.ts';
+import { attributesOf, callOfSpan, exceptionOf, linkOf, NO_CLIENT_SPANS } from './spans.ts';
 
 /** The API's answer, one trace, and a list of traces. */
 const TRACES = ['$.data.*', '$', '$.*'];
@@ -55,7 +54,7 @@ function traceReader(text: LogText): LogReader {
       return release();
     }
     const call = readSpan(entry);
-    if (call === undefined || call instanceof Unreadable || call instanceof LeftOut) return call;
+    if (!isCall(call)) return call;
     waiting.push([call, { process: entry.process, processID: entry.processID }]);
     return processesFirst || waiting.length === MAX_WAITING ? release() : undefined;
   });
@@ -69,10 +68,29 @@ function traceReader(text: LogText): LogReader {
   };
 }
 
-function readSpan({ operationName, startTime, duration, tags, logs }: Fields): Reading {
+function readSpan(span: Fields): Reading {
+  const {
+    traceID,
+    spanID,
+    parentSpanID,
+    references,
+    process,
+    processID,
+    operationName,
+    startTime,
+    duration,
+    tags,
+    logs,
+  } = span;
   const attributes = attributesOf(tags);
-  if (attributes['span.kind'] !== 'client') return undefined;
+  const parent = (Array.isArray(references) ? references.map(objectOf) : []).find(
+    ({ refType }) => refType === 'CHILD_OF',
+  );
+  const link = linkOf(objectOf(process).serviceName ?? processID, traceID, spanID, parent?.spanID ?? parentSpanID);
+  const kind = attributes['span.kind'] ?? 'internal';
+  if (kind !== 'client') return kind === 'internal' ? link : undefined;
   return callOfSpan({
+    link,
     name: operationName,
     startMs: numberOf(startTime) / 1000,
     durationMs: numberOf(duration) / 1000,

@@ -1,6 +1,8 @@
 import { findCsvHead, readCsvRows } from '../decode/csv-rows.ts';
-import { cell, type Row, type TableHead } from '../decode/row.ts';
-import type { LogFormat, LogReader } from '../log-format.ts';
+import type { Row } from '../decode/row.ts';
+import { watchingFlags } from '../decode/table-flags.ts';
+import { isCall, type LogFormat, type LogReader, type Reading } from '../log-format.ts';
+import { partFinder } from './jmeter-parts.ts';
 import { jmeterColumn, notSaved, sampleReader } from './jmeter-rows.ts';
 
 const WITHOUT_HEADINGS = /^\d{13},\d+,.{1,2000},(?:text|bin|),(?:true|false),/;
@@ -16,24 +18,12 @@ export const jmeterCsv: LogFormat = {
     const has = (name: string): boolean => jmeterColumn(head, name) !== -1;
     if (!['timestamp', 'label', 'success'].every(has) || !['elapsed', 'threadname', 'responsemessage'].some(has))
       return undefined;
-    const read = sampleReader(head, options, text.warn);
+    const read = watchingFlags(text, options, (given, warn) => sampleReader(head, given, warn));
     const isPart = partFinder(head);
-    return (sink) => readCsvRows(text, head, (row) => (isPart(row) ? undefined : read(row)), sink);
+    const readSample = (row: Row): Reading => {
+      const reading = read(row);
+      return isCall(reading) && isPart(row, reading) ? undefined : reading;
+    };
+    return (sink) => readCsvRows(text, head, readSample, sink);
   },
 };
-
-/** A sample's redirects and embedded resources follow it, labelled `label-0`, `label-1` and so on. It includes their time. */
-function partFinder(head: TableHead): (row: Row) => boolean {
-  const label = jmeterColumn(head, 'label');
-  const thread = jmeterColumn(head, 'threadname');
-  let whole: Row = [];
-  let inParts = false;
-  return (row) => {
-    const start = `${cell(whole, label)}-`;
-    const text = cell(row, label);
-    const follows = text.startsWith(start) && cell(row, thread) === cell(whole, thread);
-    inParts = follows && (inParts ? /^\d[\d-]*$/ : /^0$/).test(text.slice(start.length));
-    if (!inParts) whole = row;
-    return inParts;
-  };
-}

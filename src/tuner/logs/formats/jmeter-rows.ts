@@ -21,7 +21,7 @@ export function jmeterColumn({ headings }: TableHead, name: string): number {
 export function sampleReader(head: TableHead, options: LogOptions, warn: LogText['warn']): (row: Row) => Reading {
   // JMeter's own Latency column is the time to the first byte, so the duration has to be named.
   const durationColumn = options.durationColumn ?? head.headings[jmeterColumn(head, 'elapsed')];
-  if (durationColumn === undefined) throw notSaved(head.where, 'durations', 'time');
+  if (durationColumn === undefined) throw notSaved(head.where, 'elapsed times', 'time');
   const read = rowReader(head, { ...options, durationColumn, durationUnit: options.durationUnit ?? 'ms' }, warn, {
     wholeDurations: options.durationColumn === undefined && options.decimal === undefined,
     ...(options.statusColumn === undefined && {
@@ -35,7 +35,12 @@ export function sampleReader(head: TableHead, options: LogOptions, warn: LogText
   });
   const message = jmeterColumn(head, 'responsemessage');
   // A transaction sums up calls that are samples of their own.
-  return (row) => (/^number of samples in transaction/i.test(cell(row, message)) ? undefined : read(row));
+  return (row) => (isTransaction(cell(row, message)) ? undefined : read(row));
+}
+
+/** Whether a sample's response message is that of a transaction. */
+export function isTransaction(message: string): boolean {
+  return /^number of samples in transaction/i.test(message);
 }
 
 /** An HTTP status decides, since `success` also reflects the test's own assertions. Other samplers have only `success`. */

@@ -1,8 +1,9 @@
 import sax from 'sax';
 import { MAX_DEPTH } from '../decode/json-document.ts';
 import type { Row } from '../decode/row.ts';
+import { watchingFlags } from '../decode/table-flags.ts';
 import { LogError, type LogFormat, type LogReader, MAX_ROW_LENGTH, Unreadable } from '../log-format.ts';
-import { notSaved, sampleReader } from './jmeter-rows.ts';
+import { isTransaction, notSaved, sampleReader } from './jmeter-rows.ts';
 
 /** A sample's attributes and child elements, by the headings that JMeter gives them in CSV. */
 const ATTRIBUTES = {
@@ -30,12 +31,9 @@ export const jmeterXml: LogFormat = {
     const samples: Row[] = [];
     sampleParser(text.path, (row) => samples.push(row)).write(text.head);
     const untimed = samples.length > 0 && samples.every((row) => row[HEADINGS.indexOf('elapsed')] === undefined);
-    if (untimed && options.durationColumn === undefined) throw notSaved(text.path, 'durations', 'time');
-    const read = sampleReader(
-      { where: text.path, headings: HEADINGS, samples, commaCountry: false },
-      options,
-      text.warn,
-    );
+    if (untimed && options.durationColumn === undefined) throw notSaved(text.path, 'elapsed times', 'time');
+    const head = { where: text.path, headings: HEADINGS, samples, commaCountry: false };
+    const read = watchingFlags(text, options, (given, warn) => sampleReader(head, given, warn));
 
     return async (sink) => {
       const parser = sampleParser(text.path, (row, line) => sink(read(row), line, false));
@@ -49,7 +47,8 @@ interface Element {
   readonly name: string;
   readonly values: Record<string, string | undefined>;
   readonly line: number;
-  hasSamples: boolean;
+  /** What the samples inside it are: parts of this one call, or calls of their own. */
+  holds: 'parts' | 'calls' | undefined;
 }
 
 interface SampleParser {
@@ -59,7 +58,7 @@ interface SampleParser {
 
 const isSample = ({ name }: Element): boolean => name === 'httpsample' || name === 'sample';
 
-/** Finds the samples that are calls. An HTTP sample includes its redirects and resources; any other parent is a transaction. */
+/** Finds the samples that are calls. A sample includes its redirects, resources and numbered parts; any other parent is a transaction. */
 function sampleParser(path: string, take: (row: Row, line: number) => void): SampleParser {
   // JMeter writes response bodies with characters that strict XML forbids.
   const parser = sax.parser(false, { lowercase: true, noscript: true } as sax.SAXOptions);
@@ -70,9 +69,18 @@ function sampleParser(path: string, take: (row: Row, line: number) => void): Sam
 
   parser.onerror = ({ message }) => fail(`the XML can't be read here (${message.split('\n', 1)[0]}); export it again`);
   parser.onopentag = ({ name, attributes }) => {
-    const element = { name, values: attributes as Element['values'], line: parser.line + 1, hasSamples: false };
+    const values = attributes as Element['values'];
+    const element: Element = {
+      name,
+      values,
+      line: parser.line + 1,
+      holds: name === 'httpsample' ? 'parts' : undefined,
+    };
     const parent = open.at(-1);
-    if (parent !== undefined && isSample(element)) parent.hasSamples = true;
+    if (parent !== undefined && isSample(parent) && isSample(element)) {
+      const isNumbered = values.lb === `${parent.values.lb}-0` && !isTransaction(parent.values.rm ?? '');
+      parent.holds ??= isNumbered ? 'parts' : 'calls';
+    }
     if (open.push(element) > MAX_DEPTH) fail(`the XML nests over ${MAX_DEPTH} levels deep, as no log does`);
   };
   parser.ontext = (text) => {
@@ -82,8 +90,8 @@ function sampleParser(path: string, take: (row: Row, line: number) => void): Sam
   };
   parser.onclosetag = () => {
     const element = open.pop();
-    if (element === undefined || !isSample(element) || open.some(({ name }) => name === 'httpsample')) return;
-    if (element.name === 'httpsample' || !element.hasSamples)
+    if (element === undefined || !isSample(element) || open.some(({ holds }) => holds === 'parts')) return;
+    if (element.holds !== 'calls')
       take(
         KEYS.map((key) => element.values[key]),
         element.line,

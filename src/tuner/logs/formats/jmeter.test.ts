@@ -31,6 +31,37 @@ describe('JMeter CSV', () => {
     expect(await names(lines('timeStamp,elapsed,label,success', ...rows))).toEqual(['home', 'step', 'step-1']);
   });
 
+  test.each([
+    ['its thread', 'threadName'],
+    ['its time alone', 'other'],
+  ])("finds a sample's parts among other threads' rows by %s", async (_, heading) => {
+    const rows = [
+      [0, 800, 'home', 1],
+      [7, 900, 'home', 2],
+      [0, 200, 'home-0', 1],
+      [9, 50, 'cart', 3],
+      [7, 200, 'home-0', 2],
+      [200, 600, 'home-1', 1],
+      [210, 40, 'home-1-0', 1],
+      [207, 700, 'home-1', 2],
+      [1000, 30, 'home-0', 1],
+    ].map(([ms, elapsed, label, thread]) => `${T0 + ms},${elapsed},${label},true,Users 1-${thread}`);
+    const calls = await read(lines(`timeStamp,elapsed,label,success,${heading}`, ...rows), { name: 'a' });
+    expect(calls.map((call) => call[2])).toEqual([800, 900, 50, 30]);
+  });
+
+  test('finds the parts that are labelled by their URL', async () => {
+    const rows = [
+      [0, 800, 'home', 1],
+      [5, 100, 'https://shop.test/b', 2],
+      [0, 200, 'https://shop.test/', 1],
+      [200, 600, 'https://cdn.test/a.js', 1],
+      [800, 30, 'https://shop.test/b', 1],
+    ].map(([ms, elapsed, label, thread]) => `${T0 + ms},${elapsed},${label},true,Users 1-${thread}`);
+    const calls = await read(lines('timeStamp,elapsed,label,success,threadName', ...rows), { name: 'a' });
+    expect(calls.map((call) => call[2])).toEqual([800, 100, 30]);
+  });
+
   test('has its times taken as ends on request', async () => {
     const content = lines('timeStamp,elapsed,label,success', `${T0},9,a,true`);
     expect(await read(content, { timeMarks: 'end' })).toEqual([['a', -9, 9, 'success']]);
@@ -74,12 +105,18 @@ describe('JMeter XML', () => {
     expect((await usage(content))[0]).toEqual({ reads: 0, writes: 2, http: 2, other: 0 });
   });
 
+  test('takes the numbered parts of any sampler as one call', async () => {
+    const parts = [0, 1].map((index) => sample('sample', 2, `s="true" lb="job-${index}" rc="200"`)).join('');
+    expect(await read(results(sample('sample', 9, 's="true" lb="job" rc="200"', parts)))).toEqual([
+      ['job', 9, 9, 'success'],
+    ]);
+  });
+
   test('reads the results of a test that still runs', async () => {
     expect(await read(results(OK).replace('</testResults>', ''))).toHaveLength(1);
   });
 
   test.each([
-    ['a cut sample', results(OK, OK).slice(0, -60), 'log:4: the file looks truncated'],
     ['no durations', results(OK.replace('t="1"', '')), 'jmeter.save.saveservice.time=true'],
     ['endless nesting', results('<sample>'.repeat(200)), 'nests over 100 levels'],
     ['an endless attribute', results(OK, `<sample lb="${'x'.repeat(1e6)}`), "log:4: the XML can't be read here"],

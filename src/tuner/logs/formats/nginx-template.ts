@@ -6,6 +6,8 @@ export type Variables = Record<string, string>;
 /** A `log_format`, ready to take lines apart. */
 export interface Template {
   readonly names: readonly string[];
+  /** Whether text follows the last variable, so that a line which fits has lost nothing. */
+  readonly endsInText: boolean;
   /** The line's values, and under `rest` whatever follows them; `undefined` if it doesn't fit. */
   match(line: string): Variables | undefined;
 }
@@ -65,7 +67,7 @@ export function compileTemplate(format: string): Template {
     values.rest = line.slice(from);
     return values;
   };
-  return { names: steps.map(({ name }) => name), match };
+  return { names: steps.map(({ name }) => name), endsInText: steps.at(-1)?.after !== '', match };
 }
 
 function endOfValue(line: string, from: number, after: string, shape: RegExp | undefined): number {

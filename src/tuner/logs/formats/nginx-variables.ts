@@ -1,13 +1,14 @@
-import { isThrottlingGrpcStatus, outcomeOfGrpcStatus } from '../../../clients/logged-code.ts';
-import type { Outcome } from '../../../core/verdict.ts';
 import { instanceIn } from '../decode/instance-column.ts';
 import { firstText, textOf } from '../decode/json-values.ts';
 import { checked, tidyMs } from '../fields/checked-call.ts';
-import { plainHost } from '../fields/names.ts';
+import { grpcStatusIn, withGrpcStatus } from '../fields/grpc-status.ts';
+import { isAddress, plainHost } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
+import { isFromCache } from '../fields/own-answers.ts';
 import { isHttpStatus, outcomeOfAnswer } from '../fields/statuses.ts';
 import { timestampReader } from '../fields/timestamps.ts';
-import { type Fields, type LoggedCall, NO_UPSTREAM, type Readings, Unreadable } from '../log-format.ts';
+import { type Fields, isCall, type LoggedCall, NO_UPSTREAM, type Readings, Unreadable } from '../log-format.ts';
+import type { Variables } from './nginx-template.ts';
 
 /** The variables that hold a time, the most exact first. JSON logs often give it a key of their own. */
 export const TIMES: readonly string[] = ['msec', 'time_iso8601', 'time_local', '@timestamp', 'timestamp', 'time'];
@@ -19,13 +20,26 @@ export const STATUSES: readonly string[] = ['status', 'upstream_status'];
 const UPSTREAMS = ['proxy_upstream_name', 'proxy_host', 'upstream_name', 'service_name'];
 const HOSTS = ['host', 'vhost', 'http_host', 'server_name'];
 const PATHS = ['request_uri', 'request', 'path', 'uri', 'document_uri'];
-const GRPC_STATUSES = [
-  'upstream_trailer_grpc_status',
-  'upstream_http_grpc_status',
-  'sent_trailer_grpc_status',
-  'sent_http_grpc_status',
-  'grpc_status',
-];
+const CACHE_STATUSES = ['upstream_cache_status', 'cache_status', 'cache'];
+const OF_THE_UPSTREAM = ['upstream_response_time', 'upstream_addr', 'upstream_status'];
+/** The short keys that people give variables. */
+const ABBREVIATIONS: ReadonlyMap<string, string> = new Map(
+  Object.entries({
+    rt: 'request_time',
+    reqtime: 'request_time',
+    urt: 'upstream_response_time',
+    ut: 'upstream_response_time',
+    apptime: 'upstream_response_time',
+    upstream_time: 'upstream_response_time',
+    us: 'upstream_status',
+    uaddr: 'upstream_addr',
+    sn: 'server_name',
+    cs: 'upstream_cache_status',
+    ucs: 'upstream_cache_status',
+  }),
+);
+/** An upstream's address ends in a port or is a socket. */
+const SERVERS = /^unix:|:\d+$/;
 const CLIENT_LEFT = '499';
 /**
  * In `$upstream_*` variables, a comma separates the servers that nginx tried, and a colon separates internal redirects.
@@ -36,10 +50,19 @@ const NO_STATUS = new Unreadable('it has no valid status', 'recurring');
 const listOf = (value: unknown): string[] => textOf(value).split(BETWEEN_TRIES);
 const msOf = (seconds: unknown): number => tidyMs(numberOf(seconds) * 1000);
 
-/** A gRPC call is a 200 however it ends. */
-function outcomeOf(status: string, grpcStatus: string): Outcome {
-  const outcome = outcomeOfAnswer(status);
-  return (outcome === 'success' && grpcStatus && outcomeOfGrpcStatus(grpcStatus)) || outcome;
+/** A line's `key=value` pairs or labels, under the names of the variables that they stand for. */
+export function variablesOf(pairs: Variables): Variables {
+  const values: Variables = {};
+  for (const key in pairs) values[ABBREVIATIONS.get(key) ?? key] = pairs[key] as string;
+  const { ua, upstream } = pairs;
+  // `ua` may as well be the user agent.
+  if (ua !== undefined && (SERVERS.test(ua) || (!ua.includes('/') && 'upstream_response_time' in values)))
+    values.upstream_addr = ua;
+  if (upstream === undefined) return values;
+  const holdsServers =
+    !('upstream_addr' in values) && (upstream.startsWith('unix:') || isAddress(listOf(upstream)[0] ?? ''));
+  values[holdsServers ? 'upstream_addr' : 'proxy_host'] = upstream;
+  return values;
 }
 
 /**
@@ -64,13 +87,17 @@ export function requestReader(dependencyColumn: string | undefined): (fields: Fi
       textOf(seconds) === '' ? undefined : msOf(seconds),
     );
     const timed = triesMs.some((ms) => ms !== undefined);
-    if (!timed && answeredItself(fields, status, upstream)) return NO_UPSTREAM;
+    const cacheStatus = firstText(fields, CACHE_STATUSES);
+    if (!timed && (isFromCache(cacheStatus) || answeredItself(fields, status, upstream))) return NO_UPSTREAM;
+    // nginx serves a stale answer after a try only if that try failed.
+    const wasRescued = cacheStatus === 'STALE' && !('upstream_status' in fields) && !('cache' in fields);
     const requestMs = msOf(fields.request_time);
     // The try that the client walked away from may have no time of its own.
     const abandoned = status === CLIENT_LEFT && !triesMs.at(-1) && requestMs > 0;
     const durationMs = timed && !abandoned ? triesMs.reduce((sum: number, ms) => sum + (ms ?? 0), 0) : requestMs;
     const leadMs = Math.max(requestMs || 0, durationMs);
-    const grpcStatus = firstText(fields, GRPC_STATUSES);
+    const action = firstText(fields, ['request_method', 'method', 'request']);
+    const grpcStatus = grpcStatusIn(fields, action);
     const endSecond = !time.includes('.') && endMs % 1000 === 0;
 
     /** The part of the request that began `afterMs` into it. */
@@ -79,10 +106,10 @@ export function requestReader(dependencyColumn: string | undefined): (fields: Fi
       timeMs: endSecond ? endMs - Math.round((leadMs - afterMs - ms) / 1000) * 1000 : endMs - leadMs + afterMs,
       endSecond,
       durationMs: ms,
-      outcome: outcomeOf(partStatus, grpcStatus),
+      outcome: wasRescued ? 'failure' : outcomeOfAnswer(partStatus),
       status: partStatus,
-      throttled: grpcStatus !== '' && isThrottlingGrpcStatus(grpcStatus),
-      action: firstText(fields, ['request_method', 'method', 'request']),
+      grpcStatus,
+      action,
       operation: firstText(fields, PATHS),
       instance: instanceIn(fields) || textOf(fields.hostname),
       protocol: 'http',
@@ -92,14 +119,15 @@ export function requestReader(dependencyColumn: string | undefined): (fields: Fi
     const whole = checked(part(0, durationMs, status, servers.at(-1) ?? ''));
     const byServer =
       askedByServer || (dependencyColumn === undefined && firstText(fields, [...UPSTREAMS, ...HOSTS]) === '');
-    if (whole instanceof Unreadable || !byServer || servers.length < 2 || servers.length !== triesMs.length)
-      return whole;
+    if (!isCall(whole) || !byServer || servers.length < 2 || servers.length !== triesMs.length) return whole;
 
     let afterMs = 0;
     return servers.map((server, index) => {
       const ms = triesMs[index] ?? 0;
       afterMs += ms;
-      return part(afterMs - ms, ms, index === servers.length - 1 ? status : (statuses[index] ?? ''), server);
+      return withGrpcStatus(
+        part(afterMs - ms, ms, index === servers.length - 1 ? status : (statuses[index] ?? ''), server),
+      );
     });
   };
 }
@@ -109,7 +137,7 @@ export function requestReader(dependencyColumn: string | undefined): (fields: Fi
  * upstream time, but those are the upstream's failures, and are told by their status.
  */
 function answeredItself(fields: Fields, status: string, upstream: string): boolean {
-  if (!('upstream_response_time' in fields) || textOf(fields.upstream_addr) !== '') return false;
+  if (!OF_THE_UPSTREAM.some((name) => name in fields) || firstText(fields, OF_THE_UPSTREAM) !== '') return false;
   if (status === CLIENT_LEFT && !('upstream_addr' in fields)) return false;
   return !(status === '502' || status === '504' || (upstream !== '' && (status === '503' || status === CLIENT_LEFT)));
 }

@@ -68,6 +68,29 @@ test.each([
   expect(await read(lines(`${COMBINED()} ${tail}`))).toEqual([[name, 450, 300, 'success']]);
 });
 
+test('upstream= with addresses in it names the servers that were tried', async () => {
+  const tail = 'upstream_status=500, 200 upstream=10.0.0.1:80, 10.0.0.2:80 rt=0.300 urt=0.100, 0.200';
+  expect((await read(lines(`${COMBINED()} ${tail}`))).map(([name, , , outcome]) => [name, outcome])).toEqual([
+    ['10.0.0.1:80', 'failure'],
+    ['10.0.0.2:80', 'success'],
+  ]);
+});
+
+test('requests in another shape are read if they have pairs, and otherwise stop the reading', async () => {
+  const start = '192.0.2.7 - - [14/Mar/2025:14:05:11 +0100]';
+  const log = (line) => lines(`${COMBINED()} rt=0.100`, ...Array(6).fill(line));
+  expect(await outcomes(log(`${start} upstream_status=500 rt=0.900`))).toEqual([
+    'success',
+    ...Array(6).fill('failure'),
+  ]);
+  await expect(open(log(`${start} 500 0.900`))).rejects.toThrow('6 rows are like this');
+  await expect(open(log('1741957511 GET /a HTTP/1.1 500'))).rejects.toThrow('a request in another format');
+});
+
+test('a stale answer after a try stands for a failure', async () => {
+  expect(await outcomes(lines(`${COMBINED()} rt=1.001 urt=1.000 cs=STALE`))).toEqual(['failure']);
+});
+
 test('a service with no endpoints fails', async () => {
   expect(await outcomes(lines(`${COMBINED(503)} 90 0.000 [shop-stock-80] [] - - - - ab12`))).toEqual(['failure']);
 });
@@ -82,6 +105,11 @@ test('whole seconds are spread as ends, and --time-marks shifts nothing and says
     expect.stringContaining('--time-marks has no effect on nginx'),
     expect.stringContaining('whole seconds'),
   ]);
+});
+
+test('reads JSON with the usual short keys', async () => {
+  const row = { msec: `${T0 / 1000 + 1}`, status: '200', rt: '0.500', urt: '0.400', upstream: 'stock' };
+  expect(await read(lines(row))).toEqual([['stock', 500, 400, 'success']]);
 });
 
 test('reads JSON keyed by its variables', async () => {
@@ -120,8 +148,8 @@ test('reads a custom format that is JSON with keys of its own', async () => {
 });
 
 test.each([
-  [COMBINED(), {}, /has no durations; add to nginx's http block: log_format timed '.*For Apache: CustomLog/],
-  [`${COMBINED()} a 0.100 b`, {}, /a format of its own; give its log_format .* --log-format/],
+  [COMBINED(), {}, /has no durations; add to nginx's http block: log_format timed '.*For Apache, end the LogFormat/],
+  [`${COMBINED()} a 0.100 b`, {}, /a format of its own, .* which field is a duration; give .* --log-format/],
   [
     { time_local: '14/Mar/2025:13:05:10 +0000', status: 200 },
     {},

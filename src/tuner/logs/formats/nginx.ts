@@ -1,5 +1,8 @@
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
-import { lineByLine, STRAY_LINE, sampleLines } from '../decode/lines.ts';
+import { textOf } from '../decode/json-values.ts';
+import { lineByLine, STRAY_LINE, sampleLines, strayLine } from '../decode/lines.ts';
+import { wantsTable } from '../decode/table-flags.ts';
+import { mayHoldDuration } from '../fields/columns.ts';
 import {
   type Fields,
   LogError,
@@ -7,17 +10,18 @@ import {
   type LogOptions,
   type LogReader,
   type LogText,
+  type Readings,
   Unreadable,
 } from '../log-format.ts';
 import { compileTemplate, formatOf, type Variables } from './nginx-template.ts';
-import { DURATIONS, requestReader, STATUSES, TIMES } from './nginx-variables.ts';
+import { DURATIONS, requestReader, STATUSES, TIMES, variablesOf } from './nginx-variables.ts';
 
 const COMMON = '$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent';
 const COMBINED = `${COMMON} "$http_referer" "$http_user_agent"`;
 const TIMINGS =
   'msec=$msec rt=$request_time urt="$upstream_response_time" us="$upstream_status" ua="$upstream_addr" upstream=$proxy_host';
-const FOR_NGINX = `add to nginx's http block: log_format timed '${COMBINED} ${TIMINGS}'; access_log /var/log/nginx/timed.log timed;`;
-const FOR_APACHE = String.raw`For Apache: CustomLog logs/timed.log "{\"timestamp\":%{msec}t,\"dependency\":\"%v\",\"duration_us\":%D,\"status\":%>s}"`;
+/** How to get a log from nginx that needs no flag. */
+export const FOR_NGINX: string = `add to nginx's http block: log_format timed '${COMBINED} ${TIMINGS}'; access_log /var/log/nginx/timed.log timed;`;
 const GIVE_FORMAT = "give its log_format from nginx.conf with --log-format '...'";
 
 const START = compileTemplate(COMMON);
@@ -33,22 +37,8 @@ const BARE_TIMES = new RegExp(
   `^(?: "[^"]*")?? "?(${SECONDS})"?(?: "?((?:${SECONDS}|-)(?:(?:, | : )(?:${SECONDS}|-))*)"?)?(?: [.p])?$`,
 );
 const PAIR = / (\w+)[=:](?:"([^"]*)"|([^\s,]*(?:(?:, | : )[^\s,=]+(?![^\s,]))*))/g;
-/** The short keys that people give variables. */
-const ABBREVIATIONS: ReadonlyMap<string, string> = new Map(
-  Object.entries({
-    rt: 'request_time',
-    urt: 'upstream_response_time',
-    ut: 'upstream_response_time',
-    upstream_time: 'upstream_response_time',
-    us: 'upstream_status',
-    uaddr: 'upstream_addr',
-    sn: 'server_name',
-  }),
-);
-/** An upstream's address ends in a port or is a socket. `ua` may as well be the user agent. */
-const SERVERS = /^unix:|:\d+$/;
-const ADDRESS = /\b(?:\d{1,3}\.){3}\d{1,3}/g;
-const ACCESS_LINE = /\[\d\d\/\w{3}\/\d{4}:\d\d:\d\d:\d\d [+-]\d{4}\]/;
+/** The time of the common log format, which marks a line as a request. */
+export const ACCESS_LINE: RegExp = /\[\d\d\/\w{3}\/\d{4}:\d\d:\d\d:\d\d [+-]\d{4}\]/;
 /** nginx's error log, and the messages of its container and of the ingress controller. */
 const OWN_MESSAGES =
   /^(?:\d{4}\/\d\d\/\d\d [\d:]{8} \[|[IWEF]\d{4} [\d:.]+ |nginx: |\/docker-entrypoint|\d\d-[\w.-]+sh: )/;
@@ -57,6 +47,7 @@ const OWN_MESSAGES =
 export const nginx: LogFormat = {
   name: 'nginx',
   whenEmpty: 'give the log of a server that proxies requests',
+  grpcAdvice: 'add grpc_status=$upstream_trailer_grpc_status grpc_code=$upstream_http_grpc_status to its log_format',
   open(text, options): LogReader | undefined {
     return options.logFormat === undefined
       ? (openJson(text, options) ?? openText(text, options))
@@ -67,7 +58,7 @@ export const nginx: LogFormat = {
 const hasAny = (fields: Fields, names: readonly string[]): boolean => names.some((name) => name in fields);
 
 function openCustom(text: LogText, { logFormat = '', dependencyColumn }: LogOptions): LogReader {
-  const { names, match } = compileTemplate(formatOf(logFormat));
+  const { names, match, endsInText } = compileTemplate(formatOf(logFormat));
   for (const [needed, variable] of [
     [DURATIONS, '$request_time $upstream_response_time'],
     [TIMES, '$msec'],
@@ -78,16 +69,15 @@ function openCustom(text: LogText, { logFormat = '', dependencyColumn }: LogOpti
   }
   const read = requestReader(dependencyColumn);
   const misfit = new Unreadable("it doesn't fit --log-format; copy the log_format that this access_log names");
-  return lineByLine(text, (line, whole) => {
+  const readLine = (line: string, whole: string): Readings => {
     const { rest, ...values } = match(line) ?? match(whole) ?? {};
     const reading = rest === undefined ? misfit : read(values);
     return reading instanceof Unreadable && OWN_MESSAGES.test(line) ? undefined : reading;
-  });
+  };
+  return lineByLine(text, readLine, () => endsInText || undefined);
 }
 
 function openJson(text: LogText, options: LogOptions): LogReader | undefined {
-  // If the user named columns, leave the log to the general JSON reader.
-  if ((options.timeColumn ?? options.durationColumn ?? options.statusColumn) !== undefined) return undefined;
   const own = [
     'upstream_response_time',
     'upstream_addr',
@@ -98,49 +88,60 @@ function openJson(text: LogText, options: LogOptions): LogReader | undefined {
     'remote_addr',
   ];
   const entry = sampleJsonRows(text).find((row) => hasAny(row, own) && hasAny(row, STATUSES) && hasAny(row, TIMES));
-  if (entry === undefined) return undefined;
-  if (!hasAny(entry, DURATIONS)) {
-    if (
-      Object.keys(entry).some((key) => /dur|latency|elapsed|took|(?:resp|req|upstream).*time/i.test(key.slice(0, 100)))
-    )
-      return undefined;
+  if (entry === undefined || wantsTable(text, options)) return undefined;
+  const isAbbreviated = !hasAny(entry, DURATIONS);
+  if (isAbbreviated && !hasSeconds(variablesIn(entry))) {
+    if (mayHoldDuration(entry)) return undefined;
     const keys = `'"request_time":"$request_time","upstream_response_time":"$upstream_response_time",'`;
     throw new LogError(`${text.path}: this nginx log has no durations; add to its log_format: ${keys}`);
   }
   const read = requestReader(options.dependencyColumn);
-  return rowByRow(text, (row) => (hasAny(row, STATUSES) ? read(row) : STRAY_LINE), OWN_MESSAGES);
+  return rowByRow(
+    text,
+    (row) => (hasAny(row, STATUSES) ? read(isAbbreviated ? variablesIn(row) : row) : STRAY_LINE),
+    OWN_MESSAGES,
+  );
+}
+
+function variablesIn(row: Fields): Variables {
+  return variablesOf(Object.fromEntries(Object.entries(row).map(([key, value]) => [key, textOf(value)])));
 }
 
 function openText(text: LogText, { dependencyColumn }: LogOptions): LogReader | undefined {
-  const lines = sampleLines(text).filter(
-    (line) => !line.startsWith('{') && ACCESS_LINE.test(line) && / HTTP\/\d/.test(line),
-  );
-  if (!lines.some((line) => timedVariables(line) !== undefined)) {
-    if (!lines.some((line) => line.includes('] "'))) return undefined;
-    const tails = lines.flatMap((line) => START.match(line)?.rest?.replace(AGENT, '') ?? []);
-    if (tails.every((tail) => /\d\.\d{3}(?:[ ",]|$)/.test(tail.replace(ADDRESS, '')))) {
-      throw new LogError(`${text.path}: this access log has a format of its own; ${GIVE_FORMAT}, or ${FOR_NGINX}`);
-    }
-    throw new LogError(`${text.path}: this access log has no durations; ${FOR_NGINX} ${FOR_APACHE}`);
-  }
+  const isTimed = (line: string): boolean =>
+    !line.startsWith('{') && ACCESS_LINE.test(line) && hasSeconds(timedVariables(line) ?? {});
+  if (!sampleLines(text).some(isTimed)) return undefined;
   const read = requestReader(dependencyColumn);
   const untimed = new Unreadable(`it has no duration in a known place; ${GIVE_FORMAT}`, 'recurring');
   return lineByLine(text, (line) => {
     if (OWN_MESSAGES.test(line)) return undefined;
     const values = timedVariables(line);
     if (values !== undefined) return read(values);
-    return ACCESS_LINE.test(line) && line.includes('] "') ? untimed : STRAY_LINE;
+    return ACCESS_LINE.test(line) ? untimed : strayLine(line);
   });
+}
+
+/** Apache's formats borrow keys such as `rt=` for whole microseconds, where nginx has seconds with a fraction. */
+function hasSeconds(values: Variables): boolean {
+  return DURATIONS.some((name) => /\.|^-$/.test(values[name] ?? ''));
 }
 
 /** The variables of a line that starts like the combined format and has a duration after it. */
 function timedVariables(line: string): Variables | undefined {
   const { rest, time_local = '', request = '', status = '' } = START.match(line) ?? {};
-  if (rest === undefined) return undefined;
+  if (rest === undefined) return pairsAfterTime(line);
   const tail = rest.replace(AGENT, '');
   const [method = '', path = ''] = request.split(' ', 2);
   const more = ingressVariables(tail) ?? bareTimes(tail) ?? pairs(tail);
   return hasAny(more, DURATIONS) ? { ...more, time_local, status, method, path } : undefined;
+}
+
+/** The variables of a line that has only `key=value` pairs after its time. */
+function pairsAfterTime(line: string): Variables | undefined {
+  const time = ACCESS_LINE.exec(line);
+  const values = time === null ? {} : pairs(line.slice(time.index + time[0].length));
+  if (time === null || !hasAny(values, DURATIONS) || !hasAny(values, STATUSES)) return undefined;
+  return { ...values, time_local: time[0] };
 }
 
 function ingressVariables(tail: string): Variables | undefined {
@@ -159,11 +160,6 @@ function bareTimes(tail: string): Variables | undefined {
 
 function pairs(tail: string): Variables {
   const values: Variables = {};
-  for (const [, key = '', quoted, bare = ''] of tail.matchAll(PAIR)) {
-    const value = quoted ?? bare;
-    if (key === 'upstream') values.proxy_host = value;
-    else if (key !== 'ua') values[ABBREVIATIONS.get(key) ?? key] = value;
-    else if (SERVERS.test(value) || !value.includes('/')) values.upstream_addr = value;
-  }
-  return values;
+  for (const [, key = '', quoted, bare = ''] of tail.matchAll(PAIR)) values[key] = quoted ?? bare;
+  return variablesOf(values);
 }

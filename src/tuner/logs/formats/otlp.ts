@@ -3,7 +3,7 @@ import { objectOf, textOf } from '../decode/json-values.ts';
 import { tidyMs } from '../fields/checked-call.ts';
 import { numberOf } from '../fields/numbers.ts';
 import type { Fields, LogFormat, LogReader, Reading } from '../log-format.ts';
-import { attributesOf, callOfSpan, exceptionOf, NO_CLIENT_SPANS } from './spans.ts';
+import { attributesOf, callOfSpan, exceptionOf, linkOf, NO_CLIENT_SPANS } from './spans.ts';
 
 const START =
   /^\s*\{\s*(?:"(?:result|trace)"\s*:\s*\{\s*)?"(?:resourceSpans|batches|resourceMetrics|resourceLogs)"\s*:/;
@@ -28,13 +28,17 @@ export const otlp: LogFormat = {
 
 /** A value is wrapped in its type, as in `{ "intValue": "200" }`. */
 function plainValue(value: unknown): unknown {
-  return Object.values(objectOf(value))[0];
+  const plain = Object.values(objectOf(value))[0];
+  const { values } = objectOf(plain);
+  return Array.isArray(values) ? values.map(plainValue) : plain;
 }
 
 function readSpan(
-  { kind, name, startTimeUnixNano, endTimeUnixNano, status, attributes, events }: Fields,
+  { traceId, spanId, parentSpanId, kind, name, startTimeUnixNano, endTimeUnixNano, status, attributes, events }: Fields,
   resource: Fields,
 ): Reading {
+  const link = linkOf(resource['service.name'], traceId, spanId, parentSpanId);
+  if (/^(?:[01]?|SPAN_KIND_(?:INTERNAL|UNSPECIFIED))$/.test(textOf(kind))) return link;
   if (!/^(?:3|SPAN_KIND_CLIENT)$/.test(textOf(kind))) return undefined;
   // Protobuf writes a time that was never set as 0.
   const startNs = numberOf(startTimeUnixNano) || Number.NaN;
@@ -42,6 +46,7 @@ function readSpan(
   const code = textOf(objectOf(status).code);
   const ok = /^(?:1|STATUS_CODE_OK)$/.test(code) && { 'otel.status_code': 'OK' };
   return callOfSpan({
+    link,
     name,
     startMs: startNs / 1e6,
     durationMs: tidyMs((endNs - startNs) / 1e6),

@@ -137,11 +137,37 @@ describe.each([
     await expect(names(content, 'db.name')).rejects.toThrow(/no field 'db.name'; .*'db.namespace'.*'server.address'/);
   });
 
-  test('is refused without client spans, and when cut', async () => {
+  test("goes by a framework's own tags", async () => {
+    const spring = (status, outcome, exception = 'none') => ({ method: 'GET', status, outcome, exception });
+    const search = (code) => ({ 'db.system.name': 'elasticsearch', 'http.request.method': 'POST', ...code });
+    const cases = [
+      [spring('200', 'SUCCESS'), false, 'success'],
+      [spring('503', 'SERVER_ERROR'), false, 'failure'],
+      [spring('404', 'CLIENT_ERROR'), false, 'ignored'],
+      [spring('404', 'CLIENT_ERROR', 'NotFound'), true, 'ignored'],
+      [spring('IO_ERROR', 'UNKNOWN'), false, 'failure'],
+      [spring('CLIENT_ERROR', 'UNKNOWN', 'WebClientRequestException'), false, 'failure'],
+      [spring('CLIENT_ERROR', 'UNKNOWN'), false, 'cancelled'],
+      [{ outcome: 'SERVER_ERROR' }, false, 'failure'],
+      [{ outcome: 'CLIENT_ERROR' }, true, 'ignored'],
+      [{ status: 'active' }, false, 'success'],
+      [{ 'http.status_code': 200, grpc_status: 14 }, false, 'failure'],
+      [search({}), false, 'success'],
+      [search({ 'db.response.status_code': '404' }), true, 'ignored'],
+      [search({ 'db.response.status_code': '503' }), false, 'failure'],
+    ];
+    const content = write(cases.map(([given, failed]) => ({ attributes: { 'peer.service': 'a', ...given }, failed })));
+    expect(await outcomes(content)).toEqual(cases.map((each) => each[2]));
+  });
+
+  test('is refused without client spans', async () => {
     await expect(open(write([{ kind: 'server', attributes: HTTP }]))).rejects.toThrow(/only client spans .* --require/);
-    await expect(open(write([{ attributes: HTTP }, { attributes: HTTP }]).slice(0, -40))).rejects.toThrow(
-      'looks truncated',
-    );
+  });
+
+  test('keeps the whole spans of a file that is cut', async () => {
+    const content = write([{ attributes: HTTP }, { attributes: HTTP }]);
+    const logs = await open(content.slice(0, content.lastIndexOf('stock.test')));
+    expect([callsOf(logs).length, logs.warnings]).toEqual([1, [expect.stringContaining('left out the last row')]]);
   });
 });
 

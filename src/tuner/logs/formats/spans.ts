@@ -9,12 +9,22 @@ import type { Outcome } from '../../../core/verdict.ts';
 import { instanceIn } from '../decode/instance-column.ts';
 import { firstText, objectOf, textOf } from '../decode/json-values.ts';
 import { checked } from '../fields/checked-call.ts';
+import { grpcStatusIn } from '../fields/grpc-status.ts';
 import { hostOfUrl, plainHost, wholeOrHost } from '../fields/names.ts';
-import { flagsSayCallerLeft, outcomeOfStatusText, saysCallerLeft } from '../fields/statuses.ts';
-import { type Fields, LeftOut, type Reading } from '../log-format.ts';
+import { isHttpMethod } from '../fields/operation-name.ts';
+import { envoyAnswered } from '../fields/own-answers.ts';
+import {
+  flagsSayCallerLeft,
+  isHttpStatus,
+  outcomeOfStatusText,
+  saysCallerLeft,
+  usualOutcome,
+} from '../fields/statuses.ts';
+import { type Fields, LeftOut, NO_UPSTREAM, type Reading, SpanLink } from '../log-format.ts';
 
 /** A client span of any tracing format. */
 export interface ClientSpan {
+  readonly link: SpanLink;
   readonly name: unknown;
   readonly startMs: number;
   readonly durationMs: number;
@@ -36,11 +46,14 @@ const UNTIMED = new LeftOut('of the client spans, which have no timing');
 
 // Each list has OpenTelemetry's present name first, then the older ones.
 const STATUS = ['http.response.status_code', 'http.status_code'];
+/** Where frameworks put a status of their own. Spring's observations and Micrometer use `status`. */
+const OWN_STATUS = ['status', 'http.status', 'http.statusCode', 'http.response.status', 'status_code', 'statusCode'];
 const METHOD = ['http.request.method', 'http.method'];
 const URL = ['url.full', 'http.url'];
 const ROUTE = ['url.template', 'http.route'];
 const PATH = ['url.path', 'http.target', 'http.path'];
-const SYSTEM = ['db.system.name', 'db.system', 'db.type', 'rpc.system.name', 'rpc.system', 'messaging.system'];
+const DATABASE = ['db.system.name', 'db.system', 'db.type'];
+const SYSTEM = [...DATABASE, 'rpc.system.name', 'rpc.system', 'messaging.system'];
 const STATEMENT = ['db.query.text', 'db.statement', 'sql.query', 'cassandra.query'];
 const OPERATION = ['db.operation.name', 'db.operation', ...STATEMENT, 'rpc.method'];
 const GRPC_STATUS = [
@@ -50,6 +63,13 @@ const GRPC_STATUS = [
   'rpc.connect_rpc.error_code',
 ];
 const ERROR_CODE = ['db.response.status_code', 'aws.error.code', 'error.type'];
+
+/** A span's place in its trace. Only one service's spans can be parts of each other, so the ids include the service. */
+export function linkOf(service: unknown, trace: unknown, id: unknown, parent: unknown): SpanLink {
+  // Some tracers pass on only the lower half of a trace's id.
+  const scope = `${textOf(service)} ${textOf(trace).slice(-16)} `;
+  return new SpanLink(scope + textOf(id), textOf(parent) && scope + textOf(parent));
+}
 
 /** A list of `{ key, value }` as one object. */
 export function attributesOf(list: unknown, read: (value: unknown) => unknown = (value) => value): Fields {
@@ -67,12 +87,14 @@ export function exceptionOf(events: unknown, attributesIn: (event: Fields) => Fi
 export function callOfSpan(span: ClientSpan): Reading {
   const { startMs, durationMs, attributes } = span;
   if (Number.isNaN(startMs + durationMs)) return UNTIMED;
-  const status = firstText(attributes, STATUS);
-  const grpcStatus = firstText(attributes, GRPC_STATUS);
-  const method = firstText(attributes, METHOD);
+  if (envoyAnswered(textOf(attributes.response_flags), '')) return NO_UPSTREAM;
+  const method = methodOf(attributes);
+  const status = statusOf(attributes, method);
+  const grpcStatus = firstText(attributes, GRPC_STATUS) || (status === '200' ? grpcStatusIn(attributes, method) : '');
   const isHttp = grpcStatus === '' && (status || method || firstText(attributes, [...URL, 'http.path'])) !== '';
   const isOther = (grpcStatus || firstText(attributes, [...SYSTEM, ...STATEMENT])) !== '';
   const outcome = outcomeOf(span, status, grpcStatus);
+  const isMarkOnly = outcome === 'success' || (outcome === 'failure' && outcomeOfError(span, status) === undefined);
   return checked({
     dependency: dependencyOf(attributes),
     timeMs: startMs,
@@ -85,7 +107,30 @@ export function callOfSpan(span: ClientSpan): Reading {
     instance: instanceIn(attributes) || span.instance,
     protocol: isHttp ? 'http' : isOther ? 'other' : undefined,
     fields: { name: span.name, ...attributes },
+    span: {
+      id: span.link.id,
+      parent: span.link.parent,
+      host: addressOf(attributes).replace(/:\d+$/, ''),
+      system: firstText(attributes, DATABASE),
+      hasVerdict: status + grpcStatus !== '' || !isMarkOnly,
+    },
   });
+}
+
+function methodOf(attributes: Fields): string {
+  return firstText(attributes, METHOD) || (isHttpMethod(textOf(attributes.method)) ? textOf(attributes.method) : '');
+}
+
+/** The HTTP status, or the word that Micrometer puts in its place when no answer came. */
+function statusOf(attributes: Fields, method: string): string {
+  const usual = firstText(attributes, STATUS);
+  if (usual !== '') return usual;
+  // A database that is called over HTTP, such as Elasticsearch, has HTTP's statuses for its own.
+  const isOverHttp = method !== '' || /^(?:elastic|open)search$/.test(firstText(attributes, DATABASE));
+  const own = (isOverHttp ? [...OWN_STATUS, 'db.response.status_code'] : OWN_STATUS).map((name) =>
+    textOf(attributes[name]),
+  );
+  return own.find((text) => isHttpStatus(text) || text === 'IO_ERROR' || text === 'CLIENT_ERROR') ?? '';
 }
 
 /**
@@ -96,18 +141,24 @@ function outcomeOf(span: ClientSpan, status: string, grpcStatus: string): Outcom
   const { failed, attributes } = span;
   const ofGrpc = grpcStatus === '' ? 'success' : (outcomeOfGrpcStatus(grpcStatus, messageOf(span)) ?? 'failure');
   if (ofGrpc !== 'success') return ofGrpc;
-  const verdict = outcomeOfStatusText(status);
+  const verdict =
+    outcomeOfStatusText(status) ?? (attributes.outcome === 'CLIENT_ERROR' && status === '' ? 'ignored' : undefined);
   if (verdict === 'failure' || verdict === 'cancelled') return verdict;
-  const errorType = textOf(attributes['error.type']);
+  const errorType = textOf(attributes['error.type']) || textOf(attributes.exception).replace(/^(?:none|false)$/i, '');
   const errors = [errorType, textOf(span.exception?.['exception.type']), messageOf(span)];
   if (errors.some(saysCallerLeft) || flagsSayCallerLeft(textOf(attributes.response_flags)))
     return verdict ?? 'cancelled';
   const mark = textOf(attributes['otel.status_code']);
-  if (failed || errorType !== '' || mark === 'ERROR' || status === '0') {
+  const saysFailure = ['status', 'outcome'].some(
+    (name) => usualOutcome(textOf(attributes[name]).toLowerCase()) === 'failure',
+  );
+  if (failed || errorType !== '' || mark === 'ERROR' || status === '0' || status === 'IO_ERROR' || saysFailure) {
     return outcomeOfError(span, status) ?? (verdict === 'ignored' ? verdict : 'failure');
   }
-  // Under the present conventions a request that its caller aborted has neither a status nor an error.
-  const wasAborted = 'http.request.method' in attributes && status + grpcStatus + mark === '';
+  // A request that its caller aborted has no error, and no status under the present conventions or CLIENT_ERROR in
+  // Spring's. A database's or an SDK's span may have a method and never a status.
+  const isPlainHttp = 'http.request.method' in attributes && firstText(attributes, SYSTEM) === '';
+  const wasAborted = status === 'CLIENT_ERROR' || (isPlainHttp && status + grpcStatus + mark === '');
   return verdict ?? (wasAborted ? 'cancelled' : 'success');
 }
 
@@ -149,20 +200,26 @@ function operationOf({ name, attributes }: ClientSpan): string {
   const isOnlyMethod =
     textOf(name)
       .toUpperCase()
-      .replace(/^HTTP /, '') === firstText(attributes, METHOD);
+      .replace(/^HTTP /, '') === methodOf(attributes);
   return path || (isOnlyMethod ? '' : textOf(name));
 }
 
 /** `service.name` is the caller's own, so it never names the dependency. */
 function dependencyOf(attributes: Fields): string {
-  const service = firstText(attributes, ['service.peer.name', 'peer.service']);
-  if (service !== '') return service;
+  return (
+    firstText(attributes, ['service.peer.name', 'peer.service']) ||
+    addressOf(attributes) ||
+    firstText(attributes, ['rpc.service', ...SYSTEM, 'gen_ai.provider.name'])
+  );
+}
+
+function addressOf(attributes: Fields): string {
   const host = wholeOrHost(firstText(attributes, ['server.address', 'net.peer.name', 'peer.hostname']));
   const port = firstText(attributes, ['server.port', 'net.peer.port', 'peer.port']);
   if (host !== '') return plainHost(port === '' || host.endsWith(`:${port}`) ? host : `${host}:${port}`);
   return (
     plainHost(textOf(attributes['http.host'])) ||
     hostOfUrl(firstText(attributes, URL)) ||
-    firstText(attributes, ['rpc.service', ...SYSTEM, 'gen_ai.provider.name'])
+    plainHost(textOf(attributes['client.name']).replace(/^none$/, ''))
   );
 }

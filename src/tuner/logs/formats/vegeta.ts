@@ -1,8 +1,9 @@
 import { readCsvRows } from '../decode/csv-rows.ts';
 import { rowByRow, sampleJsonRows } from '../decode/json-rows.ts';
-import { textOf } from '../decode/json-values.ts';
+import { objectOf, textOf } from '../decode/json-values.ts';
 import type { Row } from '../decode/row.ts';
 import { checked } from '../fields/checked-call.ts';
+import { grpcStatusIn } from '../fields/grpc-status.ts';
 import { hostOfUrl } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
 import { outcomeOfAnswer } from '../fields/statuses.ts';
@@ -26,7 +27,7 @@ export const vegeta: LogFormat = {
     }
     const read = resultReader();
     if (CSV_START.test(text.head)) {
-      const layout = { headings: COLUMNS, separator: ',', line: 0, offset: 0 };
+      const layout = { headings: COLUMNS, separator: ',', line: 0, offset: 0, samples: [] };
       const readRow = (row: Row): Reading => read(Object.fromEntries(COLUMNS.map((name, index) => [name, row[index]])));
       return (sink) => readCsvRows(text, layout, readRow, sink);
     }
@@ -36,9 +37,15 @@ export const vegeta: LogFormat = {
   },
 };
 
+/** The CSV has the response's headers as they were sent, in base64. */
+function headersOf(headers: unknown): Fields {
+  if (typeof headers !== 'string') return objectOf(headers);
+  return { 'grpc-status': /^grpc-status: *(\d+)/im.exec(Buffer.from(headers, 'base64').toString('latin1'))?.[1] };
+}
+
 function resultReader(): (result: Fields) => Reading {
   const readTime = timestampReader();
-  return ({ timestamp, code, latency, error, attack, method, url }) => {
+  return ({ timestamp, code, latency, error, attack, method, url, headers }) => {
     const timeMs = readTime(textOf(timestamp));
     if (typeof timeMs !== 'number') return timeMs;
     const status = textOf(code);
@@ -52,6 +59,7 @@ function resultReader(): (result: Fields) => Reading {
       // An error beside a 200 is a body that broke off.
       outcome: verdict === 'success' && textOf(error) !== '' ? 'failure' : verdict,
       status,
+      grpcStatus: grpcStatusIn(headersOf(headers), textOf(method)),
       action: textOf(method),
       operation: textOf(url),
       protocol: 'http',

@@ -2,7 +2,7 @@ import { entryByEntry, sampleEntries } from '../decode/json-document.ts';
 import { firstText, objectOf } from '../decode/json-values.ts';
 import { numberOf } from '../fields/numbers.ts';
 import { type Fields, LogError, type LogFormat, type LogReader, type Reading } from '../log-format.ts';
-import { callOfSpan, NO_CLIENT_SPANS } from './spans.ts';
+import { callOfSpan, linkOf, NO_CLIENT_SPANS } from './spans.ts';
 
 const isSpan = (entry: Fields): boolean =>
   'traceId' in entry && 'id' in entry && ['kind', 'localEndpoint', 'binaryAnnotations'].some((key) => key in entry);
@@ -22,14 +22,18 @@ export const zipkin: LogFormat = {
   },
 };
 
-function readSpan({ kind, name, timestamp, duration, localEndpoint, remoteEndpoint, tags }: Fields): Reading {
-  if (kind !== 'CLIENT') return undefined;
+function readSpan(span: Fields): Reading {
+  const { traceId, id, parentId, kind, name, timestamp, duration, localEndpoint, remoteEndpoint, tags } = span;
+  // A server may share its span's id with the client that called it, and its own calls are no part of that one.
+  const link = linkOf(objectOf(localEndpoint).serviceName, traceId, id, kind === 'SERVER' ? '' : parentId);
+  if (kind !== 'CLIENT') return kind === undefined || kind === 'SERVER' ? link : undefined;
   const attributes = {
     'service.name': objectOf(localEndpoint).serviceName,
     'peer.service': objectOf(remoteEndpoint).serviceName,
     ...objectOf(tags),
   };
   return callOfSpan({
+    link,
     name,
     startMs: numberOf(timestamp) / 1000,
     durationMs: numberOf(duration) / 1000,

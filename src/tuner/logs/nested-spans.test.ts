@@ -1,0 +1,137 @@
+import { describe, expect, test } from 'vitest';
+import { callsOf, open, read, T0 } from '../../../test/support/logs.ts';
+import { scratchFile } from '../../../test/support/scratch.ts';
+import { NestedSpans } from './nested-spans.ts';
+import { readLogs } from './read-logs.ts';
+
+const span = (id, parent, ms, took, tags = {}, more = {}) => ({
+  id,
+  parent,
+  ms,
+  took,
+  tags,
+  kind: 'client',
+  service: 'shop',
+  ...more,
+});
+const http = (status, host = 'es') => ({
+  'http.request.method': 'POST',
+  'http.response.status_code': `${status}`,
+  'server.address': host,
+});
+const SDK = { 'db.system': 'elasticsearch' };
+const pairs = (tags, wrap) => Object.entries(tags).map(([key, value]) => ({ key, value: wrap(value) }));
+const text = (stringValue) => ({ stringValue });
+
+const zipkin = (spans) =>
+  JSON.stringify(
+    spans.map(({ id, parent, ms, took, tags, kind, service, failed }) => ({
+      traceId: 'a',
+      id,
+      parentId: parent,
+      kind: kind === 'internal' ? undefined : kind.toUpperCase(),
+      timestamp: (T0 + ms) * 1000,
+      duration: took * 1000,
+      localEndpoint: { serviceName: service },
+      tags: { ...tags, ...(failed && { error: '' }) },
+    })),
+  );
+const jaeger = (spans) =>
+  JSON.stringify({
+    spans: spans.map(({ id, parent, ms, took, tags, kind, service, failed }) => ({
+      traceID: 'a',
+      spanID: id,
+      references: parent && [{ refType: 'CHILD_OF', spanID: parent }],
+      startTime: (T0 + ms) * 1000,
+      duration: took * 1000,
+      processID: service,
+      tags: pairs({ ...tags, 'span.kind': kind, error: failed }, (value) => value),
+    })),
+  });
+const otlp = (spans) =>
+  spans
+    .map(({ id, parent, ms, took, tags, kind, service, failed }) => {
+      const times = { startTimeUnixNano: `${T0 + ms}000000`, endTimeUnixNano: `${T0 + ms + took}000000` };
+      const ids = { traceId: 'a', spanId: id, parentSpanId: parent, kind: { internal: 1, server: 2, client: 3 }[kind] };
+      const spans = [{ ...ids, ...times, attributes: pairs(tags, text), status: { code: failed ? 2 : 0 } }];
+      const resource = { attributes: pairs({ 'service.name': service }, text) };
+      return `${JSON.stringify({ resourceSpans: [{ resource, scopeSpans: [{ spans }] }] })}\n`;
+    })
+    .join('');
+
+describe.each([
+  ['OTLP', otlp],
+  ['Jaeger', jaeger],
+  ['Zipkin', zipkin],
+])('%s', (_, write) => {
+  const RETRIED = [
+    span('1', undefined, 0, 100, SDK),
+    span('2', '1', 1, 20, http(503)),
+    span('3', '1', 50, 50, {}, { kind: 'internal' }),
+    span('4', '3', 50, 49, http(200)),
+  ];
+
+  test("an SDK's span and its tries are one call, in any order and across files", async () => {
+    const files = RETRIED.toReversed().map((each, index) =>
+      scratchFile(`${index}`, write([each, span(`x${index}`, undefined, 900, 1, http(200, 'tax'))])),
+    );
+    const all = [await open(write(RETRIED)), await open(write(RETRIED.toReversed())), await readLogs(files)];
+    for (const logs of all) {
+      expect(callsOf(logs).filter(([name]) => name !== 'tax')).toEqual([['elasticsearch', 0, 100, 'success']]);
+      expect(logs.warnings).toEqual([expect.stringContaining('left out 2 of the client spans')]);
+    }
+  });
+
+  test.each([
+    ['no status of its own', {}, false, 503, 'failure'],
+    ['only an error mark', {}, true, 404, 'ignored'],
+    ['an error after a good answer', {}, true, 200, 'failure'],
+    ["its client's code", { 'rpc.system': 'aws-api', 'error.type': 'ThrottlingException' }, true, 400, 'failure'],
+  ])('the last try completes a span with %s', async (_, tags, failed, status, outcome) => {
+    const spans = [
+      span('1', undefined, 0, 100, tags, { failed }),
+      span('2', '1', 1, 20, http(500)),
+      span('3', '1', 30, 20, http(status)),
+    ];
+    expect(await read(write(spans))).toEqual([[tags['rpc.system'] ?? 'es', 0, 100, outcome]]);
+  });
+
+  test.each([
+    ['to another host', span('2', '1', 1, 20, http(200, 'login'))],
+    ['to another database', span('2', '1', 1, 20, { 'db.system': 'redis' })],
+    ['after its parent ended', span('2', '1', 100, 20, http(200))],
+    ['by another service', span('2', '1', 1, 20, http(200), { service: 'stock' })],
+  ])('a call %s is no part', async (_, child) => {
+    expect(await read(write([span('1', undefined, 0, 100, { ...SDK, 'server.address': 'es' }), child]))).toHaveLength(
+      2,
+    );
+  });
+
+  test('the calls that a server makes are no part of the call to it, even in the same service', async () => {
+    const id = write === zipkin ? '1' : '2';
+    const spans = [
+      span('1', undefined, 0, 100, http(200)),
+      span(id, '1', 1, 90, {}, { kind: 'server' }),
+      span('3', id, 2, 9, http(200)),
+    ];
+    expect(await read(write(spans))).toHaveLength(2);
+  });
+
+  test('spans whose parents form a loop are all kept', async () => {
+    expect(await read(write([span('1', '2', 0, 9, http(200)), span('2', '1', 0, 9, http(200))]))).toHaveLength(2);
+  });
+});
+
+test('only a bounded number of spans wait, and none is lost or doubled as the window moves', () => {
+  let taken = 0;
+  const spans = new NestedSpans(() => taken++);
+  const call = { dependency: 'a', timeMs: T0, durationMs: 9, outcome: 'success' };
+  const add = (id, parent) => spans.addCall(call, { id, parent, host: '', system: '', hasVerdict: true }, 'log');
+  for (let index = 0; index < 111_000; index++) {
+    if (index < 110_000) add(`child ${index}`, `${index}`);
+    if (index >= 1000) add(`${index - 1000}`, '');
+  }
+  expect(taken).toBeGreaterThan(40_000);
+  spans.finish();
+  expect([taken, spans.parts]).toEqual([110_000, 110_000]);
+});
