@@ -18,6 +18,7 @@ const SIDE_BY_SIDE = [
   'outbox-lifetimes',
   'outbox-postgres',
   'real-logs',
+  'real-proxies',
   'report',
   'resilience4j-advice',
   'resilience4j-alerts',
