@@ -22,7 +22,7 @@ export function shownConfig({ file, about, kept, content, text, shown = text }: 
   const isOwn = (line: string): boolean => own.has(line) || isRecordLine(line) || isChoiceLine(line);
   const described = { file, about, kept, role: 'settings' } as const;
   if (kept === undefined && content.split(/\r?\n/).every(isOwn)) return { ...described, text: content };
-  const excerpt = 'These are only the tuned values. The file also has lines of its own, which may hold a secret.';
+  const excerpt = 'These are only the tuned values. The file has other lines too, which may hold a secret.';
   return { ...described, text: shown, excerpt };
 }
 

@@ -3,13 +3,14 @@ import type { Trace } from '../../tuner/base/trace.ts';
 import { histogram } from '../../tuner/replay/timeline.ts';
 import type { ChartLatency } from '../chart-data.ts';
 import type { Ranked } from './attention.ts';
-import { figure, type KeyEntry, noFigure } from './figure.ts';
+import { figure, type KeyEntry, noFigure, whoseCalls } from './figure.ts';
 import { html, type Markup } from './markup.ts';
 
 const TITLE = 'Calls by duration, and the timeouts';
 
 /** The chart of how many calls took how long, with a line for each timeout. */
-export function durations({ tuning, profile }: Ranked, trace: Trace): Markup {
+export function durations(dependency: Ranked, trace: Trace): Markup {
+  const { tuning, profile } = dependency;
   const { timeout, breaker } = tuning.settings;
   const current = tuning.candidates.current?.timeout;
   const lines = (
@@ -35,7 +36,7 @@ export function durations({ tuning, profile }: Ranked, trace: Trace): Markup {
   const [good = 0, failed = 0] = [data.good, data.failed].map((bins) => bins.reduce((sum, count) => sum + count, 0));
   if (good + failed === 0)
     return noFigure(TITLE, 'Every call was refused or cancelled, so none has a duration to chart.');
-  const words = `${showCount(good, 'good call')} and ${showCount(failed, 'failure')}. A timeout cuts off the calls to its right. Both scales are logarithmic.`;
+  const words = `${showCount(good, 'good call')} and ${showCount(failed, 'failure')}. A timeout cuts off the calls to its right. Both scales are logarithmic.${whoseCalls(dependency, trace)}`;
   const entries: KeyEntry[] = [
     ['calls', 'line', 'good calls'],
     ['failures', 'line', 'failures'],

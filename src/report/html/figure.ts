@@ -1,3 +1,6 @@
+import { showCount } from '../../tuner/base/format.ts';
+import type { Trace } from '../../tuner/base/trace.ts';
+import type { DependencyFindings } from '../findings.ts';
 import { html, type Markup } from './markup.ts';
 
 /** One line or area of a chart: the name of its colour in the style sheet, its shape, and what it stands for. */
@@ -20,4 +23,12 @@ export function figure(name: string, title: string, words: string, entries: read
 /** Stands in for a chart that would be empty. */
 export function noFigure(title: string, why: string): Markup {
   return html`<h4>${title}</h4><p class="empty">${why}</p>`;
+}
+
+/** Where there are several instances or a sample, a sentence on whose calls a chart has, with a space before it. */
+export function whoseCalls({ profile, instances }: DependencyFindings, trace: Trace): string {
+  const isResampled = trace.length !== profile.calls;
+  if (!isResampled && trace.instance === undefined) return '';
+  const whose = trace.instance ? `all ${showCount(instances, 'instance')}` : 'one instance';
+  return ` These are the calls of ${whose}${isResampled ? ', worked out from those that were given' : ''}.`;
 }

@@ -6,7 +6,7 @@ import type { ChartTimeline } from '../chart-data.ts';
 import { notableIncidents } from '../notable-incidents.ts';
 import { candidatesIn, showLength } from '../wording.ts';
 import type { Ranked } from './attention.ts';
-import { figure, type KeyEntry, noFigure } from './figure.ts';
+import { figure, type KeyEntry, noFigure, whoseCalls } from './figure.ts';
 import { html, type Markup, table, tag } from './markup.ts';
 import { moment } from './source.ts';
 
@@ -50,14 +50,9 @@ function chartTimeline({ profile, tuning }: Ranked, trace: Trace): ChartTimeline
   return { ...rest, callsPerSecond, failuresPerSecond, incident: sharesOf(steps, profile.incidents), open };
 }
 
-function traffic({ profile, instances }: Ranked, trace: Trace, data: ChartTimeline, shaded: KeyEntry[]): Markup {
+function traffic(dependency: Ranked, trace: Trace, data: ChartTimeline, shaded: KeyEntry[]): Markup {
   const [calls, failures] = [data.callsPerSecond, data.failuresPerSecond].map((rates) => Math.max(...rates));
-  const whose = trace.instance
-    ? ` It has the calls of all ${showCount(instances, 'instance')}.`
-    : trace.length === profile.calls
-      ? ''
-      : ' It has the calls of one instance.';
-  const words = `Calls peak at ${calls} a second, and ${failures ? `failures at ${failures}` : 'none failed'}. Each point is the average over ${showTime(data.stepMs)}.${whose}`;
+  const words = `Calls peak at ${calls} a second, and ${failures ? `failures at ${failures}` : 'none failed'}. Each point is the average over ${showTime(data.stepMs)}.${whoseCalls(dependency, trace)}`;
   return figure('traffic', 'Calls a second', words, [
     ['calls', 'line', 'all calls'],
     ['failures', 'line', 'failures'],

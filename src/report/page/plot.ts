@@ -5,7 +5,11 @@ const FONT_PX = 12;
 /** The width of the vertical axis. It is the same in each chart, so that their times line up. */
 export const AXIS_WIDTH = 54;
 
-const redraws: (() => void)[] = [];
+const charts: uPlot[] = [];
+// Every chart is as wide as the page's one column. To measure each would lay the page out again for each.
+const column = document.querySelector('main') as HTMLElement;
+let width = column.clientWidth;
+new ResizeObserver(() => width !== column.clientWidth && redrawAll()).observe(column);
 
 /** A colour of the style sheet in the present theme, with an opacity from 0 to 1. */
 export function colour(key: string, opacity = 1): string {
@@ -58,15 +62,15 @@ export function write({ ctx, bbox }: uPlot, text: string, x: number, y: number, 
   ctx.save();
   Object.assign(ctx, { font: `${FONT_PX * uPlot.pxRatio}px sans-serif`, textAlign: 'left', textBaseline: 'middle' });
   Object.assign(ctx, { fillStyle: fill, strokeStyle: colour('paper'), lineWidth: gap, lineJoin: 'round' });
-  const { width } = ctx.measureText(text);
-  const left = x - gap - width < bbox.left ? x + gap : x - gap - width;
+  const before = x - gap - ctx.measureText(text).width;
+  const left = before < bbox.left ? x + gap : before;
   ctx.strokeText(text, left, y);
   ctx.fillText(text, left, y);
   ctx.restore();
 }
 
 /**
- * Draws a chart as wide as its place, and keeps it so. `describe` gives the words for the point under the pointer or the
+ * Draws a chart as wide as the page, and keeps it so. `describe` gives the words for the point under the pointer or the
  * finger.
  */
 export function plot(
@@ -80,19 +84,21 @@ export function plot(
     readout.textContent = typeof idx === 'number' ? describe(idx) : '';
   };
   place.replaceChildren(readout);
-  const plugins = [...(options.plugins ?? []), { hooks: { setCursor } }];
-  const chart = new uPlot(
-    { ...options, plugins, legend: { show: false }, width: place.clientWidth },
-    data as uPlot.AlignedData,
-    place,
-  );
-  const redraw = (): void => chart.batch(() => chart.setSize({ width: place.clientWidth, height: options.height }));
-  new ResizeObserver(() => chart.width !== place.clientWidth && redraw()).observe(place);
-  redraws.push(redraw);
+  // A PDF reader blurs text that is on a transparent canvas.
+  const drawClear = ({ ctx }: uPlot): void => {
+    ctx.save();
+    ctx.fillStyle = colour('paper');
+    ctx.fillRect(0, 0, ctx.canvas.width, ctx.canvas.height);
+    ctx.restore();
+  };
+  const plugins = [{ hooks: { setCursor, drawClear } }, ...(options.plugins ?? [])];
+  const chart = new uPlot({ ...options, plugins, legend: { show: false }, width }, data as uPlot.AlignedData, place);
+  charts.push(chart);
   return chart;
 }
 
 /** Draws every chart again at once, after a change of theme or width. */
 export function redrawAll(): void {
-  for (const redraw of redraws) redraw();
+  width = column.clientWidth;
+  for (const chart of charts) chart.batch(() => chart.setSize({ width, height: chart.height }));
 }
