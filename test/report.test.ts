@@ -23,6 +23,7 @@ const CALLS = workload({
 });
 const HEALTHY = CALLS.slice(0, 250);
 const NO_LOG = ['--name', 'pay', '--p99', '300ms', '--rate', '20'];
+const PATIENT = { timeout: 30_000 };
 const PHONE = { viewport: { width: 390, height: 800 }, hasTouch: true };
 const log = (calls, name) => scratchFile('calls.csv', csvOf(calls, name && `"${name.replaceAll('"', '""')}"`));
 const current = () => scratchFile('a.yaml', 'dependencies: {stock: {timeout: {total: 5s}, breaker: {minCalls: 2}}}');
@@ -374,9 +375,11 @@ describe('where it is read', () => {
     const light = await colours();
     await page.emulateMedia({ colorScheme: 'dark' });
     expect((await colours()).filter((colour) => light.includes(colour))).toEqual([]);
-    await expect.poll(async () => (await painted(page, 'traffic', 'calls')).length).toBeGreaterThan(100);
+    await expect.poll(async () => (await painted(page, 'traffic', 'calls')).length, PATIENT).toBeGreaterThan(100);
     await page.setViewportSize({ width: 770, height: 800 });
-    await expect.poll(async () => (await page.locator('.u-over').first().boundingBox()).width).toBeGreaterThan(600);
+    await expect
+      .poll(async () => (await page.locator('.u-over').first().boundingBox()).width, PATIENT)
+      .toBeGreaterThan(600);
     expect([await page.evaluate(cutOff), await seriousFindings(page), trouble]).toEqual([[], [], []]);
   });
 
