@@ -176,7 +176,12 @@ describe('its charts', () => {
       () => [0, 20, 1500, 3400].map((ms) => ({ ...CALLS[0], startMs: EPOCH + ms })),
       2,
     ],
-    ['times in whole seconds, and a last step that is cut short', () => everySecond(601, 6), 6],
+    ['times in whole seconds', () => everySecond(601, 6), 6],
+    [
+      'a call every 10 s, and a last step that is cut short',
+      () => everySecond(1001, 1).filter((_, second) => second % 10 === 0),
+      0.118,
+    ],
     ['a burst', () => [...everySecond(60, 5), ...everySecond(1, 40)], 45],
   ])('the peak that it states is the height of the line, with %s', async (_, calls, peak) => {
     const { page } = await report([log(calls())]);

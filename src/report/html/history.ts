@@ -38,10 +38,7 @@ ${incidentList(profile.incidents, true)}</div>`;
 function chartTimeline({ profile, tuning }: Ranked, trace: Trace): ChartTimeline {
   const steps = timeline(trace);
   const { calls, failures, ...rest } = steps;
-  const perSecond = (count: number, step: number): number => {
-    const lengthMs = Math.min(steps.stepMs, steps.endMs - steps.startMs - step * steps.stepMs);
-    return Number(((count * 1000) / lengthMs).toPrecision(3));
-  };
+  const perSecond = (count: number): number => Number(((count * 1000) / steps.stepMs).toPrecision(3));
   const open = candidatesIn(tuning.replay).flatMap(({ key, label }) => {
     const settings = key === 'noBreaker' ? undefined : tuning.candidates[key];
     return settings ? [{ key, label, shares: sharesOf(steps, tuning.openPeriods?.get(settings) ?? []) }] : [];

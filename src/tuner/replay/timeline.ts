@@ -9,7 +9,7 @@ import type { Replayable } from './replayable.ts';
 /** Traffic in equal steps of whole seconds. A step with no call has no latency. */
 export interface Timeline {
   readonly startMs: number;
-  /** The end of the second that has the last call. It may cut the last step short. */
+  /** The end of the second that has the last call. The last step ends here, and so may overlap the one before. */
   readonly endMs: number;
   readonly stepMs: number;
   readonly calls: readonly number[];
@@ -38,9 +38,10 @@ export function timeline(trace: Trace): Timeline {
   const mostSteps = Math.min(MAX_STEPS, Math.max(10, Math.floor(trace.length / CALLS_PER_STEP)));
   // A step with part of a second would show a rate that no second had, above all where a log's times are whole seconds.
   const stepSeconds = Math.ceil(seconds / mostSteps);
-  const stepMs = stepSeconds * 1000;
+  const [stepMs, endMs] = [stepSeconds * 1000, startMs + seconds * 1000];
   const steps = Array.from({ length: Math.ceil(seconds / stepSeconds) }, (_, step) => {
-    const [from, to] = [indexAt(trace, startMs + step * stepMs), indexAt(trace, startMs + (step + 1) * stepMs)];
+    const fromMs = Math.min(startMs + step * stepMs, endMs - stepMs);
+    const [from, to] = [indexAt(trace, fromMs), indexAt(trace, fromMs + stepMs)];
     const sent = new Float64Array(to - from);
     let [length, failures] = [0, 0];
     for (let index = from; index < to; index++) {
@@ -56,7 +57,7 @@ export function timeline(trace: Trace): Timeline {
     steps.map((step) => step[key]);
   return {
     startMs,
-    endMs: startMs + seconds * 1000,
+    endMs,
     stepMs,
     calls: column('calls'),
     failures: column('failures'),
