@@ -55,11 +55,14 @@ export function routedUpstream() {
   );
 }
 
-/** The origin of a port that was just ours, and that nothing listens on now. */
+/** The origin of a port that was just ours, that nothing listens on now, and that no other test is given for a minute. */
 export async function refusingOrigin() {
-  const server = createTcpServer().listen(0, '127.0.0.1');
+  const server = createTcpServer((socket) => socket.end()).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
+  // A connection that the server ends stays in TIME_WAIT for a minute. Until then Linux gives the port to no server that
+  // asks for any free one, while a server that names it can still listen on it.
+  await once(connect(port, '127.0.0.1').resume(), 'close');
   await once(server.close(), 'close');
   return `http://127.0.0.1:${port}`;
 }
