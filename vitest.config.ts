@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config';
 
-/** The integration tests that a busy processor slows but can't fail. Any other file in test/ runs alone. */
+/** The integration tests that a busy processor slows but can't fail. The other files in test/ run one at a time. */
 const SIDE_BY_SIDE = [
   'alert-rules',
   'api',
@@ -9,9 +9,11 @@ const SIDE_BY_SIDE = [
   'docs',
   'generated',
   'help',
+  'incident-alerts',
   'lint',
   'lint-proof',
   'lint-rules',
+  'live-replay',
   'notices',
   'odd-logs',
   'outbox-crash',
@@ -26,7 +28,9 @@ const SIDE_BY_SIDE = [
   'resilience4j-outputs',
   'resilience4j-outputs-fallbacks',
   'resilience4j-outputs-text',
+  'resilience4j-patch',
   'resilience4j-tuned',
+  'roll-out',
   'spring-binding',
   'status-judgement',
   'tarball',
@@ -58,7 +62,7 @@ export default defineConfig({
           exclude: [...SIDE_BY_SIDE, '**/node_modules/**'],
           sequence: { groupOrder: 2 },
           ...PATIENT,
-          // These tests use real sockets and real time, so they don't share the processor with each other.
+          // These tests use real sockets and real time, so they don't compete with each other for the processor.
           fileParallelism: false,
         },
       },
