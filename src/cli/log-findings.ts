@@ -8,17 +8,18 @@ import { terminalReport } from '../report/terminal.ts';
 import type { Configuration, Target } from '../targets/target.ts';
 import { showShare } from '../tuner/base/format.ts';
 import type { Trace } from '../tuner/base/trace.ts';
+import { describeEstimates } from '../tuner/explain/estimates.ts';
 import type { LogOptions } from '../tuner/logs/log-format.ts';
 import { readLogs } from '../tuner/logs/read-logs.ts';
 import type { LogCoverage } from '../tuner/profile/one-instance.ts';
 import { overallLatencyMs } from '../tuner/profile/profile.ts';
+import { checkInput, type HistoryFlags, readMetrics } from './history-flags.ts';
 import { type Terminal, UsageError, warn, withProgress } from './terminal.ts';
 
 // The first and last steps of every command that reads logs.
 
 /** The flags of every command that reads logs. */
-export interface LogFlags extends LogOptions, LogCoverage {
-  dependency?: string;
+export interface LogFlags extends LogOptions, LogCoverage, Omit<HistoryFlags, keyof LogOptions> {
   json?: boolean;
   verbose?: boolean;
   goodCallWeight?: number;
@@ -30,11 +31,15 @@ export interface Selection {
   readonly skipped: number;
 }
 
-/** Reads the logs, says their warnings, and keeps the dependencies that the flags ask for. */
+/** Reads the logs or the metrics, says their warnings, and keeps the dependencies that the flags ask for. */
 export async function select(paths: string[], flags: LogFlags, terminal: Terminal): Promise<Selection> {
-  const { traces, skipped, warnings } = await withProgress(terminal, (show) =>
-    readLogs(paths, flags, (share) => show('Reading', share)),
-  );
+  checkInput(paths, flags);
+  const { prometheus } = flags;
+  if (prometheus === undefined && paths.length === 0) throw new UsageError('give a log, or --prometheus URL');
+  const { traces, skipped, warnings } = await withProgress(terminal, (show) => {
+    const progress = (share: number): void => show('Reading', share);
+    return prometheus === undefined ? readLogs(paths, flags, progress) : readMetrics(prometheus, flags, progress);
+  });
   for (const warning of warnings) warn(terminal, warning);
   if (flags.dependency === undefined) return { traces, skipped };
   const trace = traces.get(flags.dependency);
@@ -97,7 +102,9 @@ export function findingsOf(
   const total = { calls: sum('calls'), failures: sum('failures'), ignored: sum('ignored'), latencyMs };
   // A log's own column of instances outranks `--instances`.
   const instances = [...traces.values()].some(({ instance }) => instance !== undefined) ? 1 : flags.instances;
-  const coverage = traces.size === 0 ? undefined : describeCoverage({ ...flags, instances });
+  const estimates = [...traces.values()].flatMap(({ estimate }) => estimate ?? []);
+  const resampling = traces.size === 0 ? undefined : describeCoverage({ ...flags, instances });
+  const coverage = [describeEstimates(estimates), resampling].filter(Boolean).join(' ') || undefined;
   return { dependencies, total, skipped, goodCallWeight: flags.goodCallWeight ?? 1, defaults, coverage };
 }
 

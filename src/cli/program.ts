@@ -4,6 +4,7 @@ import { ENTRY_STATES } from '../outbox/store/entries.ts';
 import { TARGETS } from '../targets/targets.ts';
 import { profileCommand, replayCommand } from './commands.ts';
 import { choices, duration, numberIn, shareIn, text, wholeNumber } from './flag-values.ts';
+import { addHistoryFlags } from './history-flags.ts';
 import { changeCommand, listCommand, reassignCommand } from './outbox-commands.ts';
 import { packageOption } from './package-flags.ts';
 import { addReadingFlags, springProfile } from './reading-flags.ts';
@@ -17,7 +18,7 @@ const CLIENTS = TARGETS.flatMap(({ clients }) => clients);
 /** The commands, with their flags and examples. */
 export function program(terminal: Terminal): Command {
   const root = new Command('switchgear')
-    .description("Works out timeouts, breaker and bulkhead settings from a service's own call logs.")
+    .description("Works out timeouts, breaker and bulkhead settings from a service's own call logs or metrics.")
     .version(manifest.version)
     .exitOverride()
     .showHelpAfterError('Add --help to see what is allowed.')
@@ -63,6 +64,7 @@ function addTune(root: Command, terminal: Terminal): void {
     ['calls.jsonl --caller-timeout 3s --out config', 'Write settings for a service whose own caller waits 3 s'],
     ['calls.jsonl --target resilience4j --current application.yml', 'Get a patch for a Spring Boot service'],
     ['calls.jsonl --out config', 'Tune again: your edits, pins and comments stay'],
+    ['--prometheus http://localhost:9090 --since 7d --match job=shop', "From a week of one service's metrics"],
     ['--name payments --p99 300ms --rate 20', 'With no log at hand'],
   )
     .option('--out <dir>', 'write report.html, the settings, a fallback, alert rules and a test in this folder', text)
@@ -105,7 +107,7 @@ function addTune(root: Command, terminal: Terminal): void {
     .option('--rate <calls>', 'the usual calls a second, of all instances together', numberIn(0.001, 1e6, '20'))
     .option('--error-rate <share>', 'the share of calls that fail in ordinary times, such as 2%', shareIn(0, 0.7))
     .optionsGroup('Options:');
-  readsLogs(command, '[log...]').action((paths, flags) => tuneCommand(paths, flags, terminal));
+  readsLogs(command).action((paths, flags) => tuneCommand(paths, flags, terminal));
 }
 
 function addReplay(root: Command, terminal: Terminal): void {
@@ -217,11 +219,10 @@ function goodCallWeight(): Option {
   return new Option('--good-call-weight <weight>', about).argParser(numberIn(0.01, 100, '5'));
 }
 
-function readsLogs(command: Command, logs = '<log...>'): Command {
-  return addReadingFlags(
-    command
-      .argument(logs, 'logs in any known format, plain or gzip; - is standard input')
-      .option('--dependency <name>', 'only this dependency', text)
-      .option('--json', 'print one JSON object'),
-  );
+function readsLogs(command: Command): Command {
+  command
+    .argument('[log...]', 'logs in any known format, plain or gzip; - is standard input')
+    .option('--dependency <name>', 'only this dependency', text)
+    .option('--json', 'print one JSON object');
+  return addHistoryFlags(addReadingFlags(command));
 }

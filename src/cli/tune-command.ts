@@ -11,6 +11,7 @@ import { oneInstance } from '../tuner/profile/one-instance.ts';
 import { tunesItself } from '../tuner/replay/replayable.ts';
 import { type StatedTraffic, tuneFromFacts } from '../tuner/stated-traffic.ts';
 import { type Tuning, tune } from '../tuner/tune.ts';
+import { checkInput } from './history-flags.ts';
 import { checkCoverage, eachDependency, findingsOf, type LogFlags, print, select } from './log-findings.ts';
 import { packageNameIn } from './package-flags.ts';
 import { diffText, patchLines } from './patch-lines.ts';
@@ -156,12 +157,15 @@ function statedFacts(flags: TuneFlags, { engine }: Target): StatedFacts {
 /** What the flags say in place of a log, if there is none. */
 function statedTraffic(paths: readonly string[], flags: TuneFlags): (StatedTraffic & { name: string }) | undefined {
   const { name = flags.dependency, p99, rate, errorRate } = flags;
-  if (paths.length > 0) {
+  checkInput(paths, flags);
+  if (paths.length > 0 || flags.prometheus !== undefined) {
     if ((p99 ?? rate ?? errorRate) === undefined) return undefined;
-    throw new UsageError('--p99, --rate and --error-rate stand in for a log; leave them out, or leave out the log');
+    throw new UsageError('--p99, --rate and --error-rate stand in for a log or metrics; leave out one or the other');
   }
   if (name === undefined || p99 === undefined || rate === undefined) {
-    throw new UsageError('give a log or, with none at hand, all of: --name NAME --p99 300ms --rate 20');
+    throw new UsageError(
+      'give a log, --prometheus URL or, with neither at hand, all of: --name NAME --p99 300ms --rate 20',
+    );
   }
   if (flags.sampleRate !== undefined)
     throw new UsageError('--sample-rate is about a log; with none, give the full --rate');

@@ -46,12 +46,17 @@ function statedJson({ latencyMs, callsPerSecond, backgroundFailureRate }: Profil
   return { calls: 0, failures: 0, ignored: 0, latencyMs, callsPerSecond, backgroundFailureRate, incidents: [] };
 }
 
-function profileJson({ startMs, endMs, incidents, bursts, ...figures }: Profile): object {
+function profileJson({ startMs, endMs, incidents, bursts, estimate, ...figures }: Profile): object {
   return {
     ...figures,
     ...period({ startMs, endMs }),
     incidents: incidents.map(({ recovery, severity, ...times }) => ({ ...period(times), recovery, severity })),
     bursts: bursts.length,
+    estimated: estimate && {
+      metrics: estimate.metrics,
+      scrapeMs: estimate.scrapeMs,
+      rebuiltCalls: estimate.rebuiltCalls,
+    },
   };
 }
 

@@ -75,7 +75,7 @@ function oneDependency(dependency: DependencyFindings, findings: Findings, paint
   const head = headlineLines(dependency, paint, 4);
   const table = comparisonLines(dependency, findings.goodCallWeight, false);
   const foot = [
-    ...(findings.coverage === undefined ? [] : paragraph(findings.coverage, '', 2)),
+    ...(findings.coverage === undefined ? [] : paragraph(findings.coverage, '', 3)),
     'Misjudged calls are good calls lost plus doomed calls sent. --verbose has the rest.',
   ];
   const room = LINES - 4 - head.length - table.length - foot.length;
@@ -110,6 +110,7 @@ function overview(findings: Findings, paint: Paint): string[][] {
   });
   const head = ['dependency', headlines.some(Boolean) ? 'verdict' : '', 'lost', 'misjudged', ''];
   const foot = [
+    ...(findings.coverage === undefined ? [] : paragraph(findings.coverage, '', 3)),
     '"lost" is good calls lost to the timeout/breaker/bulkhead. "misjudged" adds the doomed calls sent.',
     '--dependency NAME shows one of them, and --verbose all there is.',
   ];

@@ -52,7 +52,7 @@ export function comparisonTable(
   const replayedOn = tuning?.replayedOn ?? 'log';
   const unseen = Object.entries({
     'held back': tuning?.heldBack?.replay,
-    injected: replayedOn === 'log' ? totalOf(tuning?.injected ?? []) : undefined,
+    injected: replayedOn === 'injected faults' ? undefined : totalOf(tuning?.injected ?? []),
   }).filter(([, comparison]) => comparison !== undefined);
   const causes = ['timeout', 'breaker', 'bulkhead'] as const;
   return [

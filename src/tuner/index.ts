@@ -1,7 +1,10 @@
+export type { Estimate } from './base/estimate.ts';
 export type { Reason } from './base/reason.ts';
 export type { Trace } from './base/trace.ts';
 export type { Change } from './explain/changes.ts';
 export type { Verdict } from './explain/verdict.ts';
+export type { HistoryOptions } from './history/options.ts';
+export { readHistory } from './history/read-history.ts';
 export type { Incident } from './incidents/incidents.ts';
 export { LogError, type LogOptions } from './logs/log-format.ts';
 export { type Logs, readLogs } from './logs/read-logs.ts';

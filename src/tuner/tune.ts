@@ -33,7 +33,7 @@ export interface Tuning {
   readonly candidates: Recommendation['candidates'];
   /** The results on the log itself, which the search has seen. With no log, the sum over the injected faults. */
   readonly replay: Comparison & { readonly recommended: ReplayResult };
-  readonly replayedOn: 'log' | 'injected faults';
+  readonly replayedOn: 'log' | 'metrics' | 'injected faults';
   /** When each candidate's breaker would not have been closed, in the log. */
   readonly openPeriods?: ReadonlyMap<Replayable, readonly Period[]>;
   /** The holdout results: the log's later part, under settings tuned on its earlier part alone. */
@@ -74,7 +74,7 @@ export function tune(
     recovery: plan.recovery,
     candidates,
     replay,
-    replayedOn: 'log',
+    replayedOn: trace.estimate ? 'metrics' : 'log',
     openPeriods: new Map(Object.values(candidates).map((settings) => [settings, watched(settings).open])),
     // The holdout test says nothing of a breaker that replaced the one that it tested.
     heldBack:

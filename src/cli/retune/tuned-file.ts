@@ -17,7 +17,7 @@ export interface UsersValue {
 export type Freed = 'none' | 'all' | 'never tuned';
 
 // The comments that can be told for tune's own in a file that has no record of them.
-const REASON = /^\s*# (?:measured|stated|assumed): /;
+const REASON = /^\s*# (?:measured|estimated|stated|assumed): /;
 const SCORE = /^\s*# Replayed on [\w ]+, these settings lose [\w ,]+ and send [\w ,]+\.$/;
 
 /** A configuration that `tune` shares with its user. */

@@ -20,7 +20,7 @@ export function tunedInstance({ name, tuning, profile, usersValues = [] }: Tuned
   const { quiet } = profile.callsPerSecond;
   const type =
     breaker.slidingWindowType === 'COUNT_BASED'
-      ? `it fills at any call rate${size.basis === 'measured' ? ', and no time window did better' : ''}`
+      ? `it fills at any call rate${size.basis === 'measured' || size.basis === 'estimated' ? ', and no time window did better' : ''}`
       : `even at ${quiet} calls/s a time window fills, and it takes as long to open at any rate`;
   const backsOff = breaker.exponentialBackoffMultiplier !== undefined;
   const all: Record<string, Reason | undefined> = {

@@ -1,7 +1,7 @@
 /** Why a setting has its value. */
 export interface Reason {
-  /** Whether the value comes from the log, from what the user stated, or from neither. */
-  readonly basis: 'measured' | 'stated' | 'assumed';
+  /** Whether the value comes from a log, from metrics, from what the user stated, or from none of them. */
+  readonly basis: 'measured' | 'estimated' | 'stated' | 'assumed';
   readonly text: string;
 }
 

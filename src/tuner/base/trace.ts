@@ -1,4 +1,5 @@
 import type { Detail, Outcome } from '../../core/verdict.ts';
+import type { Estimate } from './estimate.ts';
 import { ascendingOrder } from './order.ts';
 
 /** How a trace stores each outcome. */
@@ -64,6 +65,8 @@ export interface Trace {
   readonly usage?: Usage | undefined;
   /** Set if the log's times are whole seconds. It is then unknown which calls within a second overlapped. */
   readonly wholeSeconds?: boolean | undefined;
+  /** Set if the calls were rebuilt from metrics. */
+  readonly estimate?: Estimate | undefined;
 }
 
 /** How many calls are reads or writes, and HTTP or not. A call whose row doesn't tell is counted in neither. */
@@ -188,8 +191,9 @@ function copyInto<Each extends Column>(larger: Each, column: Each): Each {
 }
 
 /** What holds for any part of a trace as it does for the whole. */
-export function factsOf({ details, operations, operationsFromPaths, instances, cooldownMs }: Trace): Partial<Trace> {
-  return { details, operations, operationsFromPaths, instances, cooldownMs };
+export function factsOf(trace: Trace): Partial<Trace> {
+  const { details, operations, operationsFromPaths, instances, cooldownMs, estimate } = trace;
+  return { details, operations, operationsFromPaths, instances, cooldownMs, ...(estimate && { estimate }) };
 }
 
 /** The calls from index `from` up to `to`, sharing the trace's memory. */

@@ -32,7 +32,7 @@ export function needlessLoss(
   const recoveryMs = deriveRecovery(profile.incidents, undefined, trace.cooldownMs).ms;
   const compared = forComparison(trace, withKnownOutcomes(trace), profile.incidents, recoveryMs);
   const allowedMs = Math.floor((callerTimeoutMs ?? Number.POSITIVE_INFINITY) * CALLER_SHARE);
-  const known = withLateCallsDoomed(compared, () => allowedMs);
+  const known = withLateCallsDoomed(atTheirShortest(compared), () => allowedMs);
   const inOutage = incidentMask(known, profile.incidents.filter(isOutage));
   let [cut, slowestMs, crowdedOut] = [0, 0, 0];
   const { lostTo, doomedCallsSent } = replay(known, settings, {
@@ -54,7 +54,7 @@ export function needlessLoss(
     {
       cause: 'timeout',
       calls: cut,
-      text: `the timeouts cut ${good(cut)}, which took up to ${showTime(slowestMs)}; raise them`,
+      text: `the timeouts cut ${good(cut)}, which took up to ${showTime(slowestMs)}${trace.estimate ? ' or more' : ''}; raise them`,
     },
     {
       cause: 'breaker',
@@ -68,4 +68,12 @@ export function needlessLoss(
     },
   ];
   return losses.filter(({ calls }) => calls > 0);
+}
+
+/** A call that was rebuilt from a bucket may have taken no longer than its lower bound, so only that can fail a build. */
+function atTheirShortest(trace: Trace): Trace {
+  const { estimate, durationMs, outcome } = trace;
+  if (estimate === undefined || estimate.durations === 'max') return trace;
+  const shortest = (ms: number): number => estimate.boundsMs.findLast((boundMs) => boundMs < ms) ?? 0;
+  return { ...trace, durationMs: durationMs.map((ms, index) => (isGood(outcome[index]) ? shortest(ms) + 0.001 : ms)) };
 }

@@ -37,7 +37,7 @@ export function reasonsFor(
     const value = valueAt(settings, path);
     const isHeld = plan.held[path] === value && value !== valueAt({ breaker: unsettled }, path);
     const { basis, text } = override ?? (isHeld ? AS_IT_IS : (usual[path] as Reason));
-    return { basis, text };
+    return { basis: basis === 'measured' && profile.estimate ? 'estimated' : basis, text };
   };
   return Object.fromEntries(Object.keys(usual).map((path) => [path, reasonAt(path)]));
 }

@@ -3,6 +3,7 @@ import { showCount, showTime } from '../base/format.ts';
 import type { Trace } from '../base/trace.ts';
 import type { Strain } from '../incidents/strain.ts';
 import { MIN_HEALTHY_CALLS } from '../plan/derive.ts';
+import { whyUnbounded } from '../plan/estimated-timeouts.ts';
 import { pinsAny } from '../plan/pins.ts';
 import type { StatedFacts } from '../plan/plan.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -43,7 +44,7 @@ export function verdictOn(
   const outcome =
     spared > 0
       ? `${showCount(spared)} of ${showCount(noBreaker.doomedCallsSent, 'doomed call')} spared, and ${lost} lost`
-      : `${lost} lost${profile.incidents.length === 0 ? ', in a log with no incident' : ''}`;
+      : `${lost} lost${profile.incidents.length === 0 ? `, in a ${profile.estimate ? 'period' : 'log'} with no incident` : ''}`;
   return { kind: 'apply', text: `${what}: ${outcome}` };
 }
 
@@ -59,7 +60,7 @@ export function describeStrain({ kind, acceptedPerSecond, concurrency = 1 }: Str
 function doubtAbout(
   { recommendation: { candidates, plan }, fellBackOn, worseThan }: Checked,
   trace: Trace,
-  { healthy, strain }: Profile,
+  { healthy, strain, estimate }: Profile,
   { recommended: { lostTo } }: Results,
   { callerTimeoutMs, current }: StatedFacts,
 ): string | undefined {
@@ -73,6 +74,9 @@ function doubtAbout(
         : `the caller's ${showTime(callerTimeoutMs)}`;
     return `${showCount(lostTo.timeout, 'good call')} would not fit in ${whose}; check that they may be cut`;
   }
+  if (estimate?.isPartial) return 'the server gave partial answers, so incidents may be missing; run it again';
+  const unbounded = estimate && whyUnbounded(estimate);
+  if (unbounded && !isPinned) return `the timeout is unknown, since ${unbounded}; check it, or add buckets`;
   const unnamed = cutUnlessNamed(trace, settings);
   if (unnamed > 0)
     return `the timeout of ${showTime(answerTimeoutMs(settings.timeout))} cuts ${showCount(unnamed, 'good call')} unless they give their \`operation\`; name it, or raise the timeout`;

@@ -8,6 +8,12 @@ export interface Rates {
   readonly peak: number;
 }
 
+/**
+ * The most calls in one second that are assumed to be one request's fan-out, and so to overlap. More are steady
+ * traffic.
+ */
+export const LARGEST_FAN_OUT = 66;
+
 /** The fewest calls from which a rate is measured. */
 export const BLOCK_CALLS = 30;
 

@@ -1,3 +1,4 @@
+import { groupBy } from '../base/group-by.ts';
 import { ID, isRouteWord } from './fields/paths.ts';
 
 // A name or a slug is spelt like a route's word. What gives it away is the crowd of other words in the same place.
@@ -65,14 +66,4 @@ export function withoutCrowds(path: string, crowded: ReadonlySet<string>): strin
   return path
     .split('/')
     .reduce((above, segment) => `${above}/${crowded.has(above) && !isRouteWord(segment) ? ID : segment}`);
-}
-
-/** Groups items by a name, in the order of each name's first item. */
-export function groupBy<Item>(items: readonly Item[], nameOf: (item: Item) => string): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const name = nameOf(item);
-    if (!groups.get(name)?.push(item)) groups.set(name, [item]);
-  }
-  return groups;
 }

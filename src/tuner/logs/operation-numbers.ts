@@ -1,6 +1,7 @@
 import { MAX_OPERATIONS } from '../../core/operations.ts';
+import { groupBy } from '../base/group-by.ts';
 import { at, NO_OPERATION, type Trace } from '../base/trace.ts';
-import { groupBy, meanLogMs, mergeCrowds, type Timing, withoutCrowds } from './crowds.ts';
+import { meanLogMs, mergeCrowds, type Timing, withoutCrowds } from './crowds.ts';
 import { detached } from './fields/names.ts';
 
 /** After each this many new names, the crowds among them are found, so that further ids take no memory. */

@@ -8,6 +8,7 @@ import type { Profile } from '../profile/profile.ts';
 import { type OperationSlowest, type Slowest, slowestByOperation, slowestOf } from '../profile/slowest.ts';
 import { deriveRead, deriveTimeouts, MIN_HEALTHY_CALLS, MIN_TIMEOUT_MS, roundUp } from './derive.ts';
 import { SWITCHGEAR } from './engine.ts';
+import { estimatedRead, unknownRead, whyUnbounded } from './estimated-timeouts.ts';
 import type { StatedFacts } from './facts.ts';
 import { pathsIn, valueAt } from './paths.ts';
 
@@ -30,6 +31,8 @@ const MIN_HUNG_CALLS = 10;
 export function timeoutsFromLog(known: Trace, profile: Profile, stated: StatedFacts): PlannedTimeouts {
   const { current, engine = SWITCHGEAR } = stated;
   const all = slowestByOperation(known);
+  const unbounded = profile.estimate && whyUnbounded(profile.estimate);
+  if (unbounded) return timeoutsFromRead(unknownRead(unbounded, slowestOf(all), stated), stated);
   const { calls, censored } = profile.healthy;
   // Nobody knows which operations needed more than a timeout that was already in force.
   const splits = engine.hasOperations && calls >= MIN_HEALTHY_CALLS && censored <= calls / 1000;
@@ -37,7 +40,8 @@ export function timeoutsFromLog(known: Trace, profile: Profile, stated: StatedFa
   const others = readFor(slowestOf(all.filter((each) => !slow.includes(each))), profile);
   // The healthy calls' tail includes the slow operations, and those that queued as an overload began.
   const isTailSkewed = slow.length > 0 || (profile.strain?.kind === 'overload' && calls >= MIN_HEALTHY_CALLS);
-  const read = isTailSkewed ? others : looser(deriveRead(profile), others);
+  const isBounded = profile.estimate !== undefined && calls >= MIN_HEALTHY_CALLS;
+  const read = isTailSkewed || isBounded ? others : looser(deriveRead(profile), others);
   const timeoutsFor = (needed: Derived<number>, evidence: number, inForce?: TimeoutSettings): Timeouts => {
     const mayTighten = evidence >= MIN_HEALTHY_CALLS && hangsPast(known, profile, needed.value * 2);
     return keeping(needed, inForce, mayTighten, stated.callerTimeoutMs);
@@ -95,7 +99,9 @@ function looser(a: Derived<number>, b: Derived<number>): Derived<number> {
 }
 
 /** The read timeout that clears the slowest of some good calls, with more headroom the thinner their tail is. */
-function readFor({ calls, durationsMs }: Slowest, { strain }: Profile): Derived<number> {
+function readFor(slowest: Slowest, { strain, estimate }: Profile): Derived<number> {
+  if (estimate !== undefined && slowest.calls > 0) return estimatedRead(slowest, estimate);
+  const { calls, durationsMs } = slowest;
   const slowestMs = durationsMs[0] ?? 0;
   const seen = `the slowest of ${showCount(calls, 'good call')} took ${showTime(slowestMs)}`;
   // The gap between the slowest and the tenth slowest, applied twice more, leaves about one such log in a hundred cut.

@@ -1,8 +1,10 @@
+import type { Estimate } from '../base/estimate.ts';
 import { showCount } from '../base/format.ts';
 import { randomGapMs, seededRandom } from '../base/random.ts';
 import { at, detailAt, factsOf, indexAt, isGood, NO_OPERATION, pick, type Trace, TraceBuilder } from '../base/trace.ts';
 import { incidentMask } from '../incidents/incidents.ts';
 import { LogError } from '../logs/log-format.ts';
+import { estimatedLatencyMs } from './estimated-latency.ts';
 import { instanceProfile } from './instance-profile.ts';
 import { type Profile, profile as profileOf } from './profile.ts';
 
@@ -33,7 +35,43 @@ export interface InstanceView {
  * the quietest and the concurrency of the busiest. Otherwise the calls are resampled to an even share. Counts, latency
  * and incidents stay those of the whole log, which has the most evidence for them.
  */
-export function oneInstance(logged: Trace, { instances = 1, sampleRate = 1 }: LogCoverage = {}): InstanceView {
+export function oneInstance(logged: Trace, coverage: LogCoverage = {}): InstanceView {
+  const view = viewOf(logged, coverage);
+  const { estimate, instance } = logged;
+  if (estimate === undefined) return view;
+  const share = 1 / ((coverage.sampleRate ?? 1) * (instance ? 1 : (coverage.instances ?? 1)));
+  return {
+    ...view,
+    instances: logged.instances ?? view.instances,
+    profile: withEstimate(view.profile, estimate, share),
+  };
+}
+
+/** Puts in the figures that metrics give for their whole period. One instance has `share` of each series' calls. */
+function withEstimate(profile: Profile, estimate: Estimate, share: number): Profile {
+  const { totals, callsPerSecond: counted, durations } = estimate;
+  const own = (rate: number): number => Number((rate * share).toPrecision(3));
+  const callsPerSecond = counted && {
+    quiet: own(counted.quiet),
+    typical: own(counted.typical),
+    peak: Math.max(own(counted.peak), profile.callsPerSecond.peak),
+  };
+  const unknown = { p50: Number.NaN, p99: Number.NaN, p999: Number.NaN, max: Number.NaN };
+  const healthy = {
+    ...profile.healthy,
+    ...(durations === 'none' && { latencyMs: unknown }),
+    possibleConcurrency: Math.ceil(estimate.possibleConcurrency * Math.max(1, share)),
+  };
+  return {
+    ...profile,
+    ...totals,
+    ...(callsPerSecond && { callsPerSecond }),
+    latencyMs: estimatedLatencyMs([estimate]),
+    healthy,
+  };
+}
+
+function viewOf(logged: Trace, { instances = 1, sampleRate = 1 }: LogCoverage): InstanceView {
   const whole = profileOf(logged);
   const trace = resampled(logged, whole, 1 / (sampleRate * (logged.instance ? 1 : instances)));
   if (trace.instance !== undefined) {

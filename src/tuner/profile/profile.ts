@@ -1,10 +1,12 @@
+import type { Estimate } from '../base/estimate.ts';
 import { at, CODE, isGood, isRefused, REFUSED_BY_POLICY, type Trace } from '../base/trace.ts';
 import { withGiveUps } from '../incidents/give-ups.ts';
 import { findIncidents, type Incident, incidentMask, isBlip, type Period } from '../incidents/incidents.ts';
 import { findKeyIncidents } from '../incidents/key-incidents.ts';
 import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
-import { busiestSecond, peakConcurrency, type Rates, rates } from '../incidents/rates.ts';
+import { busiestSecond, LARGEST_FAN_OUT, peakConcurrency, type Rates, rates } from '../incidents/rates.ts';
 import { findStrain, type Strain } from '../incidents/strain.ts';
+import { estimatedLatencyMs } from './estimated-latency.ts';
 import { type KeyProfile, keyProfile } from './key-profile.ts';
 import { type HealthyLatency, healthyLatency, latencies } from './latency.ts';
 import { valuesWhere } from './select.ts';
@@ -44,13 +46,9 @@ export interface Profile {
   readonly bursts: readonly Period[];
   /** Set if the log shows a rate limit or an overload. */
   readonly strain?: Strain | undefined;
+  /** Set if the calls were rebuilt from metrics. */
+  readonly estimate?: Estimate | undefined;
 }
-
-/**
- * The most calls in one second that are assumed to be one request's fan-out, and so to overlap. More are steady
- * traffic.
- */
-const LARGEST_FAN_OUT = 66;
 
 /** Measures one dependency's calls. */
 export function profile(trace: Trace): Profile {
@@ -95,11 +93,14 @@ export function profile(trace: Trace): Profile {
     incidents,
     bursts,
     ...(strain && { strain }),
+    ...(trace.estimate && { estimate: trace.estimate }),
   };
 }
 
 /** The median and p99 of several dependencies' calls together. */
 export function overallLatencyMs(traces: readonly Trace[]): Profile['latencyMs'] {
+  const estimates = traces.flatMap(({ estimate }) => estimate ?? []);
+  if (estimates.length > 0) return estimatedLatencyMs(estimates);
   const all = new Float64Array(traces.reduce((sum, { length }) => sum + length, 0));
   let length = 0;
   for (const { durationMs, outcome } of traces) {

@@ -174,3 +174,8 @@ function outcomeOf(status: string, flags: string, isTcp: boolean): Outcome {
   // With no response and no flag that blames the upstream, the client has gone.
   return outcomeOfStatusText(status) ?? (flags === '' || FLAGS.clientLeft.test(flags) ? 'cancelled' : 'failure');
 }
+
+/** The outcome of an HTTP request with this code and these response flags; undefined if it was no call to an upstream. */
+export function outcomeOfEnvoy(status: string, flags: string): Outcome | undefined {
+  return FLAGS.unrouted.test(flags) || status.startsWith('1') ? undefined : outcomeOf(status, flags, false);
+}

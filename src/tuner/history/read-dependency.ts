@@ -1,0 +1,133 @@
+import { showTime } from '../base/format.ts';
+import type { Trace } from '../base/trace.ts';
+import type { Batch } from './counts/batch.ts';
+import type { Reader } from './counts/reader.ts';
+import type { Span } from './options.ts';
+import { latencyOf, totalsOf, usageOf } from './rebuild/estimate.ts';
+import { type Budget, type Excerpt, excerptsOf, wholeOf } from './rebuild/excerpts.ts';
+import { Rebuilder } from './rebuild/rebuilder.ts';
+import { splitOffSlowest } from './rebuild/slowest.ts';
+import { SURVEY_STEP_MS, Survey } from './rebuild/survey.ts';
+
+/** The buckets of a whole period are read in steps of this length. They show the slowest call, wherever it was. */
+const BUCKET_STEP_MS = 7_200_000;
+/** A longer time between two samples is a gap. */
+const GAP_SCRAPES = 2.5;
+
+/** What reading one dependency needs. */
+export interface Task {
+  readonly reader: Reader;
+  readonly period: Span;
+  readonly budget: Budget;
+  progress(share: number): void;
+  warn(warning: string): void;
+}
+
+/** The batches that count all of a period's calls, and those that tell the most of their durations. */
+interface Evidence {
+  readonly counted: readonly Batch[];
+  readonly timed: readonly Batch[];
+}
+
+/** Rebuilds a dependency's calls from its metrics; undefined if it had none in the period. */
+export async function readDependency(task: Task): Promise<Trace | undefined> {
+  const { reader, budget } = task;
+  const { span, stepMs } = inSteps(task.period, SURVEY_STEP_MS);
+  const survey = new Survey(await reader.steps(span, stepMs, 'means'), span, stepMs);
+  // A period of a step or two is cheap to read, and its steps may miss a process that started within it.
+  const isShort = survey.calls.length <= 2;
+  if (survey.reading.batches.length === 0 && !isShort) return undefined;
+  await reader.probe(survey.spanOf(0, survey.busiest()).toMs);
+  task.progress(0.3);
+
+  const { scrapeMs } = reader;
+  const samplesPerStep = (reader.samplesPerScrape * stepMs) / scrapeMs;
+  const whole = wholeOf(survey, samplesPerStep, budget);
+  const rebuilder = new Rebuilder(survey.usualMs);
+  const { counted, timed } = whole
+    ? await readWhole(whole, rebuilder, task)
+    : await readExcerpts(excerptsOf(survey, scrapeMs, samplesPerStep, budget), survey, rebuilder, task);
+  const trace = rebuilder.finish();
+  if (trace.length === 0) return undefined;
+
+  const gapMs = counted.reduce((longest, { fromMs, toMs }) => Math.max(longest, toMs - fromMs), 0);
+  if (gapMs > GAP_SCRAPES * Math.max(whole ? 0 : stepMs, scrapeMs, 60_000))
+    task.warn(
+      `it has gaps of up to ${showTime(gapMs)} with no scrape. Their calls are counted, but an incident in one is blurred`,
+    );
+  const fleet = whole ? undefined : survey.instances();
+  return {
+    ...trace,
+    ...(fleet && { instances: fleet.count > 1 ? fleet.count : trace.instances }),
+    usage: usageOf(counted),
+    estimate: {
+      scrapeMs,
+      totals: totalsOf(counted),
+      rebuiltCalls: trace.length,
+      callsPerSecond: fleet?.callsPerSecond,
+      possibleConcurrency: rebuilder.concurrency.possible,
+      ...latencyOf(timed),
+    },
+  };
+}
+
+async function readWhole(spans: readonly Span[], rebuilder: Rebuilder, { reader, progress }: Task): Promise<Evidence> {
+  const parts: Batch[][] = [];
+  for (const span of spans) {
+    parts.push((await reader.scrapes(span)).batches);
+    progress(0.3 + (0.6 * parts.length) / spans.length);
+  }
+  const all = parts.flat();
+  const { slowest, rest } = splitOffSlowest(all);
+  const batches = [...slowest, ...rest];
+  for (const { fromMs, toMs } of spans) {
+    rebuilder.add(
+      batches.filter((each) => each.toMs > fromMs && each.toMs <= toMs),
+      reader.scrapeMs,
+    );
+  }
+  return { counted: all, timed: all };
+}
+
+async function readExcerpts(
+  excerpts: readonly Excerpt[],
+  survey: Survey,
+  rebuilder: Rebuilder,
+  task: Task,
+): Promise<Evidence> {
+  const { reader, period } = task;
+  let counted = survey.reading.batches;
+  for (const [index, excerpt] of excerpts.entries()) {
+    const isWithin = (timeMs: number): boolean => timeMs > excerpt.fromMs && timeMs <= excerpt.toMs;
+    if (excerpt.isCoarse) {
+      rebuilder.add(
+        counted.filter(({ toMs }) => isWithin(toMs)),
+        survey.stepMs,
+        excerpt.room,
+      );
+      continue;
+    }
+    const { batches } = await reader.scrapes(excerpt);
+    rebuilder.add(batches, reader.scrapeMs, excerpt.room);
+    // A step misses the calls between its start and a restart.
+    if (survey.reading.restartsMs.some(isWithin))
+      counted = [...counted.filter(({ toMs }) => !isWithin(toMs)), ...batches];
+    task.progress(0.3 + (0.4 * (index + 1)) / excerpts.length);
+  }
+  if (excerpts.some(({ isCoarse }) => isCoarse))
+    task.warn(
+      `it has so much trouble that the longest incidents are read only to ${showTime(survey.stepMs)}; a shorter period sharpens them`,
+    );
+
+  const { span, stepMs } = inSteps(period, BUCKET_STEP_MS);
+  const timed = (await reader.steps(span, stepMs, 'all')).batches;
+  rebuilder.add(splitOffSlowest(timed).slowest, stepMs);
+  return { counted, timed };
+}
+
+/** Divides a period into equal steps of whole milliseconds, none longer than `mostMs`. */
+function inSteps({ fromMs, toMs }: Span, mostMs: number): { span: Span; stepMs: number } {
+  const steps = Math.ceil((toMs - fromMs) / mostMs);
+  const stepMs = Math.ceil((toMs - fromMs) / steps);
+  return { span: { fromMs: toMs - steps * stepMs, toMs }, stepMs };
+}
