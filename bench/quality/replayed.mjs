@@ -10,7 +10,7 @@ function tuned(workload, seed, current) {
 }
 
 /** Good calls lost, plus the calls sent that a fault doomed. It goes by what was generated, and not by the tuner's reading. */
-function misjudged({ trace, doomed }, settings) {
+export function misjudged({ trace, doomed }, settings) {
   let calls = 0;
   const decided = (index, decision) => {
     const isGood = trace.outcome[index] === SUCCESS || trace.outcome[index] === IGNORED;

@@ -1,4 +1,5 @@
 import { showTime } from '../base/format.ts';
+import { quantile } from '../base/quantile.ts';
 import type { Trace } from '../base/trace.ts';
 import type { Batch } from './counts/batch.ts';
 import type { Reader } from './counts/reader.ts';
@@ -6,7 +7,7 @@ import type { Span } from './options.ts';
 import { latencyOf, totalsOf, usageOf } from './rebuild/estimate.ts';
 import { type Budget, type Excerpt, excerptsOf, wholeOf } from './rebuild/excerpts.ts';
 import { Rebuilder } from './rebuild/rebuilder.ts';
-import { splitOffSlowest } from './rebuild/slowest.ts';
+import { slowestIn } from './rebuild/slowest.ts';
 import { SURVEY_STEP_MS, Survey } from './rebuild/survey.ts';
 
 /** The buckets of a whole period are read in steps of this length. They show the slowest call, wherever it was. */
@@ -23,8 +24,9 @@ export interface Task {
   warn(warning: string): void;
 }
 
-/** The batches that count all of a period's calls, and those that tell the most of their durations. */
+/** The rebuilt calls, the batches that count all of the period's, and those that tell the most of their durations. */
 interface Evidence {
+  readonly rebuilder: Rebuilder;
   readonly counted: readonly Batch[];
   readonly timed: readonly Batch[];
 }
@@ -34,19 +36,16 @@ export async function readDependency(task: Task): Promise<Trace | undefined> {
   const { reader, budget } = task;
   const { span, stepMs } = inSteps(task.period, SURVEY_STEP_MS);
   const survey = new Survey(await reader.steps(span, stepMs, 'means'), span, stepMs);
-  // A period of a step or two is cheap to read, and its steps may miss a process that started within it.
-  const isShort = survey.calls.length <= 2;
-  if (survey.reading.batches.length === 0 && !isShort) return undefined;
+  if (survey.reading.batches.length + survey.broken().length === 0) return undefined;
   await reader.probe(survey.spanOf(0, survey.busiest()).toMs);
   task.progress(0.3);
 
   const { scrapeMs } = reader;
   const samplesPerStep = (reader.samplesPerScrape * stepMs) / scrapeMs;
   const whole = wholeOf(survey, samplesPerStep, budget);
-  const rebuilder = new Rebuilder(survey.usualMs);
-  const { counted, timed } = whole
-    ? await readWhole(whole, rebuilder, task)
-    : await readExcerpts(excerptsOf(survey, scrapeMs, samplesPerStep, budget), survey, rebuilder, task);
+  const { rebuilder, counted, timed } = whole
+    ? await readWhole(whole, task)
+    : await readExcerpts(excerptsOf(survey, scrapeMs, samplesPerStep, budget), survey, task);
   const trace = rebuilder.finish();
   if (trace.length === 0) return undefined;
 
@@ -71,30 +70,25 @@ export async function readDependency(task: Task): Promise<Trace | undefined> {
   };
 }
 
-async function readWhole(spans: readonly Span[], rebuilder: Rebuilder, { reader, progress }: Task): Promise<Evidence> {
+async function readWhole(spans: readonly Span[], { reader, budget, progress }: Task): Promise<Evidence> {
   const parts: Batch[][] = [];
   for (const span of spans) {
     parts.push((await reader.scrapes(span)).batches);
     progress(0.3 + (0.6 * parts.length) / spans.length);
   }
   const all = parts.flat();
-  const { slowest, rest } = splitOffSlowest(all);
-  const batches = [...slowest, ...rest];
-  for (const { fromMs, toMs } of spans) {
-    rebuilder.add(
-      batches.filter((each) => each.toMs > fromMs && each.toMs <= toMs),
-      reader.scrapeMs,
-    );
+  const slowest = slowestIn(all);
+  const rebuilder = new Rebuilder(quantile(latencyOf(all).sampleMs, 0.5));
+  for (const batches of parts) {
+    const rest = batches.map((batch) => (slowest.has(batch) ? { ...batch, count: batch.count - 1 } : batch));
+    rebuilder.add(rest, reader.scrapeMs, budget.calls * 2);
   }
-  return { counted: all, timed: all };
+  rebuilder.addSingle(slowest.values());
+  return { rebuilder, counted: all, timed: all };
 }
 
-async function readExcerpts(
-  excerpts: readonly Excerpt[],
-  survey: Survey,
-  rebuilder: Rebuilder,
-  task: Task,
-): Promise<Evidence> {
+async function readExcerpts(excerpts: readonly Excerpt[], survey: Survey, task: Task): Promise<Evidence> {
+  const rebuilder = new Rebuilder(survey.usualMs);
   const { reader, period } = task;
   let counted = survey.reading.batches;
   for (const [index, excerpt] of excerpts.entries()) {
@@ -109,8 +103,8 @@ async function readExcerpts(
     }
     const { batches } = await reader.scrapes(excerpt);
     rebuilder.add(batches, reader.scrapeMs, excerpt.room);
-    // A step misses the calls between its start and a restart.
-    if (survey.reading.restartsMs.some(isWithin))
+    // The scrapes have the calls that the step missed.
+    if (survey.reading.breaksMs.some(isWithin))
       counted = [...counted.filter(({ toMs }) => !isWithin(toMs)), ...batches];
     task.progress(0.3 + (0.4 * (index + 1)) / excerpts.length);
   }
@@ -121,8 +115,8 @@ async function readExcerpts(
 
   const { span, stepMs } = inSteps(period, BUCKET_STEP_MS);
   const timed = (await reader.steps(span, stepMs, 'all')).batches;
-  rebuilder.add(splitOffSlowest(timed).slowest, stepMs);
-  return { counted, timed };
+  rebuilder.addSingle(slowestIn(timed).values());
+  return { rebuilder, counted, timed };
 }
 
 /** Divides a period into equal steps of whole milliseconds, none longer than `mostMs`. */

@@ -9,8 +9,8 @@ import type { StatedFacts } from './facts.ts';
 
 /** The most headroom that a log's slowest call gets, so that metrics never give a tighter timeout than the log would. */
 const HEADROOM = { usual: 2, thin: 3 };
-/** The guess where the metrics don't show how long good calls may take: the least, and the multiple of what they do show. */
-const UNKNOWN = { leastMs: 30_000, headroom: 3 };
+/** The guess where the metrics don't show how long good calls may take: the least, and multiples of the top bucket and of the slowest mean. */
+const UNKNOWN = { leastMs: 30_000, ofTop: 10, ofMean: 3 };
 
 /** The read timeout for calls that were rebuilt from metrics, whose slowest has the longest duration that it may have had. */
 export function estimatedRead(
@@ -33,12 +33,14 @@ export function whyUnbounded({ durations, aboveTop }: Estimate): string | undefi
 /** The read timeout where that is unknown: the one in force if the calls seem to fit it, or else a loose guess. */
 export function unknownRead(
   why: string,
+  { aboveTop }: Estimate,
   { durationsMs: [slowestMs = 0] }: Slowest,
   { current }: StatedFacts,
 ): Derived<number> {
   const inForceMs = current ? answerTimeoutMs(current.timeout) : Number.POSITIVE_INFINITY;
   if (Number.isFinite(inForceMs) && inForceMs >= slowestMs)
     return { value: inForceMs, basis: 'stated', text: `as it is now; what calls need is unknown, since ${why}` };
-  const value = Math.min(MAX_DURATION_MS / 2, roundUp(Math.max(UNKNOWN.leastMs, slowestMs * UNKNOWN.headroom)));
+  const guessMs = Math.max(UNKNOWN.leastMs, (aboveTop?.ms ?? 0) * UNKNOWN.ofTop, slowestMs * UNKNOWN.ofMean);
+  const value = Math.min(MAX_DURATION_MS / 2, roundUp(guessMs));
   return { value, basis: 'assumed', text: `unknown, since ${why}; this is a loose guess` };
 }

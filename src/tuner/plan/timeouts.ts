@@ -31,8 +31,9 @@ const MIN_HUNG_CALLS = 10;
 export function timeoutsFromLog(known: Trace, profile: Profile, stated: StatedFacts): PlannedTimeouts {
   const { current, engine = SWITCHGEAR } = stated;
   const all = slowestByOperation(known);
-  const unbounded = profile.estimate && whyUnbounded(profile.estimate);
-  if (unbounded) return timeoutsFromRead(unknownRead(unbounded, slowestOf(all), stated), stated);
+  const { estimate } = profile;
+  const unbounded = estimate && whyUnbounded(estimate);
+  if (unbounded) return timeoutsFromRead(unknownRead(unbounded, estimate, slowestOf(all), stated), stated);
   const { calls, censored } = profile.healthy;
   // Nobody knows which operations needed more than a timeout that was already in force.
   const splits = engine.hasOperations && calls >= MIN_HEALTHY_CALLS && censored <= calls / 1000;
@@ -40,7 +41,7 @@ export function timeoutsFromLog(known: Trace, profile: Profile, stated: StatedFa
   const others = readFor(slowestOf(all.filter((each) => !slow.includes(each))), profile);
   // The healthy calls' tail includes the slow operations, and those that queued as an overload began.
   const isTailSkewed = slow.length > 0 || (profile.strain?.kind === 'overload' && calls >= MIN_HEALTHY_CALLS);
-  const isBounded = profile.estimate !== undefined && calls >= MIN_HEALTHY_CALLS;
+  const isBounded = estimate !== undefined && calls >= MIN_HEALTHY_CALLS;
   const read = isTailSkewed || isBounded ? others : looser(deriveRead(profile), others);
   const timeoutsFor = (needed: Derived<number>, evidence: number, inForce?: TimeoutSettings): Timeouts => {
     const mayTighten = evidence >= MIN_HEALTHY_CALLS && hangsPast(known, profile, needed.value * 2);

@@ -42,7 +42,7 @@ export function choose(
   }
 
   // A replay can't score a rate limit or an overload, which only the self-tuning guard adapts to.
-  const isOpen = !insistsOnSelfTuning(plan, stated) && profile.strain === undefined;
+  const isOpen = !insistsOnSelfTuning(plan, stated) && profile.strain === undefined && isSharp(profile);
   const isContest = isOpen && fixedMayWin(trace, profile, replayed(selfTuning), stated);
   const held = isContest || trace.length <= LONG_LOG_CALLS ? holdout(trace, profile, stated) : undefined;
   const recommendation = recommending(selfTuning, plan, stated);
@@ -57,4 +57,9 @@ export function choose(
     recommendation: { ...recommendFixed(trace, profile, plan, stated), overrides: { 'breaker.mode': mode } },
     heldBack: held.resultOf('fixed'),
   };
+}
+
+/** Whether the incidents are known well enough to fit numbers to. Metrics only guess at those that last under a scrape. */
+function isSharp({ estimate, incidents }: Profile): boolean {
+  return estimate === undefined || incidents.every(({ startMs, endMs }) => endMs - startMs >= estimate.scrapeMs);
 }

@@ -19,8 +19,8 @@ export interface Increase extends Span {
 /** The increases of some meters, and what got in their way. */
 export interface Increases {
   readonly increases: Increase[];
-  /** When an instance's counters were first seen to have restarted. */
-  readonly restartsMs: number[];
+  /** The scrapes before which calls went uncounted: the instance had restarted, or its first counts were of unknown age. */
+  readonly breaksMs: number[];
 }
 
 /** A new process may count calls for this long, and for one scrape, before it is first scraped. */
@@ -47,19 +47,31 @@ export function increasesOf(meters: readonly Meter[], span: Span, scrapeMs: numb
   const byInstance = groupBy(meters, ({ instance }) => instance);
   const instances = [...byInstance.values()].map((own) => ({ own, scrapes: scrapesOf(own, scrapeMs) }));
   const peakPerMs = instances.reduce((most, { scrapes }) => Math.max(most, peakRiseOf(scrapes)), 0);
+  const mostAtStart = Math.max(FEW_CALLS, peakPerMs * (scrapeMs + START_UP_MS));
   const isWithin = (timeMs: number): boolean => timeMs > span.fromMs && timeMs <= span.toMs;
 
   const increases: Increase[] = [];
   for (const { own, scrapes } of instances) {
     for (const meter of own) {
       meter.timesMs.forEach((timeMs, sample) => {
+        if (!isWithin(timeMs) || isOfUnknownAge(scrapes, scrapes.indexOf(timeMs), mostAtStart)) return;
         const increase = increaseAt(meter, sample, scrapes, scrapeMs, peakPerMs);
-        if (increase !== undefined && isWithin(timeMs)) increases.push(increase);
+        if (increase !== undefined) increases.push(increase);
       });
     }
   }
-  const restartsMs = instances.flatMap(({ scrapes }) => scrapes.timesMs.filter((_, index) => scrapes.restarted[index]));
-  return { increases, restartsMs: restartsMs.filter(isWithin) };
+  const breaksMs = instances.flatMap(({ scrapes }) =>
+    scrapes.timesMs.filter((_, index) => scrapes.restarted[index] || isOfUnknownAge(scrapes, index, mostAtStart)),
+  );
+  return { increases, breaksMs: breaksMs.filter(isWithin) };
+}
+
+/**
+ * An instance's first counts are new calls if it has just started. Larger ones are of unknown age: the server has only
+ * now begun to scrape it, or its labels have changed, or older samples were deleted.
+ */
+function isOfUnknownAge({ goesOn, born }: Scrapes, index: number, mostAtStart: number): boolean {
+  return !goesOn[index] && at(born, index) > mostAtStart;
 }
 
 function increaseAt(
@@ -77,11 +89,7 @@ function increaseAt(
   const previousMs = scrapes.timesMs[index - 1] ?? Number.NEGATIVE_INFINITY;
   if (scrapes.goesOn[index]) return { meter, count, sample, isFromZero, fromMs: Math.min(previousMs, toMs - 1), toMs };
 
-  // An instance's first counts are new calls if it has just started. Larger ones are of unknown age: the server has
-  // only now begun to scrape it, or its labels have changed, or older samples were deleted.
-  const born = at(scrapes.born, index);
-  if (born > Math.max(FEW_CALLS, peakPerMs * (scrapeMs + START_UP_MS))) return undefined;
-  const tookMs = Math.min(scrapeMs + START_UP_MS, Math.max(scrapeMs, born / peakPerMs));
+  const tookMs = Math.min(scrapeMs + START_UP_MS, Math.max(scrapeMs, at(scrapes.born, index) / peakPerMs));
   return { meter, count, sample, isFromZero, fromMs: Math.max(previousMs, toMs - tookMs), toMs };
 }
 

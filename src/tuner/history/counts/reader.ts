@@ -10,11 +10,13 @@ import { batchesOf } from './batches.ts';
 import { increasesOf } from './increases.ts';
 import { metersOf } from './meters.ts';
 import { FailureBuckets } from './sharing.ts';
+import { type Ask, readStepped } from './stepped.ts';
 
 /** The calls of a span. */
 export interface Reading {
   readonly batches: Batch[];
-  readonly restartsMs: number[];
+  /** The scrapes or steps before which calls went uncounted. */
+  readonly breaksMs: number[];
 }
 
 /** Until it has been measured. */
@@ -68,32 +70,28 @@ export class Reader {
   }
 
   /** A span in steps, with all that is known of the durations or with only their means. */
-  steps(span: Span, stepMs: number, durations: 'all' | 'means'): Promise<Reading> {
+  async steps(span: Span, stepMs: number, durations: 'all' | 'means'): Promise<Reading> {
     const led = { fromMs: span.fromMs - stepMs, toMs: span.toMs };
-    return this.read(span, stepMs, async (feed) => {
-      const all: Series[] = [];
-      for (const { name, query } of stepQueries(feed, stepMs, durations)) {
-        const isWide = name === feed.names.timer || (name.endsWith('_bucket') && durations === 'all');
-        const size = {
-          series: isWide ? this.seriesOf(feed, true) : this.seriesOf(feed, false),
-          scrapeMs: this.scrapeMs,
-        };
-        for (const each of await readSteps(this.api, query, led, stepMs, size))
-          all.push({ ...each, labels: { ...each.labels, __name__: name } });
-      }
-      return all;
+    const endedMs: number[] = [];
+    const { batches, breaksMs } = await this.read(span, stepMs, async (feed) => {
+      const ask: Ask = (query, withBuckets) =>
+        readSteps(this.api, query, led, stepMs, { series: this.seriesOf(feed, withBuckets), scrapeMs: this.scrapeMs });
+      const stepped = await readStepped(ask, feed, stepMs, durations);
+      for (const ms of stepped.endedMs) if (ms > span.fromMs) endedMs.push(ms);
+      return stepped.series;
     });
+    return { batches, breaksMs: [...breaksMs, ...endedMs] };
   }
 
   private async read(span: Span, everyMs: number, seriesOf: (feed: Feed) => Promise<Series[]>): Promise<Reading> {
     const readings: Reading[] = [];
     for (const feed of this.feeds) {
-      const { increases, restartsMs } = increasesOf(metersOf(await seriesOf(feed), feed), span, everyMs);
-      readings.push({ batches: batchesOf(increases, feed, this.failureBuckets), restartsMs });
+      const { increases, breaksMs } = increasesOf(metersOf(await seriesOf(feed), feed), span, everyMs);
+      readings.push({ batches: batchesOf(increases, feed, this.failureBuckets), breaksMs });
     }
     return {
       batches: readings.flatMap(({ batches }) => batches),
-      restartsMs: readings.flatMap(({ restartsMs }) => restartsMs),
+      breaksMs: readings.flatMap(({ breaksMs }) => breaksMs),
     };
   }
 
@@ -101,23 +99,4 @@ export class Reader {
     const plain = names.all.includes(`${names.timer}_bucket`) ? WEIGHT.classic : names.all.length;
     return Math.ceil(series * this.liveShare) * (withBuckets ? (names.isNative ? WEIGHT.native : plain) : 1);
   }
-}
-
-/** `last_over_time` gives a step's last sample, even of a pod that has since gone, and none in a gap. */
-function stepQueries(
-  { names, matchers }: Feed,
-  stepMs: number,
-  durations: 'all' | 'means',
-): { name: string; query: string }[] {
-  const { timer, isNative, all } = names;
-  const over = (name: string, more = matchers): string =>
-    `${name === `${timer}_max` ? 'max' : 'last'}_over_time(${selector([name], more)}[${stepMs}ms])`;
-  return all.flatMap((name) => {
-    if (durations === 'all') return { name, query: over(name) };
-    if (isNative && name === timer)
-      return ['count', 'sum'].map((part) => ({ name: `${timer}_${part}`, query: `histogram_${part}(${over(name)})` }));
-    if (name === `${timer}_bucket` && !all.includes(`${timer}_count`))
-      return { name, query: over(name, [...matchers, { label: 'le', operator: '=', value: '+Inf' }]) };
-    return name === `${timer}_bucket` || name === `${timer}_max` ? [] : { name, query: over(name) };
-  });
 }

@@ -119,12 +119,16 @@ async function nothingFound(api: Api, period: Span, options: HistoryOptions, giv
   const matching = given.length === 0 ? '' : ' that fit --match';
   const lack = `${api.shown} has no ${named === undefined ? 'known client metrics' : `series of ${quote(named)}`}${matching} ${showSpan(period)}`;
   const partial = api.partial === undefined ? '' : `, but its answers were partial (${api.partial})`;
+  const others = await listValues(api, '__name__', selector(LOOKS_LIKE_CALLS, given), period);
+  const known = new Set(SOURCES.flatMap(possibleNames));
+  const likely = others.filter((name) => !known.has(name) && !/^(?:prom|go_|process_)|server/.test(name));
+  if (likely.length > 0)
+    return new LogError(
+      `${lack}${partial}; name your own with --counter and --histogram. These may count calls: ${listed(likely)}`,
+    );
   for (const { label } of given) {
     const values = await listValues(api, label, selector(sourcesFor(options).flatMap(possibleNames), []), period);
     if (values.length > 0) return new LogError(`${lack}${partial}; without it, ${label} is ${listed(values)}`);
   }
-  const others = await listValues(api, '__name__', selector(LOOKS_LIKE_CALLS, given), period);
-  const likely = others.filter((name) => !/^(?:prom|go_|process_)|server/.test(name));
-  const hint = likely.length === 0 ? '' : `. These may count calls: ${listed(likely)}`;
-  return new LogError(`${lack}${partial}; check the period, or name your own with --counter and --histogram${hint}`);
+  return new LogError(`${lack}${partial}; check the period, or name your own with --counter and --histogram`);
 }

@@ -36,8 +36,8 @@ const JOINED_STEPS = 12;
 /** The spans that hold all of the period's calls, if those fit the budget. */
 export function wholeOf(survey: Survey, samplesPerStep: number, budget: Budget): Span[] | undefined {
   const { calls } = survey;
-  const all = total(calls);
-  const active = runsWhere(calls.length, (step) => all === 0 || at(calls, step) > 0, JOINED_STEPS);
+  const [all, broken] = [total(calls), new Set(survey.broken())];
+  const active = runsWhere(calls.length, (step) => at(calls, step) > 0 || broken.has(step), JOINED_STEPS);
   const fits = all <= budget.calls && total(active.map(lengthOf)) <= stepsWithin(budget, samplesPerStep);
   return fits ? active.map((run) => survey.spanOf(run.first, run.last)) : undefined;
 }

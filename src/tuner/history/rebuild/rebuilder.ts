@@ -30,7 +30,7 @@ export class Rebuilder {
   }
 
   /** Adds up to `room` of an excerpt's calls. */
-  add(counted: Batch[], scrapeMs: number, room: number = Number.POSITIVE_INFINITY): void {
+  add(counted: Batch[], scrapeMs: number, room: number): void {
     this.concurrency.add(counted, (batch) => this.isBad(batch), scrapeMs);
     const batches = withRefusalsLast(counted);
     const course = courseOf(this.observations(batches, scrapeMs), scrapeMs);
@@ -45,6 +45,11 @@ export class Rebuilder {
         for (let call = 0; call < batch.count; call++) this.addCall(batch, place(this.random()));
       }
     }
+  }
+
+  /** Adds one call of each batch, anywhere in its span. */
+  addSingle(batches: Iterable<Batch>): void {
+    for (const batch of batches) this.addCall(batch, batch.fromMs + this.random() * (batch.toMs - batch.fromMs));
   }
 
   /** The calls so far. */

@@ -4,29 +4,21 @@ import type { Batch } from '../counts/batch.ts';
 import type { Durations } from '../counts/durations.ts';
 
 /**
- * Takes each operation's slowest good call out of its batch, and gives it the longest duration that it may have had. A
- * timeout that fits the rebuilt calls then fits the real ones.
+ * For the batch that holds each operation's slowest good call, that call with the longest duration that it may have had.
+ * A timeout that fits the rebuilt calls then fits the real ones.
  */
-export function splitOffSlowest(batches: readonly Batch[]): { slowest: Batch[]; rest: Batch[] } {
+export function slowestIn(batches: readonly Batch[]): Map<Batch, Batch> {
   const timed = batches.filter(({ kind, durations }) => isGood(kind.ending.code) && durations !== undefined);
-  const picked = new Set(
-    Array.from(groupBy(timed, ({ kind }) => kind.operation).values(), (own) =>
-      own.reduce((slowest, batch) => (longestMs(batch) > longestMs(slowest) ? batch : slowest)),
-    ),
-  );
-  return {
-    slowest: Array.from(picked, (batch) => {
+  return new Map(
+    Array.from(groupBy(timed, ({ kind }) => kind.operation).values(), (own) => {
+      const batch = own.reduce((slowest, each) => (longestMs(each) > longestMs(slowest) ? each : slowest));
       const ms = longestMs(batch);
-      return {
-        ...batch,
-        count: 1,
-        durations: { ...(batch.durations as Durations), lowMs: ms, highMs: ms, meanMs: ms },
-      };
+      return [
+        batch,
+        { ...batch, count: 1, durations: { ...(batch.durations as Durations), lowMs: ms, highMs: ms, meanMs: ms } },
+      ];
     }),
-    rest: batches
-      .map((batch) => (picked.has(batch) ? { ...batch, count: batch.count - 1 } : batch))
-      .filter(({ count }) => count > 0),
-  };
+  );
 }
 
 /** Above the top bucket there is no bound, and the mean is all that is known. */

@@ -69,9 +69,17 @@ export class Survey {
     return { fromMs: fromMs + first * this.stepMs, toMs: fromMs + (last + 1) * this.stepMs };
   }
 
+  /** The steps in which some calls went uncounted, as between the last step's end and a restart. */
+  broken(): number[] {
+    return this.reading.breaksMs.map((ms) => this.stepAt(ms));
+  }
+
   /** The step with the most calls. */
   busiest(): number {
-    return this.calls.reduce((best, calls, step) => (calls > at(this.calls, best) ? step : best), 0);
+    return this.calls.reduce(
+      (best, calls, step) => (calls > at(this.calls, best) ? step : best),
+      this.broken()[0] ?? 0,
+    );
   }
 
   /** A flag for each step that may hold an incident: its calls failed or were slow, or a restart hid some. */
@@ -95,7 +103,7 @@ export class Survey {
     const blips = steps.map((step) => ({ step, score: flags[step] ? 0 : surpriseIn([step], BLIPS.share) }));
     for (const { step, score } of blips.sort((a, b) => b.score - a.score).slice(0, BLIPS.steps))
       if (score > SURPRISING) flags[step] = 1;
-    for (const step of [...this.slowSteps(), ...this.reading.restartsMs.map((ms) => this.stepAt(ms))]) flags[step] = 1;
+    for (const step of [...this.slowSteps(), ...this.broken()]) flags[step] = 1;
     return flags;
   }
 
