@@ -9,6 +9,8 @@ const SIDE_BY_SIDE = [
   'docs',
   'generated',
   'help',
+  'history',
+  'history-sources',
   'incident-alerts',
   'lint',
   'lint-proof',

@@ -1,9 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import { resolve } from 'node:path';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { program } from '../src/cli/program.ts';
 import { switchgear } from './support/command.ts';
+import { scraped } from './support/exporter.mjs';
+import { calls } from './support/history.ts';
+import { startPrometheus } from './support/prometheus-server.mjs';
 import { userFolder } from './support/user-folder.ts';
+import { EPOCH } from './support/workload.ts';
 
 const withDescendants = (command) => [command, ...command.commands.flatMap(withDescendants)];
 const pathOf = (command) => (command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name());
@@ -27,6 +31,16 @@ test.each(helps)(
   },
 );
 
+async function serverOfRecentCalls() {
+  const recent = calls({ seconds: 60 }).map((call) => ({
+    ...call,
+    startMs: call.startMs - EPOCH + Date.now() - 86_400_000,
+  }));
+  const { url, stop } = await startPrometheus({ samples: scraped(recent) });
+  onTestFinished(stop);
+  return url;
+}
+
 describe('the example', () => {
   const examples = [...new Set(helps.flatMap((help) => help.examples))];
   const isDemo = (line) => argsOf(line)[0] === 'demo';
@@ -39,7 +53,8 @@ describe('the example', () => {
     expect(demo).toHaveBeenCalledOnce();
   });
 
-  test.each(examples.filter((line) => !isDemo(line)))('`%s` runs', (line) => {
+  test.each(examples.filter((line) => !isDemo(line)))('`%s` runs', async (example) => {
+    const line = example.includes('--prometheus') ? example.replace(/http:\S+/, await serverOfRecentCalls()) : example;
     const options = { cwd: userFolder(), encoding: 'utf8' };
     const { status, stdout, stderr } = spawnSync(process.execPath, [resolve('dist/cli.mjs'), ...argsOf(line)], options);
     // The folder's application.yml has an error for lint to find.

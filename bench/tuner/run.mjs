@@ -14,7 +14,7 @@ const folder = mkdtempSync(join(tmpdir(), 'switchgear-bench-'));
 const script = fileURLToPath(new URL('measure.mjs', import.meta.url));
 
 function measure(job, log) {
-  const output = execFileSync(process.execPath, [script, job, log, folder], { encoding: 'utf8', stdio: 'pipe' });
+  const output = execFileSync(process.execPath, [script, job, folder, log], { encoding: 'utf8', stdio: 'pipe' });
   const [ms, megabytes] = output.trim().split('\n').at(-1).split(' ').map(Number);
   return { ms, megabytes };
 }

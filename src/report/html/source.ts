@@ -32,7 +32,11 @@ function logged({ dependencies, total }: Findings, logs: readonly string[]): Mar
   const endMs = Math.max(...dependencies.map(({ profile }) => profile.endMs));
   const names = logs.slice(0, MAX_NAMED).map((path) => (path === STANDARD_INPUT ? 'standard input' : basename(path)));
   const more = logs.length > MAX_NAMED && ` and ${logs.length - MAX_NAMED} more`;
-  return html`It replayed ${showCount(total.calls, 'call')} from the ${logs.length === 1 ? 'log' : 'logs'} <b>${names.join(', ')}</b>${more},
+  const calls = showCount(total.calls, 'call');
+  const read = dependencies.some(({ profile }) => profile.estimate)
+    ? html`It read the metrics of ${calls} from Prometheus`
+    : html`It replayed ${calls} from the ${logs.length === 1 ? 'log' : 'logs'} <b>${names.join(', ')}</b>${more}`;
+  return html`${read},
 made between ${moment(startMs)} and ${moment(endMs)} UTC (${showTime(endMs - startMs)}).`;
 }
 

@@ -9,5 +9,5 @@ export function describeEstimates(estimates: readonly Estimate[]): string | unde
   const rebuilt = estimates.reduce((sum, { rebuiltCalls }) => sum + rebuiltCalls, 0);
   const isWhole = estimates.every(({ rebuiltCalls, totals }) => rebuiltCalls >= totals.calls);
   const part = isWhole ? '' : ` The incidents and a sample of the rest were rebuilt: ${showCount(rebuilt, 'call')}.`;
-  return `Estimated: the log is rebuilt from metrics (${first.metrics}), which lose the order of calls and anything shorter than a scrape (${showTime(scrapeMs)}).${part}`;
+  return `Estimated: the calls are rebuilt from metrics (${first.metrics}), which lose the order of calls and anything shorter than a scrape (${showTime(scrapeMs)}).${part}`;
 }
