@@ -281,8 +281,8 @@ describe('tune --out', () => {
 test.each([
   [() => [], 'Usage: switchgear'],
   [() => ['tunes'], "unknown command 'tunes'"],
-  [() => ['profile'], "missing required argument 'log'"],
-  [() => ['tune'], 'give a log or, with none at hand, all of: --name'],
+  [() => ['profile'], 'give a log, or --prometheus URL'],
+  [() => ['tune'], 'with neither at hand, all of: --name'],
   [() => ['tune', '--name', 'a', '--rate', '5'], '--p99 300ms'],
   [() => ['tune', '--name', 'a', '--p99', '1s', '--rate', '0'], 'Give a number from 0.001'],
   [() => ['tune', '--name', 'a', '--p99', '1s', '--rate', '1', '--sample-rate', '1%'], 'is about a log'],

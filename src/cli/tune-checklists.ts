@@ -34,10 +34,8 @@ export async function checklistsOf(
       const known = [...all.filter((other) => other.name !== name), ...untuned];
       // One dependency's calls, with no configuration, don't show that the service has no other.
       const others = known.length > 0 || application !== undefined ? known : undefined;
-      return (
-        facts &&
-        checklist({ ...facts, profile, isModelled: trace === undefined, recovery, callerTimeoutMs, others }, faults)
-      );
+      const isModelled = trace === undefined || ['mean', 'none'].includes(trace.estimate?.durations ?? '');
+      return facts && checklist({ ...facts, profile, isModelled, recovery, callerTimeoutMs, others }, faults);
     });
   };
 

@@ -34,7 +34,7 @@ export interface BreakerFacts {
 /** A breaker's facts, and what is known of its traffic and its service. */
 export interface BreakerContext extends BreakerFacts {
   readonly profile: Profile | undefined;
-  /** Set if there is no log, and the profile is a model of stated figures. It can show a fault, but not its absence. */
+  /** Set if the profile is a model of stated figures, or of metrics that lack the latency tail. It can show a fault, but not its absence. */
   readonly isModelled?: boolean;
   readonly recovery: Recovery;
   readonly callerTimeoutMs: number | undefined;

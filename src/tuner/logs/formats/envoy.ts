@@ -177,5 +177,5 @@ function outcomeOf(status: string, flags: string, isTcp: boolean): Outcome {
 
 /** The outcome of an HTTP request with this code and these response flags; undefined if it was no call to an upstream. */
 export function outcomeOfEnvoy(status: string, flags: string): Outcome | undefined {
-  return FLAGS.unrouted.test(flags) || status.startsWith('1') ? undefined : outcomeOf(status, flags, false);
+  return envoyAnswered(flags, '') || status.startsWith('1') ? undefined : outcomeOf(status, flags, false);
 }
