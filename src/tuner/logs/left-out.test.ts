@@ -101,6 +101,8 @@ test.each([
   ['Caddy', /0.12(.*)"Date"/, '0.00002$1"Server"'],
   ['Traefik', '"stock" "http://10.0.0.1:80"', '"-" "-"'],
   ['Traefik', '"stock"', '"api@internal"'],
+  ['Traefik', '"stock" "http://10.0.0.1:80"', '"backend not found" "/"'],
+  ['Caddy', /"status":200(.*)"Date"/, '"size":0,"status":401$1"Www-Authenticate"'],
   ['Traefik JSON', '"ServiceName"', '"RouterName"'],
   ['JSON Lines', '"status"', '"upstream_cache_status":"HIT","status"'],
   ['JSON Lines', '"status"', '"haproxy":{"server_name":"<STATS>"},"status"'],

@@ -11,7 +11,7 @@ export function grpcStatusIn(fields: Fields, method: string): string {
   // gRPC only posts, so most requests need no search.
   if (method.startsWith('GET')) return '';
   for (const key in fields) {
-    if (!GRPC_STATUS_KEY.test(key)) continue;
+    if (!(key.includes('rpc') || key.includes('RPC')) || !GRPC_STATUS_KEY.test(key)) continue;
     const value: unknown = [fields[key]].flat()[0];
     if (typeof value === 'number' || (typeof value === 'string' && value !== '' && value !== '-')) return String(value);
   }

@@ -4,6 +4,7 @@ import { bestColumns } from './columns.ts';
 
 /** Whether Envoy's response flags or response code details say that it answered from its cache, a route or a filter. */
 export function envoyAnswered(flags: string, details: string): boolean {
+  if (flags === '' && (details === '' || details === 'via_upstream')) return false;
   return (
     /\b(?:NR|NC|RFCF|NoRouteFound|NoClusterFound|ResponseFromCacheFilter)\b/.test(flags) ||
     /^(?:direct_response|cors_response|health_check_|rbac_access_denied|jwt_authn_access_denied|route_not_found|cache\.response_from_cache_filter)/.test(

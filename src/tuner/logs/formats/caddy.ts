@@ -139,10 +139,12 @@ function entryReader(text: LogText, options: LogOptions, samples: readonly Field
 
 /**
  * The log doesn't name the handler. But the headers of a proxied answer include the upstream's `Date`, while Caddy's
- * own get theirs only as they are sent. FastCGI gives no `Date` either, so the answer must also be instant, or a file.
+ * own get theirs only as they are sent. FastCGI gives no `Date` either, so the answer must also be instant, a file or
+ * a bare refusal.
  */
-function answeredItself({ msg, status, resp_headers: headers }: Fields, durationMs: number): boolean {
+function answeredItself({ msg, status, size, resp_headers: headers }: Fields, durationMs: number): boolean {
   if (msg === 'NOP') return true;
   if (!isObject(headers) || 'Date' in headers || 'Via' in headers || numberOf(status) >= 499) return false;
-  return durationMs < OWN_ANSWER_MS || ('Etag' in headers && 'Accept-Ranges' in headers);
+  const isBareRefusal = size === 0 && numberOf(status) >= 400;
+  return durationMs < OWN_ANSWER_MS || isBareRefusal || ('Etag' in headers && 'Accept-Ranges' in headers);
 }

@@ -111,8 +111,9 @@ function fieldsOf(line: string): Fields | undefined {
 
 /** Takes a gRPC status out of a line's values, so that the others are where the default formats have them. */
 function takeGrpcStatus(values: string[]): string | undefined {
-  // Most fields start with a digit or a dash, and need no closer look.
-  const index = values.findIndex((value, place) => place > 2 && value >= 'A' && GRPC_FIELD.test(value));
+  // A status starts with a capital and its key with a g, so most fields need no closer look.
+  const mayBe = (first: number): boolean => (first >= 65 && first <= 90) || first === 103;
+  const index = values.findIndex((value, place) => place > 2 && mayBe(value.charCodeAt(0)) && GRPC_FIELD.test(value));
   if (index === -1) return undefined;
   const [, keyed, bare] = GRPC_FIELD.exec(values.splice(index, 1)[0] ?? '') ?? [];
   return keyed ?? bare;

@@ -62,7 +62,7 @@ export const pinoHttp: LogFormat = {
 };
 
 function isResponse({ res, responseTime }: Fields): boolean {
-  return typeof responseTime === 'number' && isObject(res) && 'statusCode' in res;
+  return !Number.isNaN(numberOf(responseTime)) && isObject(res) && 'statusCode' in res;
 }
 
 function requestOf(request: Fields): Request {

@@ -94,9 +94,10 @@ export function callOfSpan(span: ClientSpan): Reading {
   const isHttp = grpcStatus === '' && (status || method || firstText(attributes, [...URL, 'http.path'])) !== '';
   const isOther = (grpcStatus || firstText(attributes, [...SYSTEM, ...STATEMENT])) !== '';
   const outcome = outcomeOf(span, status, grpcStatus);
+  const address = addressOf(attributes);
   const isMarkOnly = outcome === 'success' || (outcome === 'failure' && outcomeOfError(span, status) === undefined);
   return checked({
-    dependency: dependencyOf(attributes),
+    dependency: dependencyOf(attributes, address),
     timeMs: startMs,
     durationMs,
     outcome,
@@ -110,7 +111,7 @@ export function callOfSpan(span: ClientSpan): Reading {
     span: {
       id: span.link.id,
       parent: span.link.parent,
-      host: addressOf(attributes).replace(/:\d+$/, ''),
+      host: address.replace(/:\d+$/, ''),
       system: firstText(attributes, DATABASE),
       hasVerdict: status + grpcStatus !== '' || !isMarkOnly,
     },
@@ -150,7 +151,7 @@ function outcomeOf(span: ClientSpan, status: string, grpcStatus: string): Outcom
     return verdict ?? 'cancelled';
   const mark = textOf(attributes['otel.status_code']);
   const saysFailure = ['status', 'outcome'].some(
-    (name) => usualOutcome(textOf(attributes[name]).toLowerCase()) === 'failure',
+    (name) => name in attributes && usualOutcome(textOf(attributes[name]).toLowerCase()) === 'failure',
   );
   if (failed || errorType !== '' || mark === 'ERROR' || status === '0' || status === 'IO_ERROR' || saysFailure) {
     return outcomeOfError(span, status) ?? (verdict === 'ignored' ? verdict : 'failure');
@@ -205,10 +206,10 @@ function operationOf({ name, attributes }: ClientSpan): string {
 }
 
 /** `service.name` is the caller's own, so it never names the dependency. */
-function dependencyOf(attributes: Fields): string {
+function dependencyOf(attributes: Fields, address: string): string {
   return (
     firstText(attributes, ['service.peer.name', 'peer.service']) ||
-    addressOf(attributes) ||
+    address ||
     firstText(attributes, ['rpc.service', ...SYSTEM, 'gen_ai.provider.name'])
   );
 }

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { logOf } from '../../../../test/support/log-samples.ts';
 import { iso, lines, open, outcomes, read, T0 } from '../../../../test/support/logs.ts';
 
 test.each([
@@ -42,6 +43,12 @@ test.each([
   const { message } = await open(lines(row)).catch((error) => error);
   expect(message).toMatch(advice);
   expect(message).not.toContain('no durations');
+});
+
+test("a summary or a scrape among a log's rows doesn't get it refused", async () => {
+  expect(await read(`${logOf('k6', {})}     http_req_duration......: avg=5ms\n`)).toHaveLength(1);
+  const body = '<responseData>\n# TYPE up gauge\n</responseData><method>';
+  expect(await read(logOf('JMeter XML', {}).replace('<method>', body))).toHaveLength(1);
 });
 
 test('a table with no status is read once a flag says that its calls succeeded', async () => {

@@ -95,7 +95,8 @@ function entryReader(samples: readonly Fields[]): (entry: Fields) => Reading {
     const status = isHttpStatus(origin) || sent === '' ? origin : sent;
     const wasSent = !tellsUpstream || named !== '' || server !== '' || isHttpStatus(origin);
     const hadNoServer = router !== '' && status === '503';
-    if ((named || router).endsWith('@internal') || !(wasSent || hadNoServer)) return NO_UPSTREAM;
+    const isInternal = (named || router).endsWith('@internal') || router === 'backend not found';
+    if (isInternal || !(wasSent || hadNoServer)) return NO_UPSTREAM;
     // Traefik takes over an upgraded connection before it has written a status.
     if (status === '0') return UPGRADED;
 

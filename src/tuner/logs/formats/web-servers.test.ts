@@ -50,6 +50,10 @@ describe('Traefik', () => {
   });
 });
 
+test("pino-http's numbers may have become text", async () => {
+  expect(await read(logOf('pino-http', {}).replace(/:(\d+)/g, ':"$1"'))).toEqual([CALL]);
+});
+
 test("Fastify's response is joined to its request", async () => {
   const request = (reqId, host) => ({ level: 30, time: T0, pid: 1, reqId, req: { method: 'GET', url: '/a', host } });
   const response = (reqId) => ({
