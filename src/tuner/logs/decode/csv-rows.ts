@@ -11,12 +11,13 @@ import {
   type RowSink,
   Unreadable,
 } from '../log-format.ts';
-import { isWholeValue } from './last-row.ts';
+import { isStartOfOther, isWholeValue } from './last-row.ts';
 import type { Row, TableHead } from './row.ts';
 
 const SEPARATORS = [',', ';', '\t', '|'];
 /** How far down a title or comments may push the headings. */
 const MAX_LINES_ABOVE = 50;
+const MAY_BE_CUT = 'this last row has no line end; if the file is truncated, its last cell may be cut';
 
 /** The start of a CSV file. */
 export type CsvHead = CsvLayout & TableHead;
@@ -30,6 +31,8 @@ export interface CsvLayout {
   /** How much text stands before the first row. */
   readonly offset: number;
   readonly samples: readonly Row[];
+  /** Set unless a known program wrote the file. People and editors often leave out the last line end. */
+  readonly mayBeTyped?: boolean;
 }
 
 function parse(text: string, delimiter: string): string[][] {
@@ -100,15 +103,19 @@ export function readCsvRows(text: LogText, head: CsvLayout, read: (row: Row) => 
   const takeLast = (row: string[]): void => {
     const isNarrow = row.length < (widest || width);
     const result = reading(row);
-    const isWhole = (): boolean => {
+    const isUsable = (): boolean => {
       if (result === undefined) return true;
       if (result instanceof Unreadable || isNarrow) return false;
       const column = row.length - 1;
       const value = row[column] ?? '';
       const earlier = head.samples.slice(0, -1).map((sample) => sample[column] ?? '');
-      return lastCharacter === '"' || isWholeValue(value, earlier, (ending) => read(row.with(column, value + ending)));
+      const readWith = (ending: string): Reading => read(row.with(column, value + ending));
+      if (lastCharacter === '"' || isWholeValue(value, earlier, readWith)) return true;
+      if (!head.mayBeTyped || isStartOfOther(value, earlier)) return false;
+      text.warn(`${text.path}:${heldLine}: ${MAY_BE_CUT}`);
+      return true;
     };
-    sink(result, heldLine, endsInQuotes || (lastCharacter !== '\n' && !isWhole()));
+    sink(result, heldLine, endsInQuotes || (lastCharacter !== '\n' && !isUsable()));
   };
 
   /** Whether an open quote has swallowed other rows. If not, the file only ends inside a cell of several lines. */

@@ -2,11 +2,12 @@ import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { FORMATS, logOf } from '../../../../test/support/log-samples.ts';
-import { callsOf, iso, lines, open, read } from '../../../../test/support/logs.ts';
+import { callsOf, iso, lines, open, read, T0 } from '../../../../test/support/logs.ts';
 import { scratchFile } from '../../../../test/support/scratch.ts';
 import { readLogs } from '../read-logs.ts';
 
 const CUT = expect.stringContaining('left out the last row, which looks cut off');
+const MAY_BE_CUT = expect.stringContaining('its last cell may be cut');
 const EARLIER = [{}, { took: 150 }, { status: 404 }];
 const LAST = { took: 1503, status: 503, path: '/about' };
 
@@ -21,7 +22,7 @@ function piped() {
 }
 
 test.each(FORMATS)(
-  '%s, cut anywhere in its last row, has that call right or leaves it out and says so',
+  '%s, cut anywhere in its last row, has that call right, or says that it is left out or in doubt',
   async (format) => {
     const readText = piped();
     const [before, whole] = [logOf(format, ...EARLIER), logOf(format, ...EARLIER, LAST)];
@@ -36,26 +37,34 @@ test.each(FORMATS)(
       const logs = await readText(whole.slice(0, length));
       const calls = callsOf(logs);
       const ending = whole.slice(length - 30, length);
+      const isInDoubt = format.startsWith('CSV') && logs.warnings.some((each) => each.includes('may be cut'));
+      if (isInDoubt) continue;
       expect(calls, ending).toEqual(calls.length === 4 ? four : three);
       if (calls.length === 3) expect(logs.warnings, ending).toContainEqual(CUT);
     }
   },
 );
 
-// A whole number at the end may always have lost digits.
-const UNSURE = 'CSV that ends in the duration';
-
-test.each(FORMATS)('%s keeps a last row that only lacks its line end, where that shows', async (format) => {
+test.each(FORMATS)('%s keeps a last row that only lacks its line end', async (format) => {
   const logs = await open(logOf(format, ...EARLIER, LAST).trimEnd());
-  const isUnsure = format === UNSURE;
-  expect([callsOf(logs).length, logs.skipped]).toEqual(isUnsure ? [3, 1] : [4, 0]);
+  expect([callsOf(logs).length, logs.skipped]).toEqual([4, 0]);
 });
 
-test('a name at the end is whole if other rows have it, and none has a longer one', async () => {
+test('a table warns of its last row only if the last cell could be cut', async () => {
+  const warningsOf = async (format) => (await open(logOf(format, ...EARLIER, LAST).trimEnd())).warnings;
+  expect([await warningsOf('CSV'), await warningsOf('CSV that ends in the duration')]).toEqual([[], [MAY_BE_CUT]]);
+});
+
+test('JMeter ends every line, so a last row that ends in its duration is left out', async () => {
+  const logs = await open(`timeStamp,label,success,elapsed\n${T0},a,true,1503\n${T0},a,true,15`);
+  expect([callsOf(logs).length, logs.warnings]).toEqual([1, [CUT]]);
+});
+
+test("a name at a table's end is cut if it is only the start of another row's", async () => {
   const log = (...names) =>
     lines('t,duration_ms,status,dependency', ...names.map((name, ms) => `${iso(ms)},5,200,${name}`));
   const count = async (...names) => (await read(log(...names).trimEnd())).length;
-  expect([await count('tax', 'tax'), await count('tax', 'ta'), await count('tax', 'taxi', 'tax')]).toEqual([2, 1, 2]);
+  expect([await count('tax', 'tax'), await count('tax', 'ta'), await count('tax', 'stock')]).toEqual([2, 1, 2]);
 });
 
 test("nginx's last time isn't trusted if other lines list several", async () => {

@@ -50,6 +50,12 @@ export function isWholeValue(
   return hasUsualDecimals(value, earlier) || ENDINGS.every(changesNothing);
 }
 
+/** Whether a value that is no number occurs in other rows only as the start of a longer one, as `ta` is of `tax`. */
+export function isStartOfOther(value: string, earlier: readonly string[]): boolean {
+  const isNumber = /^\s*\d[\d.,]*$/.test(value);
+  return !isNumber && !earlier.includes(value) && earlier.some((other) => other.startsWith(value));
+}
+
 /** Programs such as nginx always write the same number of decimals. */
 function hasUsualDecimals(value: string, earlier: readonly string[]): boolean {
   const decimalsOf = (text: string): number | undefined => FRACTION.exec(text)?.[1]?.length;

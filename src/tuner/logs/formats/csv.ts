@@ -15,6 +15,6 @@ export const csv: LogFormat = {
     if (head === undefined) return undefined;
     if (!hasColumn('duration', head.headings, options)) refuseSummaryTable(text.path, head.headings);
     const read = watchingFlags(text, options, (given, warn) => rowReader(head, given, warn));
-    return (sink) => readCsvRows(text, head, read, sink);
+    return (sink) => readCsvRows(text, { ...head, mayBeTyped: true }, read, sink);
   },
 };
