@@ -1,6 +1,5 @@
 import { lineByLine, sampleLines, strayLine } from '../decode/lines.ts';
 import { checked, tidyMs } from '../fields/checked-call.ts';
-import { parseHeading, unitOfWord } from '../fields/columns.ts';
 import { grpcStatusIn } from '../fields/grpc-status.ts';
 import { plainHost } from '../fields/names.ts';
 import { numberOf } from '../fields/numbers.ts';
@@ -18,31 +17,20 @@ import {
   type Unit,
   Unreadable,
 } from '../log-format.ts';
+import { durationIn, holdsNumber, parseCommon } from './apache-line.ts';
 import { isApacheFormat, templateOf } from './apache-template.ts';
 import { ACCESS_LINE, FOR_NGINX } from './nginx.ts';
 import { compileTemplate, type Variables } from './nginx-template.ts';
 
-/** The common format, perhaps after a virtual host, and then the rest of the line. */
-const COMMON =
-  /^(?:([a-z][\w.-]*(?::\d+)?) (?=\S+ \S+ \S+ \[))?[^[]*\[(\d\d\/\w{3}\/\d{4}:[^\]]+)\] "((?:[^"\\]|\\.)*)" (\d{3}) (?:\d+|-)( .*)?$/i;
-const FIELD = /(?:"(?:[^"\\]|\\.)*"|[^\s"])+(?: (?:[muµn]?s|(?:micro|milli)?sec(?:ond)?s?)\b)?/g;
-/** A number, perhaps with a key before it, `%T/` before it, or its unit after it. */
-const NUMBER = /^(?:([a-z_][\w-]*)[=:])?["[(*]*(\d+\/)?(\d+(?:\.\d+)?) ?([a-zµ]*)["\])*]*$/i;
-const DURATION_KEY = /^(?:d|t|rt)$|time|dur|took|taken|elapsed|latency|^[mu]s$/i;
+const REQUEST = /\](?: [^\s"]+){0,3} ".* HTTP\/\d/;
 /** The server's error log, which shares a container's output. */
 const OWN_MESSAGES = /^(?:\[\w{3} \w{3} \d\d [\d:.]+ \d{4}\] |AH\d{5}: )/;
 const GIVE_FORMAT = "give nginx's log_format or Apache's LogFormat with --log-format '...'";
 const FOR_APACHE = 'For Apache, end the LogFormat with %{us}Tus';
 const NO_STATUS = new Unreadable('it has no valid status', 'recurring');
 
-/** A number after the common format's fields that may be a duration. */
-interface Candidate {
-  readonly value: number;
-  readonly unit: Unit | undefined;
-}
-
 /**
- * Apache's access log, and any other in its common, combined or vhost_combined format with a duration after it. It comes
+ * Apache's access log, and any other in its common, combined or vhost_combined format with a duration added. It comes
  * after the formats that start alike, so it also refuses the access logs that none of them can read.
  */
 export const apache: LogFormat = {
@@ -78,13 +66,14 @@ function openCustom(text: LogText, { logFormat = '', durationUnit }: LogOptions)
 function openCommon(text: LogText, { durationUnit }: LogOptions): LogReader | undefined {
   const { path } = text;
   const lines = sampleLines(text).filter((line) => !line.startsWith('{') && ACCESS_LINE.test(line));
-  if (!lines.some((line) => line.includes('] "') && / HTTP\/\d/.test(line))) return undefined;
+  if (!lines.some((line) => REQUEST.test(line))) return undefined;
   // The last line may be cut, which would make its last number look like another.
   const whole = text.head.endsWith('\n') || lines.length === 1 ? lines : lines.slice(0, -1);
-  const tails = whole.map((line) => COMMON.exec(line)).flatMap((parts) => (parts ? [parts[5] ?? ''] : []));
-  const found = tails.map(durationIn).filter((duration) => duration !== undefined);
+  const parsed = whole.map(parseCommon).filter((line) => line !== undefined);
+  const found = parsed.map(({ extras }) => durationIn(extras)).filter((duration) => duration !== undefined);
   if (found.length === 0) {
-    const hasNumbers = tails.length === 0 || tails.some((tail) => fieldsOf(tail).some(holdsNumber));
+    const hasNumbers =
+      parsed.length === 0 || parsed.some((line) => line.hasOtherNumber || line.extras.some(holdsNumber));
     if (!hasNumbers) throw new LogError(`${path}: this access log has no durations; ${FOR_NGINX} ${FOR_APACHE}`);
     throw new LogError(
       `${path}: this access log has a format of its own, so it is unclear which field is a duration; ${GIVE_FORMAT}`,
@@ -94,7 +83,7 @@ function openCommon(text: LogText, { durationUnit }: LogOptions): LogReader | un
   if (bare !== undefined && durationUnit === undefined) {
     const units = "us for Apache's %D, ms for %{ms}T, or s for %T";
     throw new LogError(
-      `${path}: its lines have a number with no unit, such as ${bare.value}; if that is the duration, add --duration-unit: ${units}`,
+      `${path}: its lines have a number with no unit, such as ${bare.value}; if that is the duration, add --duration-unit: ${units}. If another field is, give --log-format`,
     );
   }
   if (bare !== undefined) text.flagMattered('durationUnit');
@@ -102,45 +91,13 @@ function openCommon(text: LogText, { durationUnit }: LogOptions): LogReader | un
   const read = requestReader(text, false);
   const untimed = new Unreadable(`it has no duration in a known place; ${GIVE_FORMAT}`, 'recurring');
   return lineByLine(text, (line) => {
-    const [, vhost = '', time, request = '', status = '', tail = ''] = COMMON.exec(line) ?? [];
-    const duration = durationIn(tail);
+    const { vhost = '', time, request = '', status = '', extras = [] } = parseCommon(line) ?? {};
+    const duration = durationIn(extras);
     const unit = duration?.unit ?? durationUnit;
     if (time !== undefined && duration && unit) return read({ vhost, time, request, status }, duration.value, unit);
     if (OWN_MESSAGES.test(line)) return undefined;
     return ACCESS_LINE.test(line) ? untimed : strayLine(line);
   });
-}
-
-function fieldsOf(tail: string): string[] {
-  return tail.match(FIELD) ?? [];
-}
-
-/** Whether a field is a number or has one as its value. An address, a referrer or a user agent has none. */
-function holdsNumber(field: string): boolean {
-  return NUMBER.test(field) || /^(?:[\w-]+[=:])?["[(]?\d+(?:\.\d+)?(?:[,/;|]| :)/.test(field);
-}
-
-/** The duration among the fields that follow the common ones, if only one number can be that. */
-function durationIn(tail: string): Candidate | undefined {
-  const numbers: Candidate[] = [];
-  for (const field of fieldsOf(tail)) {
-    const [, key = '', seconds, amount, word = ''] = NUMBER.exec(field) ?? [];
-    if (amount === undefined || (key !== '' && !DURATION_KEY.test(key))) continue;
-    // Seconds with three decimals are nginx's, whose time is the request's end.
-    if (word === '' && /\.\d{3}$/.test(amount)) return undefined;
-    const value = Number(amount);
-    if (seconds !== undefined && Number.parseInt(seconds, 10) !== Math.floor(value / 1e6)) continue;
-    const unit =
-      seconds !== undefined ? 'us' : word !== '' ? unitOfWord(word) : key ? parseHeading(key).unit : undefined;
-    if (unit !== undefined || word === '') numbers.push({ value, unit });
-  }
-  const [first, second] = numbers;
-  if (second === undefined) return first;
-  const withUnits = numbers.filter(({ unit }) => unit !== undefined);
-  if (withUnits.length === 1) return withUnits[0];
-  // %T beside %D is the same time in whole seconds. That doesn't prove the unit, since a 0 fits any small number.
-  const [seconds = 0, value = 0] = numbers.map((each) => each.value).sort((a, b) => a - b);
-  return numbers.length === 2 && seconds === Math.floor(value / 1e6) ? { value, unit: undefined } : undefined;
 }
 
 /** Apache's time is when the request came in, unless the format says `end:`. */

@@ -30,8 +30,8 @@ const ACCESS_LOGGER = 'http.log.access';
 const TIMES = ['ts', 'time', 'timestamp', '@timestamp'];
 const GO_DURATION = /([\d.]+)(h|ms|m|s|[uµμ]s|ns)/g;
 const GO_UNIT_MS: Readonly<Record<string, number>> = { ...UNIT_MS, h: 3_600_000, m: 60_000, µs: 1e-3, μs: 1e-3 };
-/** Caddy's own answers take microseconds. */
-const OWN_ANSWER_MS = 1;
+/** Caddy's own answers take tens of microseconds, and a request to an upstream on the same host a few hundred. */
+const OWN_ANSWER_MS = 0.15;
 const BROKEN = new Unreadable('it does not end in a whole JSON object');
 const NO_STATUS = new Unreadable('it has no status', 'recurring');
 
@@ -138,13 +138,16 @@ function entryReader(text: LogText, options: LogOptions, samples: readonly Field
 }
 
 /**
- * The log doesn't name the handler. But the headers of a proxied answer include the upstream's `Date`, while Caddy's
- * own get theirs only as they are sent. FastCGI gives no `Date` either, so the answer must also be instant, a file or
- * a bare refusal.
+ * The log doesn't name the handler, but it has a proxied answer's headers. Caddy's own answers get their `Date` only as
+ * they are sent, and their `Content-Length` too, unless they are files. Upstreams such as Netty, gRPC and FastCGI send no
+ * `Date` either, so the answer must also be a file, instant or a bare refusal.
  */
 function answeredItself({ msg, status, size, resp_headers: headers }: Fields, durationMs: number): boolean {
   if (msg === 'NOP') return true;
-  if (!isObject(headers) || 'Date' in headers || 'Via' in headers || numberOf(status) >= 499) return false;
+  if (!isObject(headers) || numberOf(status) >= 499) return false;
+  const hasTwoServers = Array.isArray(headers.Server) && headers.Server.length > 1;
+  if ('Date' in headers || 'Via' in headers || hasTwoServers) return false;
+  if ('Etag' in headers && ('Accept-Ranges' in headers || status === 304)) return true;
   const isBareRefusal = size === 0 && numberOf(status) >= 400;
-  return durationMs < OWN_ANSWER_MS || isBareRefusal || ('Etag' in headers && 'Accept-Ranges' in headers);
+  return !('Content-Length' in headers) && (durationMs < OWN_ANSWER_MS || isBareRefusal);
 }

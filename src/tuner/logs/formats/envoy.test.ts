@@ -86,3 +86,23 @@ test('reads JSON, whose numbers may be text and whose gaps may be null', async (
 test('JSON with no duration is refused with the key to add', async () => {
   await expect(open(lines({ ...ENTRY, duration: undefined }))).rejects.toThrow('add duration: "%DURATION%"');
 });
+
+test("an answer with no upstream host is Envoy's own, unless a flag blames the upstream or it came from one", async () => {
+  const entry = (response_code, response_flags, response_code_details, duration) => ({
+    start_time: iso(),
+    authority: 'stock',
+    upstream_host: null,
+    response_code,
+    response_flags,
+    response_code_details,
+    duration,
+  });
+  const content = lines(
+    entry(426, '-', 'low_version', 1),
+    entry(400, 'DPE', 'http1.codec_error', 2),
+    entry(200, '-', 'lua_response', 3),
+    entry(503, 'UH', 'no_healthy_upstream', 4),
+    entry(200, '-', 'via_upstream', 5),
+  );
+  expect((await read(content)).map((call) => call[2])).toEqual([4, 5]);
+});

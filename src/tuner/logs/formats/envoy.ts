@@ -153,12 +153,13 @@ function entryReader({ warn }: LogText): (entry: Fields) => Reading {
   };
 }
 
-/** Where the log has no details, a direct response or a redirect shows as an answer with no flag and no upstream host. */
+/** An answer with no upstream host is Envoy's own, unless a flag says why no host was reached. DPE is a malformed request. */
 function answeredItself(entry: Fields, flags: string): boolean {
   const details = textOf(entry.response_code_details);
   if (envoyAnswered(flags, details)) return true;
+  if ((flags !== '' && flags !== 'DPE') || details === 'via_upstream') return false;
   const hadNoHost = 'upstream_host' in entry && firstText(entry, ['upstream_host', 'upstream_service_time']) === '';
-  return hadNoHost && flags === '' && details === '' && numberOf(entry.response_code) >= 200;
+  return hadNoHost && numberOf(entry.response_code) >= 200;
 }
 
 /** Envoy may log `Unknown` for a 200 that is no gRPC call, so that status needs a gRPC path. */

@@ -22,6 +22,15 @@ describe('Caddy', () => {
     expect(await read(withDuration(120e6), { durationUnit: 'ns' })).toEqual([CALL]);
   });
 
+  test.each([
+    ['a quick answer', 200, 0.0003, { Server: ['Caddy'] }],
+    ['an empty 404', 404, 0.02, { 'Content-Length': ['0'] }],
+    ['a file', 200, 0.02, { Server: ['Caddy', 'Netty'], Etag: ['"a"'], 'Accept-Ranges': ['bytes'] }],
+  ])('keeps %s from an upstream that sends no Date', async (_, status, duration, resp_headers) => {
+    const entry = { ...JSON.parse(logOf('Caddy', { status })), size: 0, duration, resp_headers };
+    expect(await read(lines(entry))).toHaveLength(1);
+  });
+
   test('has a failed request once, though its error log has it too', async () => {
     const failed = logOf('Caddy', { status: 502 });
     expect(await outcomes(failed.replace('log.access', 'log.error') + failed)).toEqual(['failure']);
@@ -94,6 +103,25 @@ describe('Apache', () => {
     ['"-" "an agent" time_us=1200000', undefined],
   ])('finds the duration in %s', async (tail, durationUnit) => {
     expect(await read(line(tail), { durationUnit })).toEqual([['unknown', 750, 1200, 'success']]);
+  });
+
+  const placed = (head, middle = '') =>
+    lines(`${head} [14/Mar/2025:13:05:10 +0000]${middle} "GET /a HTTP/1.1" 200 5 "-" "an agent"`);
+
+  test.each([
+    ['first', placed('1200000 192.0.2.7 - -'), 'unknown'],
+    ['before the virtual host', placed('1200000 stock:80 192.0.2.7 - 42'), 'stock'],
+    ['before the time', placed('client.test - - 1200000'), 'unknown'],
+    ['before the request', placed('stock 192.0.2.7 - 42', ' 1200000'), 'stock'],
+  ])('finds a duration that comes %s', async (_, content, name) => {
+    await expect(open(content)).rejects.toThrow('such as 1200000');
+    expect(await read(content, { durationUnit: 'us' })).toEqual([[name, 750, 1200, 'success']]);
+  });
+
+  test("says that a log has no durations only if its one number is a user's name", async () => {
+    await expect(open(placed('192.0.2.7 1200000 - -'))).rejects.toThrow('a format of its own');
+    await expect(open(placed('0.120 192.0.2.7 - -'))).rejects.toThrow('a format of its own');
+    await expect(open(placed('stock:80 192.0.2.7 - 42'))).rejects.toThrow('has no durations');
   });
 
   test('says that whole seconds are too coarse', async () => {
