@@ -24,6 +24,7 @@ export function partFinder(head: TableHead): (row: Row, call: LoggedCall) => boo
   const labels = jmeterColumn(head, 'label');
   const threads = jmeterColumn(head, 'threadname');
   const generators = jmeterColumn(head, 'hostname');
+  let namesThreads = false;
   // Two generations of samples, so that memory is bounded and the recent ones are never forgotten.
   let recent = new Map<string, Sample>();
   let older = new Map<string, Sample>();
@@ -35,6 +36,10 @@ export function partFinder(head: TableHead): (row: Row, call: LoggedCall) => boo
 
   return (row, { timeMs, durationMs, endSecond }) => {
     const label = cell(row, labels);
+    const isNamed = cell(row, threads) !== '';
+    namesThreads ||= isNamed;
+    // Older releases give a redirect no thread's name.
+    if (namesThreads && !isNamed && hostOfUrl(label) !== undefined) return true;
     const thread = `${cell(row, generators)}\n${cell(row, threads)}`;
     const endMs = timeMs + durationMs;
     const isWithin = (sample: Sample): boolean => timeMs < sample.endMs || endMs <= sample.endMs + SLACK_MS;
@@ -46,11 +51,11 @@ export function partFinder(head: TableHead): (row: Row, call: LoggedCall) => boo
       whole.hasParts = true;
       return true;
     }
-    // A thread does one thing at a time, so only a part can lie inside its latest sample.
-    const latest = threads !== -1 && hostOfUrl(label) !== undefined ? find(thread) : undefined;
+    // A thread does one thing at a time, so only a part can lie inside its latest sample. Threads that share a name
+    // overlap, but a row is written as its sample ends, so the later row ends later.
+    const latest = isNamed && hostOfUrl(label) !== undefined ? find(thread) : undefined;
     const isExact = !endSecond && (timeMs % 1000 !== 0 || (latest?.startMs ?? 0) % 1000 !== 0);
-    if (latest && isExact && latest.label !== label && timeMs >= latest.startMs && timeMs < latest.endMs - SLACK_MS)
-      return true;
+    if (latest && isExact && latest.label !== label && liesInside(timeMs, endMs, latest)) return true;
 
     const key = `${thread}\n${label}`;
     const sample = find(key) ?? { label: detached(label), startMs: timeMs, endMs, hasParts: false };
@@ -60,4 +65,8 @@ export function partFinder(head: TableHead): (row: Row, call: LoggedCall) => boo
     if (recent.get(thread) !== sample) remember(thread, sample);
     return false;
   };
+}
+
+function liesInside(startMs: number, endMs: number, sample: Sample): boolean {
+  return startMs >= sample.startMs && startMs < sample.endMs - SLACK_MS && endMs <= sample.endMs + SLACK_MS;
 }

@@ -62,6 +62,19 @@ describe('JMeter CSV', () => {
     expect(calls.map((call) => call[2])).toEqual([800, 100, 30]);
   });
 
+  test.each([
+    ['overlaps a sample of a thread with the same name', 'Users 1-1', 'Users 1-1', 900, 2],
+    ['is in a file that names no threads', '', '', 100, 2],
+    ['alone has no thread, as a redirect once had', 'Users 1-1', '', 100, 1],
+  ])('a row with a URL for its label that %s', async (_, first, second, elapsed, calls) => {
+    const content = lines(
+      'timeStamp,elapsed,label,success,threadName',
+      `${T0 + 1},800,https://shop.test/a,true,${first}`,
+      `${T0 + 5},${elapsed},https://shop.test/b,true,${second}`,
+    );
+    expect(await read(content)).toHaveLength(calls);
+  });
+
   test('has its times taken as ends on request', async () => {
     const content = lines('timeStamp,elapsed,label,success', `${T0},9,a,true`);
     expect(await read(content, { timeMarks: 'end' })).toEqual([['a', -9, 9, 'success']]);
