@@ -101,9 +101,11 @@ export interface SpanFacts {
   /** Ids are unique among all services and traces. */
   readonly id: string;
   readonly parent: string;
-  /** The host and the kind of database that it called; each is empty if the span doesn't say. */
-  readonly host: string;
-  readonly system: string;
+  /** What it called. Each is empty if the span doesn't say. */
+  readonly address: string;
+  readonly peer: string;
+  readonly database: string;
+  readonly urlPath: string;
   /** Whether its outcome comes from a status or a known error, and not from the error mark alone. */
   readonly hasVerdict: boolean;
 }

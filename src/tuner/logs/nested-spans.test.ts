@@ -99,13 +99,65 @@ describe.each([
   test.each([
     ['to another host', span('2', '1', 1, 20, http(200, 'login'))],
     ['to another database', span('2', '1', 1, 20, { 'db.system': 'redis' })],
+    ['to another port', span('2', '1', 1, 20, http(200, 'es:8080'))],
     ['after its parent ended', span('2', '1', 100, 20, http(200))],
     ['by another service', span('2', '1', 1, 20, http(200), { service: 'stock' })],
   ])('a call %s is no part', async (_, child) => {
-    expect(await read(write([span('1', undefined, 0, 100, { ...SDK, 'server.address': 'es' }), child]))).toHaveLength(
-      2,
+    expect(
+      await read(write([span('1', undefined, 0, 100, { ...SDK, 'server.address': 'es:9200' }), child])),
+    ).toHaveLength(2);
+  });
+
+  const at = (path, status = 200) => ({ ...http(status), 'url.full': `http://es${path}?page=1` });
+  const durations = async (...spans) => (await read(write(spans))).map((call) => call[2]).sort((a, b) => a - b);
+
+  test.each([
+    ['a query beneath a request', http(200), { 'db.system': 'redis' }],
+    ['a call to another peer', { 'peer.service': 'auth' }, { 'peer.service': 'cache' }],
+    ["an interceptor's request for a token", at('/orders'), at('/token')],
+  ])('%s is a call of its own', async (_, parent, child) => {
+    expect(await durations(span('1', undefined, 0, 100, parent), span('2', '1', 1, 20, child))).toEqual([20, 100]);
+  });
+
+  test.each([
+    ['a redirect', at('/a'), at('/a', 302), at('/b')],
+    [
+      "Mongoose's retry",
+      { 'db.system': 'mongoose' },
+      { 'db.system': 'mongodb', status: 'error' },
+      { 'db.system': 'mongodb' },
+    ],
+  ])('%s is a part of its call', async (_, parent, first, second) => {
+    const spans = [span('1', undefined, 0, 100, parent), span('2', '1', 1, 20, first), span('3', '1', 30, 9, second)];
+    expect(await durations(...spans)).toEqual([100]);
+  });
+
+  test.each([
+    ['that each succeeded', SDK, http(200), 30, http(200)],
+    ['that ran side by side', SDK, http(503), 2, http(503)],
+    ['to two hosts, and names none itself', {}, http(200, 'tax'), 30, http(200)],
+  ])('a span that groups calls %s gives way to them', async (_, parent, first, ms, second) => {
+    const spans = [span('1', undefined, 0, 100, parent), span('2', '1', 1, 20, first), span('3', '1', ms, 9, second)];
+    expect(await durations(...spans)).toEqual([9, 20]);
+    expect((await open(write(spans))).warnings).toContain(
+      'left out 1 of the client spans, which only group other calls',
     );
   });
+
+  test('a group stays if only it shows a failure', async () => {
+    const group = span('1', undefined, 0, 100, SDK, { failed: true });
+    expect(await durations(group, span('2', '1', 1, 20, http(200)), span('3', '1', 30, 9, http(200)))).toEqual([
+      9, 20, 100,
+    ]);
+  });
+
+  test.each(['data.http_response_code', '/http/status_code', 'http.responseCode', 'http.status', 'statusCode'])(
+    'the tag %s is a status',
+    async (name) => {
+      const content = write([span('1', undefined, 0, 9, { 'peer.service': 'tax', [name]: '503' })]);
+      expect(await read(content)).toEqual([['tax', 0, 9, 'failure']]);
+    },
+  );
 
   test('the calls that a server makes are no part of the call to it, even in the same service', async () => {
     const id = write === zipkin ? '1' : '2';
@@ -126,7 +178,8 @@ test('only a bounded number of spans wait, and none is lost or doubled as the wi
   let taken = 0;
   const spans = new NestedSpans(() => taken++);
   const call = { dependency: 'a', timeMs: T0, durationMs: 9, outcome: 'success' };
-  const add = (id, parent) => spans.addCall(call, { id, parent, host: '', system: '', hasVerdict: true }, 'log');
+  const add = (id, parent) =>
+    spans.addCall(call, { id, parent, address: '', peer: '', database: '', urlPath: '', hasVerdict: true }, 'log');
   for (let index = 0; index < 111_000; index++) {
     if (index < 110_000) add(`child ${index}`, `${index}`);
     if (index >= 1000) add(`${index - 1000}`, '');

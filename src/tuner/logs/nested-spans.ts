@@ -1,21 +1,20 @@
 import { detached } from './fields/names.ts';
 import { type LoggedCall, type SpanFacts, SpanLink } from './log-format.ts';
+import { areTries, completed, forSameUrl, isWithin, type SpanCall, toSameCallee } from './span-parts.ts';
 
-/** A span waits for its parent and its children until this many later spans have been read, and at most twice as many. */
-const WINDOW = 100_000;
+/** A span waits for its parent and its children until this many later spans have been read. */
+const WINDOW = 50_000;
+/** How many spans stop waiting at once. */
+const BATCH = 10_000;
 /** A longer chain of parents is a loop, or a context that leaked from call to call. */
 const MAX_DEPTH = 32;
-/** Some tracers round a span's start to the millisecond. */
-const SLACK_MS = 1;
 const MAX_TEXT_LENGTH = 2000;
 
 /** A client span that waits for its relatives. */
-interface Held {
-  readonly call: LoggedCall;
-  readonly span: SpanFacts;
+interface Held extends SpanCall {
   readonly path: string;
-  parts: Held[] | undefined;
-  isPart: boolean;
+  children: Held[] | undefined;
+  isChild: boolean;
 }
 
 /**
@@ -25,6 +24,8 @@ interface Held {
 export class NestedSpans {
   /** How many spans were found to be parts of another. */
   parts = 0;
+  /** How many spans were found only to group other calls. */
+  private groups = 0;
   private readonly waiting: (Held | SpanLink)[] = [];
   private readonly clients = new Map<string, Held>();
   private readonly links = new Map<string, string>();
@@ -36,7 +37,7 @@ export class NestedSpans {
 
   addCall(call: LoggedCall, span: SpanFacts, path: string): void {
     const light = { ...call, fields: undefined, action: shortened(call.action), operation: shortened(call.operation) };
-    const held = { call: light, span, path, parts: undefined, isPart: false };
+    const held = { call: light, span, path, children: undefined, isChild: false };
     this.clients.set(span.id, held);
     this.hold(held);
   }
@@ -51,17 +52,27 @@ export class NestedSpans {
     this.release(this.waiting.length);
   }
 
+  /** What to tell the user of the spans that were left out. */
+  warnings(): string[] {
+    const counts = [
+      [this.parts, "are parts of another, such as the requests of an SDK's call"],
+      [this.groups, 'only group other calls'],
+    ] as const;
+    return counts.flatMap(([count, why]) => (count > 0 ? `left out ${count} of the client spans, which ${why}` : []));
+  }
+
   private hold(entry: Held | SpanLink): void {
-    if (this.waiting.push(entry) === 2 * WINDOW) this.release(WINDOW);
+    if (this.waiting.push(entry) === WINDOW + BATCH) this.release(BATCH);
   }
 
   private release(count: number): void {
-    for (const entry of this.waiting) if (!(entry instanceof SpanLink || entry.isPart)) this.attach(entry);
+    for (const entry of this.waiting) if (!(entry instanceof SpanLink || entry.isChild)) this.attach(entry);
     for (const entry of this.waiting.splice(0, count)) {
       if (entry instanceof SpanLink) this.links.delete(entry.id);
       else {
         this.clients.delete(entry.span.id);
-        if (!entry.isPart) this.take(this.merge(entry).call, entry.path);
+        const merged = entry.isChild ? undefined : this.merge(entry);
+        if (merged !== undefined) this.take(merged.call, merged.path);
       }
     }
   }
@@ -77,43 +88,36 @@ export class NestedSpans {
       id = above ?? client?.span.parent ?? '';
     }
     if (whole === undefined || !isWithin(held.call, whole.call)) return;
-    held.isPart = true;
-    whole.parts ??= [];
-    whole.parts.push(held);
+    held.isChild = true;
+    whole.children ??= [];
+    whole.children.push(held);
   }
 
-  /** A span's call, completed by its last part. A span beneath it that called something else is handed on by itself. */
-  private merge(held: Held): Held {
-    if (held.parts === undefined) return held;
-    const { call, span } = held;
-    const all = held.parts.map((part) => this.merge(part)).sort((a, b) => a.call.timeMs - b.call.timeMs);
-    const candidates = all.filter((part) => agree(part.span.system, span.system));
-    const host = span.host || (candidates.findLast((part) => part.span.host !== '')?.span.host ?? '');
-    const own = new Set(candidates.filter((part) => agree(part.span.host, host)));
-    for (const other of all) if (!own.has(other)) this.take(other.call, other.path);
-    this.parts += own.size;
-    const last = [...own].at(-1);
-    if (last === undefined) return held;
+  /**
+   * A span with its tries folded in; `undefined` if it only groups other calls, as a batch or a transaction does. The
+   * children that are calls of their own are handed on.
+   */
+  private merge(held: Held): Held | undefined {
+    if (held.children === undefined) return held;
+    const children = held.children
+      .flatMap((child) => this.merge(child) ?? [])
+      .sort((a, b) => a.call.timeMs - b.call.timeMs);
+    const own = forSameUrl(held, toSameCallee(held, children));
+    const isUnnamed = held.call.dependency === '';
+    const isOneCall = areTries(own) && !(isUnnamed && own.length < children.length);
+    const parts = new Set(isOneCall ? own : []);
+    for (const child of children) if (!parts.has(child)) this.take(child.call, child.path);
+    this.parts += parts.size;
+    const last = own.at(-1);
+    if (last === undefined && !isUnnamed) return held;
+    if (last !== undefined && isOneCall) return { ...held, ...completed(held, last) };
 
-    // An SDK's span often has no status, or only an error mark, where its last request has the status that explains it.
-    const { outcome, status, throttled } = span.hasVerdict || last.call.outcome === 'success' ? call : last.call;
-    const dependency = call.dependency || last.call.dependency;
-    return {
-      ...held,
-      call: { ...call, dependency, outcome, status, throttled },
-      span: { ...span, host, hasVerdict: span.hasVerdict || last.span.hasVerdict },
-    };
+    // A group counts only for a failure that none of its calls shows, such as its own timeout.
+    const isOwnFailure = held.call.outcome === 'failure' && !children.some(({ call }) => call.outcome === 'failure');
+    if (isOwnFailure) return held;
+    this.groups++;
+    return undefined;
   }
-}
-
-function agree(first: string, second: string): boolean {
-  return first === second || first === '' || second === '';
-}
-
-/** A call that starts in another's callback may be that one's child, though it comes after it. */
-function isWithin(part: LoggedCall, whole: LoggedCall): boolean {
-  const endMs = whole.timeMs + whole.durationMs;
-  return part.timeMs < endMs - SLACK_MS || (part.timeMs <= endMs && part.timeMs + part.durationMs <= endMs + SLACK_MS);
 }
 
 /** A statement or a URL may be very long, and only its start is ever used. */

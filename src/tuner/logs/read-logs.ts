@@ -99,11 +99,7 @@ export async function readLogs(
   for (const { message } of idle) warn(message);
 
   spans.finish();
-  if (spans.parts > 0)
-    warn(
-      `left out ${spans.parts} of the client spans, which are parts of another, such as the requests of an SDK's call`,
-    );
-  for (const warning of effects.warnings()) warn(warning);
+  for (const warning of [...spans.warnings(), ...effects.warnings()]) warn(warning);
   const traces = sorter.finish(warn);
   warnOfStrayTraces(traces, warn);
   for (const warning of renaming?.warnings() ?? []) warn(warning);

@@ -47,11 +47,13 @@ const UNTIMED = new LeftOut('of the client spans, which have no timing');
 // Each list has OpenTelemetry's present name first, then the older ones.
 const STATUS = ['http.response.status_code', 'http.status_code'];
 /** Where frameworks put a status of their own. Spring's observations and Micrometer use `status`. */
-const OWN_STATUS = ['status', 'http.status', 'http.statusCode', 'http.response.status', 'status_code', 'statusCode'];
+const OWN_STATUS = /^status(?:_?code)?$|http[./_]?(?:response[._]?)?(?:status|(?:status)?[._]?code)$/i;
 const METHOD = ['http.request.method', 'http.method'];
 const URL = ['url.full', 'http.url'];
 const ROUTE = ['url.template', 'http.route'];
 const PATH = ['url.path', 'http.target', 'http.path'];
+const URL_PATH = /^(?:\w+:\/\/[^/]*)?(\/[^?#]{0,200})/;
+const PEER = ['service.peer.name', 'peer.service'];
 const DATABASE = ['db.system.name', 'db.system', 'db.type'];
 const SYSTEM = [...DATABASE, 'rpc.system.name', 'rpc.system', 'messaging.system'];
 const STATEMENT = ['db.query.text', 'db.statement', 'sql.query', 'cassandra.query'];
@@ -111,8 +113,10 @@ export function callOfSpan(span: ClientSpan): Reading {
     span: {
       id: span.link.id,
       parent: span.link.parent,
-      host: address.replace(/:\d+$/, ''),
-      system: firstText(attributes, DATABASE),
+      address,
+      peer: firstText(attributes, PEER).toLowerCase(),
+      database: firstText(attributes, DATABASE).replace(/^mongoose$/, 'mongodb'),
+      urlPath: isOther ? '' : (URL_PATH.exec(firstText(attributes, [...URL, ...PATH]))?.[1] ?? ''),
       hasVerdict: status + grpcStatus !== '' || !isMarkOnly,
     },
   });
@@ -128,9 +132,9 @@ function statusOf(attributes: Fields, method: string): string {
   if (usual !== '') return usual;
   // A database that is called over HTTP, such as Elasticsearch, has HTTP's statuses for its own.
   const isOverHttp = method !== '' || /^(?:elastic|open)search$/.test(firstText(attributes, DATABASE));
-  const own = (isOverHttp ? [...OWN_STATUS, 'db.response.status_code'] : OWN_STATUS).map((name) =>
-    textOf(attributes[name]),
-  );
+  const own = Object.keys(attributes)
+    .filter((name) => OWN_STATUS.test(name) || (isOverHttp && name === 'db.response.status_code'))
+    .map((name) => textOf(attributes[name]));
   return own.find((text) => isHttpStatus(text) || text === 'IO_ERROR' || text === 'CLIENT_ERROR') ?? '';
 }
 
@@ -208,9 +212,7 @@ function operationOf({ name, attributes }: ClientSpan): string {
 /** `service.name` is the caller's own, so it never names the dependency. */
 function dependencyOf(attributes: Fields, address: string): string {
   return (
-    firstText(attributes, ['service.peer.name', 'peer.service']) ||
-    address ||
-    firstText(attributes, ['rpc.service', ...SYSTEM, 'gen_ai.provider.name'])
+    firstText(attributes, PEER) || address || firstText(attributes, ['rpc.service', ...SYSTEM, 'gen_ai.provider.name'])
   );
 }
 
