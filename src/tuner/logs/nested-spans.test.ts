@@ -120,6 +120,7 @@ describe.each([
   });
 
   test.each([
+    ['a retry under a base URL', at('/a'), at('/v1/a', 503), at('/v1/a')],
     ['a redirect', at('/a'), at('/a', 302), at('/b')],
     [
       "Mongoose's retry",
@@ -186,5 +187,5 @@ test('only a bounded number of spans wait, and none is lost or doubled as the wi
   }
   expect(taken).toBeGreaterThan(40_000);
   spans.finish();
-  expect([taken, spans.parts]).toEqual([110_000, 110_000]);
+  expect([taken, spans.warnings()]).toEqual([110_000, [expect.stringContaining('left out 110000 ')]]);
 });

@@ -23,7 +23,7 @@ interface Held extends SpanCall {
  */
 export class NestedSpans {
   /** How many spans were found to be parts of another. */
-  parts = 0;
+  private parts = 0;
   /** How many spans were found only to group other calls. */
   private groups = 0;
   private readonly waiting: (Held | SpanLink)[] = [];

@@ -26,7 +26,11 @@ export function toSameCallee<Child extends SpanCall>({ span }: SpanCall, childre
 
 /** Those of a span's children that are for its own URL, or follow a redirect. An interceptor may ask for a token too. */
 export function forSameUrl<Child extends SpanCall>({ span }: SpanCall, children: readonly Child[]): Child[] {
-  return children.filter((child, index) => agree(child.span.urlPath, span.urlPath) || isRedirect(children[index - 1]));
+  // The outer span's path may be relative to its client's base URL.
+  return children.filter(
+    (child, index) =>
+      child.span.urlPath === '' || child.span.urlPath.endsWith(span.urlPath) || isRedirect(children[index - 1]),
+  );
 }
 
 /** Whether spans are the tries of one call: each starts after the one before it has failed or been redirected. */
