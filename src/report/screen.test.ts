@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { json, switchgear } from '../../test/support/command.ts';
 import { scratchFile, scratchFolder } from '../../test/support/scratch.ts';
@@ -51,6 +53,17 @@ test('twenty dependencies give one table on one screen, with the worst first and
   const rows = [...out.matchAll(/^ {2}…(\d+)\.\S+ +(apply|review) /gm)].map(([, index, word]) => [Number(index), word]);
   expect([rows[0], rows.at(-1)[1], new Set(rows.map(([index]) => index)).size]).toEqual([[13, 'review'], 'apply', 20]);
   expect([out.split('\n').length <= 36, widest(out) <= 100]).toEqual([true, true]);
+});
+
+test('a failing dependency comes before one to review, in the table as in the report', async () => {
+  const folder = scratchFolder();
+  const logs = [log(OUTAGE.slice(0, 700), 'well'), log(OUTAGE.slice(0, 20), 'brief'), log(OUTAGE, 'broken')];
+  const { out } = await switchgear('tune', ...logs, '--out', folder);
+  const report = readFileSync(join(folder, 'report.html'), 'utf8');
+  const names = (text, pattern) => [...text.matchAll(pattern)].map(([, name]) => name);
+  expect(names(out, /^ {2}(\w+) +(?:apply|review) /gm)).toEqual(['broken', 'brief', 'well']);
+  expect(names(report, /<section id="dependency-\d+">\s*<h2>(\w+)/g)).toEqual(['broken', 'brief', 'well']);
+  expect(out).toMatch(/broken +apply .* 1\d% failed; /);
 });
 
 describe('replay --check', () => {

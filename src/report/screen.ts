@@ -1,10 +1,11 @@
 import { printable } from '../config/printable.ts';
 import { showCount } from '../tuner/base/format.ts';
+import { isFailing, showFailureShare, worstFirst } from './attention.ts';
 import { columns } from './columns.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 import { COLUMNS, fitted, paragraph, shortened, toldApart } from './fit.ts';
 import type { Paint } from './paint.ts';
-import { headlineOf, worstFirst } from './verdicts.ts';
+import { headlineOf } from './verdicts.ts';
 import { changeRows, comparisonTable, settingRows, showScore, summary, warningsOf } from './wording.ts';
 
 // What `tune` and `replay` print by default: one screen, with the verdict first.
@@ -106,7 +107,8 @@ function overview(findings: Findings, paint: Paint): string[][] {
     const { word = '', text = result ? summary(dependency) : 'it has no settings to replay' } = headlines[index] ?? {};
     const lost = result ? [result.lostTo.timeout, result.lostTo.breaker, result.lostTo.bulkhead] : [];
     const score = showScore(result, findings.goodCallWeight);
-    return [names[index] ?? '', word, lost.map((calls) => showCount(calls)).join('/'), score, text];
+    const why = isFailing(dependency) ? `${showFailureShare(dependency)} failed; ${text}` : text;
+    return [names[index] ?? '', word, lost.map((calls) => showCount(calls)).join('/'), score, why];
   });
   const head = ['dependency', headlines.some(Boolean) ? 'verdict' : '', 'lost', 'misjudged', ''];
   const foot = [
@@ -119,7 +121,8 @@ function overview(findings: Findings, paint: Paint): string[][] {
   const whole = fitted([head, ...rows]).map((row) => (row.at(-1) ?? '').split('\n').length);
   let spare = LINES - foot.length - 2 - rows.length;
   const allowed = whole.map((lines, row) => {
-    const isUrgent = row > 0 && (headlines[row - 1]?.emphasis ?? 'good') !== 'good';
+    const dependency = dependencies[row - 1];
+    const isUrgent = dependency && (isFailing(dependency) || (headlines[row - 1]?.emphasis ?? 'good') !== 'good');
     const more = isUrgent ? Math.max(0, Math.min(lines - 1, spare)) : 0;
     spare -= more;
     return 1 + more;

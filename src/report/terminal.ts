@@ -1,12 +1,12 @@
 import { showTime } from '../tuner/base/format.ts';
 import { MIN_HEALTHY_CALLS } from '../tuner/plan/derive.ts';
 import type { Profile } from '../tuner/profile/profile.ts';
+import { worstFirst } from './attention.ts';
 import { columns } from './columns.ts';
 import type { DependencyFindings, Findings } from './findings.ts';
 import { fitted, paragraph, shortened } from './fit.ts';
 import { type Paint, plain } from './paint.ts';
 import { comparisonLines, headlineLines, warningLines, withAssumptionsMarked } from './screen.ts';
-import { worstFirst } from './verdicts.ts';
 import {
   changeRows,
   counts,

@@ -1,7 +1,6 @@
 import { printable } from '../config/printable.ts';
 import type { Verdict } from '../tuner/explain/verdict.ts';
-import { misjudged } from '../tuner/replay/replay.ts';
-import type { DependencyFindings, Findings } from './findings.ts';
+import type { DependencyFindings } from './findings.ts';
 import type { Emphasis } from './paint.ts';
 
 /** A dependency's outcome in a word or two, and a line on why. */
@@ -16,7 +15,6 @@ const WORDS: Readonly<Record<Verdict['kind'], Omit<Headline, 'text'>>> = {
   review: { word: 'review', emphasis: 'warning' },
   'wrong-tool': { word: 'wrong tool', emphasis: 'error' },
 };
-const WORST_FIRST: readonly (Emphasis | undefined)[] = ['error', 'warning', undefined, 'good'];
 
 /** The verdict of `tune`, or the result of `replay --check`. */
 export function headlineOf({ tuning, needlessLoss }: DependencyFindings): Headline | undefined {
@@ -26,19 +24,4 @@ export function headlineOf({ tuning, needlessLoss }: DependencyFindings): Headli
   return texts.length === 0
     ? { word: 'pass', emphasis: 'good', text: 'no good call is lost needlessly' }
     : { word: 'fail', emphasis: 'error', text: texts.join('; and ') };
-}
-
-/** The dependencies by their headlines, then by the good calls that they lose, then by their misjudged calls. */
-export function worstFirst({ dependencies, goodCallWeight }: Findings): DependencyFindings[] {
-  const ranked = dependencies.map((dependency) => {
-    const result = dependency.replay?.recommended ?? dependency.replay?.current;
-    const rank = WORST_FIRST.indexOf(headlineOf(dependency)?.emphasis);
-    return {
-      dependency,
-      rank,
-      lost: result?.goodCallsLost ?? 0,
-      score: result ? misjudged(result, goodCallWeight) : 0,
-    };
-  });
-  return ranked.sort((a, b) => a.rank - b.rank || b.lost - a.lost || b.score - a.score).map((each) => each.dependency);
 }

@@ -1,12 +1,13 @@
 import { showCount, showShare, showTime } from '../../tuner/base/format.ts';
+import { showFailureShare } from '../attention.ts';
 import type { Findings } from '../findings.ts';
 import { summary, warningsOf } from '../wording.ts';
-import { type Ranked, showFailureShare } from './attention.ts';
 import { replayTables, scoreBars } from './comparison.ts';
 import { durations } from './durations.ts';
 import { history } from './history.ts';
 import { definitions, html, type Markup, sentence } from './markup.ts';
 import { verdict } from './opening.ts';
+import type { Ranked } from './ranked.ts';
 import { checklistTable, settingTables } from './settings.ts';
 
 /** One dependency's evidence, settings and checklist. The verdict on an only one is at the top of the page instead. */

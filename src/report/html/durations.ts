@@ -2,9 +2,9 @@ import { showCount, showTime } from '../../tuner/base/format.ts';
 import type { Trace } from '../../tuner/base/trace.ts';
 import { histogram } from '../../tuner/replay/timeline.ts';
 import type { ChartLatency } from '../chart-data.ts';
-import type { Ranked } from './attention.ts';
 import { figure, type KeyEntry, noFigure, whoseCalls } from './figure.ts';
 import { html, type Markup } from './markup.ts';
+import type { Ranked } from './ranked.ts';
 
 const TITLE = 'Calls by duration, and the timeouts';
 

@@ -5,9 +5,9 @@ import { sharesOf, timeline } from '../../tuner/replay/timeline.ts';
 import type { ChartTimeline } from '../chart-data.ts';
 import { notableIncidents } from '../notable-incidents.ts';
 import { candidatesIn, showLength } from '../wording.ts';
-import type { Ranked } from './attention.ts';
 import { figure, type KeyEntry, noFigure, whoseCalls } from './figure.ts';
 import { html, type Markup, table, tag } from './markup.ts';
+import type { Ranked } from './ranked.ts';
 import { moment } from './source.ts';
 
 // What happened over time. The figures above each chart are read from that chart's own data, so the two can't disagree.

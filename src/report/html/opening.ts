@@ -1,8 +1,9 @@
 import { showCount } from '../../tuner/base/format.ts';
 import type { Verdict } from '../../tuner/explain/verdict.ts';
-import { marks, type Ranked, showFailureShare } from './attention.ts';
+import { isFailing, needsAttention, showFailureShare } from '../attention.ts';
 import { html, type Markup, sentence } from './markup.ts';
 import { fileLink, type ShownFile } from './outputs.ts';
+import { marks, type Ranked } from './ranked.ts';
 
 // The top of the report: the verdict, and what to do.
 
@@ -19,7 +20,7 @@ export function headline(dependencies: readonly Ranked[]): string {
   const [only, second] = dependencies;
   if (only && !second)
     return `${only.name}: ${isSettled(only) ? 'keep the current settings' : ADVICE[only.tuning.verdict.kind]}`;
-  const [count, all] = [dependencies.filter(({ needsAttention }) => needsAttention).length, dependencies.length];
+  const [count, all] = [dependencies.filter(needsAttention).length, dependencies.length];
   if (count > 0)
     return `${showCount(count)} of ${showCount(all)} dependencies ${count === 1 ? 'needs' : 'need'} attention`;
   return `${dependencies.every(isSettled) ? 'Keep the current' : 'Apply the recommended'} settings of all ${showCount(all)} dependencies`;
@@ -28,15 +29,16 @@ export function headline(dependencies: readonly Ranked[]): string {
 /** The verdict on an only dependency, or on the first few that need attention. */
 export function firstVerdicts(dependencies: readonly Ranked[]): Markup[] {
   if (dependencies.length === 1) return dependencies.map((only) => verdict(only));
-  const first = dependencies.filter(({ needsAttention }) => needsAttention).slice(0, MAX_VERDICTS);
+  const first = dependencies.filter(needsAttention).slice(0, MAX_VERDICTS);
   return first.map((each) => verdict(each, html`<b>${links([each])}</b> `));
 }
 
 /** A dependency's verdict with its reason, and how much went wrong. */
 export function verdict(dependency: Ranked, name?: Markup): Markup {
-  const { tuning, profile, isFailing } = dependency;
+  const { tuning, profile } = dependency;
   const incidents = profile.incidents.length === 0 ? 'no incident' : showCount(profile.incidents.length, 'incident');
-  const trouble = isFailing && sentence(`${showFailureShare(dependency)} of its calls failed, with ${incidents}`);
+  const trouble =
+    isFailing(dependency) && sentence(`${showFailureShare(dependency)} of its calls failed, with ${incidents}`);
   return html`<p class="verdict" data-kind="${tuning.verdict.kind}">${name}${marks(dependency)}<br>${trouble} ${sentence(tuning.verdict.text)}</p>`;
 }
 
@@ -50,7 +52,7 @@ export function whatToDo(dependencies: readonly Ranked[], files: readonly ShownF
   return html`<h2>What to do</h2><ol>
 ${step(has('wrong-tool'), (names) => html`Do what the verdict on ${names} says. No breaker cures a rate limit or an overload.`)}
 ${step(
-  (each) => each.isFailing && !has('wrong-tool')(each),
+  (each) => isFailing(each) && !has('wrong-tool')(each),
   (names) => html`Find out why calls to ${names} went wrong. A breaker limits the harm, and mends nothing.`,
 )}
 ${step(has('review'), (names) => html`Check what the verdict on ${names} says, before you rely on the settings.`)}

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { showCount } from '../../tuner/base/format.ts';
-import type { Ranked } from './attention.ts';
 import { html, type Markup, sentence, tag, verbatim } from './markup.ts';
+import type { Ranked } from './ranked.ts';
 
 /** A file that goes with the report. */
 export interface ShownFile {

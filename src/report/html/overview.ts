@@ -1,7 +1,8 @@
 import { showCount, showShare } from '../../tuner/base/format.ts';
+import { FAILING_SHARE, isFailing, needsAttention, showFailureShare } from '../attention.ts';
 import { showScore } from '../wording.ts';
-import { FAILING_SHARE, MAX_IN_FULL, marks, type Ranked, showFailureShare } from './attention.ts';
 import { definitions, html, type Markup, table, tag } from './markup.ts';
+import { MAX_IN_FULL, marks, markWords, type Ranked } from './ranked.ts';
 
 const HEAD = [
   'dependency',
@@ -18,7 +19,7 @@ const MARKS = {
   failing: `it had an incident, or ${showShare(FAILING_SHARE)} or more of its calls failed`,
   review: 'something needs your judgement first',
   'fails a check': 'the recommended settings break a rule of its checklist',
-  'faulty settings today': 'the current ones do',
+  'faulty settings today': 'the current settings break a rule of its checklist',
   apply: 'the settings do no harm to these calls',
 };
 
@@ -31,31 +32,29 @@ export function overview(dependencies: readonly Ranked[], goodCallWeight: number
       HEAD,
       some.map((each) => row(each, goodCallWeight)),
     )}`;
+  const used = new Set(dependencies.flatMap(markWords));
   const rest = `The first ${MAX_IN_FULL} have charts and files here, and all that need attention have a section. For another, tune with --dependency NAME.`;
   return html`<section id="dependencies"><h2>The dependencies</h2>
 ${definitions(
   'terms inline',
-  Object.entries(MARKS).map(([word, meaning]) => [tag(word), meaning]),
+  Object.entries(MARKS).flatMap(([word, meaning]) => (used.has(word) ? [[tag(word), meaning] as const] : [])),
 )}
-${group(
-  'Need attention',
-  dependencies.filter(({ needsAttention }) => needsAttention),
-)}
+${group('Need attention', dependencies.filter(needsAttention))}
 ${group(
   'Need no attention',
-  dependencies.filter(({ needsAttention }) => !needsAttention),
+  dependencies.filter((each) => !needsAttention(each)),
 )}
 ${dependencies.length > MAX_IN_FULL && html`<p class="hint">${rest}</p>`}
 </section>`;
 }
 
 function row(dependency: Ranked, goodCallWeight: number): (Markup | string)[] {
-  const { id, name, profile, tuning, isFailing } = dependency;
+  const { id, name, profile, tuning } = dependency;
   const share = showFailureShare(dependency);
   return [
     id === undefined ? name : html`<a href="#${id}">${name}</a>`,
     marks(dependency),
-    isFailing ? html`<strong>${share}</strong>` : share,
+    isFailing(dependency) ? html`<strong>${share}</strong>` : share,
     ...[profile.calls, profile.incidents.length].map((count) => showCount(count)),
     ...[tuning.replay.recommended, tuning.replay.noBreaker].map((result) => showScore(result, goodCallWeight)),
   ];

@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import type { Findings } from '../findings.ts';
-import { ranked } from './attention.ts';
 import { dependencySection } from './dependency-section.ts';
 import { html, Markup } from './markup.ts';
 import { firstVerdicts, headline, whatToDo } from './opening.ts';
 import { outputs, type ShownFile } from './outputs.ts';
 import { overview } from './overview.ts';
+import { ranked } from './ranked.ts';
 import { type Inputs, source } from './source.ts';
 import { firstTerms } from './terms.ts';
 

@@ -1,8 +1,8 @@
 import type { Check } from '../../lint/checklist.ts';
 import { COMMON_RULES, CONFIG_RULES } from '../../lint/rules.ts';
+import { hasFailed } from '../attention.ts';
 import type { DependencyFindings } from '../findings.ts';
 import { changeRows, type Row, settingRows } from '../wording.ts';
-import { hasFailed } from './attention.ts';
 import { html, type Markup, table, tag } from './markup.ts';
 import { bases, explained, setting } from './terms.ts';
 
