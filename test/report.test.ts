@@ -325,7 +325,7 @@ describe('its files', () => {
     expect(await clipboard(page)).toBe(text);
   });
 
-  test("kept files are marked, and none with a user's lines is shown or offered", async () => {
+  test("kept files are marked, and none that may hold a secret is shown or offered", async () => {
     const out = scratchFolder();
     const logs = [log(HEALTHY), log(HEALTHY, 'tax')];
     await json('tune', ...logs, '--out', out);

@@ -3,10 +3,10 @@ import type { ShownFile } from '../report/html/outputs.ts';
 import type { ConfigPatch, TargetFile } from '../targets/target.ts';
 import { isEdited, readWhole } from './generated-file.ts';
 import { isRecordLine } from './retune/record.ts';
+import { mayHoldSecret } from './secrets.ts';
 import { isChoiceLine } from './written-choices.ts';
 
-// What the report may show of each output. A report is passed around and a user's own lines may hold a secret, so it
-// gets only text that `tune` wrote.
+// What the report may show of each output. A report is passed around, so it gets nothing that may hold a secret.
 
 /** One of a target's files, and what `tune` is about to do with it. */
 export interface PlannedFile extends TargetFile {
@@ -16,14 +16,19 @@ export interface PlannedFile extends TargetFile {
   readonly content: string;
 }
 
-/** The configuration: whole if `tune` wrote every line of it, and otherwise only the tuned values. */
-export function shownConfig({ file, about, kept, content, text, shown = text }: PlannedFile): ShownFile {
-  const own = new Set(['', ...shown.split('\n')]);
-  const isOwn = (line: string): boolean => own.has(line) || isRecordLine(line) || isChoiceLine(line);
+/** The configuration: whole unless it may hold a secret, and otherwise only the tuned values. */
+export function shownConfig(planned: PlannedFile): ShownFile {
+  const { file, about, kept, content, text, shown = text, isPlainSetting = (): boolean => false } = planned;
   const described = { file, about, kept, role: 'settings' } as const;
-  if (kept === undefined && content.split(/\r?\n/).every(isOwn)) return { ...described, text: content };
-  const excerpt = 'These are only the tuned values. The file has other lines too, which may hold a secret.';
-  return { ...described, text: shown, excerpt };
+  const tunedOnly = (why: string): ShownFile => ({
+    ...described,
+    text: shown,
+    excerpt: `These are only the tuned values. ${why}`,
+  });
+  if (kept !== undefined) return tunedOnly("The file has the service's other settings too.");
+  const settings = content.split(/\r?\n/).filter((line) => !isRecordLine(line) && !isChoiceLine(line));
+  if (!mayHoldSecret(settings.join('\n'), shown, isPlainSetting)) return { ...described, text: content };
+  return tunedOnly('The file has an option or a comment that may hold a secret.');
 }
 
 /** A file with a checksum: as it will be in the folder, unless someone has edited it there. */

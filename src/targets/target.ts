@@ -84,6 +84,8 @@ export interface TargetFile {
   readonly text: string;
   /** What the report shows of it, if the text may hold a secret. */
   readonly shown?: string;
+  /** For the configuration: whether the value at these keys is a setting that is never a secret. */
+  readonly isPlainSetting?: (path: readonly string[]) => boolean;
   /** The dependency that it is for, unless it is for all. */
   readonly name?: string | undefined;
   /** False for code that users edit into their own. */

@@ -54,11 +54,11 @@ export const switchgear: Target = {
   values: ({ tuning }) => chosenValues(tuning),
   json: ({ tuning: { settings, reasons } }) => ({ settings, reasons }),
   files(dependencies, { kept, others }): TargetFile[] {
-    // The user's other options may hold a token or a password, so the report shows none of them.
+    // Where the user's other options may hold a token or a password, the report shows the file without them.
     const [text, shown] = [configYaml(dependencies, kept), configYaml(dependencies, () => ({}))];
     const about = 'timeouts, breaker and bulkhead, each with its reason';
     return [
-      { file: CONFIG_FILE, about, text, shown, holdsSettings: true },
+      { file: CONFIG_FILE, about, text, shown, isPlainSetting, holdsSettings: true },
       {
         file: 'switchgear-alerts.yaml',
         about: 'Prometheus alert rules',
@@ -92,4 +92,14 @@ function ownFiles({ name, tuning, fallback: { kind, client } }: TunedDependency)
       holdsSettings: true,
     },
   ];
+}
+
+/** The options that take no header, certificate or password. A URL among them is also judged by its shape. */
+const PLAIN_OPTIONS: readonly string[] = [
+  ...['timeout', 'operations', 'breaker', 'bulkhead', 'retry', 'keys', 'shadow', 'force', 'record'],
+  ...['origin', 'baseUrl', 'socketPath', 'redirects', 'http2', 'maxConnectionAge'],
+];
+
+function isPlainSetting([root, , option = '']: readonly string[]): boolean {
+  return root === 'dependencies' && PLAIN_OPTIONS.includes(option);
 }

@@ -58,6 +58,7 @@ export function resilience4jFiles(
       file: 'application.yml',
       about: 'breaker, bulkhead and timeouts, each with its reason',
       text: applicationYaml(dependencies),
+      isPlainSetting,
       holdsSettings: true,
     },
     {
@@ -69,4 +70,11 @@ export function resilience4jFiles(
     ...dependencies.flatMap(own),
     ...[...new Set(shared)].map((source) => java(source, false)),
   ];
+}
+
+/** Resilience4j's own settings, and those that the generated clients read. A URL is also judged by its shape. */
+function isPlainSetting([root, , key = '']: readonly string[]): boolean {
+  return (
+    root === 'resilience4j' || (root === 'clients' && /^(?:url|stale-?scope|(?:connect|read)-?timeout)$/i.test(key))
+  );
 }
