@@ -141,6 +141,43 @@ test('forcing, releasing and shutting down are each told', async () => {
   expect(titlesOf(await look('a'))).toContain('Shut down');
 });
 
+test.each([
+  ['Forced open', ['open']],
+  ['Forced closed', ['closed']],
+  ['1 key forced open', ['open', 'k']],
+  ['1 key forced closed', ['closed', 'k']],
+])('%s is dated from the forcing, with no call and no look since', async (title, how) => {
+  const { clock, deps, look } = watchedService({ a: {} });
+  await clock.advance('1m');
+  deps.a.force(...how);
+  await clock.advance('2h');
+  const { concerns, history } = await look('a');
+  expect(concerns).toMatchObject([{ title, since: history.end - 7_200_000 }]);
+});
+
+test("an answer is slow by the breaker's limit, or else after half of the timeout, unless it was given longer", async () => {
+  const operations = { export: { timeout: { total: '9s' } } };
+  const { clock, run, status } = watchedService({
+    ruled: { breaker: { slow: { after: 200 } } },
+    plain: { operations },
+  });
+  const mixed = (call) => [40, 300, 600].map((ms) => call(() => clock.sleep(ms)));
+  await run(250, {
+    ruled: mixed,
+    plain: (call) => [mixed(call), call(() => clock.sleep(700), { operation: 'export' })],
+  });
+  await clock.advance('1s');
+  const { ruled, plain } = byName(await status());
+  expect([ruled, plain].map(({ history }) => history.slow.filter(Boolean))).toEqual([[2], [1]]);
+});
+
+test('a self-tuning breaker that opens on calls that time out says that they did', async () => {
+  const { clock, look, run } = watchedService({ a: {} });
+  await run(5000, { a: (call) => call(() => clock.sleep(40)) });
+  await run(5000, { a: (call) => call(untilAborted) });
+  expect((await look('a')).concerns[0].detail).toMatch(/calls hung, .* and \d+ timed out\./);
+});
+
 test('whatever the traffic, well means that none was refused and nine in ten that were sent were answered', async () => {
   const phase = fc.record({
     seconds: fc.integer({ min: 1, max: 30 }),

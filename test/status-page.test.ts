@@ -108,6 +108,7 @@ describe('opened on a service that has been in trouble for a while', () => {
       cardOf('mail'),
       /^mail Well.* usually take 40 ms.* 10 failures in a row, or if 10 calls go unanswered for 440 ms/,
     );
+    await shows(`${cardOf('slow')} figure`, /80 answered \d+ answered slowly \(over 200 ms\) \d+ refused/);
     await shows(cardOf('limited'), /It keeps to [\d.]+ calls a second/);
     await shows(cardOf('overloaded'), /It runs \d+ calls at once in place of 100/);
     await shows(cardOf('shadowed'), /Every call failing Shadow.* Would have opened.* Would-be refusals/);
@@ -279,6 +280,15 @@ describe('the page', () => {
   });
 });
 
+test('a burst of refusals that opened no breaker is still told once it is over, and its card goes first', async () => {
+  const { clock, handler, run } = watchedService({ calm: {}, burst: { bulkhead: { max: 5 } } });
+  await run(250, { burst: (call) => repeat(20, () => call(() => clock.sleep(5))) });
+  await run(120_000, { calm: (call) => call(() => 1), burst: (call) => call(() => 1) });
+  const { shows } = await open(await serve(handler));
+  await shows('main', /^burst Well.* In the last 15 minutes it refused 15 calls, most recently at about [\d:]{8}\./);
+  await shows(cardOf('calm'), /^(?!.*most recently)/);
+});
+
 describe('with a real store', () => {
   const { stores, server } = bothStores();
   /** Makes each store fail, and gives the function that mends it. */
@@ -309,7 +319,7 @@ describe('with a real store', () => {
     );
 
     const mend = await BREAK[kind](place);
-    await shows('main', /Outbox unreadable Its store failed.* Queued writes Unknown/);
+    await shows('main', /Outbox unreadable since [\d:]{8} \(\d+ s\) Its store failed.* Queued writes Unknown/);
     await mend();
     await shows('main', /^(?!.*unreadable).* 2 writes queued/);
     payments.release();
@@ -325,7 +335,7 @@ describe('with a real store', () => {
     const { errors, shows } = await open(await serve(statusHandler([own])));
     await shows('main', /^catalog No calls.* Fleet 3 instances 0 voting to open/);
     await redis.kill();
-    await shows('main', /^catalog Fleet out of touch Redis is down.* Fleet Alone/);
+    await shows('main', /^catalog Fleet out of touch since [\d:]{8} \(\d+ s\) Redis is down.* Fleet Alone/);
     await redis.start();
     await shows('main', /^catalog No calls.* Fleet 3 instances/);
     await trip(others);

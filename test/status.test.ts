@@ -36,6 +36,29 @@ describe('the handler', () => {
     }
   });
 
+  test('takes a dependency of every kind from the ESM and the CommonJS build, in any mix', async () => {
+    const require = createRequire(import.meta.url);
+    const loaders = [(name) => import(name), require];
+    const [origin, timeout] = [await serve((_, response) => response.end()), { read: '5s', total: '5s' }];
+    for (const load of loaders) {
+      const [core, http] = [await load('switchgear'), await load('switchgear/http')];
+      const deps = [
+        core.dependency('plain', { timeout }),
+        http.httpDependency('http', { origin, timeout }),
+        http.httpDependencies('hosts', { timeout }),
+      ];
+      const handlers = [];
+      for (const other of loaders) handlers.push((await other('switchgear/status')).statusFetchHandler(deps));
+      await deps[0].call(() => 1);
+      for (const dep of deps.slice(1)) await (await dep.fetch(origin)).text();
+      for (const handler of handlers) {
+        const { dependencies } = await (await ask(handler)).json();
+        expect(dependencies.map(({ lastMinute }) => lastMinute.successes)).toEqual([1, 1, 1]);
+      }
+      await Promise.all(deps.map((dep) => dep.close()));
+    }
+  });
+
   test('is read-only and never cached, in both forms', async () => {
     const origin = await serve(statusHandler([]));
     for (const send of [(init) => fetch(origin, init), (init) => ask(statusFetchHandler([]), init)]) {

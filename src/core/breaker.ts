@@ -57,6 +57,8 @@ export interface CallObserver {
 export class Breaker {
   /** The state that the breaker is forced into, whatever its calls show. Change it with `force`. */
   forced: Forced | undefined;
+  /** When `forced` last changed. */
+  forcedAtMs = 0;
   /** Change them with `configure`. */
   settings: BreakerSettings;
   observer: CallObserver | undefined;
@@ -289,6 +291,7 @@ export class Breaker {
   force(forced: Forced | undefined, nowMs: number): void {
     if (forced === this.forced) return;
     this.forced = forced;
+    this.forcedAtMs = nowMs;
     if (forced !== 'open') this.close(forced === undefined ? 'released' : 'forced', nowMs);
     else {
       this.leaveClosed(nowMs);

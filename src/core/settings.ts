@@ -101,6 +101,11 @@ export function answerTimeoutMs({ read, total }: TimeoutSettings): number {
   return Math.min(read ?? total, total);
 }
 
+/** The time after which the status view shows an answer as slow: the breaker's own limit, or half of the timeout. */
+export function slowAfterMs({ breaker, timeout }: Settings): number {
+  return (breaker.mode === 'auto' ? undefined : breaker.slow?.after) ?? timeout.total / 2;
+}
+
 /** Whether a call under the timeouts `own` may take longer than one under `shared`, in all or to begin its answer. */
 export function isLonger(own: TimeoutSettings, shared: TimeoutSettings): boolean {
   return own.total > shared.total || answerTimeoutMs(own) > answerTimeoutMs(shared);

@@ -3,7 +3,7 @@ import type { Timer } from '../config/options.ts';
 import type { Agreement } from '../core/fleet.ts';
 import { FleetMember } from '../core/fleet-member.ts';
 import type { Transition } from '../core/transition.ts';
-import type { Extension } from '../runtime/guard/extension.ts';
+import type { Extension, StoreKind } from '../runtime/guard/extension.ts';
 import type { Guard } from '../runtime/guard/guard.ts';
 import { systemClock } from '../runtime/platform/system-clock.ts';
 import { within } from '../runtime/platform/within.ts';
@@ -29,6 +29,7 @@ export class RedisLink implements Extension {
   private readonly detach: () => void;
   private timer: Timer | undefined;
   private syncedAtMs = 0;
+  private downSinceMs: number | undefined;
   private syncRequested = false;
   private warned = false;
   private leaving: Promise<void> | undefined;
@@ -54,6 +55,10 @@ export class RedisLink implements Extension {
   stats(): Pick<Stats, 'fleet'> {
     const { connected, view } = this.member;
     return { fleet: { connected, instances: view?.instances ?? 0, votes: view?.votes ?? 0 } };
+  }
+
+  storeDownSinceMs(kind: StoreKind): number | undefined {
+    return kind === 'fleet' ? this.downSinceMs : undefined;
   }
 
   /** Takes the dependency out of the fleet. */
@@ -86,7 +91,9 @@ export class RedisLink implements Extension {
     this.syncRequested = false;
     try {
       await this.exchangeUntilSettled();
+      this.downSinceMs = undefined;
     } catch (error) {
+      this.downSinceMs ??= this.guard.clock.now();
       this.member.onDisconnect();
       if (this.leaving === undefined) this.warn(error as Error);
     }

@@ -12,7 +12,7 @@ function failuresOf({ calls, failures, timeouts = 0, status }: ShownIncident): s
 
 /** Why a breaker opened, with the figures that it went by. It is a clause that can follow "because". */
 export function causeOf(incident: ShownIncident, { breaker }: Settings): string {
-  const { calls, failures, slow, overdue } = incident;
+  const { calls, failures, timeouts, slow, overdue } = incident;
   switch (incident.reason) {
     case 'failure-rate':
       return failuresOf(incident);
@@ -20,8 +20,10 @@ export function causeOf(incident: ShownIncident, { breaker }: Settings): string 
       const limit = breaker.mode !== 'auto' && breaker.slow ? ` (over ${latency(breaker.slow.after)})` : '';
       return `${amount(slow)} of ${count(calls, 'call')} were slow${limit}`;
     }
-    case 'overdue':
-      return `${count(overdue, 'call')} hung, with no answer long after one was due${failures > 0 ? `, and ${amount(failures)} failed` : ''}`;
+    case 'overdue': {
+      const others = failures > 0 ? `, and ${amount(failures)} ${timeouts === failures ? 'timed out' : 'failed'}` : '';
+      return `${count(overdue, 'call')} hung, with no answer long after one was due${others}`;
+    }
     case 'fleet':
       return 'the fleet had voted to open';
     case 'restored':

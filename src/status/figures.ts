@@ -30,6 +30,11 @@ export function latency(ms: number): string {
   return ms < 10_000 ? `${amount(ms / 1000)}\u00a0s` : span(ms);
 }
 
+/** The total of some counts. */
+export function sum(counts: readonly number[]): number {
+  return counts.reduce((total, each) => total + each, 0);
+}
+
 /** Joins the sentences that apply. */
 export function sentences(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join(' ');

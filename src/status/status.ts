@@ -93,6 +93,8 @@ export interface Timeline {
   end: number;
   stepMs: number;
   answered: number[];
+  /** Those of the answers that took longer than `breaker.slow.after` or, without that, half of the total timeout. */
+  slow: number[];
   failed: number[];
   refused: number[];
   cancelled: number[];

@@ -36,6 +36,7 @@ export class Watched {
     const backlog = await this.backlog.read();
     const stats = dependency.stats();
     const activity = this.history.read();
+    const keys = dependency.keys();
     const figures = {
       name: dependency.name,
       ...stats,
@@ -44,11 +45,18 @@ export class Watched {
       lastCall: activity.lastCall,
       history: activity.timeline,
       incidents: stats.incidents.map((incident) => this.shown(incident)),
-      keys: { ...stats.keys, ...this.list(dependency.keys()) },
+      keys: { ...stats.keys, ...this.list(keys) },
       outbox: backlog && outboxStatus(backlog),
       settings: dependency.settings,
     };
-    return { figures, activity, longestTimeoutMs: guard.longestTotalMs, isShutDown: guard.closed };
+    return {
+      figures,
+      activity,
+      longestTimeoutMs: guard.longestTotalMs,
+      downForMs: { outbox: guard.storeDownForMs('outbox'), fleet: guard.storeDownForMs('fleet') },
+      keysForcedForMs: { open: longestForcedMs(keys, 'open'), closed: longestForcedMs(keys, 'closed') },
+      isShutDown: guard.closed,
+    };
   }
 
   private shown({ key, ...incident }: Incident): ShownIncident {
@@ -71,6 +79,10 @@ export class Watched {
       unlisted: troubled.length - listed.length,
     };
   }
+}
+
+function longestForcedMs(keys: readonly KeyStats[], state: Forced): number {
+  return keys.reduce((most, { forced, forcedForMs = 0 }) => (forced === state ? Math.max(most, forcedForMs) : most), 0);
 }
 
 function outboxStatus(backlog: BacklogReading): OutboxStatus {

@@ -62,6 +62,8 @@ export class Relay {
   /** Whether the next claim takes the newest write. In a run of refusals every other one does: the oldest may all be bad. */
   private triesNewest = false;
   private upkeepAtMs = Number.NEGATIVE_INFINITY;
+  /** When the upkeep, which reads the store every second, began to fail. */
+  private downSinceMs: number | undefined;
   private woken = false;
   private endSleep: (() => void) | undefined;
 
@@ -76,7 +78,10 @@ export class Relay {
     this.afterUpkeep = afterUpkeep;
     this.limiter = new DrainLimiter(settings, guard.clock.now());
     setMaxListeners(0, this.stopper.signal);
-    guard.attach({ onStateChange: ({ key }) => this.onStateChange(key) });
+    guard.attach({
+      onStateChange: ({ key }) => this.onStateChange(key),
+      storeDownSinceMs: (kind) => (kind === 'outbox' ? this.downSinceMs : undefined),
+    });
     void this.track(runWithoutContext(() => this.drain()));
   }
 
@@ -282,8 +287,13 @@ export class Relay {
   private async upkeepIfDue(): Promise<void> {
     const { guard, members } = this;
     if (this.stopped || guard.clock.now() < this.upkeepAtMs) return;
-    this.upkeepAtMs = guard.clock.now() + POLL_MS;
-    for (const { operation, doubts } of await upkeep(this.store, guard.name, (name) => members.has(name))) {
+    const askedAtMs = guard.clock.now();
+    this.upkeepAtMs = askedAtMs + POLL_MS;
+    // The store counts as down until it answers, so that one that hangs is dated too.
+    this.downSinceMs ??= askedAtMs;
+    const operations = await upkeep(this.store, guard.name, (name) => members.has(name));
+    this.downSinceMs = undefined;
+    for (const { operation, doubts } of operations) {
       const member = members.get(operation);
       if (member !== undefined) member.doubted = Boolean(doubts);
     }

@@ -1,3 +1,4 @@
+import { slowAfterMs } from '../../core/settings.ts';
 import { type Detail, NO_DETAIL, type Outcome } from '../../core/verdict.ts';
 import type { Judgement } from '../classify/classification.ts';
 import type { Waiter } from '../guard/guard.ts';
@@ -37,6 +38,9 @@ export function reportToGate(
     // A stream is slow if its first item is, and not because it is long.
     const answerMs = attempt.reads?.firstItemMs ?? durationMs;
     const detail = isPlain ? NO_DETAIL : { status, answered, longestReadMs, flowed };
+    // A download that flowed is long and not slow, and so is a call that was given more time than the others.
+    const isTimed = guard.counters.watcher && !attempt.isLong && (!flowed || attempt.reads);
+    if (isTimed && answerMs > slowAfterMs(guard.settings)) guard.counters.slowAnswers++;
     gate.record(attempt, outcome, answerMs, nowMs, detail);
     return detail;
   }

@@ -2,6 +2,9 @@ import type { Transition } from '../../core/transition.ts';
 import type { Backlog } from '../telemetry/backlog.ts';
 import type { Stats } from '../telemetry/stats.ts';
 
+/** The stores that extensions use. */
+export type StoreKind = 'outbox' | 'fleet';
+
 /** What an optional feature, such as an outbox or shared state, adds to a dependency. See `Guard.attach`. */
 export interface Extension {
   /** Whether a probe that the breaker allows may be sent now. It must not wait. */
@@ -12,6 +15,8 @@ export interface Extension {
   onDelete?(path: string): void;
   /** Its part of the dependency's `stats()`. */
   stats?(): Partial<Stats>;
+  /** Since when its store has been failing, on the dependency's clock. Undefined unless it is, and is of this kind. */
+  storeDownSinceMs?(kind: StoreKind): number | undefined;
   /** The writes that it holds for the dependency. */
   backlog?(): Promise<Backlog[]>;
   /** Called when the dependency begins to close. The extension must start no more calls. */

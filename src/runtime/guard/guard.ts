@@ -20,7 +20,7 @@ import type { Backlog } from '../telemetry/backlog.ts';
 import { type CallEvent, Events, type FallbackKind } from '../telemetry/events.ts';
 import { Counters, type Stats, statsOfBreaker } from '../telemetry/stats.ts';
 import { Announcer } from './announcer.ts';
-import type { Extension } from './extension.ts';
+import type { Extension, StoreKind } from './extension.ts';
 import { OperationTimeouts, type OwnTimeout } from './operation-timeouts.ts';
 
 /** An attempt in the bulkhead's queue. */
@@ -302,6 +302,12 @@ export class Guard {
       fleet: undefined,
     };
     return Object.assign(own, ...this.extensions.map((extension) => extension.stats?.()));
+  }
+
+  /** For how long a store of this kind has been failing, if one is. */
+  storeDownForMs(kind: StoreKind): number | undefined {
+    const times = this.extensions.flatMap((extension) => extension.storeDownSinceMs?.(kind) ?? []);
+    return times.length === 0 ? undefined : this.clock.now() - Math.min(...times);
   }
 
   /** The writes that its extensions hold. Undefined if none of them holds writes. */

@@ -15,6 +15,8 @@ export interface BreakerStats {
   state: BreakerState;
   /** The state that the breaker is forced into, if any. */
   forced: Forced | undefined;
+  /** For how long it has been forced. */
+  forcedForMs: number | undefined;
   /** What is left of the cooldown; 0 unless open. */
   retryAfterMs: number;
   /** The share of calls admitted, not counting probes: under 1 during a ramp-up, and 0 unless closed. */
@@ -97,6 +99,7 @@ export function statsOfBreaker(breaker: Breaker, { limiter }: Throttling, nowMs:
     mode: breaker.settings.mode ?? 'fixed',
     state: breaker.stateAt(nowMs),
     forced: breaker.forced,
+    forcedForMs: breaker.forced && Math.round(nowMs - breaker.forcedAtMs),
     retryAfterMs: breaker.retryAfterMs(nowMs),
     admitting: breaker.shareAt(nowMs),
     window: breaker.windowAt(nowMs),
@@ -125,6 +128,8 @@ export class Counters {
   fallbacks = 0;
   /** Those of the fallbacks that had no answer. */
   failedFallbacks = 0;
+  /** The answers that were slow. They are counted only for a `watcher`. */
+  slowAnswers = 0;
   trips = 0;
   writtenOff = 0;
   unrecorded = 0;

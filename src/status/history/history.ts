@@ -125,6 +125,7 @@ export class History implements CallWatcher {
         end: timeOf(nowMs),
         stepMs: STEP_MS,
         answered: series(answeredIn),
+        slow: series(({ slow }) => slow),
         failed: series(({ failures }) => failures),
         refused: series(({ refusals }) => refusals),
         cancelled: series(({ cancelled }) => cancelled),

@@ -1,5 +1,8 @@
 import type { Counters, Refusals } from '../../runtime/telemetry/stats.ts';
 
+/** A smaller share of unserved calls in the last 15 minutes is not worth telling of a dependency that is well now. */
+export const NOTABLE_SHARE = 0.01;
+
 /** What became of the attempts that ended in some stretch of time. */
 export interface Tally {
   /** The sum of `successes`, `ignored`, `failures`, `cancelled` and `refusals`. */
@@ -9,6 +12,8 @@ export interface Tally {
   failures: number;
   cancelled: number;
   refusals: number;
+  /** Those of the `successes` and the `ignored` that were slow. */
+  slow: number;
   /** The attempts that ran into one of the dependency's timeouts. */
   timeouts: number;
   /** Those of the refusals that came from a rate limit, and from the bulkhead. */
@@ -37,6 +42,7 @@ export function tallyOf(counters: Counters): Tally {
     failures,
     cancelled,
     refusals: refused,
+    slow: counters.slowAnswers,
     timeouts: timeouts.connect + timeouts.read + timeouts.total,
     rateLimited: refusals.rateLimit,
     bulkheadFull: refusals.bulkheadFull,

@@ -1,7 +1,7 @@
 import { causeOf, operationName } from '../cause.ts';
 import { amount, count, percent, sentences, span } from '../figures.ts';
 import type { Figures, ShownIncident } from '../status.ts';
-import { type Check, includes } from './evidence.ts';
+import { ago, type Check, includes } from './evidence.ts';
 
 /** How long after an incident a dependency is still to be watched. */
 const RECOVERED_MS = 60_000;
@@ -37,18 +37,24 @@ export const openBreaker: Check = ({ figures }) => {
 };
 
 /** Someone holds the dependency or some of its keys open. */
-export const forcedOpen: Check = ({ figures, activity: { refusal } }) => {
-  const { forced, keys, settings } = figures;
+export const forcedOpen: Check = ({ figures, keysForcedForMs }) => {
+  const { forced, forcedForMs, keys, settings } = figures;
   const found = { kind: 'forced', level: 'trouble' } as const;
   if (forced === 'open') {
     const cause = settings.force === 'open' ? 'The setting force: open' : "A call of force('open')";
     const detail = `${cause} holds it open. It refuses calls until that is undone.`;
-    return { ...found, title: 'Forced open', detail, since: refusal?.inARow ? refusal.since : undefined, reach: 1 };
+    return { ...found, title: 'Forced open', detail, since: ago(figures, forcedForMs), reach: 1 };
   }
   if (keys.forcedOpen === 0) return undefined;
   const title = `${count(keys.forcedOpen, 'key')} forced open`;
   const detail = 'A forced key refuses its calls until it is released.';
-  return { ...found, title, detail, reach: keys.forcedOpen / allKeys(figures) };
+  return {
+    ...found,
+    title,
+    detail,
+    since: ago(figures, keysForcedForMs.open),
+    reach: keys.forcedOpen / allKeys(figures),
+  };
 };
 
 /** The calls of some keys have opened their breakers. */
@@ -113,11 +119,13 @@ export const rampingUp: Check = ({ figures }) => {
 };
 
 /** Someone holds the dependency or some of its keys closed. */
-export const forcedClosed: Check = ({ figures: { forced, keys } }) => {
+export const forcedClosed: Check = ({ figures, keysForcedForMs }) => {
+  const { forced, forcedForMs, keys } = figures;
   if (forced !== 'closed' && keys.forcedClosed === 0) return undefined;
   const title = forced === 'closed' ? 'Forced closed' : `${count(keys.forcedClosed, 'key')} forced closed`;
   const detail = 'A forced breaker will not open until it is released, however many calls fail.';
-  return { kind: 'forced', level: 'warning', title, detail };
+  const since = ago(figures, forced === 'closed' ? forcedForMs : keysForcedForMs.closed);
+  return { kind: 'forced', level: 'warning', title, detail, since };
 };
 
 /** The program has closed the dependency. */

@@ -1,4 +1,4 @@
-import { answeredIn, unservedShare } from '../history/tally.ts';
+import { answeredIn, NOTABLE_SHARE, unservedShare } from '../history/tally.ts';
 import type { DependencyStatus, Health } from '../status.ts';
 import * as breaker from './breaker-checks.ts';
 import * as calls from './call-checks.ts';
@@ -61,7 +61,8 @@ function judge(evidence: Evidence): { status: DependencyStatus; order: number[] 
     // A quiet dependency is well and idle by turns, so those two share a place.
     const lastEnd = Math.max(0, ...figures.incidents.map(({ end = 0 }) => end));
     const recency = figures.history.end - lastEnd < HOUR_MS ? lastEnd : 0;
-    return { status, order: [HEALTHS.indexOf('well'), -recency, -Math.round(unservedShare(whole) * 10)] };
+    const unserved = unservedShare(whole) < NOTABLE_SHARE ? 0 : Math.ceil(unservedShare(whole) * 10);
+    return { status, order: [HEALTHS.indexOf('well'), -recency, -unserved] };
   }
   const harm = Math.max(unservedShare(current), unservedShare(minute), ...findings.map(({ reach = 0 }) => reach));
   const size = worst.size ?? minute.calls - answeredIn(minute);

@@ -1,12 +1,18 @@
 import { amount, count, sentences } from '../figures.ts';
-import type { Check } from './evidence.ts';
+import { ago, type Check } from './evidence.ts';
 
 /** The outbox's store can't be read. */
-export const unreadableOutbox: Check = ({ figures: { outbox } }) => {
-  if (outbox?.up !== false) return undefined;
+export const unreadableOutbox: Check = ({ figures, downForMs }) => {
+  if (figures.outbox?.up !== false) return undefined;
   const detail =
     'Its store failed, or took over a second. While it is down, writes can be neither queued nor delivered.';
-  return { kind: 'outbox', level: 'trouble', title: 'Outbox unreadable', detail };
+  return {
+    kind: 'outbox',
+    level: 'trouble',
+    title: 'Outbox unreadable',
+    detail,
+    since: ago(figures, downForMs.outbox),
+  };
 };
 
 /** Some writes wait for a person. */
@@ -32,18 +38,19 @@ export const orphanedWrites: Check = ({ figures: { outbox } }) => {
 };
 
 /** Some writes have yet to be delivered. */
-export const queuedWrites: Check = ({ figures: { outbox, history } }) => {
+export const queuedWrites: Check = ({ figures }) => {
+  const { outbox } = figures;
   if (!outbox?.up) return undefined;
   const size = outbox.pending - (outbox.orphaned ?? 0);
   if (size === 0) return undefined;
   const detail = 'The outbox keeps trying to deliver what is queued.';
-  const since = Math.round(history.end - outbox.oldestAgeMs);
+  const since = ago(figures, outbox.oldestAgeMs);
   return { kind: 'outbox', level: 'warning', title: `${count(size, 'write')} queued`, detail, since, size };
 };
 
 /** The fleet's store can't be reached. */
-export const fleetOutOfTouch: Check = ({ figures: { fleet } }) => {
-  if (fleet?.connected !== false) return undefined;
+export const fleetOutOfTouch: Check = ({ figures, downForMs }) => {
+  if (figures.fleet?.connected !== false) return undefined;
   const detail = 'Redis is down, slow or unreadable, so this instance decides by its own calls alone.';
-  return { kind: 'fleet', level: 'warning', title: 'Fleet out of touch', detail };
+  return { kind: 'fleet', level: 'warning', title: 'Fleet out of touch', detail, since: ago(figures, downForMs.fleet) };
 };

@@ -1,7 +1,7 @@
 import { formatDuration, isDurationSetting } from '../../config/duration.ts';
 import { printable } from '../../config/printable.ts';
-import { amount, count, sentences, span } from '../figures.ts';
-import { answeredIn, type Tally } from '../history/tally.ts';
+import { amount, count, sentences, span, sum } from '../figures.ts';
+import { answeredIn, NOTABLE_SHARE, type Tally } from '../history/tally.ts';
 import type { Concern, DependencyStatus } from '../status.ts';
 import { chart } from './chart.ts';
 import { element, keyed, withAttributes } from './dom.ts';
@@ -49,6 +49,21 @@ function served({ lastMinute, lastCall, history, bulkhead }: DependencyStatus): 
   );
 }
 
+/** What went wrong in the chart's time, if no concern and no incident tells of it. */
+function earlierTrouble({ concerns, incidents, history }: DependencyStatus): string | undefined {
+  const { start, end, stepMs, answered, refused, failed, cancelled } = history;
+  if (concerns.length > 0 || incidents.some((incident) => (incident.end ?? end) > start)) return undefined;
+  const calls = sum([answered, refused, failed, cancelled].map(sum));
+  if (calls === 0 || sum(refused) + sum(failed) < calls * NOTABLE_SHARE) return undefined;
+  const parts = [
+    sum(refused) > 0 && `it refused ${count(sum(refused), 'call')}`,
+    sum(failed) > 0 && `${count(sum(failed), 'call')} failed`,
+  ];
+  const lastStep = Math.max(...[refused, failed].map((steps) => steps.findLastIndex(Boolean)));
+  const last = timeOf(start + lastStep * stepMs, end);
+  return `In the last 15 minutes ${parts.filter(Boolean).join(' and ')}, most recently at about ${last}.`;
+}
+
 function settingRows(group: object, prefix = ''): HTMLElement[] {
   return Object.entries(group).flatMap(([name, value]: [string, object | number | string | boolean]) => {
     const path = prefix + name;
@@ -75,7 +90,7 @@ export function card(status: DependencyStatus): HTMLElement {
     head,
     worst && element('p.lead', printable(worst.detail)),
     ...others.map((concern) => otherConcern(concern, now)),
-    element('p.served', served(status)),
+    element('p.served', sentences(served(status), earlierTrouble(status))),
   );
   const settings = element('dl', ...settingRows(status.settings));
   const [incidents, tuning] = [incidentList(status), selfTuning(status)];

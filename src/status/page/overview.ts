@@ -25,7 +25,9 @@ export function summaryParts({ dependencies }: Status): HTMLElement[] {
       concerns.length === 0 && incidents.some(({ end = history.end }) => history.end - end < HOUR_MS),
   );
   if (groups.length === 0) return [element('span', 'No dependencies')];
-  return recovered === 0 ? groups : [...groups, element('span', ` · ${recovered} had an incident in the last hour`)];
+  const more = dependencies.some(({ concerns }) => concerns.length > 0) ? ' more' : '';
+  const lately = ` · ${recovered}${more} had an incident in the last hour`;
+  return recovered === 0 ? groups : [...groups, element('span', lately)];
 }
 
 /** The same, as one line of text. */
