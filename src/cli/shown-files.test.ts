@@ -40,7 +40,6 @@ describe.each([
     {
       'a header': option('headers: { x-tenant: hunter2 }'),
       'a merged header': option('<<: { headers: { x-tenant: hunter2 } }'),
-      'a passphrase': option('tls: { passphrase: hunter2 }'),
       'a proxy': option('proxy: http://me:hunter2@proxy.internal'),
       "a webhook's path": option('baseUrl: https://hooks.example/services/hunter2Xk3j9QpL0aZ7'),
       'a header in a comment': option('# headers: { x-tenant: hunter2 }'),

@@ -62,7 +62,7 @@ export class Relay {
   /** Whether the next claim takes the newest write. In a run of refusals every other one does: the oldest may all be bad. */
   private triesNewest = false;
   private upkeepAtMs = Number.NEGATIVE_INFINITY;
-  /** When the upkeep, which reads the store every second, began to fail. */
+  /** The start of the first upkeep that the store has not answered. One runs every second. */
   private downSinceMs: number | undefined;
   private woken = false;
   private endSleep: (() => void) | undefined;

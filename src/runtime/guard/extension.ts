@@ -15,7 +15,7 @@ export interface Extension {
   onDelete?(path: string): void;
   /** Its part of the dependency's `stats()`. */
   stats?(): Partial<Stats>;
-  /** Since when its store has been failing, on the dependency's clock. Undefined unless it is, and is of this kind. */
+  /** If its store is of this kind and owes it an answer: since when, on the dependency's clock. */
   storeDownSinceMs?(kind: StoreKind): number | undefined;
   /** The writes that it holds for the dependency. */
   backlog?(): Promise<Backlog[]>;

@@ -304,7 +304,7 @@ export class Guard {
     return Object.assign(own, ...this.extensions.map((extension) => extension.stats?.()));
   }
 
-  /** For how long a store of this kind has been failing, if one is. */
+  /** For how long a store of this kind has given no answer, if one is owed. */
   storeDownForMs(kind: StoreKind): number | undefined {
     const times = this.extensions.flatMap((extension) => extension.storeDownSinceMs?.(kind) ?? []);
     return times.length === 0 ? undefined : this.clock.now() - Math.min(...times);

@@ -30,6 +30,7 @@ test('the first look has each step of the last 15 minutes, and no timer ran for 
     start: ORIGIN + 100_000,
     end: ORIGIN + 995_000,
     stepMs: 10_000,
+    slow: steps([90, 0]),
     answered: steps([50, 100], [40, 0]),
     failed: steps([50, 0], [2, 25], [38, 0]),
     refused: steps([50, 0], [2, 50], [38, 0]),

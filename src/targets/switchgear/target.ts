@@ -94,7 +94,7 @@ function ownFiles({ name, tuning, fallback: { kind, client } }: TunedDependency)
   ];
 }
 
-/** The options that take no header, certificate or password. A URL among them is also judged by its shape. */
+/** The options that take no header or password. A URL among them is also judged by its shape. */
 const PLAIN_OPTIONS: readonly string[] = [
   ...['timeout', 'operations', 'breaker', 'bulkhead', 'retry', 'keys', 'shadow', 'force', 'record'],
   ...['origin', 'baseUrl', 'socketPath', 'redirects', 'http2', 'maxConnectionAge'],
