@@ -4,6 +4,9 @@ import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { seriousFindings, startBrowser, startFirefox } from './support/browser.ts';
 import { json, switchgear } from './support/command.ts';
+import { scraped } from './support/exporter.mjs';
+import { calls as countedCalls, reading } from './support/history.ts';
+import { startPrometheus } from './support/prometheus-server.mjs';
 import { cutOff, openReport, painted, written } from './support/report-page.ts';
 import { scratchFile, scratchFolder } from './support/scratch.ts';
 import { rateLimit } from './support/troubled-logs.ts';
@@ -91,6 +94,7 @@ describe('what it says', () => {
       expect.stringMatching(/^broken\s+review failing\s+25%/),
       expect.stringMatching(/^well\s+apply\s+0%/),
     ]);
+    expect(await page.locator('#dependencies dt').allInnerTexts()).toEqual(['failing', 'review', 'apply']);
     const sections = await page.locator('section[id^="dependency-"] h2').allTextContents();
     expect([sections[0], sections.length, sections.includes('well')]).toEqual(['broken', 32, false]);
     const deadLinks = await page.evaluate(
@@ -277,6 +281,60 @@ describe('its charts', () => {
   });
 });
 
+describe('from metrics', () => {
+  const WEEK_S = 604_800;
+  let server;
+  beforeAll(async () => {
+    const record = (registry, { dependency, status, durationMs }) =>
+      registry.histogram(
+        'http_client_request_duration_seconds',
+        { server_address: dependency, http_response_status_code: status },
+        durationMs / 1000,
+        [0.05, 0.1],
+      );
+    const week = countedCalls({ seconds: WEEK_S, rate: 0.3, outages: [[200_000, 203_600]] });
+    // Many dependencies share the budget, so that the week is not rebuilt whole.
+    const others = Array.from({ length: 40 }, (_, number) => ({
+      ...week[0],
+      dependency: `other-${number}`,
+      instance: 2,
+    }));
+    const count = (registry, { status }) =>
+      registry.count('envoy_cluster_upstream_rq', { envoy_cluster_name: 'stock', envoy_response_code: status });
+    const samples = [
+      scraped([...week, ...others], { record, scrapeMs: 120_000, labels: { job: 'week' } }),
+      scraped(countedCalls({ rate: 5 }), { record: count, labels: { job: 'untimed' } }),
+    ];
+    server = await startPrometheus({ samples: samples.flat() });
+  });
+  afterAll(() => server?.stop());
+
+  test('a week that is rebuilt in part has all its traffic, and what is not known is marked', async () => {
+    const { page, trouble } = await report([...reading(server.url, WEEK_S), '--match', 'job=week']);
+    const section = page.locator('#dependency-0');
+    const { callsPerSecond, notRebuilt, p50Ms } = JSON.parse(
+      await section.locator('[data-timeline]').getAttribute('data-timeline'),
+    );
+    expect(callsPerSecond.filter((rate) => Math.abs(rate - 0.3) > 0.1)).toEqual([]);
+    expect([p50Ms.map((ms) => Number(ms === null)), notRebuilt.filter(Boolean).length > 100]).toEqual([
+      notRebuilt,
+      true,
+    ]);
+    const [known, unknown] = await Promise.all(['traffic', 'speed'].map((chart) => painted(page, chart, 'rule')));
+    expect(unknown.length).toBeGreaterThan(known.length * 3);
+    const text = await section.innerText();
+    expect(text).toMatch(/covers only the [\d,]+ of 18\d,\d+ calls that were rebuilt.*they were not rebuilt/s);
+    expect([text.includes('one instance,'), trouble]).toEqual([false, []]);
+  });
+
+  test('with no durations in them, it shows none', async () => {
+    const { page } = await report([...reading(server.url), '--match', 'job=untimed']);
+    expect(await page.locator('[data-chart="speed"], [data-chart="latency"]').count()).toBe(0);
+    expect(await page.getByText('The metrics have no durations, so this').count()).toBe(2);
+    expect(await page.locator('.facts dt').allInnerTexts()).toEqual(['Calls', 'Failed']);
+  });
+});
+
 describe('its files', () => {
   const output = (page, file) =>
     page.locator('details', { has: page.locator('code').getByText(file, { exact: true }) });
@@ -325,7 +383,7 @@ describe('its files', () => {
     expect(await clipboard(page)).toBe(text);
   });
 
-  test("kept files are marked, and none that may hold a secret is shown or offered", async () => {
+  test('kept files are marked, and none that may hold a secret is shown or offered', async () => {
     const out = scratchFolder();
     const logs = [log(HEALTHY), log(HEALTHY, 'tax')];
     await json('tune', ...logs, '--out', out);

@@ -63,7 +63,7 @@ export function painted(page, chart, colour) {
   );
 }
 
-/** Runs in a page, and gives the text that lies outside the body, its table cell or its canvas, and each split value. */
+/** Runs in a page, and gives the text that lies outside the body, its table cell or its canvas, touches other text, or is a split value. */
 export function cutOff() {
   const found = [];
   const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
@@ -81,7 +81,11 @@ export function cutOff() {
     if (code.scrollWidth > code.clientWidth) found.push(code.textContent);
   for (const canvas of document.querySelectorAll('canvas')) {
     if (canvas.getBoundingClientRect().right > document.body.getBoundingClientRect().right) found.push('a chart');
-    for (const { text, left, right } of canvas.written ?? []) if (left < 0 || right > canvas.width) found.push(text);
+    const written = canvas.written ?? [];
+    for (const { text, y, left, right } of written) {
+      const isTouched = written.some((other) => other.y === y && other.left > left && other.left < right + 3);
+      if (left < 0 || right > canvas.width || isTouched) found.push(text);
+    }
   }
   return found;
 }

@@ -25,10 +25,23 @@ export function noFigure(title: string, why: string): Markup {
   return html`<h4>${title}</h4><p class="empty">${why}</p>`;
 }
 
-/** Where there are several instances or a sample, a sentence on whose calls a chart has, with a space before it. */
+/** Where a chart doesn't have just the calls that were given, a sentence on whose it has, with a space before it. */
 export function whoseCalls({ profile, instances }: DependencyFindings, trace: Trace): string {
-  const isResampled = trace.length !== profile.calls;
+  const isResampled = trace.length !== (profile.estimate?.rebuiltCalls ?? profile.calls);
   if (!isResampled && trace.instance === undefined) return '';
   const whose = trace.instance ? `all ${showCount(instances, 'instance')}` : 'one instance';
   return ` These are the calls of ${whose}${isResampled ? ', worked out from those that were given' : ''}.`;
+}
+
+/** Where only a part of the metrics' calls was rebuilt, a sentence that says so, with a space before it. */
+export function onlyRebuilt({ profile: { estimate, calls } }: DependencyFindings): string {
+  if (estimate?.counted === undefined) return '';
+  return ` This covers only the ${showCount(estimate.rebuiltCalls)} of ${showCount(calls, 'call')} that were rebuilt: the incidents, and a sample of the rest.`;
+}
+
+/** Why the calls' durations can't be charted, if they can't. Rebuilt calls have one even where the metrics don't. */
+export function whyUntimed({ profile: { estimate } }: DependencyFindings): string | undefined {
+  if (estimate === undefined || estimate.durations === 'bucket') return undefined;
+  const known = { none: 'no durations', mean: 'only the mean duration', max: 'only the mean and the longest duration' };
+  return `The metrics have ${known[estimate.durations]}, so this can't be charted.`;
 }

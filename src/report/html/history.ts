@@ -5,7 +5,7 @@ import { sharesOf, timeline } from '../../tuner/replay/timeline.ts';
 import type { ChartTimeline } from '../chart-data.ts';
 import { notableIncidents } from '../notable-incidents.ts';
 import { candidatesIn, showLength } from '../wording.ts';
-import { figure, type KeyEntry, noFigure, whoseCalls } from './figure.ts';
+import { figure, type KeyEntry, noFigure, whoseCalls, whyUntimed } from './figure.ts';
 import { html, type Markup, table, tag } from './markup.ts';
 import type { Ranked } from './ranked.ts';
 import { moment } from './source.ts';
@@ -15,6 +15,7 @@ import { moment } from './source.ts';
 /** With fewer steps there is no line to follow. */
 const MIN_STEPS = 3;
 const ZOOM = { in: 'Zoom in', out: 'Zoom out', earlier: 'Earlier', later: 'Later', all: 'Show all' };
+const NOT_REBUILT: KeyEntry = ['rule', 'area', 'not known: there were calls, but they were not rebuilt'];
 
 /** A dependency's charts over time, if it is shown in full, and its incidents. */
 export function history(dependency: Ranked, trace: Trace): Markup {
@@ -27,11 +28,12 @@ export function history(dependency: Ranked, trace: Trace): Markup {
     return html`<p class="empty">${why}</p>${incidentList(profile.incidents, false)}`;
   }
   const shaded: KeyEntry[] = profile.incidents.length > 0 ? [['incident', 'area', 'an incident']] : [];
+  const withGaps = data.notRebuilt.some(Boolean) ? [...shaded, NOT_REBUILT] : shaded;
   return html`<div data-timeline="${JSON.stringify(data)}">
 <div class="actions" role="group" aria-label="Zoom the charts">
 ${Object.entries(ZOOM).map(([move, label]) => html`<button type="button" data-zoom="${move}">${label}</button>`)}
 <span role="status"></span></div>
-${traffic(dependency, trace, data, shaded)}${speed(data, shaded)}${openBreakers(dependency, data, shaded)}
+${traffic(dependency, trace, data, shaded)}${speed(dependency, data, withGaps)}${openBreakers(dependency, data, withGaps)}
 ${incidentList(profile.incidents, true)}</div>`;
 }
 
@@ -49,7 +51,10 @@ function chartTimeline({ profile, tuning }: Ranked, trace: Trace): ChartTimeline
 
 function traffic(dependency: Ranked, trace: Trace, data: ChartTimeline, shaded: KeyEntry[]): Markup {
   const [calls, failures] = [data.callsPerSecond, data.failuresPerSecond].map((rates) => Math.max(...rates));
-  const words = `Calls peak at ${calls} a second, and ${failures ? `failures at ${failures}` : 'none failed'}. Each point is the average over ${showTime(data.stepMs)}.${whoseCalls(dependency, trace)}`;
+  const whose = trace.estimate?.counted
+    ? ' These are all the calls that the metrics counted. Their counts were read minutes apart, which flattens a short peak.'
+    : whoseCalls(dependency, trace);
+  const words = `Calls peak at ${calls} a second, and ${failures ? `failures at ${failures}` : 'none failed'}. Each point is the average over ${showTime(data.stepMs)}.${whose}`;
   return figure('traffic', 'Calls a second', words, [
     ['calls', 'line', 'all calls'],
     ['failures', 'line', 'failures'],
@@ -57,8 +62,10 @@ function traffic(dependency: Ranked, trace: Trace, data: ChartTimeline, shaded: 
   ]);
 }
 
-function speed({ p99Ms }: ChartTimeline, shaded: KeyEntry[]): Markup {
+function speed(dependency: Ranked, { p99Ms }: ChartTimeline, shaded: KeyEntry[]): Markup {
   const title = 'How long calls took';
+  const untimed = whyUntimed(dependency);
+  if (untimed) return noFigure(title, untimed);
   const known = p99Ms.filter((ms) => ms !== null);
   if (known.length === 0) return noFigure(title, 'Every call was refused, so none has a duration.');
   const words = `p99 peaks at ${showTime(Math.max(...known))}. The scale is logarithmic.`;

@@ -4,6 +4,7 @@ import { showTime } from '../../tuner/base/format.ts';
 const FONT_PX = 12;
 /** The width of the vertical axis. It is the same in each chart, so that their times line up. */
 export const AXIS_WIDTH = 54;
+const LABEL_WIDTH = 54;
 
 const charts: uPlot[] = [];
 // Every chart is as wide as the page's one column. To measure each would lay the page out again for each.
@@ -41,12 +42,17 @@ export function showAmount(amount: number): string {
 
 /** A logarithmic axis, labelled at as many round numbers as have room. */
 export function logAxis(show: (value: number) => string, most: number, options: uPlot.Axis): uPlot.Axis {
-  const splits = (_: uPlot, __: number, min: number, max: number): number[] => {
+  const splits = (_: uPlot, axisIndex: number, min: number, max: number): number[] => {
+    // Along the bottom, no label may touch the one before.
+    const pxPerDecade = (width - AXIS_WIDTH) / Math.log10(max / min);
+    const isClear = (value: number, index: number, all: number[]): boolean =>
+      axisIndex > 0 || index === 0 || Math.log10(value / (all[index - 1] as number)) * pxPerDecade >= LABEL_WIDTH;
     const round = (factors: number[], stride = 1): number[] =>
       Array.from({ length: 16 }, (_, index) => 10 ** (index * stride - 2))
         .flatMap((power) => factors.map((factor) => factor * power))
         .filter((value) => value >= min && value <= max);
-    return [round([1, 2, 5]), round([1]), round([1], 2)].find(({ length }) => length <= most) ?? round([1], 4);
+    const choices = [round([1, 2, 5]), round([1, 3]), round([1]), round([1], 2)];
+    return choices.find((values) => values.length <= most && values.every(isClear)) ?? round([1], 4);
   };
   return axis({ splits, filter: (_, all) => all, values: (_, all) => all.map(show), ...options });
 }

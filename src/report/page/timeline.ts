@@ -17,11 +17,11 @@ const TICKS_MS = [
 
 /** Draws traffic, latency and the open breakers over the same times, wherever the area has a place for them. */
 export function drawTimeline(area: HTMLElement, timeline: ChartTimeline): void {
-  const { startMs, endMs, stepMs, callsPerSecond, failuresPerSecond, p50Ms, p99Ms, incident } = timeline;
+  const { startMs, endMs, stepMs, callsPerSecond, failuresPerSecond, p50Ms, p99Ms, incident, notRebuilt } = timeline;
   const stepStartMs = (step: number): number => startMs + step * stepMs;
   const times = incident.map((_, step) => (stepStartMs(step) + Math.min(endMs, stepStartMs(step + 1))) / 2);
-  const shade = (chart: uPlot): void =>
-    fill(chart, timeline, incident, chart.bbox.top, chart.bbox.height, colour('incident'));
+  const shade = (chart: uPlot, shares: readonly number[], key: string): void =>
+    fill(chart, timeline, shares, chart.bbox.top, chart.bbox.height, colour(key));
 
   const draw = (
     name: string,
@@ -31,17 +31,23 @@ export function drawTimeline(area: HTMLElement, timeline: ChartTimeline): void {
   ): uPlot[] => {
     const place = area.querySelector<HTMLElement>(`[data-chart="${name}"]`);
     if (place === null) return [];
+    // The traffic is counted even where no call was rebuilt.
+    const unknown = name === 'traffic' ? [] : notRebuilt;
+    const drawClear = (chart: uPlot): void => {
+      shade(chart, unknown, 'rule');
+      shade(chart, incident, 'incident');
+    };
     const shared = {
       cursor: { y: false, drag: { setScale: false }, points: { show: false }, bind: { dblclick: () => null } },
       padding: [8, 32, 0, 0],
-      plugins: [{ hooks: { drawClear: shade } }],
+      plugins: [{ hooks: { drawClear } }],
     } satisfies Partial<Options>;
     return [
       plot(
         place,
         { ...shared, ...options() },
         [times, ...columns],
-        (step) => `${showMoment(stepStartMs(step))}: ${describe(step)}`,
+        (step) => `${showMoment(stepStartMs(step))}: ${unknown[step] ? 'not rebuilt' : describe(step)}`,
       ),
     ];
   };

@@ -9,6 +9,14 @@ export interface Totals {
   readonly endMs: number;
 }
 
+/** The calls of all instances that were counted in one span of time. */
+export interface Counted {
+  readonly fromMs: number;
+  readonly toMs: number;
+  readonly calls: number;
+  readonly failures: number;
+}
+
 /** What is known of a trace that was rebuilt from metrics. Its calls fit the counts, but their order and times are guesses. */
 export interface Estimate {
   /** Whose metrics they are, such as `Istio`. */
@@ -17,6 +25,8 @@ export interface Estimate {
   readonly totals: Totals;
   /** How many calls were rebuilt. Of a long or busy period, they are the incidents and a sample of the rest. */
   readonly rebuiltCalls: number;
+  /** The traffic of the whole period. Set if only a part of it was rebuilt. */
+  readonly counted?: readonly Counted[] | undefined;
   /** One instance's rates over the whole period. Set if only a part of it was rebuilt. */
   readonly callsPerSecond: { readonly quiet: number; readonly typical: number; readonly peak: number } | undefined;
   /** An upper estimate of the good calls that one instance had running at once. */

@@ -4,7 +4,7 @@ import type { Trace } from '../base/trace.ts';
 import type { Batch } from './counts/batch.ts';
 import type { Reader } from './counts/reader.ts';
 import type { Span } from './options.ts';
-import { latencyOf, totalsOf, usageOf } from './rebuild/estimate.ts';
+import { countedIn, latencyOf, totalsOf, usageOf } from './rebuild/estimate.ts';
 import { type Budget, type Excerpt, excerptsOf, wholeOf } from './rebuild/excerpts.ts';
 import { Rebuilder } from './rebuild/rebuilder.ts';
 import { slowestIn } from './rebuild/slowest.ts';
@@ -63,6 +63,7 @@ export async function readDependency(task: Task): Promise<Trace | undefined> {
       scrapeMs,
       totals: totalsOf(counted),
       rebuiltCalls: trace.length,
+      counted: whole ? undefined : countedIn(counted),
       callsPerSecond: fleet?.callsPerSecond,
       possibleConcurrency: rebuilder.concurrency.possible,
       ...latencyOf(timed),

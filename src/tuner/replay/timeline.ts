@@ -1,3 +1,4 @@
+import type { Counted } from '../base/estimate.ts';
 import { quantile } from '../base/quantile.ts';
 import { at, CODE, indexAt, isGood, isRefused, type Trace } from '../base/trace.ts';
 import type { Period } from '../incidents/incidents.ts';
@@ -16,6 +17,8 @@ export interface Timeline {
   readonly failures: readonly number[];
   readonly p50Ms: readonly (number | null)[];
   readonly p99Ms: readonly (number | null)[];
+  /** 1 for a step whose calls metrics have counted, but which were not rebuilt. Such a step has no latency either. */
+  readonly notRebuilt: readonly number[];
 }
 
 /** Calls by duration, in logarithmic bins. `fromMs` has each bin's lower bound. */
@@ -31,10 +34,13 @@ const CALLS_PER_STEP = 5;
 const BINS_PER_DECADE = 16;
 const SHORTEST_MS = 0.1;
 
-/** The calls, failures and latency of each step. */
+/** The calls, failures and latency of each step. Of metrics that were rebuilt in part, the traffic is that of their counts. */
 export function timeline(trace: Trace): Timeline {
-  const startMs = at(trace.startMs, 0);
-  const seconds = Math.floor((at(trace.startMs, trace.length - 1) - startMs) / 1000) + 1;
+  const { counted, totals } = trace.estimate ?? {};
+  const period = counted && totals;
+  const startMs = period?.startMs ?? at(trace.startMs, 0);
+  const lastMs = period ? period.endMs - 1 : at(trace.startMs, trace.length - 1);
+  const seconds = Math.floor((lastMs - startMs) / 1000) + 1;
   const mostSteps = Math.min(MAX_STEPS, Math.max(10, Math.floor(trace.length / CALLS_PER_STEP)));
   // A step with part of a second would show a rate that no second had, above all where a log's times are whole seconds.
   const stepSeconds = Math.ceil(seconds / mostSteps);
@@ -49,9 +55,12 @@ export function timeline(trace: Trace): Timeline {
       if (trace.outcome[index] === CODE.failure) failures++;
     }
     const sorted = sent.subarray(0, length).sort();
+    const traffic = counted ? countedWithin(counted, fromMs, fromMs + stepMs) : { calls: to - from, failures };
+    // The slowest calls are rebuilt wherever they were, and one of those doesn't stand for its step.
+    const isUnknown = to - from < Math.min(CALLS_PER_STEP, traffic.calls / 2);
     const latency = (share: number): number | null =>
-      length === 0 ? null : Number(Math.max(SHORTEST_MS, quantile(sorted, share)).toPrecision(3));
-    return { calls: to - from, failures, p50Ms: latency(0.5), p99Ms: latency(0.99) };
+      length === 0 || isUnknown ? null : Number(Math.max(SHORTEST_MS, quantile(sorted, share)).toPrecision(3));
+    return { ...traffic, notRebuilt: Number(isUnknown), p50Ms: latency(0.5), p99Ms: latency(0.99) };
   });
   const column = <Key extends keyof (typeof steps)[number]>(key: Key): (typeof steps)[number][Key][] =>
     steps.map((step) => step[key]);
@@ -63,7 +72,21 @@ export function timeline(trace: Trace): Timeline {
     failures: column('failures'),
     p50Ms: column('p50Ms'),
     p99Ms: column('p99Ms'),
+    notRebuilt: column('notRebuilt'),
   };
+}
+
+/** The calls and failures between two times, with each count spread evenly over its span. */
+function countedWithin(counted: readonly Counted[], fromMs: number, toMs: number): { calls: number; failures: number } {
+  const sum = { calls: 0, failures: 0 };
+  for (const each of counted) {
+    const overlapMs = Math.min(toMs, each.toMs) - Math.max(fromMs, each.fromMs);
+    if (overlapMs <= 0) continue;
+    const share = overlapMs / (each.toMs - each.fromMs);
+    sum.calls += each.calls * share;
+    sum.failures += each.failures * share;
+  }
+  return sum;
 }
 
 /** A replay's result, and the periods in which any of its breakers would not have been closed. */

@@ -1,4 +1,5 @@
-import type { Estimate, Totals } from '../../base/estimate.ts';
+import type { Counted, Estimate, Totals } from '../../base/estimate.ts';
+import { groupBy } from '../../base/group-by.ts';
 import { seededRandom } from '../../base/random.ts';
 import { CODE, isGood, isRefused, type Usage } from '../../base/trace.ts';
 import { type Batch, callsIn } from '../counts/batch.ts';
@@ -21,6 +22,14 @@ export function totalsOf(batches: readonly Batch[]): Totals {
     startMs: batches.reduce((earliest, { fromMs }) => Math.min(earliest, fromMs), Number.POSITIVE_INFINITY),
     endMs: batches.reduce((latest, { toMs }) => Math.max(latest, toMs), 0),
   };
+}
+
+/** The calls and failures of each span that some batches cover. */
+export function countedIn(batches: readonly Batch[]): Counted[] {
+  return Array.from(groupBy(batches, ({ fromMs, toMs }) => `${fromMs} ${toMs}`).values(), (alike) => {
+    const { startMs: fromMs, endMs: toMs, calls, failures } = totalsOf(alike);
+    return { fromMs, toMs, calls, failures };
+  });
 }
 
 /** How many calls read or write, and go over HTTP or not. */
