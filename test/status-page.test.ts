@@ -138,6 +138,14 @@ describe('opened on a service that has been in trouble for a while', () => {
     expect(refused.height / plot.height).toBeCloseTo(0.9);
     await page.click('nav a:has-text("catalog")');
     expect(await page.textContent(':target h2')).toBe('catalog');
+
+    // On paper it is light, keeps the colours of its legend, and splits no card.
+    await page.emulateMedia({ media: 'print' });
+    const printed = await page.locator(cardOf('errors')).evaluate((card) => {
+      const { backgroundColor, printColorAdjust, breakInside } = getComputedStyle(card);
+      return [backgroundColor, printColorAdjust, breakInside];
+    });
+    expect(printed).toEqual(['rgb(255, 255, 255)', 'exact', 'avoid']);
   });
 
   test("Firefox tells the same story, and keeps the reader's place", async () => {

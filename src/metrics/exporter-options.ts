@@ -1,7 +1,6 @@
 import { ConfigError } from '../config/error.ts';
 import { quote } from '../config/fields.ts';
-import { checkDependencies } from '../config/resolve.ts';
-import { GUARD } from '../runtime/guard/guard.ts';
+import { checkOriginals } from '../runtime/guard/originals.ts';
 import type { Meter, Observable } from './meter.ts';
 
 /** The options that both exporters take. */
@@ -20,13 +19,7 @@ export function checkExport<Options extends ExporterOptions>(
   options: Options,
   destination: keyof Options & string,
 ): void {
-  checkDependencies(exporter, dependencies, 'backlog');
-  const copy = dependencies.find((each) => !(GUARD in each));
-  if (copy !== undefined) {
-    throw new ConfigError(
-      `${exporter}: ${copy.name} is a wrapper or a copy; give what dependency() or httpDependency() returned`,
-    );
-  }
+  checkOriginals(exporter, dependencies);
   // Catches `registry` passed in place of `{ registry }`, which would be ignored, so that nothing is scraped.
   const unknown = Object.keys(options).find((option) => option !== destination && option !== 'keyLabels');
   if (unknown !== undefined) {

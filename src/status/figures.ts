@@ -1,3 +1,5 @@
+import type { Figures } from './status.ts';
+
 /** A count or a rate, with thousands separators. */
 export function amount(value: number): string {
   const scale = value < 1 ? 100 : value < 10 ? 10 : 1;
@@ -33,6 +35,11 @@ export function latency(ms: number): string {
 /** The total of some counts. */
 export function sum(counts: readonly number[]): number {
   return counts.reduce((total, each) => total + each, 0);
+}
+
+/** How many keys a dependency remembers. */
+export function allKeys({ keys }: Figures): number {
+  return keys.closed + keys.open + keys.halfOpen;
 }
 
 /** Joins the sentences that apply. */

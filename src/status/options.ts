@@ -1,7 +1,6 @@
 import { ConfigError } from '../config/error.ts';
 import { quote } from '../config/fields.ts';
-import { checkDependencies } from '../config/resolve.ts';
-import { GUARD } from '../runtime/guard/guard.ts';
+import { checkOriginals } from '../runtime/guard/originals.ts';
 import type { Watchable } from './watched.ts';
 
 /** The options of the status view. */
@@ -19,15 +18,9 @@ const TYPES = new Map([
 
 /** Throws unless `maker` was given dependencies with different names, and options that it knows. */
 export function checkArguments(maker: string, dependencies: readonly Watchable[], options: StatusOptions): void {
-  checkDependencies(maker, dependencies, 'backlog');
+  checkOriginals(maker, dependencies);
   const names = new Set<string>();
-  for (const dependency of dependencies) {
-    const { name } = dependency;
-    if (!(GUARD in dependency)) {
-      throw new ConfigError(
-        `${maker}: ${name} is a wrapper or a copy; give what dependency() or httpDependency() returned`,
-      );
-    }
+  for (const { name } of dependencies) {
     if (names.has(name)) throw new ConfigError(`${maker}: ${name} is in the list twice; rename one, or leave it out`);
     names.add(name);
   }

@@ -40,7 +40,7 @@ function figures(dependency: Ranked): Markup {
   ];
   // Without buckets, the quantiles would be those of made-up durations.
   const isTimed = whyUntimed(dependency) === undefined;
-  const usual = `p50 ${showTime(healthy.latencyMs.p50)}, with ${showShare(backgroundFailureRate)} failing and up to ${showCount(healthy.peakConcurrency)} at once`;
+  const usual = `p50 ${showTime(healthy.latencyMs.p50).replace(' ', '\u00a0')}, with ${showShare(backgroundFailureRate)} failing and up to ${showCount(healthy.peakConcurrency)} at once`;
   return definitions('facts', [
     figure('Calls', showCount(calls), `over ${showTime(endMs - startMs)}`),
     figure('Failed', showFailureShare(dependency), showCount(failures, 'call')),

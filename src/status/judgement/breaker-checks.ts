@@ -1,5 +1,5 @@
 import { causeOf, operationName } from '../cause.ts';
-import { amount, count, percent, sentences, span } from '../figures.ts';
+import { allKeys, amount, count, percent, sentences, span } from '../figures.ts';
 import type { Figures, ShownIncident } from '../status.ts';
 import { ago, type Check, includes } from './evidence.ts';
 
@@ -7,7 +7,6 @@ import { ago, type Check, includes } from './evidence.ts';
 const RECOVERED_MS = 60_000;
 const MOST_NAMED = 3;
 
-const allKeys = ({ keys }: Figures): number => keys.closed + keys.open + keys.halfOpen;
 const ownCalls = (figures: Figures): string => (allKeys(figures) > 0 ? 'calls with no key' : 'calls');
 const ongoing = ({ incidents }: Figures, scope: ShownIncident['scope']): ShownIncident[] =>
   incidents.filter((incident) => incident.scope === scope && incident.end === undefined);

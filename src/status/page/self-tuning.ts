@@ -1,18 +1,19 @@
 import { outageTest } from '../../core/failure-runs.ts';
 import { Latency } from '../../core/latency.ts';
 import { answerTimeoutMs } from '../../core/settings.ts';
-import { amount, count, latency, percent, sentences, span } from '../figures.ts';
+import { allKeys, amount, count, latency, percent, sentences, span } from '../figures.ts';
 import type { DependencyStatus } from '../status.ts';
 import { type Child, element } from './dom.ts';
 
 const NOTICEABLE_RATE = 0.01;
 const LISTED_OUTAGES = 3;
 
-function learnedBy({ learned, keys, calls }: DependencyStatus): string {
+function learnedBy(status: DependencyStatus): string {
+  const { learned, calls } = status;
   const { latency: usual, backgroundFailureRate: rate = 0, outagesMs = [], easing } = learned ?? {};
   const outages = outagesMs.slice(-LISTED_OUTAGES).map(span);
   const nothing = calls === 0 ? '' : 'Nothing about its latency yet: that takes an answer.';
-  const unknown = keys.closed + keys.open + keys.halfOpen > 0 ? 'Each key learns by itself.' : nothing;
+  const unknown = allKeys(status) > 0 ? 'Each key learns by itself.' : nothing;
   return sentences(
     usual ? `Answers usually take ${latency(usual.meanMs)}, and the slowest ${latency(usual.peakMs)}.` : unknown,
     rate >= NOTICEABLE_RATE && `About ${percent(rate)} of calls fail even while it is up.`,

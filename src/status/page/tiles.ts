@@ -1,4 +1,4 @@
-import { amount, count, percent, span } from '../figures.ts';
+import { allKeys, amount, count, percent, span } from '../figures.ts';
 import { totalOf } from '../history/tally.ts';
 import type { DependencyStatus } from '../status.ts';
 import { type Child, element, keyed, placed } from './dom.ts';
@@ -48,8 +48,9 @@ function bulkheadTile({ bulkhead: { active, limit, max, queued, writtenOff } }: 
   return tile('In flight', `${amount(active)} of ${amount(limit)}`, note + lowered, bar(active / limit));
 }
 
-function keysTile({ keys: { closed, open, halfOpen, dropped } }: DependencyStatus): Child {
-  const all = closed + open + halfOpen;
+function keysTile(status: DependencyStatus): Child {
+  const { closed, open, halfOpen, dropped } = status.keys;
+  const all = allKeys(status);
   const note = `${amount(open)} open\n${amount(halfOpen)} half-open${dropped > 0 ? `\n${amount(dropped)} dropped` : ''}`;
   return all > 0 && tile('Keys closed', `${amount(closed)} of ${amount(all)}`, note);
 }
