@@ -210,6 +210,11 @@ describe('a server', () => {
 });
 
 test.each([
+  [
+    ['profile', 'https://ops:secret@prometheus'],
+    'error: a log must be a file; for a Prometheus server, put --prometheus',
+  ],
+  [['profile', '--promethues=https://ops:secret@prometheus'], 'https://***@prometheus'],
   [['profile'], 'give a log, or --prometheus URL'],
   [['profile', 'calls.csv', '--prometheus', 'x'], 'give only one of the two'],
   [['profile', 'calls.csv', '--since', '1d'], '--since goes with --prometheus URL'],

@@ -103,6 +103,15 @@ const SOURCES = {
       if (status !== 503) registry.histogram('envoy_cluster_upstream_rq_time', labels, durationMs, MS_BOUNDS);
     },
   ],
+  'envoy-in-istio': [
+    'stock',
+    (registry, { status, durationMs }) => {
+      const labels = { cluster_name: 'outbound|80||stock' };
+      registry.count('envoy_cluster_upstream_rq', { ...labels, response_code: status });
+      registry.count('envoy_cluster_upstream_rq', { ...labels, response_code_class: `${Math.floor(status / 100)}xx` });
+      registry.histogram('envoy_cluster_upstream_rq_time', labels, durationMs, MS_BOUNDS);
+    },
+  ],
   linkerd: [
     'stock.shop.svc.cluster.local',
     (registry, { status, durationMs, startMs }) => {
@@ -175,6 +184,19 @@ const OTHERS = {
   mixed: (registry, call) => {
     for (const job of ['otel', 'otel-rpc-old']) SOURCES[job][1](registry, call);
   },
+  pods: (registry, { status, durationMs, instance }) => {
+    const labels = {
+      app: instance === 1 ? 'shop' : 'cart',
+      server_address: 'stock',
+      http_response_status_code: status,
+    };
+    registry.histogram('http_client_request_duration_seconds', labels, durationMs / 1000);
+  },
+  gauge: (registry, { outcome, startMs }) => {
+    registry.entry('calls_in_flight', { upstream: 'stock', code: 200 }).value = Math.floor(startMs) % 50;
+    registry.count('bare_calls_total', { upstream: 'stock', outcome });
+    registry.histogram('bare_seconds', {}, 0.1);
+  },
   ports: (registry, call) => {
     const labels = {
       server_address: 'localhost',
@@ -234,6 +256,11 @@ describe('when it is unsure', () => {
     );
     expect((await run('profile', ...line.trim().split('  #')[0].split(' '))).code).toBe(0);
     expect(err).not.toContain('\u001b');
+  });
+
+  test('it lists the services that share one job', async () => {
+    expect((await run('profile', '--match', 'job=pods')).err).toMatch(/--match app=cart .*\n +--match app=shop /);
+    expect((await ofJob('profile', server.url, 'pods', '--match', 'app=~.+')).calls).toBe(CALLS.length);
   });
 
   test('it does not count calls twice that two libraries measured', async () => {
@@ -325,6 +352,9 @@ describe('other metrics', () => {
       ['--match', 'job=own'],
       "has no known client metrics that fit --match from 2025-03-14T08:59:00Z to 2025-03-14T10:00:00Z; name your own with --counter and --histogram. These may count calls: 'shop_call_time_count', 'shop_calls_total'",
     ],
+    [['--match', 'jobb=otel'], 'no series has the label jobb'],
+    [['--counter', 'calls_in_flight'], "'calls_in_flight' goes up and down, so it is no counter"],
+    [['--counter', 'bare_calls_total', '--histogram', 'bare_seconds'], "'bare_seconds' has no label upstream"],
     [['--match', 'job=shpo'], "job is 'envoy', "],
     [own, "the name 'shop_call_time' doesn't end in its unit; give --duration-unit"],
     [[...own, '--duration-unit', 'ms'], 'has the labels how, instance, job, peer, verb; give --dependency-label'],

@@ -98,6 +98,19 @@ const OTHERS = {
   ],
   breaker: [calls(clean), { record: behindBreaker }],
   bursts: [BURSTS],
+  'a large fan-out': [
+    [
+      ...calls(clean),
+      ...calls({ seconds: 30 })
+        .slice(0, 400)
+        .map((call) => ({ ...call, startMs: at(900) })),
+    ],
+  ],
+  'slow successes in the bucket of a hang': [
+    slowOne(calls({ ...traffic, failing: 0.05, during: { ...HANG, status: 503 } }), 8000),
+    { record: withoutStatus },
+  ],
+  'crash loop': [calls(traffic), { restarts: Array.from({ length: 10 }, (_, number) => at(100 + number * 150)) }],
   brief: [calls({ seconds: 100 })],
   throttled: [
     calls({ ...clean, outages: [] }).map((call, index) =>
@@ -121,6 +134,20 @@ beforeAll(async () => {
   const relabelled = scraped(calls(traffic), { labels: { job: 'relabelled' } }).map((sample) =>
     sample.timeMs > at(900) ? { ...sample, labels: { ...sample.labels, cluster: 'east' } } : sample,
   );
+  const dipped = scraped(calls(traffic), { labels: { job: 'dipped' } }).map((sample) => {
+    const back =
+      sample.timeMs > at(1200) && sample.timeMs < at(1215) && sample.labels.http_response_status_code === 200 ? 200 : 0;
+    return { ...sample, value: sample.value - back };
+  });
+  // A collector repeats each minute's counts to four scrapes.
+  const pushed = scraped(calls({ ...traffic, outages: [[610, 800]] }), {
+    scrapeMs: 60_000,
+    labels: { job: 'pushed' },
+  }).flatMap((sample) => [0, 1, 2, 3].map((scrape) => ({ ...sample, timeMs: sample.timeMs + scrape * 15_000 })));
+  const lagging = scraped(slowOne(calls({ seconds: 2700, rate: 0.25 }), 3000).slice(0, 501), {
+    record: withoutStatus,
+    labels: { job: 'lagging' },
+  }).map((sample) => (sample.name.includes('_time') ? { ...sample, timeMs: sample.timeMs + 15_000 } : sample));
   // Many dependencies share the budget for samples, so that none is read whole.
   const week = (registry, call) => {
     registry.histogram(
@@ -142,7 +169,7 @@ beforeAll(async () => {
     labels: { job: 'week' },
   });
   server = await startPrometheus({
-    samples: [samples, older, respelt, relabelled, ofWeek].flat(),
+    samples: [samples, older, respelt, relabelled, dipped, pushed, lagging, ofWeek].flat(),
     flags: RECEIVER_FLAGS,
   });
 });
@@ -235,7 +262,8 @@ test('the bulkhead fits bursts, whose calls the counts show no more of than thei
   const max = async (job) => (await ofJob('tune', server.url, job, '--breaker', 'fixed')).settings.bulkhead.max;
   const ofLog = (await json('profile', logOf(BURSTS))).dependencies[0].healthy.peakConcurrency;
   expect(await max('bursts')).toBeGreaterThanOrEqual(ofLog);
-  expect(await max('plain')).toBeLessThan(20);
+  expect(await max('a large fan-out')).toBeGreaterThanOrEqual(400);
+  expect(await max('plain')).toBeLessThan(100);
 });
 
 test('an outage of one instance is found, with its share of the calls', async () => {
@@ -269,7 +297,7 @@ test('what a process had counted before the samples begin is left out', async ()
   expect(secondsOf(found.incidents)).toEqual(near(OUTAGES.slice(2), 2));
 });
 
-test.each(['respelt', 'relabelled'])('series that are %s midway count once', async (job) => {
+test.each(['respelt', 'relabelled', 'dipped'])('series that are %s midway count once', async (job) => {
   const found = await ofJob('tune', server.url, job);
   expect(Math.abs(found.calls / calls(traffic).length - 1)).toBeLessThan(0.02);
   expect([secondsOf(found.incidents), found.settings.timeout.read]).toEqual([near(OUTAGES, 2), 150]);
@@ -278,6 +306,24 @@ test.each(['respelt', 'relabelled'])('series that are %s midway count once', asy
 test('a few minutes of calls are found in a week', async () => {
   const period = ['--prometheus', server.url, '--since', '7d', '--to', '2025-03-15 08:03'];
   expect((await json('profile', ...period, '--match', 'job=brief')).total).toMatchObject(countsOf(OTHERS.brief[0]));
+});
+
+test.each(['slow successes in the bucket of a hang', 'lagging'])(
+  'with a histogram that has no status, %s still fit the timeout',
+  async (job) => {
+    expect((await ofJob('tune', server.url, job)).settings.timeout.read).toBe(job === 'lagging' ? 10_000 : 20_000);
+  },
+);
+
+test('counts that are pushed less often than they are scraped are spread over the time between pushes', async () => {
+  const { incidents, callsPerSecond, estimated } = await ofJob('profile', server.url, 'pushed');
+  expect([secondsOf(incidents), estimated.scrapeMs]).toEqual([near([[610, 800]], 5), 60_000]);
+  expect(Math.abs(callsPerSecond.typical - traffic.rate)).toBeLessThan(1);
+});
+
+test('restarts that hide many calls get a warning', async () => {
+  const { err } = await switchgear('profile', ...reading(server.url), '--match', 'job=crash loop');
+  expect(err).toContain('its counters restarted or were first scraped 10 times');
 });
 
 test('a long gap gets a warning', async () => {

@@ -50,6 +50,9 @@ export function addHistoryFlags(command: Command): Command {
 
 /** Throws unless the arguments give either logs or a server, with only the flags that are for it. */
 export function checkInput(paths: readonly string[], flags: HistoryFlags & LogOptions): void {
+  // The address is not shown, since it may hold a password.
+  if (paths.some((path) => /^https?:\/\//i.test(path)))
+    throw new UsageError('a log must be a file; for a Prometheus server, put --prometheus before its address');
   const isForMetrics = flags.prometheus !== undefined;
   if (isForMetrics && paths.length > 0)
     throw new UsageError('--prometheus stands in for a log; give only one of the two');

@@ -112,7 +112,7 @@ function describeCoverage({ instances = 1, sampleRate = 1 }: LogCoverage): strin
   if (instances === 1 && sampleRate === 1) return undefined;
   const held = `${sampleRate === 1 ? 'the' : `${showShare(sampleRate)} of the`} calls of ${instances === 1 ? 'one instance' : `${instances} instances`}`;
   const sampling = sampleRate === 1 ? '' : ' That takes the sampling to be blind to errors and latency.';
-  return `The log holds ${held}. Rates, concurrency and replays are those of all the calls of one.${sampling}`;
+  return `The input holds ${held}. Rates, concurrency and replays are those of all the calls of one.${sampling}`;
 }
 
 /** Prints the findings in the form that the flags ask for. */

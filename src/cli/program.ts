@@ -24,7 +24,8 @@ export function program(terminal: Terminal): Command {
     .showHelpAfterError('Add --help to see what is allowed.')
     .configureOutput({
       writeOut: (text) => terminal.out(text.trimEnd()),
-      writeErr: (text) => terminal.err(text.trimEnd()),
+      // A mistyped flag is repeated with its value, which may be an address with a password.
+      writeErr: (text) => terminal.err(text.trimEnd().replace(/(?<=:\/\/)\S*@/g, '***@')),
     });
   for (const add of [addDemo, addProfile, addTune, addReplay, addLint, addOutbox]) add(root, terminal);
   return withExamples(root, [

@@ -42,3 +42,8 @@ export interface Estimate {
   /** Set if the server said that its answers lacked data. */
   readonly isPartial?: boolean;
 }
+
+/** What to call the source of a profile's calls, after "the" or "this". */
+export function sourceOf({ estimate }: { readonly estimate?: Estimate | undefined }): string {
+  return estimate === undefined ? 'log' : 'history';
+}

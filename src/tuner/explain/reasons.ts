@@ -1,5 +1,6 @@
 import { DEFAULTS } from '../../config/defaults.ts';
 import type { FixedBreakerSettings, Settings } from '../../core/settings.ts';
+import { sourceOf } from '../base/estimate.ts';
 import { showShare, showTime } from '../base/format.ts';
 import type { Reason } from '../base/reason.ts';
 import { MIN_COOLDOWN_MS, type Recovery } from '../incidents/recovery.ts';
@@ -53,7 +54,10 @@ function selfTuningReasons(
     : profile.strain !== undefined
       ? { basis: 'measured', text: 'it sends what the upstream can take, where fixed numbers send all or nothing' }
       : profile.incidents.length > 1
-        ? { basis: 'measured', text: 'it adapts to each outage, and no fixed numbers clearly beat it on this log' }
+        ? {
+            basis: 'measured',
+            text: `it adapts to each outage, and no fixed numbers clearly beat it on this ${sourceOf(profile)}`,
+          }
         : { basis: 'assumed', text: 'it adapts to each outage, and there are too few here to fit fixed numbers to' };
   const waits = pathsIn(breaker.cooldown, 'breaker.cooldown.').map((path) => [path, AS_IT_IS]);
   return { 'breaker.mode': mode, ...Object.fromEntries(waits) };
@@ -94,7 +98,7 @@ function fixedReasons(
   const { quiet } = breakerRates(profile);
   const searched = (text: string): Reason =>
     isSearched ? { basis: 'measured', text } : { basis: 'assumed', text: 'a cautious value, with no search' };
-  const replayed = incidents.length > 0 ? 'the log and injected faults' : 'injected faults';
+  const replayed = incidents.length > 0 ? `the ${sourceOf(profile)} and injected faults` : 'injected faults';
   const background = `${showShare(backgroundFailureRate)} of calls fail outside incidents`;
   const weighed = goodCallWeight === 1 ? '' : ` with a good call weighing ${goodCallWeight}`;
   const isLimited = strain?.kind === 'rate-limit' && strain.dominates;

@@ -1,4 +1,5 @@
 import { answerTimeoutMs, type Settings } from '../../core/settings.ts';
+import { sourceOf } from '../base/estimate.ts';
 import { showCount, showTime } from '../base/format.ts';
 import type { Trace } from '../base/trace.ts';
 import type { Strain } from '../incidents/strain.ts';
@@ -44,7 +45,7 @@ export function verdictOn(
   const outcome =
     spared > 0
       ? `${showCount(spared)} of ${showCount(noBreaker.doomedCallsSent, 'doomed call')} spared, and ${lost} lost`
-      : `${lost} lost${profile.incidents.length === 0 ? `, in a ${profile.estimate ? 'period' : 'log'} with no incident` : ''}`;
+      : `${lost} lost${profile.incidents.length === 0 ? `, in a ${sourceOf(profile)} with no incident` : ''}`;
   return { kind: 'apply', text: `${what}: ${outcome}` };
 }
 
@@ -88,7 +89,7 @@ function doubtAbout(
   )
     return `the bulkhead that you gave refuses ${showCount(lostTo.bulkhead, 'good call')}; check that it should`;
   if (healthy.calls < MIN_HEALTHY_CALLS)
-    return `only ${showCount(healthy.calls, 'healthy call')}, so these are loose guesses; tune again on a longer log`;
+    return `only ${showCount(healthy.calls, 'healthy call')}, so these are loose guesses; tune again on a longer ${sourceOf({ estimate })}`;
   if (strain !== undefined) return `besides outages, ${describeStrain(strain)}`;
   if (fellBackOn === 'loose') return 'a breaker loses more calls here than it spares, so this one opens very late';
   return doubtAboutTimeouts(settings, healthy.latencyMs.p50, current, callerTimeoutMs !== undefined || isPinned);

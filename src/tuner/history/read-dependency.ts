@@ -2,7 +2,7 @@ import { showTime } from '../base/format.ts';
 import { quantile } from '../base/quantile.ts';
 import type { Trace } from '../base/trace.ts';
 import type { Batch } from './counts/batch.ts';
-import type { Reader } from './counts/reader.ts';
+import type { Reader, Reading } from './counts/reader.ts';
 import type { Span } from './options.ts';
 import { countedIn, latencyOf, totalsOf, usageOf } from './rebuild/estimate.ts';
 import { type Budget, type Excerpt, excerptsOf, wholeOf } from './rebuild/excerpts.ts';
@@ -13,7 +13,9 @@ import { SURVEY_STEP_MS, Survey } from './rebuild/survey.ts';
 /** The buckets of a whole period are read in steps of this length. They show the slowest call, wherever it was. */
 const BUCKET_STEP_MS = 7_200_000;
 /** A longer time between two samples is a gap. */
-const GAP_SCRAPES = 2.5;
+const GAP_SCRAPES = 4.5;
+/** Restarts get a warning if they may hide this share of the calls. */
+const NOTABLE_LOSS = 0.01;
 
 /** What reading one dependency needs. */
 export interface Task {
@@ -29,6 +31,8 @@ interface Evidence {
   readonly rebuilder: Rebuilder;
   readonly counted: readonly Batch[];
   readonly timed: readonly Batch[];
+  /** What was read scrape by scrape, and the survey if that was not all. */
+  readonly readings: readonly Omit<Reading, 'batches'>[];
 }
 
 /** Rebuilds a dependency's calls from its metrics; undefined if it had none in the period. */
@@ -41,19 +45,16 @@ export async function readDependency(task: Task): Promise<Trace | undefined> {
   task.progress(0.3);
 
   const { scrapeMs } = reader;
-  const samplesPerStep = (reader.samplesPerScrape * stepMs) / scrapeMs;
+  const samplesPerStep = reader.samplesIn(stepMs);
   const whole = wholeOf(survey, samplesPerStep, budget);
-  const { rebuilder, counted, timed } = whole
+  const { rebuilder, counted, timed, readings } = whole
     ? await readWhole(whole, task)
     : await readExcerpts(excerptsOf(survey, scrapeMs, samplesPerStep, budget), survey, task);
   const trace = rebuilder.finish();
   if (trace.length === 0) return undefined;
+  const totals = totalsOf(counted);
 
-  const gapMs = counted.reduce((longest, { fromMs, toMs }) => Math.max(longest, toMs - fromMs), 0);
-  if (gapMs > GAP_SCRAPES * Math.max(whole ? 0 : stepMs, scrapeMs, 60_000))
-    task.warn(
-      `it has gaps of up to ${showTime(gapMs)} with no scrape. Their calls are counted, but an incident in one is blurred`,
-    );
+  warnOfLosses(readings, totals.calls, survey, task);
   const fleet = whole ? undefined : survey.instances();
   return {
     ...trace,
@@ -61,37 +62,40 @@ export async function readDependency(task: Task): Promise<Trace | undefined> {
     usage: usageOf(counted),
     estimate: {
       scrapeMs,
-      totals: totalsOf(counted),
+      totals,
       rebuiltCalls: trace.length,
       counted: whole ? undefined : countedIn(counted),
       callsPerSecond: fleet?.callsPerSecond,
-      possibleConcurrency: rebuilder.concurrency.possible,
+      possibleConcurrency: rebuilder.concurrency,
       ...latencyOf(timed),
     },
   };
 }
 
 async function readWhole(spans: readonly Span[], { reader, budget, progress }: Task): Promise<Evidence> {
-  const parts: Batch[][] = [];
+  const parts: Reading[] = [];
   for (const span of spans) {
-    parts.push((await reader.scrapes(span)).batches);
+    parts.push(await reader.scrapes(span));
     progress(0.3 + (0.6 * parts.length) / spans.length);
   }
-  const all = parts.flat();
+  const all = parts.flatMap(({ batches }) => batches);
   const slowest = slowestIn(all);
   const rebuilder = new Rebuilder(quantile(latencyOf(all).sampleMs, 0.5));
-  for (const batches of parts) {
+  for (const { batches } of parts) {
     const rest = batches.map((batch) => (slowest.has(batch) ? { ...batch, count: batch.count - 1 } : batch));
     rebuilder.add(rest, reader.scrapeMs, budget.calls * 2);
   }
   rebuilder.addSingle(slowest.values());
-  return { rebuilder, counted: all, timed: all };
+  return { rebuilder, counted: all, timed: all, readings: parts };
 }
 
 async function readExcerpts(excerpts: readonly Excerpt[], survey: Survey, task: Task): Promise<Evidence> {
   const rebuilder = new Rebuilder(survey.usualMs);
   const { reader, period } = task;
   let counted = survey.reading.batches;
+  const { longestGapMs } = survey.reading;
+  const readings: Evidence['readings'][number][] =
+    longestGapMs > 2 * survey.stepMs ? [{ longestGapMs, breaksMs: [] }] : [];
   for (const [index, excerpt] of excerpts.entries()) {
     const isWithin = (timeMs: number): boolean => timeMs > excerpt.fromMs && timeMs <= excerpt.toMs;
     if (excerpt.isCoarse) {
@@ -102,7 +106,8 @@ async function readExcerpts(excerpts: readonly Excerpt[], survey: Survey, task: 
       );
       continue;
     }
-    const { batches } = await reader.scrapes(excerpt);
+    const { batches, ...reading } = await reader.scrapes(excerpt);
+    readings.push(reading);
     rebuilder.add(batches, reader.scrapeMs, excerpt.room);
     // The scrapes have the calls that the step missed.
     if (survey.reading.breaksMs.some(isWithin))
@@ -117,7 +122,24 @@ async function readExcerpts(excerpts: readonly Excerpt[], survey: Survey, task: 
   const { span, stepMs } = inSteps(period, BUCKET_STEP_MS);
   const timed = (await reader.steps(span, stepMs, 'all')).batches;
   rebuilder.addSingle(slowestIn(timed).values());
-  return { rebuilder, counted, timed };
+  return { rebuilder, counted, timed, readings };
+}
+
+function warnOfLosses(readings: Evidence['readings'], calls: number, survey: Survey, { reader, warn }: Task): void {
+  const gapMs = Math.max(...readings.map(({ longestGapMs }) => longestGapMs));
+  if (gapMs > Math.max(60_000, GAP_SCRAPES * reader.scrapeMs))
+    warn(
+      `it has gaps of up to ${showTime(gapMs)} with no scrape. Their calls are counted, but an incident in one is blurred`,
+    );
+  const breaks = readings.reduce((sum, { breaksMs }) => sum + breaksMs.length, 0);
+  // Each break loses up to a scrape's calls. The first may be only the start of the samples.
+  if (
+    breaks > 1 &&
+    (breaks * survey.instances().callsPerSecond.typical * reader.scrapeMs) / 1000 > calls * NOTABLE_LOSS
+  )
+    warn(
+      `its counters restarted or were first scraped ${breaks} times, and the calls just before each time are missing`,
+    );
 }
 
 /** Divides a period into equal steps of whole milliseconds, none longer than `mostMs`. */

@@ -68,6 +68,15 @@ export function deriveRecovery(
   return { ms, lengthsMs, basis: 'measured', text: `the typical recovery, ${showTime(ms)} (from ${evidence})` };
 }
 
+/**
+ * The recovery to tune for where it is estimated from metrics. One that outlasts the longest cooldown can't be waited
+ * out, and a small error in it would cost a whole second wait, so the wait backs off instead.
+ */
+export function looseRecovery(recovery: Recovery): Recovery {
+  if (recovery.basis !== 'measured' || recovery.ms < MAX_COOLDOWN_MS) return recovery;
+  return backingOff(recovery.ms, `outages of about ${showTime(recovery.ms)} are too long to wait out`);
+}
+
 function areAlike(lengthsMs: readonly number[]): boolean {
   const medianMs = quantile(lengthsMs, 0.5);
   const near = lengthsMs.filter((ms) => ms <= medianMs * TYPICAL.factor && ms >= medianMs / TYPICAL.factor);

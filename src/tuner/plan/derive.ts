@@ -1,6 +1,7 @@
 import { DEFAULTS } from '../../config/defaults.ts';
 import { MAX_DURATION_MS } from '../../config/duration.ts';
 import { MAX_COUNT } from '../../config/schema.ts';
+import { sourceOf } from '../base/estimate.ts';
 import { showCount, showShare, showTime } from '../base/format.ts';
 import type { Derived } from '../base/reason.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -74,7 +75,7 @@ export function deriveTimeouts(
 
 /** The read timeout that healthy calls need, leaving aside strays and the calls of incidents. */
 export function deriveRead({ healthy: { calls, latencyMs, censored } }: Profile): Derived<number> {
-  if (calls === 0) return { value: UNKNOWN_READ_MS, basis: 'assumed', text: 'the log has no healthy call to measure' };
+  if (calls === 0) return { value: UNKNOWN_READ_MS, basis: 'assumed', text: 'there is no healthy call to measure' };
   if (calls < MIN_HEALTHY_CALLS) {
     const text = `three times the slowest of only ${showCount(calls, 'healthy call')} (${showTime(latencyMs.max)}), and at least 1 s`;
     return { value: roundUp(Math.max(1000, latencyMs.max * 3)), basis: 'assumed', text };
@@ -141,18 +142,19 @@ export function deriveSlots(profile: Profile, keyShare: number): Derived<number>
 }
 
 /** The most healthy calls seen at once, with headroom. */
-function slotsForAll({ healthy: { calls, peakConcurrency, possibleConcurrency = 0 } }: Profile): Derived<number> {
+function slotsForAll(profile: Profile): Derived<number> {
+  const { calls, peakConcurrency, possibleConcurrency = 0 } = profile.healthy;
   const needed = slotsFor(Math.max(peakConcurrency, possibleConcurrency));
   const seen = `at most ${showCount(peakConcurrency, 'healthy call')} ran at once`;
   if (calls < MIN_HEALTHY_CALLS && needed <= DEFAULTS.bulkheadMax) {
     return {
       value: DEFAULTS.bulkheadMax,
       basis: 'assumed',
-      text: `the default; ${seen}, but the log is too short to go by`,
+      text: `the default; ${seen}, but the ${sourceOf(profile)} is too short to go by`,
     };
   }
   if (possibleConcurrency > peakConcurrency) {
-    const text = `the log can't show which calls ran together in one instance; this fits ${showCount(possibleConcurrency)}, with headroom`;
+    const text = `the ${sourceOf(profile)} can't show which calls ran together in one instance; this fits ${showCount(possibleConcurrency)}, with headroom`;
     return { value: Math.max(MIN_SLOTS, needed), basis: 'assumed', text };
   }
   const text =

@@ -10,7 +10,13 @@ import {
 import type { Derived, Reason } from '../base/reason.ts';
 import type { Trace } from '../base/trace.ts';
 import { withKnownOutcomes } from '../incidents/known-outcomes.ts';
-import { boundedCooldownMs, deriveRecovery, type Recovery, USUAL_MARGIN } from '../incidents/recovery.ts';
+import {
+  boundedCooldownMs,
+  deriveRecovery,
+  looseRecovery,
+  type Recovery,
+  USUAL_MARGIN,
+} from '../incidents/recovery.ts';
 import type { Profile } from '../profile/profile.ts';
 import { type FixedReplayable, hasFixedBreaker } from '../replay/replayable.ts';
 import { cooldownWithin } from './bounds.ts';
@@ -81,7 +87,8 @@ export function planFor(
       ? current.breaker.slow
       : undefined;
   const slowAfter = deriveSlowAfter(profile, readMs, slowInForce?.after);
-  const recovery = deriveRecovery(profile.incidents, recoveryMs, sizes.cooldownInForceMs);
+  const found = deriveRecovery(profile.incidents, recoveryMs, sizes.cooldownInForceMs);
+  const recovery = profile.estimate ? looseRecovery(found) : found;
   const clearMs = Math.min(profile.healthy.latencyMs.max, slowAfter?.value ?? Number.POSITIVE_INFINITY);
   const held = heldValues(profile, recovery, clearMs, stated);
   const jitter: Derived<number> =

@@ -89,7 +89,7 @@ function operationsInForce({ current, engine = SWITCHGEAR }: StatedFacts): [stri
 type Timeouts = ReturnType<typeof deriveTimeouts>;
 
 /** The reason for a value that stays as it is for want of evidence. */
-export const KEPT = 'as it is now; the log gives no reason to change it';
+export const KEPT = 'as it is now; these calls give no reason to change it';
 
 function byPath(group: string, timeouts: Partial<Timeouts>): [string, Derived<number>][] {
   return Object.entries(timeouts).map(([phase, timeout]) => [`${group}.${phase}`, timeout]);

@@ -1,6 +1,7 @@
 import { DEFAULTS } from '../../config/defaults.ts';
 import { MAX_COUNT } from '../../config/schema.ts';
 import { answerTimeoutMs, type FixedBreakerSettings, type Settings } from '../../core/settings.ts';
+import { sourceOf } from '../base/estimate.ts';
 import { showCount } from '../base/format.ts';
 import type { Reason } from '../base/reason.ts';
 import type { Trace } from '../base/trace.ts';
@@ -100,7 +101,7 @@ function* alternatives(first: Recommendation, input: HarmInput, isCurrentHarmles
   if (plan.selfTuning !== undefined && hasFixedBreaker(first.candidates.recommended))
     yield { recommendation: recommending(plan.selfTuning, plan, stated) };
   if (current !== undefined && isCurrentHarmless) {
-    const text = 'as it is now, since nothing that was tried did better on this log';
+    const text = `as it is now, since nothing that was tried did better on this ${sourceOf(profile)}`;
     for (const [settings, groups] of likeCurrent(current, plan, stated)) {
       if (hasFixedBreaker(settings) ? mustTuneItself : plan.selfTuning === undefined) continue;
       const overrides = Object.fromEntries(groups.map((group) => [group, { basis: 'measured', text } as const]));
@@ -110,7 +111,7 @@ function* alternatives(first: Recommendation, input: HarmInput, isCurrentHarmles
   if (mustTuneItself) return;
   const mode: Reason = {
     basis: 'measured',
-    text: 'the self-tuning breaker lost more calls on this log than it spared',
+    text: `the self-tuning breaker lost more calls on this ${sourceOf(profile)} than it spared`,
   };
   const ofMode: Record<string, Reason> = plan.selfTuning === undefined ? {} : { 'breaker.mode': mode };
   if (!hasFixedBreaker(first.candidates.recommended)) {
@@ -126,7 +127,7 @@ function* alternatives(first: Recommendation, input: HarmInput, isCurrentHarmles
 
   const loose: Reason = {
     basis: 'measured',
-    text: 'a breaker that opens sooner lost more calls on this log than it spared',
+    text: `a breaker that opens sooner lost more calls on this ${sourceOf(profile)} than it spared`,
   };
   const { slow: _, ...cautious } = plan.start.breaker;
   for (const calls of LOOSE_WINDOWS) {
@@ -198,7 +199,7 @@ function* withWiderBulkheads(
   if (recommended.bulkhead.mode !== 'auto' || pinsAny(plan.pins, 'bulkhead.')) return;
   const mode: Reason = {
     basis: 'measured',
-    text: 'the self-tuning limit held back calls that this log shows answered',
+    text: `the self-tuning limit held back calls that this ${sourceOf(compared)} shows answered`,
   };
   yield widened({ mode: 'fixed', max, queue: 0 }, { 'bulkhead.mode': mode, 'bulkhead.max': room });
 }

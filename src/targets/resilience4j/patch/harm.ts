@@ -25,5 +25,5 @@ export function whyHarmful(
   if (patched <= misjudged(replay(calls, tuning.candidates.recommended))) return undefined;
   const today = partsOfBreaker(before.configuration, name).isNamed ? score(before) : misjudged(replayUnguarded(calls));
   if (patched <= today) return undefined;
-  return `It is not in the patch: beside what the file keeps, the new values would misjudge ${showCount(patched, 'call')} of the log, against ${showCount(today)} today.`;
+  return `It is not in the patch: beside what the file keeps, the new values would misjudge ${showCount(patched, 'call')} in the replay, against ${showCount(today)} today.`;
 }

@@ -1,4 +1,4 @@
-import { CODE } from '../../base/trace.ts';
+import { CODE, isGood } from '../../base/trace.ts';
 import type { Kind } from '../metrics/dependencies.ts';
 import type { Ending } from '../metrics/endings.ts';
 import type { Span } from '../options.ts';
@@ -21,4 +21,9 @@ export function callsIn(batches: readonly { readonly count: number }[]): number 
 /** Whether a batch's calls failed, or were refused by a breaker or a bulkhead. */
 export function hasFailed({ kind: { ending } }: Batch): boolean {
   return ending.code === CODE.failure || ending.code === CODE.refused;
+}
+
+/** Whether a batch's calls got no answer worth having. */
+export function isNotGood({ kind }: Batch): boolean {
+  return !isGood(kind.ending.code);
 }

@@ -1,42 +1,65 @@
-import { isRefused } from '../../base/trace.ts';
+import { groupBy } from '../../base/group-by.ts';
 import type { Feed } from '../metrics/dependencies.ts';
 import { keyOf } from '../server/selector.ts';
-import type { Batch } from './batch.ts';
+import { type Batch, callsIn, isNotGood } from './batch.ts';
 import { timedIn } from './durations.ts';
+import type { FailureDurations, Scrape } from './failure-durations.ts';
 import type { Increase } from './increases.ts';
 import type { Meter } from './meters.ts';
-import { type FailureBuckets, type Scrape, shareOut } from './sharing.ts';
+import { shareOut } from './sharing.ts';
 
-/** Turns a dependency's increases into batches. Where a counter has the outcomes and a timer the durations, it joins them. */
-export function batchesOf(increases: readonly Increase[], feed: Feed, failureBuckets: FailureBuckets): Batch[] {
+/**
+ * Turns a dependency's increases into batches. Where a counter has the outcomes and a timer the durations, it joins them.
+ * `scrapeMs` is undefined if the increases are over longer steps.
+ */
+export function batchesOf(
+  increases: readonly Increase[],
+  feed: Feed,
+  evidence: FailureDurations,
+  scrapeMs: number | undefined,
+): Batch[] {
   const meters = [...new Set(increases.map(({ meter }) => meter))];
   const kinds = new Map(meters.map((meter) => [meter, feed.kindOf(meter.labels)]));
-  const joinKeys = joinKeysOf(meters);
-  const batches: Batch[] = [];
-  const scrapes = new Map<string, Scrape>();
-  const scrapeOf = ({ meter, toMs }: Increase): Scrape => {
-    const key = `${joinKeys.get(meter)} ${toMs}`;
-    if (!scrapes.has(key)) scrapes.set(key, { calls: [], timed: [], timeouts: 0 });
-    return scrapes.get(key) as Scrape;
-  };
-
-  for (const increase of increases) {
-    const { meter, count, fromMs, toMs } = increase;
+  const batchOf = ({ meter, count, fromMs, toMs }: Increase): Batch[] => {
     const kind = kinds.get(meter) as Batch['kind'];
-    const batch: Batch = { instance: meter.instance, kind, count, fromMs, toMs, durations: undefined };
-    if (meter.role === 'timeouts') scrapeOf(increase).timeouts += count;
-    else if (meter.role === 'timer' && feed.names.counter !== undefined)
-      scrapeOf(increase).timed.push(...timedIn(increase, feed.source.unitMs));
-    else if (kind.ending === undefined) continue;
-    else if (meter.role === 'timer') {
-      const timed = timedIn(increase, feed.source.unitMs);
-      batches.push(...(timed.length === 0 ? [batch] : timed.map((each) => ({ ...batch, ...each }))));
-    } else if (isRefused(kind.ending.code)) batches.push(batch);
-    else scrapeOf(increase).calls.push(batch);
+    return kind.ending === undefined
+      ? []
+      : [{ instance: meter.instance, kind, count, fromMs, toMs, durations: undefined }];
+  };
+  const isAlone = ({ meter }: Increase): boolean => meter.role === 'refusals' || feed.names.counter === undefined;
+  const alone = increases.filter(isAlone).flatMap((increase) => {
+    const timed = increase.meter.role === 'timer' ? timedIn(increase, feed.source.unitMs) : [];
+    return batchOf(increase).flatMap((batch) =>
+      timed.length === 0 ? batch : timed.map((each) => ({ ...batch, ...each })),
+    );
+  });
+
+  const joinKeys = joinKeysOf(meters);
+  const groups = groupBy(
+    increases.filter((each) => !isAlone(each)),
+    ({ meter }) => joinKeys.get(meter),
+  );
+  const scrapes = [...groups.values()].flatMap((group) => scrapesIn(group, batchOf, feed.source.unitMs));
+  if (scrapeMs === undefined)
+    return [...alone, ...scrapes.flatMap((each) => shareOut(each, (...of) => evidence.inStep(...of)))];
+  evidence.learnFrom(scrapes, scrapeMs);
+  const joined = scrapes.flatMap((each) => shareOut(each, (...of) => evidence.inScrape(...of)));
+  for (const batch of joined.filter(isNotGood)) evidence.note(batch);
+  return [...alone, ...joined];
+}
+
+/** Sorts the increases of a counter and its timer by scrape. */
+function scrapesIn(increases: readonly Increase[], batchOf: (increase: Increase) => Batch[], unitMs: number): Scrape[] {
+  const scrapes: Scrape[] = [];
+  for (const [, own] of [...groupBy(increases, ({ toMs }) => toMs)].sort(([a], [b]) => a - b)) {
+    const of = (role: Meter['role']): Increase[] => own.filter(({ meter }) => meter.role === role);
+    const [first, ...rest] = of('counter').flatMap(batchOf);
+    const timed = of('timer').flatMap((increase) => timedIn(increase, unitMs));
+    // Envoy's histograms lag behind its counters, so durations with no calls are those of earlier ones.
+    if (first === undefined) scrapes.at(-1)?.timed.push(...timed);
+    else scrapes.push({ calls: [first, ...rest], timed, timeouts: callsIn(of('timeouts')) });
   }
-  for (const scrape of scrapes.values()) failureBuckets.learnFrom(scrape);
-  for (const scrape of scrapes.values()) batches.push(...shareOut(scrape, failureBuckets));
-  return batches;
+  return scrapes;
 }
 
 /** Meters count the same calls if they agree on every label that both the counter and the timer have. */

@@ -21,12 +21,16 @@ export interface Increases {
   readonly increases: Increase[];
   /** The scrapes before which calls went uncounted: the instance had restarted, or its first counts were of unknown age. */
   readonly breaksMs: number[];
+  /** The longest time between two scrapes of an instance that counted calls meanwhile. */
+  readonly longestGapMs: number;
 }
 
 /** A new process may count calls for this long, and for one scrape, before it is first scraped. */
 const START_UP_MS = 150_000;
 /** A first count this small is new, however quiet the traffic. */
 const FEW_CALLS = 20;
+/** Metrics that are pushed may be stamped this far apart, though they were collected together. */
+const TOGETHER_MS = 1000;
 
 /** The times at which one instance was scraped, and what its meters did at each. */
 interface Scrapes {
@@ -63,7 +67,11 @@ export function increasesOf(meters: readonly Meter[], span: Span, scrapeMs: numb
   const breaksMs = instances.flatMap(({ scrapes }) =>
     scrapes.timesMs.filter((_, index) => scrapes.restarted[index] || isOfUnknownAge(scrapes, index, mostAtStart)),
   );
-  return { increases, breaksMs: breaksMs.filter(isWithin) };
+  const longestGapMs = increases.reduce(
+    (most, each) => (each.isFromZero ? most : Math.max(most, each.toMs - each.fromMs)),
+    0,
+  );
+  return { increases, breaksMs: breaksMs.filter(isWithin), longestGapMs };
 }
 
 /**
@@ -87,14 +95,35 @@ function increaseAt(
   const count = Math.round(at(meter.counts, sample)) - (isFromZero ? 0 : Math.round(at(meter.counts, sample - 1)));
   if (count <= 0) return undefined;
   const previousMs = scrapes.timesMs[index - 1] ?? Number.NEGATIVE_INFINITY;
-  if (scrapes.goesOn[index]) return { meter, count, sample, isFromZero, fromMs: Math.min(previousMs, toMs - 1), toMs };
+  if (scrapes.goesOn[index])
+    return { meter, count, sample, isFromZero, fromMs: countedBefore(scrapes, index, scrapeMs), toMs };
 
   const tookMs = Math.min(scrapeMs + START_UP_MS, Math.max(scrapeMs, at(scrapes.born, index) / peakPerMs));
   return { meter, count, sample, isFromZero, fromMs: Math.max(previousMs, toMs - tookMs), toMs };
 }
 
-function hasFallen({ counts }: Meter, sample: number): boolean {
-  return at(counts, sample) < at(counts, sample - 1);
+/** When an instance's counts were last taken. Where they are pushed, the scrapes between two pushes repeat them. */
+function countedBefore({ timesMs, rise, born }: Scrapes, index: number, scrapeMs: number): number {
+  const toMs = at(timesMs, index);
+  for (let earlier = index - 1; toMs - at(timesMs, earlier) <= 1.5 * scrapeMs; earlier--)
+    if (at(rise, earlier) + at(born, earlier) > 0) return at(timesMs, earlier);
+  const previousMs = at(timesMs, index - 1);
+  return toMs - previousMs > scrapeMs * 0.9 ? previousMs : toMs - scrapeMs;
+}
+
+/**
+ * Whether a counter started afresh. A slight fall to more than it could have counted since is no restart: Thanos gives
+ * such dips when it changes from one server's copy to another's.
+ */
+function hasFallen({ counts, timesMs }: Meter, sample: number): boolean {
+  const [count, before] = [at(counts, sample), at(counts, sample - 1)];
+  if (!(count < before)) return false;
+  const near = [-3, -2, -1, 1, 2, 3].map((offset) => sample + offset);
+  const perMs = near.map(
+    (each) => (at(counts, each) - at(counts, each - 1)) / (at(timesMs, each) - at(timesMs, each - 1)) || 0,
+  );
+  const possible = Math.max(...perMs) * (at(timesMs, sample) - at(timesMs, sample - 1) + START_UP_MS);
+  return count < before / 2 || count <= Math.max(FEW_CALLS, possible);
 }
 
 /** A series of failures is gone after a restart, and may come back in the next outage above its old count. */
@@ -106,11 +135,10 @@ function wasAwayInRestart({ timesMs }: Meter, sample: number, { indexOf, restart
 function scrapesOf(meters: readonly Meter[], scrapeMs: number): Scrapes {
   const distinct = new Set<number>();
   for (const meter of meters) for (const timeMs of meter.timesMs) distinct.add(timeMs);
-  // Metrics that are pushed may be stamped a moment apart, though they were collected together.
   const timesMs: number[] = [];
   const indexes = new Map<number, number>();
   for (const timeMs of Float64Array.from(distinct).sort()) {
-    if (!(timeMs - (timesMs.at(-1) as number) < scrapeMs / 4)) timesMs.push(timeMs);
+    if (!(timeMs - (timesMs.at(-1) as number) < Math.min(TOGETHER_MS, scrapeMs / 4))) timesMs.push(timeMs);
     indexes.set(timeMs, timesMs.length - 1);
   }
   const indexOf = (timeMs: number): number => indexes.get(timeMs) as number;
@@ -126,7 +154,7 @@ function scrapesOf(meters: readonly Meter[], scrapeMs: number): Scrapes {
       }
       if (index > 0) goesOn[index] = 1;
       const [before, fell] = [at(meter.counts, sample - 1), hasFallen(meter, sample)];
-      rise[index] = at(rise, index) + count - (fell ? 0 : before);
+      rise[index] = at(rise, index) + Math.max(0, count - (fell ? 0 : before));
       if (indexOf(at(meter.timesMs, sample - 1)) === index - 1)
         lostOverKept[index] = at(lostOverKept, index) + (fell ? before : -before);
     });

@@ -1,5 +1,3 @@
-import { quantile } from '../../base/quantile.ts';
-import { at } from '../../base/trace.ts';
 import type { Feed } from '../metrics/dependencies.ts';
 import type { Span } from '../options.ts';
 import type { Api } from '../server/api.ts';
@@ -7,16 +5,15 @@ import { selector } from '../server/selector.ts';
 import { readSamples, readSteps, type Series } from '../server/series.ts';
 import type { Batch } from './batch.ts';
 import { batchesOf } from './batches.ts';
-import { increasesOf } from './increases.ts';
+import { FailureDurations } from './failure-durations.ts';
+import { type Increases, increasesOf } from './increases.ts';
 import { metersOf } from './meters.ts';
-import { FailureBuckets } from './sharing.ts';
+import { checkAreCounters, countIntervalMs, sampleIntervalMs } from './probe.ts';
 import { type Ask, readStepped } from './stepped.ts';
 
 /** The calls of a span. */
-export interface Reading {
+export interface Reading extends Omit<Increases, 'increases'> {
   readonly batches: Batch[];
-  /** The scrapes or steps before which calls went uncounted. */
-  readonly breaksMs: number[];
 }
 
 /** Until it has been measured. */
@@ -30,10 +27,13 @@ const WEIGHT = { classic: 18, native: 60 };
 
 /** Reads one dependency's calls, scrape by scrape or in longer steps. */
 export class Reader {
+  /** The time between two counts. */
   scrapeMs: number = USUAL_SCRAPE_MS;
+  /** The time between two samples, which may be shorter. */
+  private sampleMs: number = USUAL_SCRAPE_MS;
   /** The share of the period's series that exist at once. Each deploy replaces them all. */
   private liveShare = 1;
-  private readonly failureBuckets = new FailureBuckets();
+  private readonly evidence = new FailureDurations();
   private readonly api: Api;
   private readonly feeds: readonly Feed[];
 
@@ -42,9 +42,9 @@ export class Reader {
     this.feeds = feeds;
   }
 
-  /** About how many samples each scrape has, of all instances together. */
-  get samplesPerScrape(): number {
-    return this.feeds.reduce((sum, feed) => sum + this.seriesOf(feed, true), 0);
+  /** About how many samples there are in a time, of all instances together. */
+  samplesIn(ms: number): number {
+    return (this.feeds.reduce((sum, feed) => sum + this.seriesOf(feed, true), 0) * ms) / this.sampleMs;
   }
 
   /** Measures the scrape interval, and how many series there are at once, around a time at which there were calls. */
@@ -53,19 +53,20 @@ export class Reader {
     const all: Series[] = [];
     for (const { names, matchers, series } of this.feeds) {
       const query = selector([names.calls], [...names.ofCalls, ...matchers]);
-      for (const each of await readSamples(this.api, query, span, { series, scrapeMs: this.scrapeMs })) all.push(each);
+      for (const each of await readSamples(this.api, query, span, { series, sampleMs: this.sampleMs })) all.push(each);
     }
-    const gapsMs = all.flatMap(({ timesMs }) => timesMs.slice(1, 20).map((ms, index) => ms - at(timesMs, index)));
-    this.scrapeMs = quantile(Float64Array.from(gapsMs).sort(), 0.5) || USUAL_SCRAPE_MS;
+    checkAreCounters(all);
+    this.sampleMs = sampleIntervalMs(all) || USUAL_SCRAPE_MS;
+    this.scrapeMs = countIntervalMs(all, this.sampleMs);
     this.liveShare = Math.min(1, all.length / this.feeds.reduce((sum, { series }) => sum + series, 0)) || 1;
   }
 
   /** Every scrape of a span. */
   scrapes(span: Span): Promise<Reading> {
-    const { api, scrapeMs } = this;
+    const { api, scrapeMs, sampleMs } = this;
     const led = { fromMs: span.fromMs - LEAD_SCRAPES * scrapeMs, toMs: span.toMs };
-    return this.read(span, scrapeMs, (feed) =>
-      readSamples(api, selector(feed.names.all, feed.matchers), led, { series: this.seriesOf(feed, true), scrapeMs }),
+    return this.read(span, undefined, (feed) =>
+      readSamples(api, selector(feed.names.all, feed.matchers), led, { series: this.seriesOf(feed, true), sampleMs }),
     );
   }
 
@@ -73,25 +74,38 @@ export class Reader {
   async steps(span: Span, stepMs: number, durations: 'all' | 'means'): Promise<Reading> {
     const led = { fromMs: span.fromMs - stepMs, toMs: span.toMs };
     const endedMs: number[] = [];
-    const { batches, breaksMs } = await this.read(span, stepMs, async (feed) => {
+    const reading = await this.read(span, stepMs, async (feed) => {
       const ask: Ask = (query, withBuckets) =>
-        readSteps(this.api, query, led, stepMs, { series: this.seriesOf(feed, withBuckets), scrapeMs: this.scrapeMs });
+        readSteps(this.api, query, led, stepMs, { series: this.seriesOf(feed, withBuckets), sampleMs: this.sampleMs });
       const stepped = await readStepped(ask, feed, stepMs, durations);
       for (const ms of stepped.endedMs) if (ms > span.fromMs) endedMs.push(ms);
       return stepped.series;
     });
-    return { batches, breaksMs: [...breaksMs, ...endedMs] };
+    return { ...reading, breaksMs: [...reading.breaksMs, ...endedMs] };
   }
 
-  private async read(span: Span, everyMs: number, seriesOf: (feed: Feed) => Promise<Series[]>): Promise<Reading> {
+  private async read(
+    span: Span,
+    stepMs: number | undefined,
+    seriesOf: (feed: Feed) => Promise<Series[]>,
+  ): Promise<Reading> {
     const readings: Reading[] = [];
     for (const feed of this.feeds) {
-      const { increases, breaksMs } = increasesOf(metersOf(await seriesOf(feed), feed), span, everyMs);
-      readings.push({ batches: batchesOf(increases, feed, this.failureBuckets), breaksMs });
+      const { increases, breaksMs, longestGapMs } = increasesOf(
+        metersOf(await seriesOf(feed), feed),
+        span,
+        stepMs ?? this.scrapeMs,
+      );
+      readings.push({
+        batches: batchesOf(increases, feed, this.evidence, stepMs ? undefined : this.scrapeMs),
+        breaksMs,
+        longestGapMs,
+      });
     }
     return {
       batches: readings.flatMap(({ batches }) => batches),
       breaksMs: readings.flatMap(({ breaksMs }) => breaksMs),
+      longestGapMs: Math.max(...readings.map(({ longestGapMs }) => longestGapMs)),
     };
   }
 

@@ -1,44 +1,15 @@
-import { isGood } from '../../base/trace.ts';
-import { type Batch, callsIn } from './batch.ts';
+import { type Batch, callsIn, isNotGood } from './batch.ts';
 import type { Timed } from './durations.ts';
+import type { Scrape } from './failure-durations.ts';
 
 // Some timers have no status, so it is unknown which durations were the failures'. A slow call counts as a good one
 // unless there is evidence against it: a timeout that is too long does less harm than one that cuts good calls.
 
-/** What a counter and its timer show of the same calls. */
-export interface Scrape {
-  /** Batches that have no durations yet. */
-  readonly calls: Batch[];
-  readonly timed: Timed[];
-  /** How many of the failures a counter of timeouts counted. */
-  timeouts: number;
-}
-
-/** A bucket is the failures' if it once held this share of so many, and little else. */
-const PROOF = { share: 0.8, failures: 10, failuresAlone: 3 };
-
-/** The buckets in which failures have been seen to fall, by their lower bounds. */
-export class FailureBuckets {
-  private readonly lowsMs = new Set<number>();
-
-  learnFrom({ calls, timed }: Scrape): void {
-    const failures = callsIn(calls.filter(isNotGood));
-    if (failures < (calls.every(isNotGood) ? PROOF.failuresAlone : PROOF.failures)) return;
-    // Among many good calls, some bucket holds about as many as there are failures by chance.
-    if (failures * 10 < callsIn(calls)) return;
-    for (const { count, durations } of timed) {
-      if (durations.from === 'bucket' && count >= failures * PROOF.share && count <= failures)
-        this.lowsMs.add(durations.lowMs);
-    }
-  }
-
-  has({ durations }: Timed): boolean {
-    return durations.from === 'bucket' && this.lowsMs.has(durations.lowMs);
-  }
-}
-
-/** Shares a scrape's durations among its calls. */
-export function shareOut({ calls, timed, timeouts }: Scrape, failureBuckets: FailureBuckets): Batch[] {
+/** Shares a scrape's durations among its calls. `ofFailures` tells how many of some durations the evidence gives to failures. */
+export function shareOut(
+  { calls, timed, timeouts }: Scrape,
+  ofFailures: (timed: Timed, batch: Batch) => number,
+): Batch[] {
   const slowestFirst = timed.toSorted((a, b) => b.durations.meanMs - a.durations.meanMs);
   const commonestFirst = timed.toSorted((a, b) => b.count - a.count);
   const isOneOperation = calls.every(({ kind }) => kind.operation === calls[0]?.kind.operation);
@@ -67,17 +38,10 @@ export function shareOut({ calls, timed, timeouts }: Scrape, failureBuckets: Fai
   let spare = callsIn(timed) - callsIn(calls.filter((batch) => !isNotGood(batch)));
   spare -= give(slowestFirst, ({ kind }) => kind.ending.isTimeout === true, spare);
   spare -= give(slowestFirst, isNotGood, Math.min(spare, timeouts));
-  spare -= give(
-    slowestFirst.filter((each) => failureBuckets.has(each)),
-    isNotGood,
-    spare,
-  );
-  give(commonestFirst, isNotGood, spare);
+  for (const each of spare > 0 ? slowestFirst : [])
+    spare -= give([each], isNotGood, Math.min(spare, ofFailures(each, calls[0])));
+  give([...commonestFirst.filter((each) => each !== slowestFirst[0]), ...slowestFirst], isNotGood, spare);
   give(slowestFirst, () => true, Number.POSITIVE_INFINITY);
   const usual = commonestFirst[0]?.durations;
   return [...shared, ...left.filter(({ count }) => count > 0).map((batch) => ({ ...batch, durations: usual }))];
-}
-
-function isNotGood({ kind }: Batch): boolean {
-  return !isGood(kind.ending.code);
 }

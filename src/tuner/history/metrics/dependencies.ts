@@ -149,6 +149,6 @@ function idleStatuses(found: readonly Found[], { success = [], failure = [] }: H
   return Object.entries({ success, failure }).flatMap(([flag, statuses]) =>
     statuses
       .filter((status) => !present.has(status.trim().toLowerCase()))
-      .map((status) => `--${flag} ${quote(status)} changes nothing: the statuses are ${listed(present)}`),
+      .map((status) => `--${flag} ${quote(status)} changes nothing: the statuses are ${listed(present) || 'not read'}`),
   );
 }

@@ -3,10 +3,11 @@ import { LogError, UNIT_MS } from '../../logs/log-format.ts';
 import type { HistoryOptions, Span } from '../options.ts';
 import { showSpan } from '../period.ts';
 import type { Api } from '../server/api.ts';
-import { type Labels, type Matcher, oneOf, parseMatchers, selector } from '../server/selector.ts';
+import { type Labels, type Matcher, parseMatchers, selector } from '../server/selector.ts';
 import { listSeries, listValues } from '../server/series.ts';
 import { described, unknownSource } from './described.ts';
 import { type MetricNames, namesIn, possibleNames } from './metric-names.ts';
+import { oneReplica, serviceLabels, servicesIn } from './services.ts';
 import { SOURCES, type Source } from './sources.ts';
 import { Unsure } from './unsure.ts';
 
@@ -18,10 +19,6 @@ export interface Found {
   readonly series: readonly Labels[];
 }
 
-/** The labels that usually name the calling service, the most telling first. */
-const SERVICE_LABELS = ['service_name', 'application', 'exported_job', 'app', 'app_kubernetes_io_name', 'job'];
-/** The labels that tell apart the copies which a pair of Prometheus servers keeps of each series. */
-const REPLICA_LABELS = ['prometheus_replica', '__replica__'];
 /** With more services than this, listing their series would only make the user wait for the question. */
 const MANY_SERVICES = 20;
 const LOOKS_LIKE_CALLS = /.*(?:client|upstream|outbound|outgoing|external|request|call).*_(?:total|count)/;
@@ -38,15 +35,24 @@ export async function discover(api: Api, period: Span, options: HistoryOptions):
     const matchers = [...(source.matchers ?? []), ...given];
     await checkFewServices(api, period, { source, names, matchers }, given);
     const series = await listSeries(api, selector([names.calls], [...names.ofCalls, ...matchers]), period);
-    if (series.length > 0)
-      found.push(oneReplica({ source: described(source, series, options), names, matchers, series }));
+    if (series.length === 0) continue;
+    const own = oneReplica(series);
+    const each = {
+      source: described(source, series, options),
+      names,
+      matchers: [...matchers, ...own.matchers],
+      series: own.series,
+    };
+    if (options.histogram !== undefined) await checkTimer(api, period, each, options.histogram);
+    found.push(each);
   }
   if (found.length === 0) throw await nothingFound(api, period, options, given);
-  const isAsked = options.histogram === undefined || found.some(({ names }) => names.timer !== undefined);
-  if (!isAsked)
-    throw new LogError(`${api.shown} has no ${quote(options.histogram)} ${showSpan(period)}; correct --histogram`);
 
-  const choices = found.flatMap((each) => servicesOf(each, given));
+  const choices = found.flatMap(({ source, names, series }): Unsure['choices'] => {
+    const services = servicesIn(series, serviceLabels(source, given));
+    if (services.length === 0) return [{ source, names, service: undefined, series }];
+    return services.map(({ series, ...service }) => ({ source, names, service, series }));
+  });
   const services = new Set(choices.map(({ service }) => service && JSON.stringify(service)));
   const protocols = new Set(found.map(({ source }) => source.protocol));
   const areApart = found.length === 1 || (protocols.size === found.length && !protocols.has(undefined));
@@ -69,9 +75,26 @@ function sourcesFor(options: HistoryOptions): readonly Source[] {
   return [{ ...known, unitMs, ...(counter && { counters: [counter] }), ...(histogram && { timers: [histogram] }) }];
 }
 
-/** The labels that may tell services apart. Once the user has matched one of them, the choice is made. */
-function serviceLabels({ service = SERVICE_LABELS }: Source, given: readonly Matcher[]): readonly string[] {
-  return given.some(({ label }) => service.includes(label)) ? [] : service;
+/** Throws unless the histogram that the user named is there, and names the dependencies as the counter does. */
+async function checkTimer(
+  api: Api,
+  period: Span,
+  { source, names, matchers }: Found,
+  histogram: string,
+): Promise<void> {
+  if (names.timer === undefined)
+    throw new LogError(`${api.shown} has no ${quote(histogram)} ${showSpan(period)}; correct --histogram`);
+  const [label, other] = source.dependency;
+  const parts = names.all.filter((name) => name !== names.counter && name.startsWith(names.timer as string));
+  if (
+    label === undefined ||
+    other !== undefined ||
+    (await listValues(api, label, selector(parts, matchers), period)).length > 0
+  )
+    return;
+  throw new LogError(
+    `${quote(histogram)} has no label ${label}, so it can't time each dependency; leave it out, or give --name`,
+  );
 }
 
 async function checkFewServices(
@@ -90,30 +113,6 @@ async function checkFewServices(
   }
 }
 
-/** A source's series for each calling service. */
-function servicesOf({ source, names, series }: Found, given: readonly Matcher[]): Unsure['choices'] {
-  const label = serviceLabels(source, given).find((each) => series.some((labels) => labels[each]));
-  if (label === undefined) return [{ source, names, service: undefined, series }];
-  return [...new Set(series.map((labels) => labels[label] ?? ''))].sort().map((value) => ({
-    source,
-    names,
-    service: { label, value },
-    series: series.filter((labels) => (labels[label] ?? '') === value),
-  }));
-}
-
-/** Keeps one copy of each series, so that no call is counted twice. */
-function oneReplica(found: Found): Found {
-  const label = REPLICA_LABELS.find((each) => new Set(found.series.map((labels) => labels[each])).size > 1);
-  if (label === undefined) return found;
-  const [first = ''] = found.series.flatMap((labels) => labels[label] ?? []).sort();
-  return {
-    ...found,
-    matchers: [...found.matchers, oneOf(label, [first, ''])],
-    series: found.series.filter((labels) => (labels[label] ?? first) === first),
-  };
-}
-
 async function nothingFound(api: Api, period: Span, options: HistoryOptions, given: Matcher[]): Promise<LogError> {
   const named = options.counter ?? options.histogram;
   const matching = given.length === 0 ? '' : ' that fit --match';
@@ -129,6 +128,8 @@ async function nothingFound(api: Api, period: Span, options: HistoryOptions, giv
   for (const { label } of given) {
     const values = await listValues(api, label, selector(sourcesFor(options).flatMap(possibleNames), []), period);
     if (values.length > 0) return new LogError(`${lack}${partial}; without it, ${label} is ${listed(values)}`);
+    if ((await listValues(api, label, selector(/.+/, []), period)).length === 0)
+      return new LogError(`${lack}${partial}; no series has the label ${label}`);
   }
   return new LogError(`${lack}${partial}; check the period, or name your own with --counter and --histogram`);
 }

@@ -64,6 +64,12 @@ function istio({ response_code = '', response_flags = '', grpc_response_status }
   return withGrpc(endingOf(outcome, /\bUT\b/.test(response_flags) ? 'timeout' : response_code), grpc_response_status);
 }
 
+/** In Istio, series by class repeat those by code under the same metric. */
+function envoy({ envoy_response_code, envoy_response_code_class: kind, response_code }: Labels): Ending | undefined {
+  const status = envoy_response_code ?? response_code ?? (kind && `${kind[0]}00`);
+  return status ? http(status) : undefined;
+}
+
 function linkerd({ status_code, grpc_status, classification, error = '' }: Labels): Ending | undefined {
   const ending = status_code
     ? http(status_code)
@@ -73,4 +79,4 @@ function linkerd({ status_code, grpc_status, classification, error = '' }: Label
 }
 
 /** The readers of each kind of status. Each gives undefined for series that count no calls to a dependency. */
-export const endings = { http, grpc, switchgear, resilience4j, micrometer, istio, linkerd };
+export const endings = { http, grpc, switchgear, resilience4j, micrometer, istio, envoy, linkerd };

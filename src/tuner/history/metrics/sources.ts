@@ -77,6 +77,20 @@ const OTEL_RPC = {
   operation: grpcMethod('rpc_service', 'rpc_method'),
 } as const;
 
+const MICROMETER = {
+  protocol: 'http',
+  dependency: ['client_name', 'clientName'],
+  status: ['status', 'outcome'],
+  endingOf: endings.micrometer,
+  path: ['uri'],
+  method: ['method'],
+} as const;
+
+/** Istio's sidecars leave `envoy_` out of their labels. */
+const ENVOY_CLUSTER = ['envoy_cluster_name', 'cluster_name'];
+/** The clusters of the service itself, and of the proxy's own business. */
+const NO_DEPENDENCY = 'inbound.*|([xs]ds[-_](grpc|cluster)|prometheus_stats|agent);?';
+
 /** The metrics that are found unaided. OpenTelemetry's exporters differ in whether they add the unit to a name. */
 export const SOURCES: readonly Source[] = [
   {
@@ -129,17 +143,8 @@ export const SOURCES: readonly Source[] = [
     unitMs: 1,
     dependency: ['rpc_service', 'server_address', 'net_peer_name'],
   },
-  {
-    title: 'Micrometer',
-    protocol: 'http',
-    timers: ['http_client_requests_seconds'],
-    unitMs: 1000,
-    dependency: ['client_name', 'clientName'],
-    status: ['status', 'outcome'],
-    endingOf: endings.micrometer,
-    path: ['uri'],
-    method: ['method'],
-  },
+  { ...MICROMETER, title: 'Micrometer', timers: ['http_client_requests_seconds'], unitMs: 1000 },
+  { ...MICROMETER, title: 'Micrometer over OTLP', timers: ['http_client_requests_milliseconds'], unitMs: 1 },
   {
     title: 'gRPC',
     protocol: 'grpc',
@@ -174,7 +179,7 @@ export const SOURCES: readonly Source[] = [
     unitMs: 1,
     matchers: [{ label: 'reporter', operator: '=', value: 'source' }],
     dependency: ['destination_service', 'destination_service_name'],
-    service: ['source_workload'],
+    service: ['source_workload', 'source_workload_namespace'],
     status: ['response_code', 'response_flags', 'grpc_response_status'],
     endingOf: endings.istio,
   },
@@ -183,19 +188,12 @@ export const SOURCES: readonly Source[] = [
     counters: ['envoy_cluster_upstream_rq', 'envoy_cluster_upstream_rq_xx', 'envoy_cluster_upstream_rq_xx_total'],
     timers: ['envoy_cluster_upstream_rq_time'],
     unitMs: 1,
-    matchers: [
-      {
-        label: 'envoy_cluster_name',
-        operator: '!~',
-        value: 'inbound.*|[xs]ds[-_](grpc|cluster)|prometheus_stats|agent|',
-      },
-    ],
-    dependency: ['envoy_cluster_name'],
+    matchers: ENVOY_CLUSTER.map((label) => ({ label, operator: '!~', value: NO_DEPENDENCY })),
+    dependency: ENVOY_CLUSTER,
     // Istio's clusters read outbound|port|subset|host.
-    nameOf: (cluster) => cluster.slice(cluster.lastIndexOf('|') + 1),
-    status: ['envoy_response_code', 'envoy_response_code_class'],
-    endingOf: ({ envoy_response_code: code, envoy_response_code_class: kind = '' }) =>
-      endings.http(code ?? `${kind[0]}00`),
+    nameOf: (cluster) => cluster.slice(cluster.lastIndexOf('|') + 1).replace(/;$/, ''),
+    status: ['envoy_response_code', 'envoy_response_code_class', 'response_code'],
+    endingOf: endings.envoy,
   },
   {
     title: 'Linkerd',
@@ -205,7 +203,7 @@ export const SOURCES: readonly Source[] = [
     matchers: [{ label: 'direction', operator: '=', value: 'outbound' }],
     dependency: ['authority', 'dst_service', 'dst_deployment'],
     nameOf: plainHost,
-    service: ['deployment', 'statefulset', 'daemonset'],
+    service: ['deployment', 'statefulset', 'daemonset', 'namespace'],
     status: ['status_code', 'grpc_status', 'classification'],
     endingOf: endings.linkerd,
   },

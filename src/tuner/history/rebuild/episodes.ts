@@ -63,7 +63,11 @@ export function courseOf(observations: readonly Observation[], scrapeMs: number)
     const run = { fromMs: grid.timeOf(first), toMs: grid.timeOf(end) };
     const isLong = end - first >= 3 * CELLS_PER_SCRAPE;
     const shares = isLong ? [Math.max(background, inner(grid.bad) / inner(grid.all))] : [TOTAL, peak];
-    const near = nearEdges(sorted, run, scrapeMs);
+    // What the episodes found so far explain must not draw this one toward them.
+    const near = nearEdges(sorted, run, scrapeMs).map((each) => ({
+      ...each,
+      expected: shareOver(each, { background, episodes }),
+    }));
     const [likeliest, partial] = shares.map((share) =>
       fit(near, { ...run, share: Math.min(TOTAL, share) }, background, scrapeMs),
     ) as [Fit, Fit?];
@@ -103,6 +107,13 @@ function shareWithin(span: Span, fromMs: number, toMs: number): number {
   return Math.max(0, Math.min(span.toMs, toMs) - Math.max(span.fromMs, fromMs)) / (span.toMs - span.fromMs);
 }
 
+function shareOver(span: Span, { background, episodes }: Course): number {
+  return episodes.reduce(
+    (sum, { fromMs, toMs, share }) => sum + (share - background) * shareWithin(span, fromMs, toMs),
+    background,
+  );
+}
+
 /** The observations that bear on where a run's edges lie. */
 function nearEdges(sorted: readonly Observation[], { fromMs, toMs }: Span, scrapeMs: number): Observation[] {
   const firstFrom = (ms: number): number => {
@@ -125,13 +136,18 @@ interface Fit {
 }
 
 /** Coordinate ascent on an episode's edges: it moves its start, its end and both in turn, each by a narrowing search. */
-function fit(observations: readonly Observation[], run: Episode, background: number, scrapeMs: number): Fit {
+function fit(
+  observations: readonly (Observation & { expected: number })[],
+  run: Episode,
+  background: number,
+  scrapeMs: number,
+): Fit {
   const scored = (fromMs: number, toMs: number): Fit => {
     const isAllowed =
       fromMs < toMs && Math.max(Math.abs(fromMs - run.fromMs), Math.abs(toMs - run.toMs)) <= 2 * scrapeMs;
     let likelihood = isAllowed ? 0 : Number.NEGATIVE_INFINITY;
     for (const each of isAllowed ? observations : []) {
-      const share = background + (run.share - background) * shareWithin(each, fromMs, toMs);
+      const share = Math.min(TOTAL, each.expected + (run.share - background) * shareWithin(each, fromMs, toMs));
       likelihood += each.count * Math.log(each.isBad ? share : 1 - share);
     }
     return { episode: { fromMs, toMs, share: run.share }, likelihood };

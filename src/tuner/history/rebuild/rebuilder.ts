@@ -7,7 +7,7 @@ import { InstanceNumbers } from '../../logs/instance-numbers.ts';
 import { OperationNumbers } from '../../logs/operation-numbers.ts';
 import { type Batch, callsIn, hasFailed } from '../counts/batch.ts';
 import { drawn } from '../counts/durations.ts';
-import { Concurrency } from './concurrency.ts';
+import { possibleConcurrency } from './concurrency.ts';
 import { courseOf, type Observation, placer } from './episodes.ts';
 import { withinRoom, withRefusalsLast } from './trimming.ts';
 
@@ -17,7 +17,8 @@ const THROTTLED: Detail = { throttled: true };
 
 /** Turns batches into single calls, with a start and a duration each. The same batches always give the same calls. */
 export class Rebuilder {
-  readonly concurrency: Concurrency = new Concurrency();
+  /** An upper estimate of the good calls that one instance had running at once. */
+  concurrency = 0;
   private readonly builder = new TraceBuilder();
   private readonly operations = new OperationNumbers();
   private readonly instances = new InstanceNumbers();
@@ -31,7 +32,7 @@ export class Rebuilder {
 
   /** Adds up to `room` of an excerpt's calls. */
   add(counted: Batch[], scrapeMs: number, room: number): void {
-    this.concurrency.add(counted, (batch) => this.isBad(batch), scrapeMs);
+    this.concurrency = Math.max(this.concurrency, possibleConcurrency(counted.filter((batch) => !this.isBad(batch))));
     const batches = withRefusalsLast(counted);
     const course = courseOf(this.observations(batches, scrapeMs), scrapeMs);
     for (const own of groupBy(

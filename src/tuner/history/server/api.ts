@@ -132,6 +132,8 @@ export class Api {
   private unreachable(error: unknown): LogError {
     const { code = '', message = '' } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
     const what = `${this.shown} can't be reached (${code || this.quoted(message)})`;
+    if (/ALTNAME/.test(code)) return new LogError(`${what}; give the name that its certificate has`);
+    if (/EXPIRED/.test(code)) return new LogError(`${what}; its certificate must be renewed`);
     if (/CERT|SELF_SIGNED|SIGNATURE/.test(code))
       return new LogError(`${what}; if its certificate is from your own authority, name that in NODE_EXTRA_CA_CERTS`);
     if (/ECONNRESET|EPIPE|UND_ERR_SOCKET|UND_ERR_RES/.test(code))
@@ -154,6 +156,7 @@ export class Api {
         `${this.shown} redirects${where}; give that address or, if it is a sign-in page, credentials`,
       );
     }
+    if (status === 400 && /HTTPS/.test(reason)) return new LogError(`${said}; give its address with https://`);
     if (status === 404 || status === 405 || status < 300) return this.strange();
     if (status === 504 || status === 413 || (status !== 429 && TOO_MUCH.test(reason)))
       return new TooMuch(`${said}; read less with --match or --since`);

@@ -35,7 +35,7 @@ const MAX_SHRINKS = { refused: 6, unanswered: 1 };
 /** About how large a reading is, for dividing it into chunks. */
 export interface Size {
   readonly series: number;
-  readonly scrapeMs: number;
+  readonly sampleMs: number;
 }
 
 /** The labels of the series that have samples in a span. */
@@ -53,8 +53,8 @@ export async function listValues(api: Api, label: string, selector: string, span
 }
 
 /** Every sample in a span, as it was scraped. */
-export function readSamples(api: Api, selector: string, span: Span, { series, scrapeMs }: Size): Promise<Series[]> {
-  const chunkMs = scrapeMs * Math.max(1, Math.floor(CHUNK.answered / series));
+export function readSamples(api: Api, selector: string, span: Span, { series, sampleMs }: Size): Promise<Series[]> {
+  const chunkMs = sampleMs * Math.max(1, Math.floor(CHUNK.answered / series));
   return inChunks(api, span, chunkMs, 1, ({ fromMs, toMs }) =>
     api.get('query', { query: `${selector}[${toMs - fromMs}ms]`, time: seconds(toMs) }),
   );
@@ -62,7 +62,7 @@ export function readSamples(api: Api, selector: string, span: Span, { series, sc
 
 /** A query's value at the end of each step of a span. */
 export function readSteps(api: Api, query: string, span: Span, stepMs: number, size: Size): Promise<Series[]> {
-  const perSeries = Math.min(CHUNK.answered, (CHUNK.scanned * size.scrapeMs) / stepMs);
+  const perSeries = Math.min(CHUNK.answered, (CHUNK.scanned * size.sampleMs) / stepMs);
   const chunkMs = stepMs * Math.max(1, Math.min(CHUNK.steps, Math.floor(perSeries / size.series)));
   return inChunks(api, span, chunkMs, stepMs, ({ fromMs, toMs }) =>
     api.get('query_range', { query, ...between({ fromMs: fromMs + stepMs, toMs }), step: `${stepMs}ms` }),
