@@ -68,6 +68,32 @@ test.each(['/prometheus', '/prometheus/', '/graph?g0.expr=up', '/api/v1/query'])
   },
 );
 
+// Prometheus 2 can't be asked for such names, so the gateway spells them as Prometheus 3 would.
+test("names that keep OpenTelemetry's dots are found, and quoted in the queries", async () => {
+  const dotted = ['http.client.request.duration', 'server.address', 'http.response.status_code'];
+  const plain = (name) => name.replaceAll('.', '_');
+  const respell = (request) => {
+    const url = new URL(request.url, server.url);
+    for (const [key, query] of [...url.searchParams]) {
+      if (!/^(?:query|match\[\])$/.test(key)) continue;
+      const hidden = dotted.reduce((rest, name) => rest.replaceAll(plain(name), 'absent'), query);
+      const unquoted = hidden.replace(/"([\w.]+)"(?=[=!])/g, (_, label) => plain(label));
+      url.searchParams.set(
+        key,
+        unquoted.replace(/__name__=~?"[^"]*"/, (names) => names.replace(/\\*\./g, '_')),
+      );
+    }
+    request.url = plain(url.pathname) + url.search;
+  };
+  const withDots = (body) =>
+    JSON.parse(dotted.reduce((rest, name) => rest.replaceAll(plain(name), name), JSON.stringify(body)));
+  const { origin } = await gateway(respell, withDots);
+  for (const match of ['job=shop', 'server.address=stock,job=shop', '{job="shop","server.address"="stock"}']) {
+    const { dependencies } = await json('profile', ...reading(origin), '--match', match);
+    expect(dependencies).toMatchObject([{ name: 'stock', ...countsOf(CALLS) }]);
+  }
+});
+
 describe('credentials', () => {
   const basic = `Basic ${Buffer.from(`ops:${SECRET}/+`).toString('base64')}`;
 

@@ -184,6 +184,10 @@ const OTHERS = {
   mixed: (registry, call) => {
     for (const job of ['otel', 'otel-rpc-old']) SOURCES[job][1](registry, call);
   },
+  'two spellings': (registry, { status, durationMs, instance }) => {
+    const name = `http_client_request_duration${instance === 1 ? '_seconds' : ''}`;
+    registry.histogram(name, { server_address: 'stock', http_response_status_code: status }, durationMs / 1000);
+  },
   pods: (registry, { status, durationMs, instance }) => {
     const labels = {
       app: instance === 1 ? 'shop' : 'cart',
@@ -261,6 +265,13 @@ describe('when it is unsure', () => {
   test('it lists the services that share one job', async () => {
     expect((await run('profile', '--match', 'job=pods')).err).toMatch(/--match app=cart .*\n +--match app=shop /);
     expect((await ofJob('profile', server.url, 'pods', '--match', 'app=~.+')).calls).toBe(CALLS.length);
+  });
+
+  test('it lists each spelling of a metric', async () => {
+    const { err } = await run('profile', '--match', 'job=two spellings');
+    expect(err).toMatch(
+      /--histogram http_client_request_duration_seconds .*\n +--histogram http_client_request_duration /,
+    );
   });
 
   test('it does not count calls twice that two libraries measured', async () => {

@@ -12,6 +12,7 @@ import type { Found } from './discover.ts';
 import { type Ending, endingOf } from './endings.ts';
 import type { MetricNames } from './metric-names.ts';
 import type { Source } from './sources.ts';
+import { spelled } from './spellings.ts';
 
 /** What the calls of one series have in common. */
 export interface Kind {
@@ -43,8 +44,17 @@ const MAX_DEPENDENCIES = 1000;
 const UNNAMED = 'unknown';
 /** The labels that tell processes apart. A pod's address is reused, and a gateway or collector may stand in for many. */
 const INSTANCE_LABELS = [
-  ...['job', 'instance', 'exported_job', 'exported_instance', 'service_instance_id', 'host_name'],
-  ...['pod', 'pod_name', 'kubernetes_pod_name', 'k8s_pod_name', 'controller_pod'],
+  ...[
+    'job',
+    'instance',
+    'exported_job',
+    'exported_instance',
+    'pod',
+    'pod_name',
+    'kubernetes_pod_name',
+    'controller_pod',
+  ],
+  ...spelled('service.instance.id', 'host.name', 'k8s.pod.name'),
 ];
 
 /** Sorts the series that were found by dependency, under the names that the options give them. */

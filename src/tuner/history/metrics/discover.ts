@@ -103,7 +103,9 @@ async function checkFewServices(
   { source, names, matchers }: Omit<Found, 'series'>,
   given: readonly Matcher[],
 ): Promise<void> {
-  for (const label of serviceLabels(source, given)) {
+  // Older servers refuse to be asked for a label with a dot.
+  const labels = serviceLabels(source, given).filter((label) => names.calls.includes('.') || !label.includes('.'));
+  for (const label of labels) {
     const values = await listValues(api, label, selector([names.calls], matchers), period);
     if (values.length <= MANY_SERVICES) continue;
     throw new Unsure(

@@ -1,14 +1,15 @@
 import { groupBy } from '../../base/group-by.ts';
 import { keyOf, type Labels, type Matcher, oneOf } from '../server/selector.ts';
 import type { Source } from './sources.ts';
+import { spelled } from './spellings.ts';
 
 // One server holds many services' series, and may hold each twice. Settings are for one service's calls, counted once.
 
 /** The labels that usually tell calling services apart, the most telling first. */
-const SERVICE_LABELS = [
-  ...['service_name', 'application', 'exported_job', 'app', 'app_kubernetes_io_name', 'job'],
-  ...['namespace', 'kubernetes_namespace', 'k8s_namespace_name'],
-];
+const SERVICE_LABELS = spelled(
+  ...['service.name', 'application', 'exported_job', 'app', 'app_kubernetes_io_name', 'job'],
+  ...['namespace', 'kubernetes_namespace', 'k8s.namespace.name'],
+);
 /** The labels that may tell apart the copies which a pair of Prometheus servers keeps of each series. */
 const REPLICA_LABELS = ['prometheus_replica', '__replica__', 'replica', 'prometheus'];
 

@@ -2,6 +2,7 @@ import { METRICS } from '../../../config/metrics.ts';
 import { plainHost } from '../../logs/fields/names.ts';
 import { firstOf, type Labels, type Matcher } from '../server/selector.ts';
 import { type Ending, endings } from './endings.ts';
+import { spelled, timerSpellings } from './spellings.ts';
 
 /** One library's or proxy's metrics of the calls that it makes. Of each list of names, the first that exists is used. */
 export interface Source {
@@ -40,7 +41,7 @@ export interface Source {
 }
 
 const BY_PORT = {
-  labels: ['server_port', 'net_peer_port'],
+  labels: spelled('server.port', 'net.peer.port'),
   join: (name: string, port: string): string => plainHost(`${name}:${port}`),
 };
 const byNamespace = (...labels: string[]): Source['qualifier'] => ({
@@ -48,38 +49,50 @@ const byNamespace = (...labels: string[]): Source['qualifier'] => ({
   join: (name, namespace) => `${name}.${namespace}`,
 });
 
-function grpcMethod(service: string, method: string): (labels: Labels) => string {
+function grpcMethod(service: readonly string[], method: readonly string[]): (labels: Labels) => string {
   return (labels) => {
-    const [ofService = '', name = ''] = [labels[service], labels[method]];
+    const [ofService, name] = [firstOf(labels, service), firstOf(labels, method)];
     if (/^(?:_OTHER|other|)$/.test(name)) return '';
     return name.includes('/') || ofService === '' ? name.replace(/^\//, '') : `${ofService}/${name}`;
   };
 }
 
+/** One source for each spelling of its timers, since two services on one server may spell them differently. */
+function inEachSpelling(
+  unit: 'seconds' | 'milliseconds',
+  names: readonly string[],
+  source: Omit<Source, 'timers' | 'unitMs'>,
+): Source[] {
+  return timerSpellings(unit, names).map((timers) => ({ ...source, timers, unitMs: unit === 'seconds' ? 1000 : 1 }));
+}
+
+const HTTP_STATUS = spelled('http.response.status_code', 'http.status_code');
+const ERROR_TYPE = spelled('error.type');
 const OTEL_HTTP = {
   protocol: 'http',
-  dependency: ['server_address', 'net_peer_name', 'http_host'],
+  dependency: spelled('server.address', 'net.peer.name', 'http.host'),
   nameOf: plainHost,
   qualifier: BY_PORT,
-  status: ['http_response_status_code', 'http_status_code', 'error_type'],
-  endingOf: (labels: Labels) =>
-    endings.http(firstOf(labels, ['http_response_status_code', 'http_status_code']), labels.error_type),
-  path: ['url_template'],
-  method: ['http_request_method', 'http_method'],
+  status: [...HTTP_STATUS, ...ERROR_TYPE],
+  endingOf: (labels: Labels) => endings.http(firstOf(labels, HTTP_STATUS), firstOf(labels, ERROR_TYPE)),
+  path: spelled('url.template'),
+  method: spelled('http.request.method', 'http.method'),
 } as const;
 
-const RPC_STATUS = ['rpc_status_code', 'rpc_response_status_code', 'rpc_grpc_status_code', 'error_type'];
+const RPC_STATUS = spelled('rpc.status_code', 'rpc.response.status_code', 'rpc.grpc.status_code', 'error.type');
 const OTEL_RPC = {
   protocol: 'grpc',
   qualifier: BY_PORT,
   status: RPC_STATUS,
   endingOf: (labels: Labels) => endings.grpc(firstOf(labels, RPC_STATUS) || 'OK'),
-  operation: grpcMethod('rpc_service', 'rpc_method'),
+  operation: grpcMethod(spelled('rpc.service'), spelled('rpc.method')),
 } as const;
+
+const GRPC_STATUS = spelled('grpc.status');
 
 const MICROMETER = {
   protocol: 'http',
-  dependency: ['client_name', 'clientName'],
+  dependency: spelled('client.name', 'clientName'),
   status: ['status', 'outcome'],
   endingOf: endings.micrometer,
   path: ['uri'],
@@ -91,7 +104,7 @@ const ENVOY_CLUSTER = ['envoy_cluster_name', 'cluster_name'];
 /** The clusters of the service itself, and of the proxy's own business. */
 const NO_DEPENDENCY = 'inbound.*|([xs]ds[-_](grpc|cluster)|prometheus_stats|agent);?';
 
-/** The metrics that are found unaided. OpenTelemetry's exporters differ in whether they add the unit to a name. */
+/** The metrics that are found unaided. */
 export const SOURCES: readonly Source[] = [
   {
     title: 'Switchgear',
@@ -116,49 +129,31 @@ export const SOURCES: readonly Source[] = [
     status: ['kind'],
     endingOf: endings.resilience4j,
   },
-  {
-    ...OTEL_HTTP,
-    title: 'OpenTelemetry HTTP',
-    timers: ['http_client_request_duration_seconds', 'http_client_request_duration'],
-    unitMs: 1000,
-  },
-  {
-    ...OTEL_HTTP,
-    title: 'OpenTelemetry HTTP, old names',
-    timers: ['http_client_duration_milliseconds', 'http_client_duration'],
-    unitMs: 1,
-  },
-  {
+  ...inEachSpelling('seconds', ['http.client.request.duration'], { ...OTEL_HTTP, title: 'OpenTelemetry HTTP' }),
+  ...inEachSpelling('milliseconds', ['http.client.duration'], { ...OTEL_HTTP, title: 'OpenTelemetry HTTP, old names' }),
+  ...inEachSpelling('seconds', ['rpc.client.call.duration'], {
     ...OTEL_RPC,
     title: 'OpenTelemetry RPC',
-    timers: ['rpc_client_call_duration_seconds', 'rpc_client_call_duration'],
-    unitMs: 1000,
-    dependency: ['server_address', 'rpc_service', 'rpc_method'],
+    dependency: spelled('server.address', 'rpc.service', 'rpc.method'),
     nameOf: (value) => value.replace(/^([^/]+)\/.*/, '$1'),
-  },
-  {
+  }),
+  ...inEachSpelling('milliseconds', ['rpc.client.duration'], {
     ...OTEL_RPC,
     title: 'OpenTelemetry RPC, old names',
-    timers: ['rpc_client_duration_milliseconds', 'rpc_client_duration'],
-    unitMs: 1,
-    dependency: ['rpc_service', 'server_address', 'net_peer_name'],
-  },
+    dependency: spelled('rpc.service', 'server.address', 'net.peer.name'),
+  }),
   { ...MICROMETER, title: 'Micrometer', timers: ['http_client_requests_seconds'], unitMs: 1000 },
-  { ...MICROMETER, title: 'Micrometer over OTLP', timers: ['http_client_requests_milliseconds'], unitMs: 1 },
-  {
+  // Micrometer's unit can be set, so its name is not known without one.
+  { ...MICROMETER, title: 'Micrometer over OTLP', timers: spelled('http.client.requests_milliseconds'), unitMs: 1 },
+  ...inEachSpelling('seconds', ['grpc.client.call.duration', 'grpc.client.attempt.duration'], {
     title: 'gRPC',
     protocol: 'grpc',
-    timers: ['call', 'attempt'].flatMap((kind) => [
-      `grpc_client_${kind}_duration_seconds`,
-      `grpc_client_${kind}_duration`,
-    ]),
-    unitMs: 1000,
-    dependency: ['grpc_target'],
+    dependency: spelled('grpc.target'),
     nameOf: (target) => plainHost(target.replace(/^[a-z]+:\/\/[^/]*\//, '')),
-    status: ['grpc_status'],
-    endingOf: ({ grpc_status = 'OK' }) => endings.grpc(grpc_status),
-    operation: grpcMethod('', 'grpc_method'),
-  },
+    status: GRPC_STATUS,
+    endingOf: (labels) => endings.grpc(firstOf(labels, GRPC_STATUS) || 'OK'),
+    operation: grpcMethod([], spelled('grpc.method')),
+  }),
   {
     title: "gRPC's middleware",
     protocol: 'grpc',
@@ -170,7 +165,7 @@ export const SOURCES: readonly Source[] = [
     dependency: ['grpc_service'],
     status: ['grpc_code'],
     endingOf: ({ grpc_code = 'OK' }) => endings.grpc(grpc_code),
-    operation: grpcMethod('grpc_service', 'grpc_method'),
+    operation: grpcMethod(['grpc_service'], ['grpc_method']),
   },
   {
     title: 'Istio',

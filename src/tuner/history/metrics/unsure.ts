@@ -33,7 +33,7 @@ export class Unsure extends LogError {
 
 function lineFor({ source, names, service, series }: Choice, all: readonly Choice[]): string {
   const flags = [];
-  if (all.some((other) => other.source.title !== source.title))
+  if (all.some((other) => other.names.calls !== names.calls))
     flags.push(names.counter === undefined ? `--histogram ${names.timer}` : `--counter ${names.counter}`);
   if (service !== undefined && all.some((other) => other.service?.value !== service.value)) {
     const { label, value } = service;

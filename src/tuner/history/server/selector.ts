@@ -13,7 +13,7 @@ export interface Matcher {
 
 /** One matcher and the comma after it. A bare value may hold commas, unless another matcher follows them. */
 const MATCHER =
-  /\s*([a-zA-Z_]\w*)\s*(=~|!~|!=|==?)\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^"']*?))\s*(?:,(?=\s*(?:\w+\s*[=!]|$))|$)/sy;
+  /\s*"?([a-zA-Z_][\w.]*)"?\s*(=~|!~|!=|==?)\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^"']*?))\s*(?:,(?=\s*(?:"?[\w.]+"?\s*[=!]|$))|$)/sy;
 
 /** Reads `--match`: matchers as PromQL writes them, with or without braces and quotes. */
 export function parseMatchers(text: string): Matcher[] {
@@ -42,12 +42,17 @@ export function oneOf(label: string, values: Iterable<string>): Matcher {
 
 /** PromQL for the series of these metrics that fit all the matchers. Every value stays text, whatever it holds. */
 export function selector(metrics: readonly string[] | RegExp, matchers: readonly Matcher[]): string {
-  const ofName =
+  const ofName: Matcher =
     metrics instanceof RegExp
       ? { label: '__name__', operator: '=~', value: metrics.source }
       : oneOf('__name__', metrics);
   const all = [ofName, ...matchers];
-  return `{${all.map(({ label, operator, value }) => `${label}${operator}${JSON.stringify(value)}`).join(',')}}`;
+  return `{${all.map(textOf).join(',')}}`;
+}
+
+/** Only a server that has labels with dots knows quotes around a label. */
+function textOf({ label, operator, value }: Matcher): string {
+  return `${/^[a-zA-Z_]\w*$/.test(label) ? label : JSON.stringify(label)}${operator}${JSON.stringify(value)}`;
 }
 
 /** The value of the first of these labels that a series has; empty if it has none. */

@@ -47,7 +47,8 @@ export async function listSeries(api: Api, selector: string, span: Span): Promis
 
 /** The values that a label has, from the server's index alone. It may add some from just outside the span. */
 export async function listValues(api: Api, label: string, selector: string, span: Span): Promise<string[]> {
-  const data = (await api.get(`label/${label}/values`, { 'match[]': selector, ...between(span) })) ?? [];
+  const data =
+    (await api.get(`label/${encodeURIComponent(label)}/values`, { 'match[]': selector, ...between(span) })) ?? [];
   if (!Array.isArray(data)) throw api.strange();
   return data.map(String);
 }
