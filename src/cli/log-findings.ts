@@ -45,7 +45,7 @@ export async function select(paths: string[], flags: LogFlags, terminal: Termina
   const trace = traces.get(flags.dependency);
   if (trace !== undefined) return { traces: new Map([[flags.dependency, trace]]), skipped };
   throw new UsageError(
-    `--dependency ${quote(flags.dependency)} is not in the log, which has ${listed(traces.keys())}; choose one, or name all its calls with --name`,
+    `--dependency ${quote(flags.dependency)} is not in the ${prometheus === undefined ? 'log' : 'history'}, which has ${listed(traces.keys())}; choose one, or name all its calls with --name`,
   );
 }
 
@@ -80,8 +80,8 @@ export function checkCoverage(
 ): void {
   const missing = names.filter((name) => find(name) === undefined);
   if (missing.length === names.length && !mayAdd) {
-    const both = `it has ${listed(known) || 'none'} and the log has ${listed(missing)}`;
-    throw new UsageError(`${path}: no dependency matches: ${both}; rename one, or name the log's calls with --name`);
+    const both = `it has ${listed(known) || 'none'} and the calls are to ${listed(missing)}`;
+    throw new UsageError(`${path}: no dependency matches: ${both}; rename one, or name the calls with --name`);
   }
   const warnings = names.flatMap((name) => find(name)?.assumptions.map((each) => `${path}: ${name}: ${each}`) ?? []);
   if (missing.length > 0) warnings.unshift(`${path} has no settings to replay for ${listed(missing)}`);

@@ -59,10 +59,10 @@ export function withAssumptionsMarked(rows: readonly string[][], paint: Paint): 
 
 /** The comparison as lines. `inFull` adds the alternatives, the trips and the unseen calls. */
 export function comparisonLines(dependency: DependencyFindings, goodCallWeight: number, inFull: boolean): string[] {
-  const { replay, tuning } = dependency;
+  const { replay } = dependency;
   if (replay === undefined) return [];
   const { probeEarly: _, withoutProbeEarly: __, ...main } = replay;
-  const [head = [], ...rows] = comparisonTable(inFull ? replay : main, tuning, goodCallWeight, inFull);
+  const [head = [], ...rows] = comparisonTable(inFull ? replay : main, dependency, goodCallWeight, inFull);
   const twoLines = head.map((heading) =>
     heading.includes(' ') ? heading.replace(/(?<=^replayed on|^lost to|^\w+(?= \w+$)) /, '\n') : `\n${heading}`,
   );

@@ -45,11 +45,11 @@ export function showScore(result: ReplayResult | undefined, goodCallWeight: numb
 /** The headings and rows of the main comparison. `inFull` adds the trips, and the scores on unseen calls. */
 export function comparisonTable(
   replay: Comparison,
-  tuning: Tuning | undefined,
+  { tuning, trace }: Partial<Pick<DependencyFindings, 'tuning' | 'trace'>>,
   goodCallWeight: number,
   inFull: boolean,
 ): string[][] {
-  const replayedOn = tuning?.replayedOn ?? 'log';
+  const replayedOn = tuning?.replayedOn ?? (trace?.estimate ? 'metrics' : 'log');
   const unseen = Object.entries({
     'held back': tuning?.heldBack?.replay,
     injected: replayedOn === 'injected faults' ? undefined : totalOf(tuning?.injected ?? []),
@@ -81,9 +81,7 @@ export function legend({ dependencies, goodCallWeight, defaults }: Findings): st
     `"defaults" is ${defaults} under the same timeouts.`,
   ];
   if (dependencies.some(({ tuning }) => tuning?.heldBack)) {
-    lines.push(
-      `"held back" is misjudged calls in the log's later part, with settings tuned on its earlier part alone.`,
-    );
+    lines.push('"held back" is how many of the later calls are misjudged by settings tuned on the earlier ones alone.');
   }
   if (dependencies.some(({ tuning, trace }) => trace && tuning?.injected.length)) {
     lines.push('"injected" is misjudged calls in eight kinds of fault, put in traffic that the search never saw.');
@@ -129,7 +127,11 @@ export function showInstant(epochMs: number): string {
   return `${new Date(epochMs).toISOString().slice(0, 19)}Z`;
 }
 
-const ENDINGS = { seen: '', hidden: ' or more; calls were being refused', unknown: ' or more; the log has only part' };
+const ENDINGS = {
+  seen: '',
+  hidden: ' or more; calls were being refused',
+  unknown: ' or more; only a part was recorded',
+};
 
 /** How long an incident lasted, as far as is known. */
 export function showLength({ startMs, endMs, recovery }: Incident): string {

@@ -56,7 +56,7 @@ export function scoreBars({ replay, replayedOn }: Tuning, { goodCallWeight, defa
 
 /** The figures behind the bars, and the results on calls that played no part in choosing the settings. */
 export function replayTables(tuning: Tuning, goodCallWeight: number): Markup {
-  const [[, ...columns] = [], ...rows] = comparisonTable(tuning.replay, tuning, goodCallWeight, true);
+  const [[, ...columns] = [], ...rows] = comparisonTable(tuning.replay, { tuning }, goodCallWeight, true);
   const tradeOff = probeEarlyTradeOff(tuning);
   return html`<h3>The replay in figures</h3>
 <p class="hint">A replay runs the calls through each of the settings. It can't know how the dependency would have answered under less load.</p>

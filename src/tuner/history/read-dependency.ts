@@ -138,7 +138,7 @@ function warnOfLosses(readings: Evidence['readings'], calls: number, survey: Sur
     (breaks * survey.instances().callsPerSecond.typical * reader.scrapeMs) / 1000 > calls * NOTABLE_LOSS
   )
     warn(
-      `its counters restarted or were first scraped ${breaks} times, and the calls just before each time are missing`,
+      `its counters restarted or were first scraped at least ${breaks} times, and the calls just before each time are missing`,
     );
 }
 

@@ -121,8 +121,8 @@ export function judgeRoute(lists: ExceptionLists, route: GuardedRoute): ReturnTy
     'needs' in route.counts
       ? `Its statusCodes is taken to list every 5xx and no 4xx, since it needs ${route.counts.needs}.`
       : serverErrors
-        ? "The log's failures are taken to have a status that its statusCodes lists."
-        : "Its gateway filter lists no 5xx in statusCodes, so the log's failures count as successes; a failed connection would count as a failure.",
+        ? 'The failures are taken to have a status that its statusCodes lists.'
+        : 'Its gateway filter lists no 5xx in statusCodes, so the failures count as successes; a failed connection would count as a failure.',
     ...(lists.recordPredicate
       ? [`${simpleName(lists.recordPredicate)} is taken to cover timeouts and the listed statuses.`]
       : []),
