@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { EPOCH, traceOf, workload } from '../../../test/support/workload.ts';
-import { profile } from './profile.ts';
+import { blipsOf, profile } from './profile.ts';
 
 const profileOf = (options) => profile(traceOf(workload(options)));
 const secondsOf = ({ incidents }) =>
@@ -130,4 +130,16 @@ test('a whole batch that fails in a moment is an incident, and no background', (
   });
   const { incidents, backgroundFailureRate } = profile(traceOf(calls));
   expect([incidents.map(({ recovery }) => recovery), backgroundFailureRate]).toEqual([['unknown'], 0]);
+});
+
+test('a mild, short incident may be a blip if it comes from metrics, and is none in a log', () => {
+  const incident = (startMs, lengthMs, severity) => ({
+    startMs,
+    endMs: startMs + lengthMs,
+    severity,
+    recovery: 'seen',
+  });
+  const logged = { incidents: [incident(0, 10_000, 0.125), incident(60_000, 300_000, 0.125)], bursts: [] };
+  expect(blipsOf(logged)).toEqual([]);
+  expect(blipsOf({ ...logged, estimate: { scrapeMs: 15_000 } })).toEqual([{ startMs: 0, endMs: 1250 }]);
 });

@@ -120,6 +120,12 @@ export function breakerRates({ keys, callsPerSecond }: Profile): Rates {
  * The incidents and bursts in which a breaker should stay closed. One whose recovery wasn't seen may have been longer,
  * and is left out.
  */
-export function blipsOf({ incidents, bursts }: Profile): Period[] {
-  return [...incidents.filter((incident) => incident.recovery === 'seen' && isBlip(incident)), ...bursts];
+export function blipsOf({ incidents, bursts, estimate }: Profile): Period[] {
+  const seen = incidents.filter(({ recovery }) => recovery === 'seen');
+  return [...(estimate === undefined ? seen : seen.map(atOnce)).filter(isBlip), ...bursts];
+}
+
+/** The time that an incident's failures would take if they came together. Metrics may spread a blip over its scrapes. */
+function atOnce({ startMs, endMs, severity }: Incident): Period {
+  return { startMs, endMs: startMs + (endMs - startMs) * severity };
 }

@@ -88,9 +88,10 @@ export function* injectedScenarios(
   const random = seededRandom(seed);
   const outageMs = Math.min(Math.max(recoveryMs, SHORTEST_OUTAGE_MS), MAX_COOLDOWN_MS * 2);
   const restMs = Math.max(leastLeadMs, rest * Math.min(outageMs, MAX_COOLDOWN_MS));
-  // The next blip may be longer than any so far.
+  // The next blip may be longer than any so far, and metrics hide those that share a scrape with an outage.
+  const headroom = profile.estimate === undefined ? 1.2 : 1.6;
   const blipMs = blipsOf(profile).reduce(
-    (ms, { startMs, endMs }) => Math.max(ms, (endMs - startMs) * 1.2),
+    (ms, { startMs, endMs }) => Math.max(ms, (endMs - startMs) * headroom),
     SHORTEST_BLIP_MS,
   );
   for (const [name, fault] of Object.entries(faultsOf(outageMs, blipMs))) {
