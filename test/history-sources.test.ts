@@ -188,6 +188,11 @@ const OTHERS = {
     const name = `http_client_request_duration${instance === 1 ? '_seconds' : ''}`;
     registry.histogram(name, { server_address: 'stock', http_response_status_code: status }, durationMs / 1000);
   },
+  'two forms': (registry, { status, durationMs, instance }) => {
+    const [app, kind] = instance === 1 ? ['shop', 'call'] : ['cart', 'attempt'];
+    const labels = { app, grpc_target: 'stock', grpc_status: status === 200 ? 'OK' : 'UNAVAILABLE' };
+    registry.histogram(`grpc_client_${kind}_duration_seconds`, labels, durationMs / 1000);
+  },
   pods: (registry, { status, durationMs, instance }) => {
     const labels = {
       app: instance === 1 ? 'shop' : 'cart',
@@ -272,6 +277,12 @@ describe('when it is unsure', () => {
     expect(err).toMatch(
       /--histogram http_client_request_duration_seconds .*\n +--histogram http_client_request_duration /,
     );
+  });
+
+  test('it lists a service that has only the less preferred form of a metric', async () => {
+    const { err } = await run('profile', '--match', 'job=two forms');
+    expect(err).toMatch(/--match app=cart .*\n +--match app=shop /);
+    expect((await run('profile', '--match', 'job=two forms,app=cart')).code).toBe(0);
   });
 
   test('it does not count calls twice that two libraries measured', async () => {

@@ -6,10 +6,10 @@ import type { Api } from '../server/api.ts';
 import { type Labels, type Matcher, parseMatchers, selector } from '../server/selector.ts';
 import { listSeries, listValues } from '../server/series.ts';
 import { described, unknownSource } from './described.ts';
-import { type MetricNames, namesIn, possibleNames } from './metric-names.ts';
+import { everyNamesIn, type MetricNames, possibleNames } from './metric-names.ts';
 import { oneReplica, serviceLabels, servicesIn } from './services.ts';
 import { SOURCES, type Source } from './sources.ts';
-import { Unsure } from './unsure.ts';
+import { type Choice, Unsure } from './unsure.ts';
 
 /** A source that a server has, with the series that count its calls. */
 export interface Found {
@@ -29,13 +29,17 @@ export async function discover(api: Api, period: Span, options: HistoryOptions):
   const sources = sourcesFor(options);
   const present = new Set(await listValues(api, '__name__', selector(sources.flatMap(possibleNames), given), period));
   const found: Found[] = [];
+  const choices: Choice[] = [];
   for (const source of sources) {
-    const names = namesIn(source, present);
-    if (names === undefined) continue;
     const matchers = [...(source.matchers ?? []), ...given];
-    await checkFewServices(api, period, { source, names, matchers }, given);
-    const series = await listSeries(api, selector([names.calls], [...names.ofCalls, ...matchers]), period);
-    if (series.length === 0) continue;
+    const forms: Found[] = [];
+    for (const names of everyNamesIn(source, present)) {
+      await checkFewServices(api, period, { source, names, matchers }, given);
+      const series = await listSeries(api, selector([names.calls], [...names.ofCalls, ...matchers]), period);
+      if (series.length > 0) forms.push({ source, names, matchers, series });
+    }
+    if (forms[0] === undefined) continue;
+    const { names, series } = forms[0];
     const own = oneReplica(series);
     const each = {
       source: described(source, series, options),
@@ -45,19 +49,24 @@ export async function discover(api: Api, period: Span, options: HistoryOptions):
     };
     if (options.histogram !== undefined) await checkTimer(api, period, each, options.histogram);
     found.push(each);
+    // Only the preferred form is read, but another service may have only another form.
+    const ofAnyForm = forms.flatMap((form) => form.series);
+    choices.push(...choicesIn({ ...each, series: ofAnyForm }, given));
   }
   if (found.length === 0) throw await nothingFound(api, period, options, given);
 
-  const choices = found.flatMap(({ source, names, series }): Unsure['choices'] => {
-    const services = servicesIn(series, serviceLabels(source, given));
-    if (services.length === 0) return [{ source, names, service: undefined, series }];
-    return services.map(({ series, ...service }) => ({ source, names, service, series }));
-  });
   const services = new Set(choices.map(({ service }) => service && JSON.stringify(service)));
   const protocols = new Set(found.map(({ source }) => source.protocol));
   const areApart = found.length === 1 || (protocols.size === found.length && !protocols.has(undefined));
   if (!areApart || services.size > 1) throw new Unsure(api.shown, choices);
   return found;
+}
+
+/** A source's series for each calling service. */
+function choicesIn({ source, names, series }: Found, given: readonly Matcher[]): Choice[] {
+  const services = servicesIn(series, serviceLabels(source, given));
+  if (services.length === 0) return [{ source, names, service: undefined, series }];
+  return services.map(({ series, ...service }) => ({ source, names, service, series }));
 }
 
 /** The known source whose metric the flags name, or else one made from the flags; with no such flag, all known ones. */

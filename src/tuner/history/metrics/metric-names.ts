@@ -25,7 +25,7 @@ export function possibleNames({ counters = [], timers = [], refusals, timeouts }
 }
 
 /** The names to read, of those that are `present`; undefined if nothing counts the source's calls. */
-export function namesIn(source: Source, present: ReadonlySet<string>): MetricNames | undefined {
+function namesIn(source: Source, present: ReadonlySet<string>): MetricNames | undefined {
   const isClassic = (name: string): boolean => present.has(`${name}_count`) || present.has(`${name}_bucket`);
   const counter = source.counters?.find((name) => present.has(name));
   const timer = source.timers?.find((name) => isClassic(name) || present.has(name));
@@ -39,4 +39,12 @@ export function namesIn(source: Source, present: ReadonlySet<string>): MetricNam
   const calls = counter ?? (isNative ? timer : present.has(`${timer}_count`) ? `${timer}_count` : `${timer}_bucket`);
   const ofCalls: Matcher[] = calls === `${timer}_bucket` ? [{ label: 'le', operator: '=', value: '+Inf' }] : [];
   return { calls, ofCalls, counter, timer, isNative, all };
+}
+
+/** Each set of a source's names that is `present`, the preferred one first: a classic and a native histogram, say. */
+export function everyNamesIn(source: Source, present: ReadonlySet<string>): MetricNames[] {
+  const names = namesIn(source, present);
+  if (names === undefined) return [];
+  const used = names.counter === undefined ? names.all : [names.counter];
+  return [names, ...everyNamesIn(source, new Set([...present].filter((name) => !used.includes(name))))];
 }

@@ -6,7 +6,7 @@ import type { MetricNames } from './metric-names.ts';
 import type { Source } from './sources.ts';
 
 /** One service's series of one source. */
-interface Choice {
+export interface Choice {
   readonly source: Source;
   readonly names: MetricNames;
   readonly service: { readonly label: string; readonly value: string } | undefined;
