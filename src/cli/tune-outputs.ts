@@ -113,7 +113,7 @@ export function writeOutputs(
     kept ?? about,
   ]);
   return [
-    ...paragraph(`Wrote ${where}; start with ${config === undefined ? 'report.html' : configFile}.`),
+    ...paragraph(`Wrote ${where}; start with report.html${config === undefined ? '' : ` and ${configFile}`}.`),
     ...(rows.length === 0 ? [] : [columns(fitted(rows))]),
   ].join('\n');
 }
