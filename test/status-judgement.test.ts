@@ -128,6 +128,51 @@ test.each([
   expect([status.state, status.health, titlesOf(status)]).toEqual(['closed', 'warning', [title]]);
 });
 
+test.each([
+  ['Callers giving up', (call) => call(untilAborted, { deadline: 10 })],
+  ['No call succeeding', (call) => call(() => Promise.reject({ status: 401 }))],
+])('a healthy minute does not hide the last seconds of: %s', async (title, traffic) => {
+  const { look, run } = watchedService({ a: {} });
+  await run(60_000, { a: (call) => call(ok) });
+  await run(12_000, { a: traffic });
+  expect((await look('a')).concerns).toMatchObject([
+    { title, detail: expect.stringMatching(/^40 .* in the last 10 seconds /) },
+  ]);
+});
+
+test('a breaker that stays closed while most calls fail says why, and a lifted rate limit is told as past', async () => {
+  const { look, run } = watchedService({ auto: {}, fixed: { breaker: { window: { calls: 200 } } } });
+  const healthy = (call) => repeat(4, () => call(ok));
+  await run(20_000, { auto: healthy, fixed: (call) => call(ok) });
+  await run(10_000, { fixed: (call, ms) => call(ms % 1000 === 0 ? ok : fail) });
+  expect((await look('fixed')).concerns[0].detail).toMatch(/\(75%\).* opens at 50% of its window, which is at 25%\.$/);
+
+  // It throttles the same share of the calls at any rate, so a limit is tried and dropped.
+  let sent = 0;
+  const throttling = () => (sent++ % 4 === 0 ? 1 : Promise.reject({ status: 429 }));
+  await run(30_000, { auto: (call) => repeat(4, () => call(throttling)) });
+  const { state, rateLimit, concerns } = await look('auto');
+  expect([state, rateLimit, ...concerns.map(({ detail }) => detail)]).toEqual([
+    'closed',
+    undefined,
+    expect.stringMatching(/\(75%\).* unless the upstream is only throttling them\.$/),
+    expect.stringMatching(/^The upstream was throttling calls\. It refused/),
+  ]);
+});
+
+test.each([
+  [{ shadow: true }, {}, 'Would have closed again', /^It would have been open for/],
+  [{}, { key: 'eu' }, 'Closed again', /^Key eu was open for/],
+  [{}, { operation: 'price' }, 'Closed again', /^The breaker for price was open for/],
+])('a recovery says what was open, if anything was: %j %j', async (options, scope, title, detail) => {
+  const { look, run } = watchedService({ a: options }, { showKeys: true });
+  const traffic = (work) => ({ a: (call) => [call(work, scope), scope.operation && call(ok, { operation: 'stock' })] });
+  await run(5000, traffic(ok));
+  await run(5000, traffic(fail));
+  await run(20_000, traffic(ok));
+  expect((await look('a')).concerns).toMatchObject([{ title, detail: expect.stringMatching(detail) }]);
+});
+
 test('forcing, releasing and shutting down are each told', async () => {
   const { deps, look, run } = watchedService({ a: {} });
   const seen = [];

@@ -7,7 +7,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { dependency } from '../src/index.ts';
 import { fakeClock } from '../src/testing/index.ts';
 import { seriousFindings, startBrowser, startFirefox } from './support/browser.ts';
-import { fail, guarded } from './support/calls.ts';
+import { fail, guarded, untilAborted } from './support/calls.ts';
 import { fleetOf, redisServer, trip, warnings } from './support/fleets.ts';
 import { bothStores, execute, open as openOutbox, service, upstreamOf } from './support/outboxes.ts';
 import { eventually, kill, program } from './support/servers.ts';
@@ -84,6 +84,24 @@ async function expectPlaceKept(page) {
     expect(await place()).toEqual(['c', true, 'the last minute', false]);
   }
 }
+
+test('a card that is well tells of slow answers, mistakes and callers who gave up', async () => {
+  const { clock, handler, run } = watchedService({ a: {}, eased: {} });
+  const mistake = () => Promise.reject({ status: 404 });
+  await run(5000, {
+    a: (call) => [
+      call(() => clock.sleep(600)),
+      call(mistake),
+      call(untilAborted, { deadline: 10, fallback: undefined }),
+    ],
+    eased: (call, ms) => call(() => clock.sleep(ms === 0 ? 204 : 190)),
+  });
+  await clock.advance('1s');
+  const { shows } = await open(await serve(handler));
+  await shows(cardOf('a'), /^a Well .* 40 of 60 calls: 20 slowly, and 20 as the caller's mistake.* gave up on 20\./);
+  // Its decaying peak has fallen below its mean.
+  await shows(cardOf('eased'), /Answers usually take 194 ms\. /);
+});
 
 describe('opened on a service that has been in trouble for a while', () => {
   const troubled = troubledService();

@@ -97,16 +97,23 @@ export const openOperations: Check = ({ figures }) => {
   return { kind: 'operations', level: shadow ? 'warning' : 'trouble', title, detail, since: incidents[0]?.start };
 };
 
+function subjectOf({ scope, key, operation }: ShownIncident): string {
+  if (operation !== undefined) return `The breaker for ${operationName(operation)}`;
+  if (scope === 'dependency') return 'It';
+  return key === undefined ? 'A key' : `Key ${key}`;
+}
+
 /** An incident has only just ended. */
 export const recovered: Check = ({ figures, activity: { failure } }, earlier) => {
-  const { incidents, history, settings } = figures;
+  const { incidents, history, settings, shadow } = figures;
   if (figures.forced || includes(earlier, 'breaker', 'keys', 'operations')) return undefined;
   const latest = incidents.toSorted((a, b) => (a.end ?? 0) - (b.end ?? 0)).at(-1);
   if (latest?.end === undefined || history.end - latest.end > RECOVERED_MS) return undefined;
   if (failure !== undefined && failure.latest > latest.end) return undefined;
-  const subject = { dependency: 'It', key: 'A key', operation: 'An operation' }[latest.scope];
-  const detail = `${subject} was open for ${span(latest.end - latest.start)}, because ${causeOf(latest, settings)}.`;
-  return { kind: 'recovered', level: 'warning', title: 'Closed again', detail, since: latest.end };
+  const open = `${shadow ? 'would have been' : 'was'} open for ${span(latest.end - latest.start)}`;
+  const detail = `${subjectOf(latest)} ${open}, because ${causeOf(latest, settings)}.`;
+  const title = shadow ? 'Would have closed again' : 'Closed again';
+  return { kind: 'recovered', level: 'warning', title, detail, since: latest.end };
 };
 
 /** The breaker has closed, and doesn't admit all calls yet. */

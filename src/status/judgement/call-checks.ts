@@ -1,4 +1,5 @@
 import { amount, count, percent, sentences, span } from '../figures.ts';
+import type { Activity } from '../history/history.ts';
 import { answeredIn, failedShare, type Tally } from '../history/tally.ts';
 import { type Check, type Evidence, includes } from './evidence.ts';
 
@@ -40,7 +41,8 @@ export const rateLimited: Check = (evidence) => {
   const isLimited = rateLimit !== undefined && !forced;
   if (!isLimited && !words) return undefined;
   const admits = `the breaker ${shadow ? 'would admit' : 'admits'} ${isLimited ? `${amount(rateLimit)} calls a second` : 'fewer'}`;
-  const detail = sentences(`The upstream is throttling calls, so ${admits}.`, words);
+  const cause = isLimited || isNow ? `is throttling calls, so ${admits}` : 'was throttling calls';
+  const detail = sentences(`The upstream ${cause}.`, words);
   const found = { kind: 'rate-limit', detail, since } as const;
   if (shadow) return { ...found, level: 'warning', title: 'Would be rate limited' };
   return { ...found, level: isNow ? 'trouble' : 'warning', title: 'Rate limited' };
@@ -93,13 +95,17 @@ function failuresIn(tally: Tally, period: string): string {
   return `${share} failed${timeouts > 0 ? `, ${amount(timeouts)} of them by timing out` : ' with errors'}.`;
 }
 
-function whyStillClosed({ figures: { state, forced, window, settings } }: Evidence): string | undefined {
+function whyStillClosed({ figures: { state, forced, window, settings }, activity }: Evidence): string | undefined {
   const { breaker } = settings;
   if (state !== 'closed' || forced || window.failures === 0) return undefined;
-  if (breaker.mode === 'auto') return 'The breaker opens once at least 10 calls, and most of them, have failed.';
+  if (breaker.mode === 'auto') {
+    return answeredIn(activity.current) === 0
+      ? 'The breaker opens once at least 10 calls, and most of them, have failed.'
+      : 'The breaker opens if most calls go on failing, unless the upstream is only throttling them.';
+  }
   if (window.calls < breaker.minCalls)
     return `The breaker needs ${count(breaker.minCalls, 'call')} in its window to open.`;
-  return `The breaker opens at ${percent(breaker.failureRate)}.`;
+  return `The breaker opens at ${percent(breaker.failureRate)} of its window, which is at ${percent(window.failures / window.calls)}.`;
 }
 
 /** Calls are failing, and no open breaker accounts for it. */
@@ -151,17 +157,26 @@ export const silent: Check = ({ figures, activity: { silentSince, timeline }, lo
   return { kind: 'silence', level: 'warning', title: 'No answers', detail, since: silentSince };
 };
 
+/** The last minute if `holds` for it, or else the last 10 seconds, in which a sudden change shows first. */
+function periodWhere({ minute, current }: Activity, holds: (tally: Tally) => boolean): [Tally, string] | undefined {
+  if (holds(minute)) return [minute, 'minute'];
+  return current.calls >= FEW_CALLS && holds(current) ? [current, '10 seconds'] : undefined;
+}
+
 /** Most callers leave before their answer. Half may do so by design, if each call is hedged. */
-export const cancelling: Check = ({ activity: { minute } }) => {
-  if (minute.cancelled * 2 <= minute.calls) return undefined;
-  const detail = `${shareOf(minute.cancelled, minute.calls)} in the last minute were cancelled, or ran past their caller's deadline.`;
+export const cancelling: Check = ({ activity }) => {
+  const [tally, period] = periodWhere(activity, ({ cancelled, calls }) => cancelled * 2 > calls) ?? [];
+  if (tally === undefined) return undefined;
+  const detail = `${shareOf(tally.cancelled, tally.calls)} in the last ${period} were cancelled, or ran past their caller's deadline.`;
   return { kind: 'cancelled', level: 'warning', title: 'Callers giving up', detail };
 };
 
 /** The upstream is up, but turns every call down, as it does when a credential has expired. */
-export const onlyMistakes: Check = ({ activity: { minute } }) => {
-  if (minute.successes > 0 || minute.ignored < FEW_CALLS) return undefined;
-  const detail = `${count(minute.ignored, 'call')} in the last minute ended in the caller's mistake, such as a 401 or a 404, which the breaker ignores.`;
+export const onlyMistakes: Check = ({ activity }) => {
+  const [tally, period] =
+    periodWhere(activity, ({ successes, ignored }) => successes === 0 && ignored >= FEW_CALLS) ?? [];
+  if (tally === undefined) return undefined;
+  const detail = `${count(tally.ignored, 'call')} in the last ${period} ended in the caller's mistake, such as a 401 or a 404, which the breaker ignores.`;
   return { kind: 'ignored', level: 'warning', title: 'No call succeeding', detail };
 };
 

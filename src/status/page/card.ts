@@ -35,11 +35,24 @@ function fallbackWords({ fallbacks, failedFallbacks }: Tally): string | false {
   return fallbacks > 0 && `Fallbacks answered ${amount(fallbacks - failedFallbacks)}${unanswered}.`;
 }
 
+/** Which of the answers were of little use, as the end of a sentence. */
+function poorAnswers({ slow, ignored }: Tally): string {
+  const parts = [
+    slow > 0 && `${amount(slow)} slowly`,
+    ignored > 0 && `${amount(ignored)} as the caller's mistake, such as a 401 or a 404`,
+  ].filter(Boolean);
+  return parts.length === 0 ? '' : `: ${parts.join(', and ')}`;
+}
+
 /** What callers have been getting. */
 function served({ lastMinute, lastCall, history, bulkhead }: DependencyStatus): string {
   if (lastMinute.calls > 0) {
     const answered = `${amount(answeredIn(lastMinute))} of ${count(lastMinute.calls, 'call')}`;
-    return sentences(`In the last minute the upstream answered ${answered}.`, fallbackWords(lastMinute));
+    return sentences(
+      `In the last minute the upstream answered ${answered}${poorAnswers(lastMinute)}.`,
+      lastMinute.cancelled > 0 && `Callers gave up on ${amount(lastMinute.cancelled)}.`,
+      fallbackWords(lastMinute),
+    );
   }
   const since = `${timeOf(lastCall ?? history.since, history.end)}${lastCall ? '' : ', when watching began'}`;
   return sentences(

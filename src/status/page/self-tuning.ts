@@ -8,6 +8,12 @@ import { type Child, element } from './dom.ts';
 const NOTICEABLE_RATE = 0.01;
 const LISTED_OUTAGES = 3;
 
+function usualWords({ meanMs, peakMs }: Pick<Latency, 'meanMs' | 'peakMs'>): string {
+  // The peak decays with each call, so it can fall below a mean that has only just come down.
+  const [mean, peak] = [latency(meanMs), latency(Math.max(meanMs, peakMs))];
+  return `Answers usually take ${mean}${peak === mean ? '' : `, and the slowest ${peak}`}.`;
+}
+
 function learnedBy(status: DependencyStatus): string {
   const { learned, calls } = status;
   const { latency: usual, backgroundFailureRate: rate = 0, outagesMs = [], easing } = learned ?? {};
@@ -15,7 +21,7 @@ function learnedBy(status: DependencyStatus): string {
   const nothing = calls === 0 ? '' : 'Nothing about its latency yet: that takes an answer.';
   const unknown = allKeys(status) > 0 ? 'Each key learns by itself.' : nothing;
   return sentences(
-    usual ? `Answers usually take ${latency(usual.meanMs)}, and the slowest ${latency(usual.peakMs)}.` : unknown,
+    usual ? usualWords(usual) : unknown,
     rate >= NOTICEABLE_RATE && `About ${percent(rate)} of calls fail even while it is up.`,
     outages.length > 0 && `Its last ${outages.length > 1 ? 'outages' : 'outage'} lasted ${outages.join(', ')}.`,
     easing && `It has fallen over ${count(easing.relapses, 'time')} when the load came back.`,
