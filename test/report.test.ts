@@ -103,6 +103,22 @@ describe('what it says', () => {
     expect(deadLinks).toBe(0);
   });
 
+  test("a bar that one endpoint's breaker draws is not said to refuse all calls", async () => {
+    const rows = CALLS.map(({ startMs, durationMs, outcome }, index) => {
+      const [path, status] = index % 2 ? ['price', outcome === 'failure' ? 500 : 200] : ['stock', 200];
+      return `${new Date(startMs).toISOString()},shop,${path},${durationMs},${status}\n`;
+    });
+    const byEndpoint = scratchFile('calls.csv', `timestamp,dependency,operation,duration_ms,status\n${rows.join('')}`);
+    const shop = '{timeout: {total: 1s}, operations: {price: {timeout: {total: 2s}}}}';
+    const named = scratchFile('a.yaml', `dependencies: {shop: ${shop}}`);
+    const { page } = await report([byEndpoint, log(CALLS), '--current', named]);
+    const captions = await page.locator('figure:has([data-chart="open"]) figcaption p').allTextContents();
+    expect(captions.map((caption) => caption.split('.')[0])).toEqual([
+      'A bar is a time in which it refuses calls',
+      'A bar is a time in which it refuses calls, or at least those of one operation',
+    ]);
+  });
+
   test('of many incidents it lists the longest and the worst, and its size does not grow with them or the calls', async () => {
     const outages = Array.from({ length: 150 }, (_, index) => [
       index * 60 + 20,
@@ -189,7 +205,9 @@ describe('its charts', () => {
     ['a burst', () => [...everySecond(60, 5), ...everySecond(1, 40)], 45],
   ])('the peak that it states is the height of the line, with %s', async (_, calls, peak) => {
     const { page } = await report([log(calls())]);
-    expect(await page.locator('figcaption p').first().innerText()).toContain(`Calls peak at ${peak} a second`);
+    expect(await page.locator('figcaption p').first().innerText()).toContain(
+      `whole period, calls peak at ${peak} a second`,
+    );
     const ticks = (await written(page, 'traffic')).filter(({ text }) => /^[\d.]+$/.test(text));
     const top = Math.min(...(await painted(page, 'traffic', 'calls')).map(({ y }) => y));
     const [zero, highest] = [ticks[0], ticks.at(-1)];

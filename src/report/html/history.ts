@@ -1,7 +1,9 @@
 import { showCount, showShare, showTime } from '../../tuner/base/format.ts';
 import type { Trace } from '../../tuner/base/trace.ts';
 import type { Incident } from '../../tuner/incidents/incidents.ts';
+import { operationsIn } from '../../tuner/replay/operations.ts';
 import { sharesOf, timeline } from '../../tuner/replay/timeline.ts';
+import type { Tuning } from '../../tuner/tune.ts';
 import type { ChartTimeline } from '../chart-data.ts';
 import { notableIncidents } from '../notable-incidents.ts';
 import { candidatesIn, showLength } from '../wording.ts';
@@ -33,7 +35,7 @@ export function history(dependency: Ranked, trace: Trace): Markup {
 <div class="actions" role="group" aria-label="Zoom the charts">
 ${Object.entries(ZOOM).map(([move, label]) => html`<button type="button" data-zoom="${move}">${label}</button>`)}
 <span role="status"></span></div>
-${traffic(dependency, trace, data, shaded)}${speed(dependency, data, withGaps)}${openBreakers(dependency, data, withGaps)}
+${traffic(dependency, trace, data, shaded)}${speed(dependency, data, withGaps)}${openBreakers(dependency, trace, data, withGaps)}
 ${incidentList(profile.incidents, true)}</div>`;
 }
 
@@ -54,7 +56,7 @@ function traffic(dependency: Ranked, trace: Trace, data: ChartTimeline, shaded: 
   const whose = trace.estimate?.counted
     ? ' These are all the calls that the metrics counted. Their counts were read minutes apart, which flattens a short peak.'
     : whoseCalls(dependency, trace);
-  const words = `Calls peak at ${calls} a second, and ${failures ? `failures at ${failures}` : 'none failed'}. Each point is the average over ${showTime(data.stepMs)}.${whose}`;
+  const words = `Over the whole period, calls peak at ${calls} a second, and ${failures ? `failures at ${failures}` : 'none failed'}. Each point is the average over ${showTime(data.stepMs)}.${whose}`;
   return figure('traffic', 'Calls a second', words, [
     ['calls', 'line', 'all calls'],
     ['failures', 'line', 'failures'],
@@ -68,7 +70,7 @@ function speed(dependency: Ranked, { p99Ms }: ChartTimeline, shaded: KeyEntry[])
   if (untimed) return noFigure(title, untimed);
   const known = p99Ms.filter((ms) => ms !== null);
   if (known.length === 0) return noFigure(title, 'Every call was refused, so none has a duration.');
-  const words = `p99 peaks at ${showTime(Math.max(...known))}. The scale is logarithmic.`;
+  const words = `Over the whole period, p99 peaks at ${showTime(Math.max(...known))}. The scale is logarithmic.`;
   return figure('speed', title, words, [
     ['calls', 'line', 'p50: half took less'],
     ['slow', 'line', 'p99: 99 in 100 took less'],
@@ -76,7 +78,7 @@ function speed(dependency: Ranked, { p99Ms }: ChartTimeline, shaded: KeyEntry[])
   ]);
 }
 
-function openBreakers({ tuning }: Ranked, { open }: ChartTimeline, shaded: KeyEntry[]): Markup {
+function openBreakers({ tuning }: Ranked, trace: Trace, { open }: ChartTimeline, shaded: KeyEntry[]): Markup {
   const title = 'When each breaker would have been open';
   const hasOpened = (key: string): boolean => open.some((lane) => lane.key === key && lane.shares.some(Boolean));
   const refusesClosed = candidatesIn(tuning.replay).some(
@@ -86,8 +88,15 @@ function openBreakers({ tuning }: Ranked, { open }: ChartTimeline, shaded: KeyEn
     ? ' A self-tuning one also refuses calls while it is closed, to keep to a rate limit.'
     : '';
   if (!open.some(({ key }) => hasOpened(key))) return noFigure(title, `None of them would have opened.${closed}`);
-  const words = 'A bar is a time in which it refuses calls. The best bars cover the incidents and little else.';
+  const words = `A bar is a time in which it refuses calls${partlyOpen(trace, tuning)}. The best bars cover the incidents and little else.`;
   return figure('open', title, words + closed, shaded);
+}
+
+/** One open breaker draws a bar, though the breakers of the other instances, keys or operations let their calls through. */
+function partlyOpen(trace: Trace, { candidates }: Tuning): string {
+  const hasOperations = Object.values(candidates).some((settings) => operationsIn(trace, settings).some(Boolean));
+  const parts = [trace.instance && 'instance', trace.key && 'key', hasOperations && 'operation'].filter(Boolean);
+  return parts.length === 0 ? '' : `, or at least those of one ${parts.join(' or ')}`;
 }
 
 function incidentList(incidents: readonly Incident[], canZoom: boolean): Markup | undefined {

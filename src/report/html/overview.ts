@@ -20,7 +20,7 @@ const MARKS = {
   review: 'something needs your judgement first',
   'fails a check': 'the recommended settings break a rule of its checklist',
   'faulty settings today': 'the current settings break a rule of its checklist',
-  apply: 'the settings do no harm to these calls',
+  apply: 'use the settings: nothing in them needs your judgement',
 };
 
 /** A row for each of several dependencies, with those that need attention first. */

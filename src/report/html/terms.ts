@@ -15,7 +15,7 @@ export function firstTerms(goodCallWeight: number): Markup {
     ['Fallback', 'What a caller gets in place of a failure.'],
     ['Incident', 'A period in which many calls failed or were far too slow. Calls answered outside one are healthy.'],
     ['Good call', 'It got an answer. It is lost if the settings would refuse it or cut it off.'],
-    ['Doomed call', 'It failed. It is spared if they would refuse it.'],
+    ['Doomed call', 'It failed. It is spared if the settings would refuse it.'],
     ['Misjudged calls', `Good calls lost${weighed} plus doomed calls sent. Fewer is better.`],
   ]);
 }
