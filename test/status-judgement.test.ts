@@ -140,6 +140,16 @@ test.each([
   ]);
 });
 
+test('a quiet dependency whose every call is turned down is not well, until one succeeds', async () => {
+  const { look, run } = watchedService({ a: {} });
+  await run(300_000, { a: (call, ms) => ms % 30_000 === 0 && call(() => Promise.reject({ status: 401 })) });
+  expect((await look('a')).concerns).toMatchObject([
+    { kind: 'ignored', detail: expect.stringMatching(/^10 calls in the last 15 minutes /) },
+  ]);
+  await run(250, { a: (call) => call(ok) });
+  expect((await look('a')).health).toBe('well');
+});
+
 test('a breaker that stays closed while most calls fail says why, and a lifted rate limit is told as past', async () => {
   const { look, run } = watchedService({ auto: {}, fixed: { breaker: { window: { calls: 200 } } } });
   const healthy = (call) => repeat(4, () => call(ok));

@@ -99,6 +99,8 @@ test('a card that is well tells of slow answers, mistakes and callers who gave u
   await clock.advance('1s');
   const { shows } = await open(await serve(handler));
   await shows(cardOf('a'), /^a Well .* 40 of 60 calls: 20 slowly, and 20 as the caller's mistake.* gave up on 20\./);
+  // Twice its slowest answer is past its timeout, so no call can be overdue.
+  await shows(cardOf('a'), /opens after 10 failures in a row\. /);
   // Its decaying peak has fallen below its mean.
   await shows(cardOf('eased'), /Answers usually take 194 ms\. /);
 });

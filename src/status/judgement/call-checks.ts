@@ -157,10 +157,17 @@ export const silent: Check = ({ figures, activity: { silentSince, timeline }, lo
   return { kind: 'silence', level: 'warning', title: 'No answers', detail, since: silentSince };
 };
 
-/** The last minute if `holds` for it, or else the last 10 seconds, in which a sudden change shows first. */
-function periodWhere({ minute, current }: Activity, holds: (tally: Tally) => boolean): [Tally, string] | undefined {
+/**
+ * The period that `holds` is true of, if any. Besides the last minute, that may be the last 10 seconds, in which a
+ * sudden change shows first, or the last 15 minutes of a quiet dependency.
+ */
+function periodWhere(
+  { current, minute, whole }: Activity,
+  holds: (tally: Tally) => boolean,
+): [Tally, string] | undefined {
   if (holds(minute)) return [minute, 'minute'];
-  return current.calls >= FEW_CALLS && holds(current) ? [current, '10 seconds'] : undefined;
+  const [tally, period] = minute.calls < FEW_CALLS ? [whole, '15 minutes'] : [current, '10 seconds'];
+  return tally.calls >= FEW_CALLS && holds(tally) ? [tally, period] : undefined;
 }
 
 /** Most callers leave before their answer. Half may do so by design, if each call is hedged. */

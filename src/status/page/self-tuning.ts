@@ -33,8 +33,11 @@ function breakerRule({ learned, state, forced, settings }: DependencyStatus): st
   if (state !== 'closed') return 'Probes get further apart as the outage goes on, and three answers close the breaker.';
   if (learned.latency === undefined) return undefined;
   const { threshold } = outageTest(learned.backgroundFailureRate ?? 0);
-  const overdueMs = Object.assign(new Latency(), learned.latency).overdueMs(answerTimeoutMs(settings.timeout));
-  return `The breaker opens after ${threshold} failures in a row, or if 10 calls go unanswered for ${latency(overdueMs)}.`;
+  const timeoutMs = answerTimeoutMs(settings.timeout);
+  const overdueMs = Object.assign(new Latency(), learned.latency).overdueMs(timeoutMs);
+  // Where answers take nearly as long as the timeout, a call times out before it is overdue.
+  const hung = overdueMs < timeoutMs ? `, or if 10 calls go unanswered for ${latency(overdueMs)}` : '';
+  return `The breaker opens after ${threshold} failures in a row${hung}.`;
 }
 
 function doneBy(status: DependencyStatus): string {
