@@ -34,7 +34,7 @@ export function notesOn(
     const cut = cutUnlessNamed(logged, settings);
     const others = cut === 0 ? 'fit every call' : `would cut ${showCount(cut, 'good call')}`;
     notes.push(
-      `An operation's timeouts apply to the calls that give its name as \`operation\`. The dependency's ${others}.`,
+      `An operation's timeouts apply to the calls that give its name in the option 'operation'. The dependency's ${others}.`,
     );
   }
   if (stated.recoveryMs !== undefined && settings.breaker.mode === 'auto')

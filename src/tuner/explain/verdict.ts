@@ -80,7 +80,7 @@ function doubtAbout(
   if (unbounded && !isPinned) return `the timeout is unknown, since ${unbounded}; check it, or add buckets`;
   const unnamed = cutUnlessNamed(trace, settings);
   if (unnamed > 0)
-    return `the timeout of ${showTime(answerTimeoutMs(settings.timeout))} cuts ${showCount(unnamed, 'good call')} unless they give their \`operation\`; name it, or raise the timeout`;
+    return `the timeout of ${showTime(answerTimeoutMs(settings.timeout))} cuts ${showCount(unnamed, 'good call')} unless they give their 'operation'; name it, or raise the timeout`;
   if (worseThan !== undefined) return `the best that your choices allow misjudges more calls here than ${worseThan}`;
   if (
     lostTo.bulkhead > 0 &&
@@ -89,7 +89,7 @@ function doubtAbout(
   )
     return `the bulkhead that you gave refuses ${showCount(lostTo.bulkhead, 'good call')}; check that it should`;
   if (healthy.calls < MIN_HEALTHY_CALLS)
-    return `only ${showCount(healthy.calls, 'healthy call')}, so these are loose guesses; tune again on a longer ${sourceOf({ estimate })}`;
+    return `${healthy.calls === 0 ? 'no healthy call' : `only ${showCount(healthy.calls, 'healthy call')}`}, so these are loose guesses; tune again on a longer ${sourceOf({ estimate })}`;
   if (strain !== undefined) return `besides outages, ${describeStrain(strain)}`;
   if (fellBackOn === 'loose') return 'a breaker loses more calls here than it spares, so this one opens very late';
   return doubtAboutTimeouts(settings, healthy.latencyMs.p50, current, callerTimeoutMs !== undefined || isPinned);
