@@ -55,7 +55,7 @@ describe.each([
     const { verdict, notes, recovery, replay: results } = tuned(overload(options), target);
     expect(verdict).toEqual({
       kind: 'wrong-tool',
-      text: expect.stringContaining(`overload above about ${workers} calls at once`),
+      text: expect.stringMatching(`overload above about ${workers} calls at once .*: stay below that rate`),
     });
     expect([notes[0], recovery.basis]).toEqual([expect.stringContaining("replay can't score an overload"), 'assumed']);
     expect(misjudged(results.recommended)).toBeLessThanOrEqual(misjudged(results.noBreaker));

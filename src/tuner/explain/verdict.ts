@@ -51,8 +51,9 @@ export function verdictOn(
 
 /** Names a rate limit or an overload, with its figure and what to do about it. */
 export function describeStrain({ kind, acceptedPerSecond, concurrency = 1 }: Strain): string {
+  // The advice is about the rate: a bulkhead as small as the concurrency would refuse good calls in every burst.
   if (kind === 'overload')
-    return `overload above about ${showCount(concurrency, 'call')} at once (${acceptedPerSecond}/s): limit calls to that, or add capacity`;
+    return `overload above about ${showCount(concurrency, 'call')} at once (${acceptedPerSecond}/s): stay below that rate, or add capacity`;
   if (acceptedPerSecond === 0) return 'a rate limit (429) that accepted no calls: raise the quota, or wait for it';
   return `a rate limit (429) of about ${acceptedPerSecond}/s: send less, cache, or raise the quota`;
 }
