@@ -131,6 +131,38 @@ describe.each([
   });
 });
 
+describe('where endpoints fail', () => {
+  const failing = (...broken) =>
+    traffic(
+      1,
+      900,
+      () => 20,
+      (second, { random, around }) => {
+        const operation = random() < 0.2 ? '/search' : '/items';
+        const fails = broken.includes(operation) && within(second, regular(2, 90));
+        return { operation, durationMs: around(25), ...(fails && { outcome: 'failure' }) };
+      },
+    );
+  const FROM_PATHS = { operationsFromPaths: true };
+  const advice = ({ notes }) => notes.filter((note) => note.includes('refused alone'));
+
+  test('one alone, a note gives the score that naming the operations would reach', () => {
+    const unnamed = tuned(failing('/search'), {}, FROM_PATHS);
+    const before = misjudged(unnamed.replay.recommended);
+    const after = misjudged(replay(labelled(failing('/search')), unnamed.settings));
+    expect(after).toBeLessThan(before / 3);
+    expect(advice(unnamed)).toEqual([expect.stringContaining(`${after} misjudged calls in place of ${before}.`)]);
+  });
+
+  test.each([
+    ['all together', ['/search', '/items'], {}, FROM_PATHS],
+    ['under names that the program has', ['/search'], {}, {}],
+    ['behind Resilience4j', ['/search'], { engine: RESILIENCE4J }, FROM_PATHS],
+  ])('%s, there is no such note', (_, broken, stated, facts) => {
+    expect(advice(tuned(failing(...broken), stated, facts))).toEqual([]);
+  });
+});
+
 test('an upstream that sheds what it has no room for is overloaded too', () => {
   const calls = rateLimit({ limit: 40, sent: 100 }).map((call) => (call.status ? { ...call, status: 503 } : call));
   expect(oneInstance(labelled(calls)).profile.strain).toMatchObject({ kind: 'overload', acceptedPerSecond: 40 });

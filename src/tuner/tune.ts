@@ -4,6 +4,7 @@ import type { Trace } from './base/trace.ts';
 import { type Change, changesFrom } from './explain/changes.ts';
 import { noteOnHiddenOutages, notesOn } from './explain/notes.ts';
 import { reasonsFor } from './explain/reasons.ts';
+import { noteOnUnnamedEndpoints } from './explain/unnamed-calls.ts';
 import { type Verdict, verdictOn } from './explain/verdict.ts';
 import type { Period } from './incidents/incidents.ts';
 import { forComparison, withKnownOutcomes } from './incidents/known-outcomes.ts';
@@ -85,6 +86,7 @@ export function tune(
     notes: [
       ...noteOnHiddenOutages(known, compared, candidates, plan.recovery.ms, stated.goodCallWeight),
       ...notesOn(trace, known, profile, candidates.recommended, stated),
+      ...noteOnUnnamedEndpoints(compared, profile, candidates.recommended, replay),
     ],
   };
 }
