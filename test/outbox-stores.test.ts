@@ -10,6 +10,7 @@ import { reconcile } from '../src/index.ts';
 import { postgresOutbox } from '../src/outbox/postgres.ts';
 import { sqliteOutbox } from '../src/outbox/sqlite.ts';
 import { rowOf } from '../src/outbox/store/entries.ts';
+import { systemClock } from '../src/runtime/platform/system-clock.ts';
 import { rejection, watch } from './support/calls.ts';
 import { switchgear } from './support/command.ts';
 import { bothStores, execute, newFile, open, service, settlesTo, states, upstreamOf } from './support/outboxes.ts';
@@ -216,13 +217,24 @@ describe('PostgreSQL', () => {
     expect([queued > 5, (await outbox.backlog())[0].pending]).toEqual([true, queued + 1]);
   });
 
-  test("that hangs keeps an ordered write no longer than its caller's deadline", async () => {
-    const outbox = open(await throughProxy(await server().newDatabase(), () => {}), { timeout: '1s' });
+  // Node's timers may fire a little before the clock reaches their time.
+  test.each([0, 10])(
+    "that hangs keeps an ordered write no longer than its caller's deadline, with timers %i ms early",
+    async (earlyMs) => {
+      const clock = { ...systemClock, wakeAt: (atMs, wake) => systemClock.wakeAt(atMs - earlyMs, wake) };
+      const outbox = open(await throughProxy(await server().newDatabase(), () => {}), { timeout: '1s' });
+      const { charge } = service(await refusingOrigin(), outbox, { orderingKey: () => 'a', options: { clock } });
+      expect(await rejection(charge.with({ deadline: 50 })(1))).toMatchObject({
+        reason: 'deadline',
+        message: expect.stringMatching(/within \d+ms/),
+      });
+    },
+  );
+
+  test("that hangs is blamed for an ordered write if its timeout comes before the caller's deadline", async () => {
+    const outbox = open(await throughProxy(await server().newDatabase(), () => {}), { timeout: '100ms' });
     const { charge } = service(await refusingOrigin(), outbox, { orderingKey: () => 'a' });
-    expect(await rejection(charge.with({ deadline: 50 })(1))).toMatchObject({
-      reason: 'deadline',
-      message: expect.stringMatching(/within \d+ms/),
-    });
+    expect(await rejection(charge.with({ deadline: 10_000 })(1))).toMatchObject({ reason: 'unavailable' });
   });
 
   test("finds a busy key's writes and the backlog without walking another dependency's", async () => {

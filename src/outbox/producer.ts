@@ -4,7 +4,7 @@ import type { Sourced } from '../runtime/call/strategy.ts';
 import { withCause } from '../runtime/errors/causes.ts';
 import { ClosedError, UpstreamFailedError } from '../runtime/errors/errors.ts';
 import { decode, NotPlainData } from '../runtime/platform/plain-data.ts';
-import { within } from '../runtime/platform/within.ts';
+import { NoAnswerError, within } from '../runtime/platform/within.ts';
 import { askedWaitMs, mayBeApplied, refusalOfClient, statusOfWrite } from './drain/disposition.ts';
 import type { Relay } from './drain/relay.ts';
 import { NotQueuedError, type NotQueuedReason, WriteInDoubtError } from './errors.ts';
@@ -124,7 +124,7 @@ export class Producer {
       return await (Number.isFinite(answerByMs) ? within(clock, Math.ceil(answerByMs - clock.now()), answer) : answer);
     } catch (error) {
       const problem = `the outbox can't say whether an earlier write is waiting: ${(error as Error).message}`;
-      throw this.notQueued(clock.now() < answerByMs ? 'unavailable' : 'deadline', problem, UNTRIED);
+      throw this.notQueued(error instanceof NoAnswerError ? 'deadline' : 'unavailable', problem, UNTRIED);
     }
   }
 
