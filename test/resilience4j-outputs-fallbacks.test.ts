@@ -69,6 +69,8 @@ function controls(dependency) {
       await eventually(() => expect(['pending', 'sending', 'pending'].flatMap(bodies)).toEqual([]), 60_000);
       return { refused: bodies('refused'), inDoubt: bodies('in-doubt') };
     },
+    /** Sends a write until it goes live. The queue holds a line for a moment after its last file has left. */
+    goesLive: (input, options) => eventually(async () => expect(await call(input, options)).toMatchObject(LIVE)),
     /** Moves a state's only file to pending/, as an operator would. */
     replay(state, rename = (file) => file) {
       const [file] = readdirSync(path(state));
@@ -239,7 +241,7 @@ describe('the queue', () => {
     queue.intercept(undefined);
     expect(await queue.drained()).toEqual(NOTHING);
     expect(queue.applied).toEqual(['other', 'free', 'old a', 'new a', 'no key', 'later b']);
-    expect(await queue.call('after')).toMatchObject(LIVE);
+    await queue.goesLive('after');
   });
 
   scenario('bad writes among good ones are set aside, and the good ones keep their order', {}, async (queue) => {
@@ -285,6 +287,7 @@ describe('the queue', () => {
 
     await refuse('old');
     await eventually(() => expect(queue.bodies('pending')).toEqual([]));
+    await queue.goesLive('other', { key: 'a' });
     expect(await queue.call('new', { key: 'a' })).toMatchObject(LIVE);
     expect(await replayed()).toEqual(['first', 'new']);
     expect(await replayed((file) => file.replace('.overtaken', ''))).toEqual(['first', 'new', 'old']);
@@ -334,7 +337,7 @@ describe('the queue', () => {
   scenario(
     "only the owner can read a queued write, and it is sent with nobody's context",
     { clients: ['restclient', 'webclient'] },
-    async ({ upstream, call, path, intercept, drained }) => {
+    async ({ upstream, call, path, intercept, drained, goesLive }) => {
       let modes;
       intercept(() => {
         const paths = [path('pending'), path('sending'), path('sending', readdirSync(path('sending'))[0])];
@@ -346,7 +349,7 @@ describe('the queue', () => {
       await drained();
       expect(modes).toEqual([0o700, 0o700, 0o600]);
       intercept(undefined);
-      await eventually(async () => expect(await call('live', { user: 'ann' })).toMatchObject(LIVE));
+      await goesLive('live', { user: 'ann' });
       const users = upstream.requests.map(({ headers }) => headers['x-user']);
       expect([users[0], users.at(-1)]).toEqual(['null', 'ann']);
     },
